@@ -1,0 +1,45 @@
+cmake_minimum_required(VERSION 3.20)
+project(Exeunt VERSION 0.1.0 LANGUAGES C DESCRIPTION "An MPI library whose jobs always end the way they should")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+option(BUILD_TESTING "Build the tests" ON)
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+add_compile_options($<$<COMPILE_LANGUAGE:C>:-Wall$<SEMICOLON>-Wextra$<SEMICOLON>-Wshadow>)
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(PMIX REQUIRED IMPORTED_TARGET pmix)
+pkg_check_modules(HWLOC REQUIRED IMPORTED_TARGET hwloc)
+pkg_check_modules(SODIUM REQUIRED IMPORTED_TARGET libsodium)
+pkg_check_modules(FABRIC REQUIRED libfabric)
+
+# What every part of the product is compiled with.
+add_library(exeunt_common INTERFACE)
+target_include_directories(exeunt_common INTERFACE src include ${PROJECT_BINARY_DIR}/include)
+target_compile_definitions(exeunt_common INTERFACE _GNU_SOURCE EXEUNT_VERSION="${PROJECT_VERSION}")
+target_link_libraries(exeunt_common INTERFACE Threads::Threads PkgConfig::SODIUM m)
+
+# Makes the static library exeunt_NAME of every C file below the current folder.
+function(exeunt_layer name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+  add_library(exeunt_${name} STATIC ${sources})
+  target_link_libraries(exeunt_${name} PUBLIC exeunt_common ${ARGN})
+endfunction()
+
+set(parts src/base src/ft src/transport src/core src/bindings src/launcher tools examples bench)
+if(BUILD_TESTING)
+  enable_testing()
+  list(APPEND parts tests/c tests/scenarios)
+endif()
+foreach(part IN LISTS parts)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${part}/CMakeLists.txt)
+    add_subdirectory(${part})
+  endif()
+endforeach()

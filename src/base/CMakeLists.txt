@@ -1,0 +1,1 @@
+exeunt_layer(base)

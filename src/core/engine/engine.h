@@ -1,0 +1,41 @@
+/* Opens and closes the message engine, and gives it the news of who has ended. The engine never decides that
+ * by itself. Call from inside the gate. */
+#pragma once
+
+#include "core/engine/process.h"
+
+struct engine_setup {
+    struct contact self; /* without the fabric address */
+    uint32_t world_size;
+    bool shared_memory; /* false: processes on this host are reached through the fabric too */
+    bool crowded;       /* the host has more ranks than processors */
+    /* The channel to a process that is not known to have ended has closed. Its operations wait until
+     * engine_end_process is called, so the callee must see to it that one of the two processes ends. */
+    void (*channel_lost)(struct process *process);
+};
+
+/* Sets process_self and listens for the processes of this host. Returns an explained MPI error. */
+int engine_open(const struct engine_setup *setup);
+/* Listens on the fabric too, and puts the address into process_self's contact. Harmless when repeated with
+ * the same address. */
+int engine_open_fabric(const char *listen_address);
+
+/* Drains what the process had sent (unless it is fenced: declared failed while it may still run), then sets
+ * its state, fails what needs it, and tells the watchers. The first news of a process stands. */
+void engine_end_process(struct process *process, enum process_state state, bool fenced);
+
+/* This process has entered the wait in MPI_Finalize and will start nothing more; peers that ask are told so.
+ */
+void engine_begin_finalize(void);
+/* True if every frame for this process (NULL: for any) has left. */
+bool engine_is_flushed(struct process *process);
+/* Closes the channels to a live process by mutual consent, after both have stopped talking. */
+void engine_disconnect(struct process *process);
+/* For a quitter: sends what completed sends carried, closes every channel, and counts every other process as
+ * left. */
+void engine_leave(void);
+void engine_close(void);
+
+/* For diagnosing a stalled wait. True if the process is in MPI_Finalize and all that it sent before has
+ * arrived. Otherwise asks it to say so when it gets there, which wakes the waiter. */
+bool engine_is_finalizing(struct process *process);

@@ -1,0 +1,80 @@
+/* A transfer: one send or one receive between two processes, on which point-to-point calls, collectives and
+ * all else are built. It always completes: with success, or with an error when its peer ends or its context
+ * is revoked.
+ *
+ * The caller owns the memory, which may be on its stack, and keeps it and the datatype alive until the
+ * request is complete. That may be so already when the starting call returns, and on_complete has then run.
+ * Call from inside the gate. */
+#pragma once
+
+#include "core/datatype/datatype.h"
+#include "core/engine/context.h"
+#include "core/engine/process.h"
+#include "core/runtime/request.h"
+
+struct envelope {
+    struct context *context;
+    struct process *peer; /* NULL in a receive from MPI_ANY_SOURCE */
+    int source;           /* the sender's rank, in a send and in a receive */
+    int tag;
+};
+
+struct buffer {
+    void *address;
+    MPI_Count count;
+    struct datatype *datatype;
+};
+
+/* An item in the queue of frames for a peer. */
+struct outgoing {
+    /* Writes what fits. True when it has no more to write. */
+    bool (*write)(struct outgoing *outgoing, struct peer *peer);
+    struct outgoing *prev, *next;
+};
+
+struct transfer {
+    struct request request;
+    /* The rest is the engine's. */
+    struct envelope envelope;
+    struct buffer buffer;
+    struct match_entry entry;
+    struct outgoing outgoing;
+    struct transfer *prev, *next;
+    MPI_Count total, moved;
+    uint32_t number, peer_number;
+    uint8_t stage;
+    bool synchronous, exposed;
+    int deferred_error;
+    struct channel *channel;
+    struct region region;
+    /* Set by transfer_receive_into. */
+    void (*sink)(struct transfer *transfer, MPI_Count offset, const void *bytes, size_t length);
+};
+
+/* The class of a transfer that no user sees. Others may borrow its functions. */
+extern const struct request_class transfer_class;
+
+/* Each needs transfer->request made (request_create with transfer_class, or a class of the caller's) or
+ * restarted. */
+void transfer_send(struct transfer *transfer, const struct envelope *envelope, const struct buffer *buffer,
+                   bool synchronous);
+void transfer_receive(struct transfer *transfer, const struct envelope *envelope,
+                      const struct buffer *buffer);
+/* Receives at most `capacity` bytes by handing them to `sink` as they arrive, in order, straight from the
+ * channel's memory. Pieces are cut anywhere but, if the sender's buffer allows, at multiples of 64 bytes. */
+void transfer_receive_into(struct transfer *transfer, const struct envelope *envelope, MPI_Count capacity,
+                           void (*sink)(struct transfer *, MPI_Count offset, const void *bytes,
+                                        size_t length));
+
+/* Sends a small contiguous message if that can be done at once, with no transfer. */
+bool transfer_send_now(const struct envelope *envelope, const void *bytes, size_t length);
+/* Sends, in place of a message, an error with which the matching receive completes. */
+void transfer_send_error(const struct envelope *envelope, int error);
+
+/* Ends the transfer with this error: at once, or soon if a direct copy is under way. Harmless if it is
+ * complete. */
+void transfer_abandon(struct transfer *transfer, int error);
+/* Drops the unreceived messages with this source and tag (wildcards allowed); their senders get the error. */
+void transfer_discard(struct context *context, int source, int tag, int error);
+/* Fails every transfer of the context, now and later, whether or not it is open yet. */
+void transfer_fail_context(uint64_t context_id, int error);

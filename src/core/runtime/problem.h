@@ -1,0 +1,20 @@
+/* The explanation of an error. Whoever first sees an error explains it here and returns its class; the entry
+ * point then hands both to the error handler. Each thread has its own. */
+#pragma once
+
+#include "base/compiler.h"
+
+/* Returns error_class. The text names the argument and its value, and leaves the function's name out:
+ * problem(MPI_ERR_RANK, "dest is %d, but the communicator has %d ranks", ...) */
+COLD PRINTF_LIKE(2) void problem_explain(int error_class, const char *format, ...);
+#define problem(error_class, ...) (problem_explain(error_class, __VA_ARGS__), (int)(error_class))
+
+/* The latest explanation if it was of this class, else "". Taking it clears it; the text lasts until the
+ * next. */
+const char *problem_take(int error_class);
+
+/* Names the object on whose handler the error is to be raised, where the entry point cannot tell from the
+ * arguments (waits, matched receives). The object must outlive the call. */
+struct object;
+void problem_blame(struct object *object);
+struct object *problem_take_blame(void);

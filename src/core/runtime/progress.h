@@ -1,0 +1,58 @@
+/* The progress engine: polls the transports and runs timers and errands, and makes a waiting thread spin,
+ * then yield, then sleep. Callers own the structures that they register. Call from inside the gate, except
+ * where a function says otherwise. What the engine calls back must not wait. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* One pass, for the test family. True if anything happened. */
+bool progress_poll(void);
+
+/* The state of one wait. Start it zeroed:
+ *     struct waiter waiter = {0};
+ *     while (!done)
+ *         progress_wait(&waiter);
+ * Other threads may enter the library during each step. */
+struct waiter {
+    unsigned polls;
+    int64_t idle_since;
+    /* Optional. Called when the wait has seen nothing happen for a while, and after each wake-up from then
+     * on. */
+    void (*stalled)(struct waiter *waiter);
+};
+void progress_wait(struct waiter *waiter);
+
+/* Tells other waiting threads that something they may wait for happened outside a poll. */
+void progress_notify(void);
+
+/* Work to be done at the next poll. It is queued at most once at a time, and may queue or free itself. */
+struct errand {
+    void (*run)(struct errand *errand);
+    struct errand *next;
+    bool queued;
+};
+void progress_defer(struct errand *errand);
+/* The same from any thread, outside the gate; wakes a sleeping waiter. */
+void progress_post(struct errand *errand);
+
+/* Runs once, at the first poll after the deadline (clock_now). Start it zeroed but for `expire`. */
+struct timer {
+    void (*expire)(struct timer *timer);
+    int64_t deadline;
+    struct timer *prev, *next;
+};
+void progress_start_timer(struct timer *timer, int64_t deadline);
+void progress_stop_timer(struct timer *timer); /* harmless if it is not running */
+
+/* While any hold is out, a background thread polls whenever the application stays away from MPI. */
+void progress_hold_background(void);
+void progress_release_background(void);
+/* True on that thread, which must not run the application's callbacks. */
+bool progress_in_background(void);
+
+/* For the engine's set-up. A crowded host has more ranks than processors, so a waiter yields at once. */
+struct transport;
+void progress_open(bool crowded);
+void progress_add_transport(struct transport *transport);
+void progress_close(void);

@@ -1,0 +1,87 @@
+/* A request: an operation that completes once, with or without an error. Each kind of operation embeds one
+ * and supplies a class; the wait and test families know nothing else of it. After completion the operation
+ * never touches its buffers again. Call from inside the gate. */
+#pragma once
+
+#include "core/runtime/object.h"
+
+#include <mpi.h>
+
+struct request;
+
+/* Only release is required, and only of requests that a user gets. */
+struct request_class {
+    /* Frees the request, which is complete or inactive and which the user has given up. */
+    void (*release)(struct request *request);
+    /* MPI_Start, after request_restart. Having it makes the request persistent. */
+    int (*start)(struct request *request);
+    /* MPI_Cancel of an active request. Without it, cancelling is an error. */
+    int (*cancel)(struct request *request);
+    /* Called on the application's thread when a wait or test reports the request, before its fields are read;
+     * it may run callbacks. Returns the error to report, explained with problem(). Without it, that is
+     * `error`. */
+    int (*collect)(struct request *request);
+    /* Asked when a blocking wait has stalled. Returns an error, explained with problem(), if the request can
+     * never complete because a peer is in MPI_Finalize; the waiter then calls abandon. */
+    int (*diagnose)(struct request *request);
+    /* Completes the request with this error, as soon as its buffers are safe. */
+    void (*abandon)(struct request *request, int error);
+    /* For wildcard receives: an error that a wait reports although the request stays active, or 0. */
+    int (*interruption)(struct request *request);
+};
+
+struct request {
+    struct object object;
+    bool active; /* started, and not yet reported by a wait or test */
+    bool complete;
+    bool cancelled;
+    bool orphaned; /* freed by the user while under way: released on completion */
+    int error;
+    int source, tag; /* for the status */
+    MPI_Count bytes;
+    const struct request_class *class;
+    struct object *parent; /* whose error handler applies; the operation holds the reference. May be NULL */
+    /* Optional, for operations built of others. It may free or restart the request, and must not wait. */
+    void (*on_complete)(struct request *request);
+};
+
+/* Makes it active and incomplete, with an empty status. */
+static inline void request_restart(struct request *request)
+{
+    request->active = true;
+    request->complete = request->cancelled = false;
+    request->error = MPI_SUCCESS;
+    request->source = MPI_ANY_SOURCE;
+    request->tag = MPI_ANY_TAG;
+    request->bytes = 0;
+}
+
+/* A persistent request starts inactive, any other active. */
+static inline void request_create(struct request *request, const struct request_class *class,
+                                  struct object *parent)
+{
+    object_create(&request->object, OBJECT_REQUEST);
+    request_restart(request);
+    request->active = !class->start;
+    request->orphaned = false;
+    request->class = class;
+    request->parent = parent;
+    request->on_complete = NULL;
+}
+
+void request_complete(struct request *request, int error);
+
+/* Blocks until the request completes, diagnosing a hopeless wait, and returns its collected error. Frees
+ * nothing. */
+int request_await(struct request *request);
+
+/* A request that is complete already, for operations that finish at once. The wait frees it. */
+struct request *request_create_completed(struct object *parent, int error, MPI_Count bytes);
+
+/* The hidden fields of a status. */
+void status_set_bytes(MPI_Status *status, MPI_Count bytes);
+MPI_Count status_bytes(const MPI_Status *status);
+void status_set_cancelled(MPI_Status *status, bool cancelled);
+bool status_cancelled(const MPI_Status *status);
+/* Fills all but MPI_ERROR. The status may be MPI_STATUS_IGNORE. */
+void request_fill_status(const struct request *request, MPI_Status *status);

@@ -1,0 +1,125 @@
+/* The one interface between MPI and a network. A transport makes channels; a channel carries frames to and
+ * from one peer, reliably and in order, until it closes. It never leaves a gap: it closes instead.
+ *
+ * Either side may connect. If both do so at once the pair has two channels, and each side goes on sending on
+ * the one that it had first, so nothing has to be negotiated.
+ *
+ * A transport owns its channels. Calls come from one thread at a time, and none blocks. Events are raised
+ * only from within poll and attend; a handler may reserve, commit, fetch, connect and close, also on the
+ * channel that raised the event. */
+#pragma once
+
+#include "base/identity.h"
+
+#include <stddef.h>
+
+enum { FRAME_HEADER_BYTES = 32, FABRIC_ADDRESS_BYTES = 64 };
+
+/* Room for one frame in the channel's own memory. The header is aligned to 8 bytes. */
+struct frame_space {
+    void *header;
+    void *payload;
+    size_t payload_bytes;
+};
+
+/* Names a contiguous buffer that the peer may copy from. Only the transport understands it. */
+struct region {
+    uint64_t words[3];
+};
+
+enum fetch_result {
+    FETCH_DONE,
+    FETCH_PENDING, /* the event fetched follows, before closed at the latest, unless the owner closes */
+    FETCH_REFUSED, /* nothing can be trusted of the destination; move the bytes in frames instead */
+};
+
+struct channel {
+    const struct channel_operations *operations;
+    void *owner;
+};
+
+struct channel_operations {
+    /* Finds room for a frame with as much of `wanted` payload bytes as the channel likes to carry at once: at
+     * least 1024, or all. False while there is no room, or the connection is not yet made; arm then sees to
+     * it that the descriptor wakes the caller when that changes. */
+    bool (*reserve)(struct channel *channel, size_t wanted, struct frame_space *space);
+    /* Sends the frame just reserved. Once flushed is true, it arrives even if this process exits at once. */
+    void (*commit)(struct channel *channel);
+    /* Pushes out committed frames that the channel holds back to batch them. True when it holds none. NULL
+     * where commit never holds one back. */
+    bool (*flush)(struct channel *channel);
+
+    /* Direct copies; all three may be NULL. Expose may refuse. After withdraw the caller may reuse the
+     * buffer; unless `fetched` says that the peer is done with it, no fetch of it that is under way or still
+     * to come may succeed with other bytes than it held. */
+    bool (*expose)(struct channel *channel, const void *buffer, size_t bytes, struct region *region);
+    void (*withdraw)(struct channel *channel, const struct region *region, bool fetched);
+    /* Copies the start of a region that was announced on this channel. */
+    enum fetch_result (*fetch)(struct channel *channel, const struct region *region, void *destination,
+                               size_t bytes, void *cookie);
+
+    /* The peer is known to have ended: deliver what it had committed, then raise closed, within a short
+     * bound. */
+    void (*drain)(struct channel *channel);
+    /* Gives the channel up. It raises no further event and touches no buffer of the caller's again. Flushed
+     * frames still arrive. */
+    void (*close)(struct channel *channel);
+};
+
+struct channel_events {
+    /* A peer has proved the key. Returns the channel's owner, or NULL to refuse it. */
+    void *(*accepted)(struct channel *channel, struct process_id peer);
+    /* The frame is valid during the call only. */
+    void (*received)(struct channel *channel, const void *header, const void *payload, size_t payload_bytes);
+    void (*fetched)(struct channel *channel, void *cookie, bool succeeded);
+    /* The peer closed, died or cannot be reached, and all that arrived was delivered. The owner must close.
+     */
+    void (*closed)(struct channel *channel);
+};
+
+struct fabric_address {
+    uint32_t length; /* 0: the process does not listen on the fabric */
+    uint8_t bytes[FABRIC_ADDRESS_BYTES];
+};
+
+/* What it takes to connect to a process. */
+struct contact {
+    struct process_id id;
+    struct world_key key; /* of that process's world */
+    uint64_t host;        /* equal for processes that can share memory */
+    struct fabric_address fabric;
+};
+
+struct transport {
+    const struct transport_operations *operations;
+    int descriptor; /* becomes readable when, after arm, there is something to poll or attend to */
+};
+
+struct transport_operations {
+    /* Never fails: a peer that cannot be reached shows as the event closed. */
+    struct channel *(*connect)(struct transport *transport, const struct contact *peer, void *owner);
+    /* The hot path: moves frames. True if anything happened. */
+    bool (*poll)(struct transport *transport);
+    /* The slow path, called every few tens of microseconds and after each sleep: connections, closings. */
+    bool (*attend)(struct transport *transport);
+    /* Prepares for a sleep on the descriptor. Returns its longest safe length in nanoseconds: 0 if there is
+     * work, NEVER for no limit. It is called again, without disarm, when a sleep runs out. */
+    int64_t (*arm)(struct transport *transport);
+    void (*disarm)(struct transport *transport);
+    /* Closes every channel and frees the transport. */
+    void (*close)(struct transport *transport);
+};
+
+struct transport_setup {
+    struct process_id self;
+    struct world_key key;
+    const struct channel_events *events;
+    const char *listen_address; /* fabric only: the numeric IP address to listen on */
+    bool crowded;               /* the host has more ranks than processors */
+};
+
+/* Each returns NULL, and says why in `problem`, when the transport cannot be opened. */
+enum { TRANSPORT_PROBLEM_BYTES = 256 };
+struct transport *shared_transport_open(const struct transport_setup *setup, char *problem);
+struct transport *fabric_transport_open(const struct transport_setup *setup, struct fabric_address *address,
+                                        char *problem);

@@ -1,0 +1,18 @@
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+
+# Each test_NAME.c is one cmocka program, linked with the layers of the product.
+file(GLOB sources CONFIGURE_DEPENDS test_*.c)
+foreach(source IN LISTS sources)
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  foreach(layer launcher core ft transport base)
+    target_link_libraries(${name} PRIVATE $<TARGET_NAME_IF_EXISTS:exeunt_${layer}>)
+  endforeach()
+  target_link_libraries(${name} PRIVATE PkgConfig::CMOCKA)
+  add_test(NAME ${name} COMMAND ${name})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 120)
+endforeach()
+
+if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/simulator/CMakeLists.txt)
+  add_subdirectory(simulator)
+endif()

@@ -1,0 +1,57 @@
+"""Fixtures for whole jobs. TEST_BUILD_DIR names the build folder."""
+
+import os
+from pathlib import Path
+
+import pytest
+from mpiscenario.job import Job
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = Path(os.environ.get("TEST_BUILD_DIR", ROOT / "build")).resolve()
+
+
+class Mpi:
+    """Starts jobs in the test's own folder, and ends what a failed test leaves running."""
+
+    root = ROOT
+    build = BUILD
+    mpiexec = BUILD / "bin" / "mpiexec"
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.env = {}
+        self.jobs = []
+
+    def program(self, name):
+        return BUILD / "programs" / name
+
+    def command(self, words, env=None, **how):
+        how.setdefault("cwd", self.folder)
+        self.jobs.append(Job(words, env={**self.env, **(env or {})}, **how))
+        return self.jobs[-1]
+
+    def start(self, ranks, program, *arguments, options=(), **how):
+        return self.command([self.mpiexec, *options, "-n", ranks, self.program(program), *arguments], **how)
+
+    def run(self, ranks, program, *arguments, **how):
+        return self.start(ranks, program, *arguments, **how).finish()
+
+    def passes(self, ranks, program, *arguments, **how):
+        outcome = self.run(ranks, program, *arguments, **how)
+        assert (outcome.status, outcome.stderr) == (0, ""), outcome.stdout + outcome.stderr
+        return outcome
+
+
+@pytest.fixture
+def mpi(tmp_path):
+    runner = Mpi(tmp_path)
+    yield runner
+    for job in runner.jobs:
+        job.close()
+
+
+@pytest.fixture(params=["auto", "ofi"])
+def transport(request, mpi):
+    """Runs the test once over shared memory and once over libfabric."""
+    mpi.env["EXEUNT_TRANSPORT"] = request.param
+    return request.param

@@ -1,0 +1,1 @@
+"""Runs MPI jobs under a deadline and checks how they ended."""

@@ -1,0 +1,143 @@
+"""One job: started with a deadline, and checked for leftover processes and files."""
+
+import os
+import select
+import shutil
+import signal
+import subprocess
+import tempfile
+import time
+import uuid
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Mapping, Sequence
+
+MARK = "MPISCENARIO_JOB"
+
+
+class JobError(AssertionError):
+    """The job broke a rule that holds for every job."""
+
+
+class JobHung(JobError):
+    """The job was still running at its deadline."""
+
+
+class JobLittered(JobError):
+    """The job left a process or a file."""
+
+
+@dataclass
+class Outcome:
+    status: int  # as a shell reports it: 128 + N after signal N
+    stdout: str
+    stderr: str
+    seconds: float
+
+
+class Job:
+    """A running command. Its descendants are known by a mark in their environment."""
+
+    def __init__(self, command: Sequence[str | Path], *, deadline: float = 60, cwd: Path | None = None,
+                 env: Mapping[str, str] | None = None, stdin: bytes = b"") -> None:
+        self.command = [str(word) for word in command]
+        self._mark = uuid.uuid4().hex
+        self._scratch = Path(tempfile.mkdtemp(prefix="mpiscenario-"))
+        self.tmpdir = self._scratch / "tmp"
+        self.tmpdir.mkdir()
+        (self._scratch / "stdin").write_bytes(stdin)
+        self._started = time.monotonic()
+        self._deadline = self._started + deadline
+        environment = {**os.environ, "TMPDIR": str(self.tmpdir), **(env or {}), MARK: self._mark}
+        try:
+            with (open(self._scratch / "stdin", "rb") as source, open(self._scratch / "stdout", "ab") as out,
+                  open(self._scratch / "stderr", "ab") as err):
+                self.process = subprocess.Popen(self.command, stdin=source, stdout=out, stderr=err, cwd=cwd,
+                                                env=environment, start_new_session=True)
+        except OSError:
+            shutil.rmtree(self._scratch)
+            raise
+
+    def __enter__(self) -> "Job":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def stdout(self) -> str:
+        return (self._scratch / "stdout").read_bytes().decode(errors="replace")
+
+    @property
+    def stderr(self) -> str:
+        return (self._scratch / "stderr").read_bytes().decode(errors="replace")
+
+    def processes(self) -> list[int]:
+        """The live processes of the job."""
+        mark = f"{MARK}={self._mark}".encode()
+        found = []
+        for pid in filter(str.isdigit, os.listdir("/proc")):
+            try:
+                if mark in Path("/proc", pid, "environ").read_bytes():
+                    found.append(int(pid))
+            except OSError:
+                continue  # it ended meanwhile, or is another user's
+        return found
+
+    def await_output(self, text: str, count: int = 1) -> str:
+        """Waits until stdout has shown the text that many times, and returns it all."""
+        while True:
+            running = self.process.poll() is None
+            output = self.stdout
+            if output.count(text) >= count:
+                return output
+            if not running or time.monotonic() > self._deadline:
+                raise JobError(self._report(f"never printed {text!r} {count} time(s)"))
+            time.sleep(0.002)
+
+    def await_exit(self, pids: Sequence[int]) -> None:
+        """Waits until these processes have ended."""
+        for pid in pids:
+            try:
+                descriptor = os.pidfd_open(pid)
+            except ProcessLookupError:
+                continue
+            poller = select.poll()
+            poller.register(descriptor, select.POLLIN)
+            ended = poller.poll(max(0, self._deadline - time.monotonic()) * 1000)
+            os.close(descriptor)
+            if not ended:
+                raise JobHung(self._report(f"had process {pid} still running at its deadline"))
+
+    def finish(self, *, orphans: bool = False) -> Outcome:
+        """Waits for the end. With `orphans`, other processes may outlive the first until the deadline."""
+        try:
+            if self.process.returncode is None:
+                self.await_exit([self.process.pid])
+            status = self.process.wait()
+            seconds = time.monotonic() - self._started
+            while orphans and (left := self.processes()):
+                self.await_exit(left)
+            litter = [f"process {pid}" for pid in self.processes()] + [str(path) for path in self.tmpdir.iterdir()]
+            if litter:
+                raise JobLittered(self._report("left " + ", ".join(litter)))
+            return Outcome(128 - status if status < 0 else status, self.stdout, self.stderr, seconds)
+        finally:
+            self.close()
+
+    def close(self) -> None:
+        """Kills whatever is left of the job and removes its scratch folder."""
+        if not self._scratch.exists():
+            return
+        self.process.kill()
+        for pid in self.processes():
+            try:
+                os.kill(pid, signal.SIGKILL)
+            except ProcessLookupError:
+                continue
+        self.process.wait()
+        shutil.rmtree(self._scratch, ignore_errors=True)
+
+    def _report(self, problem: str) -> str:
+        return (f"{' '.join(self.command)} {problem}\n"
+                f"--- stdout\n{self.stdout[-4000:]}\n--- stderr\n{self.stderr[-4000:]}")

@@ -11,6 +11,8 @@ struct datatype {
     bool committed;
     bool dense; /* any number of elements are one run of bytes, which starts at true_lower_bound */
     MPI_Count size, extent, lower_bound, true_lower_bound, true_extent;
+    /* The predefined datatype, perhaps a pair, of which all the data consist; NULL if mixed or empty. */
+    struct datatype *basic;
 };
 
 /* The object behind a predefined handle, such as MPI_BYTE. */

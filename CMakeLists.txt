@@ -26,6 +26,8 @@ target_include_directories(exeunt_common INTERFACE src include ${PROJECT_BINARY_
 target_compile_definitions(exeunt_common INTERFACE _GNU_SOURCE EXEUNT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(exeunt_common INTERFACE Threads::Threads PkgConfig::SODIUM m)
 
+file(WRITE ${PROJECT_BINARY_DIR}/include/exeunt/mpi_functions.h "")
+
 # Makes the static library exeunt_NAME of every C file below the current folder.
 function(exeunt_layer name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)

@@ -2,8 +2,15 @@
  * one, and each pending operation another. Call from inside the gate. */
 #pragma once
 
+#include "core/attribute/attribute.h"
 #include "core/engine/context.h"
+#include "core/error/errhandler.h"
 #include "core/group/group.h"
+#include "core/info/info.h"
+
+#include <limits.h>
+
+enum { COMM_TAG_LIMIT = INT_MAX }; /* MPI_TAG_UB */
 
 /* State that a chapter keeps with a communicator, made on first use and destroyed with it. */
 enum comm_part_kind {
@@ -23,11 +30,13 @@ struct comm_part {
 };
 
 struct comm {
-    struct object object;
+    union {
+        struct object object;
+        struct error_owner errors;
+    };
     int rank, size;      /* in the local group */
     struct group *group; /* the local group */
-    struct group
-        *peers; /* whom ranks name: the remote group of an intercommunicator, else the same as group */
+    struct group *peers; /* whom ranks name: the remote group of an intercommunicator, else `group` */
     bool inter;
     uint64_t id;                /* the same in every member; also that of `messages` */
     struct context *messages;   /* point-to-point. Its error is set when the communicator is revoked */
@@ -35,6 +44,12 @@ struct comm {
     uint64_t acknowledged;      /* failures up to this ended_order no longer disturb wildcard receives */
     struct session *session;    /* NULL in the world model */
     struct comm_part *parts[COMM_PARTS];
+    uint64_t children; /* how many constructors have been called on it */
+    unsigned hints;    /* the assertions that are set, one bit each */
+    bool freed;        /* the user has given up the handle */
+    char *name;        /* NULL if it has none */
+    struct attributes attributes;
+    struct comm *prev, *next; /* in comm_all */
 };
 
 static inline uint64_t comm_collective_id(uint64_t id)
@@ -55,3 +70,30 @@ void comm_release(struct comm *comm);
 
 /* The first member, of either group, that has failed after `ended_order`; NULL if none has. */
 struct process *comm_failed_member(const struct comm *comm, uint64_t ended_order);
+
+/* Every communicator that is still referenced, oldest first. */
+extern struct comm *comm_all;
+
+/* An explained error if the communicator is revoked or a member of either group is known to have ended. */
+int comm_check_whole(const struct comm *comm);
+
+/* The id of the next communicator made from `parent`. Every member calls it once for each constructor;
+ * those that will share the child give the same distinction, such as a colour. */
+uint64_t comm_next_id(struct comm *parent, uint64_t distinction);
+
+/* Runs the delete callbacks, tells the parts and drops the user's reference: MPI_Comm_free. */
+int comm_free(struct comm *comm);
+/* The same without callbacks, for a communicator whose session or process is finalizing. */
+void comm_abandon(struct comm *comm);
+
+int comm_get_size(struct comm *comm, int *size);
+int comm_get_rank(struct comm *comm, int *rank);
+int comm_get_group(struct comm *comm, struct group **group);
+int comm_test_inter(struct comm *comm, int *flag);
+int comm_get_remote_size(struct comm *comm, int *size);
+int comm_get_remote_group(struct comm *comm, struct group **group);
+int comm_compare(struct comm *first, struct comm *second, int *result);
+int comm_set_name(struct comm *comm, const char *name);
+int comm_get_name(struct comm *comm, char *name, int *length);
+int comm_set_info(struct comm *comm, struct info *info);
+int comm_get_info(struct comm *comm, struct info **info);

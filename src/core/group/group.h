@@ -9,11 +9,33 @@ struct group {
     int size;
     int rank; /* of this process, or MPI_UNDEFINED */
     struct process **members;
+    struct session *session; /* from which the group derives, or NULL. Whoever makes the group sets it */
+    int *by_address;         /* the ranks, sorted by their members' addresses; made on first use */
 };
 
-/* Copies the array and takes a reference to each process. */
+/* Copies the array and takes a reference to each process. With no members it is MPI_GROUP_EMPTY. */
 struct group *group_create(int size, struct process *const *members);
+/* Ranks 0 to size - 1 of that world. */
+struct group *group_create_world(uint64_t world, int size);
 struct group *group_retain(struct group *group);
 void group_release(struct group *group);
-/* MPI_UNDEFINED if it is no member. */
+/* MPI_UNDEFINED if it is no member. Takes at most logarithmic time. */
 int group_rank_of(const struct group *group, const struct process *process);
+/* A digest of the members and their order, the same in every process. */
+uint64_t group_digest(const struct group *group);
+/* The first member that has failed after `ended_order`; NULL if none has. */
+struct process *group_failed_member(const struct group *group, uint64_t ended_order);
+
+int group_get_size(struct group *group, int *size);
+int group_get_rank(struct group *group, int *rank);
+int group_translate_ranks(struct group *from, int count, const int *ranks, struct group *to, int *translated);
+int group_compare(struct group *first, struct group *second, int *result);
+int group_free(struct group *group);
+
+int group_union(struct group *first, struct group *second, struct group **result);
+int group_intersection(struct group *first, struct group *second, struct group **result);
+int group_difference(struct group *first, struct group *second, struct group **result);
+int group_include(struct group *group, int count, const int *ranks, struct group **result);
+int group_exclude(struct group *group, int count, const int *ranks, struct group **result);
+int group_include_ranges(struct group *group, int count, int ranges[][3], struct group **result);
+int group_exclude_ranges(struct group *group, int count, int ranges[][3], struct group **result);

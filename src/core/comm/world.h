@@ -1,0 +1,21 @@
+/* MPI_COMM_WORLD and MPI_COMM_SELF, which lifecycle opens and closes. Call from inside the gate. */
+#pragma once
+
+#include "core/comm/comm.h"
+
+/* NULL outside the world model. */
+extern struct comm *comm_world, *comm_self;
+
+/* Makes both, with the handler errhandler_initial, once process_self is set. The last two arguments are the
+ * values of MPI_APPNUM and MPI_UNIVERSE_SIZE; a negative one leaves its attribute unset. */
+void comm_open_world(int size, int application_number, int universe_size);
+
+/* For MPI_Finalize and MPIX_Quit: runs MPI_COMM_SELF's delete callbacks, newest first, outside the gate. Each
+ * runs once, even if one of them leads here again. After one that fails the rest still run, and the first
+ * error is returned, explained. */
+int comm_run_self_callbacks(void);
+/* The same for MPI_COMM_WORLD, which MPI_Finalize does next, as other MPI libraries do. */
+int comm_run_world_callbacks(void);
+
+/* Abandons both, and every other communicator of the world model that the user has not freed. */
+void comm_close_world(void);

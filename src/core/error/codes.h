@@ -1,0 +1,20 @@
+/* Error classes and codes, predefined and added by the user, and their texts. The library's own errors are
+ * returned as their class. The module owns the texts. Call from inside the gate. */
+#pragma once
+
+/* The text of a class or code, "" if the user gave it none, or NULL if it does not exist. */
+const char *error_text(int code);
+/* "MPI_ERR_RANK" for that class; NULL for a code that is not predefined. */
+const char *error_name(int code);
+
+/* The value of the attribute MPI_LASTUSEDCODE. */
+extern int error_last_used;
+
+int error_get_class(int code, int *error_class);
+int error_get_string(int code, char *string, int *length);
+int error_add_class(int *error_class);
+int error_add_code(int error_class, int *code);
+int error_add_string(int code, const char *string);
+int error_remove_class(int error_class);
+int error_remove_code(int code);
+int error_remove_string(int code);

@@ -1,0 +1,11 @@
+/* Which of this machine's IPv4 addresses a job listens on. Any thread may call this. */
+#pragma once
+
+#include <stdbool.h>
+
+enum { ADDRESS_TEXT_BYTES = 48 };
+
+/* Writes a numeric address. `interface` is a name (eth0), an address, or a network (10.1.0.0/16). If it is
+ * "", the choice is the address of the default route, else the first that is not loopback, else loopback.
+ * False if no interface that is up matches. */
+bool address_choose(const char *interface, char address[ADDRESS_TEXT_BYTES]);

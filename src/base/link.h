@@ -1,0 +1,134 @@
+/* The link between a rank and mpiexec's agent on its host. Under other launchers there is none.
+ *
+ * It is a packet socket in the abstract namespace, which the rank finds through its environment, so wrapper
+ * scripts and debuggers may stand between the two. Each side checks the other's user, and the rank shows the
+ * token that it was started with. The agent then watches the process that connected.
+ *
+ * A message is one packet, so any thread, or a signal handler, may send with no lock. One thread receives.
+ * The agent reads all that a rank sent before it judges the rank's exit. When the link closes, the launcher
+ * is gone and the rank must end. The caller owns the descriptor and every buffer. */
+#pragma once
+
+#include "base/identity.h"
+
+#include <stddef.h>
+
+#define LINK_VARIABLE "EXEUNT_LINK"
+
+enum {
+    LINK_VERSION = 1,
+    LINK_PAYLOAD_LIMIT = 65536,
+    LINK_CARD_BYTES = 192,
+    LINK_TOKEN_BYTES = 32,
+    LINK_HOST_BYTES = 256,
+    LINK_ADDRESS_BYTES = 48,
+};
+
+/* Why a process has ended, or must. */
+enum link_cause {
+    /* It has left. */
+    LINK_CAUSE_QUIT,
+    LINK_CAUSE_ABORT,
+    LINK_CAUSE_ERROR, /* a fatal MPI error */
+    LINK_CAUSE_ENDED, /* it was in the scope of another's ending */
+    /* It has failed. */
+    LINK_CAUSE_SIGNAL,
+    LINK_CAUSE_EXIT, /* without MPI_Finalize */
+    LINK_CAUSE_SILENCE,
+    LINK_CAUSE_HOST_LOST, /* the one cause that does not make its death certain */
+    /* The launcher ends the job; no rank is the origin. */
+    LINK_CAUSE_TIMEOUT,
+    LINK_CAUSE_INTERRUPT, /* mpiexec got a signal */
+    LINK_CAUSE_COUNT,
+};
+
+enum link_type {
+    /* From the rank. */
+    LINK_HELLO,       /* sent by link_connect. From here on the rank counts as initialized */
+    LINK_CARD,        /* sent by link_exchange */
+    LINK_FINALIZED,   /* MPI and every session are finalized, so an exit is no failure; the link may close */
+    LINK_INITIALIZED, /* a session was opened after LINK_FINALIZED, on the same link */
+    /* This rank has decided to be a quitter or to abort; send it before any gossip. `cause` is QUIT, ABORT or
+     * ERROR, and `value` the status as the user gave it. The payload is the scope, as link_ranges; none means
+     * every connected process. A scope too long for one message goes in several. */
+    LINK_LEAVING,
+    /* This rank has decided that it is ended by another, so its exit status will not count. Send it before
+     * the termination handler runs. Fields as in LINK_END. */
+    LINK_ENDED,
+    LINK_HANDLER, /* `value` is 1 while a termination handler is registered, else 0 */
+    LINK_EXPLAIN, /* the payload is a line that the verdict quotes if this rank then leaves for an error */
+    /* `subject` has been silent for the failure timeout. This is a request: the launcher settles partitions,
+     * spares a rank that a debugger holds, and kills the subject. Nobody has failed until LINK_DEATH or
+     * LINK_END says so. Repeat it while the silence lasts. */
+    LINK_ACCUSE,
+    LINK_CALL,       /* answers LINK_WHICH_CALL. The payload is text: the call and whom it waits for */
+    LINK_SPAWN,      /* asks for a new world; `value` numbers the request */
+    LINK_CONNECTION, /* this rank is now (`value` 1) or no longer (0) connected to `subject.world` */
+
+    /* From the agent. */
+    LINK_WELCOME, /* read by link_connect */
+    LINK_CARDS,   /* read by link_exchange. Nothing below comes before the last of them */
+    /* End now, unless you are already leaving: `subject` is the origin (world 0 for the launcher) and `value`
+     * the status. A rank that is not a quitter is killed when the grace has passed. */
+    LINK_END,
+    /* `subject` is gone for `cause`, with the status in `value`, and you go on. Every live rank of its world
+     * is told, on every host, once. There is none for a rank that had finalized. */
+    LINK_DEATH,
+    LINK_RESUMED,    /* the whole job was suspended until now: forget all silence */
+    LINK_WHICH_CALL, /* answer at once, also while the application computes */
+    LINK_SPAWNED,    /* answers the LINK_SPAWN with the same `value`; `subject.world` is 0 on failure */
+    LINK_TYPE_COUNT,
+};
+
+struct link_message {
+    uint16_t type;  /* enum link_type */
+    uint16_t cause; /* enum link_cause */
+    int32_t value;
+    struct process_id subject;
+};
+
+/* The ranks first, first + 1, ... of one world. */
+struct link_range {
+    uint64_t world;
+    uint32_t first;
+    uint32_t count;
+};
+
+struct link_welcome {
+    struct process_id self;
+    struct world_key key;
+    uint64_t host;       /* equal for processes that can share memory; never 0 */
+    uint32_t size;       /* of the world */
+    uint32_t local_size; /* ranks of the world on this machine, over all its virtual hosts */
+    uint32_t appnum;
+    uint32_t universe_size;
+    uint32_t host_count; /* hosts that the job may use, virtual ones included */
+    uint32_t unused;
+    char host_name[LINK_HOST_BYTES];
+    char address[LINK_ADDRESS_BYTES]; /* numeric, to listen on: loopback while the job is on one machine */
+};
+
+/* What a rank tells the others of itself. The launcher does not look inside. */
+struct link_card {
+    uint8_t bytes[LINK_CARD_BYTES];
+};
+
+enum { LINK_ABSENT = -1, LINK_REFUSED = -2 };
+
+/* Returns the descriptor, which blocks and is closed on exec; LINK_ABSENT when mpiexec did not start this
+ * process; LINK_REFUSED when the agent is gone, or another live process already is this rank. */
+int link_connect(struct link_welcome *welcome);
+
+/* Gives every rank of the world every rank's card; `all` has room for `size`. Unlike a PMIx fence it survives
+ * deaths: the card of a rank that died first is all zeros, and a LINK_DEATH follows. False if the link
+ * closed. */
+bool link_exchange(int link, const struct link_card *own, struct link_card *all, size_t size);
+
+/* False if the link has closed. Safe in a signal handler, and never raises SIGPIPE. */
+bool link_send(int link, struct link_message message, const void *payload, size_t bytes);
+
+enum link_result { LINK_RECEIVED, LINK_EMPTY, LINK_CLOSED };
+
+/* Takes one message without blocking. `*bytes` is the room in `payload`, and becomes the payload's length;
+ * what does not fit is dropped. Both may be NULL. A malformed packet counts as a closing. */
+enum link_result link_receive(int link, struct link_message *message, void *payload, size_t *bytes);

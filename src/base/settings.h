@@ -1,0 +1,71 @@
+/* The run-time options. One table gives each its mpiexec flag, its EXEUNT_ variable, its default and its
+ * help. mpiexec turns flags into variables, so a rank reads only its environment, under every launcher.
+ *
+ * The module owns all the strings. Load and set before other threads start; any thread may then read. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum failure_policy { ON_FAILURE_ABORT, ON_FAILURE_CONTINUE };
+enum transport_choice { TRANSPORT_AUTO, TRANSPORT_OFI };
+enum finalize_scope { FINALIZE_CONNECTED, FINALIZE_WORLD };
+enum initial_errhandler { INITIAL_ERRORS_ARE_FATAL, INITIAL_ERRORS_ABORT, INITIAL_ERRORS_RETURN };
+enum binding { BIND_NONE, BIND_HWTHREAD, BIND_CORE, BIND_L3CACHE, BIND_NUMA, BIND_SOCKET };
+
+/* Durations are in nanoseconds, and NEVER stands for "off". A text that was not given is "". */
+struct settings {
+    int on_failure; /* enum failure_policy */
+    int64_t failure_timeout;
+    int64_t quit_grace;
+    int64_t grace;
+    int64_t timeout;
+    int64_t launch_timeout;
+    int transport;          /* enum transport_choice */
+    const char *interface;  /* for address_choose */
+    int finalize;           /* enum finalize_scope */
+    int initial_errhandler; /* enum initial_errhandler */
+    int bind_to;            /* enum binding */
+    const char *launcher;
+    int tag_output;
+};
+
+/* Holds the defaults once settings_load has run, whatever that returned. */
+extern struct settings settings;
+
+enum setting_type {
+    SETTING_CHOICE,   /* int: an index into choices */
+    SETTING_SWITCH,   /* int: 0 or 1; the flag takes no value */
+    SETTING_DURATION, /* int64_t */
+    SETTING_LIMIT,    /* int64_t: a positive duration, or off */
+    SETTING_TEXT,     /* const char * */
+};
+
+struct setting {
+    const char *flag; /* without dashes */
+    const char *variable;
+    enum setting_type type;
+    size_t offset; /* in struct settings */
+    const char *default_text;
+    const char *argument; /* how the help names the value; for a choice, the choices between bars */
+    const char *help;
+};
+
+extern const struct setting setting_table[];
+extern const size_t setting_count;
+
+enum { SETTINGS_PROBLEM_BYTES = 256 };
+
+/* Reads the environment. False, with one line in `problem` (no prefix, no newline), for a bad value or for an
+ * EXEUNT_ name that is a near miss of a real one. An empty variable counts as unset. */
+bool settings_load(char *problem);
+/* Sets one value. `source` is how the user named the setting, for the line in `problem`. */
+bool setting_set(const struct setting *setting, const char *text, const char *source, char *problem);
+/* The value in force, as text that setting_set accepts. */
+const char *setting_text(const struct setting *setting);
+/* NULL if no setting has this flag. */
+const struct setting *setting_find(const char *flag);
+
+/* Reads "500ms", "2s", "1.5m", "1h" or bare seconds. */
+bool duration_parse(const char *text, int64_t *nanoseconds);

@@ -78,8 +78,10 @@ static struct flock job_byte(const struct place *place, uint64_t job, short type
     uint64_t host[2];
     crypto_generichash((uint8_t *)host, sizeof host, (const uint8_t *)place->folder, strlen(place->folder),
                        NULL, 0);
-    return (struct flock){
-        .l_type = type, .l_whence = SEEK_SET, .l_start = (off_t)((job ^ host[0]) >> 2), .l_len = 1};
+    return (struct flock){.l_type = type,
+                          .l_whence = SEEK_SET,
+                          .l_start = (off_t)((job ^ host[0]) & (INT64_MAX >> 1)),
+                          .l_len = 1};
 }
 
 static bool job_is_live(const struct place *place, uint64_t job)

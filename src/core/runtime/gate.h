@@ -71,3 +71,7 @@ bool gate_seize(long long patience);
 
 /* Parks the caller if another thread has seized the gate: for entry points that otherwise need no gate. */
 void gate_park_if_seized(void);
+bool gate_is_seized(void);
+
+/* For a thread that polls: lets others in, if any wait. */
+void gate_give_way(void);

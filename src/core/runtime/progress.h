@@ -3,25 +3,14 @@
  * where a function says otherwise. What the engine calls back must not wait. */
 #pragma once
 
+#include "base/compiler.h"
+
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
 
 /* One pass, for the test family. True if anything happened. */
 bool progress_poll(void);
-
-/* The state of one wait. Start it zeroed:
- *     struct waiter waiter = {0};
- *     while (!done)
- *         progress_wait(&waiter);
- * Other threads may enter the library during each step. */
-struct waiter {
-    unsigned polls;
-    int64_t idle_since;
-    /* Optional. Called when the wait has seen nothing happen for a while, and after each wake-up from then
-     * on. */
-    void (*stalled)(struct waiter *waiter);
-};
-void progress_wait(struct waiter *waiter);
 
 /* Tells other waiting threads that something they may wait for happened outside a poll. */
 void progress_notify(void);
@@ -45,14 +34,55 @@ struct timer {
 void progress_start_timer(struct timer *timer, int64_t deadline);
 void progress_stop_timer(struct timer *timer); /* harmless if it is not running */
 
+/* The state of one wait. Start it zeroed:
+ *     struct waiter waiter = {0};
+ *     while (!done)
+ *         progress_wait(&waiter);
+ * Other threads may enter the library during each step. */
+struct waiter {
+    unsigned polls; /* since anything last happened */
+    int64_t idle_since;
+    int64_t stalls_at;
+    bool diagnosed; /* stalled was called since the last sleep */
+    /* Optional. Called when the wait has lasted a while, and from then on whenever nothing is happening. */
+    void (*stalled)(struct waiter *waiter);
+};
+void progress_wait(struct waiter *waiter);
+
+/* For a test that found nothing. On a crowded host it yields, since the caller is probably testing in a loop.
+ */
+void progress_relax(void);
+
+/* For an operation that may finish without a poll: takes in the news that the service thread has posted. */
+extern _Atomic(struct errand *) progress_posted;
+static inline void progress_heed(void)
+{
+    if (unlikely(atomic_load_explicit(&progress_posted, memory_order_relaxed)))
+        progress_poll();
+}
+
 /* While any hold is out, a background thread polls whenever the application stays away from MPI. */
 void progress_hold_background(void);
 void progress_release_background(void);
 /* True on that thread, which must not run the application's callbacks. */
 bool progress_in_background(void);
 
-/* For the engine's set-up. A crowded host has more ranks than processors, so a waiter yields at once. */
+/* The rest is for the message engine. */
+
+/* Set while frames wait to leave; each poll calls it. Returns whether any left. */
+extern _Atomic(bool (*)(void)) progress_pump;
+static inline bool progress_flush(void)
+{
+    bool (*pump)(void) = atomic_load_explicit(&progress_pump, memory_order_relaxed);
+    return unlikely(pump) && pump();
+}
+
+/* Has the transports look at their connections now. Not from one of their events. */
+bool progress_attend(void);
+
+/* A crowded host has more ranks than processors, so a waiter yields at once. */
 struct transport;
 void progress_open(bool crowded);
 void progress_add_transport(struct transport *transport);
+/* Stops the background thread and closes the transports. */
 void progress_close(void);

@@ -35,7 +35,8 @@ struct request {
     bool active; /* started, and not yet reported by a wait or test */
     bool complete;
     bool cancelled;
-    bool orphaned; /* freed by the user while under way: released on completion */
+    bool orphaned;  /* freed by the user while under way: released on completion */
+    bool diagnosed; /* abandoned as hopeless, and explained then */
     int error;
     int source, tag; /* for the status */
     MPI_Count bytes;
@@ -49,7 +50,7 @@ struct request {
 static inline void request_restart(struct request *request)
 {
     request->active = true;
-    request->complete = request->cancelled = false;
+    request->complete = request->cancelled = request->diagnosed = false;
     request->error = MPI_SUCCESS;
     request->source = MPI_ANY_SOURCE;
     request->tag = MPI_ANY_TAG;
@@ -74,6 +75,15 @@ void request_complete(struct request *request, int error);
 /* Blocks until the request completes, diagnosing a hopeless wait, and returns its collected error. Frees
  * nothing. */
 int request_await(struct request *request);
+
+/* The error of a complete request, explained. */
+static inline int request_collect(struct request *request)
+{
+    return request->class->collect && !request->diagnosed ? request->class->collect(request) : request->error;
+}
+
+/* Gives up an incomplete request if it is hopeless, and says whether it did. */
+bool request_abandon_if_hopeless(struct request *request);
 
 /* A request that is complete already, for operations that finish at once. The wait frees it. */
 struct request *request_create_completed(struct object *parent, int error, MPI_Count bytes);

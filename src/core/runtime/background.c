@@ -1,0 +1,122 @@
+/* The thread that polls while the application stays away from MPI. */
+#include "base/clock.h"
+#include "core/runtime/gate.h"
+#include "core/runtime/progress.h"
+#include "core/runtime/sources.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#define NAP (10 * MILLISECOND)
+enum { MOST_PASSES = 64 }; /* before the application gets a chance to enter */
+
+static pthread_t thread;
+static int bell = -1; /* an eventfd, rung when holds or stopping change */
+static _Atomic int holds;
+static _Atomic bool stopping;
+static THREAD_LOCAL bool in_background;
+
+static void nap(void)
+{
+    eventfd_t rings;
+    if (poll(&(struct pollfd){.fd = bell, .events = POLLIN}, 1, holds ? (int)(NAP / MILLISECOND) : -1) > 0)
+        eventfd_read(bell, &rings);
+}
+
+static bool application_is_away(unsigned polls)
+{
+    return sources.polls == polls && !sources.sleepers && holds && !stopping;
+}
+
+/* Does what there is to do and plans the next sleep. False if the application is back. */
+static bool take_turn(struct sleep_plan *plan, unsigned polls)
+{
+    if (!application_is_away(polls) || !gate_try_borrow())
+        return false;
+    bool away = application_is_away(polls);
+    if (away) {
+        sources_disarm(plan);
+        sources_tend(clock_now(), true);
+        for (int pass = 0; pass < MOST_PASSES && sources_poll(); pass++)
+            continue;
+        sources_arm(plan);
+    }
+    gate_leave();
+    return away;
+}
+
+/* Sleeps by the plan, but looks up now and then, since the application may start a send without polling. */
+static void sleep_by(struct sleep_plan *plan, unsigned polls)
+{
+    int64_t left = plan->longest;
+    plan->descriptors[plan->count++] = (struct pollfd){.fd = bell, .events = POLLIN};
+    while (left > 0 && application_is_away(polls)) {
+        plan->longest = left < NAP ? left : NAP;
+        if (sources_sleep(plan) || progress_pump)
+            break;
+        left -= plan->longest;
+    }
+    eventfd_t rings;
+    if (plan->descriptors[plan->count - 1].revents)
+        eventfd_read(bell, &rings);
+}
+
+static void *run(UNUSED void *argument)
+{
+    in_background = true;
+    while (!stopping) {
+        unsigned polls = sources.polls;
+        nap();
+        struct sleep_plan plan = {0};
+        while (take_turn(&plan, polls))
+            sleep_by(&plan, polls);
+    }
+    return NULL;
+}
+
+void progress_hold_background(void)
+{
+    if (holds++)
+        return;
+    if (bell >= 0) {
+        eventfd_write(bell, 1);
+        return;
+    }
+    bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    if (pthread_create(&thread, NULL, run, NULL) == 0) {
+        pthread_setname_np(thread, "exeunt-progress");
+    } else {
+        close(bell);
+        bell = -1;
+    }
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+void progress_release_background(void)
+{
+    if (holds)
+        holds--;
+}
+
+bool progress_in_background(void)
+{
+    return in_background;
+}
+
+void background_stop(void)
+{
+    holds = 0;
+    if (bell < 0)
+        return;
+    stopping = true;
+    eventfd_write(bell, 1);
+    pthread_join(thread, NULL); /* it never waits for the gate */
+    close(bell);
+    bell = -1;
+    stopping = false;
+}

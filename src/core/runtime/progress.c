@@ -1,0 +1,200 @@
+#include "core/runtime/progress.h"
+
+#include "base/clock.h"
+#include "core/runtime/sources.h"
+
+#include <assert.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+#include <utlist.h>
+
+#define ATTEND_INTERVAL (50 * MICROSECOND)
+enum { MOST_PASSES = 128 }; /* of one progress_poll, which must return although frames keep coming */
+
+struct sources sources = {.alarm = -1};
+_Atomic(struct errand *) progress_posted;
+_Atomic(bool (*)(void)) progress_pump;
+
+static struct errand *first_errand, **errands_end = &first_errand;
+static struct timer *timers; /* soonest first */
+static int64_t next_attend;
+
+static bool claim(struct errand *errand)
+{
+    return !__atomic_exchange_n(&errand->queued, true, __ATOMIC_ACQ_REL);
+}
+
+void progress_defer(struct errand *errand)
+{
+    if (!claim(errand))
+        return;
+    errand->next = NULL;
+    *errands_end = errand;
+    errands_end = &errand->next;
+    progress_notify();
+}
+
+void progress_post(struct errand *errand)
+{
+    if (!claim(errand))
+        return;
+    struct errand *newest = progress_posted;
+    do
+        errand->next = newest;
+    while (!atomic_compare_exchange_weak(&progress_posted, &newest, errand));
+    eventfd_write(sources.alarm, 1);
+}
+
+static void run_errands(struct errand *errand)
+{
+    while (errand) {
+        struct errand *next = errand->next;
+        (void)__atomic_exchange_n(&errand->queued, false, __ATOMIC_ACQ_REL);
+        errand->run(errand);
+        errand = next;
+    }
+}
+
+static __attribute__((noinline)) void run_all_errands(void)
+{
+    struct errand *deferred = first_errand;
+    first_errand = NULL;
+    errands_end = &first_errand;
+
+    struct errand *oldest = NULL;
+    for (struct errand *errand = atomic_exchange(&progress_posted, NULL), *older; errand; errand = older) {
+        older = errand->next;
+        errand->next = oldest;
+        oldest = errand;
+    }
+    run_errands(oldest);
+    run_errands(deferred);
+}
+
+static bool has_errands(void)
+{
+    return first_errand || atomic_load_explicit(&progress_posted, memory_order_relaxed);
+}
+
+void progress_start_timer(struct timer *timer, int64_t deadline)
+{
+    progress_stop_timer(timer);
+    timer->deadline = deadline;
+    struct timer *before = timers ? timers->prev : NULL;
+    while (before && before->deadline > deadline)
+        before = before == timers ? NULL : before->prev;
+    DL_APPEND_ELEM(timers, before, timer);
+    if (timers == timer)
+        progress_notify();
+}
+
+void progress_stop_timer(struct timer *timer)
+{
+    if (!timer->prev)
+        return;
+    DL_DELETE(timers, timer);
+    timer->prev = NULL;
+}
+
+bool sources_poll(void)
+{
+    bool busy = false;
+    for (int i = 0; i < sources.transport_count; i++)
+        busy |= sources.transports[i]->operations->poll(sources.transports[i]);
+    if (unlikely(has_errands())) {
+        run_all_errands();
+        busy = true;
+    }
+    return progress_flush() || busy;
+}
+
+bool progress_attend(void)
+{
+    bool busy = false;
+    for (int i = 0; i < sources.transport_count; i++)
+        busy |= sources.transports[i]->operations->attend(sources.transports[i]);
+    return busy;
+}
+
+bool sources_tend(int64_t now, bool always)
+{
+    bool busy = false;
+    if (always || now >= next_attend) {
+        next_attend = now + ATTEND_INTERVAL;
+        busy = progress_attend();
+    }
+    while (timers && timers->deadline <= now) {
+        struct timer *timer = timers;
+        progress_stop_timer(timer);
+        timer->expire(timer);
+        busy = true;
+    }
+    return busy;
+}
+
+bool progress_poll(void)
+{
+    atomic_store_explicit(&sources.polls, atomic_load_explicit(&sources.polls, memory_order_relaxed) + 1,
+                          memory_order_relaxed);
+    bool busy = sources_tend(clock_now(), false);
+    for (int pass = 0; pass < MOST_PASSES && sources_poll(); pass++)
+        busy = true;
+    if (busy)
+        progress_notify();
+    return busy;
+}
+
+void sources_arm(struct sleep_plan *plan)
+{
+    plan->descriptors[0] = (struct pollfd){.fd = sources.alarm, .events = POLLIN};
+    plan->count = 1;
+    plan->longest = timers ? timers->deadline - clock_now() : NEVER;
+    for (int i = 0; i < sources.transport_count; i++) {
+        struct transport *transport = sources.transports[i];
+        int64_t longest = transport->operations->arm(transport);
+        if (longest < plan->longest)
+            plan->longest = longest;
+        plan->descriptors[plan->count++] = (struct pollfd){.fd = transport->descriptor, .events = POLLIN};
+    }
+    if (plan->longest < 0 || has_errands())
+        plan->longest = 0;
+}
+
+bool sources_sleep(struct sleep_plan *plan)
+{
+    struct timespec limit = {.tv_sec = plan->longest / SECOND, .tv_nsec = plan->longest % SECOND};
+    return ppoll(plan->descriptors, plan->count, plan->longest == NEVER ? NULL : &limit, NULL) > 0;
+}
+
+void sources_disarm(const struct sleep_plan *plan)
+{
+    eventfd_t rings;
+    if (plan->descriptors[0].revents)
+        eventfd_read(sources.alarm, &rings);
+    for (int i = 0; i < sources.transport_count; i++)
+        sources.transports[i]->operations->disarm(sources.transports[i]);
+}
+
+void progress_open(bool crowded)
+{
+    sources.crowded = crowded;
+    /* It is never closed, since another thread may post at any time. */
+    if (sources.alarm < 0)
+        sources.alarm = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+}
+
+void progress_add_transport(struct transport *transport)
+{
+    assert(sources.transport_count < MOST_TRANSPORTS);
+    sources.transports[sources.transport_count++] = transport;
+    progress_notify();
+}
+
+void progress_close(void)
+{
+    background_stop();
+    while (sources.transport_count) {
+        struct transport *transport = sources.transports[--sources.transport_count];
+        transport->operations->close(transport);
+    }
+}

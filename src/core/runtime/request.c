@@ -1,0 +1,116 @@
+#include "core/runtime/request.h"
+
+#include "core/runtime/pool.h"
+#include "core/runtime/progress.h"
+
+#include <assert.h>
+#include <string.h>
+
+void request_complete(struct request *request, int error)
+{
+    assert(!request->complete);
+    request->error = error;
+    request->complete = true;
+    progress_notify();
+    if (request->on_complete)
+        request->on_complete(request);
+    else if (unlikely(request->orphaned))
+        request->class->release(request);
+}
+
+bool request_abandon_if_hopeless(struct request *request)
+{
+    int error = request->class->diagnose ? request->class->diagnose(request) : MPI_SUCCESS;
+    if (!error || request->complete)
+        return false;
+    request->diagnosed = true;
+    request->class->abandon(request, error);
+    return true;
+}
+
+struct request_waiter {
+    struct waiter waiter;
+    struct request *request;
+};
+
+static void diagnose(struct waiter *waiter)
+{
+    request_abandon_if_hopeless(container_of(waiter, struct request_waiter, waiter)->request);
+}
+
+int request_await(struct request *request)
+{
+    struct request_waiter wait = {.waiter.stalled = diagnose, .request = request};
+    int (*interruption)(struct request *) = request->class->interruption;
+    while (!request->complete) {
+        /* A blocking call has no request to leave pending. */
+        if (interruption && interruption(request)) {
+            progress_poll();
+            if (!request->complete && interruption(request))
+                request->class->abandon(request, MPIX_ERR_PROC_FAILED);
+            continue;
+        }
+        progress_wait(&wait.waiter);
+    }
+    progress_flush();
+    return request_collect(request);
+}
+
+static struct pool completed_pool;
+
+static void release_completed(struct request *request)
+{
+    object_destroy(&request->object);
+    pool_give(&completed_pool, request);
+}
+
+static int cancel_completed(UNUSED struct request *request)
+{
+    return MPI_SUCCESS; /* too late, which is no error */
+}
+
+struct request *request_create_completed(struct object *parent, int error, MPI_Count bytes)
+{
+    static const struct request_class class = {.release = release_completed, .cancel = cancel_completed};
+    struct request *request = pool_take(&completed_pool, sizeof *request);
+    request_create(request, &class, parent);
+    request->complete = true;
+    request->error = error;
+    request->bytes = bytes;
+    return request;
+}
+
+/* MPI_internal holds the number of bytes, then whether the operation was cancelled. */
+enum { STATUS_BYTES = 0, STATUS_CANCELLED = 2 };
+
+void status_set_bytes(MPI_Status *status, MPI_Count bytes)
+{
+    memcpy(&status->MPI_internal[STATUS_BYTES], &bytes, sizeof bytes);
+}
+
+MPI_Count status_bytes(const MPI_Status *status)
+{
+    MPI_Count bytes;
+    memcpy(&bytes, &status->MPI_internal[STATUS_BYTES], sizeof bytes);
+    return bytes;
+}
+
+void status_set_cancelled(MPI_Status *status, bool cancelled)
+{
+    status->MPI_internal[STATUS_CANCELLED] = cancelled;
+}
+
+bool status_cancelled(const MPI_Status *status)
+{
+    return status->MPI_internal[STATUS_CANCELLED];
+}
+
+void request_fill_status(const struct request *request, MPI_Status *status)
+{
+    if (status == MPI_STATUS_IGNORE)
+        return;
+    status->MPI_SOURCE = request->source;
+    status->MPI_TAG = request->tag;
+    status_set_bytes(status, request->bytes);
+    status_set_cancelled(status, request->cancelled);
+}

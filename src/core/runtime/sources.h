@@ -1,0 +1,37 @@
+/* What the progress engine polls, as its ways of waiting (waiting.c, background.c) see it. Call from inside
+ * the gate. */
+#pragma once
+
+#include "transport/channel.h"
+
+#include <poll.h>
+#include <stdatomic.h>
+
+enum { MOST_TRANSPORTS = 2 };
+
+struct sources {
+    struct transport *transports[MOST_TRANSPORTS];
+    int transport_count;
+    bool crowded;
+    int alarm;              /* an eventfd that ends a sleep */
+    _Atomic unsigned polls; /* by the application's threads */
+    _Atomic int sleepers;   /* application threads that are asleep in a wait */
+};
+extern struct sources sources;
+
+/* The quick part of a poll: frames and errands. */
+bool sources_poll(void);
+/* The part that needs the time: timers, and connections if they are due or `always`. */
+bool sources_tend(int64_t now, bool always);
+
+struct sleep_plan {
+    struct pollfd descriptors[MOST_TRANSPORTS + 2]; /* with room for one of the sleeper's own */
+    nfds_t count;
+    int64_t longest; /* nanoseconds; 0 if there is work */
+};
+void sources_arm(struct sleep_plan *plan);
+/* Call outside the gate. True if a descriptor ended the sleep. */
+bool sources_sleep(struct sleep_plan *plan);
+void sources_disarm(const struct sleep_plan *plan);
+
+void background_stop(void);

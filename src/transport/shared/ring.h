@@ -1,0 +1,109 @@
+/* One direction of a shared-memory channel: a ring with one producer and one consumer.
+ *
+ * A frame is a cell, published by one release store of its sequence number, so a producer that is killed at
+ * any moment leaves either a whole frame or none. A small payload lies in the cell, the first 24 bytes of it
+ * in the same cache line as the sequence number. A larger one lies in the bulk area, at a place that both
+ * ends compute.
+ *
+ * `struct ring` is shared; each end keeps its own position in private memory. */
+#pragma once
+
+#include "base/compiler.h"
+#include "transport/channel.h"
+
+#include <stdatomic.h>
+
+/* Processors fetch cache lines in pairs, so what different ends write is kept two lines apart. */
+enum {
+    RING_APART = 128,
+    RING_CELLS = 256,
+    RING_INLINE_BYTES = RING_APART - 8 - FRAME_HEADER_BYTES,
+    RING_BULK_ALIGNMENT = 64
+};
+
+struct cell {
+    _Alignas(RING_APART) _Atomic uint32_t sequence; /* how many cells were published, this one included */
+    uint32_t payload_bytes;
+    unsigned char header[FRAME_HEADER_BYTES];
+    unsigned char payload[RING_INLINE_BYTES];
+};
+
+struct ring {
+    _Alignas(RING_APART) _Atomic uint32_t cells_consumed;
+    _Atomic uint32_t bulk_consumed;
+    struct cell cells[RING_CELLS];
+};
+
+struct ring_end {
+    struct ring *ring;
+    unsigned char *bulk;
+    uint32_t bulk_size;         /* a power of two */
+    uint32_t cells, bulk_bytes; /* produced or consumed so far, modulo 2^32 */
+    uint32_t bulk_bytes_after;  /* the frame in hand */
+    uint32_t cell_limit,
+        bulk_limit; /* the producer may go this far without reading the consumer's position */
+};
+
+static inline struct cell *ring_cell(const struct ring_end *end)
+{
+    return &end->ring->cells[end->cells % RING_CELLS];
+}
+
+/* Where the next payload of this size lies. It never wraps around. */
+static inline unsigned char *ring_place_payload(struct ring_end *end, struct cell *cell, uint32_t bytes)
+{
+    end->bulk_bytes_after = end->bulk_bytes;
+    if (likely(bytes <= RING_INLINE_BYTES))
+        return cell->payload;
+    uint32_t offset = end->bulk_bytes & (end->bulk_size - 1);
+    if (offset + bytes > end->bulk_size) {
+        end->bulk_bytes_after += end->bulk_size - offset;
+        offset = 0;
+    }
+    end->bulk_bytes_after += (bytes + RING_BULK_ALIGNMENT - 1) & -RING_BULK_ALIGNMENT;
+    return end->bulk + offset;
+}
+
+static inline bool ring_is_within_limits(const struct ring_end *end)
+{
+    return end->cells != end->cell_limit && (int32_t)(end->bulk_limit - end->bulk_bytes_after) >= 0;
+}
+
+/* Whether the frame last asked of ring_reserve fits now. */
+static inline bool ring_has_room(struct ring_end *end)
+{
+    end->cell_limit = atomic_load_explicit(&end->ring->cells_consumed, memory_order_acquire) + RING_CELLS;
+    end->bulk_limit = atomic_load_explicit(&end->ring->bulk_consumed, memory_order_acquire) + end->bulk_size;
+    return ring_is_within_limits(end);
+}
+
+/* `bytes` is at most a quarter of the bulk area. Nothing shared is written until ring_publish. */
+static inline bool ring_reserve(struct ring_end *end, uint32_t bytes, struct frame_space *space)
+{
+    struct cell *cell = ring_cell(end);
+    *space = (struct frame_space){cell->header, ring_place_payload(end, cell, bytes), bytes};
+    return likely(ring_is_within_limits(end)) || ring_has_room(end);
+}
+
+static inline void ring_publish(struct ring_end *end, uint32_t bytes)
+{
+    struct cell *cell = ring_cell(end);
+    cell->payload_bytes = bytes;
+    end->bulk_bytes = end->bulk_bytes_after;
+    atomic_store_explicit(&cell->sequence, ++end->cells, memory_order_release);
+}
+
+/* The next frame, or NULL. */
+static inline struct cell *ring_peek(const struct ring_end *end)
+{
+    struct cell *cell = ring_cell(end);
+    return atomic_load_explicit(&cell->sequence, memory_order_acquire) == end->cells + 1 ? cell : NULL;
+}
+
+/* Gives back the frame whose payload was placed last. */
+static inline void ring_consume(struct ring_end *end)
+{
+    end->bulk_bytes = end->bulk_bytes_after;
+    atomic_store_explicit(&end->ring->bulk_consumed, end->bulk_bytes, memory_order_release);
+    atomic_store_explicit(&end->ring->cells_consumed, ++end->cells, memory_order_release);
+}

@@ -1,0 +1,241 @@
+/* The shared-memory transport: moves frames through the pairs' rings, and puts a process to sleep and wakes
+ * it. */
+#include "base/clock.h"
+#include "base/memory.h"
+#include "transport/shared/pair.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+#include <utlist.h>
+
+/* A message is cut into pieces so that the receiver copies one out while the sender copies the next in. */
+enum { SMALL_PIECE = 4096, PIECES = 8, EVENTS_AT_ONCE = 64 };
+/* A waker does not fence between publishing and looking for a sleeper, so each can miss the other's last
+ * store. A sleeper therefore looks again after this time, when any such store has long been visible. */
+#define SETTLING_TIME (1 * MILLISECOND)
+
+static struct shared_transport *shared(struct transport *transport)
+{
+    return container_of(transport, struct shared_transport, transport);
+}
+
+static COLD void wake(struct pair *pair)
+{
+    if (atomic_exchange(&pair->theirs->wake_for, 0) && pair->state == PAIR_OPEN)
+        send(pair->socket, "", 1, MSG_NOSIGNAL); /* if it is full, a wake-up is waiting already */
+}
+
+static inline void wake_if_asleep(struct pair *pair, uint32_t reason)
+{
+    atomic_signal_fence(memory_order_seq_cst);
+    if (unlikely(atomic_load_explicit(&pair->theirs->wake_for, memory_order_relaxed) & reason))
+        wake(pair);
+}
+
+static uint32_t piece_for(const struct pair *pair, size_t wanted)
+{
+    size_t most = pair->out.bulk_size / PIECES;
+    size_t piece = pair->transport->setup.crowded
+                       ? most
+                       : (wanted / PIECES + SMALL_PIECE - 1) / SMALL_PIECE * SMALL_PIECE;
+    if (piece > most)
+        piece = most;
+    return (uint32_t)(wanted < piece ? wanted : piece);
+}
+
+static bool reserve(struct channel *channel, size_t wanted, struct frame_space *space)
+{
+    struct pair *pair = container_of(channel, struct pair, channel);
+    if (unlikely(pair->state != PAIR_OPEN))
+        return false;
+    pair->reserved_bytes = likely(wanted <= SMALL_PIECE) ? (uint32_t)wanted : piece_for(pair, wanted);
+    pair->wants_room = !ring_reserve(&pair->out, pair->reserved_bytes, space);
+    return !pair->wants_room;
+}
+
+static void commit(struct channel *channel)
+{
+    struct pair *pair = container_of(channel, struct pair, channel);
+    ring_publish(&pair->out, pair->reserved_bytes);
+    wake_if_asleep(pair, WAKE_FOR_FRAMES);
+}
+
+static void drain(struct channel *channel)
+{
+    pair_set_state(container_of(channel, struct pair, channel), PAIR_ENDING);
+}
+
+static void close_channel(struct channel *channel)
+{
+    pair_hang_up(container_of(channel, struct pair, channel));
+}
+
+const struct channel_operations pair_operations = {.reserve = reserve,
+                                                   .commit = commit,
+                                                   .expose = pair_expose,
+                                                   .withdraw = pair_withdraw,
+                                                   .fetch = pair_fetch,
+                                                   .drain = drain,
+                                                   .close = close_channel};
+
+static inline bool deliver(struct pair *pair)
+{
+    struct cell *cell = ring_peek(&pair->in);
+    if (!cell)
+        return false;
+    uint32_t bytes = cell->payload_bytes;
+    pair->transport->setup.events->received(&pair->channel, cell->header,
+                                            ring_place_payload(&pair->in, cell, bytes), bytes);
+    ring_consume(&pair->in);
+    wake_if_asleep(pair, WAKE_FOR_ROOM);
+    return true;
+}
+
+/* One frame from each pair, so that a waiter returns as soon as it has its own, and later messages find their
+ * receives posted. */
+static bool poll_pairs(struct transport *transport)
+{
+    bool busy = false;
+    for (struct pair *pair = shared(transport)->pairs; pair; pair = pair->next) {
+        if (unlikely(pair->state != PAIR_OPEN))
+            continue;
+        if (deliver(pair))
+            busy = true;
+        else if (unlikely(pair->exposed))
+            busy |= pair_help(pair);
+    }
+    return busy;
+}
+
+static bool tidy(struct shared_transport *transport)
+{
+    bool busy = false;
+    struct pair *pair, *next;
+    transport->untidy = false;
+    transport->armed_at = clock_now();
+    DL_FOREACH (transport->pairs, pair) {
+        if (pair->state < PAIR_OPEN) {
+            pair_introduce(pair);
+            busy |= pair->state == PAIR_OPEN;
+        }
+        /* A peer that was declared ended but still runs must not hold us here. */
+        for (int i = 0; i < RING_CELLS && pair->state == PAIR_ENDING && deliver(pair); i++)
+            busy = true;
+        if (pair->state == PAIR_ENDING) {
+            transport->setup.events->closed(&pair->channel);
+            busy = true;
+        }
+    }
+    DL_FOREACH_SAFE (transport->pairs, pair, next) {
+        if (pair->state == PAIR_CLOSED)
+            pair_free(&transport->pairs, pair);
+    }
+    return busy;
+}
+
+static bool attend(struct transport *base)
+{
+    struct shared_transport *transport = shared(base);
+    struct epoll_event events[EVENTS_AT_ONCE];
+    int count = epoll_wait(base->descriptor, events, EVENTS_AT_ONCE, 0);
+    for (int i = 0; i < count; i++) {
+        if (events[i].data.ptr)
+            pair_hear(events[i].data.ptr);
+        else
+            pair_accept_all(transport);
+    }
+    /* The caller counts on having seen every connection that was made before the call. */
+    if (count == EVENTS_AT_ONCE) {
+        struct pair *stranger, *next;
+        DL_FOREACH_SAFE (transport->strangers, stranger, next) {
+            pair_hear(stranger);
+        }
+        pair_accept_all(transport);
+    }
+    return (transport->untidy && tidy(transport)) || count > 0;
+}
+
+static int64_t arm(struct transport *base)
+{
+    struct shared_transport *transport = shared(base);
+    bool settling = false;
+    struct pair *pair;
+    DL_FOREACH (transport->pairs, pair) {
+        if (pair->state == PAIR_ENDING)
+            return 0;
+        if (pair->state != PAIR_OPEN)
+            continue;
+        uint32_t reasons = WAKE_FOR_FRAMES | (pair->wants_room ? WAKE_FOR_ROOM : 0);
+        settling |= atomic_exchange(&pair->mine->wake_for, reasons) != reasons;
+        if (ring_peek(&pair->in))
+            return 0;
+        if (pair->wants_room && ring_has_room(&pair->out)) {
+            pair->wants_room = false;
+            return 0;
+        }
+    }
+    int64_t now = clock_now();
+    if (settling)
+        transport->armed_at = now;
+    if (now - transport->armed_at < SETTLING_TIME)
+        return SETTLING_TIME;
+    /* No descriptor tells when a pair that is still connecting can go on, so it is tried after each settling
+     * time. */
+    return transport->untidy ? 0 : NEVER;
+}
+
+static void disarm(struct transport *transport)
+{
+    struct pair *pair;
+    DL_FOREACH (shared(transport)->pairs, pair) {
+        if (pair->state == PAIR_OPEN)
+            atomic_store_explicit(&pair->mine->wake_for, 0, memory_order_relaxed);
+    }
+}
+
+static struct channel *connect_to(struct transport *transport, const struct contact *peer, void *owner)
+{
+    struct pair *pair = pair_connect(shared(transport), peer);
+    pair->channel.owner = owner;
+    return &pair->channel;
+}
+
+static void close_transport(struct transport *base)
+{
+    struct shared_transport *transport = shared(base);
+    while (transport->pairs)
+        pair_free(&transport->pairs, transport->pairs);
+    while (transport->strangers)
+        pair_free(&transport->strangers, transport->strangers);
+    close(transport->listener);
+    close(base->descriptor);
+    free(transport);
+}
+
+struct transport *shared_transport_open(const struct transport_setup *setup, char *problem)
+{
+    static const struct transport_operations operations = {.connect = connect_to,
+                                                           .poll = poll_pairs,
+                                                           .attend = attend,
+                                                           .arm = arm,
+                                                           .disarm = disarm,
+                                                           .close = close_transport};
+    struct shared_transport *transport = memory_allocate(sizeof *transport);
+    *transport = (struct shared_transport){
+        .transport = {&operations, epoll_create1(EPOLL_CLOEXEC)}, .setup = *setup, .listener = -1};
+    if (transport->transport.descriptor < 0 || !pair_listen(transport)) {
+        snprintf(problem, TRANSPORT_PROBLEM_BYTES, "cannot listen for the processes of this host: %s",
+                 strerror(errno));
+        close_transport(&transport->transport);
+        return NULL;
+    }
+    /* Under Yama, this lets the other children of our launcher make direct copies. */
+    prctl(PR_SET_PTRACER, (unsigned long)getppid());
+    return &transport->transport;
+}

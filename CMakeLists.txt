@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.20)
+cmake_minimum_required(VERSION 3.24)
 project(Exeunt VERSION 0.1.0 LANGUAGES C DESCRIPTION "An MPI library whose jobs always end the way they should")
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -11,6 +11,8 @@ set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(CMAKE_INTERPROCEDURAL_OPTIMIZATION_RELEASE ON)
+add_link_options(LINKER:--as-needed)
 add_compile_options($<$<COMPILE_LANGUAGE:C>:-Wall$<SEMICOLON>-Wextra$<SEMICOLON>-Wshadow>)
 
 find_package(Threads REQUIRED)
@@ -22,11 +24,11 @@ pkg_check_modules(FABRIC REQUIRED libfabric)
 
 # What every part of the product is compiled with.
 add_library(exeunt_common INTERFACE)
-target_include_directories(exeunt_common INTERFACE src include ${PROJECT_BINARY_DIR}/include)
+target_include_directories(exeunt_common INTERFACE src include ${PROJECT_BINARY_DIR}/include ${PROJECT_BINARY_DIR})
 target_compile_definitions(exeunt_common INTERFACE _GNU_SOURCE EXEUNT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(exeunt_common INTERFACE Threads::Threads PkgConfig::SODIUM m)
 
-file(WRITE ${PROJECT_BINARY_DIR}/include/exeunt/mpi_functions.h "")
+include(cmake/Generate.cmake)
 
 # Makes the static library exeunt_NAME of every C file below the current folder.
 function(exeunt_layer name)

@@ -1,0 +1,75 @@
+/* What the generated entry points are made of: the way in, the way out, and conversions of results. */
+#pragma once
+
+#include "base/call.h"
+#include "bindings/check.h"
+#include "core/runtime/counts.h"
+#include "core/runtime/gate.h"
+
+#include <limits.h>
+
+_Static_assert(sizeof(MPI_Aint) == sizeof(MPI_Count), "addresses and counts share arrays and pointers");
+
+#define EXPORTED __attribute__((visibility("default")))
+
+/* The MPI_ name is weak, so that a profiling library can replace it and call the PMPI_ one. */
+#define PROFILED(name) extern __typeof__(P##name) name EXPORTED __attribute__((weak, alias("P" #name)))
+
+/* Leaves the entry point's block with the error, if there is one. */
+#define REQUIRE(check)            \
+    if (unlikely(code = (check))) \
+    break
+
+/* Hands the error to the handler of the object that was blamed, else to that of the target. */
+COLD int entry_raise(enum call call, struct object *target, int code);
+COLD int entry_missing(void);
+
+static inline void entry_begin_gated(enum call call, const char *name)
+{
+    call_probe(call, CALL_BEFORE);
+    gate_enter(name);
+}
+
+static inline void entry_begin_ungated(enum call call)
+{
+    call_probe(call, CALL_BEFORE);
+    gate_park_if_seized();
+}
+
+static inline void entry_begin_urgent(enum call call)
+{
+    call_probe(call, CALL_BEFORE);
+}
+
+static inline int entry_end_ungated(enum call call, struct object *target, int code)
+{
+    if (unlikely(code))
+        code = entry_raise(call, target, code);
+    call_probe(call, CALL_AFTER);
+    return code;
+}
+
+static inline int entry_end_gated(enum call call, struct object *target, int code)
+{
+    if (unlikely(code))
+        code = entry_raise(call, target, code);
+    gate_leave();
+    call_probe(call, CALL_AFTER);
+    return code;
+}
+
+/* Holds the handler for errors about files that are not open. */
+static inline struct object *entry_null_file(void)
+{
+    return object_predefined[(uintptr_t)MPI_FILE_NULL];
+}
+
+static inline void *entry_handle(const void *object, void *null_handle)
+{
+    return object ? object_handle(object) : null_handle;
+}
+
+static inline int entry_narrow(MPI_Count count)
+{
+    return count > INT_MAX || count < INT_MIN ? MPI_UNDEFINED : (int)count;
+}

@@ -19,6 +19,7 @@ enum comm_part_kind {
     COMM_PART_COLLECTIVE,
     COMM_PART_RECOVERY,
     COMM_PART_TOPOLOGY,
+    COMM_PART_LINKS,
     COMM_PARTS
 };
 struct comm_part {
@@ -44,10 +45,11 @@ struct comm {
     uint64_t acknowledged;      /* failures up to this ended_order no longer disturb wildcard receives */
     struct session *session;    /* NULL in the world model */
     struct comm_part *parts[COMM_PARTS];
-    uint64_t children; /* how many constructors have been called on it */
-    unsigned hints;    /* the assertions that are set, one bit each */
-    bool freed;        /* the user has given up the handle */
-    char *name;        /* NULL if it has none */
+    uint64_t children;     /* how many constructors have been called on it */
+    struct info *hints;    /* those that were given and are understood; may be NULL */
+    struct tally *tallies; /* how many constructors each subgroup has called on it */
+    bool freed;            /* the user has given up the handle */
+    char *name;            /* NULL if it has none */
     struct attributes attributes;
     struct comm *prev, *next; /* in comm_all */
 };
@@ -73,13 +75,24 @@ struct process *comm_failed_member(const struct comm *comm, uint64_t ended_order
 
 /* Every communicator that is still referenced, oldest first. */
 extern struct comm *comm_all;
+/* Optional. Told of each new communicator, so that the links between worlds can be followed. */
+extern void (*comm_created_hook)(struct comm *comm);
 
 /* An explained error if the communicator is revoked or a member of either group is known to have ended. */
 int comm_check_whole(const struct comm *comm);
+/* Explained errors if it is revoked; of the other kind; predefined or freed already. */
+int comm_check_usable(const struct comm *comm);
+int comm_check_intra(const struct comm *comm);
+int comm_check_inter(const struct comm *comm);
+int comm_check_freeable(const struct comm *comm);
 
 /* The id of the next communicator made from `parent`. Every member calls it once for each constructor;
  * those that will share the child give the same distinction, such as a colour. */
 uint64_t comm_next_id(struct comm *parent, uint64_t distinction);
+
+/* The same for a constructor that only some processes call. They agree on `occasion`, and count how often it
+ * has come. Where there is no parent, it is NULL. */
+uint64_t comm_next_id_among(struct comm *parent, uint64_t occasion);
 
 /* Runs the delete callbacks, tells the parts and drops the user's reference: MPI_Comm_free. */
 int comm_free(struct comm *comm);

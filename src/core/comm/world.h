@@ -6,9 +6,9 @@
 /* NULL outside the world model. */
 extern struct comm *comm_world, *comm_self;
 
-/* Makes both, with the handler errhandler_initial, once process_self is set. The last two arguments are the
- * values of MPI_APPNUM and MPI_UNIVERSE_SIZE; a negative one leaves its attribute unset. */
-void comm_open_world(int size, int application_number, int universe_size);
+/* Makes both, with the handler errhandler_initial, once process_self is set. The last three arguments are the
+ * values of MPI_APPNUM, MPI_UNIVERSE_SIZE and MPIX_FT; a negative one leaves its attribute unset. */
+void comm_open_world(int size, int application_number, int universe_size, bool survives_failures);
 
 /* For MPI_Finalize and MPIX_Quit: runs MPI_COMM_SELF's delete callbacks, newest first, outside the gate. Each
  * runs once, even if one of them leads here again. After one that fails the rest still run, and the first
@@ -19,3 +19,5 @@ int comm_run_world_callbacks(void);
 
 /* Abandons both, and every other communicator of the world model that the user has not freed. */
 void comm_close_world(void);
+/* Abandons the communicators of a session that the user has not freed. */
+void comm_abandon_session(const struct session *session);

@@ -7,6 +7,10 @@ const char *error_text(int code);
 /* "MPI_ERR_RANK" for that class; NULL for a code that is not predefined. */
 const char *error_name(int code);
 
+/* Keeps the explanation of this thread's latest error, which MPI_Error_string adds to the text of its class.
+ */
+void error_remember(int code, const char *message);
+
 /* The value of the attribute MPI_LASTUSEDCODE. */
 extern int error_last_used;
 

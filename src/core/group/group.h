@@ -15,6 +15,8 @@ struct group {
 
 /* Copies the array and takes a reference to each process. With no members it is MPI_GROUP_EMPTY. */
 struct group *group_create(int size, struct process *const *members);
+/* The same, in the session of `origin`. */
+struct group *group_derive(const struct group *origin, int size, struct process *const *members);
 /* Ranks 0 to size - 1 of that world. */
 struct group *group_create_world(uint64_t world, int size);
 struct group *group_retain(struct group *group);
@@ -25,6 +27,10 @@ int group_rank_of(const struct group *group, const struct process *process);
 uint64_t group_digest(const struct group *group);
 /* The first member that has failed after `ended_order`; NULL if none has. */
 struct process *group_failed_member(const struct group *group, uint64_t ended_order);
+/* An explained error if a member is known to have failed or left. */
+int group_check_whole(const struct group *group);
+/* The first member that is not in `whole`; NULL if all are. */
+struct process *group_find_outsider(const struct group *group, const struct group *whole);
 
 int group_get_size(struct group *group, int *size);
 int group_get_rank(struct group *group, int *rank);

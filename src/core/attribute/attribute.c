@@ -1,0 +1,243 @@
+#include "core/attribute/attribute.h"
+
+#include "base/memory.h"
+#include "core/attribute/keyval.h"
+#include "core/runtime/gate.h"
+#include "core/runtime/problem.h"
+
+#include <utlist.h>
+
+struct attribute {
+    struct keyval *keyval;
+    struct attribute_value value;
+    /* Its delete callback is running. It can still be read, and belongs to the call that runs the callback.
+     */
+    bool dying;
+    struct attributes *list; /* NULL once it is off the list */
+    struct attribute *prev, *next;
+};
+
+static struct attribute_holder holders[OBJECT_FILE - OBJECT_COMM + 1];
+
+void attribute_register_holder(enum object_kind kind, struct attribute_holder holder)
+{
+    holders[kind - OBJECT_COMM] = holder;
+}
+
+static enum object_kind kind_of(const void *object)
+{
+    return ((const struct object *)object)->kind;
+}
+
+static struct attributes *list_of(void *object)
+{
+    return (struct attributes *)((char *)object + holders[kind_of(object) - OBJECT_COMM].offset);
+}
+
+void *attribute_value_for_c(struct attribute_value *value)
+{
+    if (value->form == ATTRIBUTE_POINTER)
+        return value->pointer;
+    return value->form == ATTRIBUTE_INTEGER ? (void *)&value->integer : (void *)&value->address;
+}
+
+MPI_Aint attribute_value_for_fortran(const struct attribute_value *value)
+{
+    if (value->form == ATTRIBUTE_POINTER)
+        return (MPI_Aint)value->pointer;
+    return value->form == ATTRIBUTE_INTEGER ? value->integer : value->address;
+}
+
+static struct attribute *older(const struct attributes *list, const struct attribute *attribute)
+{
+    return attribute == list->oldest ? NULL : attribute->prev;
+}
+
+/* The newest attribute with this key; with no key, the newest that is not dying. */
+static struct attribute *find_newest(const struct attributes *list, const struct keyval *keyval)
+{
+    struct attribute *attribute = list->oldest ? list->oldest->prev : NULL;
+    while (attribute && (keyval ? attribute->keyval != keyval : attribute->dying))
+        attribute = older(list, attribute);
+    return attribute;
+}
+
+static void append(struct attributes *list, struct keyval *keyval, struct attribute_value value)
+{
+    struct attribute *attribute = memory_allocate(sizeof *attribute);
+    *attribute = (struct attribute){.keyval = keyval_retain(keyval), .value = value, .list = list};
+    DL_APPEND(list->oldest, attribute);
+}
+
+static void destroy(struct attribute *attribute)
+{
+    if (attribute->list)
+        DL_DELETE(attribute->list->oldest, attribute);
+    keyval_release(attribute->keyval);
+    free(attribute);
+}
+
+/* Runs the delete callback. If that fails, the attribute stays unless `regardless`. */
+static int erase(void *object, struct attribute *attribute, bool regardless)
+{
+    const struct keyval_callbacks *callbacks = &attribute->keyval->callbacks;
+    int key = attribute->keyval->key, code = MPI_SUCCESS;
+    if (callbacks->erase) {
+        void *handle = object_handle(object);
+        attribute->dying = true;
+        struct gate_pause pause = gate_suspend();
+        code = callbacks->invoker->erase(callbacks, handle, key, &attribute->value);
+        gate_resume(pause);
+        attribute->dying = false;
+    }
+    if (!code || regardless || !attribute->list)
+        destroy(attribute);
+    return code ? problem(code, "the delete callback of keyval %d returned %d", key, code) : MPI_SUCCESS;
+}
+
+static int erase_key(void *object, const struct keyval *keyval)
+{
+    struct attribute *attribute = find_newest(list_of(object), keyval);
+    while (attribute && !attribute->dying) {
+        int error = erase(object, attribute, false);
+        if (error)
+            return error;
+        attribute = find_newest(list_of(object), keyval); /* the callback may have set it again */
+    }
+    return MPI_SUCCESS;
+}
+
+int attribute_store(void *object, int key, struct attribute_value value)
+{
+    struct keyval *keyval;
+    int error = keyval_find(kind_of(object), key, &keyval);
+    if (error)
+        return error;
+    keyval_retain(keyval);
+    error = erase_key(object, keyval);
+    if (!error)
+        append(list_of(object), keyval, value);
+    keyval_release(keyval);
+    return error;
+}
+
+int attribute_find(void *object, int key, struct attribute_value **value)
+{
+    if (keyval_is_predefined(kind_of(object), key)) {
+        const struct attribute_holder *holder = &holders[kind_of(object) - OBJECT_COMM];
+        *value = holder->predefined ? holder->predefined(object, key) : NULL;
+        return MPI_SUCCESS;
+    }
+    struct keyval *keyval;
+    int error = keyval_find(kind_of(object), key, &keyval);
+    if (error)
+        return error;
+    struct attribute *attribute = find_newest(list_of(object), keyval);
+    *value = attribute ? &attribute->value : NULL;
+    return MPI_SUCCESS;
+}
+
+int attribute_set(void *object, int key, void *value)
+{
+    return attribute_store(object, key,
+                           (struct attribute_value){.form = ATTRIBUTE_POINTER, .pointer = value});
+}
+
+int attribute_get(void *object, int key, void *value, int *found)
+{
+    struct attribute_value *stored;
+    int error = attribute_find(object, key, &stored);
+    if (error)
+        return error;
+    if (stored && !value)
+        return problem(MPI_ERR_ARG, "attribute_val is NULL");
+    *found = stored != NULL;
+    if (stored)
+        *(void **)value = attribute_value_for_c(stored);
+    return MPI_SUCCESS;
+}
+
+int attribute_delete(void *object, int key)
+{
+    struct keyval *keyval;
+    int error = keyval_find(kind_of(object), key, &keyval);
+    if (error)
+        return error;
+    struct attribute *attribute = find_newest(list_of(object), keyval);
+    return attribute && !attribute->dying ? erase(object, attribute, false) : MPI_SUCCESS;
+}
+
+static int copy_key(void *object, void *duplicate, struct keyval *keyval)
+{
+    const struct keyval_callbacks *callbacks = &keyval->callbacks;
+    struct attribute *attribute = find_newest(list_of(object), keyval);
+    if (!attribute || attribute->dying || !callbacks->copy)
+        return MPI_SUCCESS;
+    struct attribute_value copy = attribute->value;
+    int keep = callbacks->copy == (keyval_function *)MPI_COMM_DUP_FN;
+    if (!keep) {
+        void *handle = object_handle(object);
+        struct gate_pause pause = gate_suspend();
+        int code = callbacks->invoker->copy(callbacks, handle, keyval->key, &attribute->value, &copy, &keep);
+        gate_resume(pause);
+        if (code)
+            return code;
+    }
+    if (keep)
+        append(list_of(duplicate), keyval, copy);
+    return MPI_SUCCESS;
+}
+
+int attributes_copy(void *object, void *duplicate)
+{
+    /* The callbacks may change the list, so go by a snapshot of its keys. */
+    struct attributes keys = {0};
+    struct attribute *attribute;
+    DL_FOREACH (list_of(object)->oldest, attribute)
+        append(&keys, attribute->keyval, attribute->value);
+    int code = MPI_SUCCESS;
+    DL_FOREACH (keys.oldest, attribute) {
+        code = copy_key(object, duplicate, attribute->keyval);
+        if (code) {
+            attributes_delete_regardless(duplicate);
+            problem_explain(code, "the copy callback of keyval %d returned %d", attribute->keyval->key, code);
+            break;
+        }
+    }
+    attributes_discard(&keys);
+    return code;
+}
+
+int attributes_delete_all(void *object)
+{
+    int error = MPI_SUCCESS;
+    for (struct attribute *attribute; !error && (attribute = find_newest(list_of(object), NULL));)
+        error = erase(object, attribute, false);
+    return error;
+}
+
+int attributes_delete_regardless(void *object)
+{
+    int first_error = MPI_SUCCESS, first_key = MPI_KEYVAL_INVALID;
+    for (struct attribute *attribute; (attribute = find_newest(list_of(object), NULL));) {
+        int key = attribute->keyval->key, error = erase(object, attribute, true);
+        if (error && !first_error) {
+            first_error = error;
+            first_key = key;
+        }
+    }
+    if (first_error)
+        problem_explain(first_error, "the delete callback of keyval %d returned %d", first_key, first_error);
+    return first_error;
+}
+
+void attributes_discard(struct attributes *attributes)
+{
+    struct attribute *attribute, *next;
+    DL_FOREACH_SAFE (attributes->oldest, attribute, next) {
+        attribute->list = NULL;
+        if (!attribute->dying)
+            destroy(attribute);
+    }
+    attributes->oldest = NULL;
+}

@@ -1,0 +1,151 @@
+/* The life of a communicator, and the naming of its children. */
+#include "core/comm/comm.h"
+
+#include "base/memory.h"
+#include "core/runtime/problem.h"
+
+#include <utlist.h>
+
+struct tally {
+    uint64_t occasion, count;
+    UT_hash_handle hh;
+};
+
+struct comm *comm_all;
+void (*comm_created_hook)(struct comm *comm);
+static struct tally *parentless_tallies;
+
+struct comm *comm_create(uint64_t id, struct group *local, struct group *remote, const struct comm *parent)
+{
+    struct comm *comm = memory_allocate(sizeof *comm);
+    *comm = (struct comm){
+        .rank = local->rank,
+        .size = local->size,
+        .group = group_retain(local),
+        .peers = group_retain(remote ? remote : local),
+        .inter = remote != NULL,
+        .id = id,
+        .messages = context_open(id),
+        .collective = context_open(comm_collective_id(id)),
+        .session = parent ? parent->session : local->session,
+    };
+    object_create(&comm->object, OBJECT_COMM);
+    comm->errors.handler = parent ? errhandler_retain(parent->errors.handler) : NULL;
+    DL_APPEND(comm_all, comm);
+    if (comm_created_hook)
+        comm_created_hook(comm);
+    return comm;
+}
+
+static void free_tallies(struct tally *tallies)
+{
+    struct tally *tally = tallies;
+    HASH_CLEAR(hh, tallies);
+    while (tally) {
+        struct tally *next = tally->hh.next;
+        free(tally);
+        tally = next;
+    }
+}
+
+void comm_release(struct comm *comm)
+{
+    if (--comm->object.references)
+        return;
+    for (int kind = 0; kind < COMM_PARTS; kind++)
+        if (comm->parts[kind])
+            comm->parts[kind]->destroy(comm->parts[kind]);
+    DL_DELETE(comm_all, comm);
+    context_close(comm->messages);
+    context_close(comm->collective);
+    group_release(comm->group);
+    group_release(comm->peers);
+    errhandler_release(comm->errors.handler);
+    attributes_discard(&comm->attributes);
+    info_destroy(comm->hints);
+    free_tallies(comm->tallies);
+    free(comm->name);
+    object_destroy(&comm->object);
+    free(comm);
+}
+
+void comm_abandon(struct comm *comm)
+{
+    if (comm->freed)
+        return;
+    comm->freed = true;
+    for (int kind = 0; kind < COMM_PARTS; kind++)
+        if (comm->parts[kind] && comm->parts[kind]->freed)
+            comm->parts[kind]->freed(comm->parts[kind]);
+    comm_release(comm);
+}
+
+int comm_check_freeable(const struct comm *comm)
+{
+    if (object_is_predefined(&comm->object))
+        return problem(MPI_ERR_COMM, "comm is %s, which is predefined",
+                       object_handle(&comm->object) == MPI_COMM_WORLD ? "MPI_COMM_WORLD" : "MPI_COMM_SELF");
+    return comm->freed ? problem(MPI_ERR_COMM, "comm has been freed already") : MPI_SUCCESS;
+}
+
+int comm_free(struct comm *comm)
+{
+    int error = comm_check_freeable(comm);
+    if (error)
+        return error;
+    comm_retain(comm); /* a callback may free it too */
+    error = attributes_delete_all(comm);
+    if (!error)
+        comm_abandon(comm);
+    comm_release(comm);
+    return error;
+}
+
+struct process *comm_failed_member(const struct comm *comm, uint64_t ended_order)
+{
+    struct process *failed = group_failed_member(comm->group, ended_order);
+    return failed || !comm->inter ? failed : group_failed_member(comm->peers, ended_order);
+}
+
+int comm_check_usable(const struct comm *comm)
+{
+    int error = comm->messages->error;
+    return error ? problem(error, "the communicator is revoked") : MPI_SUCCESS;
+}
+
+int comm_check_whole(const struct comm *comm)
+{
+    int error = comm_check_usable(comm);
+    if (!error)
+        error = group_check_whole(comm->group);
+    return error || !comm->inter ? error : group_check_whole(comm->peers);
+}
+
+int comm_check_intra(const struct comm *comm)
+{
+    return comm->inter ? problem(MPI_ERR_COMM, "comm is an intercommunicator") : MPI_SUCCESS;
+}
+
+int comm_check_inter(const struct comm *comm)
+{
+    return comm->inter ? MPI_SUCCESS : problem(MPI_ERR_COMM, "comm is not an intercommunicator");
+}
+
+uint64_t comm_next_id(struct comm *parent, uint64_t distinction)
+{
+    const uint64_t words[] = {'c', parent->children++, distinction};
+    return context_derive(parent->id, words, sizeof words);
+}
+
+uint64_t comm_next_id_among(struct comm *parent, uint64_t occasion)
+{
+    struct tally **tallies = parent ? &parent->tallies : &parentless_tallies, *tally;
+    HASH_FIND(hh, *tallies, &occasion, sizeof occasion, tally);
+    if (!tally) {
+        tally = memory_zeroed(1, sizeof *tally);
+        tally->occasion = occasion;
+        HASH_ADD(hh, *tallies, occasion, sizeof occasion, tally);
+    }
+    const uint64_t words[] = {'g', tally->count++, occasion};
+    return context_derive(parent ? parent->id : 0, words, sizeof words);
+}

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <rdma/fabric.h>
+#include <stdbool.h>
 
 /* The functions that libfabric exports; its headers reach all others through tables of operations. */
 struct fabric_library {
@@ -11,7 +12,11 @@ struct fabric_library {
     __typeof__(fi_freeinfo) *freeinfo;
     __typeof__(fi_fabric) *fabric;
     __typeof__(fi_strerror) *strerror;
+    __typeof__(fi_version) *version;
 };
+extern struct fabric_library libfabric;
 
-/* NULL, with the reason in `problem`, when libfabric cannot be loaded. */
-const struct fabric_library *fabric_library_load(char *problem);
+/* Runs `start` with libfabric loaded, then undoes what that did to the application's environment and signal
+ * handlers, and keeps the new descriptors from its children. False, with the reason in `problem`, if either
+ * fails. */
+bool fabric_library_start(bool (*start)(void *argument, char *problem), void *argument, char *problem);

@@ -1,0 +1,261 @@
+/* The life of a channel: the handshake, the ways it ends, and closing, which is what fences a peer. */
+#include "transport/fabric/fabric.h"
+
+#include "base/memory.h"
+#include "transport/fabric/socket.h"
+
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <utlist.h>
+
+/* How long a dead peer's connection may stay silent without ending, as it does when its host is gone. TCP
+ * sends a lost segment again after 200 ms. */
+#define DRAIN_SILENCE (250 * MILLISECOND)
+
+enum { EVENT_DATA_BYTES = 256 };
+
+static const struct channel_operations operations = {
+    .reserve = sender_reserve,
+    .commit = sender_commit,
+    .flush = sender_flush,
+    .expose = copier_expose,
+    .withdraw = copier_withdraw,
+    .fetch = copier_fetch,
+    .drain = connection_drain,
+    .close = connection_close,
+};
+
+static struct connection *create(struct fabric *fabric, enum connection_state state)
+{
+    struct connection *connection = memory_allocate(sizeof *connection);
+    *connection =
+        (struct connection){.channel = {&operations}, .fabric = fabric, .socket = -1, .state = state};
+    DL_PREPEND(fabric->connections, connection);
+    return connection;
+}
+
+static void adopt_socket(struct connection *connection, const void *remote)
+{
+    struct fabric_address local;
+    size_t length = sizeof local.bytes;
+    if (connection->fabric->provider.uses_sockets &&
+        fi_getname(&connection->endpoint->fid, local.bytes, &length) == 0)
+        connection->socket = socket_adopt(local.bytes, remote, length);
+}
+
+struct channel *connection_call(struct transport *transport, const struct contact *peer, void *owner)
+{
+    struct fabric *fabric = container_of(transport, struct fabric, transport);
+    struct connection *connection = create(fabric, CONNECTION_CALLING);
+    connection->channel.owner = owner;
+    struct greeting greeting;
+    handshake_greet(fabric->doorman.self, peer->id, &peer->key, &greeting, &connection->expected);
+    if (peer->fabric.length == fabric->provider.address.length)
+        connection->endpoint = provider_open_endpoint(&fabric->provider, NULL);
+    if (connection->endpoint &&
+        fi_connect(connection->endpoint, peer->fabric.bytes, &greeting, sizeof greeting) == 0)
+        adopt_socket(connection, peer->fabric.bytes);
+    else
+        connection_break(connection);
+    return &connection->channel;
+}
+
+static void answer(struct fabric *fabric, struct fi_info *request, const void *greeting, size_t length)
+{
+    struct process_id caller;
+    struct welcome welcome;
+    struct fid_ep *endpoint = NULL;
+    if (handshake_admit(&fabric->doorman, greeting, length, &caller, &welcome))
+        endpoint = provider_open_endpoint(&fabric->provider, request);
+    if (!endpoint) {
+        fi_reject(fabric->provider.listener, request->handle, NULL, 0);
+        return;
+    }
+    struct connection *connection = create(fabric, CONNECTION_ACCEPTING);
+    connection->endpoint = endpoint;
+    adopt_socket(connection, request->dest_addr);
+    connection->channel.owner = fabric->events->accepted(&connection->channel, caller);
+    if (!connection->channel.owner || connection->state == CONNECTION_CLOSED) {
+        connection_close(&connection->channel);
+        fi_reject(fabric->provider.listener, request->handle, NULL, 0);
+        return;
+    }
+    receiver_start(connection);
+    if (fi_accept(endpoint, &welcome, sizeof welcome))
+        connection_break(connection);
+}
+
+static void establish(struct connection *connection, const void *welcome, size_t length)
+{
+    if (connection->state == CONNECTION_CALLING) {
+        if (!handshake_is_welcome(&connection->expected, welcome, length)) {
+            connection_break(connection);
+            return;
+        }
+        receiver_start(connection);
+    }
+    if (connection->state >= CONNECTION_OPEN)
+        return;
+    connection->state = CONNECTION_OPEN;
+    if (connection->fabric->reset_watch >= 0)
+        socket_watch_for_reset(connection->fabric->reset_watch, connection->socket);
+    fabric_mark_busy(connection);
+}
+
+/* An event may be about an endpoint that was closed since, so its context cannot be followed. */
+static struct connection *find(const struct fabric *fabric, const struct fid *endpoint)
+{
+    struct connection *connection;
+    DL_FOREACH (fabric->connections, connection)
+        if (connection->endpoint && &connection->endpoint->fid == endpoint)
+            return connection;
+    return NULL;
+}
+
+bool connection_handle_event(struct fabric *fabric)
+{
+    union {
+        struct fi_eq_cm_entry entry;
+        uint8_t bytes[sizeof(struct fi_eq_cm_entry) + EVENT_DATA_BYTES];
+    } event;
+    uint32_t kind;
+    ssize_t size = fi_eq_read(fabric->provider.events, &kind, &event, sizeof event, 0);
+    if (size == -FI_EAVAIL) {
+        struct fi_eq_err_entry error = {0};
+        if (fi_eq_readerr(fabric->provider.events, &error, 0) < 0)
+            return false;
+        kind = FI_SHUTDOWN;
+        event.entry.fid = error.fid;
+        size = sizeof event.entry;
+    }
+    if (size < (ssize_t)sizeof event.entry)
+        return false;
+
+    size_t length = (size_t)size - sizeof event.entry;
+    struct connection *connection = find(fabric, event.entry.fid);
+    if (kind == FI_CONNREQ) {
+        answer(fabric, event.entry.info, event.entry.data, length);
+        libfabric.freeinfo(event.entry.info);
+    } else if (connection && kind == FI_CONNECTED) {
+        establish(connection, event.entry.data, length);
+    } else if (connection && kind == FI_SHUTDOWN) {
+        connection_break(connection);
+    }
+    return true;
+}
+
+void connection_break(struct connection *connection)
+{
+    if (connection->state >= CONNECTION_BROKEN)
+        return;
+    connection->state = CONNECTION_BROKEN;
+    connection->fabric->some_are_ending = true;
+    fabric_wake(connection->fabric);
+}
+
+void connection_drain(struct channel *channel)
+{
+    struct connection *connection = connection_of(channel);
+    if (!connection->drain_deadline)
+        connection->drain_deadline = clock_now() + DRAIN_SILENCE;
+    connection->drain_sequence = connection->receiver.sequence;
+    connection->fabric->some_are_ending = true;
+    fabric_wake(connection->fabric);
+}
+
+static void check_drain(struct connection *connection, int64_t now)
+{
+    if (connection->drain_sequence != connection->receiver.sequence || connection->receiver.arrived ||
+        socket_has_unread(connection->socket)) {
+        connection->drain_sequence = connection->receiver.sequence;
+        connection->drain_deadline = now + DRAIN_SILENCE;
+    }
+    if (now >= connection->drain_deadline)
+        connection_break(connection);
+}
+
+static void close_endpoint(struct connection *connection)
+{
+    struct fabric *fabric = connection->fabric;
+    if (fabric->reset_watch >= 0 && connection->socket >= 0)
+        epoll_ctl(fabric->reset_watch, EPOLL_CTL_DEL, connection->socket, NULL);
+    socket_linger(&fabric->lingering, connection->socket);
+    if (connection->endpoint)
+        fi_close(&connection->endpoint->fid);
+    connection->endpoint = NULL;
+    connection->socket = -1;
+    connection->copier.being_written = NULL;
+}
+
+static void report_ending(struct connection *connection)
+{
+    while (!fabric_harvest(connection->fabric))
+        continue;
+    /* From here on no write of the peer's can land in the buffer of a fetch that has failed. */
+    close_endpoint(connection);
+    receiver_deliver(connection);
+    copier_fail_fetches(connection);
+    if (connection->state == CONNECTION_CLOSED)
+        return;
+    connection->state = CONNECTION_REPORTED;
+    connection->fabric->events->closed(&connection->channel);
+}
+
+static struct connection *find_broken(struct fabric *fabric)
+{
+    int64_t now = clock_now();
+    struct connection *connection;
+    fabric->some_are_ending = false;
+    DL_FOREACH (fabric->connections, connection) {
+        if (connection->drain_deadline && connection->state < CONNECTION_BROKEN) {
+            check_drain(connection, now);
+            fabric->some_are_ending = true;
+        }
+        if (connection->state == CONNECTION_BROKEN)
+            return connection;
+    }
+    return NULL;
+}
+
+bool connection_report_endings(struct fabric *fabric)
+{
+    if (!fabric->some_are_ending)
+        return false;
+    fabric_harvest(fabric);
+    /* A handler may close any channel, so each search starts afresh. */
+    bool reported = false;
+    for (struct connection *connection; (connection = find_broken(fabric)); reported = true)
+        report_ending(connection);
+    return reported;
+}
+
+void connection_close(struct channel *channel)
+{
+    struct connection *connection = connection_of(channel);
+    struct fabric *fabric = connection->fabric;
+    if (connection->state == CONNECTION_CLOSED)
+        return;
+    connection->state = CONNECTION_CLOSED;
+    close_endpoint(connection);
+    copier_close(connection);
+    if (connection->busyness != CONNECTION_IDLE)
+        DL_DELETE2(fabric->busy, connection, busy_prev, busy_next);
+    DL_DELETE(fabric->connections, connection);
+    DL_APPEND(fabric->closed, connection);
+    fabric_wake(fabric);
+}
+
+void connection_free_closed(struct fabric *fabric)
+{
+    while (!fabric_harvest(fabric))
+        continue;
+    struct connection *connection, *next;
+    DL_FOREACH_SAFE (fabric->closed, connection, next) {
+        packet_give_back_all(fabric, &connection->sender.waiting);
+        packet_give_back_all(fabric, &connection->sender.posted);
+        packet_give_back_all(fabric, &connection->receiver.posted);
+        packet_give_back_all(fabric, &connection->receiver.arrived);
+        free(connection);
+    }
+    fabric->closed = NULL;
+}

@@ -1,0 +1,165 @@
+/* The inside of the libfabric transport, shared by its files:
+ *   transport.c   reads the queues, and sleeps        connection.c  makes and ends channels
+ *   send.c        packs frames into packets           receive.c     unpacks them
+ *   copy.c        moves large messages directly
+ *
+ * Reading the completion queue (fabric_harvest) only records what happened and marks the channel busy, so it
+ * may be done at any time. Events are raised later, when poll serves the busy channels. A closed channel is
+ * freed only after the queue has been seen empty, since completions point into it.
+ *
+ * Calls come from one thread at a time. */
+#pragma once
+
+#include "base/clock.h"
+#include "base/compiler.h"
+#include "transport/fabric/handshake.h"
+#include "transport/fabric/provider.h"
+#include "transport/fabric/record.h"
+
+/* What libfabric hands back with a completion. */
+struct operation {
+    struct fi_context context;
+    struct connection *connection;
+    void (*complete)(struct operation *operation, size_t bytes, bool succeeded);
+};
+
+struct packet {
+    struct operation operation;
+    struct registration registration;
+    size_t used;
+    struct packet *prev, *next;
+    _Alignas(RECORD_ALIGNMENT) uint8_t bytes[PACKET_BYTES];
+};
+
+struct sender {
+    struct packet *waiting; /* not yet given to libfabric; records are added to the last */
+    struct packet *posted;
+    unsigned packets; /* in both lists */
+    uint64_t sequence;
+    struct record *reserved;
+    unsigned burst; /* frames committed in quick succession since the last flush */
+    int64_t last_commit;
+    bool unconfirmed;      /* bytes went to the socket since it was last seen to have sent all */
+    int64_t awaited_since; /* when flush first found some there; 0 if it has not */
+    bool failed;
+};
+
+struct receiver {
+    struct packet *posted, *arrived;
+    uint64_t sequence;
+    bool garbled; /* nothing more may be delivered */
+};
+
+struct copier {
+    struct exposure *exposures;
+    uint64_t last_region;
+    struct push *pushes; /* the peer's pulls, oldest first */
+    struct operation write;
+    struct exposure *being_written;
+    struct fetch *fetches; /* this side's, oldest first */
+};
+
+enum connection_state {
+    CONNECTION_CALLING,
+    CONNECTION_ACCEPTING,
+    CONNECTION_OPEN,
+    CONNECTION_BROKEN,   /* nothing more will arrive; closed is yet to be raised */
+    CONNECTION_REPORTED, /* closed was raised */
+    CONNECTION_CLOSED,   /* by its owner */
+};
+
+enum busyness {
+    CONNECTION_IDLE,
+    CONNECTION_RETRYING, /* it waits for something that no descriptor signals */
+    CONNECTION_HAS_WORK,
+};
+
+struct connection {
+    struct channel channel;
+    struct fabric *fabric;
+    struct fid_ep *endpoint;
+    int socket;
+    enum connection_state state;
+    struct sender sender;
+    struct receiver receiver;
+    struct copier copier;
+    struct welcome expected;
+    int64_t drain_deadline;  /* 0 unless it is being drained */
+    uint64_t drain_sequence; /* of the receiver when that deadline was set */
+    enum busyness busyness;
+    struct connection *busy_prev, *busy_next;
+    struct connection *prev, *next;
+};
+
+struct fabric {
+    struct transport transport;
+    struct provider provider;
+    const struct channel_events *events;
+    struct doorman doorman;
+    struct connection *connections, *busy, *closed;
+    bool some_are_ending; /* some may be broken or being drained */
+    bool progressed;      /* something happened that the next poll must report */
+    struct packet *spare_packets;
+    unsigned spare_count;
+    struct lingering *lingering;
+    int reset_watch; /* -1 unless the provider loses data on a reset */
+    int bell;        /* wakes a sleeper for work that another thread has found or made */
+    bool armed, rung;
+};
+
+static inline struct connection *connection_of(struct channel *channel)
+{
+    return container_of(channel, struct connection, channel);
+}
+
+/* transport.c */
+/* True if it found the completion queue empty. */
+bool fabric_harvest(struct fabric *fabric);
+void fabric_mark_busy(struct connection *connection);
+void fabric_mark_retrying(struct connection *connection);
+void fabric_wake(struct fabric *fabric);
+
+/* packet.c */
+/* NULL if the memory cannot be registered. */
+struct packet *packet_take(struct connection *connection,
+                           void (*complete)(struct operation *, size_t bytes, bool succeeded));
+void packet_give_back(struct fabric *fabric, struct packet **list, struct packet *packet);
+void packet_give_back_all(struct fabric *fabric, struct packet **list);
+void packet_free_spares(struct fabric *fabric);
+
+/* connection.c */
+struct channel *connection_call(struct transport *transport, const struct contact *peer, void *owner);
+/* Handles one event of the event queue. False if there was none. */
+bool connection_handle_event(struct fabric *fabric);
+void connection_break(struct connection *connection);
+void connection_drain(struct channel *channel);
+/* Raises closed on the channels that have ended. True if there were any. */
+bool connection_report_endings(struct fabric *fabric);
+void connection_close(struct channel *channel);
+void connection_free_closed(struct fabric *fabric);
+
+/* send.c */
+bool sender_reserve(struct channel *channel, size_t wanted, struct frame_space *space);
+void sender_commit(struct channel *channel);
+bool sender_flush(struct channel *channel);
+/* Sends a record that is not a frame. There is always room for one. */
+void sender_send_record(struct connection *connection, enum record_kind kind, const struct pull *pull);
+void sender_serve(struct connection *connection);
+void sender_fail(struct connection *connection);
+
+/* receive.c */
+void receiver_start(struct connection *connection);
+void receiver_deliver(struct connection *connection);
+
+/* copy.c */
+bool copier_expose(struct channel *channel, const void *buffer, size_t bytes, struct region *region);
+bool copier_withdraw(struct channel *channel, const struct region *region, bool fetched);
+enum fetch_result copier_fetch(struct channel *channel, const struct region *region, void *destination,
+                               size_t bytes, void *cookie);
+/* False if the record makes no sense. */
+bool copier_receive(struct connection *connection, const struct record *record);
+/* Goes on with the peer's pulls. */
+void copier_serve(struct connection *connection);
+void copier_fail_fetches(struct connection *connection);
+/* After the endpoint is closed. */
+void copier_close(struct connection *connection);

@@ -1,0 +1,43 @@
+/* Chooses a libfabric provider and opens what all of a process's connections share: the domain, the two
+ * queues and the listener. The caller owns the structure. Calls come from one thread at a time. */
+#pragma once
+
+#include "transport/channel.h"
+#include "transport/fabric/library.h"
+
+#include <rdma/fi_cm.h>
+#include <rdma/fi_endpoint.h>
+
+struct provider {
+    struct fi_info *info;
+    struct fid_fabric *fabric;
+    struct fid_domain *domain;
+    struct fid_eq *events;      /* of connections */
+    struct fid_cq *completions; /* of sends, receives and writes */
+    struct fid_pep *listener;
+    struct fabric_address address;
+    int event_descriptor, completion_descriptor;
+    bool uses_sockets;
+    bool loses_data_on_reset; /* it gives a socket up at the first error, however much is still unread */
+    uint64_t last_key;
+};
+
+/* False, with the reason in `problem` and nothing left open, if no provider can serve. */
+bool provider_open(struct provider *provider, const char *listen_address, char *problem);
+void provider_close(struct provider *provider);
+
+/* An enabled endpoint for a connection request, or for connecting (NULL). NULL if there can be none. */
+struct fid_ep *provider_open_endpoint(struct provider *provider, struct fi_info *request);
+/* True if the two descriptors are sure to become readable when there is something to read from a queue. */
+bool provider_prepare_sleep(struct provider *provider);
+
+struct registration {
+    struct fid_mr *region; /* NULL where the provider needs none */
+    void *descriptor;
+};
+
+bool provider_register(struct provider *provider, const void *memory, size_t bytes, uint64_t access,
+                       struct registration *registration);
+void provider_deregister(struct registration *registration);
+/* What a peer gives as the address of the start of registered memory. */
+uint64_t provider_remote_address(const struct provider *provider, const void *memory);

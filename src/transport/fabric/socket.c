@@ -1,0 +1,138 @@
+#include "transport/fabric/socket.h"
+
+#include "base/clock.h"
+#include "base/compiler.h"
+#include "base/memory.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/sockios.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+#include <utlist.h>
+
+#define LINGER_LIMIT SECOND
+
+/* A new descriptor is the lowest that was free, so the search need not go far past the used ones. */
+enum { UNUSED_DESCRIPTOR_LIMIT = 1024, SILENT_STRANGER_SECONDS = 3600 };
+
+static int find(const void *local, const void *remote, size_t length)
+{
+    for (int descriptor = 0, unused = 0; unused < UNUSED_DESCRIPTOR_LIMIT; descriptor++) {
+        struct sockaddr_storage name;
+        socklen_t size = sizeof name;
+        if (getsockname(descriptor, (struct sockaddr *)&name, &size)) {
+            unused += errno == EBADF;
+            continue;
+        }
+        if (size != length || memcmp(&name, local, length) != 0)
+            continue;
+        int protocol = 0;
+        getsockopt(descriptor, SOL_SOCKET, SO_PROTOCOL, &protocol, &(socklen_t){sizeof protocol});
+        if (protocol != IPPROTO_TCP)
+            continue;
+        /* Unlike getpeername, this answers before the connection is made and after it is reset. */
+        bool has_peer = getsockopt(descriptor, SOL_SOCKET, SO_PEERNAME, &name, &size) == 0;
+        if (remote ? has_peer && memcmp(&name, remote, length) == 0 : !has_peer)
+            return descriptor;
+    }
+    return -1;
+}
+
+void socket_guard_listener(const void *address, size_t length)
+{
+    int listener = find(address, NULL, length);
+    if (listener < 0)
+        return;
+    /* The provider reads a request from a blocking socket, which inherits this limit of one tick. */
+    setsockopt(listener, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){.tv_usec = 1}, sizeof(struct timeval));
+    /* A connection takes no descriptor until it has said something. */
+    setsockopt(listener, IPPROTO_TCP, TCP_DEFER_ACCEPT, &(int){SILENT_STRANGER_SECONDS}, sizeof(int));
+}
+
+int socket_adopt(const void *local, const void *remote, size_t length)
+{
+    int socket = find(local, remote, length);
+    if (socket >= 0)
+        fcntl(socket, F_SETFD, FD_CLOEXEC);
+    return socket;
+}
+
+static int queued_bytes(int socket, unsigned long queue)
+{
+    int bytes = 0;
+    return socket >= 0 && ioctl(socket, queue, &bytes) == 0 ? bytes : 0;
+}
+
+bool socket_has_unsent(int socket)
+{
+    return queued_bytes(socket, SIOCOUTQNSD) > 0;
+}
+
+bool socket_has_unread(int socket)
+{
+    return queued_bytes(socket, SIOCINQ) > 0;
+}
+
+void socket_watch_for_reset(int watch, int socket)
+{
+    if (socket >= 0)
+        epoll_ctl(watch, EPOLL_CTL_ADD, socket, &(struct epoll_event){EPOLLET, {.fd = socket}});
+}
+
+void socket_forget_resets(int watch)
+{
+    struct epoll_event events[16];
+    int count;
+    do {
+        count = epoll_wait(watch, events, array_length(events), 0);
+        for (int i = 0; i < count; i++)
+            getsockopt(events[i].data.fd, SOL_SOCKET, SO_ERROR, &(int){0}, &(socklen_t){sizeof(int)});
+    } while (count == array_length(events));
+}
+
+struct lingering {
+    int socket;
+    int64_t deadline;
+    struct lingering *next;
+};
+
+void socket_linger(struct lingering **list, int socket)
+{
+    /* The provider only closes its descriptor, which tells the peer nothing if a forked child has a copy. */
+    if (socket < 0 || shutdown(socket, SHUT_WR))
+        return;
+    int copy = fcntl(socket, F_DUPFD_CLOEXEC, 0);
+    if (copy < 0)
+        return;
+    struct lingering *lingering = memory_allocate(sizeof *lingering);
+    *lingering = (struct lingering){.socket = copy, .deadline = clock_now() + LINGER_LIMIT};
+    LL_PREPEND(*list, lingering);
+}
+
+static bool has_lingered_enough(const struct lingering *lingering)
+{
+    ssize_t discarded = recv(lingering->socket, NULL, INT32_MAX, MSG_TRUNC | MSG_DONTWAIT);
+    bool peer_closed = discarded == 0 || (discarded < 0 && errno != EAGAIN);
+    /* The end of file counts as one byte, and its acknowledgement is often delayed. */
+    return peer_closed || queued_bytes(lingering->socket, SIOCOUTQ) <= 1 || clock_now() > lingering->deadline;
+}
+
+void socket_reap_lingering(struct lingering **list)
+{
+    while (*list) {
+        struct lingering *lingering = *list;
+        if (has_lingered_enough(lingering)) {
+            *list = lingering->next;
+            close(lingering->socket);
+            free(lingering);
+        } else {
+            list = &lingering->next;
+        }
+    }
+}

@@ -1,0 +1,30 @@
+/* What libfabric's tcp provider leaves undone on its sockets. It does not hand them out, so they are found by
+ * their addresses. The provider keeps them; -1 stands for none, and every function accepts it. Calls come
+ * from one thread at a time. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Keeps a stranger who says nothing, or too little, from stalling the process. */
+void socket_guard_listener(const void *address, size_t length);
+/* Finds a connection's socket and keeps it from the process's children. */
+int socket_adopt(const void *local, const void *remote, size_t length);
+
+/* Bytes that were handed to the kernel and have not left the host. They are lost if the process dies with
+ * anything unread, since the kernel then resets the connection. */
+bool socket_has_unsent(int socket);
+bool socket_has_unread(int socket);
+
+/* `watch` is an epoll descriptor. Forgetting the error that a reset leaves makes it look like an end of file,
+ * which comes after the bytes that had arrived. */
+void socket_watch_for_reset(int watch, int socket);
+void socket_forget_resets(int watch);
+
+/* Connections that are closed, and are kept from being reset until the peer's host has all their bytes. */
+struct lingering;
+/* Call just before the provider closes the socket. */
+void socket_linger(struct lingering **list, int socket);
+/* Lets go of those that are done or have waited too long. */
+void socket_reap_lingering(struct lingering **list);

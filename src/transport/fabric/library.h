@@ -2,6 +2,8 @@
  * It stays loaded. Calls come from one thread at a time. */
 #pragma once
 
+#include "base/compiler.h" /* before libfabric defines container_of in its own way */
+
 #include <rdma/fabric.h>
 #include <stdbool.h>
 

@@ -1,0 +1,311 @@
+/* What transport/channel.h promises, between two processes, on each transport. */
+#include "channel_rig.h"
+
+#include <sched.h>
+
+enum { FLOOD_FRAMES = 10000, KILL_ROUNDS = 40, WITHDRAW_ROUNDS = 12, LARGE_BYTES = 6 << 20 };
+
+static bool on_fabric;
+static uint8_t large[LARGE_BYTES];
+
+static void flood_and_be_flooded(void)
+{
+    rig_connect();
+    while (rig.sent < FLOOD_FRAMES) {
+        size_t size = rig_random_size();
+        rig_wait_until(rig_try_send(size));
+    }
+    rig_wait_until(rig_try_flush());
+    rig_wait_until(rig.received == FLOOD_FRAMES);
+}
+
+static void flood_and_stay(void)
+{
+    flood_and_be_flooded();
+    rig_wait_until(rig.closed);
+}
+
+static void both_sides_connect_and_flood_at_once(UNUSED void **state)
+{
+    rig_start(on_fabric, flood_and_stay, 1);
+    flood_and_be_flooded();
+    assert_int_equal(rig.accepted, 1);
+    assert_int_equal(rig.closed, 0);
+    rig_stop();
+}
+
+static void echo_for_ever(void)
+{
+    for (;;) {
+        rig_wait_until(rig.received > rig.sent || rig.closed);
+        if (rig.closed)
+            return;
+        rig_send(8);
+    }
+}
+
+static void sleepers_miss_no_frame(UNUSED void **state)
+{
+    rig_start(on_fabric, echo_for_ever, 2);
+    rig_connect();
+    for (uint64_t round = 1; round <= 1000; round++) {
+        rig_send(8);
+        rig_wait_until(rig.received == round);
+    }
+    rig_stop();
+}
+
+static void send_until_killed(void)
+{
+    for (;;) {
+        for (int burst = rand_r(&rig.seed) % 12; burst > 0; burst--) {
+            size_t size = rig_random_size();
+            rig_wait_until(rig_try_send(size));
+        }
+        rig_wait_until(rig_try_flush());
+        rig.board->flushed = rig.sent;
+    }
+}
+
+static void drain_until_closed(void)
+{
+    if (rig.channels[0])
+        rig.channels[0]->operations->drain(rig.channels[0]);
+    rig_wait_until(rig.closed);
+}
+
+/* The victim dies with frames unread, and is sent more afterwards: either makes its kernel reset a socket. */
+static void flushed_frames_outlive_a_sender_killed_at_random(UNUSED void **state)
+{
+    for (unsigned round = 0; round < KILL_ROUNDS; round++) {
+        rig_start(on_fabric, send_until_killed, 100 + 2 * round);
+        rig_connect();
+        uint64_t goal = 1 + (unsigned)rand_r(&rig.seed) % 300;
+        while (rig.received < goal) {
+            rig_try_send(rig_random_size());
+            rig_step();
+        }
+        nanosleep(&(struct timespec){.tv_nsec = rand_r(&rig.seed) % 5000 * MICROSECOND}, NULL);
+        rig_try_send(8);
+        rig_kill();
+        rig_try_send(8);
+        rig_try_flush();
+        drain_until_closed();
+        assert_in_range(rig.received, rig.board->flushed, UINT64_MAX);
+        rig_stop();
+    }
+}
+
+static void send_and_close(void)
+{
+    rig_connect();
+    while (rig.sent < 200)
+        rig_send(rig_random_size());
+    rig_close(rig.channels[0]);
+}
+
+static void flushed_frames_outlive_a_close(UNUSED void **state)
+{
+    rig_start(on_fabric, send_and_close, 3);
+    while (!rig.closed) {
+        rig_try_send(8);
+        rig_step();
+    }
+    assert_int_equal(rig.received, 200);
+    rig_stop();
+}
+
+static void send_and_leave_a_child(void)
+{
+    rig_wait_until(rig.received == 1);
+    rig_send(8);
+    if (fork() == 0)
+        read(rig.signals[1], &(char){0}, 1);
+    _exit(0);
+}
+
+static void a_drain_ends_although_a_child_holds_the_connection(UNUSED void **state)
+{
+    rig_start(on_fabric, send_and_leave_a_child, 4);
+    rig_connect();
+    rig_send(8);
+    assert_int_equal(rig_reap(), 0);
+    drain_until_closed();
+    assert_int_equal(rig.received, 1);
+    rig_stop();
+}
+
+static void do_nothing(void)
+{
+}
+
+static void a_peer_that_is_gone_shows_as_closed(UNUSED void **state)
+{
+    rig_start(on_fabric, do_nothing, 5);
+    assert_int_equal(rig_reap(), 0);
+    rig_connect();
+    rig_wait_until(rig.closed);
+    assert_int_equal(rig.received, 0);
+    rig_stop();
+}
+
+static void a_caller_with_the_wrong_key_is_not_accepted(UNUSED void **state)
+{
+    rig_start(on_fabric, rig_echo_once, 6);
+    struct contact wrong = rig.board->contacts[1];
+    wrong.key.bytes[31] ^= 1;
+    rig_connect_to(&wrong);
+    rig_wait_until(rig.closed);
+    rig.channel_count = 0;
+    rig_connect();
+    rig_send(8);
+    rig_wait_until(rig.received == 1); /* the partner would have answered on a first channel */
+    rig_stop();
+}
+
+/* False where the system forbids direct copies. */
+static bool offer(uint64_t number, struct region *region)
+{
+    struct channel *channel = rig.channels[0];
+    rig_fill(large, sizeof large, number);
+    struct rig_header header = {.kind = RIG_OFFER};
+    bool exposed = channel->operations->expose(channel, large, sizeof large, &header.region);
+    *region = header.region;
+    rig_wait_until(rig_try_frame(header, 0));
+    rig_wait_until(rig_try_flush());
+    return exposed;
+}
+
+static enum fetch_result start_fetch(size_t bytes)
+{
+    memset(large, 0, sizeof large);
+    return rig.channels[0]->operations->fetch(rig.channels[0], &rig.offer, large, bytes, &rig.offer);
+}
+
+static bool fetch(size_t bytes)
+{
+    int fetched = rig.fetched, failed = rig.failed_fetches;
+    enum fetch_result result = start_fetch(bytes);
+    if (result == FETCH_PENDING)
+        rig_wait_until(rig.fetched > fetched);
+    return result != FETCH_REFUSED && rig.failed_fetches == failed;
+}
+
+static void greet(void)
+{
+    if (rig.rank == 0)
+        rig_connect();
+    rig_send(8);
+    rig_wait_until(rig.received == 1);
+}
+
+static void offer_and_stay(void)
+{
+    greet();
+    offer(7, &(struct region){0});
+    rig_wait_until(rig.closed);
+}
+
+static void await_offer(unsigned seed)
+{
+    rig_start(on_fabric, offer_and_stay, seed);
+    greet();
+    rig_wait_until(rig.offers == 1);
+}
+
+static void a_fetch_copies_as_much_as_was_asked(UNUSED void **state)
+{
+    const size_t sizes[] = {1, 70001, LARGE_BYTES - 1};
+    for (size_t i = 0; i < array_length(sizes); i++) {
+        await_offer(7);
+        if (fetch(sizes[i]))
+            assert_true(rig_is_filled(large, sizes[i], 7));
+        else
+            assert_false(on_fabric);
+        assert_int_equal(large[sizes[i]], 0);
+        rig_stop();
+    }
+}
+
+static void offer_and_withdraw_at_random(void)
+{
+    greet();
+    for (uint64_t round = 0; round < WITHDRAW_ROUNDS; round++) {
+        struct region region;
+        if (offer(round, &region)) {
+            for (uint64_t steps = round * round / 4; steps > 0 && rig.taken == round; steps--)
+                rig_step();
+            rig_wait_until(rig.channels[0]->operations->withdraw(rig.channels[0], &region, false));
+        }
+        memset(large, 0xee, sizeof large);
+        rig_wait_until(rig.taken > round);
+    }
+    rig_wait_until(rig.closed);
+}
+
+static void a_fetch_that_races_a_withdrawal_is_right_or_fails(UNUSED void **state)
+{
+    rig_start(on_fabric, offer_and_withdraw_at_random, 8);
+    greet();
+    for (int round = 0; round < WITHDRAW_ROUNDS; round++) {
+        rig_wait_until(rig.offers > round);
+        if (fetch(sizeof large))
+            assert_true(rig_is_filled(large, sizeof large, round));
+        rig_wait_until(rig_try_frame((struct rig_header){.kind = RIG_TAKEN}, 0));
+        rig_wait_until(rig_try_flush());
+    }
+    assert_int_equal(rig.closed, 0);
+    rig_stop();
+}
+
+static void a_fetch_from_a_killed_peer_ends_before_the_channel(UNUSED void **state)
+{
+    await_offer(9);
+    kill(rig.partner, SIGSTOP);
+    enum fetch_result result = start_fetch(sizeof large);
+    rig_kill();
+    drain_until_closed();
+    assert_int_equal(rig.fetched, result == FETCH_PENDING);
+    assert_int_equal(rig.failed_fetches, rig.fetched);
+    rig_stop();
+}
+
+static void a_closed_channel_writes_to_no_buffer(UNUSED void **state)
+{
+    await_offer(10);
+    if (start_fetch(sizeof large) == FETCH_PENDING)
+        rig_wait_until(large[0] != 0);
+    rig_close(rig.channels[0]);
+    int fetched = rig.fetched;
+    memset(large, 0, sizeof large);
+    while (waitpid(rig.partner, NULL, WNOHANG) == 0) {
+        rig_poll();
+        sched_yield();
+    }
+    rig.partner = 0;
+    assert_true(sodium_is_zero(large, sizeof large));
+    assert_int_equal(rig.fetched, fetched);
+    assert_int_equal(rig.closed, 0);
+    rig_stop();
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(both_sides_connect_and_flood_at_once),
+        cmocka_unit_test(sleepers_miss_no_frame),
+        cmocka_unit_test(flushed_frames_outlive_a_sender_killed_at_random),
+        cmocka_unit_test(flushed_frames_outlive_a_close),
+        cmocka_unit_test(a_drain_ends_although_a_child_holds_the_connection),
+        cmocka_unit_test(a_peer_that_is_gone_shows_as_closed),
+        cmocka_unit_test(a_caller_with_the_wrong_key_is_not_accepted),
+        cmocka_unit_test(a_fetch_copies_as_much_as_was_asked),
+        cmocka_unit_test(a_fetch_that_races_a_withdrawal_is_right_or_fails),
+        cmocka_unit_test(a_fetch_from_a_killed_peer_ends_before_the_channel),
+        cmocka_unit_test(a_closed_channel_writes_to_no_buffer),
+    };
+    on_fabric = true;
+    int failures = cmocka_run_group_tests_name("libfabric", tests, rig_set_up, NULL);
+    on_fabric = false;
+    return failures + cmocka_run_group_tests_name("shared memory", tests, NULL, NULL);
+}

@@ -1,0 +1,162 @@
+/* What the libfabric transport promises beyond the channel interface. */
+#include "channel_rig.h"
+
+#include <fcntl.h>
+#include <netinet/in.h>
+
+enum { DESCRIPTOR_LIMIT = 256 };
+
+static void on_signal(UNUSED int number)
+{
+}
+
+/* Runs first, while libfabric is not yet loaded. */
+static void loading_leaves_the_environment_and_signal_handlers_alone(UNUSED void **state)
+{
+    size_t count = 0;
+    while (environ[count])
+        count++;
+    char **before = test_calloc(count + 1, sizeof *before);
+    memcpy(before, environ, count * sizeof *before);
+    signal(SIGTERM, on_signal);
+    struct sigaction handlers[NSIG] = {0}, handler;
+    for (int number = 1; number <= SIGSYS; number++)
+        sigaction(number, NULL, &handlers[number]);
+
+    rig_set_up(NULL);
+
+    assert_memory_equal(before, environ, (count + 1) * sizeof *before);
+    for (int number = 1; number <= SIGSYS; number++) {
+        sigaction(number, NULL, &handler);
+        assert_ptr_equal(handler.sa_handler, handlers[number].sa_handler);
+    }
+    signal(SIGTERM, SIG_DFL);
+    test_free(before);
+}
+
+static int count_descriptors(bool only_inherited)
+{
+    int count = 0;
+    for (int descriptor = 0; descriptor < DESCRIPTOR_LIMIT; descriptor++) {
+        int flags = fcntl(descriptor, F_GETFD);
+        count += flags >= 0 && !(only_inherited && flags & FD_CLOEXEC);
+    }
+    return count;
+}
+
+static void call_and_echo(void)
+{
+    rig_connect();
+    rig_echo_once();
+}
+
+static void no_descriptor_reaches_a_child_or_outlives_the_transport(UNUSED void **state)
+{
+    int inherited = count_descriptors(true), all = count_descriptors(false);
+    rig_start(true, call_and_echo, 1);
+    rig_connect();
+    rig_send(8);
+    rig_wait_until(rig.received == 1 && rig.accepted == 1);
+    assert_int_equal(count_descriptors(true), inherited);
+    rig_stop();
+    assert_int_equal(count_descriptors(false), all);
+}
+
+static void receive_and_signal(void)
+{
+    for (uint64_t goal = 1; goal <= 2; goal++) {
+        rig_wait_until(rig.received == goal);
+        rig_signal();
+    }
+    rig_wait_until(rig.received == 1002);
+    rig_send(8);
+    rig_wait_until(rig.closed);
+}
+
+static void a_lone_frame_needs_no_flush_and_a_burst_only_a_poll(UNUSED void **state)
+{
+    rig_start(true, receive_and_signal, 2);
+    rig_connect();
+    for (int lone = 0; lone < 2; lone++) {
+        rig_wait_until(rig_try_send(8));
+        rig_await_signal();
+    }
+    while (rig.sent < 1002)
+        rig_wait_until(rig_try_send(8));
+    rig_wait_until(rig.received == 1);
+    rig_stop();
+}
+
+static int connect_as_stranger(const void *bytes, size_t length)
+{
+    const struct fabric_address *address = &rig.board->contacts[1].fabric;
+    int stranger = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    assert_int_equal(connect(stranger, (const struct sockaddr *)address->bytes, address->length), 0);
+    assert_int_equal(send(stranger, bytes, length, MSG_NOSIGNAL), length);
+    return stranger;
+}
+
+/* The bytes with which the provider would call the partner, caught on a listener of the test's own. */
+static size_t record_request(const struct world_key *key, uint8_t *request, size_t room)
+{
+    struct contact decoy = rig.board->contacts[1];
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    int listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    assert_int_equal(bind(listener, (struct sockaddr *)&address, sizeof address), 0);
+    assert_int_equal(listen(listener, 1), 0);
+    assert_int_equal(getsockname(listener, (struct sockaddr *)&address, &(socklen_t){sizeof address}), 0);
+    memcpy(decoy.fabric.bytes, &address, sizeof address);
+    decoy.key = *key;
+    rig_connect_to(&decoy);
+    int caught = accept(listener, NULL, NULL);
+    ssize_t length;
+    while ((length = recv(caught, request, room, MSG_DONTWAIT)) < 0)
+        rig_poll();
+    close(caught);
+    close(listener);
+    rig_wait_until(rig.closed);
+    rig.closed = rig.channel_count = 0;
+    return (size_t)length;
+}
+
+static void strangers_change_nothing_and_stall_nothing(UNUSED void **state)
+{
+    rig_start(true, rig_echo_once, 3);
+    uint8_t request[512], noise[512];
+    size_t length = record_request(&(struct world_key){{1}}, request, sizeof request);
+    int strangers[2 * sizeof request], count = 0;
+    /* Another job's request, cut at every length from silence to the whole of it. */
+    for (size_t cut = 0; cut <= length; cut++)
+        strangers[count++] = connect_as_stranger(request, cut);
+    for (int i = 0; i < 32; i++) {
+        randombytes_buf_deterministic(noise, sizeof noise, (uint8_t[randombytes_SEEDBYTES]){(uint8_t)i});
+        memcpy(noise, request, i % 2 ? (size_t)i : 0);
+        strangers[count++] = connect_as_stranger(noise, sizeof noise);
+    }
+    rig_connect();
+    rig_send(8);
+    rig_wait_until(rig.received == 1); /* the partner would have answered on a stranger's channel */
+    while (count > 0)
+        close(strangers[--count]);
+    rig_stop();
+}
+
+static void an_address_that_is_not_this_hosts_is_named(UNUSED void **state)
+{
+    char problem[TRANSPORT_PROBLEM_BYTES];
+    struct transport_setup setup = {.listen_address = "192.0.2.1"};
+    assert_null(fabric_transport_open(&setup, &(struct fabric_address){0}, problem));
+    assert_non_null(strstr(problem, "listen on 192.0.2.1"));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(loading_leaves_the_environment_and_signal_handlers_alone),
+        cmocka_unit_test(no_descriptor_reaches_a_child_or_outlives_the_transport),
+        cmocka_unit_test(a_lone_frame_needs_no_flush_and_a_burst_only_a_poll),
+        cmocka_unit_test(strangers_change_nothing_and_stall_nothing),
+        cmocka_unit_test(an_address_that_is_not_this_hosts_is_named),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

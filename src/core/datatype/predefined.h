@@ -1,0 +1,8 @@
+/* What the makers of predefined datatypes share. Call from inside the gate. */
+#pragma once
+
+#include "core/datatype/builder.h"
+
+/* Finishes a permanent datatype that is laid out as a C struct of a value and an index. */
+int predefined_finish_pair(struct builder *builder, struct datatype *value, struct datatype *index,
+                           struct datatype **pair);

@@ -87,6 +87,7 @@ struct contact {
     struct process_id id;
     struct world_key key; /* of that process's world */
     uint64_t host;        /* equal for processes that can share memory */
+    bool crowded;         /* that host has more ranks than processors */
     struct fabric_address fabric;
 };
 

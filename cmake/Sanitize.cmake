@@ -1,0 +1,5 @@
+set(EXEUNT_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize=")
+if(EXEUNT_SANITIZE)
+  add_compile_options(-O1 -g1 -fno-omit-frame-pointer -fsanitize=${EXEUNT_SANITIZE} -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=${EXEUNT_SANITIZE})
+endif()

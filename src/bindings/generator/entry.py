@@ -131,7 +131,7 @@ class Entry:
             names = names[:names.index("comm") + 1]
             form = [f"&(struct coll_form){{COLL_{function.form}, {values.get('info', 'NULL')}, {values['request']}}}"]
         words = [word.strip() for word in function.arguments.replace("...", ", ".join(names)).split(",")]
-        arguments = [re.sub(r"(?<![\w>.])\w+", lambda match: values.get(match[0], match[0]), word) for word in words]
+        arguments = ["".join(values.get(part, part) for part in re.split(r"((?<![\w>.])\w+)", word)) for word in words]
         return f"{function.callee}({', '.join(filter(None, arguments + form))})"
 
     def body(self) -> list[str]:

@@ -18,7 +18,8 @@ void datatype_destroy(struct datatype *datatype)
         struct piece *piece = NULL, *next = NULL;
         LL_FOREACH_SAFE (datatype->pieces, piece, next)
             free(piece);
-        free(datatype->cache);
+        free(datatype->given_name);
+        attributes_discard(&datatype->attributes);
         object_destroy(&datatype->object);
         free(datatype);
     }
@@ -26,5 +27,7 @@ void datatype_destroy(struct datatype *datatype)
 
 const char *datatype_describe(const struct datatype *datatype)
 {
-    return *datatype->name ? datatype->name : "a derived datatype";
+    if (*datatype->name)
+        return datatype->name;
+    return datatype->permanent ? "an unnamed predefined datatype" : "a derived datatype";
 }

@@ -2,6 +2,7 @@
  * are counted by reference; predefined ones are static. Call from inside the gate. */
 #pragma once
 
+#include "core/attribute/attribute.h"
 #include "core/datatype/layout.h"
 #include "core/datatype/scalar.h"
 #include "core/runtime/object.h"
@@ -31,7 +32,8 @@ struct datatype {
     struct recipe *recipe;             /* NULL for a named datatype */
     struct piece *pieces;              /* memory that is freed with it */
     const char *name;
-    struct datatype_cache *cache;
+    char *given_name; /* what `name` points to, once the user has set one */
+    struct attributes attributes;
     struct datatype *next;
 };
 

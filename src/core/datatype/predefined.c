@@ -145,6 +145,14 @@ int predefined_finish_pair(struct builder *builder, struct datatype *value, stru
     return MPI_SUCCESS;
 }
 
+struct datatype *predefined_find_pair(const struct datatype *value, const struct datatype *index)
+{
+    for (const struct pair *row = pairs; row < pairs + array_length(pairs); row++)
+        if (datatype_predefined(row->value) == value && datatype_predefined(row->index) == index)
+            return datatype_predefined(row->handle);
+    return NULL;
+}
+
 static void define_simple(const struct simple *row, struct signature *signature)
 {
     struct datatype *datatype = datatype_predefined(row->handle);

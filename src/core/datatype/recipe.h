@@ -2,6 +2,7 @@
  * holds a reference to each ingredient. Call from inside the gate. */
 #pragma once
 
+#include "base/compiler.h"
 #include "core/datatype/builder.h"
 #include "core/runtime/counts.h"
 
@@ -30,6 +31,12 @@ struct recipe_argument {
             &(MPI_Count){number}, true \
         }                              \
     }
+
+/* The large-count constructors report their counts and displacements in an array of their own. */
+static inline enum recipe_array recipe_array_for(bool large, enum recipe_array otherwise)
+{
+    return large ? RECIPE_LARGE_COUNTS : otherwise;
+}
 
 /* Records the numbers, and makes room for the ingredients. */
 void recipe_record(struct builder *builder, int combiner, const struct recipe_argument *arguments,

@@ -55,10 +55,13 @@ void fabric_mark_retrying(struct connection *connection)
 }
 
 /* Call before anything that lets the provider look at its sockets. */
-static void forget_resets(const struct fabric *fabric)
+static void forget_errors(const struct fabric *fabric)
 {
     if (fabric->reset_watch >= 0)
         socket_forget_resets(fabric->reset_watch);
+    /* The provider tcp consults errno when a handshake meets the end of the file, and with an old EAGAIN
+     * there it tries again for ever. */
+    errno = 0;
 }
 
 static void complete(void *context, size_t bytes, bool succeeded)
@@ -71,7 +74,7 @@ static void complete(void *context, size_t bytes, bool succeeded)
 bool fabric_harvest(struct fabric *fabric)
 {
     struct fi_cq_msg_entry entries[COMPLETION_BATCH];
-    forget_resets(fabric);
+    forget_errors(fabric);
     ssize_t count = fi_cq_read(fabric->provider.completions, entries, COMPLETION_BATCH);
     if (count == -FI_EAVAIL) {
         struct fi_cq_err_entry error = {0};
@@ -120,7 +123,7 @@ static bool fabric_attend(struct transport *transport)
     struct fabric *fabric = fabric_of(transport);
     int events = 0;
     do
-        forget_resets(fabric);
+        forget_errors(fabric);
     while (connection_handle_event(fabric) && ++events < EVENT_BATCH);
     bool reported = connection_report_endings(fabric);
     if (fabric->closed)

@@ -28,6 +28,8 @@ target_include_directories(exeunt_common INTERFACE src include ${PROJECT_BINARY_
 target_compile_definitions(exeunt_common INTERFACE _GNU_SOURCE EXEUNT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(exeunt_common INTERFACE Threads::Threads PkgConfig::SODIUM m)
 
+include(cmake/Sanitize.cmake)
+include(cmake/Fortran.cmake)
 include(cmake/Generate.cmake)
 
 # Makes the static library exeunt_NAME of every C file below the current folder.

@@ -51,9 +51,10 @@ struct channel_operations {
 
     /* Direct copies; all three may be NULL. Expose may refuse. After withdraw the caller may reuse the
      * buffer; unless `fetched` says that the peer is done with it, no fetch of it that is under way or still
-     * to come may succeed with other bytes than it held. */
+     * to come may succeed with other bytes than it held. Withdraw is false while a write from the buffer
+     * is under way: keep the buffer, and ask again until it is true or the channel is closed. */
     bool (*expose)(struct channel *channel, const void *buffer, size_t bytes, struct region *region);
-    void (*withdraw)(struct channel *channel, const struct region *region, bool fetched);
+    bool (*withdraw)(struct channel *channel, const struct region *region, bool fetched);
     /* Copies the start of a region that was announced on this channel. */
     enum fetch_result (*fetch)(struct channel *channel, const struct region *region, void *destination,
                                size_t bytes, void *cookie);

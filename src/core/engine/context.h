@@ -6,6 +6,7 @@
  * arrive shortly after it is closed are dropped. Call from inside the gate. */
 #pragma once
 
+#include "base/compiler.h"
 #include "core/engine/match.h"
 
 #include <uthash.h>
@@ -15,6 +16,9 @@ struct context {
     int error; /* not 0: every operation on the context fails with it */
     int references;
     struct match_queue posted, unexpected;
+    bool retired, set_aside;
+    bool dormant; /* retired, or failed before it was opened: remembered only for a while */
+    struct context *prev, *next;
     UT_hash_handle hh;
 };
 
@@ -26,3 +30,40 @@ struct context *context_open(uint64_t id);
 void context_close(struct context *context);
 /* The same for a name that will be opened again: unreceived messages are kept for that. */
 void context_set_aside(struct context *context);
+
+/* The rest is for the engine. */
+
+extern struct context *context_latest;
+struct context *context_find(uint64_t id);
+struct context *context_find_or_create(uint64_t id);
+static inline struct context *context_for_arrival(uint64_t id)
+{
+    return likely(context_latest->id == id) ? context_latest : context_find_or_create(id);
+}
+
+static inline void context_retain(struct context *context)
+{
+    context->references++;
+}
+
+void context_retire(struct context *context);
+static inline void context_release(struct context *context)
+{
+    if (unlikely(--context->references == 0))
+        context_retire(context);
+}
+
+/* The others follow through hh.next. */
+struct context *context_first(void);
+void context_set_error(struct context *context, int error);
+
+struct context_failure {
+    uint64_t id;
+    int64_t error;
+};
+enum { CONTEXT_RECENT_FAILURES = 64 };
+/* The latest failures, in no order. Returns how many there are. */
+size_t context_recent_failures(const struct context_failure **failures);
+
+/* Empties the queue of unexpected messages of a context that has been retired. */
+extern void (*context_retired_hook)(struct context *context);

@@ -39,3 +39,5 @@ void engine_close(void);
 /* For diagnosing a stalled wait. True if the process is in MPI_Finalize and all that it sent before has
  * arrived. Otherwise asks it to say so when it gets there, which wakes the waiter. */
 bool engine_is_finalizing(struct process *process);
+/* The explained error of a wait that is hopeless because this process is finalizing. */
+int engine_explain_finalizing(const struct process *process);

@@ -4,14 +4,18 @@
  * embedded in their owners. Call from inside the gate. */
 #pragma once
 
+#include "base/compiler.h"
+
+#include <mpi.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <utlist.h>
 
 struct match_entry {
     int source, tag; /* wildcards only in a queue of receives */
     struct match_entry *prev, *next;
-    struct match_places *places; /* NULL while the queue has no index */
+    struct match_places *places; /* while the queue has an index */
 };
 
 struct match_queue {
@@ -19,9 +23,44 @@ struct match_queue {
     struct match_index *index;
 };
 
-void match_append(struct match_queue *queue, struct match_entry *entry);
-void match_remove(struct match_queue *queue, struct match_entry *entry);
+void match_index_add(struct match_queue *queue, struct match_entry *entry);
+void match_index_remove(struct match_queue *queue, struct match_entry *entry);
+struct match_entry *match_search(struct match_queue *queue, bool of_messages, int source, int tag);
+
+static inline bool match_accepts(int wanted_source, int wanted_tag, int source, int tag)
+{
+    return (wanted_source == source || wanted_source == MPI_ANY_SOURCE) &&
+           (wanted_tag == tag || wanted_tag == MPI_ANY_TAG);
+}
+
+static inline void match_append(struct match_queue *queue, struct match_entry *entry)
+{
+    DL_APPEND(queue->head, entry);
+    if (unlikely(queue->index))
+        match_index_add(queue, entry);
+}
+
+static inline void match_remove(struct match_queue *queue, struct match_entry *entry)
+{
+    DL_DELETE(queue->head, entry);
+    if (unlikely(queue->index))
+        match_index_remove(queue, entry);
+}
+
 /* The oldest receive that accepts this envelope, or NULL. */
-struct match_entry *match_find_receive(struct match_queue *posted, int source, int tag);
+static inline struct match_entry *match_find_receive(struct match_queue *posted, int source, int tag)
+{
+    struct match_entry *first = posted->head;
+    if (likely(!first || match_accepts(first->source, first->tag, source, tag)))
+        return first;
+    return match_search(posted, false, source, tag);
+}
+
 /* The oldest message that this pattern accepts, or NULL. */
-struct match_entry *match_find_message(struct match_queue *unexpected, int source, int tag);
+static inline struct match_entry *match_find_message(struct match_queue *unexpected, int source, int tag)
+{
+    struct match_entry *first = unexpected->head;
+    if (likely(!first || match_accepts(source, tag, first->source, first->tag)))
+        return first;
+    return match_search(unexpected, true, source, tag);
+}

@@ -23,3 +23,9 @@ void notice_listen(enum notice_kind kind, notice_listener *listener);
  * delivered at the next poll. */
 void notice_send(struct process *process, enum notice_kind kind, const void *head, size_t head_bytes,
                  const void *body, size_t body_bytes);
+
+/* The rest is for the engine. */
+struct lane;
+struct frame;
+void notice_hear(struct lane *lane, const struct frame *frame, const void *payload, size_t bytes);
+void notice_continue(struct lane *lane, const void *payload, size_t bytes);

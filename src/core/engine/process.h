@@ -43,6 +43,8 @@ void process_release(struct process *process);
 
 /* The error class of an operation that needs this ended process. */
 int process_error(const struct process *process);
+/* The same, explained. */
+int process_explain(const struct process *process);
 /* "rank 3", or "rank 3 of another world". The text lasts for the next three calls. */
 const char *process_name(const struct process *process);
 

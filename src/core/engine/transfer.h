@@ -9,6 +9,7 @@
 
 #include "core/datatype/datatype.h"
 #include "core/engine/context.h"
+#include "core/engine/outgoing.h"
 #include "core/engine/process.h"
 #include "core/runtime/request.h"
 
@@ -25,13 +26,6 @@ struct buffer {
     struct datatype *datatype;
 };
 
-/* An item in the queue of frames for a peer. */
-struct outgoing {
-    /* Writes what fits. True when it has no more to write. */
-    bool (*write)(struct outgoing *outgoing, struct peer *peer);
-    struct outgoing *prev, *next;
-};
-
 struct transfer {
     struct request request;
     /* The rest is the engine's. */
@@ -39,13 +33,15 @@ struct transfer {
     struct buffer buffer;
     struct match_entry entry;
     struct outgoing outgoing;
-    struct transfer *prev, *next;
-    MPI_Count total, moved;
+    MPI_Count total;      /* the size of the buffer */
+    MPI_Count length;     /* of the message */
+    MPI_Count due, moved; /* of the bytes that travel in frames */
     uint32_t number, peer_number;
     uint8_t stage;
-    bool synchronous, exposed;
+    bool synchronous; /* the sender waits for an answer */
+    bool cancellable;
     int deferred_error;
-    struct channel *channel;
+    struct lane *lane; /* on which its buffer is exposed, or its bytes arrive */
     struct region region;
     /* Set by transfer_receive_into. */
     void (*sink)(struct transfer *transfer, MPI_Count offset, const void *bytes, size_t length);
@@ -68,8 +64,20 @@ void transfer_receive_into(struct transfer *transfer, const struct envelope *env
 
 /* Sends a small contiguous message if that can be done at once, with no transfer. */
 bool transfer_send_now(const struct envelope *envelope, const void *bytes, size_t length);
+/* The same, but a channel may hold the message back to batch it, until the next poll or progress_flush. */
+bool transfer_send_soon(const struct envelope *envelope, const void *bytes, size_t length);
 /* Sends, in place of a message, an error with which the matching receive completes. */
 void transfer_send_error(const struct envelope *envelope, int error);
+
+/* Asks that the transfer complete as cancelled, which it does unless it is matched first. Its request must
+ * have been marked with transfer_allow_cancel after the start. */
+void transfer_cancel(struct transfer *transfer);
+static inline void transfer_allow_cancel(struct transfer *transfer)
+{
+    transfer->cancellable = true;
+}
+/* True while a receive waits for a message to match it. */
+bool transfer_is_posted(const struct transfer *transfer);
 
 /* Ends the transfer with this error: at once, or soon if a direct copy is under way. Harmless if it is
  * complete. */

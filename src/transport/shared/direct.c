@@ -28,12 +28,13 @@ bool pair_expose(struct channel *channel, const void *buffer, UNUSED size_t byte
     return true;
 }
 
-void pair_withdraw(struct channel *channel, UNUSED const struct region *region, bool fetched)
+bool pair_withdraw(struct channel *channel, UNUSED const struct region *region, bool fetched)
 {
     struct pair *pair = container_of(channel, struct pair, channel);
     pair->exposed--;
     if (!fetched)
         pair->mine->withdrawals++;
+    return true;
 }
 
 /* While the socket is connected, the peer's process id cannot have passed to another process. */

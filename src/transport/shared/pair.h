@@ -81,7 +81,7 @@ void pair_free(struct pair **list, struct pair *pair);
 
 /* direct.c */
 bool pair_expose(struct channel *channel, const void *buffer, size_t bytes, struct region *region);
-void pair_withdraw(struct channel *channel, const struct region *region, bool fetched);
+bool pair_withdraw(struct channel *channel, const struct region *region, bool fetched);
 enum fetch_result pair_fetch(struct channel *channel, const struct region *region, void *destination,
                              size_t bytes, void *cookie);
 /* Copies a part of an exposed region if the peer asks for that. True if it did. */

@@ -1,0 +1,125 @@
+#include "core/engine/arrival.h"
+
+#include "core/engine/finalizing.h"
+#include "core/engine/message.h"
+#include "core/engine/notice.h"
+#include "core/engine/receive.h"
+#include "core/engine/send.h"
+
+void (*arrival_channel_lost)(struct process *process);
+
+static void *accepted(struct channel *channel, struct process_id id)
+{
+    struct process *process = process_get(id);
+    struct lane *lane = process->state == PROCESS_LIVE ? peer_add_lane(peer_of(process), channel) : NULL;
+    process_release(process);
+    return lane;
+}
+
+static void hear_more(struct lane *lane, const void *payload, size_t bytes)
+{
+    if (lane->transfer)
+        receive_continue(lane->transfer, payload, bytes);
+    else if (lane->message)
+        message_continue(lane, payload, bytes);
+    else if (lane->notice)
+        notice_continue(lane, payload, bytes);
+}
+
+static void hear_break(struct lane *lane, int error)
+{
+    if (lane->transfer) {
+        receive_abandon(lane->transfer, error);
+    } else if (lane->message) {
+        lane->message->error = error;
+        lane->message->lane = NULL;
+        lane->message = NULL;
+    }
+}
+
+static __attribute__((noinline)) void hear_other(struct lane *lane, const struct frame *frame,
+                                                 const void *payload, size_t bytes)
+{
+    struct peer *peer = lane->peer;
+    switch ((enum frame_kind)frame->kind) {
+    case FRAME_OFFER:
+        peer->inbound = lane;
+        receive_hear_envelope(lane, frame, payload, bytes);
+        break;
+    case FRAME_MORE:
+        hear_more(lane, payload, bytes);
+        break;
+    case FRAME_BREAK:
+        hear_break(lane, frame->tag);
+        break;
+    case FRAME_ACCEPT:
+        send_hear_accept(peer, frame);
+        break;
+    case FRAME_BEGIN:
+        receive_hear_begin(lane, frame, payload, bytes);
+        break;
+    case FRAME_DONE:
+        send_hear_done(peer, frame);
+        break;
+    case FRAME_CANCEL:
+        message_hear_cancel(peer, frame);
+        break;
+    case FRAME_WITHDRAW:
+        receive_hear_withdraw(peer, frame);
+        break;
+    case FRAME_NOTICE:
+        notice_hear(lane, frame, payload, bytes);
+        break;
+    case FRAME_QUERY:
+        finalizing_hear_query(peer, frame);
+        break;
+    case FRAME_FINALIZING:
+        finalizing_hear_answer(peer, frame, payload, bytes);
+        break;
+    case FRAME_GOODBYE:
+        peer_hear_goodbye(lane);
+        break;
+    case FRAME_EAGER:
+    case FRAME_CREDIT:
+        break;
+    }
+}
+
+static void received(struct channel *channel, const void *header, const void *payload, size_t bytes)
+{
+    struct lane *lane = channel->owner;
+    const struct frame *frame = header;
+    lane->peer->credit += (int64_t)frame->credit * CREDIT_UNIT;
+    if (likely(frame->kind == FRAME_EAGER))
+        receive_hear_envelope(lane, frame, payload, bytes);
+    else
+        hear_other(lane, frame, payload, bytes);
+}
+
+static void fetched(struct channel *channel, void *cookie, bool succeeded)
+{
+    struct peer *peer = ((struct lane *)channel->owner)->peer;
+    receive_fetched(cookie, succeeded);
+    finalizing_answer(peer);
+}
+
+static void closed(struct channel *channel)
+{
+    struct lane *lane = channel->owner;
+    struct peer *peer = lane->peer;
+    bool agreed = lane->said_goodbye || lane->heard_goodbye;
+    if (agreed && !(peer->lane == lane && peer->queue)) {
+        peer_close_lane(lane);
+        return;
+    }
+    /* The other lanes stay, since what the peer had sent may lie in one of them. */
+    bool news = !peer->lost && !agreed;
+    peer_lose(peer);
+    peer_close_lane(lane);
+    /* During the wait in MPI_Finalize, the peer may have passed it; if not, it reports the loss itself. */
+    if (news && !self_is_finalizing && arrival_channel_lost)
+        arrival_channel_lost(peer->process);
+}
+
+const struct channel_events arrival_events = {
+    .accepted = accepted, .received = received, .fetched = fetched, .closed = closed};

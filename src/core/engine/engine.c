@@ -1,0 +1,165 @@
+#include "core/engine/engine.h"
+
+#include "base/clock.h"
+#include "core/engine/arrival.h"
+#include "core/engine/failing.h"
+#include "core/engine/finalizing.h"
+#include "core/engine/loopback.h"
+#include "core/engine/message.h"
+#include "core/engine/roster.h"
+#include "core/runtime/problem.h"
+#include "core/runtime/progress.h"
+
+#include <sched.h>
+
+/* Each peer gets an equal share of the first, within the other two. */
+enum { UNEXPECTED_BUDGET = 256 << 20, LEAST_CREDIT = 256 << 10, MOST_CREDIT = 8 << 20 };
+/* How long a quitter tries to write frames that no completed send has promised. */
+#define COURTESY_TIME (100 * MILLISECOND)
+
+static struct transport *shared, *fabric;
+static struct transport_setup transport_setup;
+
+static struct channel *connect_to(struct process *process, struct lane *lane)
+{
+    const struct contact *contact = &process->contact;
+    if (process == process_self)
+        return loopback_connect(&arrival_events, lane);
+    if (!process->reachable)
+        return NULL;
+    if (shared && contact->host == process_self->contact.host)
+        return shared->operations->connect(shared, contact, lane);
+    return fabric && contact->fabric.length ? fabric->operations->connect(fabric, contact, lane) : NULL;
+}
+
+static void close_lane(struct lane *lane)
+{
+    free(lane->notice);
+    transfers_leave_lane(lane);
+}
+
+int engine_open(const struct engine_setup *setup)
+{
+    int64_t credit = UNEXPECTED_BUDGET / setup->world_size;
+    credit = credit < LEAST_CREDIT ? LEAST_CREDIT : credit > MOST_CREDIT ? MOST_CREDIT : credit;
+    peers_open(&(struct peer_setup){.connect = connect_to, .closing = close_lane, .credit = credit});
+    context_retired_hook = message_drop_all;
+    arrival_channel_lost = setup->channel_lost;
+    self_is_finalizing = false;
+    process_self = process_get(setup->self.id);
+    process_set_contact(process_self, &setup->self);
+    progress_open(setup->crowded);
+    transport_setup = (struct transport_setup){
+        .self = setup->self.id, .key = setup->self.key, .events = &arrival_events, .crowded = setup->crowded};
+    if (!setup->shared_memory)
+        return MPI_SUCCESS;
+    char reason[TRANSPORT_PROBLEM_BYTES];
+    shared = shared_transport_open(&transport_setup, reason);
+    if (!shared)
+        return problem(MPI_ERR_OTHER, "%s", reason);
+    progress_add_transport(shared);
+    return MPI_SUCCESS;
+}
+
+int engine_open_fabric(const char *listen_address)
+{
+    if (fabric)
+        return MPI_SUCCESS;
+    char reason[TRANSPORT_PROBLEM_BYTES];
+    struct transport_setup setup = transport_setup;
+    setup.listen_address = listen_address;
+    fabric = fabric_transport_open(&setup, &process_self->contact.fabric, reason);
+    if (!fabric)
+        return problem(MPI_ERR_OTHER, "%s", reason);
+    progress_add_transport(fabric);
+    /* A peer's first message waits for its connection to be accepted, also while this process computes. */
+    progress_hold_background();
+    return MPI_SUCCESS;
+}
+
+/* Runs no errand, so that one process's end is dealt with before the next. */
+static void drain(struct process *process)
+{
+    struct peer *peer = peer_of(process);
+    peer_lose(peer);
+    progress_attend();
+    while (peer->lanes) {
+        /* Each time, since a connection may have been accepted meanwhile. */
+        for (struct lane *lane = peer->lanes; lane; lane = lane->next)
+            lane->channel->operations->drain(lane->channel);
+        bool busy = fabric && fabric->operations->poll(fabric);
+        if (!progress_attend() && !busy)
+            sched_yield();
+    }
+}
+
+void engine_end_process(struct process *process, enum process_state state, bool fenced)
+{
+    if (process->state != PROCESS_LIVE || process == process_self)
+        return;
+    process_retain(process);
+    if (!fenced)
+        drain(process);
+    if (process->peer)
+        peer_cut_off(process->peer);
+    process->state = state;
+    process->ended_order = ++process_ended_count;
+    transfers_fail_process(process);
+    roster_announce(process);
+    process_release(process);
+    progress_notify();
+}
+
+bool engine_is_flushed(struct process *process)
+{
+    if (!process)
+        return peers_are_flushed();
+    return !process->peer || peer_is_flushed(process->peer);
+}
+
+void engine_disconnect(struct process *process)
+{
+    if (process->peer && process != process_self)
+        peer_say_goodbye(process->peer);
+}
+
+static bool any_channel_holds_frames(void)
+{
+    for (struct process *process = roster_first(); process; process = process->hh.next)
+        if (process->peer && peer_holds_frames(process->peer))
+            return true;
+    return false;
+}
+
+static void do_nothing(UNUSED struct timer *timer)
+{
+}
+
+void engine_leave(void)
+{
+    struct waiter waiter = {0};
+    struct timer courtesy = {.expire = do_nothing};
+    /* The peers close their channels as they hear of the ending, and that is no loss. */
+    arrival_channel_lost = NULL;
+    progress_start_timer(&courtesy, clock_now() + COURTESY_TIME);
+    while (courtesy.prev ? !peers_are_flushed() : any_channel_holds_frames())
+        progress_wait(&waiter);
+    progress_stop_timer(&courtesy);
+    roster_set_newcomer_state(PROCESS_LEFT);
+    for (struct process *process = roster_first(), *next; process; process = next) {
+        process_retain(process);
+        engine_end_process(process, PROCESS_LEFT, true);
+        next = process->hh.next;
+        process_release(process);
+    }
+}
+
+void engine_close(void)
+{
+    for (struct process *process = roster_first(); process; process = process->hh.next)
+        if (process->peer)
+            peer_cut_off(process->peer);
+    peers_close();
+    progress_close();
+    shared = fabric = NULL;
+}

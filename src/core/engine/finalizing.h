@@ -1,0 +1,12 @@
+/* Finds out that a peer waits in MPI_Finalize, so that a wait for it can be called hopeless. Call from inside
+ * the gate. */
+#pragma once
+
+#include "core/engine/peer.h"
+
+extern bool self_is_finalizing;
+
+void finalizing_hear_query(struct peer *peer, const struct frame *frame);
+void finalizing_hear_answer(struct peer *peer, const struct frame *frame, const void *payload, size_t bytes);
+/* Answers the peer's query, if there is one and the time has come. */
+void finalizing_answer(struct peer *peer);

@@ -1,0 +1,46 @@
+/* What two engines say to each other. docs/messaging.md shows the exchanges. */
+#pragma once
+
+#include "transport/channel.h"
+
+enum frame_kind {
+    FRAME_EAGER,    /* an envelope, and the start of its payload */
+    FRAME_MORE,     /* the next bytes of the payload that was begun last; no other frame comes between */
+    FRAME_BREAK,    /* that payload ends early, with the error in `tag` */
+    FRAME_OFFER,    /* an envelope whose payload waits at the sender; the frame itself carries a region */
+    FRAME_ACCEPT,   /* send `length` bytes of offer `number` to the receive whose number is in `source` */
+    FRAME_BEGIN,    /* the start of those bytes, for the receive `number` */
+    FRAME_DONE,     /* the send `number` is over, with the error in `tag` */
+    FRAME_CANCEL,   /* drop the send `number` if it is unmatched */
+    FRAME_WITHDRAW, /* the offer `number` has failed with the error in `tag` */
+    FRAME_CREDIT,
+    FRAME_NOTICE,     /* of the kind in `tag` */
+    FRAME_QUERY,      /* answer when you are in MPI_Finalize */
+    FRAME_FINALIZING, /* repeats the query's `length`; `tag` is roster_loss, the payload recent failures */
+    FRAME_GOODBYE,    /* nothing more follows on the channels that exist now */
+};
+
+enum frame_flag {
+    FRAME_SYNCHRONOUS = 1, /* EAGER: answer with DONE */
+    FRAME_ERROR = 2,       /* EAGER: `number` is an error that stands for the message */
+    FRAME_CANCELLED = 4,   /* DONE */
+    FRAME_REFUSED = 8,     /* DONE: the receiver has freed the communicator */
+    FRAME_EXPOSED = 16,    /* OFFER: the region may be fetched */
+};
+
+struct frame {
+    uint8_t kind, flags;
+    uint16_t credit; /* returned, in CREDIT_UNITs */
+    uint32_t number;
+    int32_t source, tag;
+    uint64_t context;
+    uint64_t length; /* of the whole payload */
+};
+_Static_assert(sizeof(struct frame) == FRAME_HEADER_BYTES, "a frame is what a channel carries as its header");
+
+enum {
+    EAGER_LIMIT = 64 * 1024,
+    CREDIT_UNIT = 1024,
+    CREDIT_PER_MESSAGE = 128, /* an eager message costs this and its length */
+    CREDIT_DUE = 128 * 1024,  /* so much is not left to wait for a frame to ride on */
+};

@@ -1,0 +1,14 @@
+/* An item in the queue of frames for a peer. It is embedded in its owner. */
+#pragma once
+
+#include <stdbool.h>
+
+struct peer;
+
+struct outgoing {
+    /* Writes what fits. True when it has no more to write. */
+    bool (*write)(struct outgoing *outgoing, struct peer *peer);
+    /* Called after that, when it is out of the queue. */
+    void (*written)(struct outgoing *outgoing);
+    struct outgoing *prev, *next;
+};

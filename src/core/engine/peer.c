@@ -1,0 +1,335 @@
+#include "core/engine/peer.h"
+
+#include "base/memory.h"
+#include "core/runtime/progress.h"
+
+#include <sys/uio.h>
+#include <utlist.h>
+
+/* Frames of the engine's own, which no request waits for. */
+struct letter {
+    struct outgoing outgoing;
+    struct frame frame;
+    struct iovec parts[2]; /* what is left of the payload */
+    unsigned char copy[];
+};
+
+static struct peer_setup setup;
+static struct peer *busy_peers;
+
+void peers_open(const struct peer_setup *given)
+{
+    setup = *given;
+}
+
+struct peer *peer_create(struct process *process)
+{
+    struct peer *peer = memory_allocate(sizeof *peer);
+    *peer = (struct peer){.credit = setup.credit, .process = process_retain(process)};
+    return process->peer = peer;
+}
+
+static struct lane *adopt(struct peer *peer, struct lane *lane)
+{
+    lane->peer = peer;
+    LL_APPEND(peer->lanes, lane);
+    if (!peer->lane && !peer->lost)
+        peer->lane = lane;
+    return lane;
+}
+
+struct lane *peer_add_lane(struct peer *peer, struct channel *channel)
+{
+    struct lane *lane = memory_zeroed(1, sizeof *lane);
+    lane->channel = channel;
+    return adopt(peer, lane);
+}
+
+static void connect_if_needed(struct peer *peer)
+{
+    if (peer->lane || peer->lost)
+        return;
+    struct lane *lane = memory_zeroed(1, sizeof *lane);
+    lane->channel = setup.connect(peer->process, lane);
+    if (lane->channel)
+        adopt(peer, lane);
+    else
+        free(lane);
+}
+
+void peer_close_lane(struct lane *lane)
+{
+    struct peer *peer = lane->peer;
+    LL_DELETE(peer->lanes, lane);
+    if (peer->lane == lane)
+        peer->lane = NULL;
+    if (peer->inbound == lane)
+        peer->inbound = NULL;
+    peer_mark_busy(peer);
+    setup.closing(lane);
+    free(lane);
+}
+
+static bool has_flushed(const struct lane *lane)
+{
+    return !lane->channel->operations->flush || lane->channel->operations->flush(lane->channel);
+}
+
+bool peer_holds_frames(struct peer *peer)
+{
+    bool holds = false;
+    for (struct lane *lane = peer->lanes; lane; lane = lane->next)
+        holds |= (lane == peer->lane || lane->said_goodbye) && !has_flushed(lane);
+    return holds;
+}
+
+bool peer_is_flushed(struct peer *peer)
+{
+    return peer->lost || (!peer_holds_frames(peer) && !peer->queue);
+}
+
+bool peers_are_flushed(void)
+{
+    for (struct peer *peer = busy_peers; peer; peer = peer->next_busy)
+        if (!peer_is_flushed(peer))
+            return false;
+    return true;
+}
+
+static bool write_queue(struct peer *peer)
+{
+    bool wrote = false;
+    while (peer->queue) {
+        struct outgoing *outgoing = peer->queue;
+        connect_if_needed(peer);
+        if (!outgoing->write(outgoing, peer))
+            break;
+        DL_DELETE(peer->queue, outgoing);
+        outgoing->written(outgoing);
+        wrote = true;
+    }
+    return wrote;
+}
+
+static void close_parted_lanes(struct peer *peer)
+{
+    struct lane *lane, *next;
+    LL_FOREACH_SAFE (peer->lanes, lane, next) {
+        if (lane->said_goodbye && lane->heard_goodbye)
+            peer_close_lane(lane);
+    }
+}
+
+static void rest(struct peer *peer)
+{
+    peer->busy = false;
+    if (peer->holds_background)
+        progress_release_background();
+    peer->holds_background = false;
+    /* One that lost its channel is kept, so that it is not connected again before the news of its end. */
+    if (peer->lanes || (peer->lost && peer->process->state == PROCESS_LIVE))
+        return;
+    peer->process->peer = NULL;
+    process_release(peer->process);
+    free(peer);
+}
+
+static bool pump(void)
+{
+    bool progressed = false;
+    struct peer *peer = busy_peers, *next;
+    busy_peers = NULL;
+    for (; peer; peer = next) {
+        next = peer->next_busy;
+        progressed |= write_queue(peer);
+        bool flushed = !peer_holds_frames(peer);
+        if (flushed)
+            close_parted_lanes(peer);
+        if (flushed && !peer->queue) {
+            /* Someone may wait for this, which no descriptor will show any more. */
+            progressed |= peer->holds_background;
+            rest(peer);
+        } else {
+            LL_PREPEND2(busy_peers, peer, next_busy);
+        }
+    }
+    if (!busy_peers)
+        atomic_store_explicit(&progress_pump, NULL, memory_order_relaxed);
+    return progressed;
+}
+
+void peer_mark_busy(struct peer *peer)
+{
+    if (peer->busy)
+        return;
+    peer->busy = true;
+    LL_PREPEND2(busy_peers, peer, next_busy);
+    atomic_store_explicit(&progress_pump, pump, memory_order_relaxed);
+    progress_notify();
+}
+
+void peers_close(void)
+{
+    for (struct peer *peer = busy_peers, *next; peer; peer = next) {
+        next = peer->next_busy;
+        peer->lost = false;
+        rest(peer);
+    }
+    busy_peers = NULL;
+    progress_pump = NULL;
+}
+
+bool peer_is_clear(struct peer *peer)
+{
+    if (peer->queue)
+        return false;
+    connect_if_needed(peer);
+    return true;
+}
+
+void peer_enqueue(struct peer *peer, struct outgoing *outgoing)
+{
+    DL_APPEND(peer->queue, outgoing);
+    peer_mark_busy(peer);
+    /* A thread that sleeps must ask to be woken when there is room. */
+    progress_notify();
+}
+
+void peer_dequeue(struct peer *peer, struct outgoing *outgoing)
+{
+    DL_DELETE(peer->queue, outgoing);
+}
+
+static size_t take_from(struct iovec *part, unsigned char *to, size_t most)
+{
+    size_t bytes = part->iov_len < most ? part->iov_len : most;
+    if (bytes) {
+        memcpy(to, part->iov_base, bytes);
+        *part = (struct iovec){(char *)part->iov_base + bytes, part->iov_len - bytes};
+    }
+    return bytes;
+}
+
+static void take_payload(struct letter *letter, unsigned char *to, size_t bytes)
+{
+    size_t first = take_from(&letter->parts[0], to, bytes);
+    take_from(&letter->parts[1], to + first, bytes - first);
+}
+
+static size_t payload_left(const struct letter *letter)
+{
+    return letter->parts[0].iov_len + letter->parts[1].iov_len;
+}
+
+static void part(struct peer *peer)
+{
+    for (struct lane *lane = peer->lanes; lane; lane = lane->next)
+        lane->said_goodbye = true;
+    peer->lane = NULL;
+    peer->credit = setup.credit;
+    peer->is_asking = false;
+    peer_mark_busy(peer);
+}
+
+static bool write_letter(struct outgoing *outgoing, struct peer *peer)
+{
+    struct letter *letter = container_of(outgoing, struct letter, outgoing);
+    struct frame_space space;
+    while (!peer->lost) {
+        if (!peer_reserve(peer, payload_left(letter), &space))
+            return false;
+        take_payload(letter, space.payload, space.payload_bytes);
+        peer_commit(peer, &space, letter->frame);
+        if (letter->frame.kind == FRAME_GOODBYE)
+            part(peer);
+        if (!payload_left(letter))
+            break;
+        letter->frame = (struct frame){.kind = FRAME_MORE};
+    }
+    return true;
+}
+
+static void free_letter(struct outgoing *outgoing)
+{
+    free(container_of(outgoing, struct letter, outgoing));
+}
+
+static struct outgoing *keep(struct peer *peer, struct letter *letter)
+{
+    size_t bytes = payload_left(letter);
+    struct letter *copy = memory_allocate(sizeof *copy + bytes);
+    *copy = (struct letter){{write_letter, free_letter, NULL, NULL}, letter->frame, {{copy->copy, bytes}}};
+    take_payload(letter, copy->copy, bytes);
+    /* The peer may need it although the application here makes no further call. */
+    if (!peer->holds_background)
+        progress_hold_background();
+    peer->holds_background = true;
+    return &copy->outgoing;
+}
+
+void peer_post(struct peer *peer, struct frame frame, const void *head, size_t head_bytes, const void *body,
+               size_t body_bytes)
+{
+    struct letter letter = {.frame = frame,
+                            .parts = {{(void *)head, head_bytes}, {(void *)body, body_bytes}}};
+    if (peer->lost)
+        return;
+    if (peer_is_clear(peer) && write_letter(&letter.outgoing, peer))
+        peer_push(peer);
+    else
+        peer_enqueue(peer, keep(peer, &letter));
+}
+
+void peer_tell(struct process *process, struct frame frame)
+{
+    if (process->state == PROCESS_LIVE)
+        peer_post(peer_of(process), frame, NULL, 0, NULL, 0);
+}
+
+void peer_break_off(struct peer *peer, struct outgoing *outgoing, int error)
+{
+    struct letter letter = {.frame = {.kind = FRAME_BREAK, .tag = error}};
+    DL_DELETE(peer->queue, outgoing);
+    if (peer->lost)
+        return;
+    outgoing = keep(peer, &letter);
+    DL_PREPEND(peer->queue, outgoing);
+}
+
+void peer_lose(struct peer *peer)
+{
+    peer->lost = true;
+    peer->lane = NULL;
+    struct outgoing *outgoing, *next;
+    DL_FOREACH_SAFE (peer->queue, outgoing, next) {
+        if (outgoing->write == write_letter) {
+            DL_DELETE(peer->queue, outgoing);
+            free_letter(outgoing);
+        }
+    }
+    peer_mark_busy(peer);
+}
+
+void peer_cut_off(struct peer *peer)
+{
+    peer_lose(peer);
+    while (peer->lanes)
+        peer_close_lane(peer->lanes);
+}
+
+void peer_say_goodbye(struct peer *peer)
+{
+    if (peer->lane)
+        peer_post(peer, (struct frame){.kind = FRAME_GOODBYE}, NULL, 0, NULL, 0);
+}
+
+void peer_hear_goodbye(struct lane *heard_on)
+{
+    struct peer *peer = heard_on->peer;
+    bool is_answer = heard_on->said_goodbye;
+    for (struct lane *lane = peer->lanes; lane; lane = lane->next)
+        lane->heard_goodbye |= lane->said_goodbye == is_answer;
+    peer_mark_busy(peer);
+    if (!is_answer)
+        peer_say_goodbye(peer);
+}

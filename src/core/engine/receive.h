@@ -1,0 +1,17 @@
+/* The receiver's side of a transfer, as the rest of the engine drives it. Call from inside the gate. */
+#pragma once
+
+#include "core/engine/peer.h"
+#include "core/engine/transfer.h"
+
+/* FRAME_EAGER or FRAME_OFFER. */
+void receive_hear_envelope(struct lane *lane, const struct frame *frame, const void *payload, size_t bytes);
+void receive_hear_begin(struct lane *lane, const struct frame *frame, const void *payload, size_t bytes);
+void receive_hear_withdraw(struct peer *peer, const struct frame *frame);
+void receive_continue(struct transfer *transfer, const void *payload, size_t bytes);
+void receive_fetched(struct transfer *transfer, bool succeeded);
+
+void receive_cancel(struct transfer *transfer);
+void receive_abandon(struct transfer *transfer, int error);
+/* Moves a posted receive to the ledger, where it can only fail. No callback runs. */
+void receive_unpost(struct transfer *transfer);

@@ -1,0 +1,291 @@
+/* A small message goes at once, with its payload, while credit lasts. Any other is offered, and its payload
+ * moves when a receive has matched it: fetched by the receiver where the channel can do that, else in frames.
+ */
+#include "core/engine/send.h"
+
+#include "base/clock.h"
+#include "base/probe.h"
+#include "core/engine/bytes.h"
+#include "core/engine/ledger.h"
+#include "core/engine/roster.h"
+#include "core/runtime/problem.h"
+#include "core/runtime/progress.h"
+
+#define WITHDRAW_INTERVAL (100 * MICROSECOND)
+
+static inline struct frame frame_for(enum frame_kind kind, const struct envelope *envelope, uint64_t length)
+{
+    return (struct frame){.kind = kind,
+                          .source = envelope->source,
+                          .tag = envelope->tag,
+                          .context = envelope->context->id,
+                          .length = length};
+}
+
+static inline bool may_be_eager(const struct peer *peer, uint64_t length)
+{
+    return length <= EAGER_LIMIT && peer->credit >= (int64_t)length + CREDIT_PER_MESSAGE;
+}
+
+bool transfer_send_soon(const struct envelope *envelope, const void *bytes, size_t length)
+{
+    /* A process that has ended has no peer, or one with no lane. */
+    struct peer *peer = envelope->peer->peer;
+    struct frame_space space;
+    if (unlikely(!peer || peer->queue || envelope->context->error || !may_be_eager(peer, length) ||
+                 !peer_reserve(peer, length, &space) || space.payload_bytes != length))
+        return false;
+    peer->credit -= (int64_t)length + CREDIT_PER_MESSAGE;
+    bytes_copy(space.payload, bytes, length);
+    peer_commit(peer, &space, frame_for(FRAME_EAGER, envelope, length));
+    return true;
+}
+
+bool transfer_send_now(const struct envelope *envelope, const void *bytes, size_t length)
+{
+    if (unlikely(!transfer_send_soon(envelope, bytes, length)))
+        return false;
+    peer_push(envelope->peer->peer);
+    return true;
+}
+
+void transfer_send_error(const struct envelope *envelope, int error)
+{
+    if (envelope->context->error || envelope->peer->state != PROCESS_LIVE)
+        return;
+    struct frame frame = frame_for(FRAME_EAGER, envelope, 0);
+    frame.flags = FRAME_ERROR;
+    frame.number = (uint32_t)error;
+    peer_of(envelope->peer)->credit -= CREDIT_PER_MESSAGE;
+    peer_tell(envelope->peer, frame);
+}
+
+static bool write_piece(struct transfer *transfer, struct peer *peer, struct frame frame)
+{
+    struct frame_space space;
+    const struct buffer *buffer = &transfer->buffer;
+    if (!peer_reserve(peer, (size_t)(transfer->due - transfer->moved), &space))
+        return false;
+    if (buffer->datatype->dense)
+        bytes_copy(space.payload, buffer_start(buffer) + transfer->moved, space.payload_bytes);
+    else if (space.payload_bytes)
+        datatype_pack(buffer->datatype, buffer->address, transfer->moved, space.payload, space.payload_bytes);
+    transfer->moved += (MPI_Count)space.payload_bytes;
+    peer_commit(peer, &space, frame);
+    return true;
+}
+
+static bool begin_eager(struct transfer *transfer, struct peer *peer)
+{
+    struct frame frame = frame_for(FRAME_EAGER, &transfer->envelope, (uint64_t)transfer->total);
+    frame.flags = transfer->synchronous ? FRAME_SYNCHRONOUS : 0;
+    frame.number = transfer->number;
+    transfer->due = transfer->total;
+    if (!write_piece(transfer, peer, frame))
+        return false;
+    peer->credit -= transfer->total + CREDIT_PER_MESSAGE;
+    transfer->stage = STAGE_EAGER;
+    return true;
+}
+
+static bool offer(struct transfer *transfer, struct peer *peer)
+{
+    struct frame_space space;
+    if (!peer_reserve(peer, sizeof transfer->region, &space))
+        return false;
+    struct channel *channel = peer->lane->channel;
+    struct frame frame = frame_for(FRAME_OFFER, &transfer->envelope, (uint64_t)transfer->total);
+    if (transfer->total && transfer->buffer.datatype->dense && channel->operations->expose &&
+        channel->operations->expose(channel, buffer_start(&transfer->buffer), (size_t)transfer->total,
+                                    &transfer->region)) {
+        transfer->lane = peer->lane;
+        frame.flags = FRAME_EXPOSED;
+    } else {
+        transfer->region = (struct region){0};
+    }
+    ledger_add(transfer);
+    frame.number = transfer->number;
+    memcpy(space.payload, &transfer->region, sizeof transfer->region);
+    peer_commit(peer, &space, frame);
+    transfer->due = 0;
+    transfer->stage = STAGE_AWAITING;
+    return true;
+}
+
+static bool begin_stream(struct transfer *transfer, struct peer *peer)
+{
+    if (!write_piece(transfer, peer, (struct frame){.kind = FRAME_BEGIN, .number = transfer->peer_number}))
+        return false;
+    transfer->stage = STAGE_STREAMING;
+    return true;
+}
+
+static bool write_send(struct outgoing *outgoing, struct peer *peer)
+{
+    struct transfer *transfer = container_of(outgoing, struct transfer, outgoing);
+    if (transfer->stage == STAGE_QUEUED &&
+        !(may_be_eager(peer, (uint64_t)transfer->total) ? begin_eager(transfer, peer)
+                                                        : offer(transfer, peer)))
+        return false;
+    if (transfer->stage == STAGE_ACCEPTED && !begin_stream(transfer, peer))
+        return false;
+    while (transfer->moved < transfer->due)
+        if (!write_piece(transfer, peer, (struct frame){.kind = FRAME_MORE}))
+            return false;
+    return true;
+}
+
+static void send_written(struct outgoing *outgoing)
+{
+    struct transfer *transfer = container_of(outgoing, struct transfer, outgoing);
+    struct peer *peer = transfer->envelope.peer->peer;
+    peer_push(peer);
+    if (transfer->stage == STAGE_STREAMING || (transfer->stage == STAGE_EAGER && !transfer->synchronous)) {
+        ledger_finish(transfer, MPI_SUCCESS);
+        return;
+    }
+    peer->answers_awaited++;
+    if (transfer->stage == STAGE_AWAITING)
+        probe_point(POINT_MID_RENDEZVOUS);
+    transfer->stage = STAGE_AWAITING;
+}
+
+static void dispatch(struct transfer *transfer, struct peer *peer)
+{
+    if (peer_is_clear(peer) && write_send(&transfer->outgoing, peer)) {
+        send_written(&transfer->outgoing);
+        return;
+    }
+    ledger_add(transfer);
+    transfer->outgoing.write = write_send;
+    transfer->outgoing.written = send_written;
+    peer_enqueue(peer, &transfer->outgoing);
+}
+
+void transfer_send(struct transfer *transfer, const struct envelope *envelope, const struct buffer *buffer,
+                   bool synchronous)
+{
+    ledger_begin(transfer, envelope, buffer);
+    transfer->synchronous = synchronous;
+    transfer->stage = STAGE_QUEUED;
+    if (unlikely(envelope->context->error)) {
+        ledger_finish(transfer, envelope->context->error);
+    } else if (unlikely(envelope->peer->state != PROCESS_LIVE)) {
+        ledger_finish(transfer, process_error(envelope->peer));
+    } else {
+        if (synchronous)
+            ledger_add(transfer);
+        dispatch(transfer, peer_of(envelope->peer));
+    }
+}
+
+void send_withdraw(struct transfer *transfer, bool fetched)
+{
+    if (!transfer->lane)
+        return;
+    struct channel *channel = transfer->lane->channel;
+    if (channel->operations->withdraw(channel, &transfer->region, fetched))
+        transfer->lane = NULL;
+}
+
+void send_hear_accept(struct peer *peer, const struct frame *frame)
+{
+    struct transfer *transfer = ledger_find(frame->number, peer->process);
+    if (!transfer || transfer->stage != STAGE_AWAITING)
+        return;
+    send_withdraw(transfer, true);
+    transfer->peer_number = (uint32_t)frame->source;
+    transfer->due = frame->length < (uint64_t)transfer->total ? (MPI_Count)frame->length : transfer->total;
+    transfer->stage = STAGE_ACCEPTED;
+    dispatch(transfer, peer);
+}
+
+int send_explain_refusal(const struct transfer *transfer)
+{
+    int error = roster_loss() ? roster_loss() : MPI_ERR_OTHER;
+    return problem(error, "%s has freed the communicator without receiving the message",
+                   process_name(transfer->envelope.peer));
+}
+
+static void finish_cancelled(struct transfer *transfer)
+{
+    transfer->request.cancelled = true;
+    ledger_finish(transfer, MPI_SUCCESS);
+}
+
+void send_hear_done(struct peer *peer, const struct frame *frame)
+{
+    struct transfer *transfer = ledger_find(frame->number, peer->process);
+    if (!transfer || stage_is_of_receive(transfer->stage))
+        return;
+    if (transfer->stage != STAGE_AWAITING) {
+        /* A synchronous message was dropped before all of it had arrived. */
+        send_abandon(transfer, frame->tag ? frame->tag : send_explain_refusal(transfer), false);
+        return;
+    }
+    send_withdraw(transfer, true);
+    if (frame->flags & FRAME_CANCELLED)
+        finish_cancelled(transfer);
+    else if (!(frame->flags & FRAME_REFUSED))
+        ledger_finish(transfer, frame->tag);
+    else if (transfer->cancellable)
+        transfer->stage = STAGE_REFUSED;
+    else
+        ledger_finish(transfer, send_explain_refusal(transfer));
+}
+
+void send_cancel(struct transfer *transfer)
+{
+    struct frame frame = frame_for(FRAME_CANCEL, &transfer->envelope, 0);
+    frame.number = transfer->number;
+    if (transfer->stage == STAGE_QUEUED)
+        peer_dequeue(transfer->envelope.peer->peer, &transfer->outgoing);
+    if (transfer->stage == STAGE_QUEUED || transfer->stage == STAGE_REFUSED)
+        finish_cancelled(transfer);
+    else if (transfer->stage == STAGE_AWAITING || (transfer->stage == STAGE_EAGER && transfer->synchronous))
+        peer_tell(transfer->envelope.peer, frame);
+}
+
+static void finish_withdrawn(struct timer *timer)
+{
+    size_t cursor = 0;
+    for (struct transfer *transfer; (transfer = ledger_next(&cursor));) {
+        if (transfer->stage != STAGE_WITHDRAWING)
+            continue;
+        send_withdraw(transfer, false);
+        if (transfer->lane)
+            progress_start_timer(timer, clock_now() + WITHDRAW_INTERVAL);
+        else
+            ledger_finish(transfer, transfer->deferred_error);
+    }
+}
+
+static void finish_when_withdrawn(struct transfer *transfer, int error)
+{
+    static struct timer timer = {.expire = finish_withdrawn};
+    transfer->stage = STAGE_WITHDRAWING;
+    transfer->deferred_error = error;
+    progress_start_timer(&timer, clock_now() + WITHDRAW_INTERVAL);
+}
+
+void send_abandon(struct transfer *transfer, int error, bool tell)
+{
+    struct peer *peer = transfer->envelope.peer->peer;
+    enum stage stage = transfer->stage;
+    if (stage == STAGE_WITHDRAWING)
+        return;
+    send_withdraw(transfer, false);
+    if (stage == STAGE_QUEUED || stage == STAGE_ACCEPTED)
+        peer_dequeue(peer, &transfer->outgoing);
+    if (stage == STAGE_EAGER || stage == STAGE_STREAMING)
+        peer_break_off(peer, &transfer->outgoing, error);
+    if (tell && (stage == STAGE_AWAITING || stage == STAGE_ACCEPTED))
+        peer_tell(transfer->envelope.peer, (struct frame){.kind = FRAME_WITHDRAW,
+                                                          .number = transfer->number,
+                                                          .tag = error,
+                                                          .context = transfer->envelope.context->id});
+    if (transfer->lane)
+        finish_when_withdrawn(transfer, error);
+    else
+        ledger_finish(transfer, error);
+}

@@ -1,0 +1,133 @@
+/* What sends and receives share: their request class, and the ways in which they are ended from outside. */
+#include "core/engine/transfer.h"
+
+#include "core/engine/engine.h"
+#include "core/engine/failing.h"
+#include "core/engine/ledger.h"
+#include "core/engine/message.h"
+#include "core/engine/receive.h"
+#include "core/engine/send.h"
+#include "core/runtime/problem.h"
+#include "core/runtime/progress.h"
+
+static void abandon(struct transfer *transfer, int error, bool tell)
+{
+    if (stage_is_of_receive(transfer->stage))
+        receive_abandon(transfer, error);
+    else
+        send_abandon(transfer, error, tell);
+}
+
+void transfer_abandon(struct transfer *transfer, int error)
+{
+    if (!transfer->request.complete)
+        abandon(transfer, error, true);
+}
+
+void transfer_cancel(struct transfer *transfer)
+{
+    if (transfer->request.complete)
+        return;
+    transfer->cancellable = false;
+    if (stage_is_of_receive(transfer->stage))
+        receive_cancel(transfer);
+    else
+        send_cancel(transfer);
+}
+
+bool transfer_is_posted(const struct transfer *transfer)
+{
+    return !transfer->request.complete && transfer->stage == STAGE_POSTED;
+}
+
+/* Callbacks may change any queue, so posted receives are first moved to the ledger, which bears that. */
+static void unpost_receives(struct context *context, const struct process *only_from)
+{
+    struct match_entry *entry, *next;
+    DL_FOREACH_SAFE (context->posted.head, entry, next) {
+        struct transfer *transfer = container_of(entry, struct transfer, entry);
+        if (!only_from || transfer->envelope.peer == only_from)
+            receive_unpost(transfer);
+    }
+}
+
+void transfer_fail_context(uint64_t context_id, int error)
+{
+    struct context *context = context_find_or_create(context_id);
+    if (context->error)
+        return;
+    context_set_error(context, error);
+    message_drop_all(context);
+    unpost_receives(context, NULL);
+    size_t cursor = 0;
+    for (struct transfer *transfer; (transfer = ledger_next(&cursor));)
+        if (transfer->envelope.context->id == context_id)
+            abandon(transfer, error, false);
+    progress_notify();
+}
+
+void transfers_fail_process(struct process *process)
+{
+    for (struct context *context = context_first(); context; context = context->hh.next)
+        unpost_receives(context, process);
+    size_t cursor = 0;
+    for (struct transfer *transfer; (transfer = ledger_next(&cursor));)
+        if (transfer->envelope.peer == process)
+            abandon(transfer, process_error(process), false);
+}
+
+void transfers_leave_lane(struct lane *lane)
+{
+    if (lane->message)
+        lane->message->lane = NULL;
+    if (lane->transfer)
+        lane->transfer->lane = NULL;
+    size_t cursor = 0;
+    for (struct transfer *transfer; (transfer = ledger_next(&cursor));)
+        if (transfer->lane == lane && !stage_is_of_receive(transfer->stage)) {
+            send_withdraw(transfer, false);
+            transfer->lane = NULL;
+        }
+    lane->channel->operations->close(lane->channel);
+    /* Only now is it certain that no fetch writes any more. */
+    cursor = 0;
+    for (struct transfer *transfer; lane->peer->fetches && (transfer = ledger_next(&cursor));)
+        if (transfer->lane == lane)
+            receive_fetched(transfer, false);
+}
+
+static int collect(struct request *request)
+{
+    const struct transfer *transfer = container_of(request, struct transfer, request);
+    const struct process *peer = transfer->envelope.peer;
+    if (likely(!request->error))
+        return MPI_SUCCESS;
+    if (request->error == MPI_ERR_TRUNCATE && transfer->length > transfer->total)
+        return problem(MPI_ERR_TRUNCATE, "the message from %s has %lld bytes, but the buffer holds only %lld",
+                       process_name(peer), (long long)transfer->length, (long long)transfer->total);
+    if (request->error == MPIX_ERR_REVOKED)
+        return problem(MPIX_ERR_REVOKED, "the communicator has been revoked");
+    if (peer && peer->state != PROCESS_LIVE && request->error == process_error(peer))
+        return process_explain(peer);
+    return request->error;
+}
+
+static int diagnose(struct request *request)
+{
+    struct transfer *transfer = container_of(request, struct transfer, request);
+    struct process *peer = transfer->envelope.peer;
+    if (request->complete || !peer)
+        return MPI_SUCCESS;
+    if (transfer->stage == STAGE_REFUSED)
+        return send_explain_refusal(transfer);
+    bool unmatched = transfer->stage == STAGE_POSTED || transfer->stage == STAGE_AWAITING;
+    return unmatched && engine_is_finalizing(peer) ? engine_explain_finalizing(peer) : MPI_SUCCESS;
+}
+
+static void abandon_request(struct request *request, int error)
+{
+    transfer_abandon(container_of(request, struct transfer, request), error);
+}
+
+const struct request_class transfer_class = {
+    .collect = collect, .diagnose = diagnose, .abandon = abandon_request};

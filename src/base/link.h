@@ -61,9 +61,21 @@ enum link_type {
      * spares a rank that a debugger holds, and kills the subject. Nobody has failed until LINK_DEATH or
      * LINK_END says so. Repeat it while the silence lasts. */
     LINK_ACCUSE,
-    LINK_CALL,       /* answers LINK_WHICH_CALL. The payload is text: the call and whom it waits for */
-    LINK_SPAWN,      /* asks for a new world; `value` numbers the request */
-    LINK_CONNECTION, /* this rank is now (`value` 1) or no longer (0) connected to `subject.world` */
+    LINK_CALL, /* answers LINK_WHICH_CALL. The payload is text: the call and whom it waits for */
+    /* Asks for a new world; `value` numbers the request. The payload is words that each end with a NUL.
+     * "program=NAME" begins an application, and is followed by its "count=N", any number of "argument=TEXT"
+     * and "env=NAME=VALUE", and perhaps "wdir=ABSOLUTE" and "host=A,B". From success on, the asker is
+     * connected to the new world. */
+    LINK_SPAWN,
+    /* This rank is now (`value` 1) or no longer (0) connected to `subject.world`. Two worlds are connected
+     * while a live rank of either says so. Endings of everyone and LINK_DEATH follow that relation,
+     * transitively. A 1 brings a LINK_DEATH for each rank of that world that is gone. Worlds of other jobs
+     * are ignored. */
+    LINK_CONNECTION,
+    /* The job's table of names. Each is answered by LINK_NAMED. A name goes when its publisher ends. */
+    LINK_PUBLISH,   /* the payload is the name, a NUL and the port */
+    LINK_UNPUBLISH, /* the payload is the name */
+    LINK_LOOKUP,    /* the payload is the name */
 
     /* From the agent. */
     LINK_WELCOME, /* read by link_connect */
@@ -76,7 +88,11 @@ enum link_type {
     LINK_DEATH,
     LINK_RESUMED,    /* the whole job was suspended until now: forget all silence */
     LINK_WHICH_CALL, /* answer at once, also while the application computes */
-    LINK_SPAWNED,    /* answers the LINK_SPAWN with the same `value`; `subject.world` is 0 on failure */
+    /* Answers the LINK_SPAWN with the same `value`, once every child has given its card. On failure
+     * `subject.world` is 0, the payload is a line of text, and the children are killed. */
+    LINK_SPAWNED,
+    LINK_NAMED, /* answers the request with the same `value`; the payload is the port, or empty for a refusal
+                 */
     LINK_TYPE_COUNT,
 };
 
@@ -97,6 +113,7 @@ struct link_range {
 struct link_welcome {
     struct process_id self;
     struct world_key key;
+    uint64_t job;        /* equal for all the worlds of one mpiexec; for journal_join */
     uint64_t host;       /* equal for processes that can share memory; never 0 */
     uint32_t size;       /* of the world */
     uint32_t local_size; /* ranks of the world on this machine, over all its virtual hosts */
@@ -105,7 +122,7 @@ struct link_welcome {
     uint32_t host_count; /* hosts that the job may use, virtual ones included */
     uint32_t unused;
     char host_name[LINK_HOST_BYTES];
-    char address[LINK_ADDRESS_BYTES]; /* numeric, to listen on: loopback while the job is on one machine */
+    char address[LINK_ADDRESS_BYTES]; /* numeric, to listen on: loopback on one machine with no --interface */
 };
 
 /* What a rank tells the others of itself. The launcher does not look inside. */

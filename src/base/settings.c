@@ -44,6 +44,8 @@ const struct setting setting_table[] = {
      "how mpiexec reaches other hosts: srun in a Slurm allocation, else ssh"},
     {"tag-output", "EXEUNT_TAG_OUTPUT", SETTING_SWITCH, FIELD(tag_output), "no",
      "no|yes|0|1|off|on|false|true", "start each line of output with its rank"},
+    {"journal-dir", "EXEUNT_JOURNAL_DIR", SETTING_TEXT, FIELD(journal_dir), "/tmp", "FOLDER",
+     "where each host keeps the journal of resources to remove"},
 };
 const size_t setting_count = array_length(setting_table);
 

@@ -29,6 +29,7 @@ struct settings {
     int bind_to;            /* enum binding */
     const char *launcher;
     int tag_output;
+    const char *journal_dir;
 };
 
 /* Holds the defaults once settings_load has run, whatever that returned. */

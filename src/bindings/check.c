@@ -17,7 +17,7 @@ static const struct handle_words handle_words[] = {
     WORDS(OBJECT_INFO, MPI_INFO_NULL, "info object"),
     WORDS(OBJECT_ERRHANDLER, MPI_ERRHANDLER_NULL, "error handler"),
     WORDS(OBJECT_REQUEST, MPI_REQUEST_NULL, "request"),
-    WORDS(OBJECT_MESSAGE, MPI_MESSAGE_NULL, "message"),
+    WORDS(OBJECT_PROBED, MPI_MESSAGE_NULL, "message"),
     WORDS(OBJECT_SESSION, MPI_SESSION_NULL, "session"),
     WORDS(OBJECT_WINDOW, MPI_WIN_NULL, "window"),
     WORDS(OBJECT_FILE, MPI_FILE_NULL, "file"),

@@ -54,9 +54,3 @@ static inline void ledger_finish(struct transfer *transfer, int error)
     context_release(transfer->envelope.context);
     request_complete(&transfer->request, error);
 }
-
-/* The first byte of a buffer whose datatype is dense. */
-static inline char *buffer_start(const struct buffer *buffer)
-{
-    return (char *)((uintptr_t)buffer->address + (uintptr_t)buffer->datatype->true_lower_bound);
-}

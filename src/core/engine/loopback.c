@@ -70,9 +70,10 @@ static bool expose(UNUSED struct channel *channel, const void *buffer, UNUSED si
     return true;
 }
 
-static void withdraw(UNUSED struct channel *channel, UNUSED const struct region *region, bool fetched)
+static bool withdraw(UNUSED struct channel *channel, UNUSED const struct region *region, bool fetched)
 {
     loopback.withdrawals += !fetched;
+    return true;
 }
 
 static enum fetch_result fetch(UNUSED struct channel *channel, const struct region *region, void *destination,

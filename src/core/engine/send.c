@@ -27,7 +27,13 @@ static inline bool may_be_eager(const struct peer *peer, uint64_t length)
     return length <= EAGER_LIMIT && peer->credit >= (int64_t)length + CREDIT_PER_MESSAGE;
 }
 
-bool transfer_send_soon(const struct envelope *envelope, const void *bytes, size_t length)
+bool transfer_lacks_credit(const struct envelope *envelope, const struct buffer *buffer)
+{
+    uint64_t length = (uint64_t)(buffer->count * buffer->datatype->size);
+    return length <= EAGER_LIMIT && envelope->peer->peer && !may_be_eager(envelope->peer->peer, length);
+}
+
+static inline bool send_small(const struct envelope *envelope, const void *bytes, size_t length, bool may_hold)
 {
     /* A process that has ended has no peer, or one with no lane. */
     struct peer *peer = envelope->peer->peer;
@@ -37,16 +43,21 @@ bool transfer_send_soon(const struct envelope *envelope, const void *bytes, size
         return false;
     peer->credit -= (int64_t)length + CREDIT_PER_MESSAGE;
     bytes_copy(space.payload, bytes, length);
+    bool hold = may_hold && peer->busy;
     peer_commit(peer, &space, frame_for(FRAME_EAGER, envelope, length));
+    if (!hold)
+        peer_push(peer);
     return true;
 }
 
 bool transfer_send_now(const struct envelope *envelope, const void *bytes, size_t length)
 {
-    if (unlikely(!transfer_send_soon(envelope, bytes, length)))
-        return false;
-    peer_push(envelope->peer->peer);
-    return true;
+    return send_small(envelope, bytes, length, false);
+}
+
+bool transfer_send_soon(const struct envelope *envelope, const void *bytes, size_t length)
+{
+    return send_small(envelope, bytes, length, true);
 }
 
 void transfer_send_error(const struct envelope *envelope, int error)

@@ -96,7 +96,7 @@ void transfers_leave_lane(struct lane *lane)
             receive_fetched(transfer, false);
 }
 
-static int collect(struct request *request)
+int transfer_collect(struct request *request)
 {
     const struct transfer *transfer = container_of(request, struct transfer, request);
     const struct process *peer = transfer->envelope.peer;
@@ -112,7 +112,7 @@ static int collect(struct request *request)
     return request->error;
 }
 
-static int diagnose(struct request *request)
+int transfer_diagnose(struct request *request)
 {
     struct transfer *transfer = container_of(request, struct transfer, request);
     struct process *peer = transfer->envelope.peer;
@@ -124,10 +124,9 @@ static int diagnose(struct request *request)
     return unmatched && engine_is_finalizing(peer) ? engine_explain_finalizing(peer) : MPI_SUCCESS;
 }
 
-static void abandon_request(struct request *request, int error)
+void transfer_abandon_request(struct request *request, int error)
 {
     transfer_abandon(container_of(request, struct transfer, request), error);
 }
 
-const struct request_class transfer_class = {
-    .collect = collect, .diagnose = diagnose, .abandon = abandon_request};
+const struct request_class transfer_class = {TRANSFER_FUNCTIONS, .diagnose = transfer_diagnose};

@@ -26,6 +26,12 @@ struct buffer {
     struct datatype *datatype;
 };
 
+/* The first byte of a buffer whose datatype is dense. */
+static inline char *buffer_start(const struct buffer *buffer)
+{
+    return (char *)((uintptr_t)buffer->address + (uintptr_t)buffer->datatype->true_lower_bound);
+}
+
 struct transfer {
     struct request request;
     /* The rest is the engine's. */
@@ -49,6 +55,10 @@ struct transfer {
 
 /* The class of a transfer that no user sees. Others may borrow its functions. */
 extern const struct request_class transfer_class;
+int transfer_collect(struct request *request);
+int transfer_diagnose(struct request *request);
+void transfer_abandon_request(struct request *request, int error);
+#define TRANSFER_FUNCTIONS .collect = transfer_collect, .abandon = transfer_abandon_request
 
 /* Each needs transfer->request made (request_create with transfer_class, or a class of the caller's) or
  * restarted. */
@@ -64,8 +74,10 @@ void transfer_receive_into(struct transfer *transfer, const struct envelope *env
 
 /* Sends a small contiguous message if that can be done at once, with no transfer. */
 bool transfer_send_now(const struct envelope *envelope, const void *bytes, size_t length);
-/* The same, but a channel may hold the message back to batch it, until the next poll or progress_flush. */
+/* The same, but a channel may hold back all but the first of a burst, until the next poll or progress_flush. */
 bool transfer_send_soon(const struct envelope *envelope, const void *bytes, size_t length);
+/* Whether the message is small, and yet would have to wait for its receive. A poll may bring more credit. */
+bool transfer_lacks_credit(const struct envelope *envelope, const struct buffer *buffer);
 /* Sends, in place of a message, an error with which the matching receive completes. */
 void transfer_send_error(const struct envelope *envelope, int error);
 

@@ -13,6 +13,9 @@ COLD PRINTF_LIKE(2) void problem_explain(int error_class, const char *format, ..
  * next. */
 const char *problem_take(int error_class);
 
+/* Makes the latest explanation that of another class. */
+void problem_reclass(int error_class);
+
 /* Names the object on whose handler the error is to be raised, where the entry point cannot tell from the
  * arguments (waits, matched receives). The object must outlive the call. */
 struct object;

@@ -1,16 +1,21 @@
 #include "core/runtime/request.h"
 
 #include "core/runtime/pool.h"
+#include "core/runtime/problem.h"
 #include "core/runtime/progress.h"
 
 #include <assert.h>
 #include <string.h>
+
+uint64_t request_failures;
 
 void request_complete(struct request *request, int error)
 {
     assert(!request->complete);
     request->error = error;
     request->complete = true;
+    if (unlikely(error))
+        request_failures++;
     progress_notify();
     if (request->on_complete)
         request->on_complete(request);
@@ -46,8 +51,11 @@ int request_await(struct request *request)
         /* A blocking call has no request to leave pending. */
         if (interruption && interruption(request)) {
             progress_poll();
-            if (!request->complete && interruption(request))
+            if (!request->complete && interruption(request)) {
+                problem_reclass(MPIX_ERR_PROC_FAILED);
+                request->diagnosed = true;
                 request->class->abandon(request, MPIX_ERR_PROC_FAILED);
+            }
             continue;
         }
         progress_wait(&wait.waiter);

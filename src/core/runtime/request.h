@@ -71,6 +71,8 @@ static inline void request_create(struct request *request, const struct request_
 }
 
 void request_complete(struct request *request, int error);
+/* How many have completed with an error. */
+extern uint64_t request_failures;
 
 /* Blocks until the request completes, diagnosing a hopeless wait, and returns its collected error. Frees
  * nothing. */

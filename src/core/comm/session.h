@@ -1,0 +1,13 @@
+/* A session, as the chapters that keep state in one see it. Lifecycle makes and frees it. */
+#pragma once
+
+#include "core/error/errhandler.h"
+
+struct session {
+    union {
+        struct object object;
+        struct error_owner errors;
+    };
+    int thread_level;
+    struct attached_buffer *buffer; /* for buffered sends, or NULL */
+};

@@ -1,0 +1,217 @@
+#include "core/p2p/buffered.h"
+
+#include "base/memory.h"
+#include "core/comm/session.h"
+#include "core/p2p/operation.h"
+#include "core/runtime/problem.h"
+#include "core/runtime/progress.h"
+
+#include <stdlib.h>
+
+/* A message that has not left yet, or a flush, which waits for those before it. */
+struct item {
+    struct transfer transfer;
+    struct attached_buffer *home; /* NULL once it has left its queue */
+    bool is_flush;
+    MPI_Count cost;
+    struct item *prev, *next;
+    unsigned char bytes[];
+};
+
+struct attached_buffer {
+    struct comm_part part;
+    void *address;
+    MPI_Count size, used;
+    struct item *items; /* oldest first; never begins with a flush */
+};
+
+static struct attached_buffer *process_buffer;
+
+static struct attached_buffer *find(void *owner)
+{
+    if (!owner)
+        return process_buffer;
+    if (((struct object *)owner)->kind == OBJECT_SESSION)
+        return ((struct session *)owner)->buffer;
+    return (struct attached_buffer *)((struct comm *)owner)->parts[COMM_PART_BUFFER];
+}
+
+static void put(void *owner, struct attached_buffer *buffer)
+{
+    if (!owner)
+        process_buffer = buffer;
+    else if (((struct object *)owner)->kind == OBJECT_SESSION)
+        ((struct session *)owner)->buffer = buffer;
+    else
+        ((struct comm *)owner)->parts[COMM_PART_BUFFER] = (struct comm_part *)buffer;
+}
+
+static struct item *item_of(struct request *request)
+{
+    return container_of(request, struct item, transfer.request);
+}
+
+static void unlist(struct attached_buffer *buffer, struct item *item)
+{
+    DL_DELETE(buffer->items, item);
+    buffer->used -= item->cost;
+    item->home = NULL;
+}
+
+static void finish_flushes(struct attached_buffer *buffer)
+{
+    while (buffer->items && buffer->items->is_flush) {
+        struct item *flush = buffer->items;
+        unlist(buffer, flush);
+        request_complete(&flush->transfer.request, MPI_SUCCESS);
+    }
+}
+
+/* Nobody waits for a buffered send, so its error has no place to go. */
+static void has_left(struct request *request)
+{
+    struct item *item = item_of(request);
+    struct attached_buffer *buffer = item->home;
+    if (buffer) {
+        unlist(buffer, item);
+        finish_flushes(buffer);
+    }
+    progress_release_background();
+    free(item);
+}
+
+static bool has_room(const struct attached_buffer *buffer, MPI_Count cost)
+{
+    return buffer->address == MPI_BUFFER_AUTOMATIC || buffer->used + cost <= buffer->size;
+}
+
+static struct attached_buffer *buffer_for(struct comm *comm)
+{
+    if (find(comm))
+        return find(comm);
+    return comm->session && comm->session->buffer ? comm->session->buffer : process_buffer;
+}
+
+int buffered_send(const struct buffer *data, int destination, int tag, struct comm *comm)
+{
+    if (destination == MPI_PROC_NULL)
+        return MPI_SUCCESS;
+    MPI_Count bytes = data->count * data->datatype->size, cost = bytes + MPI_BSEND_OVERHEAD;
+    struct attached_buffer *buffer = buffer_for(comm);
+    if (!buffer)
+        return problem(MPI_ERR_BUFFER, "no buffer is attached for the message of %lld bytes", (long long)bytes);
+    if (buffer->items)
+        progress_poll();
+    if (!has_room(buffer, cost))
+        return problem(MPI_ERR_BUFFER, "the message needs %lld bytes, but the attached buffer has %lld free",
+                       (long long)cost, (long long)(buffer->size - buffer->used));
+    progress_heed();
+    struct envelope envelope = envelope_to(comm, destination, tag);
+    if (data->datatype->dense && transfer_send_now(&envelope, buffer_start(data), (size_t)bytes))
+        return MPI_SUCCESS;
+    if (envelope.context->error)
+        return comm_check_usable(comm);
+    if (envelope.peer->state != PROCESS_LIVE)
+        return process_explain(envelope.peer);
+    struct item *item = malloc(sizeof *item + (size_t)bytes);
+    if (!item)
+        return problem(MPI_ERR_BUFFER, "there is no memory for the message of %lld bytes", (long long)bytes);
+    *item = (struct item){.home = buffer, .cost = cost};
+    if (bytes)
+        datatype_pack(data->datatype, data->address, 0, item->bytes, (size_t)bytes);
+    buffer->used += cost;
+    DL_APPEND(buffer->items, item);
+    progress_hold_background();
+    request_create(&item->transfer.request, &transfer_class, NULL);
+    item->transfer.request.on_complete = has_left;
+    transfer_send(&item->transfer, &envelope, &(struct buffer){item->bytes, bytes, datatype_predefined(MPI_BYTE)},
+                  false);
+    return MPI_SUCCESS;
+}
+
+static void destroy(struct comm_part *part)
+{
+    struct attached_buffer *buffer = (struct attached_buffer *)part;
+    while (buffer->items) {
+        unlist(buffer, buffer->items);
+        finish_flushes(buffer);
+    }
+    free(buffer);
+}
+
+int buffered_attach(void *owner, void *address, MPI_Count size)
+{
+    if (find(owner))
+        return problem(MPI_ERR_BUFFER, "a buffer is attached already");
+    if (!address && size)
+        return problem(MPI_ERR_BUFFER, "buffer is NULL, but size is %lld", (long long)size);
+    struct attached_buffer *buffer = memory_allocate(sizeof *buffer);
+    *buffer = (struct attached_buffer){
+        .part.destroy = destroy, .address = address, .size = address == MPI_BUFFER_AUTOMATIC ? 0 : size};
+    put(owner, buffer);
+    return MPI_SUCCESS;
+}
+
+static void release_flush(struct request *request)
+{
+    object_destroy(&request->object);
+    free(item_of(request));
+}
+
+/* A flush is hopeless when the oldest message is. */
+static int diagnose_flush(struct request *request)
+{
+    struct attached_buffer *buffer = item_of(request)->home;
+    return buffer ? transfer_diagnose(&buffer->items->transfer.request) : MPI_SUCCESS;
+}
+
+static void abandon_flush(struct request *request, int error)
+{
+    struct attached_buffer *buffer = item_of(request)->home;
+    unlist(buffer, item_of(request));
+    transfer_abandon(&buffer->items->transfer, error);
+    request_complete(request, error);
+}
+
+static struct request *start_flush(struct attached_buffer *buffer)
+{
+    static const struct request_class class = {
+        .release = release_flush, .diagnose = diagnose_flush, .abandon = abandon_flush};
+    if (!buffer || !buffer->items)
+        return request_create_completed(NULL, MPI_SUCCESS, 0);
+    struct item *flush = memory_allocate(sizeof *flush);
+    *flush = (struct item){.home = buffer, .is_flush = true};
+    request_create(&flush->transfer.request, &class, NULL);
+    DL_APPEND(buffer->items, flush);
+    return &flush->transfer.request;
+}
+
+int buffered_flush(void *owner, struct request **request)
+{
+    struct request *flush = start_flush(find(owner));
+    if (request) {
+        *request = flush;
+        return MPI_SUCCESS;
+    }
+    int error = request_await(flush);
+    flush->class->release(flush);
+    return error;
+}
+
+void buffered_forget(void *owner)
+{
+    if (find(owner))
+        destroy(&find(owner)->part);
+    put(owner, NULL);
+}
+
+int buffered_detach(void *owner, void *address_out, MPI_Count *size)
+{
+    int error = buffered_flush(owner, NULL);
+    struct attached_buffer *buffer = find(owner);
+    /* Libraries detach to learn whether the application has a buffer, so having none is no error. */
+    *(void **)address_out = buffer ? buffer->address : NULL;
+    *size = buffer ? buffer->size : 0;
+    buffered_forget(owner);
+    return error;
+}

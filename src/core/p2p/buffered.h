@@ -1,0 +1,20 @@
+/* Buffered sends, and the buffers that users attach for them to the process, a communicator or a session.
+ *
+ * An attached buffer is a budget: messages are copied to memory of the library's own, so none is refused
+ * because the buffer is fragmented. Where a function takes an owner, NULL stands for the process. Errors are
+ * explained. Call from inside the gate. */
+#pragma once
+
+#include "core/engine/transfer.h"
+
+struct comm;
+
+/* Fails with MPI_ERR_BUFFER if there is no room. */
+int buffered_send(const struct buffer *buffer, int destination, int tag, struct comm *comm);
+
+int buffered_attach(void *owner, void *address, MPI_Count size);
+int buffered_detach(void *owner, void *address_out, MPI_Count *size);
+/* With a request it does not block. */
+int buffered_flush(void *owner, struct request **request);
+/* For a process or session that finalizes: forgets the buffer, whose messages go on leaving. */
+void buffered_forget(void *owner);

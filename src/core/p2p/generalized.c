@@ -1,0 +1,83 @@
+#include "core/p2p/generalized.h"
+
+#include "base/memory.h"
+#include "core/runtime/gate.h"
+#include "core/runtime/problem.h"
+
+#include <stdlib.h>
+
+struct generalized {
+    struct request request;
+    MPI_Grequest_query_function *query;
+    MPI_Grequest_free_function *release;
+    MPI_Grequest_cancel_function *cancel;
+    void *state;
+};
+
+static int explain(int code, const char *callback)
+{
+    return code ? problem(code, "the request's %s function returned %d", callback, code) : MPI_SUCCESS;
+}
+
+static int collect(struct request *request)
+{
+    struct generalized *generalized = (struct generalized *)request;
+    MPI_Status status = {0};
+    request_fill_status(request, &status);
+    struct gate_pause pause = gate_suspend();
+    int code = generalized->query(generalized->state, &status);
+    gate_resume(pause);
+    request->source = status.MPI_SOURCE;
+    request->tag = status.MPI_TAG;
+    request->bytes = status_bytes(&status);
+    request->cancelled = status_cancelled(&status);
+    return explain(code, "query");
+}
+
+static int cancel(struct request *request)
+{
+    struct generalized generalized = *(struct generalized *)request;
+    struct gate_pause pause = gate_suspend();
+    int code = generalized.cancel(generalized.state, generalized.request.complete);
+    gate_resume(pause);
+    return explain(code, "cancel");
+}
+
+int generalized_release(struct request *request)
+{
+    struct generalized *generalized = (struct generalized *)request;
+    struct gate_pause pause = gate_suspend();
+    int code = generalized->release(generalized->state);
+    gate_resume(pause);
+    object_destroy(&request->object);
+    free(generalized);
+    return explain(code, "free");
+}
+
+static void release(struct request *request)
+{
+    generalized_release(request);
+}
+
+const struct request_class generalized_class = {.release = release, .cancel = cancel, .collect = collect};
+
+int generalized_start(MPI_Grequest_query_function *query, MPI_Grequest_free_function *release_function,
+                      MPI_Grequest_cancel_function *cancel_function, void *state, struct request **request)
+{
+    struct generalized *generalized = memory_allocate(sizeof *generalized);
+    *generalized = (struct generalized){
+        .query = query, .release = release_function, .cancel = cancel_function, .state = state};
+    request_create(&generalized->request, &generalized_class, NULL);
+    *request = &generalized->request;
+    return MPI_SUCCESS;
+}
+
+int generalized_complete(struct request *request)
+{
+    if (request->class != &generalized_class || request->complete)
+        return problem(MPI_ERR_REQUEST, "request is not an incomplete generalized request");
+    bool orphaned = request->orphaned;
+    request->orphaned = false;
+    request_complete(request, MPI_SUCCESS);
+    return orphaned ? generalized_release(request) : MPI_SUCCESS;
+}

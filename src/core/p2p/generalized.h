@@ -1,0 +1,12 @@
+/* Generalized requests, whose callbacks run outside the gate. Call from inside it. */
+#pragma once
+
+#include "core/runtime/request.h"
+
+extern const struct request_class generalized_class;
+
+int generalized_start(MPI_Grequest_query_function *query, MPI_Grequest_free_function *release,
+                      MPI_Grequest_cancel_function *cancel, void *state, struct request **request);
+int generalized_complete(struct request *request);
+/* Releases the request, and returns what its free function returned. */
+int generalized_release(struct request *request);

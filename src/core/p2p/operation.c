@@ -1,0 +1,50 @@
+#include "core/p2p/operation.h"
+
+#include "core/runtime/pool.h"
+#include "core/runtime/problem.h"
+
+static struct pool operations;
+
+struct operation *operation_create(const struct request_class *class, struct comm *comm,
+                                   const struct buffer *buffer)
+{
+    struct operation *operation = pool_take(&operations, sizeof *operation);
+    request_create(&operation->transfer.request, class, &comm_retain(comm)->object);
+    datatype_retain(buffer->datatype);
+    operation->buffer = *buffer;
+    return operation;
+}
+
+void operation_release(struct request *request)
+{
+    struct operation *operation = operation_of(request);
+    object_destroy(&request->object);
+    datatype_release(operation->buffer.datatype);
+    comm_release(request_comm(request));
+    pool_give(&operations, operation);
+}
+
+int operation_cancel(struct request *request)
+{
+    transfer_cancel(&operation_of(request)->transfer);
+    return MPI_SUCCESS;
+}
+
+void operation_complete_with_nobody(struct transfer *transfer)
+{
+    transfer->envelope.peer = NULL;
+    transfer->request.source = MPI_PROC_NULL;
+    request_complete(&transfer->request, request_comm(&transfer->request)->messages->error);
+}
+
+void operation_blame(struct object *parent)
+{
+    static THREAD_LOCAL struct comm *held;
+    struct comm *former = held;
+    held = parent && parent->kind == OBJECT_COMM && ((struct comm *)parent)->freed
+               ? comm_retain((struct comm *)parent)
+               : NULL;
+    if (former)
+        comm_release(former);
+    problem_blame(parent);
+}

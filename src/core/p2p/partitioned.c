@@ -1,0 +1,196 @@
+#include "core/p2p/partitioned.h"
+
+#include "base/memory.h"
+#include "core/p2p/operation.h"
+#include "core/runtime/problem.h"
+#include "core/runtime/progress.h"
+
+#include <stdlib.h>
+
+struct partitioned {
+    struct transfer transfer;
+    struct envelope envelope; /* no peer for MPI_PROC_NULL */
+    struct buffer buffer;
+    bool sending;
+    int partitions, unready;
+    bool ready[];
+};
+
+/* Operations match in the order of their making, so each side counts those with the same peer and tag. */
+struct pairing {
+    int key[3];
+    unsigned made;
+    UT_hash_handle hh;
+};
+
+struct pairings {
+    struct comm_part part;
+    struct pairing *table;
+};
+
+static void destroy_pairings(struct comm_part *part)
+{
+    struct pairings *pairings = (struct pairings *)part;
+    struct pairing *pairing = pairings->table;
+    HASH_CLEAR(hh, pairings->table);
+    for (struct pairing *next; pairing; pairing = next) {
+        next = pairing->hh.next;
+        free(pairing);
+    }
+    free(pairings);
+}
+
+static unsigned next_ordinal(struct comm *comm, bool sending, int rank, int tag)
+{
+    if (!comm->parts[COMM_PART_PARTITIONED]) {
+        comm->parts[COMM_PART_PARTITIONED] = memory_zeroed(1, sizeof(struct pairings));
+        comm->parts[COMM_PART_PARTITIONED]->destroy = destroy_pairings;
+    }
+    struct pairings *pairings = (struct pairings *)comm->parts[COMM_PART_PARTITIONED];
+    struct pairing wanted = {.key = {sending, rank, tag}}, *pairing;
+    HASH_FIND(hh, pairings->table, wanted.key, sizeof wanted.key, pairing);
+    if (!pairing) {
+        pairing = memory_copy(&wanted, sizeof wanted);
+        HASH_ADD(hh, pairings->table, key, sizeof pairing->key, pairing);
+    }
+    return pairing->made++;
+}
+
+/* The messages use the collectives' context, with sources that no collective has. */
+static struct envelope address_envelope(struct comm *comm, bool sending, int rank, int tag)
+{
+    int sender = sending ? comm->rank : rank, senders = sending ? comm->size : comm->peers->size;
+    int ordinal = (int)(next_ordinal(comm, sending, rank, tag) % (unsigned)(INT_MAX / 2 / senders));
+    return (struct envelope){comm->collective, comm->peers->members[rank], INT_MIN + ordinal * senders + sender,
+                             tag};
+}
+
+static struct partitioned *partitioned_of(struct request *request)
+{
+    return container_of(request, struct partitioned, transfer.request);
+}
+
+static void move(struct partitioned *operation)
+{
+    if (!operation->envelope.peer)
+        operation_complete_with_nobody(&operation->transfer);
+    else if (operation->sending)
+        transfer_send(&operation->transfer, &operation->envelope, &operation->buffer, false);
+    else
+        transfer_receive(&operation->transfer, &operation->envelope, &operation->buffer);
+}
+
+static int start(struct request *request)
+{
+    struct partitioned *operation = partitioned_of(request);
+    operation->unready = operation->sending ? operation->partitions : 0;
+    memset(operation->ready, false, (size_t)operation->unready);
+    if (!operation->unready)
+        move(operation);
+    return MPI_SUCCESS;
+}
+
+static int collect(struct request *request)
+{
+    struct partitioned *operation = partitioned_of(request);
+    if (operation->envelope.peer && !operation->sending)
+        request->source = group_rank_of(request_comm(request)->peers, operation->envelope.peer);
+    return transfer_collect(request);
+}
+
+static int diagnose(struct request *request)
+{
+    return partitioned_of(request)->unready ? MPI_SUCCESS : transfer_diagnose(request);
+}
+
+static void release(struct request *request)
+{
+    object_destroy(&request->object);
+    datatype_release(partitioned_of(request)->buffer.datatype);
+    comm_release(request_comm(request));
+    free(partitioned_of(request));
+}
+
+static const struct request_class partitioned_class = {.release = release,
+                                                       .start = start,
+                                                       .collect = collect,
+                                                       .diagnose = diagnose,
+                                                       .abandon = transfer_abandon_request};
+
+int partitioned_prepare(bool sending, const void *address, int partitions, MPI_Count count,
+                        struct datatype *datatype, int rank, int tag, struct comm *comm, struct request **request)
+{
+    struct partitioned *operation = memory_zeroed(1, sizeof *operation + (size_t)partitions);
+    request_create(&operation->transfer.request, &partitioned_class, &comm_retain(comm)->object);
+    datatype_retain(datatype);
+    operation->buffer = (struct buffer){(void *)address, partitions * count, datatype};
+    operation->sending = sending;
+    operation->partitions = partitions;
+    if (rank != MPI_PROC_NULL)
+        operation->envelope = address_envelope(comm, sending, rank, tag);
+    *request = &operation->transfer.request;
+    return MPI_SUCCESS;
+}
+
+static int check_partition(struct request *request, bool sending, int partition)
+{
+    int error = MPI_SUCCESS;
+    if (request->class != &partitioned_class || partitioned_of(request)->sending != sending)
+        error = problem(MPI_ERR_REQUEST, "request is not that of a partitioned %s", sending ? "send" : "receive");
+    else if (partition < 0 || partition >= partitioned_of(request)->partitions)
+        error = problem(MPI_ERR_ARG, "partition is %d, but the operation has %d partitions", partition,
+                        partitioned_of(request)->partitions);
+    else if (sending && !request->active)
+        error = problem(MPI_ERR_REQUEST, "request has not been started");
+    else if (sending && partitioned_of(request)->ready[partition])
+        error = problem(MPI_ERR_ARG, "partition %d is ready already", partition);
+    if (error)
+        problem_blame(request->parent);
+    return error;
+}
+
+static int mark_ready(struct request *request, int partition)
+{
+    int error = check_partition(request, true, partition);
+    if (error)
+        return error;
+    struct partitioned *operation = partitioned_of(request);
+    operation->ready[partition] = true;
+    if (!--operation->unready)
+        move(operation);
+    return MPI_SUCCESS;
+}
+
+int partitioned_ready_range(int low, int high, struct request *request)
+{
+    if (low > high)
+        return problem(MPI_ERR_ARG, "partition_low is %d, which is above partition_high, %d", low, high);
+    int error = check_partition(request, true, high);
+    for (int partition = low; !error && partition <= high; partition++)
+        error = mark_ready(request, partition);
+    return error;
+}
+
+int partitioned_ready_list(int length, const int *partitions, struct request *request)
+{
+    int error = MPI_SUCCESS;
+    for (int i = 0; !error && i < length; i++)
+        error = mark_ready(request, partitions[i]);
+    return error;
+}
+
+int partitioned_arrived(MPI_Request handle, int partition, int *arrived)
+{
+    struct request *request = object_from_handle(handle, OBJECT_REQUEST);
+    int error = request ? check_partition(request, false, partition) : MPI_SUCCESS;
+    if (error)
+        return error;
+    if (request && request->active && !request->complete && !progress_poll())
+        progress_relax();
+    *arrived = !request || !request->active || request->complete;
+    if (request && request->active && request->complete && request->error) {
+        problem_blame(request->parent);
+        return request_collect(request);
+    }
+    return MPI_SUCCESS;
+}

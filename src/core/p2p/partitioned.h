@@ -1,0 +1,13 @@
+/* Partitioned communication. The partitions travel as one message, when the last is ready. Errors are
+ * explained. Call from inside the gate. */
+#pragma once
+
+#include "core/comm/comm.h"
+#include "core/datatype/datatype.h"
+#include "core/runtime/request.h"
+
+int partitioned_prepare(bool sending, const void *address, int partitions, MPI_Count count,
+                        struct datatype *datatype, int rank, int tag, struct comm *comm, struct request **request);
+int partitioned_ready_range(int low, int high, struct request *request);
+int partitioned_ready_list(int length, const int *partitions, struct request *request);
+int partitioned_arrived(MPI_Request handle, int partition, int *arrived);

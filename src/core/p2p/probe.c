@@ -1,0 +1,123 @@
+#include "base/memory.h"
+#include "core/engine/engine.h"
+#include "core/engine/message.h"
+#include "core/p2p/receive.h"
+#include "core/p2p/wildcard.h"
+#include "core/runtime/problem.h"
+#include "core/runtime/progress.h"
+
+struct probed {
+    struct object object;
+    struct comm *comm; /* a reference */
+    struct message *message;
+};
+
+static struct probed from_nobody;
+
+__attribute__((constructor)) static void predefine(void)
+{
+    object_predefine(&from_nobody.object, OBJECT_PROBED, MPI_MESSAGE_NO_PROC);
+}
+
+struct search {
+    struct waiter waiter;
+    struct comm *comm;
+    int source, tag;
+    int error;
+};
+
+/* Why no such message can be counted on. */
+static int check_senders(struct search *search)
+{
+    struct comm *comm = search->comm;
+    if (comm->messages->error)
+        return comm_check_usable(comm);
+    struct process *sender = search->source == MPI_ANY_SOURCE ? wildcard_failed_sender(comm)
+                                                              : comm->peers->members[search->source];
+    return sender && sender->state != PROCESS_LIVE ? process_explain(sender) : search->error;
+}
+
+static void diagnose(struct waiter *waiter)
+{
+    struct search *search = container_of(waiter, struct search, waiter);
+    if (search->source == MPI_ANY_SOURCE)
+        search->error = wildcard_diagnose(search->comm);
+    else if (engine_is_finalizing(search->comm->peers->members[search->source]))
+        search->error = engine_explain_finalizing(search->comm->peers->members[search->source]);
+}
+
+static struct message *look(struct search *search, bool blocking)
+{
+    struct context *context = search->comm->messages;
+    progress_heed();
+    struct message *message = message_find(context, search->source, search->tag);
+    if (message)
+        return message;
+    progress_poll();
+    while (!(message = message_find(context, search->source, search->tag)) &&
+           !(search->error = check_senders(search)) && blocking)
+        progress_wait(&search->waiter);
+    return message;
+}
+
+static struct probed *set_aside(struct comm *comm, struct message *message)
+{
+    struct probed *probed = memory_allocate(sizeof *probed);
+    *probed = (struct probed){.comm = comm_retain(comm), .message = message};
+    object_create(&probed->object, OBJECT_PROBED);
+    message_claim(comm->messages, message);
+    return probed;
+}
+
+int p2p_probe(int source, int tag, struct comm *comm, int *found, struct probed **probed, MPI_Status *status)
+{
+    struct search search = {.waiter.stalled = diagnose, .comm = comm, .source = source, .tag = tag};
+    struct request seen = {.source = MPI_PROC_NULL, .tag = MPI_ANY_TAG};
+    struct message *message = source == MPI_PROC_NULL ? NULL : look(&search, !found);
+    if (found)
+        *found = message || source == MPI_PROC_NULL;
+    if (message) {
+        seen.source = message->frame.source;
+        seen.tag = message->frame.tag;
+        seen.bytes = (MPI_Count)message->frame.length;
+    } else if (source != MPI_PROC_NULL) {
+        if (!search.error)
+            progress_relax();
+        return search.error;
+    }
+    request_fill_status(&seen, status);
+    if (probed)
+        *probed = message ? set_aside(comm, message) : &from_nobody;
+    return MPI_SUCCESS;
+}
+
+int p2p_start_receive_probed(void *address, MPI_Count count, struct datatype *datatype, struct probed *probed,
+                             struct request **request)
+{
+    if (probed == &from_nobody) {
+        *request = request_create_completed(NULL, MPI_SUCCESS, 0);
+        (*request)->source = MPI_PROC_NULL;
+        return MPI_SUCCESS;
+    }
+    struct operation *operation =
+        operation_create(&receive_class, probed->comm, &(struct buffer){address, count, datatype});
+    transfer_receive_message(&operation->transfer, probed->comm->messages, probed->message, &operation->buffer);
+    comm_release(probed->comm);
+    object_destroy(&probed->object);
+    free(probed);
+    *request = &operation->transfer.request;
+    return MPI_SUCCESS;
+}
+
+int p2p_receive_probed(void *address, MPI_Count count, struct datatype *datatype, struct probed *probed,
+                       MPI_Status *status)
+{
+    struct request *request;
+    p2p_start_receive_probed(address, count, datatype, probed, &request);
+    int error = request_await(request);
+    request_fill_status(request, status);
+    if (error)
+        operation_blame(request->parent);
+    request->class->release(request);
+    return error;
+}

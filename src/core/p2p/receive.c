@@ -1,0 +1,58 @@
+#include "core/p2p/receive.h"
+
+#include "core/p2p/wildcard.h"
+#include "core/runtime/progress.h"
+
+#define RECEIVE_FUNCTIONS                                                                             \
+    TRANSFER_FUNCTIONS, .diagnose = wildcard_diagnose_request, .interruption = wildcard_interruption, \
+                        .release = operation_release, .cancel = operation_cancel
+
+const struct request_class receive_class = {RECEIVE_FUNCTIONS};
+
+int p2p_receive(void *address, MPI_Count count, struct datatype *datatype, int source, int tag, struct comm *comm,
+                MPI_Status *status)
+{
+    struct transfer transfer;
+    progress_heed();
+    /* Another thread may free them meanwhile. */
+    comm_retain(comm);
+    datatype_retain(datatype);
+    request_create(&transfer.request, source == MPI_ANY_SOURCE ? &receive_class : &transfer_class, &comm->object);
+    receive_start(&transfer, &(struct buffer){address, count, datatype}, source, tag);
+    int error = request_await(&transfer.request);
+    request_fill_status(&transfer.request, status);
+    if (unlikely(error))
+        operation_blame(&comm->object);
+    datatype_release(datatype);
+    comm_release(comm);
+    return error;
+}
+
+int p2p_start_receive(void *address, MPI_Count count, struct datatype *datatype, int source, int tag,
+                      struct comm *comm, struct request **request)
+{
+    struct operation *operation = operation_create(&receive_class, comm, &(struct buffer){address, count, datatype});
+    progress_heed();
+    receive_start(&operation->transfer, &operation->buffer, source, tag);
+    *request = &operation->transfer.request;
+    return MPI_SUCCESS;
+}
+
+static int start_persistent(struct request *request)
+{
+    struct operation *operation = operation_of(request);
+    progress_heed();
+    receive_start(&operation->transfer, &operation->buffer, operation->rank, operation->tag);
+    return MPI_SUCCESS;
+}
+
+int p2p_prepare_receive(void *address, MPI_Count count, struct datatype *datatype, int source, int tag,
+                        struct comm *comm, struct request **request)
+{
+    static const struct request_class class = {RECEIVE_FUNCTIONS, .start = start_persistent};
+    struct operation *operation = operation_create(&class, comm, &(struct buffer){address, count, datatype});
+    operation->rank = source;
+    operation->tag = tag;
+    *request = &operation->transfer.request;
+    return MPI_SUCCESS;
+}

@@ -1,0 +1,56 @@
+#include "core/p2p/wildcard.h"
+
+#include "core/engine/engine.h"
+#include "core/p2p/operation.h"
+#include "core/runtime/gate.h"
+#include "core/runtime/problem.h"
+
+struct process *wildcard_find_failed(struct comm *comm)
+{
+    /* With nothing to acknowledge, the members need not be searched again until another process ends. */
+    if (!comm_failed_member(comm, comm->acknowledged))
+        comm->acknowledged = process_ended_count;
+    return group_failed_member(comm->peers, comm->acknowledged);
+}
+
+int wildcard_diagnose(const struct comm *comm)
+{
+    /* Another thread may yet send the message. */
+    if (!comm->inter && gate_is_shared())
+        return MPI_SUCCESS;
+    struct process *finalizing = NULL, *ended = NULL;
+    for (int rank = 0; rank < comm->peers->size; rank++) {
+        struct process *member = comm->peers->members[rank];
+        if (member == process_self)
+            continue;
+        /* Only the first that still works is asked, so that a long wait does not connect to all. */
+        if (engine_is_finalizing(member))
+            finalizing = member;
+        else if (member->state != PROCESS_LIVE)
+            ended = member;
+        else
+            return MPI_SUCCESS;
+    }
+    if (finalizing)
+        return engine_explain_finalizing(finalizing);
+    return ended ? process_explain(ended) : MPI_SUCCESS;
+}
+
+static bool awaits_anyone(struct request *request)
+{
+    const struct transfer *transfer = container_of(request, struct transfer, request);
+    return transfer_is_posted(transfer) && !transfer->envelope.peer;
+}
+
+int wildcard_interruption(struct request *request)
+{
+    struct process *failed = wildcard_failed_sender(request_comm(request));
+    if (likely(!failed) || !awaits_anyone(request))
+        return MPI_SUCCESS;
+    return problem(MPIX_ERR_PROC_FAILED_PENDING, "%s, a possible sender, has failed", process_name(failed));
+}
+
+int wildcard_diagnose_request(struct request *request)
+{
+    return awaits_anyone(request) ? wildcard_diagnose(request_comm(request)) : transfer_diagnose(request);
+}

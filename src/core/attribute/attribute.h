@@ -50,6 +50,8 @@ int keyval_create_with(enum object_kind kind, const struct keyval_callbacks *cal
 /* MPI_xxx_create_keyval and MPI_xxx_free_keyval from C. The functions are of the kind's own types. */
 int keyval_create(enum object_kind kind, keyval_function *copy, keyval_function *erase, int *key,
                   void *extra_state);
+#define KEYVAL_CREATE(kind, copy, erase, key, extra_state) \
+    keyval_create(kind, (keyval_function *)(copy), (keyval_function *)(erase), key, extra_state)
 int keyval_free(enum object_kind kind, int *key);
 
 struct attributes {

@@ -68,11 +68,11 @@ static void end_for_error(struct error_owner *owner, bool whole_job, const char 
         snprintf(message, sizeof message, "%s (%s)", explanation, error_name(code));
     else
         snprintf(message, sizeof message, "%s (error code %d)", explanation, code);
+    bool exists = owner && owner != &errhandler_file_default && owner->object.kind != OBJECT_NONE;
     if (whole_job)
         errhandler_hooks.fatal(message, code);
     else
-        errhandler_hooks.abort(owner && owner != &errhandler_file_default ? &owner->object : NULL, message,
-                               code);
+        errhandler_hooks.abort(exists ? &owner->object : NULL, message, code);
 }
 
 static void run_handler(struct error_owner *owner, const char *explanation, int code)
@@ -87,7 +87,11 @@ static void run_handler(struct error_owner *owner, const char *explanation, int 
     /* The function may free the object and the handler. */
     errhandler_invoker *invoke = handler->invoke;
     errhandler_function *function = handler->function;
-    void *handle = owner == &errhandler_file_default ? (void *)MPI_FILE_NULL : object_handle(&owner->object);
+    void *handle = handler->serves == OBJECT_SESSION ? (void *)MPI_SESSION_NULL : (void *)MPI_COMM_NULL;
+    if (owner == &errhandler_file_default)
+        handle = MPI_FILE_NULL;
+    else if (owner->object.kind != OBJECT_NONE)
+        handle = object_handle(&owner->object);
     struct gate_pause pause = gate_suspend();
     invoke(function, handle, &code);
     gate_resume(pause);
@@ -108,8 +112,14 @@ int errhandler_raise(struct object *object, const char *function, int code)
     char explanation[MPI_MAX_ERROR_STRING];
     snprintf(explanation, sizeof explanation, "%s: %s", function, detail[0] ? detail : describe(code));
     error_remember(code, detail[0] ? explanation : function);
-    run_handler(object && kind_name(object->kind) ? (struct error_owner *)object : default_owner(),
-                explanation, code);
+    /* A constructor without a parent raises errors on the handler that it was given. */
+    struct error_owner unborn = {.object.kind = OBJECT_NONE, .handler = (struct errhandler *)object};
+    struct error_owner *owner = default_owner();
+    if (object && kind_name(object->kind))
+        owner = (struct error_owner *)object;
+    else if (object && object->kind == OBJECT_ERRHANDLER)
+        owner = &unborn;
+    run_handler(owner, explanation, code);
     return code;
 }
 

@@ -28,7 +28,7 @@ struct error_owner {
 
 /* Runs the handler of `object` and returns the code that the MPI function is to return. An object that is
  * NULL or has no handler of its own (a datatype, say) stands for MPI_COMM_SELF, or for the initial handler
- * where that does not exist. The object named with problem_blame takes precedence. */
+ * where that does not exist. A handler stands for itself, and gets a null handle. The object named with problem_blame takes precedence. */
 COLD int errhandler_raise(struct object *object, const char *function, int code);
 
 /* Stands for MPI_FILE_NULL, whose handler new files inherit and calls without a file raise. */

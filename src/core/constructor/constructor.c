@@ -1,0 +1,188 @@
+/* The constructors whose members need to learn little or nothing from each other. */
+#include "core/constructor/constructor.h"
+
+#include "base/memory.h"
+#include "base/probe.h"
+#include "base/settings.h"
+#include "core/coll/coll.h"
+#include "core/runtime/problem.h"
+#include "core/runtime/progress.h"
+
+/* A program that survives failures expects a constructor to notice a member that died before it, which takes
+ * a barrier. Worlds may differ in their policy, so a communicator that spans several always has one. */
+static int meet(struct comm *comm, struct request **request)
+{
+    if (settings.on_failure == ON_FAILURE_CONTINUE || comm->parts[COMM_PART_LINKS]) {
+        struct coll_form form = {request ? COLL_NONBLOCKING : COLL_BLOCKING, NULL, request};
+        return coll_span_barrier(comm, COLL_BOTH_GROUPS, &form);
+    }
+    progress_heed();
+    int error = comm_check_whole(comm);
+    if (request && !error)
+        *request = request_create_completed(NULL, MPI_SUCCESS, 0);
+    return error;
+}
+
+static struct comm *create_twin(uint64_t id, struct comm *comm)
+{
+    return comm_create(id, comm->group, comm->inter ? comm->peers : NULL, comm);
+}
+
+struct comm *constructor_duplicate_bare(struct comm *comm)
+{
+    return create_twin(comm_next_id(comm, 0), comm);
+}
+
+static void give_up(struct request *request)
+{
+    if (request->complete)
+        request->class->release(request);
+    else
+        request->orphaned = true;
+}
+
+int constructor_duplicate(struct comm *comm, struct info *info, struct comm **result,
+                          struct request **request)
+{
+    uint64_t id = comm_next_id(comm, 0);
+    int error = meet(comm, request);
+    if (error)
+        return error;
+    struct comm *duplicate = create_twin(id, comm);
+    for (int kind = 0; kind < COMM_PARTS; kind++)
+        if (comm->parts[kind] && comm->parts[kind]->duplicate)
+            duplicate->parts[kind] = comm->parts[kind]->duplicate(comm->parts[kind]);
+    comm_set_info(duplicate, info);
+    error = attributes_copy(comm, duplicate);
+    if (error) {
+        comm_abandon(duplicate);
+        if (request)
+            give_up(*request);
+        return error;
+    }
+    probe_point(POINT_MID_CONSTRUCTOR);
+    *result = duplicate;
+    return MPI_SUCCESS;
+}
+
+static struct comm *create_if_member(uint64_t id, struct group *group, const struct comm *parent)
+{
+    struct comm *comm = group->rank == MPI_UNDEFINED ? NULL : comm_create(id, group, NULL, parent);
+    probe_point(POINT_MID_CONSTRUCTOR);
+    return comm;
+}
+
+int constructor_truncate(struct comm *comm, int size, struct comm **result)
+{
+    uint64_t id = comm_next_id(comm, 0);
+    int error = meet(comm, NULL);
+    if (error)
+        return error;
+    struct group *group = size == comm->size ? group_retain(comm->group)
+                                             : group_derive(comm->group, size, comm->group->members);
+    *result = create_if_member(id, group, comm);
+    group_release(group);
+    return MPI_SUCCESS;
+}
+
+static int check_subgroup(const struct comm *comm, const struct group *group)
+{
+    const struct process *outsider = group_find_outsider(group, comm->group);
+    return outsider ? problem(MPI_ERR_GROUP, "group has a member that is not in comm: %s", process_name(outsider))
+                    : MPI_SUCCESS;
+}
+
+int constructor_create(struct comm *comm, struct group *group, struct comm **result)
+{
+    int error = check_subgroup(comm, group);
+    if (error)
+        return error;
+    if (comm->inter)
+        return constructor_split(comm, group->rank == MPI_UNDEFINED ? MPI_UNDEFINED : 0, group->rank, result);
+    uint64_t id = comm_next_id(comm, group_digest(group));
+    error = meet(comm, NULL);
+    if (!error)
+        *result = create_if_member(id, group, comm);
+    return error;
+}
+
+/* No barrier here: it could only run on the new communicator, where the revocation of the parent, which keeps
+ * other members away, would not end it. */
+static int create_among(struct comm *parent, struct group *group, uint64_t occasion, struct comm **result)
+{
+    *result = NULL;
+    if (group->rank == MPI_UNDEFINED)
+        return MPI_SUCCESS;
+    uint64_t id = comm_next_id_among(parent, occasion);
+    progress_heed();
+    int error = parent ? comm_check_usable(parent) : MPI_SUCCESS;
+    if (!error)
+        error = group_check_whole(group);
+    if (!error)
+        *result = create_if_member(id, group, parent);
+    return error;
+}
+
+int constructor_create_group(struct comm *comm, struct group *group, int tag, struct comm **result)
+{
+    int error = check_subgroup(comm, group);
+    return error ? error
+                 : create_among(comm, group, context_derive(group_digest(group), &tag, sizeof tag), result);
+}
+
+int constructor_check_parentless(const char *tag, const struct errhandler *errhandler)
+{
+    if (strnlen(tag, MPI_MAX_STRINGTAG_LEN + 1) > MPI_MAX_STRINGTAG_LEN)
+        return problem(MPI_ERR_ARG, "stringtag is longer than %d characters", MPI_MAX_STRINGTAG_LEN);
+    return errhandler_check_kind(errhandler, OBJECT_COMM);
+}
+
+void constructor_furnish(struct comm *comm, struct info *info, struct errhandler *errhandler)
+{
+    errhandler_set(comm, errhandler);
+    comm_set_info(comm, info);
+}
+
+int constructor_create_from_group(struct group *group, const char *tag, struct info *info,
+                                  struct errhandler *errhandler, struct comm **result)
+{
+    int error = constructor_check_parentless(tag, errhandler);
+    if (!error)
+        error = create_among(NULL, group, context_derive(group_digest(group), tag, strlen(tag)), result);
+    if (!error && *result)
+        constructor_furnish(*result, info, errhandler);
+    return error;
+}
+
+static struct group *concatenate(const struct group *first, const struct group *second,
+                                 const struct group *origin)
+{
+    struct process **members = memory_zeroed(first->size + second->size, sizeof(struct process *));
+    memcpy(members, first->members, first->size * sizeof(struct process *));
+    memcpy(members + first->size, second->members, second->size * sizeof(struct process *));
+    struct group *group = group_derive(origin, first->size + second->size, members);
+    free(members);
+    return group;
+}
+
+int constructor_merge(struct comm *comm, int high, struct comm **result)
+{
+    uint64_t id = comm_next_id(comm, 0);
+    int side = coll_local_offset(comm) != 0;
+    /* For each group, bit 0 says that a member asked for low, and bit 1 that one asked for high. */
+    int wishes[2] = {0};
+    wishes[side] = high ? 2 : 1;
+    int error = coll_span_allreduce(MPI_IN_PLACE, wishes, 2, MPI_INT, MPI_BOR, comm, COLL_BOTH_GROUPS,
+                                    &coll_blocking);
+    if (error)
+        return error;
+    if (wishes[0] == 3 || wishes[1] == 3)
+        return problem(MPI_ERR_ARG, "high differs among the members of the %s group",
+                       wishes[side] == 3 ? "local" : "remote");
+    bool local_first = wishes[0] == wishes[1] ? side == 0 : !high;
+    struct group *group = local_first ? concatenate(comm->group, comm->peers, comm->group)
+                                      : concatenate(comm->peers, comm->group, comm->group);
+    *result = create_if_member(id, group, comm);
+    group_release(group);
+    return MPI_SUCCESS;
+}

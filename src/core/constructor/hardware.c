@@ -1,0 +1,35 @@
+#include "core/constructor/hardware.h"
+
+#include <hwloc.h>
+#include <string.h>
+
+static hwloc_topology_t load_topology(void)
+{
+    static hwloc_topology_t topology;
+    if (!topology && hwloc_topology_init(&topology) == 0 && hwloc_topology_load(topology) != 0) {
+        hwloc_topology_destroy(topology);
+        topology = NULL;
+    }
+    return topology;
+}
+
+int hardware_locate(const char *type)
+{
+    static const char scheme[] = "hwloc://";
+    if (strncmp(type, scheme, strlen(scheme)) == 0)
+        type += strlen(scheme);
+    if (strcasecmp(type, "hwthread") == 0)
+        type = "PU";
+    hwloc_topology_t topology = load_topology();
+    int depth, index = -1;
+    if (!topology || hwloc_type_sscanf_as_depth(type, NULL, topology, &depth) != 0)
+        return -1;
+    hwloc_bitmap_t binding = hwloc_bitmap_alloc();
+    if (binding && hwloc_get_cpubind(topology, binding, HWLOC_CPUBIND_PROCESS) == 0)
+        for (hwloc_obj_t at = NULL; index < 0 && (at = hwloc_get_next_obj_by_depth(topology, depth, at));)
+            if (at->cpuset && hwloc_bitmap_isincluded(binding, at->cpuset))
+                /* Logical indices count only what this process may use, and so differ between cgroups. */
+                index = hwloc_bitmap_first(at->complete_cpuset);
+    hwloc_bitmap_free(binding);
+    return index;
+}

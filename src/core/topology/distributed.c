@@ -1,0 +1,205 @@
+/* Graphs of which each member knows only its own edges. */
+#include "base/memory.h"
+#include "core/constructor/constructor.h"
+#include "core/runtime/problem.h"
+#include "core/topology/record.h"
+
+static bool is_array(const int *weights)
+{
+    return weights && weights != MPI_UNWEIGHTED && weights != MPI_WEIGHTS_EMPTY;
+}
+
+static int check_weights(const char *name, const int *weights, int count)
+{
+    if (weights == MPI_UNWEIGHTED || !count)
+        return MPI_SUCCESS;
+    if (!is_array(weights))
+        return problem(MPI_ERR_ARG, "%s is %s, but there are %d edges", name,
+                       weights ? "MPI_WEIGHTS_EMPTY" : "NULL", count);
+    for (int i = 0; i < count; i++)
+        if (weights[i] < 0)
+            return problem(MPI_ERR_ARG, "%s[%d] is %d, but must not be negative", name, i, weights[i]);
+    return MPI_SUCCESS;
+}
+
+/* The edges that lead to this process, or those that leave it. */
+struct side {
+    int degree;
+    const int *ranks, *weights;
+};
+
+static int create(struct comm *comm, struct side in, struct side out, bool weighted, struct info *info,
+                  struct comm **result)
+{
+    int error = constructor_truncate(comm, comm->size, result);
+    if (error)
+        return error;
+    struct topology *graph = topology_attach(*result, MPI_DIST_GRAPH, 2 * ((size_t)in.degree + out.degree));
+    graph->neighbours = (struct neighbours){.indegree = in.degree, .outdegree = out.degree};
+    graph->neighbours.sources = topology_store(graph, in.ranks, in.degree);
+    graph->neighbours.destinations = topology_store(graph, out.ranks, out.degree);
+    graph->weighted = weighted;
+    graph->source_weights = topology_store(graph, is_array(in.weights) ? in.weights : NULL, in.degree);
+    graph->destination_weights = topology_store(graph, is_array(out.weights) ? out.weights : NULL, out.degree);
+    return comm_set_info(*result, info);
+}
+
+/* Halo codes name MPI_PROC_NULL at their borders, and other libraries let them. */
+static int check_neighbours(const char *name, const int *ranks, int count, int size)
+{
+    for (int i = 0; i < count; i++)
+        if (ranks[i] != MPI_PROC_NULL && (ranks[i] < 0 || ranks[i] >= size))
+            return problem(MPI_ERR_RANK, "%s[%d] is %d, but comm_old has %d ranks", name, i, ranks[i], size);
+    return MPI_SUCCESS;
+}
+
+int distributed_create_adjacent(struct comm *comm, int indegree, const int *sources, const int *source_weights,
+                                int outdegree, const int *destinations, const int *destination_weights,
+                                struct info *info, struct comm **result)
+{
+    int error = check_neighbours("sources", sources, indegree, comm->size);
+    if (!error)
+        error = check_neighbours("destinations", destinations, outdegree, comm->size);
+    if (!error)
+        error = check_weights("sourceweights", source_weights, indegree);
+    if (!error)
+        error = check_weights("destweights", destination_weights, outdegree);
+    if (error)
+        return error;
+    return create(comm, (struct side){indegree, sources, source_weights},
+                  (struct side){outdegree, destinations, destination_weights},
+                  source_weights != MPI_UNWEIGHTED || destination_weights != MPI_UNWEIGHTED, info, result);
+}
+
+/* An edge, as one of its two ends is told of it. */
+struct half_edge {
+    int other, weight, outgoing;
+};
+
+/* Half edges in blocks, one for each rank. Sizes and offsets are in bytes. */
+struct parcels {
+    MPI_Count *sizes, *offsets;
+    struct half_edge *edges;
+    size_t count;
+};
+
+static void lay_out(struct parcels *parcels, int ranks)
+{
+    MPI_Count total = 0;
+    for (int rank = 0; rank < ranks; total += parcels->sizes[rank++])
+        parcels->offsets[rank] = total;
+    parcels->count = total / sizeof(struct half_edge);
+    parcels->edges = memory_zeroed(parcels->count + 1, sizeof(struct half_edge));
+}
+
+/* Only counts until there is room. */
+static void post(struct parcels *parcels, int rank, struct half_edge edge)
+{
+    if (parcels->edges)
+        parcels->edges[(parcels->offsets[rank] + parcels->sizes[rank]) / sizeof edge] = edge;
+    parcels->sizes[rank] += sizeof edge;
+}
+
+static void post_edges(struct parcels *parcels, int count, const int *sources, const int *degrees,
+                       const int *destinations, const int *weights)
+{
+    for (int i = 0, edge = 0; i < count; i++)
+        for (int end = edge + degrees[i]; edge < end; edge++) {
+            int weight = is_array(weights) ? weights[edge] : 0;
+            post(parcels, sources[i], (struct half_edge){destinations[edge], weight, true});
+            post(parcels, destinations[edge], (struct half_edge){sources[i], weight, false});
+        }
+}
+
+static int deliver(struct comm *comm, const struct parcels *sent, struct parcels *received)
+{
+    int error = coll_span_alltoall(sent->sizes, received->sizes, sizeof(MPI_Count), comm, COLL_LOCAL_GROUP,
+                                   &coll_blocking);
+    if (error)
+        return error;
+    lay_out(received, comm->size);
+    return coll_span_alltoallv(sent->edges, sent->sizes, sent->offsets, received->edges, received->sizes,
+                               received->offsets, comm, COLL_LOCAL_GROUP, &coll_blocking);
+}
+
+/* `room` holds two integers for each half edge. */
+static struct side sort_out(const struct parcels *parcels, bool outgoing, int *room)
+{
+    int degree = 0, *weights = room + parcels->count;
+    for (size_t i = 0; i < parcels->count; i++)
+        if (parcels->edges[i].outgoing == outgoing) {
+            room[degree] = parcels->edges[i].other;
+            weights[degree++] = parcels->edges[i].weight;
+        }
+    return (struct side){degree, room, weights};
+}
+
+static int check_edges(const struct comm *comm, int count, const int *sources, const int *degrees,
+                       const int *destinations, const int *weights)
+{
+    int edges = 0;
+    for (int i = 0; i < count; i++)
+        if (degrees[i] < 0 || __builtin_add_overflow(edges, degrees[i], &edges))
+            return problem(MPI_ERR_ARG, "degrees[%d] is %d, which is out of range", i, degrees[i]);
+    int error = topology_check_ranks("sources", sources, count, comm->size);
+    if (!error)
+        error = topology_check_ranks("destinations", destinations, edges, comm->size);
+    return error ? error : check_weights("weights", weights, edges);
+}
+
+int distributed_create(struct comm *comm, int count, const int *sources, const int *degrees,
+                       const int *destinations, const int *weights, struct info *info, struct comm **result)
+{
+    int error = check_edges(comm, count, sources, degrees, destinations, weights);
+    if (error)
+        return error;
+    size_t ranks = comm->size;
+    MPI_Count *table = memory_zeroed(4 * ranks, sizeof *table);
+    struct parcels sent = {.sizes = table, .offsets = table + ranks};
+    struct parcels received = {.sizes = table + 2 * ranks, .offsets = table + 3 * ranks};
+    post_edges(&sent, count, sources, degrees, destinations, weights);
+    lay_out(&sent, comm->size);
+    memset(sent.sizes, 0, ranks * sizeof *sent.sizes);
+    post_edges(&sent, count, sources, degrees, destinations, weights);
+    error = deliver(comm, &sent, &received);
+    if (!error) {
+        int *room = memory_zeroed(4 * received.count + 1, sizeof *room);
+        error = create(comm, sort_out(&received, false, room), sort_out(&received, true, room + 2 * received.count),
+                       weights != MPI_UNWEIGHTED, info, result);
+        free(room);
+    }
+    free(sent.edges);
+    free(received.edges);
+    free(table);
+    return error;
+}
+
+int distributed_count_neighbours(struct comm *comm, int *indegree, int *outdegree, int *weighted)
+{
+    const struct topology *graph;
+    int error = topology_find(comm, MPI_DIST_GRAPH, &graph);
+    if (error)
+        return error;
+    *indegree = graph->neighbours.indegree;
+    *outdegree = graph->neighbours.outdegree;
+    *weighted = graph->weighted;
+    return MPI_SUCCESS;
+}
+
+int distributed_get_neighbours(struct comm *comm, int source_room, int *sources, int *source_weights,
+                               int destination_room, int *destinations, int *destination_weights)
+{
+    const struct topology *graph;
+    int error = topology_find(comm, MPI_DIST_GRAPH, &graph);
+    if (error)
+        return error;
+    const struct neighbours *neighbours = &graph->neighbours;
+    topology_copy_out(sources, source_room, neighbours->sources, neighbours->indegree);
+    topology_copy_out(destinations, destination_room, neighbours->destinations, neighbours->outdegree);
+    if (graph->weighted && is_array(source_weights))
+        topology_copy_out(source_weights, source_room, graph->source_weights, neighbours->indegree);
+    if (graph->weighted && is_array(destination_weights))
+        topology_copy_out(destination_weights, destination_room, graph->destination_weights,
+                          neighbours->outdegree);
+    return MPI_SUCCESS;
+}

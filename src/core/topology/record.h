@@ -1,0 +1,39 @@
+/* What a communicator keeps of its topology, for the three kinds to share. Call from inside the gate. */
+#pragma once
+
+#include "core/topology/topology.h"
+
+struct topology {
+    struct comm_part part;
+    int references;
+    int kind; /* MPI_CART, MPI_GRAPH or MPI_DIST_GRAPH */
+    struct neighbours neighbours;
+    union {
+        struct {
+            int ndims;
+            int *dims, *periods;
+        };
+        struct {
+            int nodes;
+            int *index, *edges;
+        };
+        struct {
+            bool weighted;
+            int *source_weights, *destination_weights;
+        };
+    };
+    size_t used;
+    int storage[]; /* what all the arrays lie in */
+};
+
+/* Gives the communicator a topology with room for this many integers. */
+struct topology *topology_attach(struct comm *comm, int kind, size_t integers);
+/* Takes the next `count` of them, filled from `values` unless that is NULL. */
+int *topology_store(struct topology *topology, const int *values, size_t count);
+/* An explained error unless the communicator has a topology of this kind. */
+int topology_find(const struct comm *comm, int kind, const struct topology **topology);
+
+/* Copies as many as there are and as fit. */
+void topology_copy_out(int *to, int room, const int *from, int count);
+/* An explained error if the array is missing or names a rank that is not below `size`. */
+int topology_check_ranks(const char *name, const int *ranks, int count, int size);

@@ -75,7 +75,7 @@ _KINDS = [
     _handle("group", "MPI_Group", "group"),
     _handle("info", "MPI_Info", "info"),
     _handle("hints", "MPI_Info", "info", nullable=True),
-    _handle("message", "MPI_Message", "message"),
+    _handle("message", "MPI_Message", "probed"),
     _handle("op", "MPI_Op", "op"),
     _handle("request", "MPI_Request", "request"),
     _handle("session", "MPI_Session", "session"),

@@ -103,8 +103,17 @@ static const char *describe(int code)
     return text && text[0] ? text : "an error of the application";
 }
 
+static THREAD_LOCAL bool in_status;
+
+void errhandler_return_in_status(void)
+{
+    in_status = true;
+}
+
 int errhandler_raise(struct object *object, const char *function, int code)
 {
+    int result = in_status ? MPI_ERR_IN_STATUS : code;
+    in_status = false;
     struct object *blamed = problem_take_blame();
     if (blamed)
         object = blamed;
@@ -120,7 +129,7 @@ int errhandler_raise(struct object *object, const char *function, int code)
     else if (object && object->kind == OBJECT_ERRHANDLER)
         owner = &unborn;
     run_handler(owner, explanation, code);
-    return code;
+    return result;
 }
 
 struct errhandler *errhandler_retain(struct errhandler *errhandler)

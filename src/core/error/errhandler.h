@@ -28,8 +28,13 @@ struct error_owner {
 
 /* Runs the handler of `object` and returns the code that the MPI function is to return. An object that is
  * NULL or has no handler of its own (a datatype, say) stands for MPI_COMM_SELF, or for the initial handler
- * where that does not exist. A handler stands for itself, and gets a null handle. The object named with problem_blame takes precedence. */
+ * where that does not exist. A handler stands for itself, and gets a null handle. The object named with
+ * problem_blame takes precedence. */
 COLD int errhandler_raise(struct object *object, const char *function, int code);
+
+/* Makes the next errhandler_raise of this thread return MPI_ERR_IN_STATUS. Its handler still gets the code of
+ * the operation that failed, as the standard asks. */
+void errhandler_return_in_status(void);
 
 /* Stands for MPI_FILE_NULL, whose handler new files inherit and calls without a file raise. */
 extern struct error_owner errhandler_file_default;

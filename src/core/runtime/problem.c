@@ -29,6 +29,11 @@ const char *problem_take(int error_class)
     return explained && explained == error_class ? latest.text : "";
 }
 
+void problem_reclass(int error_class)
+{
+    latest.error_class = error_class;
+}
+
 void problem_blame(struct object *object)
 {
     latest.blamed = object;

@@ -9,7 +9,7 @@
  * is gone and the rank must end. The caller owns the descriptor and every buffer. */
 #pragma once
 
-#include "base/identity.h"
+#include "base/probe.h"
 
 #include <stddef.h>
 
@@ -39,14 +39,17 @@ enum link_cause {
     /* The launcher ends the job; no rank is the origin. */
     LINK_CAUSE_TIMEOUT,
     LINK_CAUSE_INTERRUPT, /* mpiexec got a signal */
+    LINK_CAUSE_FINALIZED, /* it had closed its sessions, and exited without waiting for the others */
     LINK_CAUSE_COUNT,
 };
 
 enum link_type {
     /* From the rank. */
-    LINK_HELLO,       /* sent by link_connect. From here on the rank counts as initialized */
-    LINK_CARD,        /* sent by link_exchange */
-    LINK_FINALIZED,   /* MPI and every session are finalized, so an exit is no failure; the link may close */
+    LINK_HELLO, /* sent by link_connect. From here on the rank counts as initialized */
+    LINK_CARD,  /* sent by link_exchange */
+    /* MPI and every session are finalized, so an exit is no failure. `value` is 1 once it has waited for the
+       others. */
+    LINK_FINALIZED,
     LINK_INITIALIZED, /* a session was opened after LINK_FINALIZED, on the same link */
     /* This rank has decided to be a quitter or to abort; send it before any gossip. `cause` is QUIT, ABORT or
      * ERROR, and `value` the status as the user gave it. The payload is the scope, as link_ranges; none means
@@ -55,8 +58,10 @@ enum link_type {
     /* This rank has decided that it is ended by another, so its exit status will not count. Send it before
      * the termination handler runs. Fields as in LINK_END. */
     LINK_ENDED,
-    LINK_HANDLER, /* `value` is 1 while a termination handler is registered, else 0 */
-    LINK_EXPLAIN, /* the payload is a line that the verdict quotes if this rank then leaves for an error */
+    LINK_EXPELLED, /* the others go on without this rank, which exits; LINK_EXPLAIN has said why */
+    LINK_EVENT,    /* the payload is a struct link_event */
+    LINK_FAULT,    /* the fault numbered `value` has fired here; the payload names the call or point */
+    LINK_EXPLAIN,  /* the payload is a line that the verdict quotes if this rank then leaves for an error */
     /* `subject` has been silent for the failure timeout. This is a request: the launcher settles partitions,
      * spares a rank that a debugger holds, and kills the subject. Nobody has failed until LINK_DEATH or
      * LINK_END says so. Repeat it while the silence lasts. */
@@ -81,12 +86,13 @@ enum link_type {
     LINK_WELCOME, /* read by link_connect */
     LINK_CARDS,   /* read by link_exchange. Nothing below comes before the last of them */
     /* End now, unless you are already leaving: `subject` is the origin (world 0 for the launcher) and `value`
-     * the status. A rank that is not a quitter is killed when the grace has passed. */
+     * the status; it has a payload of one byte if every connected process ends. A rank that is not a quitter
+     * is killed when the grace has passed. */
     LINK_END,
     /* `subject` is gone for `cause`, with the status in `value`, and you go on. Every live rank of its world
      * is told, on every host, once. There is none for a rank that had finalized. */
     LINK_DEATH,
-    LINK_RESUMED,    /* the whole job was suspended until now: forget all silence */
+    LINK_FIRED,      /* the fault numbered `value` has fired, anywhere in the job */
     LINK_WHICH_CALL, /* answer at once, also while the application computes */
     /* Answers the LINK_SPAWN with the same `value`, once every child has given its card. On failure
      * `subject.world` is 0, the payload is a line of text, and the children are killed. */
@@ -120,9 +126,16 @@ struct link_welcome {
     uint32_t appnum;
     uint32_t universe_size;
     uint32_t host_count; /* hosts that the job may use, virtual ones included */
-    uint32_t unused;
+    uint32_t host_index;
+    int64_t epoch; /* clock_now() on this host when the job started */
     char host_name[LINK_HOST_BYTES];
     char address[LINK_ADDRESS_BYTES]; /* numeric, to listen on: loopback on one machine with no --interface */
+};
+
+/* An event of base/probe.h. */
+struct link_event {
+    int64_t time; /* since the epoch */
+    struct event event;
 };
 
 /* What a rank tells the others of itself. The launcher does not look inside. */

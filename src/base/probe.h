@@ -33,6 +33,8 @@ enum event_kind {
     EVENT_ABORT,
     EVENT_INITIALIZED,
     EVENT_FINALIZED,
+    EVENT_CALLED, /* context is the function, value the number of calls; with --trace-calls */
+    EVENT_PASSED, /* the same for a protocol point */
 };
 
 struct event {
@@ -42,6 +44,10 @@ struct event {
     uint64_t context;
     int64_t value;
 };
+
+/* As users write them. NULL for an event that does not exist. */
+const char *point_name(enum protocol_point point);
+const char *event_name(enum event_kind kind);
 
 extern void (*probe_point_hook)(enum protocol_point point);
 extern void (*probe_event_hook)(const struct event *event);

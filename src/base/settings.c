@@ -46,6 +46,14 @@ const struct setting setting_table[] = {
      "no|yes|0|1|off|on|false|true", "start each line of output with its rank"},
     {"journal-dir", "EXEUNT_JOURNAL_DIR", SETTING_TEXT, FIELD(journal_dir), "/tmp", "FOLDER",
      "where each host keeps the journal of resources to remove"},
+    {"inject", "EXEUNT_INJECT", SETTING_LIST, FIELD(inject), "", "FAULT",
+     "a fault, such as 'kill rank=2 at=MPI_Allreduce:3'"},
+    {"seed", "EXEUNT_SEED", SETTING_TEXT, FIELD(seed), "1", "SEED",
+     "decides the random ranks and times of faults"},
+    {"events", "EXEUNT_EVENTS", SETTING_TEXT, FIELD(events), "", "FILE",
+     "where mpiexec writes the event log"},
+    {"trace-calls", "EXEUNT_TRACE_CALLS", SETTING_SWITCH, FIELD(trace_calls), "no",
+     "no|yes|0|1|off|on|false|true", "add to the event log how often each rank called each function"},
 };
 const size_t setting_count = array_length(setting_table);
 
@@ -103,7 +111,7 @@ static int find_choice(const char *choices, const char *text)
 static bool store(const struct setting *setting, const char *text)
 {
     void *field = (char *)&settings + setting->offset;
-    if (setting->type == SETTING_TEXT) {
+    if (setting->type == SETTING_TEXT || setting->type == SETTING_LIST) {
         *(const char **)field = text;
         return true;
     }

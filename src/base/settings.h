@@ -30,6 +30,8 @@ struct settings {
     const char *launcher;
     int tag_output;
     const char *journal_dir;
+    const char *inject, *seed, *events;
+    int trace_calls;
 };
 
 /* Holds the defaults once settings_load has run, whatever that returned. */
@@ -41,6 +43,7 @@ enum setting_type {
     SETTING_DURATION, /* int64_t */
     SETTING_LIMIT,    /* int64_t: a positive duration, or off */
     SETTING_TEXT,     /* const char * */
+    SETTING_LIST,     /* the same; a repeated flag adds an item, after a semicolon */
 };
 
 struct setting {

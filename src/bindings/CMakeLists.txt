@@ -1,5 +1,5 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c)
-set_source_files_properties(${EXEUNT_ENTRY_POINTS} PROPERTIES COMPILE_OPTIONS -Wno-unused-parameter)
+set_source_files_properties(${EXEUNT_ENTRY_POINTS} PROPERTIES COMPILE_OPTIONS "-Wno-unused-parameter;-Wno-unused-variable")
 
 add_library(mpi_abi SHARED ${sources} ${EXEUNT_ENTRY_POINTS})
 target_include_directories(mpi_abi INTERFACE ${PROJECT_BINARY_DIR}/include)

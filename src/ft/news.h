@@ -10,7 +10,13 @@ enum fate {
     FATE_SILENT,    /* failed by silence, and may still run: fence it */
     FATE_LEFT,      /* it quit, aborted, or was in the scope of one that did */
     FATE_FINALIZED, /* it has passed the wait in MPI_Finalize */
+    FATE_COUNT,
 };
+
+static inline bool fate_is_failure(enum fate fate)
+{
+    return fate == FATE_CRASHED || fate == FATE_SILENT;
+}
 
 /* The control plane carries the cause and gives it no meaning. */
 enum ending_reason {
@@ -43,9 +49,9 @@ enum partition_rule {
     PARTITION_ANCHOR, /* the side that reaches mpiexec's host */
 };
 
-/* An IPv6 or IPv4-mapped address and a UDP port, both in network order. */
+/* An IPv4 address and a UDP port, both in network order. */
 struct control_address {
-    uint8_t ip[16];
+    uint32_t ip;
     uint16_t port;
     uint16_t unused;
 };
@@ -56,6 +62,6 @@ struct member {
     uint64_t host;      /* equal for the processes of one host */
     uint64_t pid_space; /* equal where pids mean the same; 0 if unknown */
     uint64_t started;   /* tells the process from a later one with its pid */
-    int32_t pid;
+    int64_t pid;
     struct control_address address;
 };

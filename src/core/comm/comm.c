@@ -13,6 +13,7 @@ struct tally {
 
 struct comm *comm_all;
 void (*comm_created_hook)(struct comm *comm);
+void (*comm_revoked_hook)(uint64_t id);
 static struct tally *parentless_tallies;
 
 struct comm *comm_create(uint64_t id, struct group *local, struct group *remote, const struct comm *parent)

@@ -48,6 +48,7 @@ struct comm {
     uint64_t children;     /* how many constructors have been called on it */
     struct info *hints;    /* those that were given and are understood; may be NULL */
     struct tally *tallies; /* how many constructors each subgroup has called on it */
+    bool internal;         /* the library made it for itself */
     bool freed;            /* the user has given up the handle */
     char *name;            /* NULL if it has none */
     struct attributes attributes;
@@ -77,6 +78,18 @@ struct process *comm_failed_member(const struct comm *comm, uint64_t ended_order
 extern struct comm *comm_all;
 /* Optional. Told of each new communicator, so that the links between worlds can be followed. */
 extern void (*comm_created_hook)(struct comm *comm);
+
+/* Optional. Told of each revocation, so that it can end the waits of a window. */
+extern void (*comm_revoked_hook)(uint64_t id);
+
+/* What a window and a file begin with. */
+struct comm_owner {
+    union {
+        struct object object;
+        struct error_owner errors;
+    };
+    struct comm *comm; /* its own duplicate */
+};
 
 /* An explained error if the communicator is revoked or a member of either group is known to have ended. */
 int comm_check_whole(const struct comm *comm);

@@ -8,6 +8,5 @@ struct session {
         struct object object;
         struct error_owner errors;
     };
-    int thread_level;
     struct attached_buffer *buffer; /* for buffered sends, or NULL */
 };

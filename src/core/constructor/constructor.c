@@ -30,7 +30,9 @@ static struct comm *create_twin(uint64_t id, struct comm *comm)
 
 struct comm *constructor_duplicate_bare(struct comm *comm)
 {
-    return create_twin(comm_next_id(comm, 0), comm);
+    struct comm *twin = create_twin(comm_next_id(comm, 0), comm);
+    twin->internal = true;
+    return twin;
 }
 
 static void give_up(struct request *request)
@@ -88,8 +90,9 @@ int constructor_truncate(struct comm *comm, int size, struct comm **result)
 static int check_subgroup(const struct comm *comm, const struct group *group)
 {
     const struct process *outsider = group_find_outsider(group, comm->group);
-    return outsider ? problem(MPI_ERR_GROUP, "group has a member that is not in comm: %s", process_name(outsider))
-                    : MPI_SUCCESS;
+    return outsider
+               ? problem(MPI_ERR_GROUP, "group has a member that is not in comm: %s", process_name(outsider))
+               : MPI_SUCCESS;
 }
 
 int constructor_create(struct comm *comm, struct group *group, struct comm **result)

@@ -1,32 +1,40 @@
-/* What initialization and finalization tell the chapter on dynamic processes, which includes nothing of
- * theirs. Call from inside the gate, except where a function says otherwise. */
+/* Joining groups that share no communicator: the standard's functions for intercommunicators, ports, names
+ * and spawning, and what lifecycle tells this chapter. Errors are explained. Call from inside the gate,
+ * except where a function says otherwise. */
 #pragma once
 
 #include "base/link.h"
-#include "ft/news.h"
+#include "core/comm/comm.h"
 
-/* This process's own world. */
-struct home {
-    uint32_t size;
-    const struct member *members; /* by rank, as given to service_start */
-    int link;                     /* negative if mpiexec did not start this process */
-    const char *address;          /* numeric; what the service and the fabric listen on */
-};
-
-/* Call after service_start, once every process of the world has a record with its contact. Copies all. */
-void dynamic_open(const struct home *home);
-
-/* Call last in MPI_Init, after comm_open_world. In a spawned world it is collective and makes the parent
- * communicator; elsewhere it does nothing. After an error, which is explained, the process should exit as one
- * that failed, since an abort would end its parents too. */
-int dynamic_meet_parent(void);
-
-/* Pass on every message that comes over the link. For the service thread, outside the gate. */
+void dynamic_open(void);
+/* Call last in MPI_Init. In a spawned world it is collective and makes the parent communicator; a process
+ * that cannot meet its parent exits as one that failed, since an abort would end the parent too. */
+void dynamic_meet_parent(void);
+/* Pass on every message of the link that lifecycle does not handle. For the service thread, outside the gate.
+ */
 void dynamic_hear(const struct link_message *message, const void *payload, size_t bytes);
-
-/* Whether this process is connected to another world directly. */
+/* Whether this process is connected to another world directly. Any thread may call it. */
 bool dynamic_is_connected(void);
 
-/* Withdraws ports and names, and forgets the other worlds. Call after the wait in MPI_Finalize and the
- * abandoning of communicators, before service_stop and engine_close. */
-void dynamic_close(void);
+int intercomm_create(struct comm *local, int leader, struct comm *peer_comm, int remote_leader, int tag,
+                     struct comm **result);
+int intercomm_create_from_groups(struct group *local, int leader, struct group *remote, int remote_leader,
+                                 const char *tag, struct info *info, struct errhandler *errhandler,
+                                 struct comm **result);
+
+int port_open(char *name);
+int port_close(const char *name);
+int port_accept(const char *name, int root, struct comm *comm, struct comm **result);
+int port_connect(const char *name, struct info *info, int root, struct comm *comm, struct comm **result);
+int port_join(int descriptor, struct comm **result);
+int links_disconnect(struct comm *comm);
+
+int names_publish(const char *service, const char *port);
+int names_unpublish(const char *service);
+int names_look_up(const char *service, char *port);
+
+int spawn_one(const char *command, char **argv, int count, MPI_Info info, int root, struct comm *comm,
+              struct comm **result, int *codes);
+int spawn_many(int count, char **commands, char ***argvs, const int *counts, const MPI_Info *infos, int root,
+               struct comm *comm, struct comm **result, int *codes);
+int spawn_get_parent(struct comm **parent);

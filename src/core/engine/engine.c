@@ -135,16 +135,18 @@ static void do_nothing(UNUSED struct timer *timer)
 {
 }
 
-void engine_leave(void)
+void engine_flush(void)
 {
     struct waiter waiter = {0};
     struct timer courtesy = {.expire = do_nothing};
-    /* The peers close their channels as they hear of the ending, and that is no loss. */
-    arrival_channel_lost = NULL;
     progress_start_timer(&courtesy, clock_now() + COURTESY_TIME);
     while (courtesy.prev ? !peers_are_flushed() : any_channel_holds_frames())
         progress_wait(&waiter);
     progress_stop_timer(&courtesy);
+}
+
+void engine_leave(void)
+{
     roster_set_newcomer_state(PROCESS_LEFT);
     for (struct process *process = roster_first(), *next; process; process = next) {
         process_retain(process);
@@ -154,12 +156,28 @@ void engine_leave(void)
     }
 }
 
-void engine_close(void)
+void engine_rest(void)
 {
+    if (fabric)
+        progress_release_background();
+}
+
+void engine_resume(void)
+{
+    if (fabric)
+        progress_hold_background();
+    self_is_finalizing = false;
     for (struct process *process = roster_first(); process; process = process->hh.next)
         if (process->peer)
-            peer_cut_off(process->peer);
-    peers_close();
-    progress_close();
-    shared = fabric = NULL;
+            process->peer->finalizing = false;
+}
+
+bool engine_can_reach(const struct contact *contact)
+{
+    return (shared && contact->host == process_self->contact.host) || (fabric && contact->fabric.length);
+}
+
+bool engine_has_lost(const struct process *process)
+{
+    return process->peer && process->peer->lost;
 }

@@ -31,10 +31,21 @@ void engine_begin_finalize(void);
 bool engine_is_flushed(struct process *process);
 /* Closes the channels to a live process by mutual consent, after both have stopped talking. */
 void engine_disconnect(struct process *process);
-/* For a quitter: sends what completed sends carried, closes every channel, and counts every other process as
- * left. */
+/* For a quitter: sends what completed sends carried. */
+void engine_flush(void);
+/* For a quitter: closes every channel, and counts every other process as left. */
 void engine_leave(void);
-void engine_close(void);
+/* Between MPI_Finalize and a later session the engine rests, and no thread of it runs. */
+void engine_rest(void);
+void engine_resume(void);
+
+/* Whether a transport that is open here leads to it. */
+bool engine_can_reach(const struct contact *contact);
+/* Whether the channel to it has closed. */
+bool engine_has_lost(const struct process *process);
+
+/* The peers of the transfers that are under way, each once, with NULL for a wildcard. Returns how many. */
+size_t engine_list_awaited(const struct process **awaited, size_t room);
 
 /* For diagnosing a stalled wait. True if the process is in MPI_Finalize and all that it sent before has
  * arrived. Otherwise asks it to say so when it gets there, which wakes the waiter. */

@@ -168,17 +168,6 @@ void peer_mark_busy(struct peer *peer)
     progress_notify();
 }
 
-void peers_close(void)
-{
-    for (struct peer *peer = busy_peers, *next; peer; peer = next) {
-        next = peer->next_busy;
-        peer->lost = false;
-        rest(peer);
-    }
-    busy_peers = NULL;
-    progress_pump = NULL;
-}
-
 bool peer_is_clear(struct peer *peer)
 {
     if (peer->queue)

@@ -48,8 +48,6 @@ struct peer_setup {
     int64_t credit;
 };
 void peers_open(const struct peer_setup *setup);
-/* Frees the peers that were cut off. */
-void peers_close(void);
 
 struct peer *peer_create(struct process *process);
 static inline struct peer *peer_of(struct process *process)

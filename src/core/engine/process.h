@@ -2,6 +2,7 @@
  * record lives while it is referenced (by groups, above all) or has a channel. Call from inside the gate. */
 #pragma once
 
+#include "ft/news.h"
 #include "transport/channel.h"
 
 #include <uthash.h>
@@ -15,6 +16,8 @@ enum process_state {
 
 struct process {
     struct contact contact;
+    struct member member; /* for the control plane; kept only by lifecycle and dynamic */
+    uint64_t job;
     bool reachable; /* the contact is filled in beyond its id */
     /* Leaves PROCESS_LIVE only after what the process had sent is drained. */
     enum process_state state;

@@ -96,6 +96,28 @@ void transfers_leave_lane(struct lane *lane)
             receive_fetched(transfer, false);
 }
 
+static size_t add_awaited(const struct process **awaited, size_t count, size_t room,
+                          const struct transfer *transfer)
+{
+    for (size_t i = 0; i < count; i++)
+        if (awaited[i] == transfer->envelope.peer)
+            return count;
+    if (count < room)
+        awaited[count++] = transfer->envelope.peer;
+    return count;
+}
+
+size_t engine_list_awaited(const struct process **awaited, size_t room)
+{
+    size_t count = 0, cursor = 0;
+    for (struct context *context = context_first(); context; context = context->hh.next)
+        for (struct match_entry *entry = context->posted.head; entry; entry = entry->next)
+            count = add_awaited(awaited, count, room, container_of(entry, struct transfer, entry));
+    for (struct transfer *transfer; (transfer = ledger_next(&cursor));)
+        count = add_awaited(awaited, count, room, transfer);
+    return count;
+}
+
 int transfer_collect(struct request *request)
 {
     const struct transfer *transfer = container_of(request, struct transfer, request);

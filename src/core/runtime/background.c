@@ -1,21 +1,18 @@
 /* The thread that polls while the application stays away from MPI. */
 #include "base/clock.h"
+#include "base/thread.h"
 #include "core/runtime/gate.h"
 #include "core/runtime/progress.h"
 #include "core/runtime/sources.h"
 
-#include <pthread.h>
-#include <signal.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
 #define NAP (10 * MILLISECOND)
 enum { MOST_PASSES = 64 }; /* before the application gets a chance to enter */
 
-static pthread_t thread;
-static int bell = -1; /* an eventfd, rung when holds or stopping change */
+static int bell = -1; /* an eventfd, rung when the first hold is taken */
 static _Atomic int holds;
-static _Atomic bool stopping;
 static THREAD_LOCAL bool in_background;
 
 static void nap(void)
@@ -27,7 +24,7 @@ static void nap(void)
 
 static bool application_is_away(unsigned polls)
 {
-    return sources.polls == polls && !sources.sleepers && holds && !stopping;
+    return sources.polls == polls && !sources.sleepers && holds;
 }
 
 /* Does what there is to do and plans the next sleep. False if the application is back. */
@@ -66,7 +63,7 @@ static void sleep_by(struct sleep_plan *plan, unsigned polls)
 static void *run(UNUSED void *argument)
 {
     in_background = true;
-    while (!stopping) {
+    for (;;) {
         unsigned polls = sources.polls;
         nap();
         struct sleep_plan plan = {0};
@@ -85,16 +82,7 @@ void progress_hold_background(void)
         return;
     }
     bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    if (pthread_create(&thread, NULL, run, NULL) == 0) {
-        pthread_setname_np(thread, "exeunt-progress");
-    } else {
-        close(bell);
-        bell = -1;
-    }
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    thread_start("exeunt-progress", run, NULL);
 }
 
 void progress_release_background(void)
@@ -106,17 +94,4 @@ void progress_release_background(void)
 bool progress_in_background(void)
 {
     return in_background;
-}
-
-void background_stop(void)
-{
-    holds = 0;
-    if (bell < 0)
-        return;
-    stopping = true;
-    eventfd_write(bell, 1);
-    pthread_join(thread, NULL); /* it never waits for the gate */
-    close(bell);
-    bell = -1;
-    stopping = false;
 }

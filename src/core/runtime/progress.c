@@ -189,12 +189,3 @@ void progress_add_transport(struct transport *transport)
     sources.transports[sources.transport_count++] = transport;
     progress_notify();
 }
-
-void progress_close(void)
-{
-    background_stop();
-    while (sources.transport_count) {
-        struct transport *transport = sources.transports[--sources.transport_count];
-        transport->operations->close(transport);
-    }
-}

@@ -84,5 +84,3 @@ bool progress_attend(void);
 struct transport;
 void progress_open(bool crowded);
 void progress_add_transport(struct transport *transport);
-/* Stops the background thread and closes the transports. */
-void progress_close(void);

@@ -33,5 +33,3 @@ void sources_arm(struct sleep_plan *plan);
 /* Call outside the gate. True if a descriptor ended the sleep. */
 bool sources_sleep(struct sleep_plan *plan);
 void sources_disarm(const struct sleep_plan *plan);
-
-void background_stop(void);

@@ -1,0 +1,97 @@
+/* Intercommunicators between groups whose leaders know each other. */
+#include "base/settings.h"
+#include "core/coll/coll.h"
+#include "core/constructor/constructor.h"
+#include "core/dynamic/dynamic.h"
+#include "core/dynamic/meeting.h"
+#include "core/engine/engine.h"
+#include "core/runtime/problem.h"
+#include "core/runtime/progress.h"
+
+struct leader_wait {
+    struct waiter waiter;
+    struct process *leader;
+    bool hopeless;
+};
+
+static void diagnose(struct waiter *waiter)
+{
+    struct leader_wait *wait = (struct leader_wait *)waiter;
+    wait->hopeless = engine_is_finalizing(wait->leader);
+}
+
+/* The revocation of either communicator ends the wait. The low bit of an occasion marks those of ports. */
+static struct meeting meet(struct process *leader, uint64_t occasion, struct comm *local, struct comm *bridge)
+{
+    struct meeting meeting = {.own_nonce = greeting_send(leader, occasion << 1, local->group)};
+    struct leader_wait wait = {.waiter.stalled = diagnose, .leader = leader};
+    while (!(meeting.greeting = greeting_take(occasion << 1, leader))) {
+        meeting.error = leader->state != PROCESS_LIVE ? process_explain(leader)
+                        : wait.hopeless               ? engine_explain_finalizing(leader)
+                        : local->messages->error      ? comm_check_usable(local)
+                                                      : comm_check_usable(bridge);
+        if (meeting.error)
+            break;
+        progress_wait(&wait.waiter);
+    }
+    return meeting;
+}
+
+/* A program that survives failures expects a constructor to notice a member that died before it. */
+static int confirm(struct comm **result)
+{
+    int error =
+        settings.on_failure == ON_FAILURE_CONTINUE ? coll_barrier(*result, &coll_blocking) : MPI_SUCCESS;
+    if (error)
+        comm_abandon(*result);
+    return error;
+}
+
+int intercomm_create(struct comm *local, int leader, struct comm *peer_comm, int remote_leader, int tag,
+                     struct comm **result)
+{
+    struct meeting meeting = {0};
+    if (local->rank != leader)
+        meeting.error = MPI_SUCCESS;
+    else if (!peer_comm)
+        meeting.error = problem(MPI_ERR_COMM, "peer_comm is MPI_COMM_NULL or has been freed");
+    else if (remote_leader < 0 || remote_leader >= peer_comm->peers->size)
+        meeting.error = problem(MPI_ERR_RANK, "remote_leader is %d, but peer_comm has %d ranks",
+                                remote_leader, peer_comm->peers->size);
+    else if (peer_comm->peers->members[remote_leader] == process_self)
+        meeting.error =
+            problem(MPI_ERR_RANK, "remote_leader is %d, which is the local leader", remote_leader);
+    else if (tag < 0)
+        meeting.error = problem(MPI_ERR_TAG, "tag is %d, but must not be negative", tag);
+    else
+        meeting = meet(peer_comm->peers->members[remote_leader],
+                       context_derive(peer_comm->id, &tag, sizeof tag), local, peer_comm);
+    int error = meeting_conclude(meeting, leader, local, result);
+    return error ? error : confirm(result);
+}
+
+int intercomm_create_from_groups(struct group *local, int leader, struct group *remote, int remote_leader,
+                                 const char *tag, struct info *info, struct errhandler *errhandler,
+                                 struct comm **result)
+{
+    int error = constructor_check_parentless(tag, errhandler);
+    if (error || local->rank == MPI_UNDEFINED || (remote && !remote->size))
+        return error;
+    if (leader < 0 || leader >= local->size)
+        return problem(MPI_ERR_RANK, "local_leader is %d, but local_group has %d ranks", leader, local->size);
+    uint64_t occasion = context_derive('i', tag, strlen(tag));
+    struct comm *comm =
+        comm_create(comm_next_id_among(NULL, occasion ^ group_digest(local)), local, NULL, NULL);
+    comm->internal = true;
+    struct meeting meeting = {0};
+    if (local->rank == leader && (!remote || remote_leader < 0 || remote_leader >= remote->size))
+        meeting.error =
+            problem(remote ? MPI_ERR_RANK : MPI_ERR_GROUP, "remote_group has no rank %d", remote_leader);
+    else if (local->rank == leader)
+        meeting = meet(remote->members[remote_leader], occasion, comm, comm);
+    error = meeting_conclude(meeting, leader, comm, result);
+    comm_abandon(comm);
+    if (!error)
+        constructor_furnish(*result, info, errhandler);
+    return error ? error : confirm(result);
+}

@@ -1,0 +1,157 @@
+/* Which processes of other worlds this one is connected to. Each communicator that has such members connects
+ * them, until it is disconnected; freeing it is not enough. */
+#include "base/memory.h"
+#include "core/coll/coll.h"
+#include "core/dynamic/dynamic.h"
+#include "core/dynamic/port.h"
+#include "core/engine/engine.h"
+#include "core/runtime/home.h"
+#include "core/runtime/progress.h"
+#include "ft/service.h"
+
+/* By process, and with the rank WHOLE_WORLD by world. */
+#define WHOLE_WORLD UINT64_MAX
+struct bond {
+    struct process_id id;
+    int count;
+    struct process *process;
+    UT_hash_handle hh;
+};
+
+struct links {
+    struct comm_part part;
+    struct comm *comm;
+};
+
+static struct bond *bonds;
+static _Atomic int world_count;
+
+bool dynamic_is_connected(void)
+{
+    return world_count > 0;
+}
+
+static struct bond *bond_of(struct process_id id)
+{
+    struct bond *bond;
+    HASH_FIND(hh, bonds, &id, sizeof id, bond);
+    if (!bond) {
+        bond = memory_zeroed(1, sizeof *bond);
+        bond->id = id;
+        HASH_ADD(hh, bonds, id, sizeof id, bond);
+    }
+    return bond;
+}
+
+static void drop_bond(struct bond *bond)
+{
+    HASH_DEL(bonds, bond);
+    free(bond);
+}
+
+static void count_world(struct process *process, int change)
+{
+    struct bond *bond = bond_of((struct process_id){process->contact.id.world, WHOLE_WORLD});
+    bond->count += change;
+    if (bond->count != (change > 0))
+        return;
+    world_count += change;
+    home_tell((struct link_message){.type = LINK_CONNECTION, .value = change > 0, .subject = bond->id}, NULL,
+              0);
+    if (change < 0)
+        drop_bond(bond);
+}
+
+static void count_process(struct process *process, int change)
+{
+    struct bond *bond = bond_of(process->contact.id);
+    bond->count += change;
+    if (bond->count != (change > 0))
+        return;
+    if (change > 0) {
+        process_retain(process);
+        service_connect(bond->id, &process->contact.key, &process->member,
+                        home.link >= 0 && process->job == process_self->job);
+        if (process->state != PROCESS_LIVE)
+            service_report(bond->id, process->state == PROCESS_FAILED ? FATE_CRASHED : FATE_LEFT);
+        return;
+    }
+    service_disconnect(bond->id);
+    engine_disconnect(process);
+    drop_bond(bond);
+    process_release(process);
+}
+
+/* Returns whether there were any. */
+static bool count_strangers(const struct comm *comm, void (*count)(struct process *, int), int change)
+{
+    bool any = false;
+    for (int side = 0; side <= comm->inter; side++) {
+        const struct group *group = side ? comm->peers : comm->group;
+        for (int rank = 0; rank < group->size; rank++) {
+            if (group->members[rank]->contact.id.world == home.welcome.self.world)
+                continue;
+            count(group->members[rank], change);
+            any = true;
+        }
+    }
+    return any;
+}
+
+static void release_if_internal(struct comm_part *part)
+{
+    struct comm *comm = ((struct links *)part)->comm;
+    if (comm->internal && count_strangers(comm, count_world, -1))
+        count_strangers(comm, count_process, -1);
+}
+
+static void destroy(struct comm_part *part)
+{
+    free(part);
+}
+
+static void note_comm(struct comm *comm)
+{
+    if (!count_strangers(comm, count_world, 1))
+        return;
+    count_strangers(comm, count_process, 1);
+    struct links links = {{.destroy = destroy, .freed = release_if_internal}, comm};
+    comm->parts[COMM_PART_LINKS] = memory_copy(&links, sizeof links);
+}
+
+void dynamic_open(void)
+{
+    comm_created_hook = note_comm;
+    port_screen_greetings();
+}
+
+static bool has_unsent_frames(const struct comm *comm)
+{
+    for (int rank = 0; rank < comm->peers->size; rank++)
+        if (!engine_is_flushed(comm->peers->members[rank]))
+            return true;
+    return false;
+}
+
+/* A failure does not keep a communicator from being disconnected, so the barriers' errors do not count. */
+int links_disconnect(struct comm *comm)
+{
+    int error = comm_check_freeable(comm);
+    if (!error)
+        error = attributes_delete_all(comm);
+    if (error)
+        return error;
+    struct waiter waiter = {0};
+    while (comm->messages->references > 1)
+        progress_wait(&waiter);
+    coll_barrier(comm, &coll_blocking);
+    if (count_strangers(comm, count_world, -1)) {
+        /* mpiexec has heard from every member before any goes on, and perhaps ends badly. */
+        coll_barrier(comm, &coll_blocking);
+        while (has_unsent_frames(comm))
+            progress_wait(&waiter);
+        count_strangers(comm, count_process, -1);
+    }
+    comm_abandon(comm);
+    return MPI_SUCCESS;
+}

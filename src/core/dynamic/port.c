@@ -1,0 +1,197 @@
+/* Ports. A port's name holds its owner's passport, and so the key of its world: it is a secret. */
+#include "core/dynamic/port.h"
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "core/dynamic/dynamic.h"
+#include "core/engine/engine.h"
+#include "core/runtime/gate.h"
+#include "core/runtime/problem.h"
+#include "core/runtime/progress.h"
+
+#include <sodium.h>
+#include <sys/socket.h>
+#include <utlist.h>
+
+#define PREFIX "exeunt1:"
+/* The low bits of a port's occasion are 01 on the way to the server and 11 on the way back. */
+enum { REQUEST = 1, REPLY = 3, ENCODING = sodium_base64_VARIANT_URLSAFE_NO_PADDING };
+
+struct address {
+    struct passport owner;
+    uint64_t number;
+};
+
+struct port {
+    uint64_t number;
+    struct port *next;
+};
+
+static struct port *ports;
+
+static struct port *find_port(uint64_t number)
+{
+    struct port *port;
+    LL_SEARCH_SCALAR(ports, port, number, number);
+    return port;
+}
+
+static bool screen(const struct greeting *greeting)
+{
+    uint64_t occasion = greeting->head.occasion;
+    if ((occasion & 3) != REQUEST || find_port(occasion - REQUEST))
+        return true;
+    greeting_refuse(greeting->sender, occasion | REPLY, MPI_ERR_PORT);
+    return false;
+}
+
+void port_screen_greetings(void)
+{
+    greeting_screen = screen;
+}
+
+static int decode(const char *name, struct address *address)
+{
+    size_t length = 0, skip = strlen(PREFIX);
+    if (!name)
+        return problem(MPI_ERR_ARG, "port_name is NULL");
+    /* Names come from files and terminals, with their line ends. */
+    if (strncmp(name, PREFIX, skip) == 0 &&
+        sodium_base642bin((uint8_t *)address, sizeof *address, name + skip, strlen(name + skip), " \r\n",
+                          &length, NULL, ENCODING) == 0 &&
+        length == sizeof *address && address->owner.contact.fabric.length <= FABRIC_ADDRESS_BYTES)
+        return MPI_SUCCESS;
+    return problem(MPI_ERR_PORT, "port_name is '%.20s...', which MPI_Open_port did not make", name);
+}
+
+static int find_own(const char *name, struct port **port)
+{
+    struct address address;
+    int error = decode(name, &address);
+    *port = error ? NULL : find_port(address.number);
+    return error || *port ? error
+                          : problem(MPI_ERR_PORT, "port_name is not a port that is open in this process");
+}
+
+int port_open(char *name)
+{
+    struct address address = {.owner = passport_of(process_self)};
+    randombytes_buf(&address.number, sizeof address.number);
+    address.number <<= 2;
+    ports = memory_copy(&(struct port){address.number, ports}, sizeof *ports);
+    strcpy(name, PREFIX); // NOLINT(*insecureAPI*): the room is MPI_MAX_PORT_NAME
+    sodium_bin2base64(name + strlen(PREFIX), MPI_MAX_PORT_NAME - strlen(PREFIX), (uint8_t *)&address,
+                      sizeof address, ENCODING);
+    return MPI_SUCCESS;
+}
+
+int port_close(const char *name)
+{
+    struct port *port;
+    int error = find_own(name, &port);
+    if (error)
+        return error;
+    LL_DELETE(ports, port);
+    for (struct greeting *greeting; (greeting = greeting_take(port->number | REQUEST, NULL));
+         greeting_free(greeting))
+        greeting_refuse(greeting->sender, port->number | REPLY, MPI_ERR_PORT);
+    free(port);
+    progress_flush();
+    return MPI_SUCCESS;
+}
+
+struct meeting port_await_client(const char *name, const struct group *group, int (*hopeless)(void *),
+                                 void *state)
+{
+    struct port *port;
+    struct meeting meeting = {.error = find_own(name, &port)};
+    uint64_t number = meeting.error ? 0 : port->number;
+    for (struct waiter waiter = {0}; !meeting.error; progress_wait(&waiter)) {
+        /* A client that gave up has withdrawn with a refusal, or has closed its channel. */
+        while ((meeting.greeting = greeting_take(number | REQUEST, NULL)) &&
+               (meeting.greeting->head.error || engine_has_lost(meeting.greeting->sender)))
+            greeting_free(meeting.greeting);
+        if (meeting.greeting) {
+            meeting.own_nonce = greeting_send(meeting.greeting->sender, number | REPLY, group);
+            break;
+        }
+        meeting.error =
+            !find_port(number) ? problem(MPI_ERR_PORT, "the port has been closed") : hopeless(state);
+        if (meeting.error)
+            break;
+    }
+    return meeting;
+}
+
+static int is_revoked(void *comm)
+{
+    return comm_check_usable(comm);
+}
+
+int port_accept(const char *name, int root, struct comm *comm, struct comm **result)
+{
+    struct meeting meeting =
+        comm->rank == root ? port_await_client(name, comm->group, is_revoked, comm) : (struct meeting){0};
+    return meeting_conclude(meeting, root, comm, result);
+}
+
+static void expire(UNUSED struct timer *timer)
+{
+}
+
+static struct meeting call_on(struct process *server, uint64_t number, struct comm *comm, int64_t patience)
+{
+    struct meeting meeting = {.own_nonce = greeting_send(server, number | REQUEST, comm->group)};
+    struct timer timeout = {.expire = expire};
+    if (patience > 0)
+        progress_start_timer(&timeout, clock_now() + patience);
+    for (struct waiter waiter = {0}; !(meeting.greeting = greeting_take(number | REPLY, server));
+         progress_wait(&waiter)) {
+        meeting.error = server->state != PROCESS_LIVE || engine_has_lost(server)
+                            ? problem(MPI_ERR_PORT, "the process that opened the port is gone")
+                        : patience > 0 && !timeout.prev ? problem(MPI_ERR_PORT, "nobody has accepted in time")
+                                                        : comm_check_usable(comm);
+        if (meeting.error) {
+            greeting_refuse(server, number | REQUEST, meeting.error);
+            break;
+        }
+    }
+    progress_stop_timer(&timeout);
+    if (meeting.greeting && meeting.greeting->head.error)
+        meeting.error = problem(MPI_ERR_PORT, "the port is closed");
+    return meeting;
+}
+
+int port_connect(const char *name, struct info *info, int root, struct comm *comm, struct comm **result)
+{
+    struct address address;
+    struct meeting meeting = {.error = comm->rank == root ? decode(name, &address) : MPI_SUCCESS};
+    if (comm->rank == root && !meeting.error) {
+        struct process *server = passport_admit(&address.owner);
+        if (engine_can_reach(&server->contact))
+            meeting = call_on(server, address.number, comm, info_find_integer(info, "timeout", 0) * SECOND);
+        else
+            meeting.error =
+                problem(MPI_ERR_PORT, "the port is on another host; start both jobs with --interface");
+        process_release(server);
+    }
+    return meeting_conclude(meeting, root, comm, result);
+}
+
+int port_join(int descriptor, struct comm **result)
+{
+    char own[MPI_MAX_PORT_NAME] = "", other[MPI_MAX_PORT_NAME] = "";
+    port_open(own);
+    struct gate_pause pause = gate_suspend();
+    bool swapped = send(descriptor, own, sizeof own, MSG_NOSIGNAL) == sizeof own &&
+                   recv(descriptor, other, sizeof other, MSG_WAITALL) == sizeof other;
+    gate_resume(pause);
+    other[sizeof other - 1] = '\0';
+    struct comm *self = object_from_handle(MPI_COMM_SELF, OBJECT_COMM);
+    int error = !swapped || !self
+                    ? problem(MPI_ERR_ARG, "fd is %d, which is not a socket to a joining process", descriptor)
+                : strcmp(own, other) < 0 ? port_accept(own, 0, self, result)
+                                         : port_connect(other, NULL, 0, self, result);
+    port_close(own);
+    return error;
+}

@@ -1,0 +1,65 @@
+#include "core/lifecycle/last_words.h"
+
+#include "base/clock.h"
+#include "base/settings.h"
+#include "base/thread.h"
+
+#include <poll.h>
+#include <semaphore.h>
+#include <stdio.h>
+#include <stdio_ext.h>
+
+struct speech {
+    MPIX_Termination_function *handler;
+    void *state;
+    int cause, origin, status;
+    sem_t over;
+};
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static struct speech speech;
+
+void last_words_set_handler(MPIX_Termination_function *handler, void *state)
+{
+    pthread_mutex_lock(&mutex);
+    speech.handler = handler;
+    speech.state = state;
+    pthread_mutex_unlock(&mutex);
+}
+
+static void *speak(void *argument)
+{
+    struct speech *own = argument;
+    own->handler(own->cause, own->origin, own->status, own->state);
+    sem_post(&own->over);
+    return NULL;
+}
+
+void last_words_speak(int cause, int origin, int status)
+{
+    static struct speech own;
+    pthread_mutex_lock(&mutex);
+    own = (struct speech){speech.handler, speech.state, cause, origin, status, {{0}}};
+    pthread_mutex_unlock(&mutex);
+    sem_init(&own.over, 0, 0);
+    int64_t limit = clock_now() + settings.grace;
+    if (own.handler && thread_start("exeunt-handler", speak, &own) == 0)
+        sem_clockwait(&own.over, CLOCK_MONOTONIC, &(struct timespec){limit / SECOND, limit % SECOND});
+}
+
+/* The application's thread may hold the stream for a moment, or for good if it is blocked in a write. */
+static void flush(FILE *stream)
+{
+    for (int64_t limit = clock_now() + 20 * MILLISECOND; ftrylockfile(stream) != 0; sched_yield())
+        if (clock_now() > limit)
+            return;
+    if (__fpending(stream) && poll(&(struct pollfd){.fd = fileno(stream), .events = POLLOUT}, 1, 100) > 0)
+        fflush(stream);
+    funlockfile(stream);
+}
+
+void last_words_flush(void)
+{
+    flush(stdout);
+    flush(stderr);
+}

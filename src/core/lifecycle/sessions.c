@@ -1,0 +1,94 @@
+#include "core/lifecycle/sessions.h"
+
+#include "base/memory.h"
+#include "core/comm/session.h"
+#include "core/comm/world.h"
+#include "core/lifecycle/lifecycle.h"
+#include "core/p2p/buffered.h"
+#include "core/runtime/gate.h"
+#include "core/runtime/home.h"
+#include "core/runtime/problem.h"
+
+#include <stdio.h>
+
+static const char *const set_names[] = {"mpi://WORLD", "mpi://SELF"};
+
+int session_open(UNUSED struct info *info, struct errhandler *errhandler, struct session **result)
+{
+    int error = errhandler_check_kind(errhandler, OBJECT_SESSION);
+    if (!error)
+        error = lifecycle_add_user();
+    if (error)
+        return error;
+    gate_share();
+    struct session *session = memory_zeroed(1, sizeof *session);
+    object_create(&session->object, OBJECT_SESSION);
+    errhandler_set(session, errhandler);
+    *result = session;
+    return MPI_SUCCESS;
+}
+
+int session_close(struct session *session)
+{
+    buffered_forget(session);
+    comm_abandon_session(session);
+    errhandler_release(session->errors.handler);
+    object_destroy(&session->object);
+    free(session);
+    lifecycle_drop_user();
+    return MPI_SUCCESS;
+}
+
+int session_get_info(UNUSED struct session *session, struct info **info)
+{
+    *info = info_new();
+    info_put(*info, "thread_level", "MPI_THREAD_MULTIPLE");
+    info_put(*info, "mpi_memory_alloc_kinds", "mpi,system");
+    return MPI_SUCCESS;
+}
+
+int session_count_sets(int *count)
+{
+    *count = array_length(set_names);
+    return MPI_SUCCESS;
+}
+
+int session_name_set(int index, int *length, char *name)
+{
+    if ((size_t)index >= array_length(set_names))
+        return problem(MPI_ERR_ARG, "n is %d, but there are %zu process sets", index,
+                       array_length(set_names));
+    if (*length < 0)
+        return problem(MPI_ERR_ARG, "pset_len is %d", *length);
+    *length = snprintf(name, (size_t)*length, "%s", set_names[index]) + 1;
+    return MPI_SUCCESS;
+}
+
+static int find_set(const char *name, bool *is_world)
+{
+    *is_world = strcasecmp(name, set_names[0]) == 0;
+    if (*is_world || strcasecmp(name, set_names[1]) == 0)
+        return MPI_SUCCESS;
+    return problem(MPI_ERR_ARG, "pset_name is '%.100s', which is no process set", name);
+}
+
+int session_describe_set(const char *name, struct info **info)
+{
+    bool is_world;
+    int error = find_set(name, &is_world);
+    if (!error)
+        info_put_integer(*info = info_new(), "mpi_size", is_world ? home.welcome.size : 1);
+    return error;
+}
+
+int session_make_group(struct session *session, const char *name, struct group **group)
+{
+    bool is_world;
+    int error = find_set(name, &is_world);
+    if (error)
+        return error;
+    *group = is_world ? group_create_world(home.welcome.self.world, (int)home.welcome.size)
+                      : group_create(1, &process_self);
+    (*group)->session = session;
+    return MPI_SUCCESS;
+}

@@ -1,0 +1,150 @@
+#include "core/lifecycle/startup.h"
+
+#include "base/address.h"
+#include "base/clock.h"
+#include "base/host.h"
+#include "base/memory.h"
+#include "base/settings.h"
+#include "core/dynamic/dynamic.h"
+#include "core/engine/engine.h"
+#include "core/lifecycle/foreign.h"
+#include "core/lifecycle/tidings.h"
+#include "core/runtime/home.h"
+#include "core/runtime/problem.h"
+#include "ft/service.h"
+
+#include <sched.h>
+#include <sodium.h>
+#include <unistd.h>
+
+struct card {
+    struct member member;
+    struct fabric_address fabric;
+    bool crowded;
+};
+_Static_assert(sizeof(struct card) <= sizeof(struct link_card), "a card travels as the launcher's");
+
+static int introduce_without_mpiexec(struct link_welcome *welcome)
+{
+    *welcome = (struct link_welcome){.size = 1, .local_size = 1, .universe_size = 1, .host_count = 1};
+    randombytes_buf(&welcome->key, sizeof welcome->key);
+    randombytes_buf(&welcome->job, sizeof welcome->job);
+    welcome->self.world = welcome->job |= 1;
+    int error = home.starter == STARTED_BY_PMIX ? foreign_connect(welcome) : MPI_SUCCESS;
+    if (error)
+        return error;
+    welcome->epoch = clock_now();
+    welcome->host = host_identity("");
+    gethostname(welcome->host_name, sizeof welcome->host_name - 1);
+    bool stays_local = welcome->host_count == 1 && !settings.interface[0];
+    if (!address_choose(stays_local ? "127.0.0.1" : settings.interface, welcome->address))
+        return problem(MPI_ERR_OTHER, "no interface of %s matches EXEUNT_INTERFACE, which is '%s'",
+                       welcome->host_name, settings.interface);
+    return MPI_SUCCESS;
+}
+
+static int introduce(void)
+{
+    int link = link_connect(&home.welcome);
+    /* A program that a rank runs inherits the rank's environment, but is a job of its own. */
+    home.starter = link >= 0                                     ? STARTED_BY_MPIEXEC
+                   : link == LINK_ABSENT && foreign_is_present() ? STARTED_BY_PMIX
+                                                                 : STARTED_ALONE;
+    home.link = link;
+    return link >= 0 ? MPI_SUCCESS : introduce_without_mpiexec(&home.welcome);
+}
+
+/* A rank that was bound to fewer processors than the host has does not share them. */
+static bool is_crowded(void)
+{
+    cpu_set_t allowed;
+    bool may_be_bound = home.starter == STARTED_BY_PMIX || settings.bind_to != BIND_NONE;
+    long processors = may_be_bound || sched_getaffinity(0, sizeof allowed, &allowed) != 0
+                          ? sysconf(_SC_NPROCESSORS_ONLN)
+                          : CPU_COUNT(&allowed);
+    return home.welcome.local_size > processors;
+}
+
+static int open_listeners(struct card *card)
+{
+    const struct link_welcome *welcome = &home.welcome;
+    card->crowded = is_crowded();
+    int error = engine_open(&(struct engine_setup){
+        .self = {.id = welcome->self, .key = welcome->key, .host = welcome->host, .crowded = card->crowded},
+        .world_size = welcome->size,
+        .shared_memory = settings.transport == TRANSPORT_AUTO,
+        .crowded = card->crowded,
+        .channel_lost = tidings_of_lost_channel});
+    if (!error && (settings.transport == TRANSPORT_OFI || welcome->host_count > 1 || settings.interface[0]))
+        error = engine_open_fabric(welcome->address);
+    if (error)
+        return error;
+    card->fabric = process_self->contact.fabric;
+    error = service_open(welcome->address, welcome->host, &card->member);
+    return error ? problem(MPI_ERR_OTHER, "cannot listen on %s: %s", welcome->address, strerror(error))
+                 : MPI_SUCCESS;
+}
+
+static int exchange(const struct link_card *own, struct link_card *all)
+{
+    all[0] = *own;
+    if (home.starter == STARTED_BY_PMIX)
+        return foreign_exchange(own, all, home.welcome.size);
+    if (home.starter == STARTED_BY_MPIEXEC && !link_exchange(home.link, own, all, home.welcome.size))
+        _exit(EXIT_FAILURE); /* the job is being ended, and mpiexec has the last word */
+    return MPI_SUCCESS;
+}
+
+static int meet_world(const struct link_card *cards)
+{
+    const struct link_welcome *welcome = &home.welcome;
+    struct member *members = memory_zeroed(welcome->size, sizeof *members);
+    for (uint32_t rank = 0; rank < welcome->size; rank++) {
+        struct card card;
+        memcpy(&card, &cards[rank], sizeof card);
+        struct process_id id = {welcome->self.world, rank};
+        struct process *process = process_get(id); /* kept for good */
+        process_set_contact(process,
+                            &(struct contact){id, welcome->key, card.member.host, card.crowded, card.fabric});
+        process->member = members[rank] = card.member;
+        process->job = welcome->job;
+    }
+    int error = tidings_start(members);
+    free(members);
+    return error ? problem(MPI_ERR_OTHER, "cannot start a thread: %s", strerror(error)) : MPI_SUCCESS;
+}
+
+static int start(void)
+{
+    char reason[SETTINGS_PROBLEM_BYTES];
+    if (!settings_load(reason))
+        return problem(MPI_ERR_OTHER, "%s", reason);
+    if (sodium_init() < 0)
+        return problem(MPI_ERR_OTHER, "cannot initialize libsodium");
+    union {
+        struct link_card bytes;
+        struct card card;
+    } own = {0};
+    int error = introduce();
+    if (!error)
+        error = open_listeners(&own.card);
+    if (error)
+        return error;
+    dynamic_open();
+    struct link_card *cards = memory_zeroed(home.welcome.size, sizeof *cards);
+    error = exchange(&own.bytes, cards);
+    if (!error)
+        error = meet_world(cards);
+    free(cards);
+    return error;
+}
+
+int startup_run(void)
+{
+    static bool tried;
+    static int error;
+    if (tried)
+        return error ? problem(error, "an earlier attempt to initialize MPI has failed") : MPI_SUCCESS;
+    tried = true;
+    return error = start();
+}

@@ -1,0 +1,151 @@
+#include "core/lifecycle/tidings.h"
+
+#include "base/memory.h"
+#include "base/settings.h"
+#include "core/dynamic/dynamic.h"
+#include "core/engine/engine.h"
+#include "core/lifecycle/ending.h"
+#include "core/lifecycle/whereabouts.h"
+#include "core/recovery/recovery.h"
+#include "core/runtime/home.h"
+#include "core/runtime/progress.h"
+#include "ft/service.h"
+#include "ft/tasks.h"
+
+enum { STATUS_SILENCE = 125 };
+
+bool tidings_say_finalized;
+
+struct tiding {
+    struct errand errand;
+    struct process_id process;
+    enum fate fate;
+    uint64_t context;
+};
+
+static void post(struct tiding tiding)
+{
+    progress_post(&((struct tiding *)memory_copy(&tiding, sizeof tiding))->errand);
+}
+
+static void end_process(struct errand *errand)
+{
+    struct tiding *tiding = (struct tiding *)errand;
+    enum fate fate = tiding->fate;
+    struct process *process = process_get(tiding->process);
+    free(tiding);
+    engine_end_process(process,
+                       fate_is_failure(fate) ? PROCESS_FAILED
+                       : fate == FATE_LEFT   ? PROCESS_LEFT
+                                             : PROCESS_FINALIZED,
+                       fate == FATE_SILENT);
+    process_release(process);
+}
+
+static void hear_ended(struct process_id process, enum fate fate)
+{
+    if (fate_is_failure(fate) && settings.on_failure == ON_FAILURE_ABORT)
+        ending_suffer(&(struct ending_news){process,
+                                            fate == FATE_SILENT ? ENDING_BY_SILENCE : ENDING_BY_FAILURE,
+                                            fate == FATE_SILENT ? STATUS_SILENCE : EXIT_FAILURE, true},
+                      HEARD_OF_FAILURE);
+    post((struct tiding){{.run = end_process}, .process = process, .fate = fate});
+}
+
+static void hear_ending(const struct ending_news *ending)
+{
+    ending_suffer(ending, HEARD_BY_GOSSIP);
+}
+
+static void revoke_context(struct errand *errand)
+{
+    recovery_hear_revoke(((struct tiding *)errand)->context);
+    free(errand);
+}
+
+static void hear_revoked(uint64_t context)
+{
+    post((struct tiding){{.run = revoke_context}, .context = context});
+}
+
+static void note_finalized(UNUSED struct errand *errand)
+{
+    tidings_say_finalized = true;
+}
+
+static void hear_finalized(void)
+{
+    static struct errand errand = {.run = note_finalized};
+    progress_post(&errand);
+}
+
+static void accuse(struct process_id process)
+{
+    home_tell((struct link_message){.type = LINK_ACCUSE, .subject = process}, NULL, 0);
+}
+
+static void hear_death(const struct link_message *message)
+{
+    static const enum fate fates[LINK_CAUSE_COUNT] = {[LINK_CAUSE_SIGNAL] = FATE_CRASHED,
+                                                      [LINK_CAUSE_EXIT] = FATE_CRASHED,
+                                                      [LINK_CAUSE_SILENCE] = FATE_SILENT,
+                                                      [LINK_CAUSE_HOST_LOST] = FATE_SILENT,
+                                                      [LINK_CAUSE_FINALIZED] = FATE_FINALIZED};
+    enum fate fate = fates[message->cause] ? fates[message->cause] : FATE_LEFT;
+    /* Straight to the engine too, which may wait for a process that is no partner yet. */
+    if (ending_is_far())
+        post((struct tiding){{.run = end_process}, .process = message->subject, .fate = fate});
+    service_report(message->subject, fate);
+}
+
+static void hear_end(const struct link_message *message, bool everyone)
+{
+    static const enum ending_reason reasons[LINK_CAUSE_COUNT] = {
+        [LINK_CAUSE_ABORT] = ENDING_BY_ABORT,      [LINK_CAUSE_ERROR] = ENDING_BY_ERROR,
+        [LINK_CAUSE_SIGNAL] = ENDING_BY_FAILURE,   [LINK_CAUSE_EXIT] = ENDING_BY_FAILURE,
+        [LINK_CAUSE_SILENCE] = ENDING_BY_SILENCE,  [LINK_CAUSE_HOST_LOST] = ENDING_BY_SILENCE,
+        [LINK_CAUSE_TIMEOUT] = ENDING_BY_LAUNCHER, [LINK_CAUSE_INTERRUPT] = ENDING_BY_LAUNCHER};
+    ending_suffer(&(struct ending_news){message->subject, reasons[message->cause], message->value, everyone},
+                  HEARD_FROM_MPIEXEC);
+}
+
+static void read_link(UNUSED struct task *task)
+{
+    struct link_message message;
+    char payload[2 * MPI_MAX_PORT_NAME];
+    for (size_t bytes = sizeof payload;; bytes = sizeof payload) {
+        enum link_result result = link_receive(home.link, &message, payload, &bytes);
+        if (result == LINK_EMPTY)
+            return;
+        if (result == LINK_CLOSED)
+            ending_for_lost_launcher();
+        if (message.type == LINK_END)
+            hear_end(&message, bytes > 0);
+        else if (message.type == LINK_DEATH)
+            hear_death(&message);
+        else if (message.type == LINK_WHICH_CALL)
+            whereabouts_tell();
+        else
+            dynamic_hear(&message, payload, bytes);
+    }
+}
+
+int tidings_start(const struct member *members)
+{
+    static struct task link_task = {.run = read_link};
+    if (home.link >= 0)
+        task_watch(&link_task, home.link);
+    return service_start(&(struct service_setup){
+        .self = home.welcome.self,
+        .key = home.welcome.key,
+        .size = home.welcome.size,
+        .members = members,
+        .failure_timeout = settings.failure_timeout,
+        .rule = home.link >= 0 ? PARTITION_ANCHOR : PARTITION_MAJORITY,
+        .handlers = {hear_ended, hear_ending, hear_revoked, ending_for_expulsion, hear_finalized, accuse}});
+}
+
+void tidings_of_lost_channel(struct process *process)
+{
+    service_report_broken(process->contact.id);
+}

@@ -1,0 +1,237 @@
+#include "core/recovery/assembly.h"
+
+#include "base/memory.h"
+#include "base/probe.h"
+#include "core/coll/coll.h"
+#include "core/engine/engine.h"
+#include "core/engine/notice.h"
+#include "core/runtime/phase.h"
+#include "core/runtime/progress.h"
+
+#include <utlist.h>
+
+enum { FAN_OUT = 8 };
+
+/* A message that came before this process's first agreement on the communicator. */
+struct letter {
+    struct letter *next;
+    size_t length;
+    struct process *sender; /* a reference */
+    uint64_t bytes[];
+};
+
+struct assembly {
+    uint64_t id;
+    struct agreement machine;
+    struct group *members; /* NULL until the machine is made */
+    struct letter *early;
+    struct motion *motions;
+    bool first_is_running, closing;
+    struct process_watcher watcher;
+    UT_hash_handle hh;
+};
+
+struct part {
+    struct comm_part part;
+    struct assembly *assembly;
+};
+
+static struct assembly *assemblies;
+
+static struct assembly *find(uint64_t id)
+{
+    struct assembly *assembly;
+    HASH_FIND(hh, assemblies, &id, sizeof id, assembly);
+    return assembly;
+}
+
+static struct assembly *find_or_create(uint64_t id)
+{
+    struct assembly *assembly = find(id);
+    if (!assembly) {
+        assembly = memory_zeroed(1, sizeof *assembly);
+        assembly->id = id;
+        HASH_ADD(hh, assemblies, id, sizeof id, assembly);
+    }
+    return assembly;
+}
+
+static bool send_message(struct agreement *machine, uint32_t member, const struct agreement_message *message,
+                         const uint32_t *absent)
+{
+    struct assembly *assembly = container_of(machine, struct assembly, machine);
+    struct process *process = assembly->members->members[member];
+    struct {
+        uint64_t id;
+        struct agreement_message message;
+    } head = {assembly->id, *message};
+    notice_send(process, NOTICE_AGREEMENT, &head, sizeof head, absent,
+                message->absent_count * sizeof *absent);
+    return false;
+}
+
+static void destroy(struct assembly *assembly)
+{
+    process_unwatch(&assembly->watcher);
+    progress_release_background();
+    agreement_destroy(&assembly->machine);
+    group_release(assembly->members);
+    HASH_DEL(assemblies, assembly);
+    free(assembly);
+}
+
+/* Passes on a decision, and starts what comes next. It may free the assembly. */
+static void carry_on(struct assembly *assembly)
+{
+    struct agreement *machine = &assembly->machine;
+    while (machine->phase == AGREEMENT_IDLE && assembly->motions) {
+        struct motion *motion = assembly->motions;
+        struct event event = {assembly->first_is_running ? EVENT_AGREE_DECIDE : EVENT_AGREE_START,
+                              .context = assembly->id, .value = machine->round - assembly->first_is_running};
+        probe_event(event);
+        assembly->first_is_running = !assembly->first_is_running;
+        if (assembly->first_is_running) {
+            const struct comm *comm = motion->comm;
+            agreement_start(machine, motion->flags,
+                            process_ended_count && comm_failed_member(comm, comm->acknowledged));
+            continue;
+        }
+        DL_DELETE(assembly->motions, motion);
+        motion->decided(motion, &machine->decision, machine->round - 1);
+    }
+    if (machine->phase == AGREEMENT_IDLE && assembly->closing)
+        agreement_close(machine);
+    if (machine->phase == AGREEMENT_CLOSED)
+        destroy(assembly);
+}
+
+static void hear_of_end(struct process_watcher *watcher, struct process *process)
+{
+    struct assembly *assembly = container_of(watcher, struct assembly, watcher);
+    int member = group_rank_of(assembly->members, process);
+    if (member == MPI_UNDEFINED)
+        return;
+    agreement_note_end(&assembly->machine, (uint32_t)member, process->state == PROCESS_FAILED);
+    agreement_advance(&assembly->machine);
+    carry_on(assembly);
+}
+
+static void take_message(struct assembly *assembly, const struct process *sender, const void *bytes,
+                         size_t length)
+{
+    int member = group_rank_of(assembly->members, sender);
+    if (member != MPI_UNDEFINED)
+        agreement_receive(&assembly->machine, (uint32_t)member, bytes, length);
+}
+
+/* A notice is the communicator's id and a message of the machine. */
+static void hear(struct process *sender, const void *bytes, size_t length)
+{
+    const uint64_t *id = bytes;
+    if (length < sizeof *id)
+        return;
+    length -= sizeof *id;
+    struct assembly *assembly = find(*id);
+    struct agreement_message reply;
+    if (assembly && assembly->members) {
+        take_message(assembly, sender, id + 1, length);
+        carry_on(assembly);
+    } else if (!assembly && agreement_answer_closed(id + 1, length, &reply)) {
+        if (reply.kind)
+            notice_send(sender, NOTICE_AGREEMENT, id, sizeof *id, &reply, sizeof reply);
+    } else {
+        struct letter *letter = memory_allocate(sizeof *letter + length);
+        *letter = (struct letter){.length = length, .sender = process_retain(sender)};
+        memcpy(letter->bytes, id + 1, length);
+        assembly = find_or_create(*id);
+        LL_APPEND(assembly->early, letter);
+    }
+}
+
+__attribute__((constructor)) static void listen_for_notices(void)
+{
+    notice_listen(NOTICE_AGREEMENT, hear);
+}
+
+/* Not when the user frees the communicator, but when its last motion has let go of it. */
+static void destroy_part(struct comm_part *part)
+{
+    struct assembly *assembly = ((struct part *)part)->assembly;
+    free(part);
+    assembly->closing = true;
+    if (library_phase == PHASE_ACTIVE)
+        carry_on(assembly);
+}
+
+static struct group *join_groups(const struct comm *comm)
+{
+    if (!comm->inter)
+        return group_retain(comm->group);
+    int size = comm->size + comm->peers->size;
+    struct process **members = memory_zeroed((size_t)size, sizeof(struct process *));
+    memcpy(members + coll_local_offset(comm), comm->group->members, comm->size * sizeof(struct process *));
+    memcpy(members + coll_remote_offset(comm), comm->peers->members,
+           comm->peers->size * sizeof(struct process *));
+    struct group *group = group_create(size, members);
+    free(members);
+    return group;
+}
+
+static void convene(struct comm *comm)
+{
+    struct assembly *assembly = find_or_create(comm->id);
+    struct group *members = assembly->members = join_groups(comm);
+    comm->parts[COMM_PART_RECOVERY] =
+        memory_copy(&(struct part){{.destroy = destroy_part}, assembly}, sizeof(struct part));
+    agreement_create(&assembly->machine,
+                     &(struct agreement_setup){(uint32_t)members->rank, (uint32_t)members->size, FAN_OUT,
+                                               false, send_message});
+    for (struct letter *letter; (letter = assembly->early); free(letter)) {
+        assembly->early = letter->next;
+        take_message(assembly, letter->sender, letter->bytes, letter->length);
+        process_release(letter->sender);
+    }
+    for (int member = 0; process_ended_count && member < members->size; member++)
+        if (members->members[member]->state != PROCESS_LIVE)
+            agreement_note_end(&assembly->machine, (uint32_t)member,
+                               members->members[member]->state == PROCESS_FAILED);
+    agreement_advance(&assembly->machine);
+    assembly->watcher.ended = hear_of_end;
+    process_watch(&assembly->watcher);
+    /* After a failure the others may need a decision from here, while the application computes. */
+    progress_hold_background();
+}
+
+static struct assembly *assembly_of(const struct motion *motion)
+{
+    return ((struct part *)motion->comm->parts[COMM_PART_RECOVERY])->assembly;
+}
+
+void assembly_propose(struct motion *motion)
+{
+    progress_heed();
+    if (!motion->comm->parts[COMM_PART_RECOVERY])
+        convene(motion->comm);
+    struct assembly *assembly = assembly_of(motion);
+    DL_APPEND(assembly->motions, motion);
+    carry_on(assembly);
+}
+
+struct process *assembly_find_absentee(const struct motion *motion)
+{
+    struct assembly *assembly = assembly_of(motion);
+    uint32_t awaited[AGREEMENT_FAN_OUT_LIMIT];
+    /* After an end, a member may have decided and gone on to MPI_Finalize, and it will still answer. */
+    size_t count = assembly->machine.view.size ? 0 : agreement_awaited(&assembly->machine, awaited);
+    for (size_t i = 0; i < count; i++)
+        if (engine_is_finalizing(assembly->members->members[awaited[i]]))
+            return assembly->members->members[awaited[i]];
+    return NULL;
+}
+
+void assembly_withdraw(struct motion *motion)
+{
+    struct assembly *assembly = assembly_of(motion);
+    assembly->first_is_running &= assembly->motions != motion;
+    DL_DELETE(assembly->motions, motion);
+}

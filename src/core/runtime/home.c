@@ -1,0 +1,3 @@
+#include "core/runtime/home.h"
+
+struct home home = {.link = -1};

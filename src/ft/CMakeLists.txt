@@ -1,0 +1,1 @@
+exeunt_layer(ft exeunt_base)

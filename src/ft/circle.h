@@ -1,0 +1,72 @@
+/* What a node knows of one world, and what the parts of the node share. Only they include this. */
+#pragma once
+
+#include "base/clock.h"
+#include "ft/node.h"
+
+/* A roll call and the vote that follows it. */
+struct census {
+    int64_t began, next_burst, ballot_opened, ballot_at;
+    uint32_t cursor, called; /* positions on the ring */
+    bool has_sentenced, is_forced;
+    struct ranks present, pledged;
+};
+
+struct circle {
+    uint64_t world;
+    struct ranks members; /* all of its own world; the partners in another */
+    struct ranks ended, fates[FATE_COUNT];
+    bool supervised, entered, awaited;
+
+    /* detector.c */
+    uint32_t target; /* whom this process watches, or RANKS_NONE */
+    int64_t heard, next_ping;
+    bool suspects;
+    struct census *census;
+    struct circle *next;
+};
+
+/* NULL if nothing is known of the world. */
+struct circle *circle_find(const struct node *node, uint64_t world);
+struct circle *circle_of(struct node *node, uint64_t world);
+/* Frees it if it holds nothing. */
+void circle_forget_if_empty(struct node *node, struct circle *circle);
+void circle_destroy(struct node *node, struct circle *circle);
+/* The first live member from this rank on, wrapping around; RANKS_NONE if there is none. */
+uint32_t circle_next_live(const struct circle *circle, uint32_t from);
+/* Notes the fate of those that had none, tells the driver, and says whether there were any. */
+bool circle_note_fate(struct node *node, struct circle *circle, struct run ranks, enum fate fate);
+/* The step of a ring that visits every rank and whose neighbours lie far apart, so on different hosts. */
+uint32_t circle_stride(uint32_t size);
+
+static inline bool circle_is_live(const struct circle *circle, uint32_t rank)
+{
+    return ranks_contain(&circle->members, rank) && !ranks_contain(&circle->ended, rank);
+}
+
+static inline struct process_id circle_member(const struct circle *circle, uint32_t rank)
+{
+    return (struct process_id){circle->world, rank};
+}
+
+static inline uint32_t node_rank(const struct node *node)
+{
+    return (uint32_t)node->setup.self.rank;
+}
+
+static inline void node_wake_by(struct node *node, int64_t time)
+{
+    node->deadline = time < node->deadline ? time : node->deadline;
+}
+
+/* Sends a datagram with no facts. */
+void node_say(struct node *node, enum datagram_kind kind, struct process_id to, int64_t value,
+              struct process_id subject, unsigned flags);
+void node_answer(struct node *node, const struct datagram *question, enum datagram_kind kind);
+void node_expel(struct node *node, enum expulsion why);
+
+/* Doubles the pause between two tries, within bounds. */
+static inline int64_t pause_after(int64_t pause)
+{
+    return !pause ? 20 * MILLISECOND : pause < 250 * MILLISECOND ? 2 * pause : pause;
+}

@@ -1,0 +1,28 @@
+/* Carries a node's datagrams over UDP, and lets none in that lacks the key. A datagram is sealed with the key
+ * of the world whose member is asked, so one from another job fails the check. Call with the service's lock
+ * held. */
+#pragma once
+
+#include "ft/datagram.h"
+
+/* Binds the socket. Returns its descriptor, or a negative errno value. */
+int courier_listen(const char *address, struct control_address *bound);
+/* Copies the table of this process's own world. */
+void courier_open(struct process_id self, const struct world_key *key, const struct member *members,
+                  uint32_t size);
+/* NULL for a process that is neither of this world nor a partner. */
+const struct member *courier_member(struct process_id process);
+void courier_add_partner(struct process_id process, const struct world_key *key, const struct member *member);
+void courier_remove_partner(struct process_id process);
+
+void courier_send(const struct datagram *datagram);
+/* Takes one datagram from the socket. Returns its length, 0 for one that was refused or put off, or -1 if
+ * there is none. An answer to it must be sent before the next call. */
+long courier_receive(struct datagram *datagram);
+
+/* For fault injection. Returns how long to delay a datagram to or from the peer: 0 for not at all, NEVER to
+ * drop it. Only outgoing ones can be delayed. */
+typedef int64_t courier_filter(struct process_id peer, bool outgoing);
+void courier_set_filter(courier_filter *filter);
+/* Sends the delayed datagrams whose time has come. Returns the time of the next. */
+int64_t courier_send_delayed(int64_t now);

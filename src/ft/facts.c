@@ -1,0 +1,79 @@
+#include "ft/facts.h"
+
+#include "base/probe.h"
+#include "ft/gossip.h"
+
+static bool is_own_finding(const struct node *node)
+{
+    return process_id_equal(node->informant, node->setup.self);
+}
+
+static bool names_self(const struct node *node, const struct fact *fact)
+{
+    return fact->world == node->setup.self.world && fact->first <= node_rank(node) &&
+           node_rank(node) < fact->end;
+}
+
+static void learn_fate(struct node *node, const struct fact *fact)
+{
+    if (names_self(node, fact))
+        node_expel(node, EXPELLED_FENCED);
+    if (circle_note_fate(node, circle_of(node, fact->world), (struct run){fact->first, fact->end},
+                         fact->code))
+        gossip_log(node, *fact);
+}
+
+static bool is_part_of(const struct fact *fact, const struct fact *last)
+{
+    return fact->kind == FACT_ENDING && process_id_equal(fact->origin, last->origin);
+}
+
+/* An ending counts only when its last range has come, or a process in its scope would first hear that others
+ * have left, and raise errors about them. */
+static void learn_ending(struct node *node, const struct fact *last)
+{
+    struct ending_news news = {last->origin, last->code, last->status, .everyone = last->world == 0};
+    bool in_scope = news.everyone, was_leaving = node->leaving;
+    for (const struct entry *entry = node->log; entry; entry = entry->hh.next)
+        in_scope |= is_part_of(&entry->fact, last) && names_self(node, &entry->fact);
+    node->ends_everyone |= news.everyone;
+    if (in_scope)
+        node->over = node->leaving = true;
+    if (!was_leaving && !is_own_finding(node)) {
+        probe_event((struct event){EVENT_LEARN_ENDING, news.origin, node->informant, 0, news.status});
+        node->setup.driver->ending(node, &news, in_scope);
+    }
+    for (const struct entry *entry = node->log; entry && !news.everyone; entry = entry->hh.next)
+        if (is_part_of(&entry->fact, last) && entry->fact.world)
+            circle_note_fate(node, circle_of(node, entry->fact.world),
+                             (struct run){entry->fact.first, entry->fact.end}, FATE_LEFT);
+}
+
+static bool is_well_formed(const struct fact *fact)
+{
+    if (fact->kind == 0 || fact->kind >= FACT_KINDS || fact->first > fact->end || fact->end == RANKS_NONE)
+        return false;
+    if (fact->kind == FACT_FATE)
+        return fact->code != FATE_LIVE && fact->code < FATE_COUNT;
+    return fact->kind != FACT_ENDING || fact->code < ENDING_REASONS;
+}
+
+void facts_learn(struct node *node, struct fact fact)
+{
+    if (!is_well_formed(&fact))
+        return;
+    if (fact.kind == FACT_FATE) {
+        learn_fate(node, &fact);
+        return;
+    }
+    if (!gossip_log(node, fact))
+        return;
+    if (fact.kind == FACT_ENDING && fact.number == 0) {
+        learn_ending(node, &fact);
+    } else if (fact.kind == FACT_ENTERED) {
+        circle_of(node, fact.world)->entered = true;
+    } else if (fact.kind == FACT_REVOKE && !is_own_finding(node) && !node->over) {
+        probe_event((struct event){EVENT_LEARN_REVOKE, .informant = node->informant, .context = fact.world});
+        node->setup.driver->revoked(node, fact.world);
+    }
+}

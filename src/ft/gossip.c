@@ -1,0 +1,225 @@
+#include "ft/gossip.h"
+
+#include "base/memory.h"
+
+#include <utlist.h>
+
+/* How long a former neighbour is still offered the log. It may be in the scope of an ending there. */
+#define PARTING_TIME (2 * SECOND)
+enum { OVERLAY_RADIX = 4, FACT_KEY_BYTES = offsetof(struct fact, lifetime) };
+
+struct edge {
+    struct process_id peer;
+    int64_t noted, sent; /* the numbers of facts */
+    int64_t retry_at, pause;
+    int64_t parts_at; /* NEVER for a neighbour */
+    bool excused;
+    struct edge *next;
+};
+
+bool gossip_log(struct node *node, struct fact fact)
+{
+    struct entry *entry;
+    HASH_FIND(hh, node->log, &fact, FACT_KEY_BYTES, entry);
+    if (entry)
+        return false;
+    entry = memory_allocate(sizeof *entry);
+    *entry = (struct entry){.fact = fact, .number = ++node->log_length, .expires = NEVER};
+    if (fact.lifetime)
+        entry->expires = node->now + fact.lifetime * MILLISECOND;
+    if (entry->expires < node->next_expiry)
+        node->next_expiry = entry->expires;
+    HASH_ADD(hh, node->log, fact, FACT_KEY_BYTES, entry);
+    return true;
+}
+
+static void drop_expired(struct node *node)
+{
+    struct entry *entry, *next;
+    node->next_expiry = NEVER;
+    HASH_ITER (hh, node->log, entry, next) {
+        if (entry->expires <= node->now) {
+            HASH_DEL(node->log, entry);
+            free(entry);
+        } else if (entry->expires < node->next_expiry) {
+            node->next_expiry = entry->expires;
+        }
+    }
+}
+
+static struct edge *find_edge(const struct node *node, struct process_id peer)
+{
+    struct edge *edge = node->edges;
+    while (edge && !process_id_equal(edge->peer, peer))
+        edge = edge->next;
+    return edge;
+}
+
+static void add_edge(struct node *node, struct process_id peer, int64_t parts_at)
+{
+    if (peer.rank == RANKS_NONE || process_id_equal(peer, node->setup.self))
+        return;
+    struct edge *edge = find_edge(node, peer);
+    if (!edge) {
+        edge = memory_zeroed(1, sizeof *edge);
+        edge->peer = peer;
+        LL_APPEND(node->edges, edge);
+    }
+    if (parts_at > edge->parts_at)
+        edge->parts_at = parts_at;
+}
+
+void gossip_confide(struct node *node, struct process_id process)
+{
+    add_edge(node, process, node->now + PARTING_TIME);
+}
+
+void gossip_excuse(struct node *node, struct process_id process)
+{
+    struct edge *edge = find_edge(node, process);
+    if (edge)
+        edge->excused = true;
+}
+
+static uint32_t previous_live(const struct circle *own, uint32_t from, uint32_t size)
+{
+    uint32_t rank = ranks_previous_outside(&own->ended, from);
+    return rank == RANKS_NONE ? ranks_previous_outside(&own->ended, size - 1) : rank;
+}
+
+void gossip_rewire(struct node *node)
+{
+    const struct circle *own = node->circles;
+    uint32_t size = node->setup.size, rank = node_rank(node);
+    for (struct edge *edge = node->edges; edge; edge = edge->next) {
+        const struct circle *circle = circle_find(node, edge->peer.world);
+        if (edge->parts_at == NEVER)
+            edge->parts_at = node->now + PARTING_TIME;
+        if (!circle || !ranks_contain(&circle->members, (uint32_t)edge->peer.rank) ||
+            fate_is_failure(node_fate_of(node, edge->peer)))
+            edge->excused = true, edge->parts_at = 0;
+    }
+    for (uint64_t distance = 1; distance < size; distance *= OVERLAY_RADIX) {
+        add_edge(node, circle_member(own, circle_next_live(own, (uint32_t)((rank + distance) % size))),
+                 NEVER);
+        add_edge(node,
+                 circle_member(own, previous_live(own, (uint32_t)((rank + size - distance) % size), size)),
+                 NEVER);
+    }
+    if (node->departure == DEPARTURE_WAITING)
+        add_edge(node, circle_member(own, node->parent), NEVER);
+    for (const struct circle *other = own->next; other; other = other->next)
+        add_edge(node, circle_member(other, circle_next_live(other, rank)), NEVER);
+}
+
+static bool is_level(const struct node *node, const struct edge *edge)
+{
+    return edge->excused || edge->noted == node->log_length;
+}
+
+bool gossip_is_level_with(const struct node *node, struct process_id neighbour)
+{
+    const struct edge *edge = find_edge(node, neighbour);
+    return edge && is_level(node, edge);
+}
+
+void gossip_hear_noted(struct node *node, struct process_id neighbour, int64_t number)
+{
+    struct edge *edge = find_edge(node, neighbour);
+    if (!edge || number <= edge->noted || number > node->log_length)
+        return;
+    edge->noted = number;
+    edge->pause = 0;
+}
+
+static const struct entry *first_after(const struct node *node, int64_t number)
+{
+    const struct entry *first = NULL;
+    const struct entry *entry = node->log ? ELMT_FROM_HH(node->log->hh.tbl, node->log->hh.tbl->tail) : NULL;
+    for (; entry && entry->number > number; entry = entry->hh.prev)
+        first = entry;
+    return first;
+}
+
+static void send_facts(struct node *node, struct edge *edge)
+{
+    struct datagram datagram = {.kind = DATAGRAM_FACTS,
+                                .flags = node->leaving ? DATAGRAM_LEAVING : 0,
+                                .from = node->setup.self,
+                                .to = edge->peer};
+    const struct entry *entry = first_after(node, edge->noted);
+    for (; entry && datagram.fact_count < DATAGRAM_FACT_LIMIT; entry = entry->hh.next) {
+        struct fact fact = entry->fact;
+        /* What is left of its life travels with it, so that it cannot go round for ever. */
+        if (fact.lifetime && entry->expires - node->now < SECOND)
+            continue;
+        if (fact.lifetime)
+            fact.lifetime = (uint32_t)((entry->expires - node->now) / MILLISECOND);
+        datagram.facts[datagram.fact_count++] = fact;
+    }
+    datagram.value = edge->sent = entry ? entry->number - 1 : node->log_length;
+    edge->pause = pause_after(edge->pause);
+    edge->retry_at = node->now + edge->pause;
+    node->setup.driver->send(node, &datagram);
+}
+
+static bool is_due(const struct node *node, const struct edge *edge)
+{
+    bool more_would_fit = edge->sent < node->log_length && edge->sent - edge->noted < DATAGRAM_FACT_LIMIT;
+    return more_would_fit || edge->retry_at <= node->now;
+}
+
+void gossip_settle(struct node *node)
+{
+    if (node->next_expiry <= node->now)
+        drop_expired(node);
+    struct edge *edge, *next;
+    LL_FOREACH_SAFE (node->edges, edge, next) {
+        if (edge->parts_at != NEVER && (is_level(node, edge) || edge->parts_at <= node->now)) {
+            LL_DELETE(node->edges, edge);
+            free(edge);
+        } else if (!is_level(node, edge)) {
+            if (is_due(node, edge))
+                send_facts(node, edge);
+            node_wake_by(node, edge->retry_at);
+        }
+    }
+}
+
+void gossip_say_farewell(struct node *node)
+{
+    for (struct edge *edge = node->edges; edge; edge = edge->next)
+        if (!edge->excused && is_level(node, edge))
+            send_facts(node, edge);
+}
+
+bool node_has_handed_on(const struct node *node)
+{
+    const struct edge *edge = node->edges;
+    while (edge && is_level(node, edge))
+        edge = edge->next;
+    return !edge;
+}
+
+size_t gossip_neighbours(const struct node *node, struct process_id *neighbours, size_t room)
+{
+    size_t count = 0;
+    for (const struct edge *edge = node->edges; edge && count < room; edge = edge->next)
+        if (edge->parts_at == NEVER && edge->peer.world == node->setup.self.world)
+            neighbours[count++] = edge->peer;
+    return count;
+}
+
+void gossip_destroy(struct node *node)
+{
+    struct entry *entry = node->log;
+    HASH_CLEAR(hh, node->log);
+    while (entry) {
+        struct entry *newer = entry->hh.next;
+        free(entry);
+        entry = newer;
+    }
+    struct edge *edge, *next;
+    LL_FOREACH_SAFE (node->edges, edge, next)
+        free(edge);
+}

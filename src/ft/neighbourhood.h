@@ -1,0 +1,13 @@
+/* The processes of this host, for launchers that report no deaths. Each watches the next one through the
+ * kernel, which tells of a crash at once. Any thread may call these. */
+#pragma once
+
+#include "ft/news.h"
+
+/* Fills in who this process is to the kernel. */
+void neighbourhood_describe(struct member *self);
+/* Whether the one's pid means anything to the other. */
+bool neighbourhood_is_shared(const struct member *self, const struct member *other);
+/* A descriptor that becomes readable when the process ends; -1 with errno ESRCH if it has. */
+int neighbourhood_open(const struct member *member);
+void neighbourhood_signal(const struct member *member, int signal);

@@ -1,0 +1,267 @@
+/* Hands each event to the part that it concerns, and then lets every part do what has become due. */
+#include "ft/node.h"
+
+#include "base/memory.h"
+#include "ft/census.h"
+#include "ft/departure.h"
+#include "ft/detector.h"
+#include "ft/facts.h"
+#include "ft/gossip.h"
+#include "ft/rupture.h"
+
+/* A revocation need only outlast the longest time for which a process can be cut off and not fail. */
+#define LEAST_REVOCATION_LIFE (30 * SECOND)
+#define MOST_REVOCATION_LIFE (3600 * SECOND)
+
+static void begin(struct node *node, int64_t now)
+{
+    node->now = now;
+    node->informant = node->setup.self;
+    if (now > node->deadline && node->setup.timeout != NEVER)
+        detector_excuse_delay(node, now - node->deadline);
+}
+
+static void settle(struct node *node)
+{
+    do {
+        node->deadline = NEVER;
+        if (node->membership_changed) {
+            node->membership_changed = false;
+            departure_reparent(node);
+            detector_retarget(node);
+            gossip_rewire(node);
+        }
+        rupture_settle(node);
+        detector_settle(node);
+    } while (node->membership_changed);
+    departure_settle(node);
+    gossip_settle(node);
+}
+
+void node_create(struct node *node, const struct node_setup *setup, int64_t now)
+{
+    *node =
+        (struct node){.setup = *setup, .deadline = NEVER, .next_expiry = NEVER, .membership_changed = true};
+    begin(node, now);
+    ranks_add(&circle_of(node, setup->self.world)->members, 0, setup->size);
+    settle(node);
+}
+
+void node_destroy(struct node *node)
+{
+    while (node->circles) {
+        census_abandon(node->circles);
+        circle_destroy(node, node->circles);
+    }
+    gossip_destroy(node);
+    rupture_destroy(node);
+    ranks_clear(&node->ready);
+}
+
+enum fate node_fate_of(const struct node *node, struct process_id process)
+{
+    const struct circle *circle = circle_find(node, process.world);
+    for (enum fate fate = FATE_CRASHED; circle && circle->ended.total && fate < FATE_COUNT; fate++)
+        if (ranks_contain(&circle->fates[fate], (uint32_t)process.rank))
+            return fate;
+    return FATE_LIVE;
+}
+
+static void hear_facts(struct node *node, const struct datagram *datagram)
+{
+    bool was_level = gossip_is_level_with(node, datagram->from);
+    for (uint32_t i = 0; i < datagram->fact_count; i++)
+        facts_learn(node, datagram->facts[i]);
+    if (was_level)
+        gossip_hear_noted(node, datagram->from, node->log_length);
+    /* First, so that the answer can say that this node is leaving. */
+    departure_settle(node);
+    if (datagram->fact_count || !(datagram->flags & DATAGRAM_LEAVING))
+        node_answer(node, datagram, DATAGRAM_NOTED);
+}
+
+static void dispatch(struct node *node, const struct datagram *datagram)
+{
+    switch ((enum datagram_kind)datagram->kind) {
+    case DATAGRAM_PING:
+    case DATAGRAM_PING_FOR:
+    case DATAGRAM_VOUCH:
+    case DATAGRAM_PONG:
+        detector_hear(node, datagram);
+        break;
+    case DATAGRAM_FACTS:
+        hear_facts(node, datagram);
+        break;
+    case DATAGRAM_NOTED:
+        gossip_hear_noted(node, datagram->from, datagram->value);
+        break;
+    case DATAGRAM_ROLL:
+    case DATAGRAM_BALLOT:
+    case DATAGRAM_DOUBT:
+    case DATAGRAM_PRESENT:
+    case DATAGRAM_PLEDGE:
+        census_hear(node, datagram);
+        break;
+    case DATAGRAM_READY:
+    case DATAGRAM_COUNTED:
+        departure_hear(node, datagram);
+        break;
+    case DATAGRAM_BROKEN:
+    case DATAGRAM_YIELD:
+        rupture_hear(node, datagram);
+        break;
+    case DATAGRAM_FENCED:
+        node_expel(node, EXPELLED_FENCED);
+        break;
+    case DATAGRAM_KINDS:
+        break;
+    }
+}
+
+void node_receive(struct node *node, const struct datagram *datagram, size_t bytes, int64_t now)
+{
+    if (bytes < offsetof(struct datagram, facts) || datagram->fact_count > DATAGRAM_FACT_LIMIT ||
+        bytes != datagram_bytes(datagram) || datagram->from.rank >= RANKS_NONE)
+        return;
+    begin(node, now);
+    node->informant = datagram->from;
+    enum fate fate = node_fate_of(node, datagram->from);
+    if (fate == FATE_SILENT && !datagram_is_answer(datagram))
+        node_answer(node, datagram, DATAGRAM_FENCED);
+    else if (fate != FATE_SILENT)
+        dispatch(node, datagram);
+    if (datagram->flags & DATAGRAM_LEAVING)
+        gossip_excuse(node, datagram->from);
+    else if ((fate == FATE_LEFT || (node->leaving && fate == FATE_LIVE)) && datagram->kind == DATAGRAM_PING)
+        gossip_confide(node, datagram->from); /* it has missed the news */
+    settle(node);
+}
+
+void node_tick(struct node *node, int64_t now)
+{
+    begin(node, now);
+    settle(node);
+}
+
+void node_report(struct node *node, struct process_id process, enum fate fate, bool spread, int64_t now)
+{
+    struct run rank = {(uint32_t)process.rank, (uint32_t)process.rank + 1};
+    begin(node, now);
+    node->informant = (struct process_id){0};
+    /* A world of another job hears nothing from this job's launcher. */
+    for (const struct circle *other = node->circles->next; other; other = other->next)
+        spread |= other->members.total && !other->supervised;
+    if (spread && fate != FATE_LEFT)
+        facts_learn(node, fact_of_fate(process.world, rank, fate));
+    else if (circle_find(node, process.world))
+        circle_note_fate(node, circle_of(node, process.world), rank, fate);
+    gossip_excuse(node, process);
+    settle(node);
+}
+
+void node_report_broken(struct node *node, struct process_id process, int64_t now)
+{
+    begin(node, now);
+    rupture_report(node, process);
+    settle(node);
+}
+
+static int compare_processes(const void *a, const void *b)
+{
+    const struct process_id *first = a, *second = b;
+    if (first->world != second->world)
+        return first->world < second->world ? -1 : 1;
+    return first->rank < second->rank ? -1 : first->rank > second->rank;
+}
+
+static bool continues_run(const struct process_id *sorted, size_t index)
+{
+    return index && sorted[index].world == sorted[index - 1].world &&
+           sorted[index].rank <= sorted[index - 1].rank + 1;
+}
+
+static void announce_scope(struct node *node, struct fact fact, const struct process_id *scope, size_t count)
+{
+    struct process_id *sorted = memory_copy(scope, count * sizeof *scope);
+    qsort(sorted, count, sizeof *sorted, compare_processes);
+    for (size_t i = 0; i < count; i++)
+        fact.number += !continues_run(sorted, i);
+    for (size_t i = 0; i < count; i++) {
+        if (!continues_run(sorted, i))
+            fact.first = (uint32_t)sorted[i].rank;
+        if (i + 1 < count && continues_run(sorted, i + 1))
+            continue;
+        fact.world = sorted[i].world;
+        fact.end = (uint32_t)sorted[i].rank + 1;
+        fact.number--;
+        facts_learn(node, fact);
+    }
+    free(sorted);
+}
+
+void node_announce(struct node *node, const struct ending_news *ending, const struct process_id *scope,
+                   size_t count, int64_t now)
+{
+    struct fact fact = {
+        .kind = FACT_ENDING, .code = ending->cause, .status = ending->status, .origin = ending->origin};
+    begin(node, now);
+    if (ending->everyone)
+        facts_learn(node, fact);
+    else
+        announce_scope(node, fact, scope, count);
+    settle(node);
+}
+
+void node_revoke(struct node *node, uint64_t context, int64_t now)
+{
+    int64_t timeout = node->setup.timeout;
+    int64_t life =
+        timeout > MOST_REVOCATION_LIFE / 8 ? MOST_REVOCATION_LIFE : LEAST_REVOCATION_LIFE + 6 * timeout;
+    begin(node, now);
+    facts_learn(node, (struct fact){
+                          .kind = FACT_REVOKE, .world = context, .lifetime = (uint32_t)(life / MILLISECOND)});
+    settle(node);
+}
+
+void node_finalize(struct node *node, bool connected, int64_t now)
+{
+    begin(node, now);
+    departure_enter(node, connected);
+    settle(node);
+}
+
+void node_connect(struct node *node, struct process_id partner, bool supervised, int64_t now)
+{
+    struct run rank = {(uint32_t)partner.rank, (uint32_t)partner.rank + 1};
+    begin(node, now);
+    struct circle *circle = circle_of(node, partner.world);
+    circle->supervised = supervised;
+    ranks_add(&circle->members, rank.first, rank.end);
+    if (node_fate_of(node, partner) != FATE_LIVE)
+        node->setup.driver->ended(node, partner.world, rank, node_fate_of(node, partner));
+    node->membership_changed = true;
+    settle(node);
+}
+
+void node_disconnect(struct node *node, struct process_id partner, int64_t now)
+{
+    begin(node, now);
+    struct circle *circle = circle_of(node, partner.world);
+    ranks_remove(&circle->members, (uint32_t)partner.rank);
+    census_abandon(circle);
+    circle_forget_if_empty(node, circle);
+    node->membership_changed = true;
+    settle(node);
+}
+
+void node_leave(struct node *node, const struct process_id *confidant, int64_t now)
+{
+    begin(node, now);
+    if (!node->leaving) {
+        node->over = node->leaving = true;
+        gossip_say_farewell(node);
+    }
+    if (confidant && node_fate_of(node, *confidant) == FATE_LIVE)
+        gossip_confide(node, *confidant);
+    settle(node);
+}

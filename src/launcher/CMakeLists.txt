@@ -1,0 +1,17 @@
+# The shared libev exports event_* symbols that would shadow those of libevent, which PMIx uses.
+find_library(EV_ARCHIVE libev.a REQUIRED)
+pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
+
+file(GLOB sources CONFIGURE_DEPENDS */*.c)
+add_library(exeunt_launcher STATIC ${sources})
+target_link_libraries(exeunt_launcher PUBLIC exeunt_base ${EV_ARCHIVE} PkgConfig::PMIX PkgConfig::HWLOC
+                      PkgConfig::JANSSON)
+target_link_options(exeunt_launcher INTERFACE LINKER:--exclude-libs,ALL)
+
+add_executable(mpiexec main.c)
+target_link_libraries(mpiexec PRIVATE exeunt_launcher)
+set_target_properties(mpiexec PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+file(CREATE_LINK mpiexec ${PROJECT_BINARY_DIR}/bin/mpirun SYMBOLIC)
+install(TARGETS mpiexec RUNTIME DESTINATION bin)
+install(FILES ${PROJECT_BINARY_DIR}/bin/mpirun DESTINATION bin)

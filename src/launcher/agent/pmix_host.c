@@ -1,0 +1,189 @@
+#include "launcher/agent/pmix_host.h"
+
+#include "base/memory.h"
+#include "launcher/agent/binding.h"
+
+#include <pmix.h>
+#include <pmix_server.h>
+#include <pthread.h>
+#include <utlist.h>
+
+/* A request from the server's thread, on its way to the agent's. */
+struct upcall {
+    pmix_proc_t process;
+    uint64_t world;
+    bool aborts;
+    int status;
+    struct bytes data;
+    pmix_modex_cbfunc_t fence_done;
+    void *cookie;
+    struct upcall *next;
+};
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static struct upcall *upcalls, *fences;
+static ev_async bell;
+
+static void post(struct upcall upcall)
+{
+    struct upcall *copy = memory_copy(&upcall, sizeof upcall);
+    pthread_mutex_lock(&mutex);
+    LL_APPEND(upcalls, copy);
+    pthread_mutex_unlock(&mutex);
+    ev_async_send(EV_DEFAULT, &bell);
+}
+
+static pmix_status_t on_client(UNUSED const pmix_proc_t *process, UNUSED void *object,
+                               UNUSED pmix_op_cbfunc_t done, UNUSED void *cookie)
+{
+    return PMIX_OPERATION_SUCCEEDED;
+}
+
+/* It gets no answer, since the caller is about to be ended. */
+static pmix_status_t on_abort(const pmix_proc_t *process, UNUSED void *object, int status,
+                              UNUSED const char text[], UNUSED pmix_proc_t victims[], UNUSED size_t count,
+                              UNUSED pmix_op_cbfunc_t done, UNUSED void *cookie)
+{
+    post((struct upcall){.process = *process, .aborts = true, .status = status});
+    return PMIX_SUCCESS;
+}
+
+static pmix_status_t on_fence(const pmix_proc_t members[], size_t count, UNUSED const pmix_info_t options[],
+                              UNUSED size_t option_count, char *data, size_t bytes, pmix_modex_cbfunc_t done,
+                              void *cookie)
+{
+    if (count != 1 || members[0].rank != PMIX_RANK_WILDCARD)
+        return PMIX_ERR_NOT_SUPPORTED;
+    struct upcall upcall = {.process = members[0], .fence_done = done, .cookie = cookie};
+    bytes_append(&upcall.data, data, bytes);
+    post(upcall);
+    return PMIX_SUCCESS;
+}
+
+static void take_upcalls(UNUSED struct ev_loop *loop, UNUSED ev_async *watcher, UNUSED int events)
+{
+    pthread_mutex_lock(&mutex);
+    struct upcall *list = upcalls, *upcall, *next;
+    upcalls = NULL;
+    pthread_mutex_unlock(&mutex);
+    LL_FOREACH_SAFE (list, upcall, next) {
+        const struct local_world *world = agent.worlds;
+        while (world && strcmp(world->pmix_name, upcall->process.nspace) != 0)
+            world = world->next;
+        struct wire_message message = {.type = upcall->aborts ? WIRE_FROM_RANK : WIRE_FENCE_ENTERED,
+                                       .rank = {upcall->world = world ? world->id : 0, upcall->process.rank},
+                                       .link = {LINK_LEAVING, LINK_CAUSE_ABORT, upcall->status, {0}}};
+        agent_send(message, upcall->data.data, upcall->data.length);
+        bytes_clear(&upcall->data);
+        if (upcall->aborts)
+            free(upcall);
+        else
+            LL_APPEND(fences, upcall);
+    }
+}
+
+void pmix_host_finish_fence(uint64_t world, bool succeeded, const char *data, size_t bytes)
+{
+    struct upcall *fence;
+    LL_SEARCH_SCALAR(fences, fence, world, world);
+    if (!fence)
+        return;
+    LL_DELETE(fences, fence);
+    char *copy = bytes ? memory_copy(data, bytes) : NULL;
+    fence->fence_done(succeeded ? PMIX_SUCCESS : PMIX_ERR_UNREACH, copy, bytes, fence->cookie, free, copy);
+    free(fence);
+}
+
+const char *pmix_host_start(void)
+{
+    static pmix_server_module_t module = {.client_connected = on_client,
+                                          .client_finalized = on_client,
+                                          .abort = on_abort,
+                                          .fence_nb = on_fence};
+    static pmix_topology_t topology = {.source = "hwloc"};
+    topology.topology = binding_topology();
+    ev_async_init(&bell, take_upcalls);
+    ev_async_start(EV_DEFAULT, &bell);
+    pmix_info_t options[2] = {{.key = PMIX_TOPOLOGY2, .value = {.type = PMIX_TOPO, .data.topo = &topology}}};
+    PMIx_Info_load(&options[1], PMIX_HOSTNAME, agent.setup.name, PMIX_STRING);
+    /* With this store, no tool support and no shared topology, the server makes no files. */
+    setenv("PMIX_MCA_gds", "hash", true);
+    pmix_status_t status = PMIx_server_init(&module, options, array_length(options));
+    return status == PMIX_SUCCESS ? NULL : PMIx_Error_string(status);
+}
+
+/* Lists the world's hosts between commas, and each one's ranks between semicolons. */
+static uint32_t describe_layout(const struct local_world *world, struct bytes *hosts, struct bytes *ranks)
+{
+    uint32_t local_size = 0;
+    for (uint32_t host = 0; host < agent.setup.host_count; host++) {
+        char text[LINK_HOST_BYTES + 2];
+        const char *separator = ranks->length ? ";" : "";
+        for (uint32_t rank = 0; rank < world->setup.size; rank++) {
+            if (world->hosts[rank] != host)
+                continue;
+            bytes_append(ranks, text, (size_t)snprintf(text, sizeof text, "%s%u", separator, rank));
+            separator = ",";
+            local_size += host == agent.setup.index;
+        }
+        int length = host == agent.setup.index ? snprintf(text, sizeof text, ",%s", agent.setup.name)
+                                               : snprintf(text, sizeof text, ",host-%u", host);
+        if (separator[0] == ',')
+            bytes_append(hosts, text + !hosts->length, (size_t)length - !hosts->length);
+    }
+    bytes_append(hosts, "", 1);
+    bytes_append(ranks, "", 1);
+    return local_size;
+}
+
+void pmix_host_add_world(struct local_world *world)
+{
+    /* The server believes a client that knows the name, so that comes from the key. */
+    uint8_t digest[16];
+    crypto_generichash(digest, sizeof digest, (const uint8_t *)"pmix", 4, world->setup.key.bytes,
+                       sizeof world->setup.key);
+    sodium_bin2hex(world->pmix_name, sizeof world->pmix_name, digest, sizeof digest);
+    struct bytes hosts = {0}, ranks = {0};
+    uint32_t local_size = describe_layout(world, &hosts, &ranks);
+    char *host_map = NULL, *rank_map = NULL;
+    PMIx_generate_regex(hosts.data, &host_map);
+    PMIx_generate_ppn(ranks.data, &rank_map);
+    pmix_info_t facts[5];
+    PMIx_Info_load(&facts[0], PMIX_JOB_SIZE, &world->setup.size, PMIX_UINT32);
+    PMIx_Info_load(&facts[1], PMIX_UNIV_SIZE, &agent.setup.universe_size, PMIX_UINT32);
+    PMIx_Info_load(&facts[2], PMIX_LOCAL_SIZE, &local_size, PMIX_UINT32);
+    PMIx_Info_load(&facts[3], PMIX_NODE_MAP, host_map, PMIX_REGEX);
+    PMIx_Info_load(&facts[4], PMIX_PROC_MAP, rank_map, PMIX_REGEX);
+    pmix_nspace_t name;
+    PMIX_LOAD_NSPACE(name, world->pmix_name);
+    PMIx_server_register_nspace(name, (int)local_size, facts, array_length(facts), NULL, NULL);
+    for (size_t i = 0; i < array_length(facts); i++)
+        PMIX_INFO_DESTRUCT(&facts[i]);
+    free(host_map);
+    free(rank_map);
+    bytes_clear(&hosts);
+    bytes_clear(&ranks);
+}
+
+void pmix_host_remove_world(const struct local_world *world)
+{
+    pmix_nspace_t name;
+    PMIX_LOAD_NSPACE(name, world->pmix_name);
+    /* The first world goes with the agent, and the server must not delay that. */
+    if (!world->setup.is_first)
+        PMIx_server_deregister_nspace(name, NULL, NULL);
+}
+
+void pmix_host_add_child(const struct child *child, struct strings *environment)
+{
+    pmix_proc_t process;
+    char **variables = NULL;
+    PMIX_LOAD_PROCID(&process, child->world->pmix_name, (pmix_rank_t)child->id.rank);
+    PMIx_server_register_client(&process, geteuid(), getegid(), NULL, NULL, NULL);
+    PMIx_server_setup_fork(&process, &variables);
+    for (char **variable = variables; variable && *variable; variable++) {
+        strings_assign(environment, *variable);
+        free(*variable);
+    }
+    free(variables);
+}

@@ -1,0 +1,3 @@
+#include "launcher/agent/state.h"
+
+struct agent agent;

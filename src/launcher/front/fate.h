@@ -1,0 +1,11 @@
+/* Decides what follows when a rank leaves, dies or is accused, under the job's failure policy. */
+#pragma once
+
+#include "launcher/front/job.h"
+
+void fate_of_greeting(struct rank *rank);
+void fate_of_leaving(struct rank *rank, const struct link_message *message, const char *scope, size_t bytes);
+/* It may free the rank's world. */
+void fate_of_exit(struct rank *rank, struct exit_report report, const char *text);
+/* All its ranks have failed. */
+void fate_of_lost_host(struct host *host, const char *why);

@@ -1,0 +1,294 @@
+/* The front end's life, and the handing of each message from an agent to the part that it concerns. */
+#include "launcher/front/front.h"
+
+#include "base/clock.h"
+#include "base/journal.h"
+#include "base/memory.h"
+#include "base/settings.h"
+#include "launcher/common/system.h"
+#include "launcher/front/connections.h"
+#include "launcher/front/console.h"
+#include "launcher/front/events.h"
+#include "launcher/front/fate.h"
+#include "launcher/front/faults.h"
+#include "launcher/front/fleet.h"
+#include "launcher/front/interrupts.h"
+#include "launcher/front/options.h"
+#include "launcher/front/sentry.h"
+#include "launcher/front/services.h"
+#include "launcher/front/verdict.h"
+
+#include <unistd.h>
+
+static enum { STAGE_STARTING, STAGE_RUNNING, STAGE_FINISHING, STAGE_JUDGED } stage;
+static struct options options;
+static struct host *input_host;
+static ev_timer patience;
+static int exit_status;
+
+static void leave_loop(void)
+{
+    ev_break(EV_DEFAULT, EVBREAK_ALL);
+}
+
+static void give_verdict(void)
+{
+    if (stage == STAGE_JUDGED)
+        return;
+    stage = STAGE_JUDGED;
+    faults_report_unfired();
+    exit_status = verdict_give();
+    console_drain(leave_loop);
+}
+
+static void on_last_moment(UNUSED struct ev_loop *loop, UNUSED ev_timer *timer, UNUSED int events)
+{
+    leave_loop();
+}
+
+static void give_up(void)
+{
+    give_verdict();
+    timer_arm(&patience, on_last_moment, 0.2);
+}
+
+static bool are_all_hosts_past(enum host_state state)
+{
+    for (uint32_t i = 0; i < job.list.count; i++)
+        if (job.hosts[i].state <= state)
+            return false;
+    return true;
+}
+
+static void finish(void)
+{
+    stage = STAGE_FINISHING;
+    ev_timer_stop(EV_DEFAULT, &patience);
+    for (struct host *host = job.hosts; host < job.hosts + job.list.count; host++)
+        if (host->state == HOST_SUMMONED)
+            fleet_drop(host);
+    job_tell_hosts((struct wire_message){.type = WIRE_FINISH}, NULL, 0);
+}
+
+static void lose(struct host *host, const char *why);
+
+static void launch(void)
+{
+    char *problem = NULL;
+    stage = STAGE_RUNNING;
+    ev_timer_stop(EV_DEFAULT, &patience);
+    job_launch(&options.plan, options.mapping, &problem);
+    if (!fleet_shares_input(input_host))
+        console_feed(input_host);
+    sentry_start(lose);
+}
+
+static void move_on(void)
+{
+    if (stage == STAGE_STARTING && are_all_hosts_past(HOST_CONNECTED))
+        launch();
+    if (stage == STAGE_RUNNING && !job.live)
+        finish();
+    if (stage == STAGE_FINISHING && are_all_hosts_past(HOST_READY))
+        give_verdict();
+}
+
+static void fail_launch(struct host *host, int status, const char *why)
+{
+    verdict_note(WEIGHT_FATAL, status, NULL, text_format("host %s %s", host->name, why));
+    if (stage == STAGE_STARTING)
+        finish();
+}
+
+static void lose(struct host *host, const char *why)
+{
+    if (host->state >= HOST_FINISHED)
+        return;
+    fleet_drop(host);
+    if (stage == STAGE_STARTING)
+        fail_launch(host, STATUS_SILENCE, why);
+    else
+        fate_of_lost_host(host, why);
+    move_on();
+}
+
+static void on_launch_timeout(UNUSED struct ev_loop *loop, UNUSED ev_timer *timer, UNUSED int events)
+{
+    for (struct host *host = job.hosts; host < job.hosts + job.list.count; host++)
+        if (host->state < HOST_READY)
+            lose(host, "did not answer within --launch-timeout");
+}
+
+static void replace_text(char **field, const char *text, size_t bytes)
+{
+    free(*field);
+    *field = text_format("%.*s", (int)bytes, text);
+}
+
+static void hear_connection(struct rank *rank, const struct link_message *message)
+{
+    const struct world *other = job_find_world(message->subject.world);
+    if (!other)
+        return;
+    connections_set(rank, other->id, message->value);
+    for (uint32_t i = 0; message->value && i < other->size; i++)
+        if (other->ranks[i].is_gone)
+            services_tell_death(&other->ranks[i], rank->id);
+}
+
+static void hear_rank(struct rank *rank, const struct link_message *message, const char *payload,
+                      size_t bytes)
+{
+    switch (message->type) {
+    case LINK_HELLO:
+        events_write(rank, "start", "{s:s, s:i}", "host", rank->host->name, "pid", rank->pid);
+        fate_of_greeting(rank);
+        break;
+    case LINK_CARD:
+        if (bytes == LINK_CARD_BYTES && !rank->world->is_ending)
+            services_take_card(rank, payload);
+        break;
+    case LINK_FINALIZED:
+    case LINK_INITIALIZED:
+        rank->is_finalized = message->type == LINK_FINALIZED;
+        rank->has_waited = message->value;
+        break;
+    case LINK_LEAVING:
+        fate_of_leaving(rank, message, payload, bytes);
+        break;
+    case LINK_EXPLAIN:
+    case LINK_CALL:
+        replace_text(message->type == LINK_CALL ? &rank->whereabouts : &rank->explanation, payload, bytes);
+        break;
+    case LINK_ACCUSE:
+        sentry_hear_accusation(rank, message->subject);
+        break;
+    case LINK_SPAWN:
+        services_spawn(rank, message->value, payload, bytes);
+        break;
+    case LINK_CONNECTION:
+        hear_connection(rank, message);
+        break;
+    case LINK_PUBLISH:
+    case LINK_UNPUBLISH:
+    case LINK_LOOKUP:
+        services_name(rank, message, payload, bytes);
+        break;
+    case LINK_EVENT:
+        events_relay(rank, payload, bytes);
+        break;
+    case LINK_FAULT:
+        faults_hear(rank, message->value, payload, bytes);
+        break;
+    default:
+        break;
+    }
+}
+
+static void hear_exit(struct rank *rank, const char *payload, size_t bytes)
+{
+    struct exit_report report;
+    if (!rank || bytes < sizeof report)
+        return;
+    memcpy(&report, payload, sizeof report);
+    char *text = text_format("%.*s", (int)(bytes - sizeof report), payload + sizeof report);
+    fate_of_exit(rank, report, text);
+    free(text);
+}
+
+static void hear_host(struct wire *wire, const struct wire_message *message, const char *payload,
+                      size_t bytes)
+{
+    struct host *host = container_of(wire, struct host, wire);
+    struct rank *rank = job_find_rank(message->rank);
+    char *text = NULL;
+    switch (message->type) {
+    case WIRE_FROM_RANK:
+        if (rank && !rank->is_gone) {
+            rank->pid = message->number ? message->number : rank->pid;
+            hear_rank(rank, &message->link, payload, bytes);
+        }
+        return;
+    case WIRE_OUTPUT:
+        console_forward(host, rank, message->number == STDOUT_FILENO ? STDOUT_FILENO : STDERR_FILENO, payload,
+                        bytes);
+        return;
+    case WIRE_EXITED:
+        hear_exit(rank, payload, bytes);
+        break;
+    case WIRE_INPUT_TAKEN:
+        console_feed(host);
+        break;
+    case WIRE_SPARED:
+        if (rank)
+            rank->is_condemned = false;
+        break;
+    case WIRE_PROBED:
+        sentry_hear_probed(host, message);
+        break;
+    case WIRE_FENCE_ENTERED:
+        services_enter_fence(message->rank.world, payload, bytes);
+        break;
+    case WIRE_NOTE:
+        console_say("%.*s", (int)bytes, payload);
+        break;
+    case WIRE_REFUSAL:
+        fail_launch(host, STATUS_USAGE, text = text_format("cannot take part: %.*s", (int)bytes, payload));
+        break;
+    default:
+        host->state = message->type == WIRE_READY ? HOST_READY : HOST_FINISHED;
+    }
+    free(text);
+    move_on();
+}
+
+static void report_sweep(const char *resource, int error)
+{
+    if (error)
+        fprintf(stderr, "mpiexec: cannot remove %s: %s\n", resource, strerror(error));
+    else
+        printf("removed %s\n", resource);
+}
+
+/* Places the ranks once for a trial, so that a bad list is refused before anything starts. */
+static uint32_t find_input_host(void)
+{
+    uint32_t size = (uint32_t)plan_size(&options.plan), *placement = memory_zeroed(size, sizeof *placement);
+    char *problem = hosts_place(&job.list, &options.plan, options.mapping, placement);
+    if (problem)
+        system_fail(STATUS_USAGE, "%s", problem);
+    for (uint32_t i = 0; i < job.list.count; i++)
+        job.list.entries[i].used = 0;
+    uint32_t host = placement[0];
+    free(placement);
+    job.universe_size = size > hosts_count_slots(&job.list) ? size : hosts_count_slots(&job.list);
+    return host;
+}
+
+int front_run(int argc, char **argv, agent_entry *run_agent)
+{
+    job.epoch = clock_now();
+    options_read(argc, argv, &options);
+    if (options.sweeps)
+        return journal_sweep(settings.journal_dir, report_sweep) ? EXIT_FAILURE : EXIT_SUCCESS;
+    job.list = options.hosts;
+    randombytes_buf(&job.id, sizeof job.id);
+    uint32_t input_index = find_input_host();
+    faults_prepare((uint32_t)plan_size(&options.plan));
+    events_open(settings.events);
+    descendants_adopt();
+    fleet_start(run_agent);
+    input_host = &job.hosts[input_index];
+    system_start_loop();
+    interrupts_start(give_up);
+    console_open(interrupts_hear_closed_output);
+    fleet_connect(&(struct fleet_handlers){hear_host, lose}, input_host);
+    if (settings.launch_timeout != NEVER)
+        timer_arm(&patience, on_launch_timeout, to_seconds(settings.launch_timeout));
+    ev_run(EV_DEFAULT, 0);
+    fleet_await_launchers();
+    descendants_kill(STUCK_SECONDS);
+    /* For an agent that was killed before it could. */
+    journal_sweep(settings.journal_dir, NULL);
+    return exit_status || !console_has_lost_output() ? exit_status : EXIT_FAILURE;
+}

@@ -1,0 +1,14 @@
+/* mpiexec's command line. A flag that is a setting becomes its EXEUNT_ variable, which the ranks inherit. */
+#pragma once
+
+#include "launcher/front/hosts.h"
+
+struct options {
+    struct plan plan;
+    struct host_list hosts;
+    struct mapping mapping;
+    bool sweeps;
+};
+
+/* Exits after --help and --version, and with one line for bad usage. */
+void options_read(int argc, char **argv, struct options *options);

@@ -1,0 +1,151 @@
+#include "launcher/front/services.h"
+
+#include "base/memory.h"
+#include "launcher/front/connections.h"
+
+struct name {
+    char *service, *port;
+    const struct rank *publisher;
+    UT_hash_handle hh;
+};
+
+static struct name *names;
+
+void services_tell_death(const struct rank *dead, struct process_id audience)
+{
+    job_tell_hosts(
+        (struct wire_message){WIRE_TELL, 0, audience, {LINK_DEATH, dead->cause, dead->status, dead->id}},
+        NULL, 0);
+}
+
+static void answer_spawner(struct world *world, const char *refusal)
+{
+    const struct rank *spawner = job_find_rank(world->spawner);
+    struct link_message answer = {
+        .type = LINK_SPAWNED, .value = world->spawn_number, .subject.world = refusal ? 0 : world->id};
+    world->spawner.world = 0;
+    if (!spawner || spawner->is_gone)
+        return;
+    connections_set(spawner, world->id, !refusal);
+    job_tell_rank(spawner, answer, refusal, refusal ? strnlen(refusal, 1000) : 0);
+}
+
+void services_take_card(struct rank *rank, const char *card)
+{
+    struct world *world = rank->world;
+    if (rank->has_card || !world->cards)
+        return;
+    rank->has_card = true;
+    if (card)
+        memcpy(&world->cards[rank->id.rank], card, sizeof *world->cards);
+    if (--world->awaited_cards)
+        return;
+    job_tell_hosts((struct wire_message){.type = WIRE_CARDS, .rank = every_rank_of(world->id)}, world->cards,
+                   world->size * sizeof *world->cards);
+    free(world->cards);
+    world->cards = NULL;
+    for (uint32_t i = 0; i < world->size; i++)
+        if (world->ranks[i].is_gone)
+            services_tell_death(&world->ranks[i], every_rank_of(world->id));
+    answer_spawner(world, NULL);
+}
+
+void services_spawn(struct rank *rank, int number, const char *payload, size_t bytes)
+{
+    struct plan plan = {0};
+    char *problem = NULL;
+    bool is_sound = plan_decode(&plan, payload, bytes) && !job.is_cut_short;
+    for (size_t i = 0; i < plan.count; i++)
+        is_sound &= plan.applications[i].folder != NULL;
+    struct world *world = is_sound ? job_launch(&plan, (struct mapping){0}, &problem) : NULL;
+    const char *refusal = problem ? problem : "the request is too large, or the job is ending";
+    if (world) {
+        world->spawner = rank->id;
+        world->spawn_number = number;
+        world->is_mpi = true;
+        connections_set(rank, world->id, true);
+    } else {
+        job_tell_rank(rank, (struct link_message){.type = LINK_SPAWNED, .value = number}, refusal,
+                      strlen(refusal));
+    }
+    free(problem);
+    plan_clear(&plan);
+}
+
+bool services_fail_spawn(struct world *world, const char *reason)
+{
+    if (!world->spawner.world)
+        return false;
+    answer_spawner(world, reason);
+    world->is_stillborn = true;
+    job_tell_hosts(
+        (struct wire_message){.type = WIRE_KILL, .number = EXIT_ENDED, .rank = every_rank_of(world->id)},
+        NULL, 0);
+    return true;
+}
+
+static void withdraw(struct name *name)
+{
+    HASH_DEL(names, name);
+    free(name->service);
+    free(name->port);
+    free(name);
+}
+
+void services_name(const struct rank *rank, const struct link_message *request, const char *payload,
+                   size_t bytes)
+{
+    if (!bytes || payload[bytes - 1] || strlen(payload) + 1 == bytes)
+        return;
+    struct name *name;
+    HASH_FIND_STR(names, payload, name);
+    bool is_granted = (request->type == LINK_PUBLISH) == !name;
+    if (is_granted && !name) {
+        name = memory_zeroed(1, sizeof *name);
+        name->service = memory_copy_string(payload);
+        name->port = memory_copy_string(payload + strlen(payload) + 1);
+        name->publisher = rank;
+        HASH_ADD_STR(names, service, name);
+    }
+    job_tell_rank(rank, (struct link_message){.type = LINK_NAMED, .value = request->value},
+                  is_granted ? name->port : NULL, is_granted ? strlen(name->port) : 0);
+    if (is_granted && request->type == LINK_UNPUBLISH)
+        withdraw(name);
+}
+
+static void finish_fence(struct world *world, bool succeeded)
+{
+    job_tell_hosts(
+        (struct wire_message){.type = WIRE_FENCE_DONE, .number = succeeded, .rank.world = world->id},
+        world->fence_data.data, world->fence_data.length);
+    bytes_clear(&world->fence_data);
+    world->fence_count = 0;
+}
+
+void services_enter_fence(uint64_t world_id, const char *data, size_t bytes)
+{
+    struct world *world = job_find_world(world_id);
+    if (!world)
+        return;
+    bytes_append(&world->fence_data, data, bytes);
+    bool *has_ranks = memory_zeroed(job.list.count, sizeof *has_ranks);
+    unsigned host_count = 0;
+    for (const struct rank *rank = world->ranks; rank < world->ranks + world->size; rank++) {
+        host_count += !has_ranks[rank->host->index];
+        has_ranks[rank->host->index] = true;
+    }
+    free(has_ranks);
+    if (++world->fence_count == host_count || world->live < world->size)
+        finish_fence(world, world->live == world->size);
+}
+
+void services_forget(const struct rank *rank)
+{
+    for (struct name *name = names, *next; name; name = next) {
+        next = name->hh.next;
+        if (name->publisher == rank)
+            withdraw(name);
+    }
+    if (rank->world->fence_count)
+        finish_fence(rank->world, false);
+}

@@ -243,7 +243,9 @@ static bool read_fault(struct reader *reader, char *text)
     if (action < 0)
         return false;
     reader->fault->action = action;
-    reader->fault->number = action == FAULT_EXIT || action == FAULT_ABORT;
+    reader->fault->number = action == FAULT_KILL     ? SIGKILL
+                            : action == FAULT_FREEZE ? SIGSTOP
+                                                     : action == FAULT_EXIT || action == FAULT_ABORT;
     for (char *value; (value = strtok_r(NULL, blanks, &rest));) {
         int key = look_up(reader, "key", strsep(&value, "="), key_at, KEYS);
         if (key >= 0 && (!value || reader->given & BIT(key)))

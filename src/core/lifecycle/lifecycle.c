@@ -8,6 +8,7 @@
 #include "core/dynamic/dynamic.h"
 #include "core/engine/engine.h"
 #include "core/lifecycle/ending.h"
+#include "core/lifecycle/injection.h"
 #include "core/lifecycle/startup.h"
 #include "core/lifecycle/tidings.h"
 #include "core/p2p/buffered.h"
@@ -60,6 +61,7 @@ static void finish_exit(void)
 {
     if (getpid() != own_pid)
         return;
+    injection_report_counts();
     ending_finish_exit();
     /* A process that closes its last session may open another, so only here is it certain to be done. */
     if (library_phase == PHASE_FINALIZED) {
@@ -105,6 +107,7 @@ int lifecycle_add_user(void)
         atexit(finish_exit);
         describe_environment(NULL, NULL);
         probe_event((struct event){.kind = EVENT_INITIALIZED});
+        injection_start();
     } else if (!users) {
         home_tell((struct link_message){.type = LINK_INITIALIZED}, NULL, 0);
         engine_resume();

@@ -8,6 +8,7 @@
 #include "core/dynamic/dynamic.h"
 #include "core/engine/engine.h"
 #include "core/lifecycle/foreign.h"
+#include "core/lifecycle/injection.h"
 #include "core/lifecycle/tidings.h"
 #include "core/runtime/home.h"
 #include "core/runtime/problem.h"
@@ -126,6 +127,8 @@ static int start(void)
         struct card card;
     } own = {0};
     int error = introduce();
+    if (!error)
+        error = injection_prepare();
     if (!error)
         error = open_listeners(&own.card);
     if (error)

@@ -5,6 +5,7 @@
 #include "core/dynamic/dynamic.h"
 #include "core/engine/engine.h"
 #include "core/lifecycle/ending.h"
+#include "core/lifecycle/injection.h"
 #include "core/lifecycle/whereabouts.h"
 #include "core/recovery/recovery.h"
 #include "core/runtime/home.h"
@@ -123,6 +124,8 @@ static void read_link(UNUSED struct task *task)
             hear_end(&message, bytes > 0);
         else if (message.type == LINK_DEATH)
             hear_death(&message);
+        else if (message.type == LINK_FIRED)
+            injection_hear_fired(message.value);
         else if (message.type == LINK_WHICH_CALL)
             whereabouts_tell();
         else

@@ -1,0 +1,6 @@
+foreach(name search heat last_words flawed_solver)
+  add_executable(example_${name} ${name}.c)
+  target_link_libraries(example_${name} PRIVATE mpi_abi m)
+  set_target_properties(example_${name} PROPERTIES OUTPUT_NAME ${name}
+                        RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
+endforeach()

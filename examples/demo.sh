@@ -1,0 +1,34 @@
+#!/bin/bash
+# Runs a search that quits, then a job with a rank that crashes and one with a rank that freezes.
+set -uo pipefail
+build=$(realpath "${1:?usage: demo.sh BUILD_DIR}")
+folder=$(mktemp -d)
+trap 'rm -rf "$folder"' EXIT
+cd "$folder" || exit 1
+PATH=$build/bin:$build/examples:$PATH
+surprises=0
+
+show() {
+    local expected=$1 word status
+    printf '\n%s\n$' "$2"
+    for word in "${@:3}"; do
+        if [[ $word == *' '* ]]; then printf " '%s'" "$word"; else printf ' %s' "$word"; fi
+    done
+    echo
+    "${@:3}" 2>&1 </dev/null
+    status=$?
+    echo "exit status $status"
+    ((status == expected)) || surprises=1
+}
+
+show 0 'Four ranks search. The one that finds the answer calls MPIX_Quit, and the job succeeds.' \
+    mpiexec -n 4 search answer.txt
+show 0 'Its file was still in a buffer when it quit.' cat answer.txt
+show 139 'A rank crashes. The others are ended, and the verdict names the cause.' \
+    mpiexec -n 4 --inject 'signal name=SEGV rank=2 at=MPI_Sendrecv:500' heat
+show 125 'A rank freezes. The heartbeats find it.' \
+    mpiexec -n 4 --failure-timeout 1s --inject 'freeze rank=1 at=MPI_Sendrecv:500' heat
+show 0 'The same solver, undisturbed.' mpiexec -n 4 heat
+show 0 'Now it may go on after a failure. It loses a rank and gets the same answer.' \
+    mpiexec -n 4 --on-failure continue --inject 'kill rank=2 at=MPI_Sendrecv:500' heat
+exit $surprises

@@ -1,0 +1,13 @@
+/* A rank's part in fault injection and the event log. With neither asked for, no hook is set. */
+#pragma once
+
+#include <stdint.h>
+
+/* Call once, when the control plane is about to start. Returns an explained error. */
+int injection_prepare(void);
+/* Call once it has. The call that is under way, MPI_Init, counts as the first. */
+void injection_start(void);
+/* A fault has fired, anywhere in the job. For the service thread. */
+void injection_hear_fired(int index);
+/* Sends the counts of --trace-calls. */
+void injection_report_counts(void);

@@ -1,7 +1,12 @@
 /* The functions that concern the language binding itself and no object of the library. */
 #pragma once
 
-#include <mpi.h>
+#include "core/info/info.h"
+
+int abi_get_info(struct info **info);
+int abi_get_fortran_info(struct info **info);
+int abi_get_fortran_booleans(int size, void *true_value, void *false_value, int *is_set);
+int abi_refuse_change(void);
 
 static inline int abi_get_version(int *major, int *minor)
 {

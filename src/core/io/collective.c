@@ -1,0 +1,184 @@
+/* Collective writes of small interleaved pieces, in two phases. The file is taken a stretch at a time; the
+ * ranks send each part of the stretch to one of them, which writes it in as few calls as its holes allow. */
+#include "base/memory.h"
+#include "core/coll/coll.h"
+#include "core/io/file.h"
+
+enum { PART_BYTES = 1 << 20, MOST_WRITERS = 32, LARGE_PIECE = 64 * 1024, BATCH = 4096 };
+
+/* Within one part. A message is a count of pieces, those pieces, and their bytes. */
+struct piece {
+    uint32_t start, length;
+};
+
+struct exchange {
+    struct file *file;
+    MPI_Offset position, left; /* of what has not been listed */
+    const char *bytes;         /* the first that has not been sent */
+    struct extent extents[BATCH];
+    size_t next, count;
+    char *outgoing, *incoming, *part;
+    size_t outgoing_room, incoming_room;
+    uint64_t filled[PART_BYTES / 64];
+    MPI_Count *sizes; /* four arrays: the bytes and offsets of what is sent and received */
+};
+
+/* NULL at the end. */
+static struct extent *peek(struct exchange *exchange)
+{
+    if (exchange->next == exchange->count && exchange->left) {
+        exchange->next = 0;
+        exchange->count = view_list_extents(&exchange->file->view, exchange->position, exchange->left,
+                                            exchange->extents, BATCH);
+        for (size_t i = 0; i < exchange->count; i++) {
+            exchange->position += exchange->extents[i].length;
+            exchange->left -= exchange->extents[i].length;
+        }
+    }
+    return exchange->next < exchange->count ? &exchange->extents[exchange->next] : NULL;
+}
+
+static char *make_room(char **memory, size_t *room, size_t bytes)
+{
+    if (bytes > *room)
+        *memory = memory_resize(*memory, *room = 2 * bytes, 1);
+    return *memory;
+}
+
+/* Writes the message for the part that starts there at this offset of `outgoing`, and returns its length. */
+static size_t compose(struct exchange *exchange, MPI_Offset part_start, size_t offset)
+{
+    uint64_t count = 0;
+    size_t used = offset + sizeof count, data = 0;
+    for (struct extent *extent; (extent = peek(exchange)) && extent->offset < part_start + PART_BYTES &&
+                                extent->offset >= part_start;
+         count++) {
+        MPI_Offset room = part_start + PART_BYTES - extent->offset,
+                   length = extent->length < room ? extent->length : room;
+        struct piece piece = {(uint32_t)(extent->offset - part_start), (uint32_t)length};
+        memcpy(make_room(&exchange->outgoing, &exchange->outgoing_room, used + sizeof piece) + used, &piece,
+               sizeof piece);
+        used += sizeof piece;
+        data += piece.length;
+        extent->offset += length;
+        extent->length -= length;
+        exchange->next += !extent->length;
+    }
+    if (!count)
+        return 0;
+    memcpy(make_room(&exchange->outgoing, &exchange->outgoing_room, used + data + 8) + used, exchange->bytes,
+           data);
+    memcpy(exchange->outgoing + offset, &count, sizeof count);
+    exchange->bytes += data;
+    return (used + data - offset + 7) / 8 * 8;
+}
+
+static void fill(struct exchange *exchange, const char *message)
+{
+    const struct piece *piece = (const struct piece *)(message + sizeof(uint64_t)),
+                       *end = piece + *(const uint64_t *)message;
+    for (const char *bytes = (const char *)end; piece < end; bytes += piece++->length) {
+        memcpy(exchange->part + piece->start, bytes, piece->length);
+        for (uint32_t at = piece->start, stop = at + piece->length, bits; at < stop; at += bits) {
+            bits = 64 - at % 64 < stop - at ? 64 - at % 64 : stop - at;
+            exchange->filled[at / 64] |= UINT64_MAX >> (64 - bits) << at % 64;
+        }
+    }
+}
+
+/* The first byte from `at` on that is filled, or that is not. */
+static MPI_Offset find(const struct exchange *exchange, MPI_Offset at, bool filled)
+{
+    for (; at < PART_BYTES; at = at / 64 * 64 + 64) {
+        uint64_t word = (filled ? exchange->filled[at / 64] : ~exchange->filled[at / 64]) >> at % 64;
+        if (word)
+            return at + __builtin_ctzll(word);
+    }
+    return PART_BYTES;
+}
+
+static int write_part(struct exchange *exchange, MPI_Offset part_start)
+{
+    int error = MPI_SUCCESS;
+    for (MPI_Offset start, end = 0; !error && (start = find(exchange, end, true)) < PART_BYTES;) {
+        end = find(exchange, start, false);
+        error = independent_write_extent(exchange->file, (struct extent){part_start + start, end - start},
+                                         exchange->part + start);
+    }
+    memset(exchange->filled, 0, sizeof exchange->filled);
+    return error;
+}
+
+/* Returns an error of communication. One of writing goes to `write_error`, and the exchange goes on. */
+static int write_stretch(struct exchange *exchange, MPI_Offset start, int *write_error)
+{
+    struct comm *comm = exchange->file->comm;
+    int size = comm->size, spacing = (size + MOST_WRITERS - 1) / MOST_WRITERS;
+    MPI_Count *sent = exchange->sizes, *sent_at = sent + size, *received = sent_at + size,
+              *received_at = received + size, total = 0;
+    for (int rank = 0; rank < size; total += sent[rank++]) {
+        sent_at[rank] = total;
+        sent[rank] = rank % spacing
+                         ? 0
+                         : (MPI_Count)compose(exchange, start + (MPI_Offset)(rank / spacing) * PART_BYTES,
+                                              (size_t)total);
+    }
+    int error = coll_span_alltoall(sent, received, sizeof *sent, comm, COLL_LOCAL_GROUP, &coll_blocking);
+    if (error)
+        return error;
+    total = 0;
+    for (int rank = 0; rank < size; total += received[rank++])
+        received_at[rank] = total;
+    make_room(&exchange->incoming, &exchange->incoming_room, (size_t)total + 1);
+    error = coll_span_alltoallv(exchange->outgoing, sent, sent_at, exchange->incoming, received, received_at,
+                                comm, COLL_LOCAL_GROUP, &coll_blocking);
+    if (error || !total || *write_error)
+        return error;
+    for (int rank = 0; rank < size; rank++)
+        if (received[rank])
+            fill(exchange, exchange->incoming + received_at[rank]);
+    *write_error = write_part(exchange, start + (MPI_Offset)(comm->rank / spacing) * PART_BYTES);
+    return MPI_SUCCESS;
+}
+
+static int write_in_two_phases(struct exchange *exchange)
+{
+    struct comm *comm = exchange->file->comm;
+    int error = MPI_SUCCESS, write_error = MPI_SUCCESS;
+    exchange->part = memory_allocate(PART_BYTES);
+    exchange->sizes = memory_zeroed(4 * (size_t)comm->size, sizeof *exchange->sizes);
+    while (!error) {
+        MPI_Offset start = peek(exchange) ? peek(exchange)->offset : INT64_MAX;
+        error = coll_span_allreduce(MPI_IN_PLACE, &start, 1, MPI_INT64_T, MPI_MIN, comm, COLL_LOCAL_GROUP,
+                                    &coll_blocking);
+        if (error || start == INT64_MAX)
+            break;
+        error = write_stretch(exchange, start / PART_BYTES * PART_BYTES, &write_error);
+    }
+    /* No rank returns before its bytes are in the file, whoever wrote them. */
+    return error ? error : file_share_error(exchange->file, write_error);
+}
+
+int collective_write(struct file *file, MPI_Offset position, const char *bytes, MPI_Offset length)
+{
+    struct exchange *exchange = memory_zeroed(1, sizeof *exchange);
+    exchange->file = file;
+    exchange->position = position;
+    exchange->left = length;
+    exchange->bytes = bytes;
+    peek(exchange);
+    int is_scattered = exchange->count > 1 &&
+                       (length - exchange->left) / (MPI_Offset)exchange->count < LARGE_PIECE &&
+                       info_find_boolean(file->hints, "collective_buffering", true);
+    int error = coll_span_allreduce(MPI_IN_PLACE, &is_scattered, 1, MPI_INT, MPI_MAX, file->comm,
+                                    COLL_LOCAL_GROUP, &coll_blocking);
+    if (!error)
+        error = is_scattered ? write_in_two_phases(exchange)
+                             : file_share_error(file, independent_write(file, position, bytes, length));
+    free(exchange->outgoing);
+    free(exchange->incoming);
+    free(exchange->part);
+    free(exchange->sizes);
+    free(exchange);
+    return error;
+}

@@ -1,0 +1,246 @@
+/* Opening and closing, and what else concerns a file as a whole. */
+#include "core/io/file.h"
+
+#include "base/memory.h"
+#include "core/coll/coll.h"
+#include "core/constructor/constructor.h"
+#include "core/rma/rma.h"
+#include "core/runtime/problem.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+int file_explain(int number, const char *path)
+{
+    static const int classes[] = {
+        [ENOENT] = MPI_ERR_NO_SUCH_FILE, [EACCES] = MPI_ERR_ACCESS,         [EPERM] = MPI_ERR_ACCESS,
+        [EEXIST] = MPI_ERR_FILE_EXISTS,  [ENOSPC] = MPI_ERR_NO_SPACE,       [EDQUOT] = MPI_ERR_QUOTA,
+        [EROFS] = MPI_ERR_READ_ONLY,     [ENAMETOOLONG] = MPI_ERR_BAD_FILE, [EISDIR] = MPI_ERR_BAD_FILE,
+        [ENOTDIR] = MPI_ERR_BAD_FILE,    [ELOOP] = MPI_ERR_BAD_FILE,        [EBUSY] = MPI_ERR_FILE_IN_USE,
+        [ETXTBSY] = MPI_ERR_FILE_IN_USE, [ENOMEM] = MPI_ERR_NO_MEM};
+    int error = (size_t)number < array_length(classes) && classes[number] ? classes[number] : MPI_ERR_IO;
+    return problem(error, "%.300s: %s", path, strerror(number));
+}
+
+static int share_error(struct comm *comm, int error, const char *path)
+{
+    char reason[400];
+    int worst = error;
+    snprintf(reason, sizeof reason, "%s", problem_take(error));
+    int lost = coll_span_allreduce(MPI_IN_PLACE, &worst, 1, MPI_INT, MPI_MAX, comm, COLL_LOCAL_GROUP,
+                                   &coll_blocking);
+    if (error)
+        return problem(error, "%s", reason);
+    return lost || !worst ? lost : problem(worst, "%.300s: the call has failed at another rank", path);
+}
+
+int file_share_error(struct file *file, int error)
+{
+    return share_error(file->comm, error, file->path);
+}
+
+/* Programs written for ROMIO may name the kind of file system first. */
+static const char *strip_prefix(const char *name)
+{
+    static const char *const prefixes[] = {"ufs:", "nfs:", "lustre:", "gpfs:"};
+    for (size_t i = 0; i < array_length(prefixes); i++)
+        if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)
+            return name + strlen(prefixes[i]);
+    return name;
+}
+
+static int check_mode(struct comm *comm, int mode)
+{
+    int access = mode & (MPI_MODE_RDONLY | MPI_MODE_WRONLY | MPI_MODE_RDWR), bits[2] = {mode, ~mode};
+    int error =
+        coll_span_allreduce(MPI_IN_PLACE, bits, 2, MPI_INT, MPI_BOR, comm, COLL_LOCAL_GROUP, &coll_blocking);
+    if (error || (bits[0] & bits[1]))
+        return error ? error : problem(MPI_ERR_NOT_SAME, "amode differs among the ranks");
+    if (__builtin_popcount((unsigned)access) != 1 ||
+        (access == MPI_MODE_RDONLY && mode & (MPI_MODE_CREATE | MPI_MODE_EXCL)) ||
+        (access == MPI_MODE_RDWR && mode & MPI_MODE_SEQUENTIAL))
+        return problem(MPI_ERR_AMODE, "amode is %d, which is no valid combination of modes", mode);
+    return MPI_SUCCESS;
+}
+
+/* Rank 0 creates the file before the others look for it. */
+static int open_everywhere(struct file *file, struct comm *comm)
+{
+    int mode = file->mode, error = MPI_SUCCESS;
+    int flags = O_CLOEXEC | (mode & MPI_MODE_RDONLY ? O_RDONLY : mode & MPI_MODE_WRONLY ? O_WRONLY : O_RDWR);
+    int creation = mode & MPI_MODE_CREATE ? O_CREAT | (mode & MPI_MODE_EXCL ? O_EXCL : 0) : 0;
+    for (int turn = 0; turn < 2 && !error; turn++) {
+        struct stat status;
+        if (turn == (comm->rank != 0) &&
+            (file->descriptor = open(file->path, flags | (turn ? 0 : creation), 0666)) < 0)
+            error = file_explain(errno, file->path);
+        else if (file->descriptor >= 0 && fstat(file->descriptor, &status) == 0 && S_ISDIR(status.st_mode))
+            error = file_explain(EISDIR, file->path);
+        error = share_error(comm, error, file->path);
+    }
+    return error;
+}
+
+static void destroy(struct file *file)
+{
+    if (file->counter)
+        window_free(file->counter);
+    if (file->descriptor >= 0)
+        close(file->descriptor);
+    comm_abandon(file->comm);
+    comm_release(file->comm);
+    datatype_release(file->view.etype);
+    datatype_release(file->view.filetype);
+    errhandler_release(file->errors.handler);
+    info_destroy(file->hints);
+    object_destroy(&file->object);
+    free(file->path);
+    free(file);
+}
+
+static int start_pointers(struct file *file, struct comm *comm)
+{
+    MPI_Offset *counter = NULL;
+    int error = file->mode & MPI_MODE_APPEND ? file_get_size(file, &file->position) : MPI_SUCCESS;
+    int lost = window_create(MPI_WIN_FLAVOR_ALLOCATE, NULL, comm->rank ? 0 : sizeof *counter, 1, NULL, comm,
+                             &counter, &file->counter);
+    if (!lost && comm->rank == 0)
+        *counter = file->position;
+    return share_error(comm, lost ? lost : error, file->path);
+}
+
+int file_open(struct comm *comm, const char *name, int mode, struct info *info, struct file **result)
+{
+    struct datatype *byte = datatype_predefined(MPI_BYTE);
+    struct file *file = memory_allocate(sizeof *file);
+    *file = (struct file){.comm = comm_retain(constructor_duplicate_bare(comm)),
+                          .descriptor = -1,
+                          .mode = mode,
+                          .path = memory_copy_string(strip_prefix(name)),
+                          .view = {0, byte, byte, NULL, 1},
+                          .hints = info_new()};
+    object_create(&file->object, OBJECT_FILE);
+    file->errors.handler = errhandler_retain(errhandler_file_default.handler);
+    int error = check_mode(comm, mode);
+    if (!error)
+        error = open_everywhere(file, comm);
+    if (!error)
+        error = start_pointers(file, comm);
+    if (error) {
+        destroy(file);
+        return error;
+    }
+    /* The working folder may change before the file is to be deleted. */
+    char *path = mode & MPI_MODE_DELETE_ON_CLOSE && file->path[0] != '/' ? realpath(file->path, NULL) : NULL;
+    if (path) {
+        free(file->path);
+        file->path = path;
+    }
+    info_put(file->hints, "collective_buffering", "true");
+    info_put(file->hints, "mpi_memory_alloc_kinds", "mpi,system");
+    file_set_info(file, info);
+    *result = file;
+    return MPI_SUCCESS;
+}
+
+/* A file is closed whoever has failed, so the barriers' errors do not count. */
+int file_close(struct file *file)
+{
+    int error =
+        close(file->descriptor) == 0 || file->descriptor < 0 ? MPI_SUCCESS : file_explain(errno, file->path);
+    file->descriptor = -1;
+    if (error)
+        return error;
+    coll_barrier(file->comm, &coll_blocking);
+    if (file->mode & MPI_MODE_DELETE_ON_CLOSE && (file->comm->rank == 0 || comm_check_whole(file->comm)))
+        unlink(file->path);
+    if (file->comm->messages->error)
+        transfer_fail_context(window_comm(file->counter)->collective->id, MPIX_ERR_REVOKED);
+    destroy(file);
+    return MPI_SUCCESS;
+}
+
+int file_delete(const char *name)
+{
+    return unlink(strip_prefix(name)) == 0 ? MPI_SUCCESS : file_explain(errno, name);
+}
+
+int file_get_size(struct file *file, MPI_Offset *size)
+{
+    struct stat status;
+    if (fstat(file->descriptor, &status) != 0)
+        return file_explain(errno, file->path);
+    *size = status.st_size;
+    return MPI_SUCCESS;
+}
+
+static int check_same(struct file *file, const char *name, MPI_Offset value)
+{
+    MPI_Offset bits[2] = {value, ~value};
+    int error = coll_span_allreduce(MPI_IN_PLACE, bits, 2, MPI_INT64_T, MPI_BOR, file->comm, COLL_LOCAL_GROUP,
+                                    &coll_blocking);
+    return error || !(bits[0] & bits[1]) ? error
+                                         : problem(MPI_ERR_NOT_SAME, "%s differs among the ranks", name);
+}
+
+int file_resize(struct file *file, MPI_Offset size, bool only_grow)
+{
+    if (size < 0)
+        return problem(MPI_ERR_ARG, "size is %lld, but must not be negative", (long long)size);
+    if (file->mode & (MPI_MODE_RDONLY | MPI_MODE_SEQUENTIAL))
+        return problem(file->mode & MPI_MODE_RDONLY ? MPI_ERR_READ_ONLY : MPI_ERR_UNSUPPORTED_OPERATION,
+                       "%.300s was opened in a mode that does not allow this", file->path);
+    int error = check_same(file, "size", size), number = 0;
+    if (error)
+        return error;
+    if (file->comm->rank == 0 && only_grow)
+        number = size ? posix_fallocate(file->descriptor, 0, size) : 0;
+    else if (file->comm->rank == 0 && ftruncate(file->descriptor, size) != 0)
+        number = errno;
+    return file_share_error(file, number ? file_explain(number, file->path) : MPI_SUCCESS);
+}
+
+int file_get_mode(struct file *file, int *mode)
+{
+    *mode = file->mode;
+    return MPI_SUCCESS;
+}
+
+int file_set_info(struct file *file, struct info *info)
+{
+    if (info_find(info, "collective_buffering"))
+        info_put(file->hints, "collective_buffering",
+                 info_find_boolean(info, "collective_buffering", true) ? "true" : "false");
+    return MPI_SUCCESS;
+}
+
+int file_get_info(struct file *file, struct info **info)
+{
+    *info = info_copy(file->hints);
+    info_put(*info, "filename", file->path);
+    return MPI_SUCCESS;
+}
+
+int file_set_atomicity(struct file *file, int flag)
+{
+    int error = check_same(file, "flag", flag != 0);
+    file->is_atomic = error ? file->is_atomic : flag;
+    return error;
+}
+
+int file_get_atomicity(struct file *file, int *flag)
+{
+    *flag = file->is_atomic;
+    return MPI_SUCCESS;
+}
+
+int file_sync(struct file *file)
+{
+    if (file->split_manner)
+        return problem(MPI_ERR_IO, "a split collective is under way");
+    bool is_synced = file->mode & MPI_MODE_RDONLY || fdatasync(file->descriptor) == 0 || errno == EINVAL;
+    return file_share_error(file, is_synced ? MPI_SUCCESS : file_explain(errno, file->path));
+}

@@ -1,0 +1,96 @@
+/* One process's reads and writes through its view. A write touches only its own bytes, so one that is cut
+ * short cannot spoil those between its pieces. */
+#include "base/memory.h"
+#include "core/io/file.h"
+#include "core/runtime/gate.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+/* Pieces this close are read in one call, with the gaps. */
+enum { BATCH = 1024, SIEVE_GAP = 16 * 1024, SIEVE_BYTES = 1 << 20 };
+
+/* Returns the bytes moved, or -1 with errno set. */
+static MPI_Offset move(const struct file *file, bool writes, struct extent extent, char *bytes)
+{
+    struct gate_pause pause = gate_suspend();
+    MPI_Offset done = 0;
+    for (ssize_t count = 1; count && done >= 0 && done < extent.length;) {
+        size_t rest = (size_t)(extent.length - done);
+        count = writes ? pwrite(file->descriptor, bytes + done, rest, extent.offset + done)
+                       : pread(file->descriptor, bytes + done, rest, extent.offset + done);
+        done = count >= 0 ? done + count : errno == EINTR ? done : -1;
+    }
+    int number = errno;
+    gate_resume(pause);
+    errno = number;
+    return done;
+}
+
+int independent_write_extent(const struct file *file, struct extent extent, const char *bytes)
+{
+    MPI_Offset done = move(file, true, extent, (char *)bytes);
+    return done == extent.length ? MPI_SUCCESS : file_explain(done < 0 ? errno : ENOSPC, file->path);
+}
+
+int independent_write(const struct file *file, MPI_Offset position, const char *bytes, MPI_Offset length)
+{
+    struct extent extents[BATCH];
+    int error = MPI_SUCCESS;
+    for (MPI_Offset done = 0; done < length && !error;) {
+        size_t count = view_list_extents(&file->view, position + done, length - done, extents, BATCH);
+        for (size_t i = 0; i < count && !error; done += extents[i++].length)
+            error = independent_write_extent(file, extents[i], bytes + done);
+    }
+    return error;
+}
+
+/* How many of the extents can be read as one, and that one. */
+static size_t find_sieve(const struct extent *extents, size_t count, struct extent *whole)
+{
+    size_t taken = 1;
+    for (*whole = extents[0]; taken < count; taken++) {
+        MPI_Offset gap = extents[taken].offset - (whole->offset + whole->length);
+        if (gap < 0 || gap > SIEVE_GAP || whole->length + gap + extents[taken].length > SIEVE_BYTES)
+            break;
+        whole->length += gap + extents[taken].length;
+    }
+    return taken;
+}
+
+/* Returns the bytes delivered, or -1. Fewer than asked for mean the end of the file. */
+static MPI_Offset read_sieved(const struct file *file, const struct extent *extents, size_t count,
+                              struct extent whole, char *bytes)
+{
+    char *sieve = memory_allocate((size_t)whole.length);
+    MPI_Offset found = move(file, false, whole, sieve), done = found < 0 ? -1 : 0;
+    for (size_t i = 0; i < count && extents[i].offset - whole.offset < found; i++) {
+        MPI_Offset start = extents[i].offset - whole.offset;
+        MPI_Offset length = extents[i].length < found - start ? extents[i].length : found - start;
+        memcpy(bytes + done, sieve + start, (size_t)length);
+        done += length;
+    }
+    free(sieve);
+    return done;
+}
+
+int independent_read(const struct file *file, MPI_Offset position, char *bytes, MPI_Offset *length)
+{
+    struct extent extents[BATCH], whole;
+    for (MPI_Offset done = 0; done < *length;) {
+        size_t count = view_list_extents(&file->view, position + done, *length - done, extents, BATCH);
+        for (size_t first = 0, taken; first < count && done < *length; first += taken) {
+            taken = find_sieve(extents + first, count - first, &whole);
+            MPI_Offset found = taken == 1 ? move(file, false, whole, bytes + done)
+                                          : read_sieved(file, extents + first, taken, whole, bytes + done);
+            if (found < 0)
+                return file_explain(errno, file->path);
+            MPI_Offset wanted = 0;
+            for (size_t i = first; i < first + taken; i++)
+                wanted += extents[i].length;
+            done += found;
+            *length = found < wanted ? done : *length;
+        }
+    }
+    return MPI_SUCCESS;
+}

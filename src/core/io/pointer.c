@@ -1,0 +1,68 @@
+/* File pointers. The shared one is a counter in a window, so it needs no helper file. */
+#include "core/coll/coll.h"
+#include "core/io/file.h"
+#include "core/rma/rma.h"
+#include "core/runtime/problem.h"
+
+int pointer_change_shared(struct file *file, MPI_Offset value, bool adds, MPI_Offset *former)
+{
+    struct datatype *type = datatype_predefined(MPI_INT64_T);
+    int error = rma_lock(MPI_LOCK_SHARED, 0, MPI_MODE_NOCHECK, file->counter);
+    if (error)
+        return error;
+    error = rma_accumulate(BUFFER(&value, 1, type), BUFFER(former, 1, type), ACCESS(0, 0, 1, type),
+                           op_predefined(adds ? MPI_SUM : MPI_REPLACE), file->counter, NULL);
+    int late_error = rma_unlock(0, file->counter);
+    return error ? error : late_error;
+}
+
+int pointer_get(struct file *file, MPI_Offset *offset, bool shared)
+{
+    *offset = file->position;
+    return shared ? pointer_change_shared(file, 0, true, offset) : MPI_SUCCESS;
+}
+
+/* The first etype that lies at or beyond the end of the file. */
+static int find_end(struct file *file, MPI_Offset *end)
+{
+    MPI_Offset size = 0;
+    int error = file_get_size(file, &size);
+    MPI_Offset low = 0, high = file->view.filetype->size ? size / file->view.etype_bytes + 1 : 0;
+    while (low < high) {
+        MPI_Offset middle = low + (high - low) / 2;
+        if (view_locate(&file->view, middle * file->view.etype_bytes) >= size)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    *end = low;
+    return error;
+}
+
+static int move(struct file *file, MPI_Offset offset, int whence, bool shared)
+{
+    MPI_Offset origin = 0;
+    int error = whence == MPI_SEEK_CUR   ? pointer_get(file, &origin, shared)
+                : whence == MPI_SEEK_END ? find_end(file, &origin)
+                : whence == MPI_SEEK_SET
+                    ? MPI_SUCCESS
+                    : problem(MPI_ERR_ARG, "whence is %d, which is no MPI_SEEK_ constant", whence);
+    if (error || origin + offset < 0)
+        return error ? error
+                     : problem(MPI_ERR_ARG, "offset is %lld, which leads before the view", (long long)offset);
+    if (shared)
+        return pointer_change_shared(file, origin + offset, false, &origin);
+    file->position = origin + offset;
+    return MPI_SUCCESS;
+}
+
+int pointer_seek(struct file *file, MPI_Offset offset, int whence, bool shared)
+{
+    if (file->mode & MPI_MODE_SEQUENTIAL)
+        return problem(MPI_ERR_UNSUPPORTED_OPERATION, "%.300s was opened for sequential access", file->path);
+    if (!shared)
+        return move(file, offset, whence, false);
+    int error = coll_barrier(file->comm, &coll_blocking);
+    return error ? error
+                 : file_share_error(file, file->comm->rank ? MPI_SUCCESS : move(file, offset, whence, true));
+}

@@ -1,0 +1,196 @@
+/* Put, get and the accumulations: their checks, and their doing in memory that this process can reach. */
+#include "core/rma/window.h"
+#include "core/runtime/problem.h"
+#include "core/runtime/progress.h"
+
+enum { STAGING_BYTES = 4096, LARGEST_BASIC = 32 };
+
+void deed_do(const struct deed *deed)
+{
+    const struct buffer *target = &deed->target;
+    if (deed->former)
+        datatype_pack(target->datatype, target->address, deed->offset, deed->former, deed->length);
+    if (deed->kind == DEED_ACCUMULATE && deed->op->code != OP_NO_OP)
+        op_apply_packed(deed->op, target->datatype, target->address, deed->offset, deed->operand,
+                        deed->length);
+    else if (deed->kind == DEED_PUT ||
+             (deed->kind == DEED_SWAP &&
+              memcmp(deed->former, (const char *)deed->operand + deed->length, deed->length) == 0))
+        datatype_unpack(target->datatype, target->address, deed->offset, deed->operand, deed->length);
+}
+
+static inline int check_epoch(struct window *window, int rank, bool needs_lock)
+{
+    const struct member_state *member = &window->members[rank];
+    if (likely(member->lock) || (!needs_lock && (member->is_started || window->is_fenced)))
+        return MPI_SUCCESS;
+    return problem(MPI_ERR_RMA_SYNC, "no %sepoch is open to rank %d", needs_lock ? "passive " : "", rank);
+}
+
+static inline int check_range(const struct member_state *member, const struct access *target,
+                              MPI_Aint *offset)
+{
+    const struct datatype *type = target->datatype;
+    MPI_Count reach = (target->count - 1) * type->extent;
+    if (unlikely(target->displacement < 0))
+        return problem(MPI_ERR_DISP, "target_disp is %lld, but must not be negative",
+                       (long long)target->displacement);
+    if (likely(!__builtin_mul_overflow(target->displacement, member->unit, offset) &&
+               *offset <= member->size && *offset + type->true_lower_bound + (reach < 0 ? reach : 0) >= 0 &&
+               *offset + type->true_lower_bound + (reach > 0 ? reach : 0) + type->true_extent <=
+                   member->size))
+        return MPI_SUCCESS;
+    return problem(
+        MPI_ERR_RMA_RANGE, "target_disp %lld and target_count %lld reach outside the %lld bytes of rank %d",
+        (long long)target->displacement, (long long)target->count, (long long)member->size, target->rank);
+}
+
+/* Fills in the deed's target, at an offset into the member's part, and its length, which is 0 if there is
+ * nothing to do. `room` is what the receiving side holds. */
+static inline int prepare(struct window *window, const struct access *target, MPI_Count bytes, MPI_Count room,
+                          struct request **request, struct deed *deed)
+{
+    int rank = target->rank;
+    MPI_Aint offset = target->displacement;
+    deed->length = 0;
+    if (unlikely(rank == MPI_PROC_NULL))
+        return MPI_SUCCESS;
+    if (unlikely((unsigned)rank >= (unsigned)window->comm->size))
+        return problem(MPI_ERR_RANK, "target_rank is %d, but the window has %d ranks", rank,
+                       window->comm->size);
+    progress_heed();
+    int error = window_check_member(window, rank);
+    if (!error)
+        error = check_epoch(window, rank, request);
+    if (!error && unlikely(bytes > room))
+        error = problem(MPI_ERR_TRUNCATE, "%lld bytes do not fit a buffer of %lld", (long long)bytes,
+                        (long long)room);
+    if (!error && bytes && window->flavor != MPI_WIN_FLAVOR_DYNAMIC)
+        error = check_range(&window->members[rank], target, &offset);
+    if (error)
+        return error;
+    window->has_used_fence = window->is_fenced;
+    deed->target = (struct buffer){(void *)offset, target->count, target->datatype};
+    deed->length = (size_t)bytes;
+    return MPI_SUCCESS;
+}
+
+static inline bool is_near(const struct window *window, int rank, struct deed *deed)
+{
+    if (!window->segment && (rank != window->comm->rank || window->flavor == MPI_WIN_FLAVOR_DYNAMIC))
+        return false;
+    deed->target.address = window->members[rank].base + (uintptr_t)deed->target.address;
+    return true;
+}
+
+static inline int done(int error, struct request **request)
+{
+    if (request && !error)
+        *request = request_create_completed(NULL, MPI_SUCCESS, 0);
+    return error;
+}
+
+static inline void copy(const struct buffer *from, const struct buffer *to, size_t bytes)
+{
+    if (likely(from->datatype->dense && to->datatype->dense))
+        memmove(buffer_start(to), buffer_start(from), bytes);
+    else
+        datatype_copy(from->datatype, from->address, to->datatype, to->address, (MPI_Count)bytes);
+}
+
+int rma_put(const void *address, MPI_Count count, struct datatype *datatype, struct access target,
+            struct window *window, struct request **request)
+{
+    struct buffer origin = {(void *)address, count, datatype};
+    struct deed deed = {.kind = DEED_PUT};
+    int error = prepare(window, &target, count * datatype->size, target.count * target.datatype->size,
+                        request, &deed);
+    if (deed.length && !is_near(window, target.rank, &deed))
+        return messages_request(window, target.rank, deed, origin, (struct buffer){0}, request);
+    if (deed.length)
+        copy(&origin, &deed.target, deed.length);
+    return done(error, request);
+}
+
+int rma_get(void *address, MPI_Count count, struct datatype *datatype, struct access target,
+            struct window *window, struct request **request)
+{
+    struct buffer result = {address, count, datatype};
+    struct deed deed = {.kind = DEED_GET};
+    int error = prepare(window, &target, target.count * target.datatype->size, count * datatype->size,
+                        request, &deed);
+    if (deed.length && !is_near(window, target.rank, &deed))
+        return messages_request(window, target.rank, deed, (struct buffer){0}, result, request);
+    if (deed.length)
+        copy(&deed.target, &result, deed.length);
+    return done(error, request);
+}
+
+static int do_atomically(struct window *window, int rank, struct deed deed, struct buffer origin,
+                         struct buffer result)
+{
+    char operand[STAGING_BYTES], former[STAGING_BYTES];
+    size_t total = deed.length,
+           most = STAGING_BYTES - STAGING_BYTES % (size_t)deed.target.datatype->basic->size;
+    int error = window->segment ? segment_lock(window, rank, 0) : MPI_SUCCESS;
+    for (size_t offset = 0; offset < total && !error; offset += deed.length) {
+        deed.offset = (MPI_Count)offset;
+        deed.length = total - offset < most ? total - offset : most;
+        deed.former = result.datatype ? former : NULL;
+        deed.operand = origin.datatype && origin.datatype->dense ? buffer_start(&origin) + offset : operand;
+        if (origin.datatype && !origin.datatype->dense)
+            datatype_pack(origin.datatype, origin.address, deed.offset, operand, deed.length);
+        deed_do(&deed);
+        if (result.datatype)
+            datatype_unpack(result.datatype, result.address, deed.offset, former, deed.length);
+    }
+    if (window->segment && !error)
+        segment_unlock(window, rank, 0);
+    return error;
+}
+
+int rma_accumulate(struct buffer origin, struct buffer result, struct access target, struct op *op,
+                   struct window *window, struct request **request)
+{
+    struct deed deed = {.kind = DEED_ACCUMULATE, .op = op};
+    MPI_Count room = target.count * target.datatype->size;
+    if (op->code == OP_NO_OP && !result.datatype)
+        return problem(MPI_ERR_OP, "op is MPI_NO_OP, which is only for operations that fetch");
+    if (op->code == OP_NO_OP)
+        origin.datatype = NULL;
+    else if (!origin.datatype || !origin.datatype->committed || origin.count < 0)
+        return problem(origin.count < 0 ? MPI_ERR_COUNT : MPI_ERR_TYPE,
+                       "origin_count or origin_datatype is invalid");
+    MPI_Count bytes = origin.datatype ? origin.count * origin.datatype->size : room;
+    if (result.datatype && result.count * result.datatype->size < room)
+        room = result.count * result.datatype->size;
+    int error = op_check_accumulate(op, target.datatype);
+    if (!error && bytes && !target.datatype->basic)
+        error = problem(MPI_ERR_TYPE, "target_datatype is not made of one predefined datatype");
+    if (!error)
+        error = prepare(window, &target, bytes, room, request, &deed);
+    if (deed.length && !is_near(window, target.rank, &deed))
+        return messages_request(window, target.rank, deed, origin, result, request);
+    return done(deed.length ? do_atomically(window, target.rank, deed, origin, result) : error, request);
+}
+
+int rma_compare_and_swap(const void *value, const void *expected, void *result, struct access target,
+                         struct window *window)
+{
+    struct datatype *type = target.datatype;
+    struct deed deed = {.kind = DEED_SWAP};
+    char operand[2 * LARGEST_BASIC];
+    if (type->basic != type || type->pair_value)
+        return problem(MPI_ERR_TYPE, "datatype is %s, which cannot be compared", datatype_describe(type));
+    if (!value || !expected || !result)
+        return problem(MPI_ERR_ARG, "origin_addr, compare_addr or result_addr is NULL");
+    int error = prepare(window, &target, type->size, type->size, NULL, &deed);
+    if (!deed.length)
+        return error;
+    memcpy(operand, value, deed.length);
+    memcpy(operand + deed.length, expected, deed.length);
+    if (!is_near(window, target.rank, &deed))
+        return messages_request(window, target.rank, deed, BUFFER(operand, 2, type), BUFFER(result, 1, type),
+                                NULL);
+    return do_atomically(window, target.rank, deed, BUFFER(operand, 2, type), BUFFER(result, 1, type));
+}

@@ -1,6 +1,8 @@
 """Fixtures for whole jobs. TEST_BUILD_DIR names the build folder."""
 
+import json
 import os
+import time
 from pathlib import Path
 
 import pytest
@@ -35,6 +37,27 @@ class Mpi:
 
     def run(self, ranks, program, *arguments, **how):
         return self.start(ranks, program, *arguments, **how).finish()
+
+    def act(self, ranks, script, **how):
+        """Runs a script of programs/actor.c."""
+        return self.run(ranks, "actor", *script.split(), **how)
+
+    def events(self, name):
+        return [json.loads(line) for line in (self.folder / name).read_text().splitlines()]
+
+    @staticmethod
+    def kill(pid, number):
+        try:
+            os.kill(pid, number)
+        except ProcessLookupError:
+            pass
+
+    @staticmethod
+    def until(condition, deadline=60):
+        end = time.monotonic() + deadline
+        while not condition():
+            assert time.monotonic() < end, "the awaited condition never came true"
+            time.sleep(0.005)
 
     def passes(self, ranks, program, *arguments, **how):
         outcome = self.run(ranks, program, *arguments, **how)

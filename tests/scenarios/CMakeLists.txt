@@ -1,7 +1,4 @@
 # Each source in programs/ is one MPI program, built as programs/NAME in the build folder.
-if(NOT TARGET mpi_abi)
-  return()
-endif()
 enable_language(CXX)
 file(GLOB sources CONFIGURE_DEPENDS programs/*.c programs/*.cpp)
 foreach(source IN LISTS sources)
@@ -12,3 +9,4 @@ foreach(source IN LISTS sources)
   set_target_properties(program_${name} PROPERTIES OUTPUT_NAME ${name}
                         RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/programs)
 endforeach()
+target_link_libraries(program_pmix_client PRIVATE PkgConfig::PMIX)

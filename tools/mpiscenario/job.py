@@ -34,6 +34,14 @@ class Outcome:
     stderr: str
     seconds: float
 
+    @property
+    def lines(self) -> list[str]:
+        return self.stdout.splitlines()
+
+    def of(self, rank: int) -> list[str]:
+        """The lines that start with this rank's number, without it."""
+        return [line.split(" ", 1)[1] for line in self.lines if line.startswith(f"{rank} ")]
+
 
 class Job:
     """A running command. Its descendants are known by a mark in their environment."""

@@ -94,6 +94,9 @@ class Entry:
             return
         self.before.append(f"struct {kind.struct} *{name}_ = object_from_handle({handle}, {object_kind});")
         self.values[name] = name + "_"
+        if name == "datatype" and self.function.parameter("count") and self.function.parameter("tag"):
+            # Programs send no data with no datatype, and other libraries let them.
+            self.before.append(f"if (unlikely(!{name}_) && count == 0) {name}_ = datatype_predefined(MPI_BYTE);")
         if kind.nullable:
             self.check(parameter, "check_handle_or_null", handle, object_kind, kind.null_handle)
         else:

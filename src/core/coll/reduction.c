@@ -174,7 +174,8 @@ static int scan(struct buffer in, void *out, bool inclusive, struct op *op, stru
     bool has_result = inclusive || comm->rank > 0;
     int error = comm_check_intra(comm);
     if (!error)
-        error = check_reduction(&in, (struct buffer){out, has_result ? in.count : 0, in.datatype}, op, comm);
+        error = check_reduction(
+            &in, (struct buffer){out, has_result || out == in.address ? in.count : 0, in.datatype}, op, comm);
     if (error)
         return error;
     struct schedule room, *schedule = begin(&room, comm, op, form);

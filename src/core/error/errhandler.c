@@ -19,6 +19,7 @@ __attribute__((constructor)) static void predefine(void)
     object_predefine(&errors_are_fatal.object, OBJECT_ERRHANDLER, MPI_ERRORS_ARE_FATAL);
     object_predefine(&errors_abort.object, OBJECT_ERRHANDLER, MPI_ERRORS_ABORT);
     object_predefine(&errors_return.object, OBJECT_ERRHANDLER, MPI_ERRORS_RETURN);
+    object_predefine(&errhandler_file_default.object, OBJECT_FILE, MPI_FILE_NULL);
 }
 
 /* NULL for a kind that has no error handler. */

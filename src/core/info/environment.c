@@ -58,8 +58,7 @@ int info_create_env(int argc, char **argv, struct info **info)
 {
     if (argc < 0)
         return problem(MPI_ERR_ARG, "argc is %d", argc);
-    *info = info_copy(&info_environment);
-    if (!info_environment.count)
-        info_describe_process(*info, argc, argv);
+    *info = info_new();
+    info_describe_process(*info, argc, argv);
     return MPI_SUCCESS;
 }

@@ -180,7 +180,8 @@ int rma_compare_and_swap(const void *value, const void *expected, void *result, 
     struct datatype *type = target.datatype;
     struct deed deed = {.kind = DEED_SWAP};
     char operand[2 * LARGEST_BASIC];
-    if (type->basic != type || type->pair_value)
+    if (type->basic != type ||
+        (op_check(op_predefined(MPI_BAND), type) && op_check(op_predefined(MPI_LAND), type)))
         return problem(MPI_ERR_TYPE, "datatype is %s, which cannot be compared", datatype_describe(type));
     if (!value || !expected || !result)
         return problem(MPI_ERR_ARG, "origin_addr, compare_addr or result_addr is NULL");

@@ -15,6 +15,8 @@ int window_free(struct window *window);
 int window_query(struct window *window, int rank, MPI_Aint *size, MPI_Aint *unit, void *address);
 int window_attach(struct window *window, void *base, MPI_Aint size);
 int window_detach(struct window *window, const void *base);
+/* NULL stands for MPI_WIN_NULL. */
+int window_get_name(struct window *window, char *name, int *length);
 int window_set_info(struct window *window, struct info *info);
 int window_get_info(struct window *window, struct info **info);
 

@@ -42,7 +42,8 @@ static size_t lay_out(struct window *window, bool contiguous)
     size_t offset = round_up(lock_bytes(window) * (size_t)window->comm->size, PAGE);
     for (int rank = 0; rank < window->comm->size; rank++) {
         struct member_state *member = &window->members[rank];
-        member->base = window->segment ? (char *)window->segment + offset : NULL;
+        member->base =
+            window->segment && (member->size || contiguous) ? (char *)window->segment + offset : NULL;
         offset += round_up((size_t)member->size, contiguous ? 1 : PAGE);
     }
     return offset;

@@ -8,6 +8,7 @@
 #include "core/runtime/problem.h"
 #include "core/runtime/progress.h"
 
+#include <stdio.h>
 #include <utlist.h>
 
 struct window *window_table;
@@ -56,6 +57,14 @@ int window_set_info(struct window *window, struct info *info)
     for (int i = 0; info && i < info->count; i++)
         if (info_find(window->hints, info->pairs[i].key))
             info_put(window->hints, info->pairs[i].key, info->pairs[i].value);
+    return MPI_SUCCESS;
+}
+
+int window_get_name(struct window *window, char *name, int *length)
+{
+    if (window)
+        return comm_get_name(window->comm, name, length);
+    *length = snprintf(name, MPI_MAX_OBJECT_NAME, "MPI_WIN_NULL");
     return MPI_SUCCESS;
 }
 

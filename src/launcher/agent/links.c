@@ -96,7 +96,7 @@ static void welcome(struct child *child, int descriptor, pid_t pid)
                                    .size = child->world->setup.size,
                                    .local_size = child->world->setup.machine_size,
                                    .appnum = child->appnum,
-                                   .universe_size = agent.setup.universe_size,
+                                   .universe_size = child->world->setup.universe_size,
                                    .host_count = agent.setup.host_count,
                                    .host_index = agent.setup.index,
                                    .epoch = agent.epoch};

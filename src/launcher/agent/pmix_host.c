@@ -150,7 +150,7 @@ void pmix_host_add_world(struct local_world *world)
     PMIx_generate_ppn(ranks.data, &rank_map);
     pmix_info_t facts[5];
     PMIx_Info_load(&facts[0], PMIX_JOB_SIZE, &world->setup.size, PMIX_UINT32);
-    PMIx_Info_load(&facts[1], PMIX_UNIV_SIZE, &agent.setup.universe_size, PMIX_UINT32);
+    PMIx_Info_load(&facts[1], PMIX_UNIV_SIZE, &world->setup.universe_size, PMIX_UINT32);
     PMIx_Info_load(&facts[2], PMIX_LOCAL_SIZE, &local_size, PMIX_UINT32);
     PMIx_Info_load(&facts[3], PMIX_NODE_MAP, host_map, PMIX_REGEX);
     PMIx_Info_load(&facts[4], PMIX_PROC_MAP, rank_map, PMIX_REGEX);

@@ -52,7 +52,6 @@ struct host_setup {
     int64_t age; /* of the job */
     uint32_t index;
     uint32_t host_count;
-    uint32_t universe_size;
     uint8_t is_virtual;
     uint8_t output_is_terminal;
     uint8_t inherits_input; /* rank 0 reads the agent's own standard input, and no WIRE_INPUT comes */
@@ -64,6 +63,7 @@ struct host_setup {
 struct world_setup {
     struct world_key key;
     uint32_t size;
+    uint32_t universe_size;
     uint32_t is_first;
     uint32_t machine_size; /* ranks of the world on the agent's machine */
     uint32_t machine_base; /* ranks there that come before the agent's, of any world; for binding */

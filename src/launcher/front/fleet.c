@@ -174,7 +174,6 @@ static void open_wire(struct host *host, int descriptor, const struct wire_keys 
                                .age = clock_now() - job.epoch,
                                .index = host->index,
                                .host_count = job.list.count,
-                               .universe_size = job.universe_size,
                                .is_virtual = strcmp(settings.launcher, "fork") == 0 && job.list.count > 1,
                                .output_is_terminal = isatty(STDOUT_FILENO),
                                .inherits_input = host == host_of_rank_zero && fleet_shares_input(host)};

@@ -261,7 +261,7 @@ static uint32_t find_input_host(void)
         job.list.entries[i].used = 0;
     uint32_t host = placement[0];
     free(placement);
-    job.universe_size = size > hosts_count_slots(&job.list) ? size : hosts_count_slots(&job.list);
+    job.universe_size = options.universe_size ? options.universe_size : hosts_count_slots(&job.list);
     return host;
 }
 

@@ -55,6 +55,7 @@ struct world *job_launch(const struct plan *plan, struct mapping mapping, char *
     struct world *world = *problem ? NULL : create_world(placement, size);
     struct world_setup setup = {.size = size, .is_first = world && world->number == 0};
     struct bytes order = {0};
+    setup.universe_size = job.live > job.universe_size ? (uint32_t)job.live : job.universe_size;
     randombytes_buf(&setup.key, sizeof setup.key);
     bytes_append(&order, &setup, sizeof setup);
     bytes_append(&order, placement, size * sizeof *placement);

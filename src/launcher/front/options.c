@@ -25,6 +25,7 @@ enum action {
     ADD_HOST_FILE,
     SET_PER_HOST,
     SET_MAPPING,
+    SET_UNIVERSE,
     SPLIT_MACHINE,
     SET_RECOVERY,
     KEEP_SURVIVORS,
@@ -57,6 +58,7 @@ static const struct flag {
     {"ppn", SET_PER_HOST, "N", "how many ranks go to a host before the next gets any"},
     {"npernode", SET_PER_HOST, "N", NULL},
     {"map-by", SET_MAPPING, "node|slot|ppr:N:node", "how ranks are dealt to hosts (default: slot)"},
+    {"usize", SET_UNIVERSE, "N", "the value of MPI_UNIVERSE_SIZE (default: the slots, or the ranks if more)"},
     {"virtual-hosts", SPLIT_MACHINE, "N", "split this machine into N hosts, which talk over libfabric"},
     {"with-ft", SET_RECOVERY, "ulfm|mpi|no", "Open MPI's name for --on-failure"},
     {"disable-auto-cleanup", KEEP_SURVIVORS, NULL, "MPICH's name for --on-failure continue"},
@@ -204,6 +206,9 @@ static void apply(int action, const char *flag, struct options *options, int arg
         break;
     case SET_MAPPING:
         set_mapping(options, optarg);
+        break;
+    case SET_UNIVERSE:
+        options->universe_size = count_from(optarg, flag);
         break;
     case SPLIT_MACHINE:
         virtual_host_count = count_from(optarg, flag);

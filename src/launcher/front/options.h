@@ -7,6 +7,7 @@ struct options {
     struct plan plan;
     struct host_list hosts;
     struct mapping mapping;
+    unsigned universe_size; /* 0 if it is not given */
     bool sweeps;
 };
 

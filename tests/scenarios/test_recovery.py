@@ -1,0 +1,95 @@
+import os
+import random
+
+import pytest
+
+CONTINUE = ["--on-failure", "continue"]
+PLACES = ["MPI_Allreduce:1..9", "MPIX_Comm_agree:1..9", "mid-rendezvous:1..3", "mid-collective:1..12", "mid-revoke",
+          "mid-agreement:1..6", "mid-decision:1..3", "mid-shrink", "mid-constructor", "mid-finalize"]
+
+
+# Rules: RECOVER-1, RECOVER-2, AGREE-1
+@pytest.mark.parametrize("seed", range(int(os.environ.get("KILL_RUNS", 25))))
+def test_three_of_eight_ranks_die_at_random(mpi, transport, seed):
+    draw = random.Random(seed)
+    faults = ";".join(f"kill rank={rank} " + draw.choice(["time=0..20ms", f"at={draw.choice(PLACES)}"])
+                      for rank in draw.sample(range(8), 3))
+    outcome = mpi.run(8, "survivor", "loop", options=[*CONTINUE, "--seed", seed, "--inject", faults])
+    assert outcome.status == 0 and "check failed" not in outcome.stderr, outcome.stderr
+    assert len(outcome.stdout.split()) >= 5 and len(set(outcome.stdout.split())) == 1
+
+
+@pytest.mark.threads
+def test_the_service_thread_reports_deaths_and_revocations(mpi):
+    outcome = mpi.run(4, "survivor", "loop", options=[*CONTINUE, "--inject", "kill rank=0 at=mid-agreement:3"])
+    assert outcome.status == 0 and len(set(outcome.stdout.split())) == 1
+
+
+@pytest.mark.parametrize("case", ["wildcards", "nonblocking", pytest.param("repeated", marks=pytest.mark.unsanitized)])
+def test_recovery(mpi, transport, case):
+    outcome = mpi.run(3, "survivor", case, options=CONTINUE)
+    assert outcome.status == 0 and "check failed" not in outcome.stderr, outcome.stderr
+
+
+# Rules: FAIL-6, FAIL-8
+@pytest.mark.parametrize("flag", [CONTINUE, ["--with-ft", "ulfm"], ["-disable-auto-cleanup"]])
+def test_what_the_dead_had_sent_arrives_before_the_error(mpi, transport, flag):
+    outcome = mpi.act(3, "init 1@send=0 1@send=0 1@raise=9 2@recv=1 2@send=0 0@recv=2 0@recv=1 0@recv=1 0@recv=1 "
+                         "0@send=1 finalize", options=[*flag, "-initial-errhandler", "mpi_errors_return"])
+    assert outcome.status == 0 and outcome.of(0) == ["received"] * 3 + ["failed"] * 2
+
+
+# Rules: RECOVER-4
+def test_a_revocation_passes_ranks_that_compute(mpi, transport):
+    outcome = mpi.act(8, "init return barrier 0@revoke 2@recv=3 2@touch=go await=go send=0 finalize", options=CONTINUE)
+    assert outcome.status == 0 and outcome.of(2) == ["revoked"] * 2
+
+
+# Rules: RECOVER-5, RECOVER-6, AGREE-2
+@pytest.mark.parametrize("hosts", [1, 2])
+def test_an_agreement_reports_a_failure_until_all_acknowledge_it(mpi, hosts):
+    outcome = mpi.act(4, "init return 1@raise=9 agree failed ack agree shrink barrier finalize",
+                      options=[*CONTINUE, "--virtual-hosts", hosts])
+    assert outcome.status == 0
+    for rank in (0, 2, 3):
+        assert outcome.of(rank) == ["agreed 242", "failed", "failures 1", "agreed 242", "size 3"]
+
+
+def test_a_collective_ends_although_a_survivor_has_turned_to_recovery(mpi, transport):
+    outcome = mpi.act(3, "init return 2@raise=9 1@barrier shrink finalize", options=CONTINUE)
+    assert outcome.status == 0 and outcome.of(1) == ["failed", "size 2"]
+
+
+# Rules: FAIL-5
+def test_a_frozen_rank_that_would_wake_does_no_harm(mpi, transport):
+    outcome = mpi.act(3, "init return 1@barrier 1@send=0 02@recv=1 shrink finalize", options=[
+        *CONTINUE, "--failure-timeout", "500ms", "--inject", "freeze rank=1 at=MPI_Barrier for=3s"])
+    assert outcome.status == 0 and outcome.of(0) == ["failed", "size 2"] and outcome.of(1) == []
+
+
+def test_the_job_survives_two_hosts_one_after_the_other(mpi):
+    outcome = mpi.run(8, "survivor", "loop", options=[
+        *CONTINUE, "--virtual-hosts", 4, "--inject", "kill-host rank=2 at=MPI_Allreduce:5",
+        "--inject", "kill-host rank=0 at=MPI_Allreduce:20"])
+    assert outcome.status == 0 and len(outcome.stdout.split()) == 4 and outcome.stderr.count("lost its agent") == 2
+
+
+def test_a_rank_that_hears_nothing_is_the_one_to_go(mpi):
+    outcome = mpi.act(4, "init return 3@barrier 3@hang recv=3 shrink finalize", options=[
+        *CONTINUE, "--failure-timeout", "1s", "--inject", "drop rank=3 at=MPI_Barrier"])
+    assert outcome.status == 0 and outcome.of(0) == ["failed", "size 3"]
+
+
+@pytest.mark.parametrize("faults", ["kill rank=0 at=MPI_Sendrecv:1", "kill rank=5 at=mid-agreement:7",
+                                    "kill rank=1 at=MPI_Sendrecv:700; kill rank=4 at=MPI_Allreduce:1",
+                                    "kill rank=2 at=MPI_Sendrecv:300; kill rank=3 at=MPI_Sendrecv:2900"])
+def test_the_heat_solver_gets_the_same_answer(mpi, faults):
+    heat = mpi.build / "examples/heat"
+    outcome = mpi.run(6, heat, options=[*CONTINUE, "--inject", faults])
+    assert (outcome.status, outcome.stdout) == (0, mpi.passes(2, heat).stdout)
+    assert outcome.stderr.count("died") == faults.count("kill")
+
+
+def test_the_example_saves_each_ranks_state(mpi):
+    mpi.passes(3, mpi.build / "examples/last_words", "quit")
+    assert all("rank 0 quit" in (mpi.folder / f"progress.{rank}").read_text() for rank in (1, 2))

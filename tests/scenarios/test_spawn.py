@@ -1,0 +1,76 @@
+import pytest
+
+CONTINUE = ["--on-failure", "continue"]
+
+
+# Rules: FINAL-3
+@pytest.mark.parametrize("hosts", [1, 3])
+def test_three_generations_wait_for_each_other(mpi, transport, hosts):
+    mpi.passes(2, "family", "three_generations", options=["--virtual-hosts", hosts])
+
+
+# Rules: QUIT-5
+def test_a_quit_reaches_every_connected_world(mpi, transport):
+    mpi.passes(2, "family", "grandchild_quits")
+
+
+# Rules: FINAL-4, VERDICT-14
+@pytest.mark.parametrize("ending, status", [("exit", 1), ("quit", 0)])
+def test_a_disconnected_child_ends_alone(mpi, ending, status):
+    job = mpi.start(1, "family", "child_leaves", env={"ENDING": ending}, options=["--events", "log"])
+    mpi.until(lambda: (mpi.folder / "log").exists() and (mpi.folder / "log").read_text().count('"exit"') == 2)
+    (mpi.folder / "go").touch()
+    outcome = job.finish()
+    assert (outcome.status, outcome.stdout) == (status, "the parent finishes\n")
+    assert outcome.stderr.count("\n") == status
+
+
+# Rules: FINAL-5
+@pytest.mark.unsanitized
+def test_a_long_wait_for_another_world_is_explained(mpi):
+    job = mpi.start(1, "family", "child_lingers")
+    mpi.until(lambda: "MPI_Comm_disconnect" in job.stderr)
+    assert job.stdout == ""
+    (mpi.folder / "go").touch()
+    assert job.finish().status == 0
+
+
+# Rules: FINAL-6
+def test_finalize_may_wait_for_its_own_world_only(mpi):
+    job = mpi.start(1, "family", "child_lingers", options=["--finalize", "world"])
+    job.await_output("finalized 0")
+    (mpi.folder / "go").touch()
+    assert job.finish().status == 0
+
+
+def test_the_parent_hears_of_a_childs_death(mpi, transport):
+    assert mpi.run(1, "family", "child_dies", options=CONTINUE).status == 0
+    assert mpi.run(1, "family", "child_dies").status == 137
+
+
+@pytest.mark.parametrize("story", ["missing_program", "names_and_ports"])
+def test_story(mpi, transport, story):
+    mpi.passes(2, "family", story)
+
+
+@pytest.mark.unsanitized
+def test_a_farm_of_500_workers_has_flat_memory(mpi):
+    mpi.passes(1, "family", "farm", env={"WORKERS": "500"}, deadline=120)
+
+
+@pytest.mark.unsanitized
+def test_a_rank_is_replaced_50_times_in_a_full_job(mpi):
+    outcome = mpi.run(3, "family", "replacement", options=[*CONTINUE, "-host", "localhost:3"])
+    assert (outcome.status, outcome.stdout) == (0, "whole\n" * 3) and outcome.stderr.count("died") == 50
+
+
+def test_a_process_with_no_launcher_can_spawn_and_join(mpi):
+    for story in ("farm", "join"):
+        outcome = mpi.command([mpi.program("family"), story], env={"WORKERS": "3"}).finish(orphans=True)
+        assert (outcome.status, outcome.stderr) == (0, "")
+
+
+def test_a_quit_reaches_a_connected_job(mpi, transport):
+    server = mpi.start(3, "family", "two_jobs")
+    mpi.passes(2, "family", "two_jobs", "1", env={"PORT": server.await_output("\n")})
+    assert server.finish().status == 0

@@ -138,9 +138,14 @@ static bool wins_vote(struct node *node, struct circle *circle)
     struct census *census = circle->census;
     int64_t timeout = node->setup.timeout;
     if (census->ballot_opened && node->now > census->ballot_opened + timeout / 4) {
+        /* Some who were present may have gone since, so the roll is called again. */
         close_ballot(census);
+        ranks_clear(&census->present);
+        ranks_add(&census->present, node_rank(node), node_rank(node) + 1);
+        census->began = node->now;
         census->ballot_at =
             node->now + (int64_t)(scramble((uint64_t)node->now + node_rank(node)) % (uint64_t)timeout);
+        return false;
     }
     if (!census->ballot_opened && node->now >= census->ballot_at && pledge(node, node_rank(node))) {
         census->ballot_opened = census->next_burst = node->now;
@@ -174,9 +179,11 @@ static void judge(struct node *node, struct circle *circle)
 {
     struct census *census = circle->census;
     int64_t timeout = node->setup.timeout, time = node->now - caution(node, circle);
-    /* The suspect's silence began before the call; that of the others counts from the call. */
+    /* The suspect's silence began within a period of its last answer; that of the others counts from the
+     * call. */
     bool all_due = time >= census->began + timeout;
-    bool suspect_due = circle->suspects && !census->has_sentenced && time >= circle->heard + timeout &&
+    bool suspect_due = circle->suspects && !census->has_sentenced &&
+                       time >= circle->heard + detector_period(node) + timeout &&
                        time >= census->began + timeout / 8;
     if (!all_due && !suspect_due)
         return;

@@ -15,11 +15,14 @@ void departure_enter(struct node *node, bool connected)
     node->membership_changed = true;
     for (const struct circle *other = node->circles->next; other; other = other->next)
         for (uint32_t i = 0; i < other->members.run_count; i++)
-            facts_learn(node, (struct fact){.kind = FACT_LINK,
-                                            .origin = node->setup.self,
-                                            .world = other->world,
-                                            .first = other->members.runs[i].first,
-                                            .end = other->members.runs[i].end});
+            for (struct run live = {0, other->members.runs[i].first};
+                 live = ranks_next_gap(&other->ended, live.end, other->members.runs[i].end),
+                            live.first < live.end;)
+                facts_learn(node, (struct fact){.kind = FACT_LINK,
+                                                .origin = node->setup.self,
+                                                .world = other->world,
+                                                .first = live.first,
+                                                .end = live.end});
 }
 
 /* The nearest live ancestor. Those who have none are adopted by the lowest live rank, which is the top. */

@@ -153,7 +153,7 @@ void node_report(struct node *node, struct process_id process, enum fate fate, b
         spread |= other->members.total && !other->supervised;
     if (spread && fate != FATE_LEFT)
         facts_learn(node, fact_of_fate(process.world, rank, fate));
-    else if (circle_find(node, process.world))
+    else
         circle_note_fate(node, circle_of(node, process.world), rank, fate);
     gossip_excuse(node, process);
     settle(node);

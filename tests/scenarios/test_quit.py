@@ -9,7 +9,7 @@ CONTINUE = ["--on-failure", "continue"]
 @pytest.mark.threads
 def test_a_quit_ends_ranks_that_compute_block_or_are_stopped(mpi, transport):
     outcome = mpi.act(4, "init atexit=say=atexit 0@callback=say=older 0@callback=say=newer 1@buffer=pending barrier "
-                         "1@compute 2@recv=0 3@raise=19 buffer=filed quit=0")
+                         "1@compute 2@recv=0 3@raise=19 3@hang buffer=filed quit=0")
     assert (outcome.status, outcome.stderr) == (0, "")
     assert [line for line in outcome.lines if line != "pending"] == ["0 newer", "0 older", "0 atexit"]
     assert "pending" in outcome.lines

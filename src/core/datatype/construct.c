@@ -109,7 +109,8 @@ int datatype_struct(bool large, MPI_Count count, struct counts blocklengths, str
         recipe_add_ingredient(&builder, member);
         signature_append(&builder, signature, member, counts_at(blocklengths, i));
         struct shape block = block_of(&builder, member, counts_at(blocklengths, i));
-        shape_list_append(&builder, &members, shape_shift(&builder, block, counts_at(displacements, i)));
+        if (counts_at(blocklengths, i))
+            shape_list_append(&builder, &members, shape_shift(&builder, block, counts_at(displacements, i)));
     }
     return builder_finish(&builder, shape_list_finish(&builder, &members), newtype);
 }

@@ -1,0 +1,178 @@
+/* One random schedule: faults first, then a calm in which all that was promised must come true. */
+#include "world.h"
+
+enum { MOST_RANKS = 16, MOST_FAULTS = 4, CONTEXT = 77 };
+
+/* As bits. */
+static uint32_t troubled, scope;
+static uint32_t announcer, revoker;
+static bool has_ending, has_revocation, was_cut;
+
+static uint32_t size(void)
+{
+    return world.conditions.size;
+}
+
+static void announce(uint32_t rank)
+{
+    struct process_id members[MOST_RANKS];
+    struct ending_news news = {{WORLD_ID, rank}, ENDING_BY_QUIT, 0, .everyone = below(3) == 0};
+    size_t count = 0;
+    for (uint32_t other = 0; other < size(); other++) {
+        if (other != rank && !news.everyone && below(3))
+            continue;
+        scope |= 1U << other;
+        members[count++] = (struct process_id){WORLD_ID, other};
+    }
+    has_ending = true;
+    announcer = rank;
+    world_note(rank, "quit");
+    node_announce(&world.ranks[rank].node, &news, members, count, world.now);
+    world.ranks[rank].condition = ENDED;
+    world.ranks[rank].exits_at = world.now + 2 * TIMEOUT;
+}
+
+static void cut(uint32_t rank)
+{
+    was_cut = true;
+    world.accused_before_cut = world.wrongly_accused;
+    world.cut = rank - rank % world.conditions.host_size;
+    world.blocks_upward = below(4);
+    world.blocks_downward = !world.blocks_upward || below(4);
+    world_note(world.cut, !world.blocks_upward    ? "cut downwards"
+                          : world.blocks_downward ? "partition"
+                                                  : "cut upwards");
+}
+
+static bool is_scope_split(void)
+{
+    uint32_t lower = (1U << world.cut) - 1, everyone = (1U << size()) - 1;
+    return has_ending && was_cut && scope != everyone && scope & (announcer < world.cut ? ~lower : lower);
+}
+
+static void inject_fault(void)
+{
+    uint32_t rank = (uint32_t)below(size()), host_size = world.conditions.host_size;
+    uint64_t kind = below(8);
+    if (!world_is_awake(rank))
+        return;
+    if (kind <= 1) {
+        world_note(rank, "kill");
+        world_crash(rank, kind == 0);
+        troubled |= 1U << rank;
+    } else if (kind == 2) {
+        world_note(rank, "kill-host");
+        for (uint32_t first = rank - rank % host_size, other = first;
+             other < first + host_size && other < size(); other++) {
+            world_crash(other, false);
+            troubled |= 1U << other;
+        }
+    } else if (kind <= 4) {
+        world_note(rank, "freeze");
+        world.ranks[rank].paused_until = world.now + (int64_t)below(kind == 3 ? TIMEOUT / 8 : 3 * TIMEOUT);
+        troubled |= (uint32_t)(kind == 4) << rank;
+    } else if (kind == 5 && !was_cut) {
+        cut(rank);
+    } else if (kind == 6 && !has_ending) {
+        announce(rank);
+    } else if (kind == 7 && !has_revocation) {
+        has_revocation = world.ranks[revoker = rank].has_revocation = true;
+        node_revoke(&world.ranks[rank].node, CONTEXT, world.now);
+    }
+    world.scope_is_split = is_scope_split();
+    world_settle(rank);
+}
+
+static void want_rounds(uint32_t rounds)
+{
+    for (uint32_t rank = 0; rank < size(); rank++) {
+        world.ranks[rank].rounds_wanted = rounds;
+        if (world_is_awake(rank))
+            world_settle(rank);
+    }
+}
+
+/* mpiexec's agents end the ranks that can no longer reach it, and it hears of those that end themselves. */
+static void act_as_agents(void)
+{
+    for (uint32_t rank = world.cut; world.cut && world.conditions.rule == PARTITION_ANCHOR && rank < size();
+         rank++)
+        world_crash(rank, false);
+}
+
+static void check_survivor(uint32_t index, uint32_t running)
+{
+    const struct rank *rank = &world.ranks[index];
+    for (uint32_t other = 0; other < size(); other++)
+        if ((node_fate_of(&rank->node, (struct process_id){WORLD_ID, other}) == FATE_LIVE) !=
+            (running >> other & 1))
+            violate("every death is learnt by all, and only one side goes on", index);
+    if (has_ending && scope >> index & 1 && !was_cut && !troubled)
+        violate("an ending reaches all in its scope", index);
+    if (has_revocation && running >> revoker & 1 && !rank->has_revocation)
+        violate("a revocation reaches every survivor", index);
+    if (rank->agreement.round != AGREEMENT_ROUNDS)
+        violate("every survivor decides", index);
+}
+
+static void check_outcome(void)
+{
+    uint32_t running = 0;
+    for (uint32_t rank = 0; rank < size(); rank++)
+        running |= (uint32_t)(world.ranks[rank].condition == RUNNING) << rank;
+    for (uint32_t rank = 0; rank < size(); rank++)
+        if (running >> rank & 1)
+            check_survivor(rank, running);
+    bool keeps_majority = world.conditions.rule == PARTITION_ANCHOR ||
+                          2 * __builtin_popcount(troubled) + __builtin_popcount(scope) < (int)size();
+    if (!was_cut && keeps_majority && world.wrongly_accused & ~troubled & ~(troubled ? scope : 0))
+        violate("no live rank is accused", (uint32_t)__builtin_ctz(world.wrongly_accused & ~troubled));
+    if (world.has_condemned[0] && world.has_condemned[1] && world.blocks_upward && world.blocks_downward)
+        violate("at most one side of a partition hears of the other's failure", world.cut);
+}
+
+static void finalize(void)
+{
+    for (uint32_t rank = 0; rank < size(); rank++) {
+        if (!world_is_awake(rank))
+            continue;
+        node_finalize(&world.ranks[rank].node, true, world.now);
+        world_settle(rank);
+        world_run_until(world.now + (int64_t)below(TIMEOUT / 20));
+        for (uint32_t later = rank + 1; later < size(); later++)
+            if (world.ranks[later].condition == RUNNING && world.ranks[rank].condition == FINALIZED &&
+                !world.scope_is_split)
+                violate("MPI_Finalize waits for all", rank);
+    }
+    world_run_until(world.now + 12 * TIMEOUT);
+    if (!world_is_quiet())
+        violate("all is quiet in the end", 0);
+}
+
+void schedule_run(uint64_t seed)
+{
+    world.random = seed;
+    struct conditions conditions = {.agrees = true, .least_delay = 10 * MICROSECOND};
+    conditions.size = 2 + (uint32_t)below(MOST_RANKS - 1);
+    conditions.host_size = 1 + (uint32_t)below(4);
+    conditions.rule = below(3) ? PARTITION_MAJORITY : PARTITION_ANCHOR;
+    conditions.loss_percent = (unsigned)below(3) * 5;
+    conditions.repeat_percent = (unsigned)below(2) * 10;
+    conditions.most_delay = below(2) ? MILLISECOND : TIMEOUT / 20;
+    world_create(&conditions, seed);
+    troubled = scope = 0;
+    has_ending = has_revocation = was_cut = false;
+    for (uint64_t faults = 1 + below(MOST_FAULTS), rounds = 1; faults; faults--) {
+        want_rounds(rounds < AGREEMENT_ROUNDS ? (uint32_t)rounds++ : AGREEMENT_ROUNDS);
+        world_run_until(world.now + (int64_t)below(below(2) ? 4 * (uint64_t)conditions.most_delay : TIMEOUT));
+        inject_fault();
+    }
+    world_run_until(world.now + 3 * TIMEOUT);
+    act_as_agents();
+    want_rounds(AGREEMENT_ROUNDS);
+    world_run_until(world.now + 12 * TIMEOUT);
+    if (!world.scope_is_split)
+        check_outcome();
+    finalize();
+    world_destroy();
+}

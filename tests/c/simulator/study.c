@@ -1,0 +1,58 @@
+/* How the control plane scales, on a network that takes 50 to 100 microseconds and loses nothing. */
+#include "world.h"
+
+#include <malloc.h>
+
+enum { HOST_SIZE = 128 };
+
+static void create(uint32_t size)
+{
+    world_create(&(struct conditions){size, HOST_SIZE, PARTITION_MAJORITY, 0, 0, 50 * MICROSECOND,
+                                      100 * MICROSECOND, false},
+                 size);
+}
+
+/* In timeouts, until every survivor knows of all. */
+static double time_to_learn(uint32_t size, uint32_t lost)
+{
+    create(size);
+    int64_t start = world.now, latest = start;
+    for (uint32_t rank = size - lost; rank < size; rank++)
+        world_crash(rank, false);
+    for (uint32_t rank = 0; rank < size - lost; rank++) {
+        while (world.ranks[rank].known_ends < lost && world.now < start + 10 * TIMEOUT)
+            world_run_until(world.now + TIMEOUT / 50);
+        if (world.ranks[rank].known_ends != lost || world.ranks[rank].condition != RUNNING)
+            violate("the survivors learn of a mass failure", rank);
+        latest = world.ranks[rank].learnt_at > latest ? world.ranks[rank].learnt_at : latest;
+    }
+    world_destroy();
+    return (double)(latest - start) / TIMEOUT;
+}
+
+void study_run(uint32_t size)
+{
+    size_t before = mallinfo2().uordblks;
+    create(size);
+    double state = (double)(mallinfo2().uordblks - before) / size;
+    /* A small table of ranks is in the heap too, and a large one is not. */
+    state += (double)sizeof(struct node) -
+             (mallinfo2().hblkhd >= size * sizeof(struct rank) ? 0 : (double)sizeof(struct rank));
+    world_run_until(world.now + TIMEOUT);
+    double heartbeats = (double)world.datagrams / size;
+    node_revoke(&world.ranks[0].node, 1, world.now);
+    world_settle(0);
+    world_run_until(world.now + TIMEOUT / 50);
+    uint32_t hops = 0;
+    for (uint32_t rank = 1; rank < size; rank++) {
+        if (!world.ranks[rank].has_revocation)
+            violate("a revocation reaches every survivor", rank);
+        hops = world.ranks[rank].hops > hops ? world.ranks[rank].hops : hops;
+    }
+    world_destroy();
+    printf("{\"ranks\": %u, \"state_bytes\": %.0f, \"datagrams_per_timeout\": %.1f, \"hops\": %u, ", size,
+           state, heartbeats, hops);
+    printf("\"one_rank\": %.2f, ", time_to_learn(size, 1));
+    printf("\"one_host\": %.2f, ", time_to_learn(size, size / 4 < HOST_SIZE ? size / 4 : HOST_SIZE));
+    printf("\"half\": %.2f}\n", time_to_learn(size, size / 2));
+}

@@ -1,0 +1,368 @@
+#include "world.h"
+
+#include "base/memory.h"
+#include "base/probe.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct world world;
+
+enum happening { TICK, DATAGRAM, LETTER, REPORT, ACCUSATION };
+
+struct item {
+    int64_t time;
+    uint64_t order;
+    enum happening happening;
+    uint32_t rank, other; /* the sender or subject; for a datagram, how many hops its news has made */
+    uint32_t bytes;       /* for a report, the fate */
+    void *payload;
+};
+
+static struct item *heap;
+static size_t heap_size, heap_room;
+static uint64_t next_order;
+static uint32_t current, current_hops;
+static int64_t *channel_free_at; /* keeps the letters between two ranks in order */
+
+uint64_t below(uint64_t bound)
+{
+    uint64_t z = world.random += 0x9e3779b97f4a7c15;
+    z = (z ^ (z >> 30)) * 0xbf58476d1ce4e5b9;
+    z = (z ^ (z >> 27)) * 0x94d049bb133111eb;
+    return (z ^ (z >> 31)) % bound;
+}
+
+void violate(const char *promise, uint32_t rank)
+{
+    printf("seed %llu: at %.3f s, rank %u breaks the promise that %s\n", (unsigned long long)world.seed,
+           (double)world.now * 1e-9, rank, promise);
+    exit(EXIT_FAILURE);
+}
+
+static bool is_before(const struct item *a, const struct item *b)
+{
+    return a->time != b->time ? a->time < b->time : a->order < b->order;
+}
+
+static void push(struct item item)
+{
+    if (heap_size == heap_room)
+        heap = memory_resize(heap, heap_room = 2 * heap_room + 64, sizeof item);
+    item.order = next_order++;
+    size_t at = heap_size++;
+    for (; at && is_before(&item, &heap[(at - 1) / 2]); at = (at - 1) / 2)
+        heap[at] = heap[(at - 1) / 2];
+    heap[at] = item;
+}
+
+static struct item pop(void)
+{
+    struct item first = heap[0], last = heap[--heap_size];
+    size_t at = 0;
+    for (size_t child; (child = 2 * at + 1) < heap_size; at = child) {
+        child += child + 1 < heap_size && is_before(&heap[child + 1], &heap[child]);
+        if (!is_before(&heap[child], &last))
+            break;
+        heap[at] = heap[child];
+    }
+    heap[at] = last;
+    return first;
+}
+
+static int64_t arrival(void)
+{
+    const struct conditions *conditions = &world.conditions;
+    return world.now + conditions->least_delay +
+           (int64_t)below((uint64_t)(conditions->most_delay - conditions->least_delay) + 1);
+}
+
+static bool is_blocked(uint32_t from, uint32_t to)
+{
+    return (from < world.cut) != (to < world.cut) &&
+           (from < world.cut ? world.blocks_upward : world.blocks_downward);
+}
+
+static uint32_t rank_of(const struct node *node)
+{
+    return (uint32_t)node->setup.self.rank;
+}
+
+static void log_line(uint32_t rank, const char *event, const char *fields)
+{
+    if (world.log)
+        fprintf(world.log, "{\"time\":%.9f,\"event\":\"%s\",\"world\":0,\"rank\":%u%s}\n",
+                (double)world.now * 1e-9, event, rank, fields);
+}
+
+static void log_event(const struct event *event)
+{
+    char fields[96];
+    snprintf(fields, sizeof fields,
+             event->informant.world ? ",\"subject\":[0,%u],\"from\":[0,%u]" : ",\"subject\":[0,%u]",
+             (unsigned)event->subject.rank, (unsigned)event->informant.rank);
+    log_line(current, event_name(event->kind), fields);
+}
+
+void world_note(uint32_t rank, const char *fault)
+{
+    char fields[96];
+    snprintf(fields, sizeof fields, ",\"action\":\"%s\",\"fault\":\"%s\"", fault, fault);
+    log_line(rank, "fault", fields);
+}
+
+static void on_send(struct node *node, const struct datagram *datagram)
+{
+    uint32_t to = (uint32_t)datagram->to.rank, bytes = (uint32_t)datagram_bytes(datagram);
+    world.datagrams++;
+    if (is_blocked(rank_of(node), to) || below(100) < world.conditions.loss_percent)
+        return;
+    for (int copies = 1 + (below(100) < world.conditions.repeat_percent); copies; copies--)
+        push((struct item){arrival(), 0, DATAGRAM, to, world.ranks[rank_of(node)].hops + 1, bytes,
+                           memory_copy(datagram, bytes)});
+}
+
+static void note_news(struct rank *rank)
+{
+    rank->hops = current_hops;
+    rank->learnt_at = world.now;
+}
+
+static void on_ended(struct node *node, UNUSED uint64_t id, struct run run, enum fate fate)
+{
+    struct rank *rank = (struct rank *)node;
+    rank->known_ends += run.end - run.first;
+    note_news(rank);
+    for (uint32_t other = run.first; world.conditions.agrees && other < run.end; other++) {
+        if (fate_is_failure(fate) && world.ranks[other].condition == RUNNING) {
+            world.wrongly_accused |= 1U << other;
+            world.has_condemned[rank_of(node) < world.cut] |=
+                (rank_of(node) < world.cut) != (other < world.cut) &&
+                !(world.accused_before_cut >> other & 1);
+        }
+        agreement_note_end(&rank->agreement, other, fate_is_failure(fate));
+    }
+}
+
+static void stop(struct node *node, enum condition condition, int64_t patience)
+{
+    struct rank *rank = (struct rank *)node;
+    rank->condition = condition;
+    rank->exits_at = world.now + patience;
+    log_line(rank_of(node), "exit",
+             condition == EXPELLED ? ",\"how\":\"fenced\",\"orderly\":false"
+                                   : ",\"how\":\"ended\",\"orderly\":true");
+}
+
+/* A real process waits a quarter of a second to hand on its news, which is long for a real network. */
+#define HAND_ON_TIME (2 * TIMEOUT)
+
+static void on_ending(struct node *node, UNUSED const struct ending_news *news, bool in_scope)
+{
+    if (in_scope)
+        stop(node, ENDED, HAND_ON_TIME);
+}
+
+static void on_revoked(struct node *node, UNUSED uint64_t context)
+{
+    ((struct rank *)node)->has_revocation = true;
+    note_news((struct rank *)node);
+}
+
+static void on_expelled(struct node *node, UNUSED enum expulsion why)
+{
+    world.wrongly_accused |= 1U << rank_of(node) % 32;
+    stop(node, EXPELLED, 0);
+}
+
+static void on_finalized(struct node *node)
+{
+    stop(node, FINALIZED, HAND_ON_TIME);
+}
+
+static void on_accuse(struct node *node, struct process_id process)
+{
+    push((struct item){arrival(), 0, ACCUSATION, rank_of(node), (uint32_t)process.rank, 0, NULL});
+}
+
+static bool send_letter(struct agreement *agreement, uint32_t to, const struct agreement_message *message,
+                        const uint32_t *absent)
+{
+    uint32_t from = agreement->setup.self,
+             bytes = (uint32_t)(sizeof *message + message->absent_count * sizeof *absent);
+    struct agreement_message *letter = memory_allocate(bytes);
+    *letter = *message;
+    if (absent)
+        memcpy(letter + 1, absent, bytes - sizeof *message);
+    int64_t *free_at = &channel_free_at[from * world.conditions.size + to], time = arrival();
+    *free_at = time > *free_at ? time : *free_at;
+    push((struct item){*free_at, 0, LETTER, to, from, bytes, letter});
+    return false;
+}
+
+static void check_decision(uint32_t index, const struct agreement *agreement)
+{
+    const struct agreement_value *decision = &agreement->decision;
+    uint64_t absent = 0;
+    for (uint32_t i = 0; i < decision->absent_count; i++)
+        absent |= UINT64_C(1) << decision->absent[i];
+    uint64_t digest = (decision->flags & 0xffff) | absent << 16 | (uint64_t)decision->alarmed << 40;
+    if ((decision->flags & ~absent) & ((UINT64_C(1) << world.conditions.size) - 1))
+        violate("a decision has the flags of every member that is not absent", index);
+    if (!world.scope_is_split && world.decisions[agreement->round - 1].is_known &&
+        world.decisions[agreement->round - 1].digest != digest)
+        violate("agreement is uniform", index);
+    world.decisions[agreement->round - 1].is_known = true;
+    world.decisions[agreement->round - 1].digest = digest;
+}
+
+static void drive_agreement(uint32_t index)
+{
+    struct rank *rank = &world.ranks[index];
+    agreement_advance(&rank->agreement);
+    while (rank->agreement.phase == AGREEMENT_IDLE) {
+        if (rank->is_agreeing)
+            check_decision(index, &rank->agreement);
+        rank->is_agreeing = rank->agreement.round < rank->rounds_wanted;
+        if (!rank->is_agreeing)
+            return;
+        agreement_start(&rank->agreement, ~(UINT64_C(1) << index), false);
+    }
+}
+
+static bool has_exited(const struct rank *rank)
+{
+    return rank->condition != RUNNING && world.now >= rank->exits_at;
+}
+
+bool world_is_awake(uint32_t rank)
+{
+    current = rank;
+    return world.ranks[rank].condition == RUNNING && world.ranks[rank].paused_until <= world.now;
+}
+
+static void report_to_all(uint32_t subject, enum fate fate)
+{
+    for (uint32_t rank = 0; rank < world.conditions.size; rank++)
+        if (rank != subject && !is_blocked(0, rank))
+            push((struct item){arrival(), 0, REPORT, rank, subject, fate, NULL});
+}
+
+void world_settle(uint32_t index)
+{
+    struct rank *rank = &world.ranks[index];
+    if (world.conditions.agrees && rank->condition == RUNNING)
+        drive_agreement(index);
+    if (rank->condition != RUNNING && node_has_handed_on(&rank->node))
+        rank->exits_at = 0;
+    if (rank->node.deadline < rank->tick_at && !has_exited(rank))
+        push((struct item){.time = rank->tick_at =
+                               rank->node.deadline > world.now ? rank->node.deadline : world.now,
+                           .rank = index});
+}
+
+void world_crash(uint32_t index, bool is_noticed)
+{
+    struct rank *rank = &world.ranks[index];
+    if (has_exited(rank))
+        return;
+    rank->condition = rank->condition == RUNNING ? CRASHED : rank->condition;
+    rank->exits_at = 0;
+    uint32_t watcher = index + 1 - (index + 1) % world.conditions.host_size == index + 1 ? index : index + 1;
+    if (is_noticed && world.conditions.rule == PARTITION_ANCHOR)
+        report_to_all(index, FATE_CRASHED);
+    else if (is_noticed && watcher != index && watcher < world.conditions.size)
+        push((struct item){arrival(), 0, REPORT, watcher, index, FATE_CRASHED, NULL});
+}
+
+/* mpiexec is on the host of rank 0, and heeds those whose hosts still answer it. */
+static void judge(uint32_t accuser, uint32_t accused)
+{
+    if (has_exited(&world.ranks[accuser]) || is_blocked(0, accuser) || is_blocked(accuser, 0))
+        return;
+    if (world.ranks[accused].condition == RUNNING) {
+        world.wrongly_accused |= 1U << accused % 32;
+        stop(&world.ranks[accused].node, EXPELLED, 0);
+    }
+    report_to_all(accused, FATE_SILENT);
+}
+
+static void take(const struct item *item)
+{
+    struct rank *rank = &world.ranks[item->rank];
+    struct process_id other = {WORLD_ID, item->other};
+    current = item->rank;
+    current_hops = item->happening == DATAGRAM ? item->other : 0;
+    if (item->happening == TICK && item->time >= rank->tick_at) {
+        rank->tick_at = NEVER;
+        node_tick(&rank->node, world.now);
+    } else if (item->happening == DATAGRAM) {
+        node_receive(&rank->node, item->payload, item->bytes, world.now);
+    } else if (item->happening == LETTER && rank->condition == RUNNING) {
+        agreement_receive(&rank->agreement, item->other, item->payload, item->bytes);
+    } else if (item->happening == REPORT && !node_is_in_doubt(&rank->node)) {
+        node_report(&rank->node, other, item->bytes, world.conditions.rule == PARTITION_MAJORITY, world.now);
+    }
+    world_settle(item->rank);
+}
+
+void world_run_until(int64_t time)
+{
+    while (heap_size && heap[0].time <= time) {
+        struct item item = pop();
+        const struct rank *rank = &world.ranks[item.rank];
+        world.now = item.time;
+        if (item.happening == ACCUSATION) {
+            judge(item.rank, item.other);
+        } else if (!has_exited(rank) && rank->paused_until > world.now) {
+            item.time = rank->paused_until;
+            if (item.happening == LETTER)
+                channel_free_at[item.other * world.conditions.size + item.rank] += item.time - world.now;
+            push(item);
+            continue;
+        } else if (!has_exited(rank)) {
+            take(&item);
+        }
+        free(item.payload);
+    }
+    world.now = time;
+}
+
+bool world_is_quiet(void)
+{
+    return heap_size == 0;
+}
+
+void world_create(const struct conditions *conditions, uint64_t seed)
+{
+    static const struct node_driver driver = {on_send,     on_ended,     on_ending, on_revoked,
+                                              on_expelled, on_finalized, on_accuse};
+    uint32_t size = conditions->size;
+    world = (struct world){
+        .conditions = *conditions, .seed = seed, .random = seed * 7919, .now = SECOND, .log = world.log};
+    world.ranks = memory_zeroed(size, sizeof *world.ranks);
+    channel_free_at = conditions->agrees ? memory_zeroed((size_t)size * size, sizeof *channel_free_at) : NULL;
+    probe_event_hook = world.log ? log_event : NULL;
+    for (uint32_t index = 0; index < size; index++) {
+        struct rank *rank = &world.ranks[index];
+        rank->tick_at = NEVER;
+        node_create(&rank->node,
+                    &(struct node_setup){{WORLD_ID, index}, size, TIMEOUT, conditions->rule, &driver},
+                    world.now - (int64_t)below(TIMEOUT / 10));
+        agreement_create(&rank->agreement, &(struct agreement_setup){index, size, 2, false, send_letter});
+        log_line(index, "start", "");
+        world_settle(index);
+    }
+}
+
+void world_destroy(void)
+{
+    while (heap_size)
+        free(heap[--heap_size].payload);
+    for (uint32_t rank = 0; rank < world.conditions.size; rank++) {
+        node_destroy(&world.ranks[rank].node);
+        agreement_destroy(&world.ranks[rank].agreement);
+    }
+    free(world.ranks);
+    free(channel_free_at);
+}

@@ -1,0 +1,76 @@
+/* A simulated job: the real control plane and agreement of each rank, a virtual clock, and a network that
+ * loses, repeats, delays and cuts. One seed decides everything. */
+#pragma once
+
+#include "base/clock.h"
+#include "ft/agreement.h"
+#include "ft/node.h"
+
+#include <stdio.h>
+
+#define TIMEOUT (5 * SECOND)
+enum { WORLD_ID = 1, AGREEMENT_ROUNDS = 3 };
+
+enum condition { RUNNING, CRASHED, EXPELLED, ENDED, FINALIZED };
+
+struct rank {
+    struct node node;
+    struct agreement agreement;
+    enum condition condition;
+    int64_t paused_until, tick_at, exits_at;
+    bool is_agreeing, has_revocation;
+    uint32_t known_ends, hops, rounds_wanted;
+    int64_t learnt_at; /* the latest news */
+};
+
+struct conditions {
+    uint32_t size, host_size;
+    enum partition_rule rule;
+    unsigned loss_percent, repeat_percent;
+    int64_t least_delay, most_delay;
+    bool agrees;
+};
+
+struct world {
+    struct conditions conditions;
+    uint64_t seed, random;
+    int64_t now;
+    struct rank *ranks;
+    /* Datagrams between the ranks below `cut` and the others are dropped, in these directions. */
+    uint32_t cut;
+    bool blocks_upward, blocks_downward;
+    bool has_condemned[2];    /* whether each side has heard of the failure of a running rank of the other */
+    uint32_t wrongly_accused; /* ranks that were declared failed or expelled while running, as bits */
+    uint32_t accused_before_cut;
+    /* An ending's scope lies across the cut, so that one side takes running ranks for gone (spec/limits.md).
+     */
+    bool scope_is_split;
+    uint64_t datagrams;
+    struct {
+        bool is_known;
+        uint64_t digest;
+    } decisions[AGREEMENT_ROUNDS];
+    FILE *log;
+};
+extern struct world world;
+
+uint64_t below(uint64_t bound);
+/* Prints the seed and exits. */
+_Noreturn void violate(const char *promise, uint32_t rank);
+
+void world_create(const struct conditions *conditions, uint64_t seed);
+void world_destroy(void);
+void world_run_until(int64_t time);
+bool world_is_quiet(void);
+
+/* Whether the rank can be given something to do now. Call world_settle afterwards. */
+bool world_is_awake(uint32_t rank);
+void world_settle(uint32_t rank);
+/* With `is_noticed`, the kernel tells the launcher or a neighbour. */
+void world_crash(uint32_t rank, bool is_noticed);
+void world_note(uint32_t rank, const char *fault);
+
+/* schedule.c: one random schedule, with its checks. */
+void schedule_run(uint64_t seed);
+/* study.c: prints one row of measurements. */
+void study_run(uint32_t size);

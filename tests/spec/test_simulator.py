@@ -1,0 +1,43 @@
+import json
+import re
+import subprocess
+
+import pytest
+
+
+def simulate(mpi, *arguments, program=None):
+    return mpi.command([program or mpi.build / "bin/mpisim", *arguments], deadline=200).finish()
+
+
+# Rules: DETECT-1, DETECT-2, DETECT-3, DETECT-4, FAIL-12
+def test_ten_thousand_schedules_keep_every_promise(mpi):
+    assert simulate(mpi, "--schedules", 10000).stdout.startswith("10000 schedules passed")
+
+
+def test_a_seed_replays_exactly(mpi):
+    for name in ("first", "second"):
+        simulate(mpi, "--seed", 41, "--schedules", 5, "--events", name)
+    assert mpi.events("first") == mpi.events("second") and len(mpi.events("first")) > 50
+
+
+# Rules: DETECT-5
+def test_the_costs_grow_with_the_logarithm_at_most(mpi):
+    small, large = (json.loads(simulate(mpi, "--study", ranks).stdout) for ranks in (256, 4096))
+    assert large["state_bytes"] < 1.6 * small["state_bytes"] and large["hops"] <= 14
+    assert large["datagrams_per_timeout"] <= small["datagrams_per_timeout"] + 1
+    assert large["one_rank"] <= 1.25 and large["one_host"] <= 3 and large["half"] <= 3
+
+
+@pytest.mark.parametrize("name, right, wrong, promise", [
+    ("census.c", "2 * votes > electorate", "4 * votes > electorate", "side|uniform"),
+    ("gossip.c", "more_would_fit || edge->retry_at <= node->now", "(edge->retry_at = NEVER, more_would_fit)", ".")])
+def test_a_planted_bug_is_caught(mpi, name, right, wrong, promise):
+    source = (mpi.root / "src/ft" / name).read_text().replace("2 * census->pledged.total", "4 * census->pledged.total")
+    assert right in source
+    (mpi.folder / name).write_text(source.replace(right, wrong))
+    others = [path for path in (mpi.root / "src/ft").glob("*.c") if path.name != name]
+    subprocess.run(["cc", "-D_GNU_SOURCE", f"-I{mpi.root}/src", "-o", "flawed", name, *others,
+                    *(mpi.root / "tests/c/simulator").glob("*.c"), mpi.root / "src/base/memory.c",
+                    mpi.root / "src/base/probe.c", "-lsodium"], cwd=mpi.folder, check=True)
+    outcome = simulate(mpi, "--schedules", 10000, program=mpi.folder / "flawed")
+    assert outcome.status == 1 and re.match(rf"seed \d+: .*({promise})", outcome.stdout)

@@ -109,6 +109,10 @@ typedef void MPI_T_event_dropped_cb_function(MPI_Count count, MPI_T_event_regist
 typedef int MPI_Fint;
 typedef MPI_Status MPI_F08_status;
 
+/* These four are in the Fortran library. */
+extern MPI_Fint *MPI_F_STATUS_IGNORE, *MPI_F_STATUSES_IGNORE;
+extern MPI_F08_status *MPI_F08_STATUS_IGNORE, *MPI_F08_STATUSES_IGNORE;
+
 #include "exeunt/mpi_constants.h"
 #include "exeunt/mpi_functions.h"
 

@@ -5,11 +5,13 @@ add_library(mpi_abi SHARED ${sources} ${EXEUNT_ENTRY_POINTS})
 target_include_directories(mpi_abi INTERFACE ${PROJECT_BINARY_DIR}/include)
 target_link_libraries(mpi_abi PRIVATE exeunt_common)
 # All of core is linked, since some of its files are reached only through their constructor functions.
-if(TARGET exeunt_core)
-  target_link_libraries(mpi_abi PRIVATE "$<LINK_LIBRARY:WHOLE_ARCHIVE,exeunt_core>")
-endif()
+target_link_libraries(mpi_abi PRIVATE "$<LINK_LIBRARY:WHOLE_ARCHIVE,exeunt_core>")
 # The library's threads and exit handlers outlive a dlclose, so it is never unloaded.
 target_link_options(mpi_abi PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
                     LINKER:--no-undefined,-z,nodelete,-O1)
 set_target_properties(mpi_abi PROPERTIES SOVERSION 1 LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 install(TARGETS mpi_abi LIBRARY DESTINATION lib)
+
+if(EXEUNT_FORTRAN)
+  add_subdirectory(fortran)
+endif()

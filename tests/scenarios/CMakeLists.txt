@@ -1,11 +1,18 @@
 # Each source in programs/ is one MPI program, built as programs/NAME in the build folder.
 enable_language(CXX)
 file(GLOB sources CONFIGURE_DEPENDS programs/*.c programs/*.cpp)
+if(EXEUNT_FORTRAN)
+  file(GLOB fortran_sources CONFIGURE_DEPENDS programs/*.f programs/*.f90)
+  list(APPEND sources ${fortran_sources})
+endif()
 foreach(source IN LISTS sources)
   get_filename_component(name ${source} NAME_WE)
   add_executable(program_${name} ${source})
   target_compile_definitions(program_${name} PRIVATE _GNU_SOURCE)
   target_link_libraries(program_${name} PRIVATE mpi_abi Threads::Threads m)
+  if(source IN_LIST fortran_sources)
+    target_link_libraries(program_${name} PRIVATE mpifort_abi)
+  endif()
   set_target_properties(program_${name} PROPERTIES OUTPUT_NAME ${name}
                         RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/programs)
 endforeach()

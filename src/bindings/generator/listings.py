@@ -16,6 +16,11 @@ def prototypes(chapters: list[Chapter]) -> str:
     lines += ["", "/* Handles to and from Fortran */"]
     lines += [f"#define {prefix}_{handle}_{old} {prefix}_{handle}_{new}" for prefix in ("MPI", "PMPI")
               for handle in HANDLES for old, new in (("c2f", "toint"), ("f2c", "fromint"))]
+    lines += ["", "/* Statuses to and from Fortran */",
+              "static __inline__ int exeunt_copy_status(const void *from, void *to)", "{",
+              "    __builtin_memcpy(to, from, sizeof(MPI_Status));", "    return MPI_SUCCESS;", "}"]
+    lines += [f"#define {prefix}_Status_{name} exeunt_copy_status" for prefix in ("MPI", "PMPI")
+              for name in ("c2f", "f2c", "c2f08", "f082c", "f2f08", "f082f")]
     return "\n".join([*lines, "", "#endif", ""])
 
 

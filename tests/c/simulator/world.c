@@ -200,6 +200,16 @@ static bool send_letter(struct agreement *agreement, uint32_t to, const struct a
     return false;
 }
 
+/* It was declared failed, and all who knew that have died (spec/limits.md). */
+static bool has_outlived_its_judges(uint32_t index)
+{
+    for (uint32_t other = 0; other < world.conditions.size; other++)
+        if (world.ranks[other].condition == RUNNING &&
+            node_fate_of(&world.ranks[other].node, (struct process_id){WORLD_ID, index}) != FATE_LIVE)
+            return false;
+    return world.wrongly_accused >> index & 1;
+}
+
 static void check_decision(uint32_t index, const struct agreement *agreement)
 {
     const struct agreement_value *decision = &agreement->decision;
@@ -210,7 +220,7 @@ static void check_decision(uint32_t index, const struct agreement *agreement)
     if ((decision->flags & ~absent) & ((UINT64_C(1) << world.conditions.size) - 1))
         violate("a decision has the flags of every member that is not absent", index);
     if (!world.scope_is_split && world.decisions[agreement->round - 1].is_known &&
-        world.decisions[agreement->round - 1].digest != digest)
+        world.decisions[agreement->round - 1].digest != digest && !has_outlived_its_judges(index))
         violate("agreement is uniform", index);
     world.decisions[agreement->round - 1].is_known = true;
     world.decisions[agreement->round - 1].digest = digest;

@@ -1,0 +1,12 @@
+set(generated ${PROJECT_BINARY_DIR}/generated/fortran)
+exeunt_generate(--fortran ${PROJECT_BINARY_DIR})
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+
+set_source_files_properties(${generated}/entry_points.c PROPERTIES COMPILE_OPTIONS -Wno-unused-parameter)
+add_library(mpifort_abi SHARED ${sources} types.F90 ${generated}/entry_points.c ${generated}/mpi.f90 ${generated}/mpi_f08.f90)
+target_include_directories(mpifort_abi PRIVATE ${generated})
+target_compile_options(mpifort_abi PRIVATE $<$<COMPILE_LANGUAGE:Fortran>:-ffree-line-length-none -w>)
+target_link_libraries(mpifort_abi PUBLIC mpi_abi PRIVATE exeunt_base)
+set_target_properties(mpifort_abi PROPERTIES SOVERSION 1 Fortran_MODULE_DIRECTORY ${PROJECT_BINARY_DIR}/include
+                      LINKER_LANGUAGE C INSTALL_RPATH $ORIGIN BUILD_RPATH_USE_ORIGIN ON INTERPROCEDURAL_OPTIMIZATION_RELEASE OFF)
+install(TARGETS mpifort_abi LIBRARY DESTINATION lib)

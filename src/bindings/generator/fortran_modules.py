@@ -1,0 +1,136 @@
+"""Writes the modules mpi and mpi_f08 and their extensions. They hold only interfaces: the procedures are in C."""
+
+from collections import defaultdict
+
+from . import fortran_constants, fortran_names as names
+from .kinds import Family
+from .table import Chapter, Function, Parameter
+
+ADDRESS = "integer(MPI_ADDRESS_KIND)"
+NUMBERS = {"int": "integer", "double": "double precision", "MPI_Aint": ADDRESS,
+           "MPI_Count": "integer(MPI_COUNT_KIND)", "MPI_Offset": "integer(MPI_OFFSET_KIND)"}
+UNCHECKED = "type(*), dimension(*)"
+
+
+def _callback_interfaces() -> dict[str, list[tuple[str, str]]]:
+    """The arguments of each kind of callback, with their types."""
+    state, ierror, pointer = ("extra_state", ADDRESS), ("ierror", "integer"), "type(C_PTR), value"
+    datatype = ("datatype", "type(MPI_Datatype)")
+    callbacks = {
+        "MPI_Grequest_query_function": [state, ("status", "type(MPI_Status)"), ierror],
+        "MPI_Grequest_free_function": [state, ierror],
+        "MPI_Grequest_cancel_function": [state, ("complete", "logical"), ierror],
+        "MPI_Datarep_extent_function": [datatype, ("extent", ADDRESS), state, ierror],
+        "MPIX_Termination_function": [("cause", "integer"), ("origin", "integer"), ("status", "integer"), state]}
+    for suffix, count in (("", "integer"), ("_c", NUMBERS["MPI_Count"])):
+        callbacks["MPI_User_function" + suffix] = [("invec", pointer), ("inoutvec", pointer), ("len", count), datatype]
+        callbacks["MPI_Datarep_conversion_function" + suffix] = [
+            ("userbuf", pointer), datatype, ("count", count), ("filebuf", pointer),
+            ("position", NUMBERS["MPI_Offset"]), state, ierror]
+    for name, handle in (("Comm", "Comm"), ("Type", "Datatype"), ("Win", "Win")):
+        head = [("handle", f"type(MPI_{handle})"), ("keyval", "integer")]
+        callbacks[f"MPI_{name}_copy_attr_function"] = [
+            *head, state, ("attribute_val_in", ADDRESS), ("attribute_val_out", ADDRESS), ("flag", "logical"), ierror]
+        callbacks[f"MPI_{name}_delete_attr_function"] = [*head, ("attribute_val", ADDRESS), state, ierror]
+    for name in ("Comm", "File", "Session", "Win"):
+        callbacks[f"MPI_{name}_errhandler_function"] = [("handle", f"type(MPI_{name})"), ("error_code", "integer")]
+    return callbacks
+
+
+def _type(function: Function, parameter: Parameter, modern: bool) -> str:
+    kind = parameter.kind
+    if names.is_choice(parameter):
+        return "type(*), dimension(..)" if modern else UNCHECKED
+    if names.is_text(parameter):
+        return "character(*)"
+    if kind.name in ("memory", "detached"):
+        return "type(C_PTR)" if modern else UNCHECKED
+    if kind.name in ("logical", "boolean"):
+        return "logical"
+    if kind.family is Family.ADDRESS:
+        return "integer" if function.name in names.MPI_1 else ADDRESS
+    if kind.family is Family.CALLBACK:
+        return f"procedure({kind.name})" if modern else "external"
+    if kind.family is Family.NUMBER:
+        return NUMBERS[kind.type(function.wide)]
+    return f"type({kind.c_type})" if modern else "integer"
+
+
+def _shape(parameter: Parameter, modern: bool) -> str:
+    if parameter.kind.family is Family.STATUS and not modern:
+        return "(MPI_STATUS_SIZE, *)" if parameter.is_array else "(MPI_STATUS_SIZE)"
+    shapes = {"range": "(3, *)", "argv": "(*)", "argvs": "(count, *)"}
+    return shapes.get(parameter.kind.name, "(*)" if parameter.is_array else "")
+
+
+def _declaration(function: Function, parameter: Parameter, modern: bool) -> list[str]:
+    attributes = _type(function, parameter, modern)
+    if attributes == UNCHECKED:
+        return [f"!GCC$ ATTRIBUTES NO_ARG_CHECK :: {parameter.name}", f"{attributes} :: {parameter.name}"]
+    is_read = parameter.direction == "in" and parameter.kind.name != "buffer" and parameter.name != "location"
+    if is_read and parameter.kind.family is not Family.CALLBACK:
+        attributes += ", intent(in)"
+    is_deferred = function.parameter("request") or function.parameter("win") or function.name.endswith("_begin")
+    if modern and names.is_choice(parameter) and is_deferred:
+        attributes += ", asynchronous"
+    return [f"{attributes} :: {parameter.name}{_shape(parameter, modern)}"]
+
+
+def _procedure(name: str, dummies: list[str], declarations: list[str], result: str = "") -> list[str]:
+    word = "function" if result else "subroutine"
+    return [f"{word} {name}({', '.join(dummies)})", "    import", *(f"    {line}" for line in declarations),
+            *([f"    {result} :: {name}"] if result else []), f"end {word}"]
+
+
+def _interface(function: Function, prefix: str, modern: bool) -> list[str]:
+    arguments = names.arguments(function)
+    dummies = [parameter.name for parameter in arguments]
+    declarations = [line for parameter in arguments for line in _declaration(function, parameter, modern)]
+    if names.has_ierror(function):
+        dummies.append("ierror")
+        declarations.append(f"integer, {'optional, ' * modern}intent(out) :: ierror")
+    return _procedure(prefix + names.specific_name(function, modern), dummies, declarations,
+                      NUMBERS[function.return_type] if "returns" in function.options else "")
+
+
+def _generics(functions: list[Function]) -> dict[str, list[Function]]:
+    """A large-count form joins its plain one, unless the two are alike or differ only in a callback."""
+    generics: dict[str, dict[tuple[str, ...], Function]] = defaultdict(dict)
+    for function in functions:
+        has_callback = any(parameter.kind.family is Family.CALLBACK for parameter in function.parameters)
+        types = tuple(_type(function, parameter, True).replace("COUNT", "ADDRESS") for parameter in function.parameters)
+        generics[function.name if has_callback else function.name.removesuffix("_c")].setdefault(types, function)
+    return {name: list(forms.values()) for name, forms in generics.items()}
+
+
+def _block(heading: str, procedures: list[list[str]]) -> list[str]:
+    return [heading, *(f"    {line}" for procedure in procedures for line in procedure), "end interface"]
+
+
+def _modules(name: str, body: list[str], extensions: list[str]) -> str:
+    main = ["use exeunt_mpi_types", "use, intrinsic :: iso_c_binding, only: C_PTR", "implicit none", "private C_PTR",
+            *body]
+    extensions = extensions + [each.name for each in fortran_constants.constants() if each.name.startswith("MPIX_")]
+    return "".join(f"module {title}\n" + "".join(f"    {line}\n" for line in lines) + "end module\n\n"
+                   for title, lines in ((name, main), (f"{name}_ext", [f"use {name}, only: {x}" for x in extensions])))
+
+
+def plain_modules(chapters: list[Chapter]) -> str:
+    functions = [function for function in names.functions(chapters) if names.exists(function, False)]
+    interfaces = [_interface(function, prefix, False) for function in functions for prefix in ("", "P")]
+    return _modules("mpi", fortran_constants.declarations(False) + _block("interface", interfaces),
+                    [function.name for function in functions if function.name.startswith("MPIX_")])
+
+
+def modern_modules(chapters: list[Chapter]) -> str:
+    callbacks = _callback_interfaces()
+    generics = _generics([function for function in names.functions(chapters) if names.exists(function, True)])
+    body = fortran_constants.declarations(True) + _block("abstract interface", [
+        _procedure(name, [dummy for dummy, _ in arguments], [f"{kind} :: {dummy}" for dummy, kind in arguments])
+        for name, arguments in callbacks.items()])
+    body += [f"procedure({kind}) :: {name}" for name, kind in fortran_constants.predefined_callbacks()
+             if kind in callbacks]
+    for name, forms in generics.items():
+        for prefix in ("", "P"):
+            body += _block(f"interface {prefix}{name}", [_interface(form, prefix, True) for form in forms])
+    return _modules("mpi_f08", body, [name for name in [*generics, *callbacks] if name.startswith("MPIX_")])

@@ -1,0 +1,66 @@
+#include "bindings/private.h"
+
+#include "core/attribute/keyval.h"
+#include "core/runtime/gate.h"
+
+static const char caller[] = "a Fortran call";
+
+int MPIX_Private_to_integer(const void *handle)
+{
+    gate_enter(caller);
+    int integer = object_to_integer(handle);
+    gate_leave();
+    return integer;
+}
+
+void *MPIX_Private_from_integer(int integer)
+{
+    gate_enter(caller);
+    void *handle = object_from_integer(integer);
+    gate_leave();
+    return handle;
+}
+
+void MPIX_Private_adapt_op(MPI_Op op, op_invoker *invoker)
+{
+    ((struct op *)op)->invoker = invoker;
+}
+
+void MPIX_Private_adapt_errhandler(MPI_Errhandler errhandler, errhandler_invoker *invoker)
+{
+    ((struct errhandler *)errhandler)->invoke = invoker;
+}
+
+void MPIX_Private_adapt_keyval(enum object_kind kind, int key, const struct keyval_invoker *invoker)
+{
+    struct keyval *keyval = NULL;
+    gate_enter(caller);
+    if (keyval_find(kind, key, &keyval) == MPI_SUCCESS)
+        keyval->callbacks.invoker = invoker;
+    gate_leave();
+}
+
+static struct attribute_value *find_attribute(enum object_kind kind, void *handle, int key)
+{
+    struct attribute_value *value = NULL;
+    attribute_find(object_from_handle(handle, kind), key, &value);
+    return value;
+}
+
+void MPIX_Private_reform_attribute(enum object_kind kind, void *handle, int key, struct attribute_value value)
+{
+    gate_enter(caller);
+    struct attribute_value *stored = find_attribute(kind, handle, key);
+    if (stored)
+        *stored = value;
+    gate_leave();
+}
+
+MPI_Aint MPIX_Private_read_attribute(enum object_kind kind, void *handle, int key)
+{
+    gate_enter(caller);
+    const struct attribute_value *stored = find_attribute(kind, handle, key);
+    MPI_Aint value = stored ? attribute_value_for_fortran(stored) : 0;
+    gate_leave();
+    return value;
+}

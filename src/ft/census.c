@@ -65,9 +65,10 @@ static uint32_t count_live(const struct circle *circle, const struct ranks *set)
 
 static bool is_majority(const struct circle *circle, const struct ranks *side)
 {
-    uint32_t electorate = count_live(circle, &circle->members), votes = count_live(circle, side);
-    return 2 * votes > electorate ||
-           (2 * votes == electorate && ranks_contain(side, circle_next_live(circle, 0)));
+    uint32_t doubtful = circle->lately_silent.count, lowest = circle_next_live(circle, 0);
+    uint32_t electorate = count_live(circle, &circle->members) + doubtful, votes = count_live(circle, side);
+    bool has_lowest = ranks_contain(side, lowest) && !(doubtful && circle->lately_silent.lowest < lowest);
+    return 2 * votes > electorate || (2 * votes == electorate && has_lowest);
 }
 
 /* Calls those who have not answered, or asks those who have for their pledge. */
@@ -217,6 +218,8 @@ static bool is_moot(const struct node *node, const struct circle *circle)
 
 void census_settle(struct node *node, struct circle *circle)
 {
+    if (!circle->census && !circle->suspects && node->now > circle->lately_silent.until)
+        circle->lately_silent.count = 0;
     if (!circle->census && circle->suspects && !node->leaving && node->now >= earliest_start(node, circle))
         begin(node, circle);
     if (circle->census && is_moot(node, circle))

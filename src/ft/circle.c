@@ -70,12 +70,22 @@ static void tell_of_members(struct node *node, const struct circle *circle, stru
     }
 }
 
+static void note_silence(const struct node *node, struct circle *circle, struct run ranks)
+{
+    if (!circle->lately_silent.count || ranks.first < circle->lately_silent.lowest)
+        circle->lately_silent.lowest = ranks.first;
+    circle->lately_silent.count += ranks.end - ranks.first;
+    circle->lately_silent.until = node->setup.timeout == NEVER ? 0 : node->now + 2 * node->setup.timeout;
+}
+
 bool circle_note_fate(struct node *node, struct circle *circle, struct run ranks, enum fate fate)
 {
     bool any = false;
     for (struct run gap; gap = ranks_next_gap(&circle->ended, ranks.first, ranks.end), gap.first < gap.end;) {
         ranks_add(&circle->ended, gap.first, gap.end);
         ranks_add(&circle->fates[fate], gap.first, gap.end);
+        if (fate == FATE_SILENT)
+            note_silence(node, circle, gap);
         if (!node->over)
             tell_of_members(node, circle, gap, fate);
         any = node->membership_changed = true;

@@ -17,6 +17,12 @@ struct circle {
     struct ranks members; /* all of its own world; the partners in another */
     struct ranks ended, fates[FATE_COUNT];
     bool supervised, entered, awaited;
+    /* Those lately declared silent. A partition may have kept that news from the other side, where they vote.
+     */
+    struct {
+        uint32_t count, lowest;
+        int64_t until;
+    } lately_silent;
 
     /* detector.c */
     uint32_t target; /* whom this process watches, or RANKS_NONE */

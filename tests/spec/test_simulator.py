@@ -41,3 +41,7 @@ def test_a_planted_bug_is_caught(mpi, name, right, wrong, promise):
                     mpi.root / "src/base/probe.c", "-lsodium"], cwd=mpi.folder, check=True)
     outcome = simulate(mpi, "--schedules", 10000, program=mpi.folder / "flawed")
     assert outcome.status == 1 and re.match(rf"seed \d+: .*({promise})", outcome.stdout)
+
+
+def test_a_verdict_that_a_partition_keeps_to_one_side_does_not_give_both_a_majority(mpi):
+    assert simulate(mpi, "--seed", 835398).status == 0

@@ -35,6 +35,7 @@ static void announce(uint32_t rank)
 static void cut(uint32_t rank)
 {
     was_cut = true;
+    world.cut_at = world.now;
     world.accused_before_cut = world.wrongly_accused;
     world.cut = rank - rank % world.conditions.host_size;
     world.blocks_upward = below(4);

@@ -136,6 +136,8 @@ static void on_ended(struct node *node, UNUSED uint64_t id, struct run run, enum
     for (uint32_t other = run.first; world.conditions.agrees && other < run.end; other++) {
         if (fate_is_failure(fate) && world.ranks[other].condition == RUNNING) {
             world.wrongly_accused |= 1U << other;
+            /* The vote may have been cast before the cut. */
+            world.accused_before_cut |= (uint32_t)(world.now < world.cut_at + TIMEOUT / 4) << other;
             world.has_condemned[rank_of(node) < world.cut] |=
                 (rank_of(node) < world.cut) != (other < world.cut) &&
                 !(world.accused_before_cut >> other & 1);

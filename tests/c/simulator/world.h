@@ -41,6 +41,7 @@ struct world {
     bool blocks_upward, blocks_downward;
     bool has_condemned[2];    /* whether each side has heard of the failure of a running rank of the other */
     uint32_t wrongly_accused; /* ranks that were declared failed or expelled while running, as bits */
+    int64_t cut_at;
     uint32_t accused_before_cut;
     /* An ending's scope lies across the cut, so that one side takes running ranks for gone (spec/limits.md).
      */

@@ -10,6 +10,8 @@ from mpiscenario.job import Job
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("TEST_BUILD_DIR", ROOT / "build")).resolve()
+# Scenario files name their programs without a folder.
+os.environ["PATH"] = ":".join([*(str(BUILD / name) for name in ("bin", "programs", "examples")), os.environ["PATH"]])
 
 
 class Mpi:

@@ -158,3 +158,11 @@ def test_an_installation_serves_cmake_meson_and_pkg_config(mpi):
     for program in ["./wrapped", "./plain", "c/a", "m/a"]:
         assert mpi.command([prefix / "bin/mpirun", "-n", 2, program]).finish().status == 7
     assert (prefix / "share/man/man1/mpiexec.1").exists()
+
+
+def test_a_seed_decides_the_random_faults(mpi):
+    def victim(seed):
+        options = ["--seed", seed, "--inject", "kill rank=random at=MPI_Barrier:1..3"]
+        return mpi.act(4, "init barrier barrier barrier finalize", options=options).stderr.split("(")[0]
+    victims = [victim(seed) for seed in range(8)]
+    assert victims == [victim(seed) for seed in range(8)] and len(set(victims)) > 2

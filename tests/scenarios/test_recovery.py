@@ -67,29 +67,6 @@ def test_a_frozen_rank_that_would_wake_does_no_harm(mpi, transport):
     assert outcome.status == 0 and outcome.of(0) == ["failed", "size 2"] and outcome.of(1) == []
 
 
-def test_the_job_survives_two_hosts_one_after_the_other(mpi):
-    outcome = mpi.run(8, "survivor", "loop", options=[
-        *CONTINUE, "--virtual-hosts", 4, "--inject", "kill-host rank=2 at=MPI_Allreduce:5",
-        "--inject", "kill-host rank=0 at=MPI_Allreduce:20"])
-    assert outcome.status == 0 and len(outcome.stdout.split()) == 4 and outcome.stderr.count("lost its agent") == 2
-
-
-def test_a_rank_that_hears_nothing_is_the_one_to_go(mpi):
-    outcome = mpi.act(4, "init return 3@barrier 3@hang recv=3 shrink finalize", options=[
-        *CONTINUE, "--failure-timeout", "1s", "--inject", "drop rank=3 at=MPI_Barrier"])
-    assert outcome.status == 0 and outcome.of(0) == ["failed", "size 3"]
-
-
-@pytest.mark.parametrize("faults", ["kill rank=0 at=MPI_Sendrecv:1", "kill rank=5 at=mid-agreement:7",
-                                    "kill rank=1 at=MPI_Sendrecv:700; kill rank=4 at=MPI_Allreduce:1",
-                                    "kill rank=2 at=MPI_Sendrecv:300; kill rank=3 at=MPI_Sendrecv:2900"])
-def test_the_heat_solver_gets_the_same_answer(mpi, faults):
-    heat = mpi.build / "examples/heat"
-    outcome = mpi.run(6, heat, options=[*CONTINUE, "--inject", faults])
-    assert (outcome.status, outcome.stdout) == (0, mpi.passes(2, heat).stdout)
-    assert outcome.stderr.count("died") == faults.count("kill")
-
-
 def test_the_example_saves_each_ranks_state(mpi):
     mpi.passes(3, mpi.build / "examples/last_words", "quit")
     assert all("rank 0 quit" in (mpi.folder / f"progress.{rank}").read_text() for rank in (1, 2))

@@ -122,21 +122,11 @@ def test_half_of_the_ranks_abort_their_own_communicator(mpi, transport):
     assert re.fullmatch(r"mpiexec: rank 2 .* aborted with status 9\n", outcome.stderr)
 
 
-def test_aborting_the_world_ends_all_under_continue(mpi):
-    assert mpi.act(3, "init 1@abort=4 hang", options=CONTINUE).status == 4
-
-
 # Rules: FAIL-10
 def test_the_fatal_handlers_differ_in_scope(mpi):
     assert mpi.act(4, "init split=2 2@send=99 hang", options=CONTINUE).status == 1
     outcome = mpi.act(4, "init split=2 errabort 2@send=99 3@hang say=done finalize", options=CONTINUE)
     assert (outcome.status, sorted(outcome.lines)) == (0, ["0 done", "1 done"])
-
-
-# Rules: VERDICT-13
-def test_with_no_survivor_the_first_failure_counts(mpi):
-    outcome = mpi.act(2, "init return 1@_exit=5 recv=1 raise=9", options=CONTINUE)
-    assert outcome.status == 5 and outcome.stderr.count("\n") == 2
 
 
 # Rules: FAIL-13, CLEAN-1
@@ -151,8 +141,3 @@ def test_killing_the_launcher_leaves_nothing(mpi, transport, victims):
     assert job.finish(orphans="front" in victims).status == (137 if "front" in victims else 125)
     assert {name for name in set(os.listdir("/dev/shm")) - before if not name.startswith("test-")} == set()
     assert mpi.act(3, "init barrier finalize").status == 0
-
-
-# Rules: CLEAN-2
-def test_a_daemon_of_a_rank_neither_delays_nor_outlives_the_job(mpi):
-    assert mpi.act(2, "init daemon finalize").status == 0

@@ -3,6 +3,7 @@ program modern
     use mpi_f08
     use mpi_f08_ext
     implicit none
+    procedure(MPIX_Termination_function) :: last_words
     character(20) :: case
     integer :: rank, unit, ticket
 
@@ -34,12 +35,6 @@ program modern
     call MPI_Finalize()
 
 contains
-
-    subroutine last_words(cause, origin, status, extra_state)
-        integer :: cause, origin, status
-        integer(MPI_ADDRESS_KIND) :: extra_state
-        if (cause == MPIX_CAUSE_QUIT) print '(a, 3(1x, i0))', 'told', origin, status, extra_state
-    end subroutine
 
     subroutine sections
         integer, asynchronous :: a(6, 4), b(12), exposed(4)
@@ -104,4 +99,11 @@ subroutine spawn(case)
         call get_command_argument(2, word)
         print '(a)', trim(word)
     end if
+end subroutine
+
+subroutine last_words(cause, origin, status, extra_state)
+    use mpi_f08
+    integer :: cause, origin, status
+    integer(MPI_ADDRESS_KIND) :: extra_state
+    if (cause == MPIX_CAUSE_QUIT) print '(a, 3(1x, i0))', 'told', origin, status, extra_state
 end subroutine

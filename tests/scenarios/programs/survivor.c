@@ -4,6 +4,7 @@
 #include <dirent.h>
 #include <malloc.h>
 #include <signal.h>
+#include <stdbool.h>
 
 enum { LARGE = 1 << 17 };
 
@@ -42,10 +43,9 @@ static int work(MPI_Comm comm, int round)
     return error;
 }
 
-/* Prints a digest of every decision, which must be the same at all survivors. */
-static void loop(void)
+/* Returns a digest of every decision, which must be the same at all survivors. */
+static uint64_t recover_through(int rounds, MPI_Comm *last)
 {
-    int rounds = getenv("ROUNDS") ? atoi(getenv("ROUNDS")) : 40;
     uint64_t digest = 0;
     MPI_Comm comm = MPI_COMM_WORLD;
     MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
@@ -58,7 +58,32 @@ static void loop(void)
             shrink(&comm);
         digest = digest * 1000003 + (uint64_t)(unsigned)flag * 64 + (uint64_t)size_of(comm) * 2 + !error;
     }
-    printf("%016llx\n", (unsigned long long)digest);
+    *last = comm;
+    return digest;
+}
+
+static void loop(void)
+{
+    MPI_Comm comm;
+    printf("%016llx\n",
+           (unsigned long long)recover_through(getenv("ROUNDS") ? atoi(getenv("ROUNDS")) : 40, &comm));
+}
+
+/* The survivors compare their digests, so that the output is the same whoever has died. */
+static void verdict(void)
+{
+    MPI_Comm comm;
+    uint64_t digest = recover_through(4, &comm), shared[2];
+    for (int is_done = false; !is_done;) {
+        is_done = MPI_Allreduce((uint64_t[]){digest, ~digest}, shared, 2, MPI_UINT64_T, MPI_BOR, comm) ==
+                  MPI_SUCCESS;
+        CHECK(!is_done || (shared[0] & shared[1]) == 0 || (puts("the survivors disagree"), false));
+        if (MPIX_Comm_agree(comm, &is_done) != MPI_SUCCESS || !is_done) {
+            is_done = false;
+            shrink(&comm);
+        }
+    }
+    puts("the survivors agree");
 }
 
 /* Rules: RECOVER-3 */
@@ -127,6 +152,7 @@ static void repeated(void)
 
 int main(int argc, char **argv)
 {
-    const struct test_case cases[] = {CASE(loop), CASE(wildcards), CASE(nonblocking), CASE(repeated)};
+    const struct test_case cases[] = {CASE(loop), CASE(verdict), CASE(wildcards), CASE(nonblocking),
+                                      CASE(repeated)};
     return RUN_CASES(argc, argv, MPI_THREAD_SINGLE, cases);
 }

@@ -49,3 +49,6 @@ foreach(part IN LISTS parts)
     add_subdirectory(${part})
   endif()
 endforeach()
+
+install(DIRECTORY docs/man/ DESTINATION share/man/man1 FILES_MATCHING PATTERN *.1)
+install(DIRECTORY docs/man/ DESTINATION share/man/man3 FILES_MATCHING PATTERN *.3)

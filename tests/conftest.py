@@ -24,6 +24,7 @@ class Mpi:
     def __init__(self, folder):
         self.folder = folder
         self.env = {}
+        self.prefix = []  # words before every command
         self.jobs = []
 
     def program(self, name):
@@ -31,7 +32,7 @@ class Mpi:
 
     def command(self, words, env=None, **how):
         how.setdefault("cwd", self.folder)
-        self.jobs.append(Job(words, env={**self.env, **(env or {})}, **how))
+        self.jobs.append(Job([*self.prefix, *words], env={**self.env, **(env or {})}, **how))
         return self.jobs[-1]
 
     def start(self, ranks, program, *arguments, options=(), **how):

@@ -118,6 +118,8 @@ struct transport_setup {
     const struct channel_events *events;
     const char *listen_address; /* fabric only: the numeric IP address to listen on */
     bool crowded;               /* the host has more ranks than processors */
+    int64_t
+        patience; /* fabric only: a channel closes when its bytes go unacknowledged this long; 0 for never */
 };
 
 /* Each returns NULL, and says why in `problem`, when the transport cannot be opened. */

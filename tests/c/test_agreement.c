@@ -221,7 +221,7 @@ static void run_schedule(unsigned seed)
     }
 }
 
-/* Rules: AGREE-1, AGREE-2, AGREE-3, AGREE-4, AGREE-8 */
+/* Rules: AGREE-1, AGREE-2, AGREE-3, AGREE-5 */
 static void all_decide_alike_and_close_whoever_dies_and_whenever(UNUSED void **state)
 {
     const char *wanted = getenv("TEST_SCHEDULES");
@@ -264,7 +264,7 @@ static void run_without_failures(uint32_t size, uint32_t fan_out, bool one_host)
     free(machines);
 }
 
-/* Rules: AGREE-7 */
+/* Rules: AGREE-4 */
 static void without_failures_the_steps_grow_with_the_logarithm(UNUSED void **state)
 {
     for (uint32_t depth = 1, size = 8; size <= 32768; depth++, size *= 8) {

@@ -1,6 +1,7 @@
 #include "core/engine/engine.h"
 
 #include "base/clock.h"
+#include "base/settings.h"
 #include "core/engine/arrival.h"
 #include "core/engine/failing.h"
 #include "core/engine/finalizing.h"
@@ -68,6 +69,8 @@ int engine_open_fabric(const char *listen_address)
     char reason[TRANSPORT_PROBLEM_BYTES];
     struct transport_setup setup = transport_setup;
     setup.listen_address = listen_address;
+    /* Longer than the verdict on a partition takes, and than TCP pauses after a cut that is no failure. */
+    setup.patience = settings.failure_timeout == NEVER ? 0 : 4 * settings.failure_timeout;
     fabric = fabric_transport_open(&setup, &process_self->contact.fabric, reason);
     if (!fabric)
         return problem(MPI_ERR_OTHER, "%s", reason);

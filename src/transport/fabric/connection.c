@@ -41,6 +41,7 @@ static void adopt_socket(struct connection *connection, const void *remote)
     if (connection->fabric->provider.uses_sockets &&
         fi_getname(&connection->endpoint->fid, local.bytes, &length) == 0)
         connection->socket = socket_adopt(local.bytes, remote, length);
+    stall_watch(connection);
 }
 
 struct channel *connection_call(struct transport *transport, const struct contact *peer, void *owner)

@@ -153,6 +153,7 @@ static ssize_t write_piece(struct connection *connection, struct push *push, str
     if (!error) {
         copier->being_written = exposure;
         push->written += bytes;
+        stall_watch(connection);
     }
     return error;
 }

@@ -1,7 +1,7 @@
 /* The inside of the libfabric transport, shared by its files:
  *   transport.c   reads the queues, and sleeps        connection.c  makes and ends channels
  *   send.c        packs frames into packets           receive.c     unpacks them
- *   copy.c        moves large messages directly
+ *   copy.c        moves large messages directly       stall.c       finds connections that are stuck
  *
  * Reading the completion queue (fabric_harvest) only records what happened and marks the channel busy, so it
  * may be done at any time. Events are raised later, when poll serves the busy channels. A closed channel is
@@ -86,6 +86,8 @@ struct connection {
     struct welcome expected;
     int64_t drain_deadline;  /* 0 unless it is being drained */
     uint64_t drain_sequence; /* of the receiver when that deadline was set */
+    bool may_stall;          /* bytes have gone out since the socket was last seen with all acknowledged */
+    unsigned unanswered_checks;
     enum busyness busyness;
     struct connection *busy_prev, *busy_next;
     struct connection *prev, *next;
@@ -105,6 +107,8 @@ struct fabric {
     int reset_watch; /* -1 unless the provider loses data on a reset */
     int bell;        /* wakes a sleeper for work that another thread has found or made */
     bool armed, rung;
+    bool may_stall; /* some connection may */
+    int64_t patience, next_stall_check;
 };
 
 static inline struct connection *connection_of(struct channel *channel)
@@ -118,6 +122,20 @@ bool fabric_harvest(struct fabric *fabric);
 void fabric_mark_busy(struct connection *connection);
 void fabric_mark_retrying(struct connection *connection);
 void fabric_wake(struct fabric *fabric);
+
+/* stall.c */
+void stall_check(struct fabric *fabric);
+
+/* Call when bytes go out. */
+static inline void stall_watch(struct connection *connection)
+{
+    struct fabric *fabric = connection->fabric;
+    connection->may_stall = true;
+    if (unlikely(!fabric->may_stall) && fabric->patience) {
+        fabric->may_stall = true;
+        fabric_wake(fabric);
+    }
+}
 
 /* packet.c */
 /* NULL if the memory cannot be registered. */

@@ -59,6 +59,7 @@ static void post_waiting(struct connection *connection)
         DL_DELETE(sender->waiting, packet);
         DL_APPEND(sender->posted, packet);
         sender->unconfirmed = true;
+        stall_watch(connection);
     }
 }
 

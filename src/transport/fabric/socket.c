@@ -79,6 +79,26 @@ bool socket_has_unread(int socket)
     return queued_bytes(socket, SIOCINQ) > 0;
 }
 
+static struct tcp_info describe(int socket)
+{
+    struct tcp_info info = {0};
+    getsockopt(socket, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info});
+    return info;
+}
+
+enum socket_health socket_health(int socket)
+{
+    struct tcp_info info = describe(socket);
+    if (info.tcpi_retransmits > 0 || info.tcpi_probes > 1)
+        return SOCKET_UNANSWERED;
+    return info.tcpi_unacked > 0 || queued_bytes(socket, SIOCOUTQ) > 0 ? SOCKET_SENDING : SOCKET_SETTLED;
+}
+
+int64_t socket_last_answer(int socket, int64_t now)
+{
+    return now - describe(socket).tcpi_last_ack_recv * MILLISECOND;
+}
+
 void socket_watch_for_reset(int watch, int socket)
 {
     if (socket >= 0)

@@ -17,6 +17,14 @@ int socket_adopt(const void *local, const void *remote, size_t length);
 bool socket_has_unsent(int socket);
 bool socket_has_unread(int socket);
 
+enum socket_health {
+    SOCKET_SETTLED,    /* all is acknowledged */
+    SOCKET_SENDING,    /* or waiting for a peer that does not read */
+    SOCKET_UNANSWERED, /* TCP is trying again */
+};
+enum socket_health socket_health(int socket);
+int64_t socket_last_answer(int socket, int64_t now);
+
 /* `watch` is an epoll descriptor. Forgetting the error that a reset leaves makes it look like an end of file,
  * which comes after the bytes that had arrived. */
 void socket_watch_for_reset(int watch, int socket);

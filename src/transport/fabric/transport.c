@@ -125,6 +125,8 @@ static bool fabric_attend(struct transport *transport)
     do
         forget_errors(fabric);
     while (connection_handle_event(fabric) && ++events < EVENT_BATCH);
+    if (fabric->may_stall)
+        stall_check(fabric);
     bool reported = connection_report_endings(fabric);
     if (fabric->closed)
         connection_free_closed(fabric);
@@ -141,6 +143,8 @@ static int64_t shorter(int64_t a, int64_t b)
 static int64_t longest_sleep(const struct fabric *fabric)
 {
     int64_t sleep = fabric->lingering ? LONGEST_NAP : NEVER;
+    if (fabric->may_stall)
+        sleep = shorter(sleep, fabric->next_stall_check - clock_now());
     const struct connection *connection;
     DL_FOREACH2 (fabric->busy, connection, busy_next) {
         if (connection->busyness == CONNECTION_HAS_WORK)
@@ -227,7 +231,8 @@ struct transport *fabric_transport_open(const struct transport_setup *setup, str
     *fabric = (struct fabric){.transport = {&operations},
                               .events = setup->events,
                               .doorman = {.self = setup->self, .key = setup->key},
-                              .reset_watch = -1};
+                              .reset_watch = -1,
+                              .patience = setup->patience};
     if (!provider_open(&fabric->provider, setup->listen_address, problem)) {
         free(fabric);
         return NULL;

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-SRUN = ["srun", "--mpi=pmix", "-N", 2, "-n", 4]
+SRUN = ["srun", "--mpi=pmix", "-N", 2, "--ntasks-per-node", 2]
 
 
 @pytest.fixture(params=["srun", "prterun"])
@@ -61,7 +61,7 @@ def test_under_srun_a_tie_goes_to_the_side_with_the_lowest_rank(mpi, slurm):
 
 
 def test_mpiexec_takes_the_hosts_of_its_allocation(mpi, slurm):
-    outcome = mpi.command(["salloc", "-Q", "-N", 2, "-n", 4, "--ntasks-per-node", 2, mpi.mpiexec, "hostname"]).finish()
+    outcome = mpi.command(["salloc", "-Q", "-N", 2, "--ntasks-per-node", 2, mpi.mpiexec, "hostname"]).finish()
     assert (outcome.status, sorted(outcome.lines)) == (0, ["n1", "n1", "n2", "n2"])
 
 
@@ -88,7 +88,7 @@ def test_scancel_leaves_nothing(mpi, slurm, launcher, signal):
     (mpi.folder / "journal").mkdir()
     mpi.env["EXEUNT_JOURNAL_DIR"] = str(mpi.folder / "journal")
     name = f"test-{os.getpid()}"
-    job, number = submit(mpi, "-N", 2, "-n", 4, "--wrap", f"{launcher} actor init 3@register={name} barrier pid hang")
+    job, number = submit(mpi, "-N", 2, "--ntasks-per-node", 2, "--wrap", f"{launcher} actor init 3@register={name} barrier pid hang")
     mpi.until(lambda: output(mpi).count("pid") == 4)
     assert os.path.exists(f"/dev/shm/{name}")
     slurm.slurm("scancel", *signal, number)
@@ -102,7 +102,7 @@ def test_scancel_leaves_nothing(mpi, slurm, launcher, signal):
 @pytest.mark.parametrize("launcher", ["mpiexec", "srun --mpi=pmix"])
 def test_a_suspension_is_no_failure(mpi, slurm, launcher):
     mpi.env["EXEUNT_FAILURE_TIMEOUT"] = "1500ms"
-    job, number = submit(mpi, "-N", 2, "-n", 4, "--wrap", f"{launcher} traffic; echo status $?")
+    job, number = submit(mpi, "-N", 2, "--ntasks-per-node", 2, "--wrap", f"{launcher} traffic; echo status $?")
     mpi.until(lambda: output(mpi).count("pid") == 4)
     slurm.slurm("scontrol", "suspend", number)
     time.sleep(6)  # the length of the suspension; Slurm takes 2 s of it to stop the ranks

@@ -1,3 +1,4 @@
+import ctypes
 import os
 import re
 import signal
@@ -141,3 +142,21 @@ def test_killing_the_launcher_leaves_nothing(mpi, transport, victims):
     assert job.finish(orphans="front" in victims).status == (137 if "front" in victims else 125)
     assert {name for name in set(os.listdir("/dev/shm")) - before if not name.startswith("test-")} == set()
     assert mpi.act(3, "init barrier finalize").status == 0
+
+
+def test_a_rank_that_cannot_be_killed_is_named(mpi):
+    seize, resume, stop_at_exit = 0x4206, 7, 0x40
+    ptrace = ctypes.CDLL(None).ptrace
+    job = mpi.start(2, "actor", *"init 1@pid 0@await=go 0@abort=3 hang".split(), options=["--grace", "100ms"])
+    pid = int(job.await_output("pid").split()[2])
+    # A process whose tracer holds it at its exit is as stuck as one in a dead file system.
+    assert ptrace(seize, pid, None, ctypes.c_void_p(stop_at_exit)) == 0
+    try:
+        (mpi.folder / "go").touch()
+        job.await_exit([job.process.pid])
+    finally:
+        mpi.kill(pid, signal.SIGKILL)
+        while os.WIFSTOPPED(os.waitpid(pid, 0x40000000)[1]):
+            ptrace(resume, pid, None, None)
+    outcome = job.finish()
+    assert outcome.status == 3 and "rank 1" in outcome.stderr and "cannot be killed" in outcome.stderr

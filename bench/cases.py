@@ -1,0 +1,72 @@
+"""What is measured. A group is one job, and gives a number for each of its rows."""
+
+from dataclasses import dataclass
+from typing import Callable
+
+from library import Library, Setup
+
+KIB, MIB = 1 << 10, 1 << 20
+TITLES = {"latency": "latency", "strided": "strided latency", "stream": "message in a window of 64",
+          "write": "strided collective write"}
+
+
+@dataclass
+class Group:
+    name: str
+    measure: Callable[[Library], dict[str, float]]
+
+
+def size_text(size: int) -> str:
+    return f"{size // MIB} MiB" if size >= MIB else f"{size // KIB} KiB" if size >= KIB else f"{size} B"
+
+
+def operations(name: str, setup: Setup, cases: list[tuple[str, int]]) -> Group:
+    def measure(library: Library) -> dict[str, float]:
+        if setup.survives and library.kind == "MPICH":
+            return {}
+        numbers = library.run(setup, "measure", *(f"{kind}:{size}" for kind, size in cases))
+        return {f"{TITLES.get(kind, kind)}, {size_text(size)}": numbers[f"{kind}:{size}"]
+                for kind, size in cases if f"{kind}:{size}" in numbers}
+    return Group(name, measure)
+
+
+def lifetime(ranks: int) -> Group:
+    def measure(library: Library) -> dict[str, float]:
+        runs = [("start to exit", "began", "exited", library.run(Setup(ranks), "lifetime", deadline=60)),
+                ("crash to exit", "killed", "exited", library.run(Setup(ranks), "lifetime", "crash", deadline=30))]
+        # MPICH's launcher cannot keep survivors. Open MPI may hang after recovering, so the exit is not awaited.
+        if library.kind != "MPICH":
+            runs.append(("SIGKILL to recovered", "killed", "recovered", library.run(
+                Setup(ranks, survives=True), "lifetime", "recover", deadline=20, until="recovered")))
+        return {title: numbers[end] - numbers[start] for title, start, end, numbers in runs
+                if start in numbers and end in numbers}
+    return Group(f"job of {ranks}", measure)
+
+
+def footprint(library: Library) -> dict[str, float]:
+    numbers = library.run(Setup(), "lifetime", "idle", deadline=60)
+    titles = {"away": "processor time in 1 s outside MPI", "blocked": "processor time in 1 s of MPI_Recv",
+              "memory": "memory after MPI_Init"}
+    return {title: numbers[name] for name, title in titles.items() if name in numbers}
+
+
+MESSAGES = [("latency", 8), ("latency", 16 * KIB), ("latency", MIB), ("stream", 8)]
+COLLECTIVES = [("allreduce", 8), ("allreduce", MIB), ("alltoall", 4 * KIB)]
+TABLE = [
+    operations("one host", Setup(), [*MESSAGES, *COLLECTIVES, ("put", 8), ("get", 8), ("write", 4 * MIB)]),
+    operations("8 ranks", Setup(8), COLLECTIVES),
+    operations("TCP", Setup(tcp=True), MESSAGES + COLLECTIVES),
+    operations("continue", Setup(survives=True), [("latency", 8), ("allreduce", 8), ("agree", 4)]),
+    operations("continue, 8 ranks", Setup(8, survives=True), [("allreduce", 8), ("agree", 4)]),
+    lifetime(2), lifetime(4), lifetime(16),
+    Group("idle rank", footprint),
+]
+
+
+def sweep(name: str, setup: Setup) -> list[Group]:
+    return [operations(f"{name} {kind}", setup, [(kind, 4 ** power) for power in range(least, 14)])
+            for kind, least in (("latency", 0), ("strided", 2), ("bcast", 0), ("allreduce", 2), ("allgather", 0),
+                                ("alltoall", 0))]
+
+
+SWEEP = sweep("one host", Setup()) + sweep("TCP", Setup(tcp=True))

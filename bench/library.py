@@ -1,0 +1,63 @@
+"""An installed MPI: how to build a program with it, and how to start that at its best."""
+
+import os
+import subprocess
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from mpiscenario.job import Job, JobError
+
+CORES = len(os.sched_getaffinity(0))
+
+
+@dataclass(frozen=True)
+class Setup:
+    ranks: int = 2
+    tcp: bool = False
+    survives: bool = False
+
+
+class Library:
+    def __init__(self, prefix: Path, folder: Path) -> None:
+        self.mpiexec = prefix / "bin/mpiexec"
+        text = subprocess.run([self.mpiexec, "--version"], capture_output=True, text=True, check=True).stdout
+        self.kind = "Exeunt" if "Exeunt" in text else "MPICH" if "HYDRA" in text else "Open MPI"
+        self.name = f"{self.kind} {next(word for word in text.split() if word[0].isdigit())}"
+        self.folder = folder
+        folder.mkdir()
+        for source in Path(__file__).parent.glob("*.c"):
+            subprocess.run([prefix / "bin/mpicc", "-O2", "-o", folder / source.stem, source], check=True,
+                           env={**os.environ, "OMPI_CC": "cc", "MPICH_CC": "cc"})
+
+    def options(self, setup: Setup) -> list[str]:
+        """Each gets its leanest settings, and all traffic stays on loopback."""
+        fits = setup.ranks <= CORES
+        if self.kind == "Exeunt":
+            return ["--transport", "ofi" if setup.tcp else "auto", "-x", "FI_PROVIDER=tcp",
+                    "--on-failure", "continue" if setup.survives else "abort"]
+        if self.kind == "MPICH":
+            return ["-bind-to", "core" if fits else "none", "-genv", "MPIR_CVAR_NOLOCAL", str(int(setup.tcp)),
+                    "-genv", "MPIR_CVAR_CH4_NETMOD", "ofi", "-genv", "FI_PROVIDER", "tcp", "-genv", "FI_TCP_IFACE", "lo"]
+        return ["--allow-run-as-root", "--oversubscribe", "--bind-to", "core" if fits else "none", "--mca", "pml", "ob1",
+                "--mca", "btl", "self,tcp" if setup.tcp else "self,sm", "--mca", "btl_tcp_if_include", "lo",
+                "--mca", "osc", "sm", *(["--with-ft", "ulfm"] if setup.survives else [])]
+
+    def run(self, setup: Setup, program: str, *arguments: str, deadline: float = 300,
+            until: str = "") -> dict[str, float]:
+        """The numbers that it printed, and the times at which it `began` and `exited`. Empty if it hung."""
+        command = [str(self.mpiexec), *self.options(setup), "-n", str(setup.ranks), str(self.folder / program)]
+        began = time.monotonic()
+        with Job([*command, *arguments], deadline=deadline, cwd=self.folder) as job:
+            try:
+                if until:
+                    job.await_output(until)
+                else:
+                    job.await_exit([job.process.pid])
+            except JobError:
+                return {}
+            numbers = {"began": began, "exited": time.monotonic()}
+            for words in map(str.split, job.stdout.splitlines()):
+                if len(words) == 2 and words[1][0].isdigit():
+                    numbers[words[0]] = float(words[1])
+            return numbers

@@ -1,0 +1,100 @@
+/* The start and the end of a job. With no argument it only initializes and finalizes.
+ *   crash    the last rank prints the time and kills itself
+ *   recover  the same, and rank 0 prints the time when an allreduce on the survivors is done
+ *   idle     rank 1 prints its private memory, and the processor time that it uses in a second outside MPI
+ * and in a second inside MPI_Recv */
+#include <mpi.h>
+#ifdef OPEN_MPI
+#include <mpi-ext.h>
+#endif
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+static int rank, size;
+
+static double read_clock(clockid_t clock)
+{
+    struct timespec time;
+    clock_gettime(clock, &time);
+    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
+}
+
+static void print(const char *name, double value)
+{
+    printf("%s %.9f\n", name, value);
+    fflush(stdout);
+}
+
+static int sum(MPI_Comm comm)
+{
+    return MPI_Allreduce(MPI_IN_PLACE, &(int){1}, 1, MPI_INT, MPI_SUM, comm);
+}
+
+static void work_until_the_kill(void)
+{
+    for (int round = 0; sum(MPI_COMM_WORLD) == MPI_SUCCESS; round++) {
+        if (round == 20 && rank == size - 1) {
+            print("killed", read_clock(CLOCK_MONOTONIC));
+            raise(SIGKILL);
+        }
+    }
+}
+
+static void recover(void)
+{
+    MPI_Comm survivors;
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+    work_until_the_kill();
+    MPIX_Comm_revoke(MPI_COMM_WORLD);
+    MPIX_Comm_shrink(MPI_COMM_WORLD, &survivors);
+    if (sum(survivors) == MPI_SUCCESS && rank == 0)
+        print("recovered", read_clock(CLOCK_MONOTONIC));
+}
+
+static double private_bytes(void)
+{
+    char line[256];
+    double bytes = 0;
+    FILE *status = fopen("/proc/self/status", "r");
+    while (status && fgets(line, sizeof line, status))
+        if (strncmp(line, "RssAnon:", 8) == 0 || strncmp(line, "RssShmem:", 9) == 0)
+            bytes += 1024 * strtod(strchr(line, ':') + 1, NULL);
+    if (status)
+        fclose(status);
+    return bytes;
+}
+
+static void idle(void)
+{
+    if (rank == 0) {
+        sleep(2);
+        MPI_Send(NULL, 0, MPI_BYTE, 1, 0, MPI_COMM_WORLD);
+    } else if (rank == 1) {
+        print("memory", private_bytes());
+        double start = read_clock(CLOCK_PROCESS_CPUTIME_ID);
+        sleep(1);
+        double middle = read_clock(CLOCK_PROCESS_CPUTIME_ID);
+        MPI_Recv(NULL, 0, MPI_BYTE, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        print("blocked", read_clock(CLOCK_PROCESS_CPUTIME_ID) - middle);
+        print("away", middle - start);
+    }
+}
+
+int main(int argc, char **argv)
+{
+    MPI_Init(&argc, &argv);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &size);
+    const char *what = argc > 1 ? argv[1] : "";
+    if (strcmp(what, "crash") == 0)
+        work_until_the_kill();
+    else if (strcmp(what, "recover") == 0)
+        recover();
+    else if (strcmp(what, "idle") == 0)
+        idle();
+    MPI_Finalize();
+}

@@ -26,6 +26,9 @@ pkg_check_modules(FABRIC REQUIRED libfabric)
 add_library(exeunt_common INTERFACE)
 target_include_directories(exeunt_common INTERFACE src include ${PROJECT_BINARY_DIR}/include ${PROJECT_BINARY_DIR})
 target_compile_definitions(exeunt_common INTERFACE _GNU_SOURCE EXEUNT_VERSION="${PROJECT_VERSION}")
+# GCC packs neighbouring fields into vectors, and a wide load of narrow stores stalls the small-message path.
+target_compile_options(exeunt_common INTERFACE
+  $<$<COMPILE_LANG_AND_ID:C,GNU>:-fno-tree-slp-vectorize -fno-plt -fno-semantic-interposition>)
 target_link_libraries(exeunt_common INTERFACE Threads::Threads PkgConfig::SODIUM m)
 
 include(cmake/Sanitize.cmake)

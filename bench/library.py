@@ -27,7 +27,8 @@ class Library:
         self.folder = folder
         folder.mkdir()
         for source in Path(__file__).parent.glob("*.c"):
-            subprocess.run([prefix / "bin/mpicc", "-O2", "-o", folder / source.stem, source], check=True,
+            subprocess.run([prefix / "bin/mpicc", "-O2", "-o", folder / source.stem, source,
+                            f"-Wl,-rpath,{prefix}/lib"], check=True,
                            env={**os.environ, "OMPI_CC": "cc", "MPICH_CC": "cc"})
 
     def options(self, setup: Setup) -> list[str]:
@@ -38,7 +39,8 @@ class Library:
                     "--on-failure", "continue" if setup.survives else "abort"]
         if self.kind == "MPICH":
             return ["-bind-to", "core" if fits else "none", "-genv", "MPIR_CVAR_NOLOCAL", str(int(setup.tcp)),
-                    "-genv", "MPIR_CVAR_CH4_NETMOD", "ofi", "-genv", "FI_PROVIDER", "tcp", "-genv", "FI_TCP_IFACE", "lo"]
+                    "-genv", "MPIR_CVAR_CH4_NETMOD", "ofi" if setup.tcp else "ucx", "-genv", "UCX_TLS", "self,sm",
+                    "-genv", "FI_PROVIDER", "tcp", "-genv", "FI_TCP_IFACE", "lo"]
         return ["--allow-run-as-root", "--oversubscribe", "--bind-to", "core" if fits else "none", "--mca", "pml", "ob1",
                 "--mca", "btl", "self,tcp" if setup.tcp else "self,sm", "--mca", "btl_tcp_if_include", "lo",
                 "--mca", "osc", "sm", *(["--with-ft", "ulfm"] if setup.survives else [])]
@@ -55,6 +57,8 @@ class Library:
                 else:
                     job.await_exit([job.process.pid])
             except JobError:
+                return {}
+            if job.process.poll() and "crash" not in arguments and not until:
                 return {}
             numbers = {"began": began, "exited": time.monotonic()}
             for words in map(str.split, job.stdout.splitlines()):

@@ -17,7 +17,7 @@ from library import Library
 def text_of(row: str, value: float) -> str:
     units = [(1e6, "MB")] if row.startswith("memory") else [(1, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns")]
     scale, unit = next((each for each in units if value >= each[0]), units[-1])
-    return f"{value / scale:.3g} {unit}"
+    return f"{float(f'{value / scale:.3g}'):g} {unit}"
 
 
 def run_group(group: Group, libraries: list[Library], rounds: int) -> dict[str, dict[str, float]]:

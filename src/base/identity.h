@@ -18,3 +18,8 @@ static inline bool process_id_equal(struct process_id a, struct process_id b)
 {
     return a.world == b.world && a.rank == b.rank;
 }
+
+static inline bool process_id_precedes(struct process_id a, struct process_id b)
+{
+    return a.world != b.world ? a.world < b.world : a.rank < b.rank;
+}

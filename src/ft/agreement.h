@@ -41,7 +41,7 @@ typedef bool agreement_sender(struct agreement *agreement, uint32_t member,
 
 enum { AGREEMENT_FAN_OUT_LIMIT = 63 };
 
-/* All but `self` and `send` must be the same in every member. */
+/* The size and the fan-out must be the same in every member. */
 struct agreement_setup {
     uint32_t self, size;
     uint32_t fan_out; /* of the tree: 2 to AGREEMENT_FAN_OUT_LIMIT */

@@ -81,6 +81,13 @@ void gossip_excuse(struct node *node, struct process_id process)
         edge->excused = true;
 }
 
+void gossip_excuse_former(struct node *node, struct process_id process)
+{
+    struct edge *edge = find_edge(node, process);
+    if (edge && edge->parts_at != NEVER)
+        edge->excused = true;
+}
+
 static uint32_t previous_live(const struct circle *own, uint32_t from, uint32_t size)
 {
     uint32_t rank = ranks_previous_outside(&own->ended, from);

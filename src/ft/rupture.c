@@ -30,8 +30,7 @@ void rupture_hear(struct node *node, const struct datagram *datagram)
     struct process_id self = node->setup.self, peer = datagram->from;
     if (node->leaving || !is_member(node, peer))
         return;
-    bool is_lower = self.world != peer.world ? self.world < peer.world : self.rank < peer.rank;
-    if (datagram->kind == DATAGRAM_BROKEN && is_lower) {
+    if (datagram->kind == DATAGRAM_BROKEN && process_id_precedes(self, peer)) {
         node_answer(node, datagram, DATAGRAM_YIELD);
         return;
     }

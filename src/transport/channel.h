@@ -1,8 +1,8 @@
 /* The one interface between MPI and a network. A transport makes channels; a channel carries frames to and
  * from one peer, reliably and in order, until it closes. It never leaves a gap: it closes instead.
  *
- * Either side may connect. If both do so at once the pair has two channels, and each side goes on sending on
- * the one that it had first, so nothing has to be negotiated.
+ * Either side may connect. If both do so at once the pair has two channels, and each side sends on one of its
+ * own choice, so nothing has to be negotiated.
  *
  * A transport owns its channels. Calls come from one thread at a time, and none blocks. Events are raised
  * only from within poll and attend; a handler may reserve, commit, fetch, connect and close, also on the
@@ -48,6 +48,11 @@ struct channel_operations {
     /* Pushes out committed frames that the channel holds back to batch them. True when it holds none. NULL
      * where commit never holds one back. */
     bool (*flush)(struct channel *channel);
+
+    /* Whether the frames committed so far are certain to be delivered before the peer's owner closes or
+     * drains the channel, whenever it does. Such a channel must be drained before it is closed. NULL where
+     * that is never so. */
+    bool (*is_certain)(struct channel *channel);
 
     /* Direct copies; all three may be NULL. Expose may refuse. After withdraw the caller may reuse the
      * buffer; unless `fetched` says that the peer is done with it, no fetch of it that is under way or still

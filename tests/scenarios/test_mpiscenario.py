@@ -73,9 +73,9 @@ def test_the_plugin_collects_a_users_scenarios(mpi):
 
 def test_explore_finds_the_flaw_of_the_tutorial_and_not_in_the_mended_solver(mpi):
     source = mpi.root / "examples/flawed_solver.c"
-    search = ["explore", "--budget", 60, "--findings", 1, "--only", "mid-collective|MPI_Allreduce"]
+    search = ["explore", "--budget", 160, "--findings", 1, "--only", "mid-collective"]
     assert tool(mpi, *search, "--flag=-DMENDED", source).status == 0 and not (mpi.folder / "found").exists()
-    assert tool(mpi, *search, source).status == 1
+    assert tool(mpi, *search, "--deadline", "1s", source).status == 1
     found, = (mpi.folder / "found").iterdir()
     assert len(scenario.load(found).faults) == 1
 

@@ -32,7 +32,7 @@ static int place_of(const struct halving *halving, int position)
 static void absorb(struct halving *halving, int place, struct buffer own, struct buffer out)
 {
     struct schedule *schedule = halving->schedule;
-    if (schedule_can_combine_on_arrival(schedule, out)) {
+    if (schedule_can_combine_on_arrival(schedule, out) && schedule_is_near(schedule, place)) {
         schedule_receive_combine(schedule, place, own.address, out);
         schedule_wait(schedule);
         return;

@@ -2,6 +2,7 @@
 #include "core/coll/schedule.h"
 
 #include "base/probe.h"
+#include "core/engine/engine.h"
 #include "core/op/op.h"
 #include "core/runtime/pool.h"
 #include "core/runtime/problem.h"
@@ -69,6 +70,7 @@ static void take_send(struct schedule *schedule, int place, const struct buffer 
                !transfer_send_now(&envelope, buffer_start(buffer), (size_t)buffer_bytes(*buffer))) {
         transfer_send(&add_hop(schedule)->transfer, &envelope, buffer, false);
     }
+    probe_point(POINT_MID_COLLECTIVE);
 }
 
 static void take_receive(struct schedule *schedule, int place, const struct buffer *buffer)
@@ -105,6 +107,11 @@ bool schedule_can_combine_on_arrival(const struct schedule *schedule, struct buf
     /* Pieces arrive in multiples of 64 bytes. */
     return schedule->op->code != OP_USER && buffer.datatype->dense && buffer.datatype->basic &&
            64 % buffer.datatype->basic->size == 0;
+}
+
+bool schedule_is_near(const struct schedule *schedule, int place)
+{
+    return engine_shares_memory_with(envelope_for(schedule, place, place).peer);
 }
 
 static void take_copy(struct schedule *schedule, const struct buffer *from, const struct buffer *to)
@@ -147,7 +154,7 @@ static void await_hops(struct schedule *schedule)
     probe_point(POINT_MID_COLLECTIVE);
 }
 
-static inline __attribute__((always_inline)) void take(struct schedule *schedule, const struct step *step)
+static ALWAYS_INLINE void take(struct schedule *schedule, const struct step *step)
 {
     switch (step->kind) {
     case STEP_SEND:
@@ -186,7 +193,7 @@ static void record(struct schedule *schedule, struct step step)
     schedule->steps[count] = step;
 }
 
-static inline __attribute__((always_inline)) void issue(struct schedule *schedule, struct step step)
+static ALWAYS_INLINE void issue(struct schedule *schedule, struct step step)
 {
     if (schedule->recording)
         record(schedule, step);

@@ -62,6 +62,9 @@ void schedule_combine(struct schedule *schedule, const void *left, const void *r
 /* out = what arrives op `right`, with no copy in between. Only where schedule_can_combine_on_arrival. */
 void schedule_receive_combine(struct schedule *schedule, int place, const void *right, struct buffer out);
 bool schedule_can_combine_on_arrival(const struct schedule *schedule, struct buffer buffer);
+/* Whether the peer's messages come through shared memory. The fabric is faster with one piece than with many.
+ */
+bool schedule_is_near(const struct schedule *schedule, int place);
 void schedule_wait(struct schedule *schedule);
 
 /* Memory that lasts as long as the schedule. Its lack becomes the schedule's error. */

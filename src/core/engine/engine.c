@@ -21,6 +21,18 @@ enum { UNEXPECTED_BUDGET = 256 << 20, LEAST_CREDIT = 256 << 10, MOST_CREDIT = 8 
 static struct transport *shared, *fabric;
 static struct transport_setup transport_setup;
 
+bool engine_shares_memory_with(const struct process *process)
+{
+    return shared && process->contact.host == process_self->contact.host;
+}
+
+bool engine_is_sure_to_deliver(const struct process *process)
+{
+    const struct peer *peer = process->peer;
+    struct channel *channel = peer && peer->lane && !peer->queue ? peer->lane->channel : NULL;
+    return channel && channel->operations->is_certain && channel->operations->is_certain(channel);
+}
+
 static struct channel *connect_to(struct process *process, struct lane *lane)
 {
     const struct contact *contact = &process->contact;
@@ -28,7 +40,7 @@ static struct channel *connect_to(struct process *process, struct lane *lane)
         return loopback_connect(&arrival_events, lane);
     if (!process->reachable)
         return NULL;
-    if (shared && contact->host == process_self->contact.host)
+    if (engine_shares_memory_with(process))
         return shared->operations->connect(shared, contact, lane);
     return fabric && contact->fabric.length ? fabric->operations->connect(fabric, contact, lane) : NULL;
 }
@@ -101,7 +113,8 @@ void engine_end_process(struct process *process, enum process_state state, bool 
     if (process->state != PROCESS_LIVE || process == process_self)
         return;
     process_retain(process);
-    if (!fenced)
+    /* Even a fenced process may have counted on what it wrote into shared memory before now. */
+    if (!fenced || engine_shares_memory_with(process))
         drain(process);
     if (process->peer)
         peer_cut_off(process->peer);

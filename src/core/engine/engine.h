@@ -20,8 +20,9 @@ int engine_open(const struct engine_setup *setup);
  * the same address. */
 int engine_open_fabric(const char *listen_address);
 
-/* Drains what the process had sent (unless it is fenced: declared failed while it may still run), then sets
- * its state, fails what needs it, and tells the watchers. The first news of a process stands. */
+/* Drains what the process had sent (over the fabric, unless it is fenced: declared failed while it may still
+ * run), then sets its state, fails what needs it, and tells the watchers. The first news of a process stands.
+ */
 void engine_end_process(struct process *process, enum process_state state, bool fenced);
 
 /* This process has entered the wait in MPI_Finalize and will start nothing more; peers that ask are told so.
@@ -41,6 +42,9 @@ void engine_resume(void);
 
 /* Whether a transport that is open here leads to it. */
 bool engine_can_reach(const struct contact *contact);
+bool engine_shares_memory_with(const struct process *process);
+/* Whether all that was sent to it so far is certain to arrive before the news of this process's end. */
+bool engine_is_sure_to_deliver(const struct process *process);
 /* Whether the channel to it has closed. */
 bool engine_has_lost(const struct process *process);
 

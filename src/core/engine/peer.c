@@ -33,15 +33,27 @@ static struct lane *adopt(struct peer *peer, struct lane *lane)
 {
     lane->peer = peer;
     LL_APPEND(peer->lanes, lane);
-    if (!peer->lane && !peer->lost)
+    if (!peer->lane && !peer->lost) {
         peer->lane = lane;
+        peer->has_sent = false;
+    }
     return lane;
+}
+
+/* TCP is faster when its acknowledgements can ride on the answers. So of two that have called each other at
+ * once, the higher takes the other's connection, unless it has used its own. */
+static bool gives_way(const struct peer *peer)
+{
+    return peer->lane && peer->lane->channel->operations->flush && !peer->has_sent &&
+           process_id_precedes(peer->process->contact.id, process_self->contact.id);
 }
 
 struct lane *peer_add_lane(struct peer *peer, struct channel *channel)
 {
     struct lane *lane = memory_zeroed(1, sizeof *lane);
     lane->channel = channel;
+    if (gives_way(peer))
+        peer->lane = NULL;
     return adopt(peer, lane);
 }
 

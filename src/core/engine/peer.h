@@ -28,6 +28,7 @@ struct peer {
     bool busy;      /* in the list that the progress engine serves */
     bool lost;      /* nothing more is sent to it; what it has sent is still taken in */
     bool holds_background;
+    bool has_sent;           /* on its present lane; kept only for channels that flush */
     struct process *process; /* a reference */
     struct lane *lanes;
     struct lane *inbound; /* on which its latest offer came, or NULL */
@@ -82,8 +83,10 @@ static inline void peer_commit(struct peer *peer, const struct frame_space *spac
     peer->owed %= CREDIT_UNIT;
     *(struct frame *)space->header = frame;
     channel->operations->commit(channel);
-    if (unlikely(channel->operations->flush) && !peer->busy)
+    if (unlikely(channel->operations->flush)) {
+        peer->has_sent = true;
         peer_mark_busy(peer);
+    }
 }
 
 /* Pushes out what the channel holds back. */

@@ -67,7 +67,7 @@ static bool send_message(struct agreement *machine, uint32_t member, const struc
     } head = {assembly->id, *message};
     notice_send(process, NOTICE_AGREEMENT, &head, sizeof head, absent,
                 message->absent_count * sizeof *absent);
-    return false;
+    return machine->setup.one_host && engine_is_sure_to_deliver(process);
 }
 
 static void destroy(struct assembly *assembly)
@@ -183,9 +183,12 @@ static void convene(struct comm *comm)
     struct group *members = assembly->members = join_groups(comm);
     comm->parts[COMM_PART_RECOVERY] =
         memory_copy(&(struct part){{.destroy = destroy_part}, assembly}, sizeof(struct part));
+    bool one_host = true;
+    for (int member = 0; member < members->size; member++)
+        one_host &= engine_shares_memory_with(members->members[member]);
     agreement_create(&assembly->machine,
                      &(struct agreement_setup){(uint32_t)members->rank, (uint32_t)members->size, FAN_OUT,
-                                               false, send_message});
+                                               one_host, send_message});
     for (struct letter *letter; (letter = assembly->early); free(letter)) {
         assembly->early = letter->next;
         take_message(assembly, letter->sender, letter->bytes, letter->length);

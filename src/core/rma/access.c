@@ -27,8 +27,8 @@ static inline int check_epoch(struct window *window, int rank, bool needs_lock)
     return problem(MPI_ERR_RMA_SYNC, "no %sepoch is open to rank %d", needs_lock ? "passive " : "", rank);
 }
 
-static inline int check_range(const struct member_state *member, const struct access *target,
-                              MPI_Aint *offset)
+static ALWAYS_INLINE int check_range(const struct member_state *member, const struct access *target,
+                                     MPI_Aint *offset)
 {
     const struct datatype *type = target->datatype;
     MPI_Count reach = (target->count - 1) * type->extent;
@@ -47,8 +47,8 @@ static inline int check_range(const struct member_state *member, const struct ac
 
 /* Fills in the deed's target, at an offset into the member's part, and its length, which is 0 if there is
  * nothing to do. `room` is what the receiving side holds. */
-static inline int prepare(struct window *window, const struct access *target, MPI_Count bytes, MPI_Count room,
-                          struct request **request, struct deed *deed)
+static ALWAYS_INLINE int prepare(struct window *window, const struct access *target, MPI_Count bytes,
+                                 MPI_Count room, struct request **request, struct deed *deed)
 {
     int rank = target->rank;
     MPI_Aint offset = target->displacement;
@@ -98,29 +98,30 @@ static inline void copy(const struct buffer *from, const struct buffer *to, size
         datatype_copy(from->datatype, from->address, to->datatype, to->address, (MPI_Count)bytes);
 }
 
-int rma_put(const void *address, MPI_Count count, struct datatype *datatype, struct access target,
+int rma_put(const void *address, MPI_Count count, struct datatype *datatype, const struct access *target,
             struct window *window, struct request **request)
 {
     struct buffer origin = {(void *)address, count, datatype};
     struct deed deed = {.kind = DEED_PUT};
-    int error = prepare(window, &target, count * datatype->size, target.count * target.datatype->size,
+    int error = prepare(window, target, count * datatype->size, target->count * target->datatype->size,
                         request, &deed);
-    if (deed.length && !is_near(window, target.rank, &deed))
-        return messages_request(window, target.rank, deed, origin, (struct buffer){0}, request);
+    if (deed.length && !is_near(window, target->rank, &deed))
+        return messages_request(window, target->rank, deed, origin, (struct buffer){0}, request);
     if (deed.length)
         copy(&origin, &deed.target, deed.length);
+    window->has_stored = true;
     return done(error, request);
 }
 
-int rma_get(void *address, MPI_Count count, struct datatype *datatype, struct access target,
+int rma_get(void *address, MPI_Count count, struct datatype *datatype, const struct access *target,
             struct window *window, struct request **request)
 {
     struct buffer result = {address, count, datatype};
     struct deed deed = {.kind = DEED_GET};
-    int error = prepare(window, &target, target.count * target.datatype->size, count * datatype->size,
+    int error = prepare(window, target, target->count * target->datatype->size, count * datatype->size,
                         request, &deed);
-    if (deed.length && !is_near(window, target.rank, &deed))
-        return messages_request(window, target.rank, deed, (struct buffer){0}, result, request);
+    if (deed.length && !is_near(window, target->rank, &deed))
+        return messages_request(window, target->rank, deed, (struct buffer){0}, result, request);
     if (deed.length)
         copy(&deed.target, &result, deed.length);
     return done(error, request);
@@ -133,6 +134,7 @@ static int do_atomically(struct window *window, int rank, struct deed deed, stru
     size_t total = deed.length,
            most = STAGING_BYTES - STAGING_BYTES % (size_t)deed.target.datatype->basic->size;
     int error = window->segment ? segment_lock(window, rank, 0) : MPI_SUCCESS;
+    window->has_stored = true;
     for (size_t offset = 0; offset < total && !error; offset += deed.length) {
         deed.offset = (MPI_Count)offset;
         deed.length = total - offset < most ? total - offset : most;

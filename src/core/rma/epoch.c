@@ -27,7 +27,7 @@ static int first_of(int error, int next)
     return error ? error : next;
 }
 
-static int flush_range(struct window *window, int first, int end, bool remote)
+static inline int flush_range(struct window *window, int first, int end, bool remote)
 {
     int error = MPI_SUCCESS;
     for (int rank = first; remote && !window->segment && rank < end; rank++)
@@ -237,10 +237,13 @@ int rma_unlock(int rank, struct window *window)
 
 /* A program may wait for another's operation by calling this or MPI_Win_sync in a loop, so both make
  * progress. */
-static void keep_up(struct window *window)
+static inline void keep_up(struct window *window)
 {
     static unsigned calls;
-    atomic_thread_fence(memory_order_seq_cst);
+    if (window->has_stored)
+        atomic_thread_fence(memory_order_seq_cst);
+    atomic_thread_fence(memory_order_acquire);
+    window->has_stored = false;
     if (window->segment && ++calls % 64) {
         progress_heed();
         return;
@@ -264,6 +267,7 @@ int rma_flush(int rank, bool remote, struct window *window)
 
 int rma_sync(struct window *window)
 {
+    window->has_stored = true; /* perhaps by the application */
     keep_up(window);
     return comm_check_usable(window->comm);
 }

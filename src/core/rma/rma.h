@@ -34,9 +34,9 @@ struct access {
 };
 
 /* Each makes a request if it is given a place for one. */
-int rma_put(const void *address, MPI_Count count, struct datatype *datatype, struct access target,
+int rma_put(const void *address, MPI_Count count, struct datatype *datatype, const struct access *target,
             struct window *window, struct request **request);
-int rma_get(void *address, MPI_Count count, struct datatype *datatype, struct access target,
+int rma_get(void *address, MPI_Count count, struct datatype *datatype, const struct access *target,
             struct window *window, struct request **request);
 /* A `result` with no datatype is not wanted. */
 int rma_accumulate(struct buffer origin, struct buffer result, struct access target, struct op *op,

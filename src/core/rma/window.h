@@ -44,7 +44,8 @@ struct window {
     struct fetch *fetches;
     uint64_t tickets;
 
-    bool is_fenced, has_used_fence, is_started, is_posted, has_locked_all;
+    bool is_fenced, has_used_fence, has_stored /* into reachable memory, since the last flush */, is_started,
+        is_posted, has_locked_all;
     int lock_count;
 
     struct info *hints;

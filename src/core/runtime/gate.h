@@ -25,7 +25,7 @@ extern THREAD_LOCAL struct gate_visitor gate_visitor;
 void gate_enter_slowly(void);
 void gate_leave_slowly(void);
 
-static inline void gate_enter(const char *call)
+static ALWAYS_INLINE void gate_enter(const char *call)
 {
     if (unlikely(gate_visitor.depth++))
         return;
@@ -36,7 +36,7 @@ static inline void gate_enter(const char *call)
     atomic_store_explicit(&gate.call, call, memory_order_relaxed);
 }
 
-static inline void gate_leave(void)
+static ALWAYS_INLINE void gate_leave(void)
 {
     if (unlikely(--gate_visitor.depth))
         return;

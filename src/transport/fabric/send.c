@@ -13,6 +13,8 @@ enum {
     BURST_PAYLOAD_LIMIT = 2048,
 };
 #define BURST_GAP (20 * MICROSECOND)
+/* Making sure that bytes have left takes system calls, so it waits for a pause in the traffic. */
+#define CONFIRMATION_DELAY (40 * MICROSECOND)
 
 void sender_fail(struct connection *connection)
 {
@@ -41,13 +43,24 @@ static bool holds_records(const struct sender *sender)
     return sender->waiting && sender->waiting->used > 0;
 }
 
+/* The provider tcp pays for each completion with two system calls. */
+static bool may_inject(const struct connection *connection, const struct packet *packet)
+{
+    const struct provider *provider = &connection->fabric->provider;
+    return connection->socket >= 0 && !connection->sender.posted &&
+           packet->used <= provider->info->tx_attr->inject_size;
+}
+
 static void post_waiting(struct connection *connection)
 {
     struct sender *sender = &connection->sender;
     while (holds_records(sender) && can_send(connection)) {
         struct packet *packet = sender->waiting;
-        ssize_t error = fi_send(connection->endpoint, packet->bytes, packet->used,
-                                packet->registration.descriptor, FI_ADDR_UNSPEC, &packet->operation);
+        bool injects = may_inject(connection, packet);
+        ssize_t error = injects
+                            ? fi_inject(connection->endpoint, packet->bytes, packet->used, FI_ADDR_UNSPEC)
+                            : fi_send(connection->endpoint, packet->bytes, packet->used,
+                                      packet->registration.descriptor, FI_ADDR_UNSPEC, &packet->operation);
         if (error == -FI_EAGAIN) {
             fabric_mark_retrying(connection);
             return;
@@ -56,8 +69,13 @@ static void post_waiting(struct connection *connection)
             sender_fail(connection);
             return;
         }
-        DL_DELETE(sender->waiting, packet);
-        DL_APPEND(sender->posted, packet);
+        if (injects) {
+            packet_give_back(connection->fabric, &sender->waiting, packet);
+            sender->packets--;
+        } else {
+            DL_DELETE(sender->waiting, packet);
+            DL_APPEND(sender->posted, packet);
+        }
         sender->unconfirmed = true;
         stall_watch(connection);
     }
@@ -145,9 +163,15 @@ void sender_send_record(struct connection *connection, enum record_kind kind, co
 static bool has_left_the_host(struct connection *connection)
 {
     struct sender *sender = &connection->sender;
-    if (sender->unconfirmed && socket_has_unsent(connection->socket))
-        return false;
-    sender->unconfirmed = sender->posted != NULL;
+    if (sender->unconfirmed) {
+        if (clock_now() - sender->last_commit < CONFIRMATION_DELAY)
+            return false;
+        /* This also makes the provider write what it holds, until the socket is full. */
+        fabric_harvest(connection->fabric);
+        if (sender->posted || socket_has_unsent(connection->socket))
+            return false;
+    }
+    sender->unconfirmed = false;
     sender->awaited_since = 0;
     return true;
 }
@@ -158,14 +182,11 @@ bool sender_flush(struct channel *channel)
     struct sender *sender = &connection->sender;
     sender->burst = 0;
     post_waiting(connection);
-    if (sender->posted)
-        fabric_harvest(connection->fabric);
-    if (holds_records(sender) || sender->posted || sender->failed)
+    if (holds_records(sender) || sender->failed || sender->awaited_since)
         return false;
     if (has_left_the_host(connection))
         return true;
-    if (!sender->awaited_since)
-        sender->awaited_since = clock_now();
+    sender->awaited_since = clock_now();
     fabric_mark_retrying(connection);
     return false;
 }

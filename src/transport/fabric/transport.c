@@ -166,8 +166,10 @@ static int64_t fabric_arm(struct transport *transport)
     if (fabric->rung)
         eventfd_read(fabric->bell, &(eventfd_t){0});
     fabric->rung = false;
+    bool nap_is_over = fabric->armed && (fabric->busy || fabric->lingering || fabric->some_are_ending);
     fabric->armed = true;
-    int64_t sleep = fabric->closed || (fabric->progressed && fabric->connections) ? 0 : longest_sleep(fabric);
+    bool has_work = nap_is_over || fabric->closed || (fabric->progressed && fabric->connections);
+    int64_t sleep = has_work ? 0 : longest_sleep(fabric);
     return sleep > 0 && provider_prepare_sleep(&fabric->provider) ? sleep : 0;
 }
 

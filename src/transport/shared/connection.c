@@ -107,6 +107,10 @@ static struct pair *create(struct shared_transport *transport, int descriptor, e
 
 void pair_set_state(struct pair *pair, enum pair_state state)
 {
+    if (state >= PAIR_ENDING && pair->mine) {
+        pair->mine->listens = false;
+        atomic_thread_fence(memory_order_seq_cst);
+    }
     pair->state = state;
     pair->transport->untidy |= state != PAIR_OPEN;
 }
@@ -202,6 +206,7 @@ struct pair *pair_connect(struct shared_transport *transport, const struct conta
     must(ftruncate(pair->memory, (off_t)segment_bytes(bulk_size)), "size shared memory");
     must(fcntl(pair->memory, F_ADD_SEALS, F_SEAL_SHRINK), "seal shared memory");
     map(pair, 0, bulk_size);
+    pair->mine->listens = true;
     DL_APPEND(transport->pairs, pair);
     pair_introduce(pair);
     return pair;
@@ -260,7 +265,9 @@ static void hear_greeting(struct pair *pair)
     DL_APPEND(transport->pairs, pair);
     pair->state = PAIR_OPEN;
     pair->channel.owner = transport->setup.events->accepted(&pair->channel, parcel.greeting.from);
-    if (!pair->channel.owner)
+    if (pair->channel.owner)
+        pair->mine->listens = true;
+    else
         pair_hang_up(pair);
 }
 

@@ -18,7 +18,8 @@ struct copy_order {
 /* What one side tells the other beside its frames. */
 struct side {
     _Alignas(RING_APART) _Atomic uint32_t wake_for; /* set while it sleeps; the waker clears it */
-    _Atomic uint64_t withdrawals;                   /* of its regions that were not fetched */
+    _Atomic bool listens; /* from its taking the segment until just before it reads for the last time */
+    _Atomic uint64_t withdrawals; /* of its regions that were not fetched */
     _Alignas(RING_APART) struct copy_order copy;
 };
 

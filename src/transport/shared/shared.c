@@ -66,6 +66,13 @@ static void commit(struct channel *channel)
     wake_if_asleep(pair, WAKE_FOR_FRAMES);
 }
 
+/* Either the peer's last reading sees the frames, or this sees that it has stopped listening. */
+static bool is_certain(struct channel *channel)
+{
+    atomic_thread_fence(memory_order_seq_cst);
+    return container_of(channel, struct pair, channel)->theirs->listens;
+}
+
 static void drain(struct channel *channel)
 {
     pair_set_state(container_of(channel, struct pair, channel), PAIR_ENDING);
@@ -78,6 +85,7 @@ static void close_channel(struct channel *channel)
 
 const struct channel_operations pair_operations = {.reserve = reserve,
                                                    .commit = commit,
+                                                   .is_certain = is_certain,
                                                    .expose = pair_expose,
                                                    .withdraw = pair_withdraw,
                                                    .fetch = pair_fetch,

@@ -4,15 +4,20 @@
  *
  * Every so often each rank saves its cells, and a copy of its left neighbour's. After a failure the survivors
  * shrink, share out the rod anew from those checkpoints, and reach the same answer, to the bit. It gives up
- * only if a rank and the keeper of its copy die between two checkpoints. */
+ * only if a rank and the keeper of its copy die between two checkpoints.
+ *
+ *     mpiexec -n 4 heat rod.dat
+ *
+ * With a file's name it also keeps a checkpoint there, from which a later job of any size goes on. */
 #include <math.h>
 #include <mpi.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
-enum { CELLS = 4096, STEPS = 2000, CHECKPOINT_STEPS = 100 };
+enum { CELLS = 4096, STEPS = 2000, CHECKPOINT_STEPS = 100, FILE_STEPS = 500 };
 
 struct piece {
     int first, count;
@@ -107,6 +112,52 @@ static void recover(double *rod)
     }
 }
 
+/* The file holds the step, as a double, and then the cells. It gets its name only when it is whole. */
+static bool write_file(const char *name)
+{
+    char unfinished[4096];
+    snprintf(unfinished, sizeof unfinished, "%s.new", name);
+    MPI_File file = MPI_FILE_NULL;
+    double step = saved.step;
+    int error = MPI_File_open(comm, unfinished, MPI_MODE_CREATE | MPI_MODE_WRONLY, MPI_INFO_NULL, &file);
+    bool is_whole = succeeded(error);
+    if (is_whole) {
+        error = MPI_File_write_at_all(file, (MPI_Offset)sizeof step * (1 + piece.first), piece.cells,
+                                      piece.count, MPI_DOUBLE, MPI_STATUS_IGNORE);
+        if (!error && rank == 0)
+            error = MPI_File_write_at(file, 0, &step, 1, MPI_DOUBLE, MPI_STATUS_IGNORE);
+        is_whole = succeeded(error);
+    }
+    if (file != MPI_FILE_NULL) {
+        if (!is_whole)
+            MPIX_File_revoke(file); /* some may never have opened it */
+        MPI_File_close(&file);
+    }
+    if (rank == 0 && (!is_whole || rename(unfinished, name) != 0))
+        fprintf(stderr, "heat: step %d is not saved in %s\n", saved.step, name);
+    return is_whole;
+}
+
+/* Returns the step. */
+static int read_file(const char *name, double *rod)
+{
+    static double contents[1 + CELLS];
+    MPI_File file;
+    MPI_Status status;
+    int count = 0;
+    if (MPI_File_open(MPI_COMM_SELF, name, MPI_MODE_RDONLY, MPI_INFO_NULL, &file) == MPI_SUCCESS) {
+        if (MPI_File_read_at(file, 0, contents, 1 + CELLS, MPI_DOUBLE, &status) == MPI_SUCCESS)
+            MPI_Get_count(&status, MPI_DOUBLE, &count);
+        MPI_File_close(&file);
+    }
+    if (count != 1 + CELLS || !(contents[0] >= 0 && contents[0] <= STEPS)) {
+        fprintf(stderr, "heat: %s is no checkpoint\n", name);
+        MPI_Abort(MPI_COMM_WORLD, 2);
+    }
+    memcpy(rod, contents + 1, CELLS * sizeof *rod);
+    return (int)contents[0];
+}
+
 int main(int argc, char **argv)
 {
     static double rod[CELLS];
@@ -115,7 +166,12 @@ int main(int argc, char **argv)
     MPIX_Comm_shrink(MPI_COMM_WORLD, &comm);
     for (int i = 0; i < CELLS; i++)
         rod[i] = fabs(sin(i / 50.0));
+    const char *name = argc > 1 ? argv[1] : NULL;
+    if (name && access(name, F_OK) == 0)
+        saved.step = read_file(name, rod);
     take_share(rod);
+    if (saved.step && rank == 0)
+        printf("going on from step %d\n", saved.step);
     saved.own.count = CELLS; /* everyone knows how it starts */
     memcpy(saved.own.cells, rod, sizeof rod);
 
@@ -123,7 +179,8 @@ int main(int argc, char **argv)
         int error = saved.step < STEPS ? MPI_SUCCESS : MPIX_ERR_PROC_FAILED;
         for (int step = 0; step < CHECKPOINT_STEPS && !error; step++)
             error = advance();
-        if (!save(saved.step + CHECKPOINT_STEPS, error))
+        if (!save(saved.step + CHECKPOINT_STEPS, error) ||
+            (name && saved.step % FILE_STEPS == 0 && !write_file(name)))
             recover(rod);
     }
 

@@ -70,3 +70,10 @@ def test_a_frozen_rank_that_would_wake_does_no_harm(mpi, transport):
 def test_the_example_saves_each_ranks_state(mpi):
     mpi.passes(3, mpi.build / "examples/last_words", "quit")
     assert all("rank 0 quit" in (mpi.folder / f"progress.{rank}").read_text() for rank in (1, 2))
+
+
+@pytest.mark.parametrize("fault, step", [("at=MPI_Sendrecv:2500", 1000), ("at=MPI_File_write_at_all:2", 500)])
+def test_the_heat_solver_goes_on_from_its_file_with_fewer_ranks(mpi, fault, step):
+    heat = mpi.build / "examples/heat"
+    assert mpi.run(5, heat, "rod", options=["--inject", f"kill rank=1 {fault}"]).status == 137
+    assert mpi.passes(3, heat, "rod").lines == [f"going on from step {step}", *mpi.passes(4, heat).lines]

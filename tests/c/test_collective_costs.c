@@ -1,0 +1,275 @@
+/* Counts the steps and bytes of each collective on 4,096 ranks. The real algorithms record their schedules,
+ * which are then played on a logical clock: a rank sends one message a step, and it arrives in that step. */
+#include "base/memory.h"
+#include "core/coll/algorithms.h"
+#include "core/op/op.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+
+#include <cmocka.h>
+
+enum { RANKS = 4096, LOG = 12, HOST_RANKS = 128, HOSTS = RANKS / HOST_RANKS, LARGE = 4 << 20 };
+
+enum collective { BARRIER, BCAST, REDUCE, ALLREDUCE, SCAN, REDUCE_SCATTER, GATHER, SCATTER, ALLGATHER, ALLTOALL };
+
+struct job {
+    enum collective collective;
+    MPI_Count bytes; /* of the buffer, or of each block where there are blocks */
+    int ranks, host_ranks;
+};
+
+struct move {
+    enum step_kind kind;
+    int peer, time; /* the step in which a send left; 0 before, and -1 once it is received */
+    MPI_Count bytes;
+};
+
+struct script {
+    struct move *moves;
+    int count, next, clock, arrivals;
+};
+
+/* Each is the most of any rank, but for the last. */
+struct cost {
+    int steps, messages;
+    MPI_Count sent, received, between_hosts;
+};
+
+static void issue(struct schedule *schedule, const struct team *team, const struct job *job)
+{
+    static MPI_Count bounds[RANKS + 1];
+    /* Recording touches no buffer. */
+    void *out = (void *)((uintptr_t)2 << 40);
+    struct buffer in = {(void *)((uintptr_t)1 << 40), job->bytes / 8, datatype_predefined(MPI_DOUBLE)};
+    struct blocks_view sent = blocks_even(in.address, in.count, in.datatype);
+    struct blocks_view received = blocks_even(out, in.count, in.datatype);
+    switch (job->collective) {
+    case BARRIER:
+        algorithm_barrier(schedule, team);
+        break;
+    case BCAST:
+        algorithm_bcast(schedule, team, in, 0);
+        break;
+    case REDUCE:
+        algorithm_reduce(schedule, team, in, out, 0);
+        break;
+    case ALLREDUCE:
+        algorithm_allreduce(schedule, team, in, out);
+        break;
+    case SCAN:
+        algorithm_scan(schedule, team, in, out, true);
+        break;
+    case REDUCE_SCATTER:
+        for (int rank = 0; rank <= team->size; rank++)
+            bounds[rank] = in.count * rank / team->size;
+        algorithm_reduce_scatter(schedule, team, in, out, bounds);
+        break;
+    case GATHER:
+        algorithm_gather(schedule, team, in, &received, 0);
+        break;
+    case SCATTER:
+        algorithm_scatter(schedule, team, &received, in, 0);
+        break;
+    case ALLGATHER:
+        algorithm_allgather(schedule, team, &received);
+        break;
+    case ALLTOALL:
+        algorithm_alltoall(schedule, team, &sent, &received);
+    }
+}
+
+static struct script record(const struct job *job, int rank)
+{
+    static uint64_t hosts[RANKS];
+    static struct process nobody, *members[RANKS];
+    static struct comm comm;
+    static const struct op sum = {.code = OP_SUM, .commutative = true};
+    struct coll_state state = {.group = {.size = job->ranks, .rank = rank}};
+    for (int i = 0; i < job->ranks; i++) {
+        hosts[i] = (uint64_t)(i / job->host_ranks);
+        members[i] = &nobody;
+    }
+    if (job->host_ranks > 1)
+        team_describe(&state, hosts, job->ranks, rank, false);
+    struct schedule schedule = {
+        &comm, {members, NULL, job->ranks, job->ranks, rank}, &sum, .recording = true};
+    issue(&schedule, &state.group, job);
+    assert_int_equal(schedule.error, MPI_SUCCESS);
+    struct script script = {0};
+    for (int pass = 0; pass < 2; pass++) {
+        script = (struct script){.moves = pass ? memory_zeroed((size_t)script.count + 1, sizeof(struct move)) : NULL};
+        for (const struct step *step = schedule.steps; step < schedule.steps + schedule.step_count; step++) {
+            if (step->kind == STEP_COPY || step->kind == STEP_COMBINE)
+                continue;
+            if (pass)
+                script.moves[script.count] =
+                    (struct move){step->kind, step->place, 0, step->kind == STEP_WAIT ? 0 : buffer_bytes(step->buffer)};
+            script.count++;
+        }
+    }
+    schedule_free_scratch(&schedule);
+    free(schedule.steps);
+    free(state.memory);
+    return script;
+}
+
+#define RAISE(most, value) ((most) = (value) > (most) ? (value) : (most))
+
+static void add_up(const struct job *job, int rank, const struct script *script, struct cost *cost)
+{
+    struct cost own = {0};
+    for (const struct move *move = script->moves; move < script->moves + script->count; move++) {
+        own.messages += move->kind == STEP_SEND;
+        *(move->kind == STEP_SEND ? &own.sent : &own.received) += move->bytes;
+        if (move->kind == STEP_SEND && move->peer / job->host_ranks != rank / job->host_ranks)
+            cost->between_hosts += move->bytes;
+    }
+    RAISE(cost->messages, own.messages);
+    RAISE(cost->sent, own.sent);
+    RAISE(cost->received, own.received);
+}
+
+static struct move *find_send(const struct script *sender, int receiver)
+{
+    for (struct move *move = sender->moves; move < sender->moves + sender->next; move++)
+        if (move->kind == STEP_SEND && move->peer == receiver && move->time > 0)
+            return move;
+    return NULL;
+}
+
+/* Takes a rank's moves until one needs a message that has not left. True if it took any. */
+static bool advance(struct script *scripts, int rank)
+{
+    struct script *script = &scripts[rank];
+    int first = script->next;
+    for (; script->next < script->count; script->next++) {
+        struct move *move = &script->moves[script->next];
+        if (move->kind == STEP_SEND) {
+            move->time = ++script->clock;
+        } else if (move->kind == STEP_WAIT) {
+            RAISE(script->clock, script->arrivals);
+        } else {
+            struct move *send = find_send(&scripts[move->peer], rank);
+            if (!send)
+                break;
+            assert_int_equal(send->bytes, move->bytes);
+            RAISE(script->arrivals, send->time);
+            send->time = -1;
+        }
+    }
+    return script->next > first;
+}
+
+static struct cost play(struct job job)
+{
+    static struct script scripts[RANKS];
+    struct cost cost = {0};
+    for (int rank = 0; rank < job.ranks; rank++) {
+        scripts[rank] = record(&job, rank);
+        add_up(&job, rank, &scripts[rank], &cost);
+    }
+    for (bool has_moved = true; has_moved;) {
+        has_moved = false;
+        for (int rank = 0; rank < job.ranks; rank++)
+            has_moved |= advance(scripts, rank);
+    }
+    for (int rank = 0; rank < job.ranks; rank++) {
+        assert_int_equal(scripts[rank].next, scripts[rank].count);
+        for (int i = 0; i < scripts[rank].count; i++)
+            assert_true(scripts[rank].moves[i].time <= 0);
+        RAISE(cost.steps, scripts[rank].clock);
+        free(scripts[rank].moves);
+    }
+    return cost;
+}
+
+static struct cost on_own_hosts(enum collective collective, MPI_Count bytes)
+{
+    return play((struct job){collective, bytes, RANKS, 1});
+}
+
+static void small_collectives_take_logarithmic_steps(UNUSED void **state)
+{
+    for (enum collective collective = BARRIER; collective <= SCAN; collective++) {
+        struct cost cost = on_own_hosts(collective, 8);
+        assert_int_equal(cost.steps, LOG);
+        assert_in_range(cost.sent, 0, 8 * LOG);
+    }
+}
+
+static void a_size_that_is_no_power_of_two_costs_at_most_two_more_steps(UNUSED void **state)
+{
+    for (enum collective collective = BARRIER; collective <= SCAN; collective++)
+        assert_in_range(play((struct job){collective, 8, RANKS - 97, 1}).steps, LOG - 1, LOG + 1);
+}
+
+static void gathering_and_scattering_move_each_block_once_at_the_root(UNUSED void **state)
+{
+    for (enum collective collective = GATHER; collective <= ALLGATHER; collective++) {
+        struct cost cost = on_own_hosts(collective, 8);
+        assert_int_equal(cost.steps, LOG);
+        assert_int_equal(collective == SCATTER ? cost.sent : cost.received, 8 * (RANKS - 1));
+    }
+}
+
+static void large_collectives_move_the_buffer_less_than_twice(UNUSED void **state)
+{
+    for (enum collective collective = BCAST; collective <= ALLREDUCE; collective++) {
+        struct cost cost = on_own_hosts(collective, LARGE);
+        assert_int_equal(cost.steps, 2 * LOG);
+        assert_in_range(cost.sent, 1, 2 * LARGE - 1);
+        assert_in_range(cost.received, 1, 2 * LARGE - 1);
+    }
+    struct cost cost = on_own_hosts(REDUCE_SCATTER, LARGE);
+    assert_int_equal(cost.steps, LOG);
+    assert_int_equal(cost.sent, LARGE - LARGE / RANKS);
+}
+
+static void a_small_alltoall_trades_bytes_for_steps(UNUSED void **state)
+{
+    struct cost cost = on_own_hosts(ALLTOALL, 8);
+    assert_int_equal(cost.steps, LOG);
+    assert_int_equal(cost.sent, 8 * RANKS / 2 * LOG);
+}
+
+/* These schedules are too long to keep for every rank, and all are alike. */
+static void large_blocks_travel_once_each(UNUSED void **state)
+{
+    for (enum collective collective = ALLGATHER; collective <= ALLTOALL; collective++) {
+        struct job job = {collective, LARGE, RANKS, 1};
+        struct script script = record(&job, 1234);
+        struct cost cost = {0};
+        add_up(&job, 1234, &script, &cost);
+        assert_int_equal(cost.messages, RANKS - 1);
+        assert_int_equal(cost.sent, (MPI_Count)LARGE * (RANKS - 1));
+        free(script.moves);
+    }
+}
+
+static void only_one_rank_of_a_host_talks_to_other_hosts(UNUSED void **state)
+{
+    for (enum collective collective = BCAST; collective <= REDUCE; collective++) {
+        struct cost cost = play((struct job){collective, 8, RANKS, HOST_RANKS});
+        assert_int_equal(cost.steps, LOG);
+        assert_int_equal(cost.between_hosts, 8 * (HOSTS - 1));
+    }
+    struct cost cost = play((struct job){ALLREDUCE, LARGE, RANKS, HOST_RANKS});
+    assert_int_equal(cost.between_hosts, 2 * (MPI_Count)LARGE * (HOSTS - 1));
+    /* Up a host of 128, among 32 hosts, and down again. */
+    assert_int_equal(play((struct job){ALLREDUCE, 8, RANKS, HOST_RANKS}).steps, 7 + 5 + 7);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(small_collectives_take_logarithmic_steps),
+        cmocka_unit_test(a_size_that_is_no_power_of_two_costs_at_most_two_more_steps),
+        cmocka_unit_test(gathering_and_scattering_move_each_block_once_at_the_root),
+        cmocka_unit_test(large_collectives_move_the_buffer_less_than_twice),
+        cmocka_unit_test(a_small_alltoall_trades_bytes_for_steps),
+        cmocka_unit_test(large_blocks_travel_once_each),
+        cmocka_unit_test(only_one_rank_of_a_host_talks_to_other_hosts),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,60 @@
+"""Draws the figures of the docs from the output of `./dev bench --sweep --json` and of `mpisim --study`."""
+
+import argparse
+import json
+from pathlib import Path
+from typing import Any
+
+from matplotlib.figure import Figure  # type: ignore[import]
+
+UNITS = {"B": 1, "KiB": 1 << 10, "MiB": 1 << 20}
+
+
+def bytes_of(row: str) -> int:
+    number, unit = row.split()[-2:]
+    return int(number) * UNITS[unit]
+
+
+def draw_sweep(figure: Any, text: str) -> None:
+    """One panel for each transport, and one line for each operation."""
+    groups: dict[str, dict[str, dict[str, float]]] = json.loads(text)
+    for axes, place in zip(figure.subplots(1, 2, sharey=True), ("one host", "TCP")):
+        for name, rows in groups.items():
+            if name.startswith(place):
+                times = {bytes_of(row): list(values.values()) for row, values in rows.items() if len(values) > 1}
+                axes.plot(list(times), [ours / min(peers) for ours, *peers in times.values()], marker=".",
+                          label=name.removeprefix(place).strip())
+        axes.axhline(1, color="black", linewidth=1)
+        axes.set(xscale="log", title=place, xlabel="bytes", ylabel="time over the best peer's", ylim=(0, 1.6))
+        axes.grid(alpha=0.3)
+    axes.legend(ncol=2, loc="lower left")
+
+
+def draw_study(figure: Any, text: str) -> None:
+    rows = [json.loads(line) for line in text.splitlines()]
+    panels = {"Bytes of state in a rank": ["state_bytes"], "Datagrams a rank, a timeout": ["datagrams_per_timeout"],
+              "Hops until all have the news": ["hops"], "Timeouts until all know of": ["one_rank", "one_host", "half"]}
+    for axes, (title, keys) in zip(figure.subplots(1, len(panels)), panels.items()):
+        for key in keys:
+            axes.plot([row["ranks"] for row in rows], [row[key] for row in rows], marker=".",
+                      label=key.replace("_", " "))
+        axes.set(xscale="log", title=title, xlabel="ranks",
+                 ylim=(0, 1.2 * max(row[key] for row in rows for key in keys)))
+        axes.grid(alpha=0.3)
+    axes.legend()
+
+
+def main() -> None:
+    drawings = {"sweep": draw_sweep, "study": draw_study}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("kind", choices=drawings)
+    parser.add_argument("numbers", type=Path)
+    parser.add_argument("picture", type=Path)
+    arguments = parser.parse_args()
+    figure = Figure(figsize=(12, 3.6), layout="constrained")
+    drawings[arguments.kind](figure, arguments.numbers.read_text())
+    figure.savefig(arguments.picture, dpi=80)
+
+
+if __name__ == "__main__":
+    main()

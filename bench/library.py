@@ -41,9 +41,9 @@ class Library:
             return ["-bind-to", "core" if fits else "none", "-genv", "MPIR_CVAR_NOLOCAL", str(int(setup.tcp)),
                     "-genv", "MPIR_CVAR_CH4_NETMOD", "ofi" if setup.tcp else "ucx", "-genv", "UCX_TLS", "self,sm",
                     "-genv", "FI_PROVIDER", "tcp", "-genv", "FI_TCP_IFACE", "lo"]
-        return ["--allow-run-as-root", "--oversubscribe", "--bind-to", "core" if fits else "none", "--mca", "pml", "ob1",
-                "--mca", "btl", "self,tcp" if setup.tcp else "self,sm", "--mca", "btl_tcp_if_include", "lo",
-                "--mca", "osc", "sm", *(["--with-ft", "ulfm"] if setup.survives else [])]
+        return ["--allow-run-as-root", "--oversubscribe", "--bind-to", "core" if fits else "none",
+                "--mca", "pml", "ob1", "--mca", "btl", "self,tcp" if setup.tcp else "self,sm", "--mca", "osc", "sm",
+                "--mca", "btl_tcp_if_include", "lo", *(["--with-ft", "ulfm"] if setup.survives else [])]
 
     def run(self, setup: Setup, program: str, *arguments: str, deadline: float = 300,
             until: str = "") -> dict[str, float]:

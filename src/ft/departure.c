@@ -121,8 +121,6 @@ void departure_settle(struct node *node)
         return;
     node->departure = DEPARTURE_PASSED;
     node->leaving = true;
-    /* The parent does not count this node as a neighbour, so it may exit without a word to it. */
     gossip_rewire(node);
-    gossip_excuse_former(node, circle_member(node->circles, node->parent));
     node->setup.driver->finalized(node);
 }

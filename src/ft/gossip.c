@@ -81,17 +81,18 @@ void gossip_excuse(struct node *node, struct process_id process)
         edge->excused = true;
 }
 
-void gossip_excuse_former(struct node *node, struct process_id process)
-{
-    struct edge *edge = find_edge(node, process);
-    if (edge && edge->parts_at != NEVER)
-        edge->excused = true;
-}
-
 static uint32_t previous_live(const struct circle *own, uint32_t from, uint32_t size)
 {
     uint32_t rank = ranks_previous_outside(&own->ended, from);
     return rank == RANKS_NONE ? ranks_previous_outside(&own->ended, size - 1) : rank;
+}
+
+/* The live rank that is so far above another, or below it, or else the next beyond. */
+static uint32_t neighbour_of(const struct node *node, uint32_t rank, uint64_t distance, bool above)
+{
+    uint32_t size = node->setup.size;
+    return above ? circle_next_live(node->circles, (uint32_t)((rank + distance) % size))
+                 : previous_live(node->circles, (uint32_t)((rank + size - distance) % size), size);
 }
 
 void gossip_rewire(struct node *node)
@@ -107,11 +108,8 @@ void gossip_rewire(struct node *node)
             edge->excused = true, edge->parts_at = 0;
     }
     for (uint64_t distance = 1; distance < size; distance *= OVERLAY_RADIX) {
-        add_edge(node, circle_member(own, circle_next_live(own, (uint32_t)((rank + distance) % size))),
-                 NEVER);
-        add_edge(node,
-                 circle_member(own, previous_live(own, (uint32_t)((rank + size - distance) % size), size)),
-                 NEVER);
+        add_edge(node, circle_member(own, neighbour_of(node, rank, distance, true)), NEVER);
+        add_edge(node, circle_member(own, neighbour_of(node, rank, distance, false)), NEVER);
     }
     if (node->departure == DEPARTURE_WAITING)
         add_edge(node, circle_member(own, node->parent), NEVER);
@@ -200,10 +198,23 @@ void gossip_say_farewell(struct node *node)
             send_facts(node, edge);
 }
 
+/* After MPI_Finalize a process exits with a word to its own neighbours only. The others would wait for its
+ * answer in vain, and need not: the nearest on each side is always mutual. */
+static bool may_have_left_unseen(const struct node *node, struct process_id peer)
+{
+    if (node->departure != DEPARTURE_PASSED || peer.world != node->setup.self.world)
+        return false;
+    for (uint64_t distance = 1; distance < node->setup.size; distance *= OVERLAY_RADIX)
+        if (neighbour_of(node, (uint32_t)peer.rank, distance, true) == node_rank(node) ||
+            neighbour_of(node, (uint32_t)peer.rank, distance, false) == node_rank(node))
+            return false;
+    return true;
+}
+
 bool node_has_handed_on(const struct node *node)
 {
     const struct edge *edge = node->edges;
-    while (edge && is_level(node, edge))
+    while (edge && (is_level(node, edge) || may_have_left_unseen(node, edge->peer)))
         edge = edge->next;
     return !edge;
 }

@@ -22,8 +22,6 @@ void gossip_hear_noted(struct node *node, struct process_id neighbour, int64_t n
 void gossip_confide(struct node *node, struct process_id process);
 /* The process needs no more news. */
 void gossip_excuse(struct node *node, struct process_id process);
-/* The same, unless it is still a neighbour. */
-void gossip_excuse_former(struct node *node, struct process_id process);
 /* Picks the neighbours anew, after a change of membership. */
 void gossip_rewire(struct node *node);
 /* Sends what is due. */

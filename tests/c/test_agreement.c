@@ -206,6 +206,7 @@ static void run_schedule(unsigned seed)
     }
     uint32_t choices = 3 * world.size * world.size;
     for (uint32_t tried = 0; tried < choices;) {
+        // NOLINTNEXTLINE(misc-redundant-expression): each call draws anew
         if (act(below(choices)) || act(below(choices)) || act(below(choices)))
             continue;
         uint32_t first = below(choices);

@@ -11,7 +11,18 @@
 
 enum { RANKS = 4096, LOG = 12, HOST_RANKS = 128, HOSTS = RANKS / HOST_RANKS, LARGE = 4 << 20 };
 
-enum collective { BARRIER, BCAST, REDUCE, ALLREDUCE, SCAN, REDUCE_SCATTER, GATHER, SCATTER, ALLGATHER, ALLTOALL };
+enum collective {
+    BARRIER,
+    BCAST,
+    REDUCE,
+    ALLREDUCE,
+    SCAN,
+    REDUCE_SCATTER,
+    GATHER,
+    SCATTER,
+    ALLGATHER,
+    ALLTOALL
+};
 
 struct job {
     enum collective collective;
@@ -98,13 +109,14 @@ static struct script record(const struct job *job, int rank)
     assert_int_equal(schedule.error, MPI_SUCCESS);
     struct script script = {0};
     for (int pass = 0; pass < 2; pass++) {
-        script = (struct script){.moves = pass ? memory_zeroed((size_t)script.count + 1, sizeof(struct move)) : NULL};
+        script = (struct script){.moves = pass ? memory_zeroed((size_t)script.count + 1, sizeof(struct move))
+                                               : NULL};
         for (const struct step *step = schedule.steps; step < schedule.steps + schedule.step_count; step++) {
             if (step->kind == STEP_COPY || step->kind == STEP_COMBINE)
                 continue;
             if (pass)
-                script.moves[script.count] =
-                    (struct move){step->kind, step->place, 0, step->kind == STEP_WAIT ? 0 : buffer_bytes(step->buffer)};
+                script.moves[script.count] = (struct move){
+                    step->kind, step->place, 0, step->kind == STEP_WAIT ? 0 : buffer_bytes(step->buffer)};
             script.count++;
         }
     }

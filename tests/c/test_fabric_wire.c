@@ -21,7 +21,7 @@ static unsigned seed = 1;
 
 static size_t below(size_t limit)
 {
-    return (size_t)rand_r(&seed) % limit;
+    return limit ? (size_t)rand_r(&seed) % limit : 0;
 }
 
 /* A copy that has some bits flipped, or is cut short. */

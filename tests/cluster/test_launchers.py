@@ -88,7 +88,8 @@ def test_scancel_leaves_nothing(mpi, slurm, launcher, signal):
     (mpi.folder / "journal").mkdir()
     mpi.env["EXEUNT_JOURNAL_DIR"] = str(mpi.folder / "journal")
     name = f"test-{os.getpid()}"
-    job, number = submit(mpi, "-N", 2, "--ntasks-per-node", 2, "--wrap", f"{launcher} actor init 3@register={name} barrier pid hang")
+    job, number = submit(mpi, "-N", 2, "--ntasks-per-node", 2, "--wrap",
+                         f"{launcher} actor init 3@register={name} barrier pid hang")
     mpi.until(lambda: output(mpi).count("pid") == 4)
     assert os.path.exists(f"/dev/shm/{name}")
     slurm.slurm("scancel", *signal, number)

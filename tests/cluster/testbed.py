@@ -157,10 +157,11 @@ class Testbed:
         """Each of the two is a match in the language of nftables; "" matches all but loopback."""
         self.ruled.add(host)
         # Dropping at the bridge gives the sender no error, like a cable that is cut.
-        rules = [f'{side} "to-{host}" {match} {action}' for side, match in (("oifname", incoming), ("iifname", outgoing))
-                 if match is not None]
-        self.nft("head", "".join(f"table bridge cuts {{ chain {hook} {{ type filter hook {hook} priority 0; {rule}; }}; }}\n"
-                                 for rule in rules for hook in ["postrouting" if rule[0] == "o" else "prerouting"]))
+        rules = [f'{side} "to-{host}" {match} {action}'
+                 for side, match in (("oifname", incoming), ("iifname", outgoing)) if match is not None]
+        self.nft("head", "".join(
+            f"table bridge cuts {{ chain {hook} {{ type filter hook {hook} priority 0; {rule}; }}; }}\n"
+            for rule in rules for hook in ["postrouting" if rule[0] == "o" else "prerouting"]))
 
     def reset_connections(self, host, other):
         self.ruled.add(host)

@@ -24,7 +24,8 @@ class Resources:
     def left(self):
         tables = [Path("/proc/sysvipc", kind).read_text().splitlines() for kind in ("shm", "sem", "msg")]
         return [*(any(row.split()[1] == number for row in rows) for rows, number in zip(tables, self.ids)),
-                (self.mpi.folder / "scratch").exists(), Path("/dev/shm", self.name).exists(), bool(os.listdir(self.journal))]
+                (self.mpi.folder / "scratch").exists(), Path("/dev/shm", self.name).exists(),
+                bool(os.listdir(self.journal))]
 
     def kill(self, order):
         front = self.job.process.pid

@@ -13,7 +13,8 @@ def launch(mpi, *words, **how):
 @pytest.mark.parametrize("words, status, text", [
     ([], 2, "no program"), (["-n", "0", "true"], 2, "'0' for -n"), (["--timout", "1", "true"], 2, "--timeout?"),
     (["--time", "1", "true"], 2, "unknown option"), (["--grace", "soon", "true"], 2, "'soon' for --grace"),
-    (["-n"], 2, "needs a value"), (["-x", "EXEUNT_GRACE=x", "true"], 2, "EXEUNT_GRACE"), (["true", ":"], 2, "no program"),
+    (["-n"], 2, "needs a value"), (["-x", "EXEUNT_GRACE=x", "true"], 2, "EXEUNT_GRACE"),
+    (["true", ":"], 2, "no program"),
     (["-n", "3", "absent"], 127, "'absent'"), (["-n", "3", "/etc/passwd"], 126, "Permission denied"),
     (["-wdir", "nowhere", "true"], 2, "nowhere"), (["-host", "-oProxyCommand=x", "true"], 2, "not a host name"),
     (["-host", "a;b", "true"], 2, "not a host name"), (["-f", "absent", "true"], 2, "absent"),
@@ -45,7 +46,8 @@ def test_several_programs_with_their_own_folders_and_variables(mpi):
 
 
 def test_output_comes_in_whole_lines_and_none_is_lost(mpi):
-    script = 'i=0; while [ $i -lt 2000 ]; do printf "r$EXEUNT_RANK "; printf "%0200d\\n" $i; i=$((i+1)); done; printf end'
+    script = ('i=0; while [ $i -lt 2000 ]; do printf "r$EXEUNT_RANK "; printf "%0200d\\n" $i; i=$((i+1)); done; '
+              'printf end')
     lines = launch(mpi, "-n", 4, "sh", "-c", script).stdout.splitlines()
     assert lines.count("end") == 4
     for rank in range(4):
@@ -98,7 +100,8 @@ def test_a_bare_pmix_client_fences_across_hosts(mpi):
 
 def hosts_of(mpi, *options):
     launch(mpi, "--launcher", "fork", "--events", "log", *options, mpi.program("actor"), "init", "finalize")
-    return "".join(host for _, host in sorted((e["rank"], e["host"]) for e in mpi.events("log") if e["event"] == "start"))
+    starts = sorted((event["rank"], event["host"]) for event in mpi.events("log") if event["event"] == "start")
+    return "".join(host for _, host in starts)
 
 
 @pytest.mark.parametrize("options, hosts", [
@@ -115,8 +118,8 @@ def test_a_host_file_reads_as_it_is_meant(mpi, text):
     assert hosts_of(mpi, "-hostfile", "hosts") == "aab"
 
 
-@pytest.mark.parametrize("text, problem", [(b"a\n\nb slots=two\n", "line 3"), (b"a b\n", "line 1"), (b"# none\n", "no host"),
-                                           ("a\n".encode("utf-16"), "not plain text")])
+@pytest.mark.parametrize("text, problem", [(b"a\n\nb slots=two\n", "line 3"), (b"a b\n", "line 1"),
+                                           (b"# none\n", "no host"), ("a\n".encode("utf-16"), "not plain text")])
 def test_a_bad_host_file_is_named(mpi, text, problem):
     (mpi.folder / "hosts").write_bytes(text)
     outcome = launch(mpi, "-f", "hosts", "true")
@@ -145,14 +148,17 @@ def test_an_installation_serves_cmake_meson_and_pkg_config(mpi):
         subprocess.run(command, check=True, cwd=mpi.folder, env=environment, timeout=120, stdout=subprocess.DEVNULL)
 
     prefix = mpi.folder / "moved"
-    environment = {**os.environ, "PATH": f"{prefix}/bin:{os.environ['PATH']}", "PKG_CONFIG_PATH": f"{prefix}/lib/pkgconfig"}
+    environment = {**os.environ, "PATH": f"{prefix}/bin:{os.environ['PATH']}",
+                   "PKG_CONFIG_PATH": f"{prefix}/lib/pkgconfig"}
     run("cmake", "--install", mpi.build, "--prefix", "first")
     (mpi.folder / "first").rename(prefix)
-    (mpi.folder / "a.c").write_text("#include <mpix_quit.h>\nint main(void) { MPI_Init(0, 0); MPIX_Quit(MPI_COMM_WORLD, 7); }")
+    (mpi.folder / "a.c").write_text(
+        "#include <mpix_quit.h>\nint main(void) { MPI_Init(0, 0); MPIX_Quit(MPI_COMM_WORLD, 7); }")
     (mpi.folder / "CMakeLists.txt").write_text("cmake_minimum_required(VERSION 3.20)\nproject(a C)\n"
                                                "find_package(MPI REQUIRED)\nadd_executable(a a.c)\n"
                                                "target_link_libraries(a MPI::MPI_C)\n")
-    (mpi.folder / "meson.build").write_text("project('a', 'c')\nexecutable('a', 'a.c', dependencies: dependency('mpi'))")
+    (mpi.folder / "meson.build").write_text(
+        "project('a', 'c')\nexecutable('a', 'a.c', dependencies: dependency('mpi'))")
     run("sh", "-ec", "mpicc a.c -o wrapped; cc a.c -o plain $(pkg-config --cflags --libs exeunt); "
         "cmake -B c -G Ninja; ninja -C c; meson setup m; ninja -C m")
     for program in ["./wrapped", "./plain", "c/a", "m/a"]:

@@ -118,7 +118,8 @@ def test_an_ending_needs_no_launcher(mpi, ending, status):
 
 # Rules: FINAL-1, FINAL-2
 def test_finalize_runs_the_callbacks_newest_first(mpi):
-    outcome = mpi.act(2, "init callback=say=oldest callback=fail callback=barrier callback=finalized finalize finalized")
+    outcome = mpi.act(2, "init callback=say=oldest callback=fail callback=barrier callback=finalized "
+                         "finalize finalized")
     assert outcome.status == 0 and outcome.of(1) == ["finalized 0", "oldest", "finalized 1"]
     assert outcome.stderr.count("MPI_Finalize") == 2
 

@@ -53,9 +53,11 @@ def test_strangers_neither_change_nor_stall_a_running_job(mpi, transport):
 
 
 def test_strangers_do_not_keep_an_agent_out(mpi):
-    (mpi.folder / "hop").write_text('#!/bin/sh\ntouch waiting\nuntil [ -e go ]; do sleep 0.01; done\nshift\nexec "$@"\n')
+    (mpi.folder / "hop").write_text(
+        '#!/bin/sh\ntouch waiting\nuntil [ -e go ]; do sleep 0.01; done\nshift\nexec "$@"\n')
     (mpi.folder / "hop").chmod(0o755)
-    job = mpi.start(2, "actor", "init", "sum", "finalize", options=["--launcher", "./hop", "--interface", "lo", "-H", "far"])
+    job = mpi.start(2, "actor", "init", "sum", "finalize",
+                    options=["--launcher", "./hop", "--interface", "lo", "-H", "far"])
     mpi.until((mpi.folder / "waiting").exists)
     with contextlib.ExitStack() as stack:
         sockets = listeners(job)

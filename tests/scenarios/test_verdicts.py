@@ -104,7 +104,8 @@ def test_a_rank_that_a_debugger_holds_has_not_failed(mpi):
 
 
 def test_a_suspended_job_resumes_with_no_failure(mpi):
-    job = mpi.start(3, "actor", "init", "pid", "await=go", "barrier", "finalize", options=["--failure-timeout", "500ms"])
+    job = mpi.start(3, "actor", "init", "pid", "await=go", "barrier", "finalize",
+                    options=["--failure-timeout", "500ms"])
     pids = [int(line.split()[2]) for line in job.await_output("pid", 3).splitlines()]
     job.process.send_signal(signal.SIGTSTP)
     for pid in [job.process.pid, *pids]:

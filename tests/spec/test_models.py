@@ -4,7 +4,8 @@ import pytest
 
 
 def verify(mpi, model, *definitions):
-    script = f"spin {' '.join(definitions)} -a {mpi.root}/spec/models/{model}.pml && cc -w -DSAFETY -o pan pan.c && ./pan"
+    script = (f"spin {' '.join(definitions)} -a {mpi.root}/spec/models/{model}.pml && "
+              "cc -w -DSAFETY -o pan pan.c && ./pan")
     output = subprocess.run(["sh", "-c", script], cwd=mpi.folder, capture_output=True, text=True, timeout=200).stdout
     assert "too small" not in output
     return output

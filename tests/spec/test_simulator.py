@@ -30,7 +30,8 @@ def test_the_costs_grow_with_the_logarithm_at_most(mpi):
 
 @pytest.mark.parametrize("name, right, wrong, promise", [
     ("census.c", "2 * votes > electorate", "4 * votes > electorate", "side|uniform"),
-    ("gossip.c", "more_would_fit || edge->retry_at <= node->now", "(((struct edge *)edge)->retry_at = NEVER, more_would_fit)", ".")])
+    ("gossip.c", "more_would_fit || edge->retry_at <= node->now",
+     "(((struct edge *)edge)->retry_at = NEVER, more_would_fit)", ".")])
 def test_a_planted_bug_is_caught(mpi, name, right, wrong, promise):
     source = (mpi.root / "src/ft" / name).read_text().replace("2 * census->pledged.total", "4 * census->pledged.total")
     assert right in source

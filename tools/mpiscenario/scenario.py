@@ -6,7 +6,7 @@ import re
 import tomllib
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from types import UnionType
+from types import NoneType, UnionType
 from typing import Any, TypeVar, get_args, get_origin
 
 VERSION = 1
@@ -62,7 +62,7 @@ def seconds(duration: str | float) -> float:
 
 def _alternatives(annotation: Any) -> list[Any]:
     every = get_args(annotation) if isinstance(annotation, UnionType) else (annotation,)
-    return [each for each in every if each is not type(None)]
+    return [each for each in every if each is not NoneType]
 
 
 def _fits(value: object, kind: Any) -> bool:

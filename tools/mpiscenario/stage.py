@@ -89,7 +89,10 @@ class Stage:
         for name in self.scenario.inputs:
             source = self.home / name
             try:
-                (shutil.copytree if source.is_dir() else shutil.copy)(source, folder / source.name)
+                if source.is_dir():
+                    shutil.copytree(source, folder / source.name)
+                else:
+                    shutil.copy(source, folder / source.name)
             except OSError as error:
                 raise ScenarioError(f"inputs has {name!r}: {error}") from None
 

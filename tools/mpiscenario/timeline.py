@@ -22,7 +22,8 @@ table { border-collapse: collapse } td, th { padding: .2em 1.5em .2em 0; text-al
 th { border-bottom: 1px solid #999 } svg { width: 100% } text { font-size: 11px; fill: #555 }
 .grid { stroke: #eee } .life { --c: #dde3ea } .agree { --c: #8fb8de } .fault { --c: #d1242f } .suspect { --c: #e3b505 }
 .news { --c: #e8710a } .revoke { --c: #8250df } .shrink { --c: #1a7f37 } rect, circle { fill: var(--c) }
-.arrow { stroke: #e8710a; opacity: .45 } .key { margin-right: 1.2em } .key::before { content: "\\25cf  "; color: var(--c) }
+.arrow { stroke: #e8710a; opacity: .45 } .key { margin-right: 1.2em }
+.key::before { content: "\\25cf  "; color: var(--c) }
 """
 
 
@@ -58,7 +59,8 @@ class Chart:
     def _axes(self) -> Iterator[str]:
         power = 10 ** math.floor(math.log10(self.span / 5))
         step = next(power * factor for factor in (1, 2, 5, 10) if self.span / (power * factor) <= 10)
-        for tick in range(math.ceil((self.start - self.zero) / step), int((self.start + self.span - self.zero) / step) + 1):
+        offset = self.start - self.zero
+        for tick in range(math.ceil(offset / step), int((offset + self.span) / step) + 1):
             x = self.x(self.zero + tick * step)
             yield f'<line class="grid" x1="{x:.1f}" x2="{x:.1f}" y1="{TOP - 6}" y2="{self.height}"/>'
             yield f'<text x="{x:.1f}" y="14" text-anchor="middle">{duration(tick * step)}</text>'
@@ -135,13 +137,12 @@ def page(events: list[Event], title: str) -> str:
 
 def trace(events: list[Event]) -> str:
     """In the Trace Event Format of Chrome, with a process for each world and a thread for each rank."""
-    def lane(event: Event) -> dict[str, object]:
+    def record(event: Event, phase: str, name: str, **more: object) -> dict[str, object]:
         world, rank = event.process or (-1, -1)
-        return {"pid": world + 2, "tid": rank + 2, "ts": event.time * 1e6}
+        return {"pid": world + 2, "tid": rank + 2, "ts": event.time * 1e6, "ph": phase, "name": name, **more}
     firsts = {event.process: event for event in reversed(events)}.values()
     return json.dumps({"traceEvents": [
-        *({**lane(event), "ph": "M", "name": "thread_name", "args": {"name": story.label(event.process)}}
-          for event in firsts),
-        *({**lane(event), "ph": "i", "s": "t", "name": event.name, "args": event.fields} for event in events),
-        *({**lane(first), "ph": "X", "name": "agreement", "dur": (last.time - first.time) * 1e6}
+        *(record(event, "M", "thread_name", args={"name": story.label(event.process)}) for event in firsts),
+        *(record(event, "i", event.name, s="t", args=event.fields) for event in events),
+        *(record(first, "X", "agreement", dur=(last.time - first.time) * 1e6)
           for first, last in story.agreements(events))]})

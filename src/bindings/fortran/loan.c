@@ -61,7 +61,7 @@ static void copy_back(const struct loan *loan)
 {
     if (loan->late_comm)
         *loan->comm = handle_for_fortran(loan->late_comm);
-    for (size_t i = 0; loan->original && i < loan->count; i++) {
+    for (size_t i = 0; loan->array && loan->original && i < loan->count; i++) {
         size_t bytes = loan->array->element_bytes, at = i * bytes;
         if (memcmp(loan->copy + at, loan->original + at, bytes) != 0)
             memcpy(element(loan->array, i), memcpy(loan->original + at, loan->copy + at, bytes), bytes);

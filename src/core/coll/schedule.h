@@ -74,6 +74,7 @@ struct buffer schedule_buffer_like(struct schedule *schedule, struct buffer mode
 
 static inline MPI_Count buffer_bytes(struct buffer buffer)
 {
+    // NOLINTNEXTLINE(*NullDereference): the handles of blocks are checked before
     return buffer.count * buffer.datatype->size;
 }
 

@@ -76,8 +76,9 @@ int constructor_split(struct comm *comm, int colour, int key, struct comm **resu
 static const char RESOURCE_KEY[] = "mpi_hw_resource_type", SHARED_MEMORY[] = "mpi_shared_memory";
 
 /* What an unguided split tries, from the largest. */
-static const char *const levels[] = {SHARED_MEMORY,     "hwloc://Package", "hwloc://NUMANode", "hwloc://L3Cache",
-                                     "hwloc://L2Cache", "hwloc://Core",    "hwloc://PU"};
+static const char *const levels[] = {SHARED_MEMORY,     "hwloc://Package", "hwloc://NUMANode",
+                                     "hwloc://L3Cache", "hwloc://L2Cache", "hwloc://Core",
+                                     "hwloc://PU"};
 
 /* Of one size for every type, since a member that passes MPI_UNDEFINED does not know the others' type. */
 struct whereabouts {

@@ -71,11 +71,10 @@ static void forget(struct context *context)
 static void put_to_rest(struct context *context)
 {
     wake(context);
-    if (dormant_count == MOST_DORMANT)
-        forget(dormant);
     DL_APPEND(dormant, context);
-    dormant_count++;
     context->dormant = true;
+    if (++dormant_count > MOST_DORMANT)
+        forget(dormant);
 }
 
 struct context *context_open(uint64_t id)

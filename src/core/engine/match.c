@@ -86,6 +86,7 @@ void match_index_remove(struct match_queue *queue, struct match_entry *entry)
         struct bucket *bucket = place->bucket;
         DL_DELETE(bucket->places, place);
         if (!bucket->places) {
+            // NOLINTNEXTLINE(*NullDereference): the table holds this bucket
             HASH_DEL(index->buckets, bucket);
             free(bucket);
         }

@@ -315,6 +315,7 @@ void peer_cut_off(struct peer *peer)
 {
     peer_lose(peer);
     while (peer->lanes)
+        // NOLINTNEXTLINE(*Malloc): closing takes the lane off the list
         peer_close_lane(peer->lanes);
 }
 

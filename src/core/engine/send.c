@@ -33,7 +33,8 @@ bool transfer_lacks_credit(const struct envelope *envelope, const struct buffer 
     return length <= EAGER_LIMIT && envelope->peer->peer && !may_be_eager(envelope->peer->peer, length);
 }
 
-static inline bool send_small(const struct envelope *envelope, const void *bytes, size_t length, bool may_hold)
+static inline bool send_small(const struct envelope *envelope, const void *bytes, size_t length,
+                              bool may_hold)
 {
     /* A process that has ended has no peer, or one with no lane. */
     struct peer *peer = envelope->peer->peer;

@@ -74,17 +74,30 @@ static int move(int manner, struct file *file, MPI_Offset position, char *bytes,
     return error;
 }
 
+/* How many bytes of the buffer's packed form a read of this length fills. */
+static MPI_Count bytes_read(const struct view *view, const struct datatype *datatype, MPI_Offset length)
+{
+    MPI_Count each = 0;
+    if (!view->representation)
+        return length;
+    if (view->representation->is_external32)
+        return datatype_native_bytes(datatype, length);
+    view_measure(view, datatype, datatype->basic->size, &each);
+    return each ? length / each * datatype->basic->size : 0;
+}
+
 /* `*bytes` is of the buffer's packed form, and `*length` of the file; both shrink if a read meets the end. */
 static int convert_and_move(int manner, struct file *file, MPI_Offset position, struct buffer buffer,
                             MPI_Count *bytes, MPI_Offset *length)
 {
     const struct view *view = &file->view;
-    if (!*bytes || (buffer.datatype->dense && !view->representation)) {
+    if (*bytes <= 0 || (buffer.datatype->dense && !view->representation)) {
         int error = move(manner, file, position, buffer_start(&buffer), length);
         *bytes = *length;
         return error;
     }
     MPI_Offset asked = *length;
+    // NOLINTNEXTLINE(*UnixAPI): the size is positive
     char *converted = malloc((size_t)(*bytes > asked ? *bytes : asked));
     int error = converted
                     ? MPI_SUCCESS
@@ -96,11 +109,7 @@ static int convert_and_move(int manner, struct file *file, MPI_Offset position, 
     if (!error)
         error = move(manner, file, position, converted, length);
     if (*length < asked)
-        *bytes =
-            !view->representation ? *length
-            : view->representation->is_external32
-                ? datatype_native_bytes(buffer.datatype, *length)
-                : *length / (asked / (*bytes / buffer.datatype->basic->size)) * buffer.datatype->basic->size;
+        *bytes = bytes_read(view, buffer.datatype, *length);
     if (!error && !(manner & IO_WRITE))
         error = view_convert(view, false, buffer, *bytes, converted);
     free(converted);

@@ -110,6 +110,7 @@ static bool add_extent(void *context, MPI_Count displacement, MPI_Count length)
     if (last && last->offset + last->length == extent.offset)
         last->length += extent.length;
     else if (listing->count < listing->room)
+        // NOLINTNEXTLINE(*NullDereference): there is room, so there is an array
         listing->extents[listing->count++] = extent;
     else
         return false;

@@ -71,9 +71,10 @@ static void act(struct fault *fault, bool on_service_thread)
             quit(fault);
         break;
     case FAULT_KILL_HOST:
-        while (!on_service_thread)
+        if (on_service_thread)
+            break;
+        for (;;)
             pause(); /* until mpiexec has done it */
-        break;
     default:
         activate((int)(fault - list.faults));
     }

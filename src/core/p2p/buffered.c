@@ -99,7 +99,8 @@ int buffered_send(const struct buffer *data, int destination, int tag, struct co
     MPI_Count bytes = data->count * data->datatype->size, cost = bytes + MPI_BSEND_OVERHEAD;
     struct attached_buffer *buffer = buffer_for(comm);
     if (!buffer)
-        return problem(MPI_ERR_BUFFER, "no buffer is attached for the message of %lld bytes", (long long)bytes);
+        return problem(MPI_ERR_BUFFER, "no buffer is attached for the message of %lld bytes",
+                       (long long)bytes);
     if (buffer->items)
         progress_poll();
     if (!has_room(buffer, cost))
@@ -124,8 +125,8 @@ int buffered_send(const struct buffer *data, int destination, int tag, struct co
     progress_hold_background();
     request_create(&item->transfer.request, &transfer_class, NULL);
     item->transfer.request.on_complete = has_left;
-    transfer_send(&item->transfer, &envelope, &(struct buffer){item->bytes, bytes, datatype_predefined(MPI_BYTE)},
-                  false);
+    transfer_send(&item->transfer, &envelope,
+                  &(struct buffer){item->bytes, bytes, datatype_predefined(MPI_BYTE)}, false);
     return MPI_SUCCESS;
 }
 

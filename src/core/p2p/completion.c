@@ -23,8 +23,9 @@ static inline struct request *active(MPI_Request handle)
 
 static inline int interruption(struct request *request)
 {
-    return unlikely(process_ended_count) && request->class->interruption ? request->class->interruption(request)
-                                                                         : MPI_SUCCESS;
+    return unlikely(process_ended_count) && request->class->interruption
+               ? request->class->interruption(request)
+               : MPI_SUCCESS;
 }
 
 static void set_empty(MPI_Status *status)

@@ -1,5 +1,5 @@
-/* The wait and test families, and what else is done to a request of any kind. Handles are valid or null. Errors
- * are explained. Call from inside the gate. */
+/* The wait and test families, and what else is done to a request of any kind. Handles are valid or null.
+ * Errors are explained. Call from inside the gate. */
 #pragma once
 
 #include "core/runtime/request.h"

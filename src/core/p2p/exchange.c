@@ -82,8 +82,11 @@ static void release(struct request *request)
     free(exchange_of(request));
 }
 
-static const struct request_class exchange_class = {
-    .release = release, .collect = collect, .diagnose = diagnose, .abandon = abandon, .interruption = interruption};
+static const struct request_class exchange_class = {.release = release,
+                                                    .collect = collect,
+                                                    .diagnose = diagnose,
+                                                    .abandon = abandon,
+                                                    .interruption = interruption};
 
 static void start_send(struct exchange *exchange, struct comm *comm, int destination, int tag)
 {
@@ -130,9 +133,9 @@ static int run(const struct buffer *from, void *copy, int destination, int send_
     return error;
 }
 
-int p2p_exchange(const void *from, MPI_Count send_count, struct datatype *send_type, int destination, int send_tag,
-                 void *to, MPI_Count receive_count, struct datatype *receive_type, int source, int receive_tag,
-                 struct comm *comm, MPI_Status *status, struct request **request)
+int p2p_exchange(const void *from, MPI_Count send_count, struct datatype *send_type, int destination,
+                 int send_tag, void *to, MPI_Count receive_count, struct datatype *receive_type, int source,
+                 int receive_tag, struct comm *comm, MPI_Status *status, struct request **request)
 {
     return run(&(struct buffer){(void *)from, send_count, send_type}, NULL, destination, send_tag,
                &(struct buffer){to, receive_count, receive_type}, source, receive_tag, comm, status, request);

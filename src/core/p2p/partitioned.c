@@ -48,6 +48,7 @@ static unsigned next_ordinal(struct comm *comm, bool sending, int rank, int tag)
     }
     struct pairings *pairings = (struct pairings *)comm->parts[COMM_PART_PARTITIONED];
     struct pairing wanted = {.key = {sending, rank, tag}}, *pairing;
+    // NOLINTNEXTLINE(*UndefinedBinaryOperatorResult): it hashes the bytes of integers
     HASH_FIND(hh, pairings->table, wanted.key, sizeof wanted.key, pairing);
     if (!pairing) {
         pairing = memory_copy(&wanted, sizeof wanted);
@@ -61,8 +62,8 @@ static struct envelope address_envelope(struct comm *comm, bool sending, int ran
 {
     int sender = sending ? comm->rank : rank, senders = sending ? comm->size : comm->peers->size;
     int ordinal = (int)(next_ordinal(comm, sending, rank, tag) % (unsigned)(INT_MAX / 2 / senders));
-    return (struct envelope){comm->collective, comm->peers->members[rank], INT_MIN + ordinal * senders + sender,
-                             tag};
+    return (struct envelope){comm->collective, comm->peers->members[rank],
+                             INT_MIN + ordinal * senders + sender, tag};
 }
 
 static struct partitioned *partitioned_of(struct request *request)
@@ -118,7 +119,8 @@ static const struct request_class partitioned_class = {.release = release,
                                                        .abandon = transfer_abandon_request};
 
 int partitioned_prepare(bool sending, const void *address, int partitions, MPI_Count count,
-                        struct datatype *datatype, int rank, int tag, struct comm *comm, struct request **request)
+                        struct datatype *datatype, int rank, int tag, struct comm *comm,
+                        struct request **request)
 {
     struct partitioned *operation = memory_zeroed(1, sizeof *operation + (size_t)partitions);
     request_create(&operation->transfer.request, &partitioned_class, &comm_retain(comm)->object);
@@ -136,7 +138,8 @@ static int check_partition(struct request *request, bool sending, int partition)
 {
     int error = MPI_SUCCESS;
     if (request->class != &partitioned_class || partitioned_of(request)->sending != sending)
-        error = problem(MPI_ERR_REQUEST, "request is not that of a partitioned %s", sending ? "send" : "receive");
+        error =
+            problem(MPI_ERR_REQUEST, "request is not that of a partitioned %s", sending ? "send" : "receive");
     else if (partition < 0 || partition >= partitioned_of(request)->partitions)
         error = problem(MPI_ERR_ARG, "partition is %d, but the operation has %d partitions", partition,
                         partitioned_of(request)->partitions);

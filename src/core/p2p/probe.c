@@ -101,7 +101,8 @@ int p2p_start_receive_probed(void *address, MPI_Count count, struct datatype *da
     }
     struct operation *operation =
         operation_create(&receive_class, probed->comm, &(struct buffer){address, count, datatype});
-    transfer_receive_message(&operation->transfer, probed->comm->messages, probed->message, &operation->buffer);
+    transfer_receive_message(&operation->transfer, probed->comm->messages, probed->message,
+                             &operation->buffer);
     comm_release(probed->comm);
     object_destroy(&probed->object);
     free(probed);

@@ -9,15 +9,16 @@
 
 const struct request_class receive_class = {RECEIVE_FUNCTIONS};
 
-int p2p_receive(void *address, MPI_Count count, struct datatype *datatype, int source, int tag, struct comm *comm,
-                MPI_Status *status)
+int p2p_receive(void *address, MPI_Count count, struct datatype *datatype, int source, int tag,
+                struct comm *comm, MPI_Status *status)
 {
     struct transfer transfer;
     progress_heed();
     /* Another thread may free them meanwhile. */
     comm_retain(comm);
     datatype_retain(datatype);
-    request_create(&transfer.request, source == MPI_ANY_SOURCE ? &receive_class : &transfer_class, &comm->object);
+    request_create(&transfer.request, source == MPI_ANY_SOURCE ? &receive_class : &transfer_class,
+                   &comm->object);
     receive_start(&transfer, &(struct buffer){address, count, datatype}, source, tag);
     int error = request_await(&transfer.request);
     request_fill_status(&transfer.request, status);
@@ -31,7 +32,8 @@ int p2p_receive(void *address, MPI_Count count, struct datatype *datatype, int s
 int p2p_start_receive(void *address, MPI_Count count, struct datatype *datatype, int source, int tag,
                       struct comm *comm, struct request **request)
 {
-    struct operation *operation = operation_create(&receive_class, comm, &(struct buffer){address, count, datatype});
+    struct operation *operation =
+        operation_create(&receive_class, comm, &(struct buffer){address, count, datatype});
     progress_heed();
     receive_start(&operation->transfer, &operation->buffer, source, tag);
     *request = &operation->transfer.request;

@@ -8,11 +8,12 @@ static inline bool send_directly(bool (*send)(const struct envelope *, const voi
 {
     const struct datatype *datatype = buffer->datatype;
     progress_heed();
-    return likely(datatype->dense) && send(envelope, buffer_start(buffer), (size_t)(buffer->count * datatype->size));
+    return likely(datatype->dense) &&
+           send(envelope, buffer_start(buffer), (size_t)(buffer->count * datatype->size));
 }
 
-static void start(struct transfer *transfer, enum send_mode mode, const struct buffer *buffer, int destination,
-                  int tag)
+static void start(struct transfer *transfer, enum send_mode mode, const struct buffer *buffer,
+                  int destination, int tag)
 {
     if (unlikely(destination == MPI_PROC_NULL)) {
         operation_complete_with_nobody(transfer);
@@ -40,8 +41,8 @@ static __attribute__((noinline)) int send_and_wait(enum send_mode mode, const st
     return error;
 }
 
-int p2p_send(enum send_mode mode, const void *address, MPI_Count count, struct datatype *datatype, int destination,
-             int tag, struct comm *comm)
+int p2p_send(enum send_mode mode, const void *address, MPI_Count count, struct datatype *datatype,
+             int destination, int tag, struct comm *comm)
 {
     struct buffer buffer = {(void *)address, count, datatype};
     if (mode == SEND_STANDARD && likely(destination != MPI_PROC_NULL)) {
@@ -70,14 +71,14 @@ static int start_operation(struct request *request)
     return MPI_SUCCESS;
 }
 
-static const struct request_class send_class = {
-    TRANSFER_FUNCTIONS, .diagnose = transfer_diagnose, .release = operation_release, .cancel = operation_cancel};
+static const struct request_class send_class = {TRANSFER_FUNCTIONS, .diagnose = transfer_diagnose,
+                                                .release = operation_release, .cancel = operation_cancel};
 static const struct request_class persistent_class = {TRANSFER_FUNCTIONS, .diagnose = transfer_diagnose,
-                                                      .release = operation_release, .cancel = operation_cancel,
-                                                      .start = start_operation};
+                                                      .release = operation_release,
+                                                      .cancel = operation_cancel, .start = start_operation};
 
-static struct request *create(const struct request_class *class, enum send_mode mode, const struct buffer *buffer,
-                              int destination, int tag, struct comm *comm)
+static struct request *create(const struct request_class *class, enum send_mode mode,
+                              const struct buffer *buffer, int destination, int tag, struct comm *comm)
 {
     struct operation *operation = operation_create(class, comm, buffer);
     operation->mode = mode;
@@ -107,7 +108,7 @@ int p2p_start_send(enum send_mode mode, const void *address, MPI_Count count, st
 int p2p_prepare_send(enum send_mode mode, const void *address, MPI_Count count, struct datatype *datatype,
                      int destination, int tag, struct comm *comm, struct request **request)
 {
-    *request = create(&persistent_class, mode, &(struct buffer){(void *)address, count, datatype}, destination,
-                      tag, comm);
+    *request = create(&persistent_class, mode, &(struct buffer){(void *)address, count, datatype},
+                      destination, tag, comm);
     return MPI_SUCCESS;
 }

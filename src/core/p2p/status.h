@@ -16,7 +16,8 @@ static inline int status_mark_cancelled(MPI_Status *status, int cancelled)
     return MPI_SUCCESS;
 }
 
-static inline int status_get_count(const MPI_Status *status, const struct datatype *datatype, MPI_Count *count)
+static inline int status_get_count(const MPI_Status *status, const struct datatype *datatype,
+                                   MPI_Count *count)
 {
     MPI_Count bytes = status_bytes(status);
     if (!datatype->size)

@@ -79,7 +79,7 @@ static void destroy(struct window *window)
     HASH_DEL(window_table, window);
     segment_destroy(window);
     while (window->attachments)
-        window_detach(window, (void *)window->attachments->base);
+        window_detach(window, (void *)window->attachments->base); // NOLINT(*Malloc): it unlinks the first
     comm_abandon(window->comm);
     comm_release(window->comm);
     errhandler_release(window->errors.handler);

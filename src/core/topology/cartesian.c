@@ -129,8 +129,9 @@ int cartesian_rank(struct comm *comm, const int *coords, int *rank)
     for (int i = 0; i < grid->ndims; i++) {
         int coordinate = wrap(grid, i, coords[i]);
         if (coordinate < 0)
-            return problem(MPI_ERR_ARG, "coords[%d] is %d, but that dimension has %d nodes and is not periodic",
-                           i, coords[i], grid->dims[i]);
+            return problem(MPI_ERR_ARG,
+                           "coords[%d] is %d, but that dimension has %d nodes and is not periodic", i,
+                           coords[i], grid->dims[i]);
         found = found * grid->dims[i] + coordinate;
     }
     *rank = found;
@@ -144,7 +145,8 @@ int cartesian_shift(struct comm *comm, int direction, int displacement, int *sou
     if (error)
         return error;
     if (direction < 0 || direction >= grid->ndims)
-        return problem(MPI_ERR_ARG, "direction is %d, but the grid has %d dimensions", direction, grid->ndims);
+        return problem(MPI_ERR_ARG, "direction is %d, but the grid has %d dimensions", direction,
+                       grid->ndims);
     *source = step(grid, comm->rank, direction, -(long long)displacement);
     *destination = step(grid, comm->rank, direction, displacement);
     return MPI_SUCCESS;

@@ -69,8 +69,8 @@ int dimensions_create(int nodes, int count, int *dims)
         if (dims[i] < 0)
             return problem(MPI_ERR_DIMS, "dims[%d] is %d, but must not be negative", i, dims[i]);
         if (dims[i] && rest % dims[i])
-            return problem(MPI_ERR_DIMS, "nnodes is %d, which the dims up to dims[%d] = %d do not divide", nodes,
-                           i, dims[i]);
+            return problem(MPI_ERR_DIMS, "nnodes is %d, which the dims up to dims[%d] = %d do not divide",
+                           nodes, i, dims[i]);
         rest /= dims[i] ? dims[i] : 1;
         open += !dims[i];
     }

@@ -40,7 +40,8 @@ static int create(struct comm *comm, struct side in, struct side out, bool weigh
     graph->neighbours.destinations = topology_store(graph, out.ranks, out.degree);
     graph->weighted = weighted;
     graph->source_weights = topology_store(graph, is_array(in.weights) ? in.weights : NULL, in.degree);
-    graph->destination_weights = topology_store(graph, is_array(out.weights) ? out.weights : NULL, out.degree);
+    graph->destination_weights =
+        topology_store(graph, is_array(out.weights) ? out.weights : NULL, out.degree);
     return comm_set_info(*result, info);
 }
 
@@ -53,9 +54,9 @@ static int check_neighbours(const char *name, const int *ranks, int count, int s
     return MPI_SUCCESS;
 }
 
-int distributed_create_adjacent(struct comm *comm, int indegree, const int *sources, const int *source_weights,
-                                int outdegree, const int *destinations, const int *destination_weights,
-                                struct info *info, struct comm **result)
+int distributed_create_adjacent(struct comm *comm, int indegree, const int *sources,
+                                const int *source_weights, int outdegree, const int *destinations,
+                                const int *destination_weights, struct info *info, struct comm **result)
 {
     int error = check_neighbours("sources", sources, indegree, comm->size);
     if (!error)
@@ -164,8 +165,10 @@ int distributed_create(struct comm *comm, int count, const int *sources, const i
     error = deliver(comm, &sent, &received);
     if (!error) {
         int *room = memory_zeroed(4 * received.count + 1, sizeof *room);
-        error = create(comm, sort_out(&received, false, room), sort_out(&received, true, room + 2 * received.count),
-                       weights != MPI_UNWEIGHTED, info, result);
+        error = create(comm, sort_out(&received, false, room),
+                       sort_out(&received, true, room + 2 * received.count), weights != MPI_UNWEIGHTED, info,
+                       result);
+        // NOLINTNEXTLINE(*Malloc): it is not MPI_UNWEIGHTED, with which it was compared
         free(room);
     }
     free(sent.edges);

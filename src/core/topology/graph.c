@@ -32,7 +32,8 @@ int graph_create(struct comm *comm, int nodes, const int *index, const int *edge
     graph->index = topology_store(graph, index, nodes);
     graph->edges = topology_store(graph, edges, first_edge(index, nodes));
     int first = first_edge(index, comm->rank), degree = index[comm->rank] - first;
-    graph->neighbours = (struct neighbours){degree, degree, graph->edges + first, graph->edges + first, false};
+    graph->neighbours =
+        (struct neighbours){degree, degree, graph->edges + first, graph->edges + first, false};
     return MPI_SUCCESS;
 }
 

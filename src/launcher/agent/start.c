@@ -97,9 +97,10 @@ static void run(struct child *child, struct recipe *recipe)
     recipe->error =
         streams_open(child, child->world->setup.is_first && child->id.rank == 0, recipe->descriptors);
     if (!recipe->error) {
-        child->pid = vfork(); // NOLINT(*insecureAPI.vfork): the child makes only system calls, and then execs
-        if (child->pid == 0)
+        pid_t pid = vfork(); // NOLINT(*insecureAPI.vfork): the child makes only system calls, and then execs
+        if (pid == 0)
             become_rank(recipe); // NOLINT(*Vfork)
+        child->pid = pid;
         if (child->pid < 0)
             recipe->error = errno;
     }

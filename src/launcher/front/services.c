@@ -86,7 +86,7 @@ bool services_fail_spawn(struct world *world, const char *reason)
 
 static void withdraw(struct name *name)
 {
-    HASH_DEL(names, name);
+    HASH_DEL(names, name); // NOLINT(*Malloc): the table is freed with its last name only
     free(name->service);
     free(name->port);
     free(name);

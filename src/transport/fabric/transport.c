@@ -230,7 +230,7 @@ struct transport *fabric_transport_open(const struct transport_setup *setup, str
         return NULL;
     }
     struct fabric *fabric = memory_allocate(sizeof *fabric);
-    *fabric = (struct fabric){.transport = {&operations},
+    *fabric = (struct fabric){.transport.operations = &operations,
                               .events = setup->events,
                               .doorman = {.self = setup->self, .key = setup->key},
                               .reset_watch = -1,

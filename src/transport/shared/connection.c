@@ -240,7 +240,7 @@ static void dismiss(struct pair *stranger)
 {
     /* Not freed here: the epoll results in hand may still name it. */
     struct shared_transport *transport = stranger->transport;
-    DL_DELETE(transport->strangers, stranger);
+    DL_DELETE(transport->strangers, stranger); // NOLINT(*NullDereference): it is on this list
     DL_APPEND(transport->pairs, stranger);
     pair_hang_up(stranger);
 }

@@ -148,6 +148,12 @@ static void finalize(void)
     world_run_until(world.now + 12 * TIMEOUT);
     if (!world_is_quiet())
         violate("all is quiet in the end", 0);
+    /* A lost farewell cannot be sent again, and a slow one may be overtaken by its author's exit. */
+    if (world.conditions.loss_percent || world.conditions.most_delay > MILLISECOND || was_cut || has_ending)
+        return;
+    for (uint32_t rank = 0; rank < size(); rank++)
+        if (world.ranks[rank].condition == FINALIZED && !node_has_handed_on(&world.ranks[rank].node))
+            violate("nobody waits for the answer of a rank that has left", rank);
 }
 
 void schedule_run(uint64_t seed)

@@ -24,6 +24,7 @@ static void perform(const char *step);
 
 static void say(const char *text, long value)
 {
+    // NOLINTNEXTLINE(bugprone-signal-handler): the signals of the tests interrupt no printing
     dprintf(STDOUT_FILENO, value == -1 ? "%d %s\n" : "%d %s %ld\n", world_rank, text, value);
 }
 

@@ -34,6 +34,13 @@ __attribute__((noreturn)) static inline void check_failed(const char *file, int 
     _exit(CHECK_FAILED_STATUS);
 }
 
+/* Of the environment. */
+static inline const char *variable_or(const char *name, const char *otherwise)
+{
+    const char *value = getenv(name);
+    return value ? value : otherwise;
+}
+
 static inline void check_equal(long long actual, long long expected, const char *file, int line,
                                const char *text)
 {

@@ -56,7 +56,7 @@ static void child_leaves(void)
     if (generation == 0)
         spawn(MPI_COMM_WORLD, 2, &parent);
     MPI_Comm_disconnect(&parent);
-    if (generation == 1 && strcmp(getenv("ENDING"), "quit") == 0)
+    if (generation == 1 && strcmp(variable_or("ENDING", ""), "quit") == 0)
         MPIX_Quit(MPI_COMM_WORLD, 0);
     if (generation == 1)
         exit(1);
@@ -99,7 +99,7 @@ static void missing_program(void)
 
 static void farm(void)
 {
-    int workers = atoi(getenv("WORKERS")), value = 0;
+    int workers = atoi(variable_or("WORKERS", "1")), value = 0;
     long bytes = 0;
     for (int task = 0; task < (generation ? 1 : workers); task++) {
         if (generation == 0)

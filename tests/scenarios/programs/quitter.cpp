@@ -5,7 +5,7 @@
 namespace
 {
 struct Result {
-    std::ofstream file;
+    std::ofstream file; // NOLINT(misc-non-private-member-variables-in-classes)
     ~Result()
     {
         file << "destroyed\n";

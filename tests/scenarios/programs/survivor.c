@@ -65,8 +65,7 @@ static uint64_t recover_through(int rounds, MPI_Comm *last)
 static void loop(void)
 {
     MPI_Comm comm;
-    printf("%016llx\n",
-           (unsigned long long)recover_through(getenv("ROUNDS") ? atoi(getenv("ROUNDS")) : 40, &comm));
+    printf("%016llx\n", (unsigned long long)recover_through(atoi(variable_or("ROUNDS", "40")), &comm));
 }
 
 /* The survivors compare their digests, so that the output is the same whoever has died. */

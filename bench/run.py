@@ -43,7 +43,8 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--peer", type=Path, action="append", default=[], metavar="PREFIX",
                         help="where Open MPI or MPICH is installed; may be repeated")
     parser.add_argument("--sweep", action="store_true", help="every size from 1 B to 64 MiB, in place of the table")
-    parser.add_argument("--only", type=lambda text: re.compile(str(text)), default="", metavar="PATTERN", help="the groups to run")
+    parser.add_argument("--only", type=lambda text: re.compile(str(text)), default="", metavar="PATTERN",
+                        help="the groups to run")
     parser.add_argument("--rounds", type=int, default=5, help="how often each job runs (5)")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the numbers there, for plot.py")
     return parser.parse_args()

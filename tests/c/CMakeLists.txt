@@ -12,5 +12,6 @@ foreach(source IN LISTS sources)
   add_test(NAME ${name} COMMAND ${name})
   set_tests_properties(${name} PROPERTIES TIMEOUT 120)
 endforeach()
+set_tests_properties(test_collective_costs PROPERTIES LABELS unsanitized)
 
 add_subdirectory(simulator)

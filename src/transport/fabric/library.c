@@ -30,8 +30,11 @@ static char *const forced_settings[] = {
     "FI_TCP_PREFETCH_RBUF_SIZE=17000",
 };
 
-/* Neither is ever freed, since another thread may be walking through it. */
-static char **private_environment, **restored_environment;
+/* None is ever freed, since another thread may be walking through it. */
+static struct environment {
+    struct environment *older;
+    char **for_libfabric, **restored;
+} * environments;
 
 /* Swapping the whole array, unlike setenv, is safe beside threads that call getenv. The original cannot be
  * put back, because a setenv inside libfabric may free it. */
@@ -40,12 +43,14 @@ static void environment_enter(void)
     size_t count = 0;
     while (environ && environ[count])
         count++;
-    restored_environment = memory_zeroed(count + 1, sizeof(char *));
-    private_environment = memory_zeroed(array_length(forced_settings) + count + 1, sizeof(char *));
-    memcpy(private_environment, forced_settings, sizeof forced_settings);
+    struct environment made = {environments,
+                               memory_zeroed(array_length(forced_settings) + count + 1, sizeof(char *)),
+                               memory_zeroed(count + 1, sizeof(char *))};
+    environments = memory_copy(&made, sizeof made);
+    memcpy(made.for_libfabric, forced_settings, sizeof forced_settings);
     for (size_t i = 0; i < count; i++)
-        restored_environment[i] = private_environment[array_length(forced_settings) + i] = environ[i];
-    environ = private_environment;
+        made.restored[i] = made.for_libfabric[array_length(forced_settings) + i] = environ[i];
+    environ = made.for_libfabric;
 }
 
 static void visit_descriptors(void (*visit)(int descriptor, UT_array *known), UT_array *known)
@@ -124,7 +129,7 @@ bool fabric_library_start(bool (*start)(void *argument, char *problem), void *ar
 
     bool started = load(problem) && start(argument, problem);
 
-    environ = restored_environment;
+    environ = environments->restored;
     visit_descriptors(seal_if_new, &known);
     utarray_done(&known);
     restore_handlers(handlers);

@@ -50,6 +50,14 @@ def footprint(library: Library) -> dict[str, float]:
     return {title: numbers[name] for name, title in titles.items() if name in numbers}
 
 
+def matching(library: Library) -> dict[str, float]:
+    """How the time for a message grows with the queues. It compares Exeunt with itself."""
+    cases = {f"message, of {count:,} {kind}": f"{kind}:{count}"
+             for kind in ("posted", "unexpected") for count in (10000, 100000)}
+    numbers = library.run(Setup(), "measure", *cases.values()) if library.kind == "Exeunt" else {}
+    return {title: numbers[case] for title, case in cases.items() if case in numbers}
+
+
 MESSAGES = [("latency", 8), ("latency", 16 * KIB), ("latency", MIB), ("stream", 8)]
 COLLECTIVES = [("allreduce", 8), ("allreduce", MIB), ("alltoall", 4 * KIB)]
 TABLE = [
@@ -59,6 +67,7 @@ TABLE = [
     operations("continue", Setup(survives=True), [("latency", 8), ("allreduce", 8), ("agree", 4)]),
     operations("continue, 8 ranks", Setup(8, survives=True), [("allreduce", 8), ("agree", 4)]),
     lifetime(2), lifetime(4), lifetime(16),
+    Group("matching", matching),
     Group("idle rank", footprint),
 ]
 

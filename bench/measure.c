@@ -54,6 +54,31 @@ static void stream(void)
         MPI_Send(NULL, 0, MPI_BYTE, 0, 1, comm);
 }
 
+/* For these two, BYTES is the number of empty messages that wait to be matched, last first. */
+static void match(int is_posted)
+{
+    MPI_Request *requests = (MPI_Request *)received;
+    int starter = is_posted ? 1 : 0;
+    for (int tag = 0; rank == starter && tag < bytes; tag++)
+        is_posted ? MPI_Irecv(NULL, 0, MPI_BYTE, 0, tag, comm, &requests[tag])
+                  : MPI_Isend(NULL, 0, MPI_BYTE, 1, tag, comm, &requests[tag]);
+    MPI_Barrier(comm);
+    for (int tag = bytes - 1; rank != starter && tag >= 0; tag--)
+        is_posted ? MPI_Send(NULL, 0, MPI_BYTE, 1, tag, comm)
+                  : MPI_Recv(NULL, 0, MPI_BYTE, 0, tag, comm, MPI_STATUS_IGNORE);
+    MPI_Waitall(rank == starter ? bytes : 0, requests, MPI_STATUSES_IGNORE);
+}
+
+static void posted(void)
+{
+    match(1);
+}
+
+static void unexpected(void)
+{
+    match(0);
+}
+
 static void allreduce(void)
 {
     MPI_Allreduce(sent, received, bytes / 8, MPI_DOUBLE, MPI_SUM, comm);
@@ -144,12 +169,14 @@ static void close_file(void)
 static const struct kind {
     const char *name;
     void (*run)(void);
-    int operations; /* in one run */
+    int operations; /* in one run; 0 for BYTES of them */
     void (*open)(void), (*close)(void);
 } kinds[] = {
     {"latency", latency, 2, NULL, NULL},
     {"strided", strided, 2, open_spaced, close_spaced},
     {"stream", stream, WINDOW, NULL, NULL},
+    {"posted", posted, 0, NULL, NULL},
+    {"unexpected", unexpected, 0, NULL, NULL},
     {"allreduce", allreduce, 1, NULL, NULL},
     {"alltoall", alltoall, 1, NULL, NULL},
     {"allgather", allgather, 1, NULL, NULL},
@@ -186,7 +213,7 @@ static double measure(const struct kind *kind)
         runs *= long_enough ? 1 : 2;
     }
     for (int i = 0; i < BATCHES; i++)
-        times[i] = time_batch(kind, runs) / (double)runs / kind->operations;
+        times[i] = time_batch(kind, runs) / (double)runs / (kind->operations ? kind->operations : bytes);
     qsort(times, BATCHES, sizeof *times, compare);
     return times[BATCHES / 2];
 }
@@ -212,7 +239,8 @@ static void run_case(const char *name)
         exit(2);
     }
     bytes = (int)strtol(strchr(name, ':') + 1, NULL, 10);
-    size_t length = (size_t)bytes * (kind->run == stream ? WINDOW : size) + sizeof(double);
+    size_t length =
+        (size_t)bytes * (kind->run == stream || !kind->operations ? WINDOW : size) + sizeof(double);
     sent = allocate(length);
     received = allocate(length);
     if (kind->open)

@@ -1,9 +1,9 @@
-"""What is measured. A group is one job, and gives a number for each of its rows."""
+"""What is measured. A group is one job, and gives samples for each of its rows."""
 
 from dataclasses import dataclass
 from typing import Callable
 
-from library import Library, Setup
+from library import CORES, Library, Samples, Setup
 
 KIB, MIB = 1 << 10, 1 << 20
 TITLES = {"latency": "latency", "strided": "strided latency", "stream": "message in a window of 64",
@@ -13,49 +13,55 @@ TITLES = {"latency": "latency", "strided": "strided latency", "stream": "message
 @dataclass
 class Group:
     name: str
-    measure: Callable[[Library], dict[str, float]]
+    measure: Callable[[Library], Samples]
 
 
 def size_text(size: int) -> str:
     return f"{size // MIB} MiB" if size >= MIB else f"{size // KIB} KiB" if size >= KIB else f"{size} B"
 
 
+def measure_cases(library: Library, setup: Setup, cases: dict[str, str]) -> Samples:
+    """`cases` has an argument of measure.c for each title."""
+    numbers = library.run(setup, "measure", *cases.values())
+    return {title + suffix: numbers[f"{case}/{cores}"] for title, case in cases.items()
+            for cores, suffix in (("any", ""), ("near", " (near)"), ("far", " (far)")) if f"{case}/{cores}" in numbers}
+
+
 def operations(name: str, setup: Setup, cases: list[tuple[str, int]]) -> Group:
-    def measure(library: Library) -> dict[str, float]:
-        if setup.survives and library.kind == "MPICH":
+    def measure(library: Library) -> Samples:
+        # MPICH never yields its core, so with more ranks than cores each step takes a time slice.
+        if library.kind == "MPICH" and (setup.survives or setup.ranks > CORES):
             return {}
-        numbers = library.run(setup, "measure", *(f"{kind}:{size}" for kind, size in cases))
-        return {f"{TITLES.get(kind, kind)}, {size_text(size)}": numbers[f"{kind}:{size}"]
-                for kind, size in cases if f"{kind}:{size}" in numbers}
+        return measure_cases(library, setup, {f"{TITLES.get(kind, kind)}, {size_text(size)}": f"{kind}:{size}"
+                                              for kind, size in cases})
     return Group(name, measure)
 
 
 def lifetime(ranks: int) -> Group:
-    def measure(library: Library) -> dict[str, float]:
+    def measure(library: Library) -> Samples:
         runs = [("start to exit", "began", "exited", library.run(Setup(ranks), "lifetime", deadline=60)),
                 ("crash to exit", "killed", "exited", library.run(Setup(ranks), "lifetime", "crash", deadline=30))]
         # MPICH's launcher cannot keep survivors. Open MPI may hang after recovering, so the exit is not awaited.
         if library.kind != "MPICH":
             runs.append(("SIGKILL to recovered", "killed", "recovered", library.run(
                 Setup(ranks, survives=True), "lifetime", "recover", deadline=20, until="recovered")))
-        return {title: numbers[end] - numbers[start] for title, start, end, numbers in runs
+        return {title: [numbers[end][-1] - numbers[start][-1]] for title, start, end, numbers in runs
                 if start in numbers and end in numbers}
     return Group(f"job of {ranks}", measure)
 
 
-def footprint(library: Library) -> dict[str, float]:
+def footprint(library: Library) -> Samples:
     numbers = library.run(Setup(), "lifetime", "idle", deadline=60)
     titles = {"away": "processor time in 1 s outside MPI", "blocked": "processor time in 1 s of MPI_Recv",
               "memory": "memory after MPI_Init"}
     return {title: numbers[name] for name, title in titles.items() if name in numbers}
 
 
-def matching(library: Library) -> dict[str, float]:
+def matching(library: Library) -> Samples:
     """How the time for a message grows with the queues. It compares Exeunt with itself."""
     cases = {f"message, of {count:,} {kind}": f"{kind}:{count}"
              for kind in ("posted", "unexpected") for count in (10000, 100000)}
-    numbers = library.run(Setup(), "measure", *cases.values()) if library.kind == "Exeunt" else {}
-    return {title: numbers[case] for title, case in cases.items() if case in numbers}
+    return measure_cases(library, Setup(), cases) if library.kind == "Exeunt" else {}
 
 
 MESSAGES = [("latency", 8), ("latency", 16 * KIB), ("latency", MIB), ("stream", 8)]

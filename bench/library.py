@@ -9,6 +9,7 @@ from pathlib import Path
 from mpiscenario.job import Job, JobError
 
 CORES = len(os.sched_getaffinity(0))
+Samples = dict[str, list[float]]
 
 
 @dataclass(frozen=True)
@@ -46,8 +47,10 @@ class Library:
                 "--mca", "btl_tcp_if_include", "lo", *(["--with-ft", "ulfm"] if setup.survives else [])]
 
     def run(self, setup: Setup, program: str, *arguments: str, deadline: float = 300,
-            until: str = "") -> dict[str, float]:
-        """The numbers that it printed, and the times at which it `began` and `exited`. Empty if it hung."""
+            until: str = "") -> Samples:
+        """The numbers that it printed after each name, and the times at which it `began` and `exited`.
+
+        Empty if it hung."""
         command = [str(self.mpiexec), *self.options(setup), "-n", str(setup.ranks), str(self.folder / program)]
         began = time.monotonic()
         with Job([*command, *arguments], deadline=deadline, cwd=self.folder) as job:
@@ -60,8 +63,8 @@ class Library:
                 return {}
             if job.process.poll() and "crash" not in arguments and not until:
                 return {}
-            numbers = {"began": began, "exited": time.monotonic()}
+            numbers = {"began": [began], "exited": [time.monotonic()]}
             for words in map(str.split, job.stdout.splitlines()):
                 if len(words) == 2 and words[1][0].isdigit():
-                    numbers[words[0]] = float(words[1])
+                    numbers.setdefault(words[0], []).append(float(words[1]))
             return numbers

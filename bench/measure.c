@@ -1,6 +1,8 @@
-/* Times MPI operations. Each argument is KIND:BYTES, and gives a line "KIND:BYTES SECONDS": the median over
- * several batches of the time for one operation at the slowest rank. It uses standard MPI only, but for
- * `agree`. */
+/* Times MPI operations. Each argument is KIND:BYTES, and gives a line "KIND:BYTES/CORES SECONDS" for each of
+ * several batches: the time for one operation at the slowest rank, and whether the cores were near or far
+ * meanwhile. It uses standard MPI only, but for `agree`. */
+#include "distance.h"
+
 #include <mpi.h>
 #ifdef OPEN_MPI
 #include <mpi-ext.h>
@@ -198,24 +200,23 @@ static double time_batch(const struct kind *kind, long runs)
     return seconds;
 }
 
-static int compare(const void *a, const void *b)
+static void measure(const struct kind *kind, const char *name)
 {
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
-static double measure(const struct kind *kind)
-{
-    double times[BATCHES];
     long runs = 2;
     time_batch(kind, runs);
     for (int long_enough = 0; long_enough < 2;) {
         long_enough = time_batch(kind, runs) < BATCH_SECONDS ? 0 : long_enough + 1;
         runs *= long_enough ? 1 : 2;
     }
-    for (int i = 0; i < BATCHES; i++)
-        times[i] = time_batch(kind, runs) / (double)runs / (kind->operations ? kind->operations : bytes);
-    qsort(times, BATCHES, sizeof *times, compare);
-    return times[BATCHES / 2];
+    const char *before = distance_name(comm);
+    for (int i = 0; i < BATCHES; i++) {
+        double seconds =
+            time_batch(kind, runs) / (double)runs / (kind->operations ? kind->operations : bytes);
+        const char *after = distance_name(comm);
+        if (rank == 0 && before == after)
+            printf("%s/%s %g\n", name, after, seconds);
+        before = after;
+    }
 }
 
 static char *allocate(size_t length)
@@ -245,11 +246,9 @@ static void run_case(const char *name)
     received = allocate(length);
     if (kind->open)
         kind->open();
-    double seconds = measure(kind);
+    measure(kind, name);
     if (kind->close)
         kind->close();
-    if (rank == 0)
-        printf("%s %g\n", name, seconds);
     free(sent);
     free(received);
 }

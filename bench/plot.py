@@ -11,19 +11,21 @@ UNITS = {"B": 1, "KiB": 1 << 10, "MiB": 1 << 20}
 
 
 def bytes_of(row: str) -> int:
-    number, unit = row.split()[-2:]
+    number, unit = row.split(" (")[0].split()[-2:]
     return int(number) * UNITS[unit]
 
 
 def draw_sweep(figure: Any, text: str) -> None:
-    """One panel for each transport, and one line for each operation."""
+    """One panel for each transport, and one line for each operation: the worse of near and far cores."""
     groups: dict[str, dict[str, dict[str, float]]] = json.loads(text)
     for axes, place in zip(figure.subplots(1, 2, sharey=True), ("one host", "TCP")):
         for name, rows in groups.items():
             if name.startswith(place):
-                times = {bytes_of(row): list(values.values()) for row, values in rows.items() if len(values) > 1}
-                axes.plot(list(times), [ours / min(peers) for ours, *peers in times.values()], marker=".",
-                          label=name.removeprefix(place).strip())
+                ratios: dict[int, float] = {}
+                for row, times in rows.items():
+                    ours, *peers = times.values()
+                    ratios[bytes_of(row)] = max(ratios.get(bytes_of(row), 0), ours / min(peers))
+                axes.plot(list(ratios), list(ratios.values()), marker=".", label=name.removeprefix(place).strip())
         axes.axhline(1, color="black", linewidth=1)
         axes.set(xscale="log", title=place, xlabel="bytes", ylabel="time over the best peer's", ylim=(0, 1.6))
         axes.grid(alpha=0.3)

@@ -25,9 +25,15 @@ def run_group(group: Group, libraries: list[Library], rounds: int) -> dict[str, 
     samples: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for _ in range(rounds):
         for library in libraries:
-            for row, value in group.measure(library).items():
-                samples[row][library.name].append(value)
-    return {row: {name: statistics.median(values) for name, values in each.items()} for row, each in samples.items()}
+            for row, values in group.measure(library).items():
+                samples[row][library.name] += values
+    # A row compares like with like only if every library that ran met the cores in that state.
+    cases = [row.split(" (")[0] for row in samples]
+    runners = {name for each in samples.values() for name in each}
+    return {row: {library.name: statistics.median(samples[row][library.name])
+                  for library in libraries if library.name in samples[row]}
+            for row in sorted(samples, key=lambda row: (cases.index(row.split(" (")[0]), "(far)" in row))
+            if " (" not in row or set(samples[row]) == runners}
 
 
 def print_row(group: Group, row: str, values: dict[str, float], names: list[str]) -> None:
@@ -45,7 +51,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--sweep", action="store_true", help="every size from 1 B to 64 MiB, in place of the table")
     parser.add_argument("--only", type=lambda text: re.compile(str(text)), default="", metavar="PATTERN",
                         help="the groups to run")
-    parser.add_argument("--rounds", type=int, default=5, help="how often each job runs (5)")
+    parser.add_argument("--rounds", type=int, default=9, help="how often each job runs (9)")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the numbers there, for plot.py")
     return parser.parse_args()
 

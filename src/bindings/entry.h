@@ -24,7 +24,7 @@ _Static_assert(sizeof(MPI_Aint) == sizeof(MPI_Count), "addresses and counts shar
 COLD int entry_raise(enum call call, struct object *target, int code);
 COLD int entry_missing(void);
 
-static inline void entry_begin_gated(enum call call, const char *name)
+static ALWAYS_INLINE void entry_begin_gated(enum call call, const char *name)
 {
     call_probe(call, CALL_BEFORE);
     gate_enter(name);
@@ -49,7 +49,7 @@ static inline int entry_end_ungated(enum call call, struct object *target, int c
     return code;
 }
 
-static inline int entry_end_gated(enum call call, struct object *target, int code)
+static ALWAYS_INLINE int entry_end_gated(enum call call, struct object *target, int code)
 {
     if (unlikely(code))
         code = entry_raise(call, target, code);

@@ -36,6 +36,7 @@ enum fetch_result {
 struct channel {
     const struct channel_operations *operations;
     void *owner;
+    uint32_t framed_most; /* a longer contiguous message arrives sooner if it is fetched */
 };
 
 struct channel_operations {

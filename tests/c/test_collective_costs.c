@@ -83,7 +83,7 @@ static void issue(struct schedule *schedule, const struct team *team, const stru
         algorithm_scatter(schedule, team, &received, in, 0);
         break;
     case ALLGATHER:
-        algorithm_allgather(schedule, team, &received);
+        algorithm_allgather(schedule, team, block_at(&received, team->rank), &received);
         break;
     case ALLTOALL:
         algorithm_alltoall(schedule, team, &sent, &received);

@@ -21,8 +21,9 @@ void algorithm_scatter(struct schedule *schedule, const struct team *team, const
  * do not travel. This process's own block is left to the caller, who may be outside the team. */
 void algorithm_exchange(struct schedule *schedule, const struct team *team, const struct blocks_view *send,
                         const struct blocks_view *receive);
-/* Each member's own block is in place already. */
-void algorithm_allgather(struct schedule *schedule, const struct team *team, const struct blocks_view *all);
+/* `mine` may be the member's own block of `all`. */
+void algorithm_allgather(struct schedule *schedule, const struct team *team, struct buffer mine,
+                         const struct blocks_view *all);
 /* `send` is NULL for an exchange in place. */
 void algorithm_alltoall(struct schedule *schedule, const struct team *team, const struct blocks_view *send,
                         const struct blocks_view *receive);

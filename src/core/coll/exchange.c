@@ -41,6 +41,20 @@ void algorithm_exchange(struct schedule *schedule, const struct team *team, cons
     }
 }
 
+/* The member copies its own block while the others travel. */
+static void exchange_and_copy(struct schedule *schedule, const struct team *team,
+                              const struct blocks_view *send, const struct blocks_view *receive)
+{
+    bool at_once = team->size <= BATCH;
+    if (at_once)
+        exchange_batch(schedule, team, send, receive, 1, team->size);
+    schedule_copy(schedule, block_at(send, team->rank), block_at(receive, team->rank));
+    if (at_once)
+        schedule_wait(schedule);
+    else
+        algorithm_exchange(schedule, team, send, receive);
+}
+
 static void allgather_ring(struct schedule *schedule, const struct team *team, const struct blocks_view *all)
 {
     for (int round = 0; round < team->size - 1; round++) {
@@ -85,17 +99,20 @@ static void allgather_doubling(struct schedule *schedule, const struct team *tea
     }
 }
 
-void algorithm_allgather(struct schedule *schedule, const struct team *team, const struct blocks_view *all)
+void algorithm_allgather(struct schedule *schedule, const struct team *team, struct buffer mine,
+                         const struct blocks_view *all)
 {
-    MPI_Count total = bytes_of_run(team, all, team->size);
     if (team->size <= DIRECT_RANKS || team->crowded) {
-        struct blocks_view mine = blocks_repeated(block_at(all, team->rank));
-        algorithm_exchange(schedule, team, &mine, all);
-    } else if (total / team->size >= RING_BLOCK_BYTES) {
-        allgather_ring(schedule, team, all);
-    } else if (total) {
-        allgather_doubling(schedule, team, all, total);
+        struct blocks_view repeated = blocks_repeated(mine);
+        exchange_and_copy(schedule, team, &repeated, all);
+        return;
     }
+    MPI_Count total = bytes_of_run(team, all, team->size);
+    schedule_copy(schedule, mine, block_at(all, team->rank));
+    if (total / team->size >= RING_BLOCK_BYTES)
+        allgather_ring(schedule, team, all);
+    else if (total)
+        allgather_doubling(schedule, team, all, total);
 }
 
 /* Moves the runs of blocks whose index has this bit between their places and a message. */
@@ -166,12 +183,7 @@ void algorithm_alltoall(struct schedule *schedule, const struct team *team, cons
         alltoall_by_digits(schedule, team, send ? send : receive, receive, each);
     } else if (!send) {
         alltoall_in_place(schedule, team, receive);
-    } else if (team->size <= BATCH) {
-        exchange_batch(schedule, team, send, receive, 1, team->size);
-        schedule_copy(schedule, block_at(send, team->rank), block_at(receive, team->rank));
-        schedule_wait(schedule);
     } else {
-        schedule_copy(schedule, block_at(send, team->rank), block_at(receive, team->rank));
-        algorithm_exchange(schedule, team, send, receive);
+        exchange_and_copy(schedule, team, send, receive);
     }
 }

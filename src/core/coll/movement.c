@@ -123,9 +123,7 @@ static int allgather(struct buffer mine, struct blocks_view all, struct comm *co
         struct blocks_view repeated = blocks_repeated(mine);
         algorithm_exchange(schedule, &peers, &repeated, &all);
     } else {
-        if (!in_place)
-            schedule_copy(schedule, mine, block_at(&all, comm->rank));
-        algorithm_allgather(schedule, &peers, &all);
+        algorithm_allgather(schedule, &peers, in_place ? block_at(&all, comm->rank) : mine, &all);
     }
     return schedule_end(schedule, form);
 }

@@ -25,9 +25,8 @@ static int allgather(struct schedule *schedule, const void *mine, struct blocks_
 {
     struct team team = team_whole(schedule);
     struct buffer block = block_at(&all, team.rank);
-    if (mine != MPI_IN_PLACE)
-        schedule_copy(schedule, buffer_of_bytes(mine, block.count), block);
-    algorithm_allgather(schedule, &team, &all);
+    algorithm_allgather(schedule, &team, mine == MPI_IN_PLACE ? block : buffer_of_bytes(mine, block.count),
+                        &all);
     return schedule_end(schedule, form);
 }
 

@@ -68,7 +68,7 @@ static void bcast_split(struct schedule *schedule, const struct team *team, stru
     if (!dense && team->rank == root)
         schedule_copy(schedule, buffer, packed);
     algorithm_scatter(schedule, team, &pieces, block_at(&pieces, team->rank), root);
-    algorithm_allgather(schedule, team, &pieces);
+    algorithm_allgather(schedule, team, block_at(&pieces, team->rank), &pieces);
     if (bytes % team->size)
         bcast_binomial(schedule, team, buffer_slice(packed, piece * team->size, bytes), root);
     if (!dense && team->rank != root)

@@ -99,7 +99,7 @@ struct channel *loopback_connect(const struct channel_events *events, void *owne
                                                          .withdraw = withdraw,
                                                          .fetch = fetch,
                                                          .close = close_channel};
-    loopback.channel = (struct channel){&operations, owner};
+    loopback.channel = (struct channel){&operations, owner, PIECE_BYTES};
     loopback.events = events;
     loopback.delivery.run = deliver;
     return &loopback.channel;

@@ -22,15 +22,26 @@ static inline struct frame frame_for(enum frame_kind kind, const struct envelope
                           .length = length};
 }
 
-static inline bool may_be_eager(const struct peer *peer, uint64_t length)
+static inline bool suits_eager(const struct peer *peer, uint64_t length, bool dense)
 {
-    return length <= EAGER_LIMIT && peer->credit >= (int64_t)length + CREDIT_PER_MESSAGE;
+    return dense && likely(peer->lane) ? length <= peer->lane->channel->framed_most : length <= EAGER_LIMIT;
+}
+
+static inline bool has_credit(const struct peer *peer, uint64_t length)
+{
+    return peer->credit >= (int64_t)length + CREDIT_PER_MESSAGE;
+}
+
+static inline bool may_be_eager(const struct peer *peer, uint64_t length, bool dense)
+{
+    return suits_eager(peer, length, dense) && has_credit(peer, length);
 }
 
 bool transfer_lacks_credit(const struct envelope *envelope, const struct buffer *buffer)
 {
     uint64_t length = (uint64_t)(buffer->count * buffer->datatype->size);
-    return length <= EAGER_LIMIT && envelope->peer->peer && !may_be_eager(envelope->peer->peer, length);
+    const struct peer *peer = envelope->peer->peer;
+    return peer && suits_eager(peer, length, buffer->datatype->dense) && !has_credit(peer, length);
 }
 
 static inline bool send_small(const struct envelope *envelope, const void *bytes, size_t length,
@@ -39,7 +50,7 @@ static inline bool send_small(const struct envelope *envelope, const void *bytes
     /* A process that has ended has no peer, or one with no lane. */
     struct peer *peer = envelope->peer->peer;
     struct frame_space space;
-    if (unlikely(!peer || peer->queue || envelope->context->error || !may_be_eager(peer, length) ||
+    if (unlikely(!peer || peer->queue || envelope->context->error || !may_be_eager(peer, length, true) ||
                  !peer_reserve(peer, length, &space) || space.payload_bytes != length))
         return false;
     peer->credit -= (int64_t)length + CREDIT_PER_MESSAGE;
@@ -136,8 +147,9 @@ static bool write_send(struct outgoing *outgoing, struct peer *peer)
 {
     struct transfer *transfer = container_of(outgoing, struct transfer, outgoing);
     if (transfer->stage == STAGE_QUEUED &&
-        !(may_be_eager(peer, (uint64_t)transfer->total) ? begin_eager(transfer, peer)
-                                                        : offer(transfer, peer)))
+        !(may_be_eager(peer, (uint64_t)transfer->total, transfer->buffer.datatype->dense)
+              ? begin_eager(transfer, peer)
+              : offer(transfer, peer)))
         return false;
     if (transfer->stage == STAGE_ACCEPTED && !begin_stream(transfer, peer))
         return false;

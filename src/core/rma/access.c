@@ -1,4 +1,5 @@
 /* Put, get and the accumulations: their checks, and their doing in memory that this process can reach. */
+#include "core/engine/bytes.h"
 #include "core/rma/window.h"
 #include "core/runtime/problem.h"
 #include "core/runtime/progress.h"
@@ -45,14 +46,15 @@ static ALWAYS_INLINE int check_range(const struct member_state *member, const st
         (long long)target->displacement, (long long)target->count, (long long)member->size, target->rank);
 }
 
-/* Fills in the deed's target, at an offset into the member's part, and its length, which is 0 if there is
- * nothing to do. `room` is what the receiving side holds. */
+/* Finds the target's buffer, at an offset into the member's part, and the length to move, which is 0 if there
+ * is nothing to do. `room` is what the receiving side holds. */
 static ALWAYS_INLINE int prepare(struct window *window, const struct access *target, MPI_Count bytes,
-                                 MPI_Count room, struct request **request, struct deed *deed)
+                                 MPI_Count room, struct request **request, struct buffer *place,
+                                 size_t *length)
 {
     int rank = target->rank;
     MPI_Aint offset = target->displacement;
-    deed->length = 0;
+    *length = 0;
     if (unlikely(rank == MPI_PROC_NULL))
         return MPI_SUCCESS;
     if (unlikely((unsigned)rank >= (unsigned)window->comm->size))
@@ -70,16 +72,16 @@ static ALWAYS_INLINE int prepare(struct window *window, const struct access *tar
     if (error)
         return error;
     window->has_used_fence = window->is_fenced;
-    deed->target = (struct buffer){(void *)offset, target->count, target->datatype};
-    deed->length = (size_t)bytes;
+    *place = (struct buffer){(void *)offset, target->count, target->datatype};
+    *length = (size_t)bytes;
     return MPI_SUCCESS;
 }
 
-static inline bool is_near(const struct window *window, int rank, struct deed *deed)
+static inline bool is_near(const struct window *window, int rank, struct buffer *place)
 {
     if (!window->segment && (rank != window->comm->rank || window->flavor == MPI_WIN_FLAVOR_DYNAMIC))
         return false;
-    deed->target.address = window->members[rank].base + (uintptr_t)deed->target.address;
+    place->address = window->members[rank].base + (uintptr_t)place->address;
     return true;
 }
 
@@ -90,41 +92,43 @@ static inline int done(int error, struct request **request)
     return error;
 }
 
-static inline void copy(const struct buffer *from, const struct buffer *to, size_t bytes)
+static ALWAYS_INLINE void copy(const struct buffer *from, const struct buffer *to, size_t bytes)
 {
     if (likely(from->datatype->dense && to->datatype->dense))
-        memmove(buffer_start(to), buffer_start(from), bytes);
+        bytes_copy(buffer_start(to), buffer_start(from), bytes);
     else
         datatype_copy(from->datatype, from->address, to->datatype, to->address, (MPI_Count)bytes);
+}
+
+static ALWAYS_INLINE int move(enum deed_kind kind, struct buffer own, const struct access *target,
+                              struct window *window, struct request **request)
+{
+    bool puts = kind == DEED_PUT;
+    MPI_Count here = own.count * own.datatype->size, there = target->count * target->datatype->size;
+    struct buffer place, none = {0};
+    size_t length;
+    int error = prepare(window, target, puts ? here : there, puts ? there : here, request, &place, &length);
+    if (unlikely(!length))
+        return done(error, request);
+    if (unlikely(!is_near(window, target->rank, &place)))
+        return messages_request(window, target->rank, (struct deed){kind, .target = place, .length = length},
+                                puts ? own : none, puts ? none : own, request);
+    copy(puts ? &own : &place, puts ? &place : &own, length);
+    if (puts)
+        window->has_stored = true;
+    return done(MPI_SUCCESS, request);
 }
 
 int rma_put(const void *address, MPI_Count count, struct datatype *datatype, const struct access *target,
             struct window *window, struct request **request)
 {
-    struct buffer origin = {(void *)address, count, datatype};
-    struct deed deed = {.kind = DEED_PUT};
-    int error = prepare(window, target, count * datatype->size, target->count * target->datatype->size,
-                        request, &deed);
-    if (deed.length && !is_near(window, target->rank, &deed))
-        return messages_request(window, target->rank, deed, origin, (struct buffer){0}, request);
-    if (deed.length)
-        copy(&origin, &deed.target, deed.length);
-    window->has_stored = true;
-    return done(error, request);
+    return move(DEED_PUT, (struct buffer){(void *)address, count, datatype}, target, window, request);
 }
 
 int rma_get(void *address, MPI_Count count, struct datatype *datatype, const struct access *target,
             struct window *window, struct request **request)
 {
-    struct buffer result = {address, count, datatype};
-    struct deed deed = {.kind = DEED_GET};
-    int error = prepare(window, target, target->count * target->datatype->size, count * datatype->size,
-                        request, &deed);
-    if (deed.length && !is_near(window, target->rank, &deed))
-        return messages_request(window, target->rank, deed, (struct buffer){0}, result, request);
-    if (deed.length)
-        copy(&deed.target, &result, deed.length);
-    return done(error, request);
+    return move(DEED_GET, (struct buffer){address, count, datatype}, target, window, request);
 }
 
 static int do_atomically(struct window *window, int rank, struct deed deed, struct buffer origin,
@@ -170,8 +174,8 @@ int rma_accumulate(struct buffer origin, struct buffer result, struct access tar
     if (!error && bytes && !target.datatype->basic)
         error = problem(MPI_ERR_TYPE, "target_datatype is not made of one predefined datatype");
     if (!error)
-        error = prepare(window, &target, bytes, room, request, &deed);
-    if (deed.length && !is_near(window, target.rank, &deed))
+        error = prepare(window, &target, bytes, room, request, &deed.target, &deed.length);
+    if (deed.length && !is_near(window, target.rank, &deed.target))
         return messages_request(window, target.rank, deed, origin, result, request);
     return done(deed.length ? do_atomically(window, target.rank, deed, origin, result) : error, request);
 }
@@ -187,12 +191,12 @@ int rma_compare_and_swap(const void *value, const void *expected, void *result, 
         return problem(MPI_ERR_TYPE, "datatype is %s, which cannot be compared", datatype_describe(type));
     if (!value || !expected || !result)
         return problem(MPI_ERR_ARG, "origin_addr, compare_addr or result_addr is NULL");
-    int error = prepare(window, &target, type->size, type->size, NULL, &deed);
+    int error = prepare(window, &target, type->size, type->size, NULL, &deed.target, &deed.length);
     if (!deed.length)
         return error;
     memcpy(operand, value, deed.length);
     memcpy(operand + deed.length, expected, deed.length);
-    if (!is_near(window, target.rank, &deed))
+    if (!is_near(window, target.rank, &deed.target))
         return messages_request(window, target.rank, deed, BUFFER(operand, 2, type), BUFFER(result, 1, type),
                                 NULL);
     return do_atomically(window, target.rank, deed, BUFFER(operand, 2, type), BUFFER(result, 1, type));

@@ -260,7 +260,11 @@ int rma_flush(int rank, bool remote, struct window *window)
         return error;
     if (!(all ? window->lock_count : window->members[rank].lock))
         return problem(MPI_ERR_RMA_SYNC, "no passive epoch is open");
-    if (all || window->segment || !(window->members[rank].awaited || window->members[rank].has_unconfirmed))
+    if (likely(window->segment && !all)) {
+        keep_up(window);
+        return window_check_member(window, rank);
+    }
+    if (all || !(window->members[rank].awaited || window->members[rank].has_unconfirmed))
         keep_up(window);
     return flush_range(window, all ? 0 : rank, all ? window->comm->size : rank + 1, remote);
 }

@@ -28,8 +28,11 @@ static const struct channel_operations operations = {
 static struct connection *create(struct fabric *fabric, enum connection_state state)
 {
     struct connection *connection = memory_allocate(sizeof *connection);
-    *connection = (struct connection){
-        .channel.operations = &operations, .fabric = fabric, .socket = -1, .state = state};
+    *connection = (struct connection){.channel.operations = &operations,
+                                      .channel.framed_most = 2 * RECORD_PAYLOAD_LIMIT,
+                                      .fabric = fabric,
+                                      .socket = -1,
+                                      .state = state};
     DL_PREPEND(fabric->connections, connection);
     return connection;
 }

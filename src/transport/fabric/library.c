@@ -26,8 +26,6 @@ static char *const forced_settings[] = {
     "FI_NET_STAGING_SBUF_SIZE=0",
     /* Each of 1024 descriptors of operations would carry 16 KiB for tagged messages, which are not used. */
     "FI_TCP_MAX_RX_SIZE=128",
-    /* A message of up to 16 KiB then takes one system call to read. */
-    "FI_TCP_PREFETCH_RBUF_SIZE=17000",
 };
 
 /* None is ever freed, since another thread may be walking through it. */

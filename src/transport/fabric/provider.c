@@ -106,6 +106,7 @@ static bool open_first_that_serves(void *argument, char *problem)
         *provider = (struct provider){
             .info = find(candidate->name, listen_address),
             .uses_sockets = candidate->uses_sockets,
+            .signals_completions = candidate->uses_sockets && libfabric.version() < FI_VERSION(1, 18),
             .loses_data_on_reset = candidate->uses_sockets && libfabric.version() >= FI_VERSION(1, 20),
         };
         if (!provider->info)

@@ -18,6 +18,7 @@ struct provider {
     struct fabric_address address;
     int event_descriptor, completion_descriptor;
     bool uses_sockets;
+    bool signals_completions; /* see socket_move_signal */
     bool loses_data_on_reset; /* it gives a socket up at the first error, however much is still unread */
     uint64_t last_key;
 };

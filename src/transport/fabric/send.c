@@ -43,7 +43,7 @@ static bool holds_records(const struct sender *sender)
     return sender->waiting && sender->waiting->used > 0;
 }
 
-/* The provider tcp pays for each completion with two system calls. */
+/* An injected packet costs no completion. */
 static bool may_inject(const struct connection *connection, const struct packet *packet)
 {
     const struct provider *provider = &connection->fabric->provider;

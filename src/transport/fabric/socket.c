@@ -55,6 +55,16 @@ void socket_guard_listener(const void *address, size_t length)
     setsockopt(listener, IPPROTO_TCP, TCP_DEFER_ACCEPT, &(int){SILENT_STRANGER_SECONDS}, sizeof(int));
 }
 
+bool socket_move_signal(int from, int to)
+{
+    /* It was made just before the set, and is its only member. */
+    for (int descriptor = from - 1; descriptor >= 0; descriptor--) {
+        if (epoll_ctl(from, EPOLL_CTL_DEL, descriptor, NULL) == 0)
+            return epoll_ctl(to, EPOLL_CTL_ADD, descriptor, &(struct epoll_event){.events = EPOLLIN}) == 0;
+    }
+    return true;
+}
+
 int socket_adopt(const void *local, const void *remote, size_t length)
 {
     int socket = find(local, remote, length);

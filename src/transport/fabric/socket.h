@@ -36,3 +36,8 @@ struct lingering;
 void socket_linger(struct lingering **list, int socket);
 /* Lets go of those that are done or have waited too long. */
 void socket_reap_lingering(struct lingering **list);
+
+/* Up to libfabric 1.17, the provider writes to a socket for each completion, unless the last byte is unread,
+ * and reads it at the next poll. That socket is moved from its new epoll set to ours. Sleepers still wake,
+ * and only fi_trywait reads the byte, so a process that polls is spared both calls. */
+bool socket_move_signal(int from, int to);

@@ -219,7 +219,8 @@ static bool open_descriptors(struct fabric *fabric)
         if (epoll_ctl(fabric->transport.descriptor, EPOLL_CTL_ADD, sources[i],
                       &(struct epoll_event){.events = EPOLLIN}))
             return false;
-    return true;
+    return !fabric->provider.signals_completions ||
+           socket_move_signal(fabric->provider.completion_descriptor, fabric->transport.descriptor);
 }
 
 struct transport *fabric_transport_open(const struct transport_setup *setup, struct fabric_address *address,

@@ -17,6 +17,8 @@
 
 enum {
     GREETING_VERSION = 1,
+    FRAMED_MOST = 24 * 1024,
+    CROWDED_FRAMED_MOST = 64 * 1024, /* there a fetch makes the sender wait for a turn on a processor */
     LARGE_BULK = 256 * 1024,
     SMALL_BULK = 64 * 1024,
     LARGE_PAIRS = 32, /* a process that talks to more peers than this gives the others the small bulk area */
@@ -98,6 +100,7 @@ static struct pair *create(struct shared_transport *transport, int descriptor, e
 {
     struct pair *pair = memory_allocate(sizeof *pair);
     *pair = (struct pair){.channel.operations = &pair_operations,
+                          .channel.framed_most = transport->setup.crowded ? CROWDED_FRAMED_MOST : FRAMED_MOST,
                           .state = state,
                           .transport = transport,
                           .socket = descriptor,

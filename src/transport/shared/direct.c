@@ -16,7 +16,7 @@
 enum { REGION_ADDRESS, REGION_WITHDRAWALS };
 /* The low bits of a copy order's state; the rest count the orders. */
 enum { ORDER_OPEN = 1, ORDER_CLAIMED, ORDER_DONE, ORDER_FAILED, ORDER_STEP = 8 };
-enum { PAGE_BYTES = 4096, SHARED_COPY_LEAST = 64 * 1024, COPY_MOST = 8 * 1024 * 1024 };
+enum { PAGE_BYTES = 4096, SHARED_COPY_LEAST = 48 * 1024, COPY_MOST = 8 * 1024 * 1024 };
 #define HELP_SPIN_TIME (2 * MILLISECOND)
 
 bool pair_expose(struct channel *channel, const void *buffer, UNUSED size_t bytes, struct region *region)
@@ -101,6 +101,15 @@ static bool copy_together(struct pair *pair, uint64_t destination, uint64_t sour
            (helped || copy(pair, false, destination + their_start, source + their_start, their_bytes));
 }
 
+/* A process that has offered a message too is probably in an exchange, and then its peer is busy copying. */
+static bool may_get_help(const struct shared_transport *transport)
+{
+    for (const struct pair *pair = transport->pairs; pair; pair = pair->next)
+        if (pair->exposed)
+            return false;
+    return !transport->setup.crowded;
+}
+
 enum fetch_result pair_fetch(struct channel *channel, const struct region *region, void *destination,
                              size_t bytes, UNUSED void *cookie)
 {
@@ -111,7 +120,7 @@ enum fetch_result pair_fetch(struct channel *channel, const struct region *regio
     for (size_t done = 0, part; good && done < bytes; done += part) {
         part = bytes - done < COPY_MOST ? bytes - done : COPY_MOST;
         uint64_t to = (uintptr_t)destination + done, from = region->words[REGION_ADDRESS] + done;
-        if (part >= SHARED_COPY_LEAST && !pair->transport->setup.crowded)
+        if (part >= SHARED_COPY_LEAST && may_get_help(pair->transport))
             good = copy_together(pair, to, from, part, withdrawals);
         else
             good = copy(pair, false, to, from, part);

@@ -77,6 +77,7 @@ enum link_type {
      * transitively. A 1 brings a LINK_DEATH for each rank of that world that is gone. Worlds of other jobs
      * are ignored. */
     LINK_CONNECTION,
+    LINK_ECHO, /* comes back with its `value`, so mpiexec has heard all that came before */
     /* The job's table of names. Each is answered by LINK_NAMED. A name goes when its publisher ends. */
     LINK_PUBLISH,   /* the payload is the name, a NUL and the port */
     LINK_UNPUBLISH, /* the payload is the name */

@@ -172,8 +172,13 @@ static int64_t caution(const struct node *node, const struct circle *circle)
 {
     if (!is_own(node, circle))
         return node->setup.timeout;
-    bool hears_half = 2 * circle->census->present.total + circle->ended.total >= node->setup.size;
-    return hears_half || needs_vote(node, circle) ? 0 : node->setup.timeout;
+    if (needs_vote(node, circle))
+        return 0;
+    /* Some who answered may have ended since. Counting takes time, so the bound comes first. */
+    const struct ranks *present = &circle->census->present;
+    bool hears_half = 2 * present->total + circle->ended.total >= node->setup.size &&
+                      2 * count_live(circle, present) + circle->ended.total >= node->setup.size;
+    return hears_half ? 0 : node->setup.timeout;
 }
 
 static void judge(struct node *node, struct circle *circle)

@@ -60,6 +60,8 @@ uint32_t circle_next_live(const struct circle *circle, uint32_t from)
 
 static void tell_of_members(struct node *node, const struct circle *circle, struct run ranks, enum fate fate)
 {
+    if (circle->is_parting && fate_is_failure(fate))
+        fate = FATE_LEFT;
     for (uint32_t first; (first = ranks_next_inside(&circle->members, ranks.first)) < ranks.end;) {
         uint32_t end = ranks_next_outside(&circle->members, first);
         ranks.first = end < ranks.end ? end : ranks.end;

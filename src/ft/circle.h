@@ -16,7 +16,7 @@ struct circle {
     uint64_t world;
     struct ranks members; /* all of its own world; the partners in another */
     struct ranks ended, fates[FATE_COUNT];
-    bool supervised, entered, awaited;
+    bool supervised, entered, awaited, is_parting;
     /* Those lately declared silent. A partition may have kept that news from the other side, where they vote.
      */
     struct {

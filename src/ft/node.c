@@ -243,6 +243,13 @@ void node_connect(struct node *node, struct process_id partner, bool supervised,
     settle(node);
 }
 
+void node_set_parting(struct node *node, uint64_t world, bool parting)
+{
+    struct circle *circle = circle_find(node, world);
+    if (circle)
+        circle->is_parting = parting;
+}
+
 void node_disconnect(struct node *node, struct process_id partner, int64_t now)
 {
     begin(node, now);

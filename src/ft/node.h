@@ -80,6 +80,9 @@ void node_finalize(struct node *node, bool connected, int64_t now);
 
 /* Partners in other worlds. The failures of a `supervised` one are for the launcher to declare. */
 void node_connect(struct node *node, struct process_id partner, bool supervised, int64_t now);
+/* The partners in a world that is parting are still watched. But whatever ends them no longer ends this
+ * process: they have merely left. */
+void node_set_parting(struct node *node, uint64_t world, bool parting);
 void node_disconnect(struct node *node, struct process_id partner, int64_t now);
 
 /* This process is about to exit. `confidant` (NULL for none) is to get its news too. */

@@ -301,6 +301,13 @@ void service_connect(struct process_id partner, const struct world_key *key, con
     unlock();
 }
 
+void service_set_parting(uint64_t world, bool parting)
+{
+    lock();
+    node_set_parting(&node, world, parting);
+    unlock();
+}
+
 void service_disconnect(struct process_id partner)
 {
     node_disconnect(&node, partner, lock());

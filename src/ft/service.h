@@ -65,6 +65,8 @@ void service_finalize(bool connected);
  * started both. */
 void service_connect(struct process_id partner, const struct world_key *key, const struct member *member,
                      bool supervised);
+/* As node_set_parting. */
+void service_set_parting(uint64_t world, bool parting);
 void service_disconnect(struct process_id partner);
 
 /* The filter is called on any thread with the service's lock held, so it may call nothing here. */

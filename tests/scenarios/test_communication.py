@@ -23,7 +23,31 @@ def test_a_process_that_is_both_neighbours_keeps_its_blocks_apart(mpi, transport
     mpi.passes(2, "collectives", "follow_a_topology")
 
 
-@pytest.mark.parametrize("case", ["every_flavor_and_epoch", "atomics_lose_nothing", "target_may_compute", "mistakes"])
+def test_topologies(mpi, transport):
+    mpi.passes(7, "topologies")
+
+
+@pytest.mark.threads
+def test_requests(mpi, transport):
+    mpi.passes(2, "requests")
+
+
+@pytest.mark.parametrize("case", ["groups_agree_with_a_model", "groups_by_ranges", "every_constructor",
+                                  "a_duplicate_keeps_its_messages_apart", "intercommunicators"])
+def test_communicators(mpi, transport, case):
+    mpi.passes(6, "communicators", case)
+
+
+def test_shared_memory_ends_at_the_host(mpi):
+    mpi.passes(6, "communicators", "shared_memory_ends_at_the_host", options=["--virtual-hosts", 2])
+
+
+def test_objects_carry_info_attributes_names_and_handlers(mpi):
+    mpi.passes(2, "objects")
+
+
+@pytest.mark.parametrize("case", ["every_flavor_and_epoch", "atomics_lose_nothing", "requests_and_flushes",
+                                  "shared_parts_follow_each_other", "target_may_compute", "mistakes"])
 def test_windows(mpi, transport, case):
     mpi.passes(3, "windows", case)
 
@@ -37,6 +61,13 @@ def test_a_death_in_an_epoch_gives_errors(mpi, transport, case):
 @pytest.mark.parametrize("case", ["interleaved", "pointers", "external32", "mistakes"])
 def test_files(mpi, transport, case):
     mpi.passes(3, "files", case)
+    assert not list(mpi.folder.iterdir())
+
+
+@pytest.mark.parametrize("case", ["every_form_moves_its_block", "a_file_describes_itself",
+                                  "a_program_has_its_own_representation", "a_revoked_file_can_be_closed"])
+def test_file_forms(mpi, transport, case):
+    mpi.passes(3, "file_forms", case)
     assert not list(mpi.folder.iterdir())
 
 

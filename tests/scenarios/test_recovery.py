@@ -25,7 +25,8 @@ def test_the_service_thread_reports_deaths_and_revocations(mpi):
     assert outcome.status == 0 and len(set(outcome.stdout.split())) == 1
 
 
-@pytest.mark.parametrize("case", ["wildcards", "nonblocking", pytest.param("repeated", marks=pytest.mark.unsanitized)])
+@pytest.mark.parametrize("case", ["wildcards", "nonblocking", "older_acknowledgement",
+                                  pytest.param("repeated", marks=pytest.mark.unsanitized)])
 def test_recovery(mpi, transport, case):
     outcome = mpi.run(3, "survivor", case, options=CONTINUE)
     assert outcome.status == 0 and "check failed" not in outcome.stderr, outcome.stderr

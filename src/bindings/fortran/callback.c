@@ -90,14 +90,23 @@ void callback_handle_error(errhandler_function *function, void *handle, int *cod
 
 struct generalized {
     fortran_procedure *query, *release, *cancel;
-    MPI_Aint state;
+    MPI_Aint state, *variable;
 };
+
+/* The variable may have been a temporary, so it is touched only for a callback that assigns to its state. */
+static void pass_on_change(const struct generalized *request, MPI_Aint before)
+{
+    if (request->state != before)
+        *request->variable = request->state;
+}
 
 static int query_request(void *state, MPI_Status *status)
 {
     struct generalized *request = state;
     int code = MPI_SUCCESS;
+    MPI_Aint before = request->state;
     CALL3(request->query, &request->state, status, &code);
+    pass_on_change(request, before);
     return code;
 }
 
@@ -105,7 +114,9 @@ static int release_request(void *state)
 {
     struct generalized *request = state;
     int code = MPI_SUCCESS;
+    MPI_Aint before = request->state;
     CALL2(request->release, &request->state, &code);
+    pass_on_change(request, before);
     free(request);
     return code;
 }
@@ -114,15 +125,17 @@ static int cancel_request(void *state, int is_complete)
 {
     struct generalized *request = state;
     int code = MPI_SUCCESS;
+    MPI_Aint before = request->state;
     CALL3(request->cancel, &request->state, &is_complete, &code);
+    pass_on_change(request, before);
     return code;
 }
 
 int callback_grequest_start(fortran_procedure *query, fortran_procedure *release, fortran_procedure *cancel,
-                            MPI_Aint state, MPI_Request *request)
+                            MPI_Aint *state, MPI_Request *request)
 {
     struct generalized *copy =
-        memory_copy(&(struct generalized){query, release, cancel, state}, sizeof *copy);
+        memory_copy(&(struct generalized){query, release, cancel, *state, state}, sizeof *copy);
     int code = PMPI_Grequest_start(query_request, release_request, cancel_request, copy, request);
     if (code)
         free(copy);

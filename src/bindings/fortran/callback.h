@@ -11,7 +11,7 @@ errhandler_invoker callback_handle_error;
 
 /* The MPI functions whose callbacks carry their state, with Fortran's procedures and state. */
 int callback_grequest_start(fortran_procedure *query, fortran_procedure *release, fortran_procedure *cancel,
-                            MPI_Aint state, MPI_Request *request);
+                            MPI_Aint *state, MPI_Request *request);
 int callback_register_datarep(const char *name, fortran_procedure *read, fortran_procedure *write,
                               fortran_procedure *extent, MPI_Aint state);
 int callback_register_datarep_c(const char *name, fortran_procedure *read, fortran_procedure *write,

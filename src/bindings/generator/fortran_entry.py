@@ -140,6 +140,8 @@ class Shim:
             return f"loan_section(&scratch, {name}, {str(kind == 'buffer').lower()})"
         if kind == "attribute":
             return self._convert_attribute(parameter)
+        if kind == "state" and self.function.name == "MPI_Grequest_start":
+            return name
         if kind == "state":
             return f"*{name}" if self.is_wrapped else f"(void *)(MPI_Aint)*{name}"
         return "&(void *){NULL}" if kind == "detached" and not self.modern else name

@@ -35,7 +35,8 @@ class Parameter:
         constant = "const " if self.direction == "in" else ""
         if self.kind.name == "range":
             return f"int {self.name}[][3]"
-        if family is Family.STATUS or family is Family.STRING:
+        # GCC warns of MPI_UNWEIGHTED, which is a small address, where a parameter is declared as an array.
+        if family is Family.STATUS or family is Family.STRING or self.kind.name == "weight":
             return f"{constant}{c_type} *{self.name}"
         if self.is_array:
             return f"{constant}{c_type} {self.name}[]"

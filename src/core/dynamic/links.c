@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "core/coll/coll.h"
 #include "core/dynamic/dynamic.h"
+#include "core/dynamic/petition.h"
 #include "core/dynamic/port.h"
 #include "core/engine/engine.h"
 #include "core/runtime/home.h"
@@ -56,6 +57,7 @@ static void count_world(struct process *process, int change)
     if (bond->count != (change > 0))
         return;
     world_count += change;
+    service_set_parting(bond->id.world, change < 0);
     home_tell((struct link_message){.type = LINK_CONNECTION, .value = change > 0, .subject = bond->id}, NULL,
               0);
     if (change < 0)
@@ -146,7 +148,9 @@ int links_disconnect(struct comm *comm)
         progress_wait(&waiter);
     coll_barrier(comm, &coll_blocking);
     if (count_strangers(comm, count_world, -1)) {
-        /* mpiexec has heard from every member before any goes on, and perhaps ends badly. */
+        /* Before any member goes on, and perhaps ends badly, mpiexec and every member know of the parting. */
+        if (home.link >= 0)
+            petition_send(LINK_ECHO, NULL, 0, &(struct answer){0});
         coll_barrier(comm, &coll_blocking);
         while (has_unsent_frames(comm))
             progress_wait(&waiter);

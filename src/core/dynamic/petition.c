@@ -46,7 +46,7 @@ static void deliver(struct errand *errand)
 
 void dynamic_hear(const struct link_message *message, const void *payload, size_t bytes)
 {
-    if (message->type != LINK_SPAWNED && message->type != LINK_NAMED)
+    if (message->type != LINK_SPAWNED && message->type != LINK_NAMED && message->type != LINK_ECHO)
         return;
     struct delivery *delivery = memory_zeroed(1, sizeof *delivery);
     *delivery = (struct delivery){{.run = deliver}, message->value, {.subject = message->subject}};

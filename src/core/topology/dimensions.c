@@ -1,4 +1,5 @@
-/* MPI_Dims_create: of all ways to factor a number, the one whose largest and smallest factors are closest. */
+/* MPI_Dims_create: of all ways to factor a number, the one whose largest and smallest factors are closest. Of
+ * equals, it takes the one whose smallest factor is largest, as MPICH does. */
 #include "core/runtime/problem.h"
 #include "core/topology/topology.h"
 
@@ -36,7 +37,8 @@ static void factor(struct search *search, int place, int rest)
 {
     if (place == search->count) {
         int spread = search->trial[0] - search->trial[place - 1];
-        if (spread < search->best_spread) {
+        if (spread < search->best_spread ||
+            (spread == search->best_spread && search->trial[0] > search->best[0])) {
             search->best_spread = spread;
             memcpy(search->best, search->trial, sizeof search->best);
         }
@@ -50,8 +52,8 @@ static void factor(struct search *search, int place, int rest)
         if (rest % divisor || compare_power(divisor, left, rest) < 0)
             continue;
         search->trial[place] = divisor;
-        /* To be better, every later factor must be at least this; a larger divisor leaves still less. */
-        int least = search->trial[0] - search->best_spread + 1;
+        /* To be as good, every later factor must be at least this; a larger divisor leaves still less. */
+        int least = search->trial[0] - search->best_spread;
         if (least > 1 && compare_power(least, left - 1, rest / divisor) > 0)
             return;
         factor(search, place + 1, rest / divisor);

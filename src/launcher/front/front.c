@@ -169,6 +169,9 @@ static void hear_rank(struct rank *rank, const struct link_message *message, con
     case LINK_CONNECTION:
         hear_connection(rank, message);
         break;
+    case LINK_ECHO:
+        job_tell_rank(rank, *message, NULL, 0);
+        break;
     case LINK_PUBLISH:
     case LINK_UNPUBLISH:
     case LINK_LOOKUP:

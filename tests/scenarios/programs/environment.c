@@ -9,6 +9,11 @@ static void sessions(void)
         MPI_Comm comm;
         int count = 1;
         MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
+        char name[MPI_MAX_PSET_NAME_LEN];
+        int sets = 0, length = sizeof name;
+        MPI_Session_get_num_psets(session, MPI_INFO_NULL, &sets);
+        MPI_Session_get_nth_pset(session, MPI_INFO_NULL, 1, &length, name);
+        CHECK(sets >= 2 && strcmp(name, "mpi://SELF") == 0);
         MPI_Group_from_session_pset(session, "mpi://WORLD", &group);
         MPI_Comm_create_from_group(group, "test", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &comm);
         MPI_Allreduce(MPI_IN_PLACE, &count, 1, MPI_INT, MPI_SUM, comm);
@@ -62,6 +67,15 @@ static void tools(void)
     MPI_T_cvar_read(handle, text);
     CHECK(strcmp(text, "5s") == 0 && count == 3);
     CHECK_EQUAL(MPI_T_cvar_write(handle, "1s"), MPI_T_ERR_CVAR_SET_NEVER);
+    MPI_T_cvar_handle_free(&handle);
+    MPI_T_cvar_get_num(&count);
+    for (int i = 0; i < count; i++) {
+        char name[64];
+        int length = sizeof name, described = 0;
+        MPI_T_cvar_get_info(i, name, &length, NULL, NULL, NULL, NULL, &described, NULL, NULL);
+        CHECK(MPI_T_cvar_get_index(name, &index) == MPI_SUCCESS && index == i && described > 1);
+    }
+    CHECK_EQUAL(MPI_T_cvar_handle_alloc(count, NULL, &handle, &index), MPI_T_ERR_INVALID_INDEX);
     MPI_T_finalize();
 }
 

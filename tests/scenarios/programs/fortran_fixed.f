@@ -6,8 +6,9 @@ c     mpif.h in the fixed source form: callbacks, strings, special addresses.
       integer types(1), one(1), whole, st(MPI_STATUS_SIZE)
       integer(MPI_ADDRESS_KIND) at(1), val
       character*20 text
+      volatile val
       logical flag
-      external append
+      external append, count_call, describe
       call MPI_INIT(e)
       call MPI_COMM_RANK(MPI_COMM_WORLD, rank, e)
       n = rank + 1
@@ -43,7 +44,29 @@ c     mpif.h in the fixed source form: callbacks, strings, special addresses.
       if (x(2) .ne. 1 - rank .or. st(MPI_TAG) .ne. 7) stop 6
       call MPI_COMM_FREE(dup, e)
       if (dup .ne. MPI_COMM_NULL .or. MPI_WTIME() .le. 0) stop 7
+      val = 40
+      call MPI_GREQUEST_START(describe, count_call, count_call, val,
+     &     q(1), e)
+      call MPI_GREQUEST_COMPLETE(q(1), e)
+      call MPI_WAIT(q(1), st, e)
+      if (val .ne. 41 .or. st(MPI_TAG) .ne. 40) stop 9
       call MPI_FINALIZE(e)
+      end
+
+      subroutine describe(state, st, e)
+      include 'mpif.h'
+      integer(MPI_ADDRESS_KIND) state
+      integer st(MPI_STATUS_SIZE), e
+      st(MPI_TAG) = int(state)
+      e = MPI_SUCCESS
+      end
+
+      subroutine count_call(state, e)
+      include 'mpif.h'
+      integer(MPI_ADDRESS_KIND) state
+      integer e
+      state = state + 1
+      e = MPI_SUCCESS
       end
 
       subroutine append(left, right, n, datatype)

@@ -121,6 +121,27 @@ static void nonblocking(void)
     CHECK(flag == 2 && size_of(survivors) == 2);
 }
 
+static void older_acknowledgement(void)
+{
+    MPI_Group acknowledged;
+    int is_revoked = 0;
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+    if (world_rank == 2)
+        raise(SIGKILL);
+    CHECK_CLASS(MPIX_Comm_agree(MPI_COMM_WORLD, &(int){1}), MPIX_ERR_PROC_FAILED);
+    for (int expected = 0, size; expected < 2; expected++) {
+        MPIX_Comm_failure_get_acked(MPI_COMM_WORLD, &acknowledged);
+        MPI_Group_size(acknowledged, &size);
+        CHECK_EQUAL(size, expected);
+        MPIX_Comm_failure_ack(MPI_COMM_WORLD);
+    }
+    CHECK_CLASS(MPIX_Comm_agree(MPI_COMM_WORLD, &(int){1}), MPI_SUCCESS);
+    if (world_rank == 0)
+        MPIX_Comm_revoke(MPI_COMM_WORLD);
+    while (!is_revoked)
+        MPIX_Comm_is_revoked(MPI_COMM_WORLD, &is_revoked);
+}
+
 static long count_descriptors(void)
 {
     long count = 0;
@@ -151,7 +172,8 @@ static void repeated(void)
 
 int main(int argc, char **argv)
 {
-    const struct test_case cases[] = {CASE(loop), CASE(verdict), CASE(wildcards), CASE(nonblocking),
-                                      CASE(repeated)};
+    const struct test_case cases[] = {
+        CASE(loop),    CASE(verdict), CASE(wildcards), CASE(nonblocking), CASE(older_acknowledgement),
+        CASE(repeated)};
     return RUN_CASES(argc, argv, MPI_THREAD_SINGLE, cases);
 }

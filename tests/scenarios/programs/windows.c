@@ -97,6 +97,48 @@ static void atomics_lose_nothing(void)
     }
 }
 
+static void requests_and_flushes(void)
+{
+    int next = (world_rank + 1) % world_size;
+    for (int flavor = 0; flavor < 2; flavor++) {
+        long *cells, former[2], back[2];
+        MPI_Request requests[2];
+        MPI_Win window = make(flavor, &cells);
+        MPI_Win_lock_all(0, window);
+        MPI_Rput((long[]){5, 6}, 2, MPI_LONG, next, 3, 2, MPI_LONG, window, requests);
+        MPI_Wait(requests, MPI_STATUS_IGNORE);
+        MPI_Win_flush_all(window);
+        MPI_Raccumulate((long[]){2, 3}, 2, MPI_LONG, next, 3, 2, MPI_LONG, MPI_PROD, window, &requests[0]);
+        MPI_Rget_accumulate((long[]){11, 11}, 2, MPI_LONG, former, 2, MPI_LONG, next, 3, 2, MPI_LONG, MPI_MAX,
+                            window, &requests[1]);
+        MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+        MPI_Get_accumulate(NULL, 0, MPI_LONG, back, 2, MPI_LONG, next, 3, 2, MPI_LONG, MPI_NO_OP, window);
+        MPI_Win_flush_local(next, window);
+        CHECK(former[0] == 10 && former[1] == 18 && back[0] == 11 && back[1] == 18);
+        MPI_Win_flush_all(window);
+        MPI_Barrier(MPI_COMM_WORLD);
+        MPI_Win_sync(window);
+        CHECK(cells[2] == 0 && cells[3] == 11 && cells[4] == 18 && cells[5] == 0);
+        MPI_Win_unlock_all(window);
+        MPI_Win_free(&window);
+    }
+}
+
+static void shared_parts_follow_each_other(void)
+{
+    long *cells, *first;
+    MPI_Win window = make(2, &cells);
+    MPI_Aint size;
+    int unit;
+    MPI_Win_shared_query(window, 0, &size, &unit, &first);
+    CHECK(size == CELLS * sizeof(long) && unit == sizeof(long) && cells == first + (long)world_rank * CELLS);
+    *cells = 1 + world_rank;
+    MPI_Win_fence(0, window);
+    for (int rank = 0; rank < world_size; rank++)
+        CHECK_EQUAL(first[(long)rank * CELLS], 1 + rank);
+    MPI_Win_free(&window);
+}
+
 static void target_may_compute(void)
 {
     long *cells;
@@ -127,7 +169,13 @@ static void mistakes(void)
 
 static void revoke_and_free(MPI_Win window)
 {
+    MPI_Group failed;
+    int size = 0, is_revoked = 0;
+    MPIX_Win_get_failed(window, &failed);
+    MPI_Group_size(failed, &size);
     MPIX_Win_revoke(window);
+    MPIX_Win_is_revoked(window, &is_revoked);
+    CHECK(size == 1 && is_revoked);
     CHECK_CLASS(MPI_Win_lock(MPI_LOCK_SHARED, 0, 0, window), MPIX_ERR_REVOKED);
     CHECK_CLASS(MPI_Win_free(&window), MPI_SUCCESS);
     puts("freed");
@@ -172,6 +220,7 @@ static void fence_partner_dies(void)
 int main(int argc, char **argv)
 {
     const struct test_case cases[] = {CASE(every_flavor_and_epoch), CASE(atomics_lose_nothing),
+                                      CASE(requests_and_flushes),   CASE(shared_parts_follow_each_other),
                                       CASE(target_may_compute),     CASE(mistakes),
                                       CASE(lock_holder_dies),       CASE(fence_partner_dies)};
     return RUN_CASES(argc, argv, MPI_THREAD_SINGLE, cases);

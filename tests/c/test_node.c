@@ -1,0 +1,136 @@
+/* One node of the control plane, in situations that whole jobs meet only by a race. */
+#include "base/clock.h"
+#include "ft/node.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+
+#include <cmocka.h>
+
+enum { OWN_WORLD = 7, OTHER_WORLD = 8 };
+#define TIMEOUT SECOND
+
+static struct {
+    struct node node;
+    int64_t now;
+    struct datagram question; /* the last to `friend` */
+    struct process_id friend;
+    int accusations, endings, fates[FATE_COUNT];
+} rig;
+
+static void note_question(struct node *node, const struct datagram *datagram)
+{
+    (void)node;
+    if (process_id_equal(datagram->to, rig.friend) && datagram->kind == DATAGRAM_ROLL)
+        rig.question = *datagram;
+}
+
+static void note_fate(struct node *node, uint64_t world, struct run ranks, enum fate fate)
+{
+    (void)node, (void)world;
+    rig.fates[fate] += (int)(ranks.end - ranks.first);
+}
+
+static void note_ending(struct node *node, const struct ending_news *ending, bool in_scope)
+{
+    (void)node, (void)ending;
+    rig.endings += in_scope;
+}
+
+static void note_accusation(struct node *node, struct process_id process)
+{
+    (void)node, (void)process;
+    rig.accusations++;
+}
+
+static void create(uint32_t rank, uint32_t size)
+{
+    static const struct node_driver driver = {
+        .send = note_question, .ended = note_fate, .ending = note_ending, .accuse = note_accusation};
+    rig = (__typeof__(rig)){.now = SECOND};
+    node_create(&rig.node, &(struct node_setup){{OWN_WORLD, rank}, size, TIMEOUT, PARTITION_ANCHOR, &driver},
+                rig.now);
+}
+
+static int destroy(void **state)
+{
+    (void)state;
+    node_destroy(&rig.node);
+    return 0;
+}
+
+static void hear(struct datagram datagram)
+{
+    datagram.to = rig.node.setup.self;
+    node_receive(&rig.node, &datagram, datagram_bytes(&datagram), rig.now);
+}
+
+static void run_until(int64_t time)
+{
+    while (rig.node.deadline <= time)
+        node_tick(&rig.node, rig.now = rig.node.deadline);
+    rig.now = time;
+}
+
+/* Of five, ranks 3 and 4 hear only each other. The majority must get its accusations in first. */
+static void a_dead_rank_does_not_count_as_heard(void **state)
+{
+    (void)state;
+    create(4, 5);
+    rig.friend = (struct process_id){OWN_WORLD, 3};
+    run_until(rig.now + TIMEOUT - TIMEOUT / 8);
+    assert_int_equal(rig.question.kind, DATAGRAM_ROLL);
+    int64_t called = rig.question.value;
+    hear((struct datagram){DATAGRAM_PRESENT, .from = rig.friend, .value = called});
+    node_report(&rig.node, rig.friend, FATE_SILENT, false, rig.now);
+    run_until(called + TIMEOUT + TIMEOUT / 4);
+    assert_int_equal(rig.accusations, 0);
+    run_until(called + 3 * TIMEOUT);
+    assert_true(rig.accusations >= 3);
+}
+
+static void hear_from_partner(bool is_parting, struct fact fact)
+{
+    create(0, 1);
+    for (uint64_t rank = 0; rank < 2; rank++)
+        node_connect(&rig.node, (struct process_id){OTHER_WORLD, rank}, true, rig.now);
+    node_set_parting(&rig.node, OTHER_WORLD, is_parting);
+    hear((struct datagram){DATAGRAM_FACTS, .fact_count = 1, .from = {OTHER_WORLD, 1}, .value = 1,
+                           .facts = {fact}});
+}
+
+static const struct fact quit = {FACT_ENDING, ENDING_BY_QUIT, .origin = {OTHER_WORLD, 0}};
+
+static void a_quit_crosses_to_a_connected_world(void **state)
+{
+    (void)state;
+    hear_from_partner(false, quit);
+    assert_int_equal(rig.endings, 1);
+}
+
+static void a_quit_does_not_cross_a_parting(void **state)
+{
+    (void)state;
+    hear_from_partner(true, quit);
+    assert_int_equal(rig.endings, 0);
+    assert_int_equal(rig.fates[FATE_LEFT], 2);
+}
+
+static void a_crash_beyond_a_parting_is_no_failure(void **state)
+{
+    (void)state;
+    hear_from_partner(true, (struct fact){FACT_FATE, FATE_CRASHED, .world = OTHER_WORLD, .end = 1});
+    assert_int_equal(rig.fates[FATE_CRASHED], 0);
+    assert_int_equal(rig.fates[FATE_LEFT], 1);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_teardown(a_dead_rank_does_not_count_as_heard, destroy),
+        cmocka_unit_test_teardown(a_quit_crosses_to_a_connected_world, destroy),
+        cmocka_unit_test_teardown(a_quit_does_not_cross_a_parting, destroy),
+        cmocka_unit_test_teardown(a_crash_beyond_a_parting_is_no_failure, destroy)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -72,10 +72,10 @@ enum link_type {
      * and "env=NAME=VALUE", and perhaps "wdir=ABSOLUTE" and "host=A,B". From success on, the asker is
      * connected to the new world. */
     LINK_SPAWN,
-    /* This rank is now (`value` 1) or no longer (0) connected to `subject.world`. Two worlds are connected
+    /* `value` is this rank's link_bond with `subject.world`. Two worlds are connected
      * while a live rank of either says so. Endings of everyone and LINK_DEATH follow that relation,
-     * transitively. A 1 brings a LINK_DEATH for each rank of that world that is gone. Worlds of other jobs
-     * are ignored. */
+     * transitively. Connecting brings a LINK_DEATH for each rank of that world that is gone. Worlds of other
+     * jobs are ignored. */
     LINK_CONNECTION,
     LINK_ECHO, /* comes back with its `value`, so mpiexec has heard all that came before */
     /* The job's table of names. Each is answered by LINK_NAMED. A name goes when its publisher ends. */
@@ -101,6 +101,12 @@ enum link_type {
     LINK_NAMED, /* answers the request with the same `value`; the payload is the port, or empty for a refusal
                  */
     LINK_TYPE_COUNT,
+};
+
+enum link_bond {
+    LINK_BOND_NONE,
+    LINK_BOND_CONNECTED,
+    LINK_BOND_PARTING, /* not connected, but still to be told of that world's exits, as orderly ones */
 };
 
 struct link_message {

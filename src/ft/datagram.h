@@ -51,6 +51,7 @@ enum datagram_kind {
 enum datagram_flag {
     DATAGRAM_LEAVING = 1,  /* the sender needs no more news */
     DATAGRAM_CREDIBLE = 2, /* ROLL: the caller hears answers, so there is no need for a second call */
+    DATAGRAM_PARTED = 4,   /* FACTS: the sender is disconnecting from the receiver, or has done so */
 };
 
 enum { DATAGRAM_FACT_LIMIT = 24 }; /* keeps it within one Ethernet frame */

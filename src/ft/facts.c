@@ -58,16 +58,6 @@ static bool is_well_formed(const struct fact *fact)
     return fact->kind != FACT_ENDING || fact->code < ENDING_REASONS;
 }
 
-/* An ending of everyone that comes from a parting world ends that world alone. */
-static bool stops_at_parting(struct node *node, const struct fact *fact)
-{
-    struct circle *circle = circle_find(node, node->informant.world);
-    if (fact->kind != FACT_ENDING || fact->world || !circle || !circle->is_parting)
-        return false;
-    circle_note_fate(node, circle, (struct run){0, RANKS_NONE - 1}, FATE_LEFT);
-    return true;
-}
-
 void facts_learn(struct node *node, struct fact fact)
 {
     if (!is_well_formed(&fact))
@@ -76,7 +66,7 @@ void facts_learn(struct node *node, struct fact fact)
         learn_fate(node, &fact);
         return;
     }
-    if (stops_at_parting(node, &fact) || !gossip_log(node, fact))
+    if (!gossip_log(node, fact))
         return;
     if (fact.kind == FACT_ENDING && fact.number == 0) {
         learn_ending(node, &fact);

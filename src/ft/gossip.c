@@ -148,8 +148,11 @@ static const struct entry *first_after(const struct node *node, int64_t number)
 
 static void send_facts(struct node *node, struct edge *edge)
 {
+    const struct circle *circle = circle_find(node, edge->peer.world);
+    bool parted = !circle || circle->is_parting || !circle->members.total;
     struct datagram datagram = {.kind = DATAGRAM_FACTS,
-                                .flags = node->leaving ? DATAGRAM_LEAVING : 0,
+                                .flags =
+                                    (node->leaving ? DATAGRAM_LEAVING : 0) | (parted ? DATAGRAM_PARTED : 0),
                                 .from = node->setup.self,
                                 .to = edge->peer};
     const struct entry *entry = first_after(node, edge->noted);

@@ -67,11 +67,23 @@ enum fate node_fate_of(const struct node *node, struct process_id process)
     return FATE_LIVE;
 }
 
+/* An ending of everyone that comes from a disconnected world ends that world alone. */
+static bool stops_at_parting(struct node *node, const struct datagram *datagram, const struct fact *fact)
+{
+    if (fact->kind != FACT_ENDING || fact->world || !(datagram->flags & DATAGRAM_PARTED))
+        return false;
+    struct circle *circle = circle_find(node, datagram->from.world);
+    if (circle && circle != node->circles)
+        circle_note_fate(node, circle, (struct run){0, RANKS_NONE - 1}, FATE_LEFT);
+    return true;
+}
+
 static void hear_facts(struct node *node, const struct datagram *datagram)
 {
     bool was_level = gossip_is_level_with(node, datagram->from);
     for (uint32_t i = 0; i < datagram->fact_count; i++)
-        facts_learn(node, datagram->facts[i]);
+        if (!stops_at_parting(node, datagram, &datagram->facts[i]))
+            facts_learn(node, datagram->facts[i]);
     if (was_level)
         gossip_hear_noted(node, datagram->from, node->log_length);
     /* First, so that the answer can say that this node is leaving. */

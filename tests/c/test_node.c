@@ -14,7 +14,7 @@ enum { OWN_WORLD = 7, OTHER_WORLD = 8 };
 static struct {
     struct node node;
     int64_t now;
-    struct datagram question; /* the last to `friend` */
+    struct datagram question; /* the last roll call or facts for `friend` */
     struct process_id friend;
     int accusations, endings, fates[FATE_COUNT];
 } rig;
@@ -22,7 +22,8 @@ static struct {
 static void note_question(struct node *node, const struct datagram *datagram)
 {
     (void)node;
-    if (process_id_equal(datagram->to, rig.friend) && datagram->kind == DATAGRAM_ROLL)
+    if (process_id_equal(datagram->to, rig.friend) &&
+        (datagram->kind == DATAGRAM_ROLL || datagram->kind == DATAGRAM_FACTS))
         rig.question = *datagram;
 }
 
@@ -96,8 +97,8 @@ static void hear_from_partner(bool is_parting, struct fact fact)
     for (uint64_t rank = 0; rank < 2; rank++)
         node_connect(&rig.node, (struct process_id){OTHER_WORLD, rank}, true, rig.now);
     node_set_parting(&rig.node, OTHER_WORLD, is_parting);
-    hear((struct datagram){DATAGRAM_FACTS, .fact_count = 1, .from = {OTHER_WORLD, 1}, .value = 1,
-                           .facts = {fact}});
+    hear((struct datagram){DATAGRAM_FACTS, is_parting ? DATAGRAM_PARTED : 0, .fact_count = 1,
+                           .from = {OTHER_WORLD, 1}, .value = 1, .facts = {fact}});
 }
 
 static const struct fact quit = {FACT_ENDING, ENDING_BY_QUIT, .origin = {OTHER_WORLD, 0}};
@@ -117,6 +118,24 @@ static void a_quit_does_not_cross_a_parting(void **state)
     assert_int_equal(rig.fates[FATE_LEFT], 2);
 }
 
+static void a_quit_does_not_reach_one_that_has_disconnected(void **state)
+{
+    (void)state;
+    create(0, 1);
+    rig.friend = (struct process_id){OTHER_WORLD, 0};
+    node_connect(&rig.node, rig.friend, true, rig.now);
+    node_set_parting(&rig.node, OTHER_WORLD, true);
+    node_announce(&rig.node, &(struct ending_news){rig.node.setup.self, ENDING_BY_QUIT, 0, true}, NULL, 0,
+                  rig.now);
+    struct datagram news = rig.question;
+    assert_int_equal(news.fact_count, 1);
+    destroy(state);
+    create(0, 1);
+    news.from.world = OTHER_WORLD;
+    hear(news);
+    assert_int_equal(rig.endings, 0);
+}
+
 static void a_crash_beyond_a_parting_is_no_failure(void **state)
 {
     (void)state;
@@ -131,6 +150,7 @@ int main(void)
         cmocka_unit_test_teardown(a_dead_rank_does_not_count_as_heard, destroy),
         cmocka_unit_test_teardown(a_quit_crosses_to_a_connected_world, destroy),
         cmocka_unit_test_teardown(a_quit_does_not_cross_a_parting, destroy),
+        cmocka_unit_test_teardown(a_quit_does_not_reach_one_that_has_disconnected, destroy),
         cmocka_unit_test_teardown(a_crash_beyond_a_parting_is_no_failure, destroy)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -25,6 +25,14 @@ def test_a_disconnected_child_ends_alone(mpi, ending, status):
     assert outcome.stderr.count("\n") == status
 
 
+@pytest.mark.parametrize("ending, status", [("exit", 1), ("quit", 0)])
+def test_parents_that_are_still_disconnecting_neither_end_nor_wait(mpi, ending, status):
+    (mpi.folder / "go").touch()
+    for _ in range(40):
+        outcome = mpi.run(3, "family", "child_leaves", env={"ENDING": ending}, options=["--failure-timeout", "off"])
+        assert (outcome.status, outcome.stdout) == (status, "the parent finishes\n" * 3)
+
+
 # Rules: FINAL-5
 @pytest.mark.unsanitized
 def test_a_long_wait_for_another_world_is_explained(mpi):

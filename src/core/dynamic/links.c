@@ -15,6 +15,7 @@
 struct bond {
     struct process_id id;
     int count;
+    int partners; /* of a world: its processes that have a bond */
     struct process *process;
     UT_hash_handle hh;
 };
@@ -50,18 +51,25 @@ static void drop_bond(struct bond *bond)
     free(bond);
 }
 
+static struct bond *bond_of_world(const struct process *process)
+{
+    return bond_of((struct process_id){process->contact.id.world, WHOLE_WORLD});
+}
+
+static void tell_mpiexec(const struct bond *world, enum link_bond state)
+{
+    home_tell((struct link_message){.type = LINK_CONNECTION, .value = state, .subject = world->id}, NULL, 0);
+}
+
 static void count_world(struct process *process, int change)
 {
-    struct bond *bond = bond_of((struct process_id){process->contact.id.world, WHOLE_WORLD});
+    struct bond *bond = bond_of_world(process);
     bond->count += change;
     if (bond->count != (change > 0))
         return;
     world_count += change;
     service_set_parting(bond->id.world, change < 0);
-    home_tell((struct link_message){.type = LINK_CONNECTION, .value = change > 0, .subject = bond->id}, NULL,
-              0);
-    if (change < 0)
-        drop_bond(bond);
+    tell_mpiexec(bond, change > 0 ? LINK_BOND_CONNECTED : LINK_BOND_PARTING);
 }
 
 static void count_process(struct process *process, int change)
@@ -70,6 +78,8 @@ static void count_process(struct process *process, int change)
     bond->count += change;
     if (bond->count != (change > 0))
         return;
+    struct bond *world = bond_of_world(process);
+    world->partners += change;
     if (change > 0) {
         process_retain(process);
         service_connect(bond->id, &process->contact.key, &process->member,
@@ -77,6 +87,10 @@ static void count_process(struct process *process, int change)
         if (process->state != PROCESS_LIVE)
             service_report(bond->id, process->state == PROCESS_FAILED ? FATE_CRASHED : FATE_LEFT);
         return;
+    }
+    if (!world->partners) {
+        tell_mpiexec(world, LINK_BOND_NONE);
+        drop_bond(world);
     }
     service_disconnect(bond->id);
     engine_disconnect(process);

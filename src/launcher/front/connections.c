@@ -7,6 +7,7 @@
 struct connection {
     const struct rank *rank;
     uint64_t world;
+    bool is_parting;
     struct connection *next;
 };
 
@@ -25,11 +26,12 @@ static void drop(const struct rank *rank, uint64_t world)
     }
 }
 
-void connections_set(const struct rank *rank, uint64_t world, bool connected)
+void connections_set(const struct rank *rank, uint64_t world, enum link_bond bond)
 {
     drop(rank, world);
-    if (connected)
-        connections = memory_copy(&(struct connection){rank, world, connections}, sizeof *connections);
+    if (bond != LINK_BOND_NONE)
+        connections = memory_copy(&(struct connection){rank, world, bond == LINK_BOND_PARTING, connections},
+                                  sizeof *connections);
 }
 
 void connections_drop(const struct rank *rank)
@@ -45,10 +47,18 @@ void connections_mark(struct world *world)
         grew = false;
         for (const struct connection *connection = connections; connection; connection = connection->next) {
             struct world *near = connection->rank->world, *far = job_find_world(connection->world);
-            if (far && near->is_marked != far->is_marked)
+            if (far && !connection->is_parting && near->is_marked != far->is_marked)
                 grew = near->is_marked = far->is_marked = true;
         }
     }
+}
+
+void connections_tell_parting(const struct rank *dead)
+{
+    for (const struct connection *connection = connections; connection; connection = connection->next)
+        if (connection->is_parting && connection->world == dead->world->id)
+            job_tell_rank(connection->rank, (struct link_message){LINK_DEATH, LINK_CAUSE_ENDED, 0, dead->id},
+                          NULL, 0);
 }
 
 bool connections_hold(const struct world *world)

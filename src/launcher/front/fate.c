@@ -53,6 +53,7 @@ static void tell_survivors(const struct rank *dead)
     for (const struct world *world = job.worlds; world; world = world->hh.next)
         if (world->is_marked && !world->is_ending)
             services_tell_death(dead, every_rank_of(world->id));
+    connections_tell_parting(dead);
 }
 
 /* Takes the line, which is NULL for a loss that has been told already. */

@@ -131,7 +131,7 @@ static void hear_connection(struct rank *rank, const struct link_message *messag
     if (!other)
         return;
     connections_set(rank, other->id, message->value);
-    for (uint32_t i = 0; message->value && i < other->size; i++)
+    for (uint32_t i = 0; message->value == LINK_BOND_CONNECTED && i < other->size; i++)
         if (other->ranks[i].is_gone)
             services_tell_death(&other->ranks[i], rank->id);
 }

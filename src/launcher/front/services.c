@@ -26,7 +26,7 @@ static void answer_spawner(struct world *world, const char *refusal)
     world->spawner.world = 0;
     if (!spawner || spawner->is_gone)
         return;
-    connections_set(spawner, world->id, !refusal);
+    connections_set(spawner, world->id, refusal ? LINK_BOND_NONE : LINK_BOND_CONNECTED);
     job_tell_rank(spawner, answer, refusal, refusal ? strnlen(refusal, 1000) : 0);
 }
 

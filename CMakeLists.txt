@@ -29,6 +29,10 @@ target_compile_definitions(exeunt_common INTERFACE _GNU_SOURCE EXEUNT_VERSION="$
 # GCC packs neighbouring fields into vectors, and a wide load of narrow stores stalls the small-message path.
 target_compile_options(exeunt_common INTERFACE
   $<$<COMPILE_LANG_AND_ID:C,GNU>:-fno-tree-slp-vectorize -fno-plt -fno-semantic-interposition>)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  # Without it, a prefetch for writing only reads.
+  target_compile_options(exeunt_common INTERFACE $<$<COMPILE_LANGUAGE:C>:-mprfchw>)
+endif()
 target_link_libraries(exeunt_common INTERFACE Threads::Threads PkgConfig::SODIUM m)
 
 include(cmake/Sanitize.cmake)

@@ -42,6 +42,7 @@ struct pair {
     struct channel channel;
     enum pair_state state;
     uint32_t reserved_bytes;
+    uint32_t to_claim, claimed; /* bytes of the bulk area, after the last that was written */
     struct ring_end in, out;
     struct side *mine, *theirs;
     bool wants_room;

@@ -107,3 +107,10 @@ static inline void ring_consume(struct ring_end *end)
     atomic_store_explicit(&end->ring->bulk_consumed, end->bulk_bytes, memory_order_release);
     atomic_store_explicit(&end->ring->cells_consumed, ++end->cells, memory_order_release);
 }
+
+/* A hint that the producer will write these bytes of the bulk area, counted from its position. */
+static inline void ring_claim(const struct ring_end *end, uint32_t first, uint32_t bytes)
+{
+    for (uint32_t offset = first; offset < first + bytes; offset += RING_BULK_ALIGNMENT)
+        __builtin_prefetch(end->bulk + ((end->bulk_bytes + offset) & (end->bulk_size - 1)), 1);
+}

@@ -16,6 +16,7 @@
 
 /* A message is cut into pieces so that the receiver copies one out while the sender copies the next in. */
 enum { SMALL_PIECE = 4096, PIECES = 8, EVENTS_AT_ONCE = 64 };
+enum { MOST_CLAIMED = 24 * 1024, CLAIMED_AT_ONCE = 1024 };
 /* A waker does not fence between publishing and looking for a sleeper, so each can miss the other's last
  * store. A sleeper therefore looks again after this time, when any such store has long been visible. */
 #define SETTLING_TIME (1 * MILLISECOND)
@@ -49,12 +50,34 @@ static uint32_t piece_for(const struct pair *pair, size_t wanted)
     return (uint32_t)(wanted < piece ? wanted : piece);
 }
 
+/* The peer has read the bulk area last, so each line of it must cross back before it can be written. A
+ * process that has sent a message of several pieces claims the lines for another while it has nothing to do.
+ */
+static void expect_another(struct pair *pair, size_t bytes)
+{
+    pair->claimed = 0;
+    if (bytes > pair->to_claim && !pair->transport->setup.crowded)
+        pair->to_claim = bytes < MOST_CLAIMED ? (uint32_t)bytes : MOST_CLAIMED;
+}
+
+static void claim_some(struct pair *pair)
+{
+    ring_claim(&pair->out, pair->claimed, CLAIMED_AT_ONCE);
+    pair->claimed += CLAIMED_AT_ONCE;
+    if (pair->claimed >= pair->to_claim)
+        pair->to_claim = 0;
+}
+
 static bool reserve(struct channel *channel, size_t wanted, struct frame_space *space)
 {
     struct pair *pair = container_of(channel, struct pair, channel);
     if (unlikely(pair->state != PAIR_OPEN))
         return false;
-    pair->reserved_bytes = likely(wanted <= SMALL_PIECE) ? (uint32_t)wanted : piece_for(pair, wanted);
+    pair->reserved_bytes = (uint32_t)wanted;
+    if (unlikely(wanted > SMALL_PIECE)) {
+        pair->reserved_bytes = piece_for(pair, wanted);
+        expect_another(pair, wanted);
+    }
     pair->wants_room = !ring_reserve(&pair->out, pair->reserved_bytes, space);
     return !pair->wants_room;
 }
@@ -117,6 +140,8 @@ static bool poll_pairs(struct transport *transport)
             busy = true;
         else if (unlikely(pair->exposed))
             busy |= pair_help(pair);
+        else if (unlikely(pair->to_claim))
+            claim_some(pair);
     }
     return busy;
 }

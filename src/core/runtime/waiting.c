@@ -17,9 +17,12 @@ enum { POLLS_PER_LOOK = 128 }; /* reading the clock costs as much as several pol
 #define CROWDED_YIELD_TIME (1 * MILLISECOND)
 #define STALL_TIME (50 * MILLISECOND)
 /* A yield to a process that computes loses a whole time slice, whereas a sleeper that is woken runs at once.
- * So after a yield that took this long, waiters go straight to sleep for a while. */
+ * That is no loss to a rank that computes too, and sleeping would leave processors idle. So waiters go
+ * straight to sleep, for a while, only when long yields have taken nearly all of the time. */
 #define LONG_YIELD (1 * MILLISECOND)
-#define YIELD_BAN (30 * MILLISECOND)
+#define LOSS_JUDGED (8 * MILLISECOND)
+#define YIELD_BAN (100 * MILLISECOND)
+enum { LOSS_TO_REST = 8 };
 
 static int64_t yields_banned_until;
 /* One sleeper watches the descriptors; the others wait for the generation to change. */
@@ -95,6 +98,19 @@ static bool sleep_for(int64_t longest)
     return woken;
 }
 
+static void note_long_yield(int64_t began, int64_t ended)
+{
+    static int64_t since, lost;
+    if (!lost)
+        since = began;
+    lost += ended - began;
+    if (lost < LOSS_JUDGED)
+        return;
+    if (lost > LOSS_TO_REST * (ended - since - lost))
+        yields_banned_until = ended + YIELD_BAN;
+    lost = 0;
+}
+
 static void yield(int64_t now)
 {
     struct gate_pause pause = {0};
@@ -104,7 +120,7 @@ static void yield(int64_t now)
     int64_t after = clock_now();
     gate_resume(pause);
     if (after - now > LONG_YIELD)
-        yields_banned_until = after + YIELD_BAN;
+        note_long_yield(now, after);
 }
 
 /* Called when the last poll found nothing. Returns whether anything happened. */

@@ -51,7 +51,7 @@ static uint32_t piece_for(const struct pair *pair, size_t wanted)
 }
 
 /* The peer has read the bulk area last, so each line of it must cross back before it can be written. A
- * process that has sent a message of several pieces claims the lines for another while it has nothing to do.
+ * process that has sent a longer message claims the lines for another while it has nothing to do.
  */
 static void expect_another(struct pair *pair, size_t bytes)
 {
@@ -74,7 +74,7 @@ static bool reserve(struct channel *channel, size_t wanted, struct frame_space *
     if (unlikely(pair->state != PAIR_OPEN))
         return false;
     pair->reserved_bytes = (uint32_t)wanted;
-    if (unlikely(wanted > SMALL_PIECE)) {
+    if (unlikely(wanted > CLAIMED_AT_ONCE)) {
         pair->reserved_bytes = piece_for(pair, wanted);
         expect_another(pair, wanted);
     }

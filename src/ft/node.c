@@ -142,7 +142,9 @@ void node_receive(struct node *node, const struct datagram *datagram, size_t byt
         node_answer(node, datagram, DATAGRAM_FENCED);
     else if (fate != FATE_SILENT)
         dispatch(node, datagram);
-    if (datagram->flags & DATAGRAM_LEAVING)
+    /* Other datagrams excuse nobody: facts may be on their way behind them, and need an answer. */
+    if (datagram->flags & DATAGRAM_LEAVING &&
+        (datagram->kind == DATAGRAM_FACTS || datagram->kind == DATAGRAM_NOTED))
         gossip_excuse(node, datagram->from);
     else if ((fate == FATE_LEFT || (node->leaving && fate == FATE_LIVE)) && datagram->kind == DATAGRAM_PING)
         gossip_confide(node, datagram->from); /* it has missed the news */

@@ -76,14 +76,15 @@ static void end_for_error(struct error_owner *owner, bool whole_job, const char 
         errhandler_hooks.abort(exists ? &owner->object : NULL, message, code);
 }
 
-static void run_handler(struct error_owner *owner, const char *explanation, int code)
+/* Returns the code as the user's function has left it. */
+static int run_handler(struct error_owner *owner, const char *explanation, int code)
 {
     const struct errhandler *handler = handler_of(owner);
     if (handler == &errors_return)
-        return;
+        return code;
     if (!handler->function) {
         end_for_error(owner, handler == &errors_are_fatal, explanation, code);
-        return;
+        return code;
     }
     /* The function may free the object and the handler. */
     errhandler_invoker *invoke = handler->invoke;
@@ -96,6 +97,7 @@ static void run_handler(struct error_owner *owner, const char *explanation, int 
     struct gate_pause pause = gate_suspend();
     invoke(function, handle, &code);
     gate_resume(pause);
+    return code;
 }
 
 static const char *describe(int code)
@@ -129,8 +131,8 @@ int errhandler_raise(struct object *object, const char *function, int code)
         owner = (struct error_owner *)object;
     else if (object && object->kind == OBJECT_ERRHANDLER)
         owner = &unborn;
-    run_handler(owner, explanation, code);
-    return result;
+    int left = run_handler(owner, explanation, code);
+    return left == code ? result : left;
 }
 
 struct errhandler *errhandler_retain(struct errhandler *errhandler)

@@ -13,9 +13,24 @@
 
 static const char *const set_names[] = {"mpi://WORLD", "mpi://SELF"};
 
-int session_open(UNUSED struct info *info, struct errhandler *errhandler, struct session **result)
+/* Every session gets the highest, whichever it asks for. */
+static int check_thread_level(const struct info *info)
+{
+    static const char *const levels[] = {"MPI_THREAD_SINGLE", "MPI_THREAD_FUNNELED", "MPI_THREAD_SERIALIZED",
+                                         "MPI_THREAD_MULTIPLE"};
+    const char *wanted = info_find(info, "thread_level");
+    for (size_t i = 0; i < array_length(levels); i++)
+        if (!wanted || strcmp(wanted, levels[i]) == 0)
+            return MPI_SUCCESS;
+    return problem(MPI_ERR_INFO_VALUE, "thread_level is '%.100s', which is no level of thread support",
+                   wanted);
+}
+
+int session_open(struct info *info, struct errhandler *errhandler, struct session **result)
 {
     int error = errhandler_check_kind(errhandler, OBJECT_SESSION);
+    if (!error)
+        error = check_thread_level(info);
     if (!error)
         error = lifecycle_add_user();
     if (error)

@@ -1,5 +1,5 @@
 /* MPI_Dims_create: of all ways to factor a number, the one whose largest and smallest factors are closest. Of
- * equals, it takes the one whose smallest factor is largest, as MPICH does. */
+ * equals, it takes the one whose smaller factors are largest, as MPICH does. */
 #include "core/runtime/problem.h"
 #include "core/topology/topology.h"
 
@@ -32,13 +32,20 @@ static int compare_power(int base, int exponent, int number)
     return (power > number) - (power < number);
 }
 
+static bool wins_tie(const struct search *search)
+{
+    int place = search->count - 1;
+    while (place > 0 && search->trial[place] == search->best[place])
+        place--;
+    return search->trial[place] > search->best[place];
+}
+
 /* NOLINTNEXTLINE(misc-no-recursion): at most MOST_FACTORS deep */
 static void factor(struct search *search, int place, int rest)
 {
     if (place == search->count) {
         int spread = search->trial[0] - search->trial[place - 1];
-        if (spread < search->best_spread ||
-            (spread == search->best_spread && search->trial[0] > search->best[0])) {
+        if (spread < search->best_spread || (spread == search->best_spread && wins_tie(search))) {
             search->best_spread = spread;
             memcpy(search->best, search->trial, sizeof search->best);
         }

@@ -3,6 +3,11 @@
 
 static void sessions(void)
 {
+    MPI_Info info;
+    MPI_Info_create(&info);
+    MPI_Info_set(info, "thread_level", "MPI_THREAD_MANY");
+    CHECK_CLASS(MPI_Session_init(info, MPI_ERRORS_RETURN, &(MPI_Session){0}), MPI_ERR_INFO_VALUE);
+    MPI_Info_free(&info);
     for (int round = 0; round < 2; round++) {
         MPI_Session session;
         MPI_Group group;
@@ -84,6 +89,8 @@ static int handled;
 static void remember(MPI_Comm *comm, int *code, ...)
 {
     handled = *comm == MPI_COMM_WORLD ? *code : -1;
+    if (*code == MPI_ERR_TAG)
+        *code = MPI_SUCCESS;
 }
 
 static void errors(void)
@@ -101,6 +108,7 @@ static void errors(void)
     MPI_Error_string(handled, text, &length);
     CHECK(error_class > MPIX_ERR_REVOKED && class_of(handled) == error_class && strcmp(text, "our own") == 0);
     CHECK(MPI_Bcast(&code, 1, MPI_INT, 5, MPI_COMM_WORLD) == MPI_ERR_ROOT && handled == MPI_ERR_ROOT);
+    CHECK(MPI_Send(NULL, 0, MPI_INT, 0, -7, MPI_COMM_WORLD) == MPI_SUCCESS && handled == MPI_ERR_TAG);
     MPI_Finalize();
 }
 

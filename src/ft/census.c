@@ -282,6 +282,9 @@ void census_hear(struct node *node, const struct datagram *datagram)
     } else if (datagram->from.world != own->world || node->setup.timeout == NEVER) {
         return;
     } else if (datagram->kind == DATAGRAM_BALLOT) {
+        /* Judges that keep splitting the pledges could go on for long, so the higher ones wait. */
+        if (own->census && datagram->from.rank < node_rank(node))
+            own->census->ballot_at = node->now + node->setup.timeout;
         if (pledge(node, (uint32_t)datagram->from.rank))
             node_answer(node, datagram, DATAGRAM_PLEDGE);
     } else {

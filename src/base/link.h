@@ -60,7 +60,7 @@ enum link_type {
     LINK_ENDED,
     LINK_EXPELLED, /* the others go on without this rank, which exits; LINK_EXPLAIN has said why */
     LINK_EVENT,    /* the payload is a struct link_event */
-    LINK_FAULT,    /* the fault numbered `value` has fired here; the payload names the call or point */
+    LINK_FAULT,    /* the fault numbered `value` has fired here; the payload is a struct link_fault */
     LINK_EXPLAIN,  /* the payload is a line that the verdict quotes if this rank then leaves for an error */
     /* `subject` has been silent for the failure timeout. This is a request: the launcher settles partitions,
      * spares a rank that a debugger holds, and kills the subject. Nobody has failed until LINK_DEATH or
@@ -143,6 +143,11 @@ struct link_welcome {
 struct link_event {
     int64_t time; /* since the epoch */
     struct event event;
+};
+
+struct link_fault {
+    int64_t time;   /* since the epoch. The others may learn of a death before mpiexec reads this */
+    char where[80]; /* the call or point */
 };
 
 /* What a rank tells the others of itself. The launcher does not look inside. */

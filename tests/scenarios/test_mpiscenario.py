@@ -6,7 +6,7 @@ import sys
 from xml.etree import ElementTree
 
 import pytest
-from mpiscenario import scenario
+from mpiscenario import events, scenario, story
 
 pytestmark = pytest.mark.unsanitized
 HEAD = 'version = 1\nprogram = "actor"\nranks = 2\n'
@@ -48,7 +48,7 @@ def test_a_file_from_another_system_reads_the_same(mpi):
     (QUIET + "faults = ['kill rank=0 at=MPI_Bcast']", "never fired"),
     (QUIET + "policy = 'continue'\nfaults = ['kill rank=1 at=MPI_Finalize', 'kill rank=0 at=MPI_Init']\n"
      "[expect]\nsame_output = true", "-0 hi"),
-    (HEAD + "arguments = ['init', 'recv=0']\n[expect]\ndeadline = '300ms'", "is in MPI_Recv"),
+    (HEAD + "arguments = ['init', 'recv=0']\n[expect]\ndeadline = '2s'", "is in MPI_Recv"),
     ("version = 1\nprogram = 'mktemp'", "left /")])
 def test_each_expectation_can_fail(mpi, text, words):
     outcome = run_text(mpi, text, "--junit", "junit.xml")
@@ -124,6 +124,21 @@ def test_the_timeline_shows_a_recovery_and_keeps_names_as_text(mpi):
     assert re.search(r"rank 2: .*(<td>[\d.]+ .?s\s*</td>){4}", page) and page.count('<rect class="life"') == 8
     phases = [event["ph"] for event in json.loads((mpi.folder / "trace.json").read_text())["traceEvents"]]
     assert phases.count("M") == 5 and phases.count("X") > 100
+
+
+def test_a_fault_is_logged_with_the_time_at_which_it_fired(mpi):
+    mpi.act(3, "init return barrier use=self 2@sum 2@sum use=world recv=2 finalize", options=[
+        "--on-failure", "continue", "--events", "log", "--inject",
+        "freeze-launcher rank=2 at=MPI_Allreduce for=500ms; kill rank=2 at=MPI_Allreduce:2"])
+    _, kill = story.incidents(events.read(mpi.folder / "log"), 2)
+    assert kill.cause.fields["action"] == "kill" and kill.cause.time < kill.detected
+
+
+def test_an_exit_that_mpiexec_heard_of_last_is_dated_by_the_first_news():
+    incident, = story.incidents([
+        events.Event(1, "learn-failure", (0, 0), (0, 1), None, {}), events.Event(2, "shrink", (0, 0), None, None, {}),
+        events.Event(3, "exit", (0, 1), None, None, {"orderly": False})], 2)
+    assert (incident.cause.time, incident.detected, incident.recovered) == (1, 1, 2)
 
 
 def test_the_timeline_takes_a_log_of_the_simulator(mpi):

@@ -1,6 +1,6 @@
 """What a log tells: the spans of time in which ranks agreed, and how each fault was found, spread and survived."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Iterator
 
 from .events import Event, Process
@@ -46,11 +46,14 @@ def agreements(events: list[Event]) -> Iterator[tuple[Event, Event]]:
 def _causes(events: list[Event]) -> Iterator[Event]:
     """Faults, and the endings that no fault explains."""
     explained = set()
+    first_news = {event.subject: event.time for event in reversed(events) if event.name == "learn-failure"}
     for event in events:
         is_ending = event.name in ("quit", "abort") or (event.name == "exit" and not event.fields.get("orderly"))
         if event.name == "fault" or (is_ending and event.process not in explained):
             explained.add(event.process)
-            yield event
+            # mpiexec logs an exit when it hears of it, which may be after the ranks have.
+            latest = first_news.get(event.process, event.time) if event.name == "exit" else event.time
+            yield replace(event, time=min(event.time, latest))
 
 
 def incidents(events: list[Event], limit: int) -> list[Incident]:

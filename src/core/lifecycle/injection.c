@@ -82,14 +82,14 @@ static void act(struct fault *fault, bool on_service_thread)
 
 static void fire(int index, const char *name, uint64_t occurrence)
 {
-    char where[80] = "";
+    struct link_fault report = {.time = clock_now() - home.welcome.epoch};
     if (atomic_exchange(&triggers[index].has_fired, true))
         return;
     if (name)
-        snprintf(where, sizeof where, "%s:%llu", name, (unsigned long long)occurrence);
+        snprintf(report.where, sizeof report.where, "%s:%llu", name, (unsigned long long)occurrence);
     else
-        snprintf(where, sizeof where, "%s %s", gate.occupied ? "in" : "in or after", gate.call);
-    home_tell((struct link_message){.type = LINK_FAULT, .value = index}, where, strlen(where));
+        snprintf(report.where, sizeof report.where, "%s %s", gate.occupied ? "in" : "in or after", gate.call);
+    home_tell((struct link_message){.type = LINK_FAULT, .value = index}, &report, sizeof report);
     act(&list.faults[index], !name);
 }
 

@@ -10,8 +10,8 @@ enum { EVENTS_VERSION = 1 };
 
 static FILE *log_file;
 
-/* Takes the fields. Each line is flushed, so that the log outlives a front end that is killed. */
-static void put(int64_t time, const struct rank *rank, const char *event, json_t *fields)
+/* Each line is flushed, so that the log outlives a front end that is killed. */
+void events_write_at(int64_t time, const struct rank *rank, const char *event, json_t *fields)
 {
     json_t *line = json_pack("{s:f, s:s}", "time", (double)time * 1e-9, "event", event);
     if (rank)
@@ -33,7 +33,8 @@ void events_open(const char *path)
     log_file = fopen(path, "we");
     if (!log_file)
         system_fail(STATUS_USAGE, "cannot write the event log %s: %m", path);
-    put(0, NULL, "log", json_pack("{s:s, s:i}", "format", "exeunt-events", "version", EVENTS_VERSION));
+    events_write_at(0, NULL, "log",
+                    json_pack("{s:s, s:i}", "format", "exeunt-events", "version", EVENTS_VERSION));
 }
 
 json_t *events_text(const char *text)
@@ -55,7 +56,7 @@ void events_write(const struct rank *rank, const char *event, const char *format
     va_start(arguments, format);
     json_t *fields = json_vpack_ex(NULL, 0, format, arguments);
     va_end(arguments);
-    put(clock_now() - job.epoch, rank, event, fields);
+    events_write_at(clock_now() - job.epoch, rank, event, fields);
 }
 
 static void name_process(json_t *fields, const char *key, struct process_id id)
@@ -77,10 +78,10 @@ void events_relay(const struct rank *rank, const char *payload, size_t bytes)
     if (event->kind == EVENT_CALLED || event->kind == EVENT_PASSED) {
         bool is_call = event->kind == EVENT_CALLED;
         if (event->context < (is_call ? CALL_COUNT : POINT_COUNT))
-            put(report.time, rank, event_name(event->kind),
-                json_pack("{s:s, s:I}", "name",
-                          is_call ? call_name(event->context) : point_name(event->context), "count",
-                          (json_int_t)event->value));
+            events_write_at(report.time, rank, event_name(event->kind),
+                            json_pack("{s:s, s:I}", "name",
+                                      is_call ? call_name(event->context) : point_name(event->context),
+                                      "count", (json_int_t)event->value));
         return;
     }
     char context[20];
@@ -89,5 +90,5 @@ void events_relay(const struct rank *rank, const char *payload, size_t bytes)
         json_pack("{s:I, s:s*}", "value", (json_int_t)event->value, "comm", event->context ? context : NULL);
     name_process(fields, "subject", event->subject);
     name_process(fields, "from", event->informant);
-    put(report.time, rank, event_name(event->kind), fields);
+    events_write_at(report.time, rank, event_name(event->kind), fields);
 }

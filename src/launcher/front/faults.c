@@ -43,15 +43,19 @@ static void freeze_self(int64_t duration)
     ev_now_update(EV_DEFAULT);
 }
 
-void faults_hear(const struct rank *rank, int index, const char *where, size_t bytes)
+void faults_hear(const struct rank *rank, int index, const char *payload, size_t bytes)
 {
-    if (index < 0 || index >= list.count || states[index].has_fired)
+    struct link_fault report;
+    if (index < 0 || index >= list.count || states[index].has_fired || bytes != sizeof report)
         return;
+    memcpy(&report, payload, sizeof report);
     const struct fault *fault = &list.faults[index];
     states[index].has_fired = true;
     states[index].rank = rank->id;
-    events_write(rank, "fault", "{s:i, s:s, s:o, s:s%}", "number", index + 1, "action",
-                 fault_action_name(fault->action), "fault", events_text(fault->text), "where", where, bytes);
+    events_write_at(report.time, rank, "fault",
+                    json_pack("{s:i, s:s, s:o, s:s%}", "number", index + 1, "action",
+                              fault_action_name(fault->action), "fault", events_text(fault->text), "where",
+                              report.where, strnlen(report.where, sizeof report.where)));
     job_tell_hosts(
         (struct wire_message){
             WIRE_TELL, 0, every_rank_of(rank->id.world), {.type = LINK_FIRED, .value = index}},

@@ -7,5 +7,5 @@
 /* Exits for a fault that is malformed. */
 void faults_prepare(uint32_t world_size);
 /* A LINK_FAULT. */
-void faults_hear(const struct rank *rank, int index, const char *where, size_t bytes);
+void faults_hear(const struct rank *rank, int index, const char *payload, size_t bytes);
 void faults_report_unfired(void);

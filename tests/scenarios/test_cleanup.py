@@ -37,8 +37,10 @@ class Resources:
         self.job.finish(orphans=True)
 
     def kill_all_at_once(self):
+        # The front end goes last: its death would orphan the others' process group, which wakes them.
+        pids = sorted(self.job.processes(), key=lambda pid: pid == self.job.process.pid)
         for number in (signal.SIGSTOP, signal.SIGKILL):
-            for pid in self.job.processes():
+            for pid in pids:
                 self.mpi.kill(pid, number)
         self.job.finish(orphans=True)
 

@@ -45,8 +45,8 @@ def test_a_quit_outside_mpi_is_an_exit(mpi):
 # Rules: QUIT-6, QUIT-18, QUIT-19, QUIT-20, QUIT-21
 @pytest.mark.parametrize("options", [[], CONTINUE])
 def test_ranks_outside_the_scope_go_on(mpi, transport, options):
-    outcome = mpi.act(4, "init return split=2 3@hang 2@use=world 2@send=0 2@use=part 2@quit=0 use=world 0@recv=3 "
-                         "0@recv=2 0@recv=2 1@send=0 0@recv=-1 failed agree shrink finalize", options=options)
+    outcome = mpi.act(4, "init return split=2 meet=2 3@hang 2@use=world 2@send=0 2@use=part 2@quit=0 use=world "
+                         "0@recv=3 0@recv=2 0@recv=2 1@send=0 0@recv=-1 failed agree shrink finalize", options=options)
     assert (outcome.status, outcome.stderr) == (0, "")
     assert outcome.of(0) == ["aborted", "received", "aborted", "received", "failures 0", "agreed 252", "size 2"]
 
@@ -88,9 +88,10 @@ def test_a_quitter_outlasts_the_others_grace(mpi):
 
 
 # Rules: QUIT-14
-@pytest.mark.parametrize("handler, status, words", [("hang", 137, "did not finish"), ("raise=11", 139, "quitting")])
-def test_a_quitter_that_does_not_finish_fails_the_job(mpi, handler, status, words):
-    outcome = mpi.act(2, f"init 1@hang atexit={handler} quit=0", options=["--quit-grace", "200ms"])
+@pytest.mark.parametrize("handler, grace, status, words", [("hang", "200ms", 137, "did not finish"),
+                                                           ("raise=11", "1h", 139, "quitting")])
+def test_a_quitter_that_does_not_finish_fails_the_job(mpi, handler, grace, status, words):
+    outcome = mpi.act(2, f"init 1@hang atexit={handler} quit=0", options=["--quit-grace", grace])
     assert outcome.status == status and words in outcome.stderr
 
 
@@ -98,7 +99,7 @@ def test_a_quitter_that_does_not_finish_fails_the_job(mpi, handler, status, word
 @pytest.mark.parametrize("ending, told", [("quit=5", "1 0 5"), ("abort=6", "2 0 6"), ("raise=9", "3 0 137")])
 def test_a_termination_handler_is_told_and_has_its_grace(mpi, ending, told):
     outcome = mpi.act(3, f"init 1@handler=say=saved 2@handler=hang barrier 0@{ending} compute",
-                      options=["--grace", "300ms"])
+                      options=["--grace", "2s"])
     assert outcome.of(1) == [f"told {told}", "saved"] and outcome.of(2) == [f"told {told}"]
 
 

@@ -42,7 +42,7 @@ def test_what_the_dead_had_sent_arrives_before_the_error(mpi, transport, flag):
 
 # Rules: RECOVER-4
 def test_a_revocation_passes_ranks_that_compute(mpi, transport):
-    outcome = mpi.act(8, "init return barrier 0@revoke 2@recv=3 2@touch=go await=go send=0 finalize", options=CONTINUE)
+    outcome = mpi.act(8, "init return meet=0 0@revoke 2@recv=3 2@touch=go await=go send=0 finalize", options=CONTINUE)
     assert outcome.status == 0 and outcome.of(2) == ["revoked"] * 2
 
 

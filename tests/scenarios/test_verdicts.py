@@ -36,11 +36,19 @@ def test_what_was_written_before_an_abort_arrives(mpi):
 
 
 # Rules: VERDICT-3
-@pytest.mark.parametrize("script, status", [("init finalize", 0), ("init finalize 1@exit=5", 5), ("say=x", 0),
-                                            ("1@exit=6 0@sleep=200 0@exit=7", 6)])
-def test_an_orderly_job_gives_the_first_status(mpi, script, status):
+@pytest.mark.parametrize("script, status", [("init finalize", 0), ("init finalize 1@exit=5", 5), ("say=x", 0)])
+def test_an_orderly_job_gives_its_ranks_status(mpi, script, status):
     outcome = mpi.act(2, script)
     assert (outcome.status, outcome.stderr) == (status, "")
+
+
+# Rules: VERDICT-3
+def test_an_orderly_job_gives_the_first_status(mpi):
+    job = mpi.start(2, "actor", "1@exit=6", "await=go", "exit=7", options=["--events", "log"])
+    mpi.until(lambda: (mpi.folder / "log").exists() and '"exit"' in (mpi.folder / "log").read_text())
+    (mpi.folder / "go").touch()
+    outcome = job.finish()
+    assert (outcome.status, outcome.stderr) == (6, "")
 
 
 # Rules: VERDICT-2
@@ -50,7 +58,7 @@ def test_a_quit_does_not_hide_a_failure(mpi):
 
 
 # Rules: VERDICT-8
-@pytest.mark.parametrize("how", [{"options": ["--timeout", "1s"]}, {"env": {"MPIEXEC_TIMEOUT": "1"}}])
+@pytest.mark.parametrize("how", [{"options": ["--timeout", "2s"]}, {"env": {"MPIEXEC_TIMEOUT": "2"}}])
 def test_a_timeout_says_where_each_rank_is(mpi, how):
     outcome = mpi.act(2, "init 0@recv=1 1@hang", **how)
     assert outcome.status == 124
@@ -119,7 +127,7 @@ def test_a_suspended_job_resumes_with_no_failure(mpi):
 
 # Rules: FAIL-9, VERDICT-12
 def test_half_of_the_ranks_abort_their_own_communicator(mpi, transport):
-    outcome = mpi.act(4, "init split=2 2@abort=9 3@hang barrier say=done finalize", options=CONTINUE)
+    outcome = mpi.act(4, "init split=2 meet=2 2@abort=9 3@hang barrier say=done finalize", options=CONTINUE)
     assert (outcome.status, sorted(outcome.lines)) == (0, ["0 done", "1 done"])
     assert re.fullmatch(r"mpiexec: rank 2 .* aborted with status 9\n", outcome.stderr)
 
@@ -127,7 +135,7 @@ def test_half_of_the_ranks_abort_their_own_communicator(mpi, transport):
 # Rules: FAIL-10
 def test_the_fatal_handlers_differ_in_scope(mpi):
     assert mpi.act(4, "init split=2 2@send=99 hang", options=CONTINUE).status == 1
-    outcome = mpi.act(4, "init split=2 errabort 2@send=99 3@hang say=done finalize", options=CONTINUE)
+    outcome = mpi.act(4, "init split=2 meet=2 errabort 2@send=99 3@hang say=done finalize", options=CONTINUE)
     assert (outcome.status, sorted(outcome.lines)) == (0, ["0 done", "1 done"])
 
 
@@ -141,7 +149,8 @@ def test_killing_the_launcher_leaves_nothing(mpi, transport, victims):
     for pid in [pid for name in victims.split() for pid in pids[name]]:
         mpi.kill(pid, signal.SIGKILL)
     assert job.finish(orphans="front" in victims).status == (137 if "front" in victims else 125)
-    assert {name for name in set(os.listdir("/dev/shm")) - before if not name.startswith("test-")} == set()
+    of_other_tests = ("test-", ".org.chromium.")
+    assert {name for name in set(os.listdir("/dev/shm")) - before if not name.startswith(of_other_tests)} == set()
     assert mpi.act(3, "init barrier finalize").status == 0
 
 

@@ -108,6 +108,21 @@ static int split(int size)
     return error;
 }
 
+/* Rank `ender` goes on once all have come here. After a barrier, its ending could catch others still inside.
+ */
+static void meet(int ender)
+{
+    int size = 0;
+    char name[32];
+    MPI_Comm_size(MPI_COMM_WORLD, &size);
+    snprintf(name, sizeof name, "touch=met-%d", world_rank);
+    perform(name);
+    for (int rank = 0; rank < size && world_rank == ender; rank++) {
+        snprintf(name, sizeof name, "await=met-%d", rank);
+        perform(name);
+    }
+}
+
 static int shrink(void)
 {
     int size = 0, error = MPIX_Comm_shrink(comm, &comm);
@@ -238,6 +253,8 @@ static void perform(const char *step)
             usleep(1000);
     } else if (IS("touch")) {
         close(creat(value, 0600));
+    } else if (IS("meet")) {
+        meet(number);
     } else if (IS("daemon")) {
         leave_a_daemon();
     } else if (IS("register")) {

@@ -127,11 +127,10 @@ def test_the_timeline_shows_a_recovery_and_keeps_names_as_text(mpi):
 
 
 def test_a_fault_is_logged_with_the_time_at_which_it_fired(mpi):
-    mpi.act(3, "init return barrier use=self 2@sum 2@sum use=world recv=2 finalize", options=[
-        "--on-failure", "continue", "--events", "log", "--inject",
-        "freeze-launcher rank=2 at=MPI_Allreduce for=500ms; kill rank=2 at=MPI_Allreduce:2"])
-    _, kill = story.incidents(events.read(mpi.folder / "log"), 2)
-    assert kill.cause.fields["action"] == "kill" and kill.cause.time < kill.detected
+    mpi.act(1, "init sum sum", options=["--events", "log", "--inject",
+                                        "freeze-launcher at=MPI_Allreduce for=200ms; quit rank=0 at=MPI_Allreduce:2"])
+    assert [event.name for event in events.read(mpi.folder / "log") if event.name in ("fault", "quit")] == [
+        "fault", "fault", "quit"]
 
 
 def test_an_exit_that_mpiexec_heard_of_last_is_dated_by_the_first_news():

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import time
 from pathlib import Path
 
@@ -65,6 +66,13 @@ class Mpi:
     def passes(self, ranks, program, *arguments, **how):
         outcome = self.run(ranks, program, *arguments, **how)
         assert (outcome.status, outcome.stderr) == (0, ""), outcome.stdout + outcome.stderr
+        return outcome
+
+    def recovers(self, ranks, program, *arguments, options=(), **how):
+        """A job that may lose ranks to SIGKILL. Its status would hide any other crash, so its messages are read."""
+        outcome = self.run(ranks, program, *arguments, options=["--on-failure", "continue", *options], **how)
+        assert outcome.status == 0, outcome.stderr
+        assert not re.search("check failed|Sanitizer|died of signal (?!9 )", outcome.stderr), outcome.stderr
         return outcome
 
 

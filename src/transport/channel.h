@@ -36,7 +36,8 @@ enum fetch_result {
 struct channel {
     const struct channel_operations *operations;
     void *owner;
-    uint32_t framed_most; /* a longer contiguous message arrives sooner if it is fetched */
+    uint32_t framed_most;   /* a longer contiguous message arrives sooner if it is fetched */
+    uint32_t attached_from; /* one this long arrives sooner as an attachment; 0 if the channel takes none */
 };
 
 struct channel_operations {
@@ -46,6 +47,9 @@ struct channel_operations {
     bool (*reserve)(struct channel *channel, size_t wanted, struct frame_space *space);
     /* Sends the frame just reserved. Once flushed is true, it arrives even if this process exits at once. */
     void (*commit)(struct channel *channel);
+    /* Does the same, and sends at most `framed_most` bytes behind the frame, straight from the buffer. Keep
+     * the buffer until withdraw is true of the region. */
+    void (*attach)(struct channel *channel, const void *buffer, size_t bytes, struct region *region);
     /* Pushes out committed frames that the channel holds back to batch them. True when it holds none. NULL
      * where commit never holds one back. */
     bool (*flush)(struct channel *channel);
@@ -78,6 +82,11 @@ struct channel_events {
     void *(*accepted)(struct channel *channel, struct process_id peer);
     /* The frame is valid during the call only. */
     void (*received)(struct channel *channel, const void *header, const void *payload, size_t payload_bytes);
+    /* The frame just received has an attachment. Returns where it is to go, or NULL to leave that to the
+     * channel. No other frame comes before attached. */
+    void *(*place)(struct channel *channel, size_t bytes);
+    /* The channel's own memory is valid during the call only. */
+    void (*attached)(struct channel *channel, const void *attachment, size_t bytes);
     void (*fetched)(struct channel *channel, void *cookie, bool succeeded);
     /* The peer closed, died or cannot be reached, and all that arrived was delivered. The owner must close.
      */

@@ -56,6 +56,9 @@ static struct rig {
     unsigned seed;
     int offers, fetched, failed_fetches;
     struct region offer;
+    void *place;           /* for attachments, or NULL */
+    size_t attached_bytes; /* of the one that is announced and has not arrived */
+    uint64_t attachments;
     int64_t deadline;
 } rig;
 
@@ -98,7 +101,7 @@ static inline void rig_on_received(struct channel *channel, const void *bytes, c
                                    size_t length)
 {
     const struct rig_header *header = bytes;
-    require(channel->owner == &rig);
+    require(channel->owner == &rig && !rig.attached_bytes);
     if (header->kind == RIG_OFFER) {
         rig.offer = header->region;
         rig.offers++;
@@ -108,6 +111,20 @@ static inline void rig_on_received(struct channel *channel, const void *bytes, c
         require(header->number == rig.received && rig_is_filled(payload, length, rig.received));
         rig.received++;
     }
+}
+
+static inline void *rig_on_place(UNUSED struct channel *channel, size_t bytes)
+{
+    rig.attached_bytes = bytes;
+    return rig.place;
+}
+
+static inline void rig_on_attached(UNUSED struct channel *channel, const void *attachment, size_t bytes)
+{
+    require(bytes == rig.attached_bytes && (!rig.place || attachment == rig.place) &&
+            rig_is_filled(attachment, bytes, rig.received - 1));
+    rig.attached_bytes = 0;
+    rig.attachments++;
 }
 
 static inline void rig_on_fetched(UNUSED struct channel *channel, void *cookie, bool succeeded)
@@ -131,8 +148,8 @@ static inline void rig_on_closed(struct channel *channel)
 
 static inline struct transport *rig_open_transport(bool fabric, struct contact *self)
 {
-    static const struct channel_events events = {rig_on_accepted, rig_on_received, rig_on_fetched,
-                                                 rig_on_closed};
+    static const struct channel_events events = {rig_on_accepted, rig_on_received, rig_on_place,
+                                                 rig_on_attached, rig_on_fetched,  rig_on_closed};
     struct transport_setup setup = {
         .self = self->id, .key = self->key, .events = &events, .listen_address = "127.0.0.1"};
     char problem[TRANSPORT_PROBLEM_BYTES];
@@ -276,6 +293,13 @@ static inline void rig_send(size_t wanted)
 {
     rig_wait_until(rig_try_send(wanted));
     rig_wait_until(rig_try_flush());
+}
+
+static inline void rig_drain_until_closed(void)
+{
+    if (rig.channels[0])
+        rig.channels[0]->operations->drain(rig.channels[0]);
+    rig_wait_until(rig.closed);
 }
 
 /* A partner's part: answers one frame, and stays until the channel closes. */

@@ -67,13 +67,6 @@ static void send_until_killed(void)
     }
 }
 
-static void drain_until_closed(void)
-{
-    if (rig.channels[0])
-        rig.channels[0]->operations->drain(rig.channels[0]);
-    rig_wait_until(rig.closed);
-}
-
 /* The victim dies with frames unread, and is sent more afterwards: either makes its kernel reset a socket. */
 static void flushed_frames_outlive_a_sender_killed_at_random(UNUSED void **state)
 {
@@ -90,7 +83,7 @@ static void flushed_frames_outlive_a_sender_killed_at_random(UNUSED void **state
         rig_kill();
         rig_try_send(8);
         rig_try_flush();
-        drain_until_closed();
+        rig_drain_until_closed();
         assert_in_range(rig.received, rig.board->flushed, UINT64_MAX);
         rig_stop();
     }
@@ -130,7 +123,7 @@ static void a_drain_ends_although_a_child_holds_the_connection(UNUSED void **sta
     rig_connect();
     rig_send(8);
     assert_int_equal(rig_reap(), 0);
-    drain_until_closed();
+    rig_drain_until_closed();
     assert_int_equal(rig.received, 1);
     rig_stop();
 }
@@ -264,7 +257,7 @@ static void a_fetch_from_a_killed_peer_ends_before_the_channel(UNUSED void **sta
     kill(rig.partner, SIGSTOP);
     enum fetch_result result = start_fetch(sizeof large);
     rig_kill();
-    drain_until_closed();
+    rig_drain_until_closed();
     assert_int_equal(rig.fetched, result == FETCH_PENDING);
     assert_int_equal(rig.failed_fetches, rig.fetched);
     rig_stop();

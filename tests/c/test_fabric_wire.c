@@ -120,6 +120,17 @@ static void a_damaged_packet_yields_only_whole_records_in_order(UNUSED void **st
     }
 }
 
+static void only_the_last_record_has_an_attachment_and_only_a_frame(UNUSED void **state)
+{
+    struct record records[2] = {{.kind = RECORD_FRAME, .attached_bytes = ATTACHMENT_LIMIT}};
+    assert_non_null(record_parse(records, sizeof *records, 0));
+    assert_null(record_parse(records, sizeof records, 0));
+    records->attached_bytes++;
+    assert_null(record_parse(records, sizeof *records, 0));
+    *records = (struct record){.kind = RECORD_PULL, .attached_bytes = 1};
+    assert_null(record_parse(records, sizeof *records, 0));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -127,6 +138,7 @@ int main(void)
         cmocka_unit_test(neither_an_old_welcome_nor_the_callers_own_proof_will_do),
         cmocka_unit_test(a_damaged_handshake_is_refused_and_leaves_no_trace),
         cmocka_unit_test(a_damaged_packet_yields_only_whole_records_in_order),
+        cmocka_unit_test(only_the_last_record_has_an_attachment_and_only_a_frame),
     };
     return sodium_init() < 0 ? 1 : cmocka_run_group_tests(tests, NULL, NULL);
 }

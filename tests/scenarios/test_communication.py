@@ -2,8 +2,9 @@ import pytest
 
 
 @pytest.mark.parametrize("case", [
-    "every_size_and_mode", "matching_follows_the_model", "many_received_last_first", "probes_and_cancels",
-    "persistent_and_partitioned", "mistakes_are_named", pytest.param("threads", marks=pytest.mark.threads),
+    "every_size_and_mode", "long_messages_reach_every_kind_of_receive", "matching_follows_the_model",
+    "many_received_last_first", "probes_and_cancels", "persistent_and_partitioned", "mistakes_are_named",
+    pytest.param("threads", marks=pytest.mark.threads),
     pytest.param("flood_is_held_back", marks=pytest.mark.unsanitized),
     pytest.param("more_than_2_gib", marks=pytest.mark.unsanitized)])
 def test_messages(mpi, transport, case):

@@ -103,6 +103,22 @@ static void fetched(struct channel *channel, void *cookie, bool succeeded)
     finalizing_answer(peer);
 }
 
+static void *place(struct channel *channel, size_t bytes)
+{
+    return receive_place(channel->owner, bytes);
+}
+
+static void attached(struct channel *channel, const void *attachment, size_t bytes)
+{
+    struct lane *lane = channel->owner;
+    struct transfer *placed = lane->placed;
+    lane->placed = NULL;
+    if (placed)
+        fetched(channel, placed, true);
+    else
+        hear_more(lane, attachment, bytes);
+}
+
 static void closed(struct channel *channel)
 {
     struct lane *lane = channel->owner;
@@ -121,5 +137,9 @@ static void closed(struct channel *channel)
         arrival_channel_lost(peer->process);
 }
 
-const struct channel_events arrival_events = {
-    .accepted = accepted, .received = received, .fetched = fetched, .closed = closed};
+const struct channel_events arrival_events = {.accepted = accepted,
+                                              .received = received,
+                                              .place = place,
+                                              .attached = attached,
+                                              .fetched = fetched,
+                                              .closed = closed};

@@ -4,7 +4,7 @@
 #include "transport/channel.h"
 
 enum frame_kind {
-    FRAME_EAGER,    /* an envelope, and the start of its payload */
+    FRAME_EAGER,    /* an envelope, and the start of its payload; the rest may be attached */
     FRAME_MORE,     /* the next bytes of the payload that was begun last; no other frame comes between */
     FRAME_BREAK,    /* that payload ends early, with the error in `tag` */
     FRAME_OFFER,    /* an envelope whose payload waits at the sender; the frame itself carries a region */
@@ -42,5 +42,4 @@ enum {
     EAGER_LIMIT = 64 * 1024, /* of a message that is not contiguous; for others the channel says */
     CREDIT_UNIT = 1024,
     CREDIT_PER_MESSAGE = 128, /* an eager message costs this and its length */
-    CREDIT_DUE = 128 * 1024,  /* so much is not left to wait for a frame to ride on */
 };

@@ -8,7 +8,7 @@ enum stage {
     STAGE_OVER,
     /* Of a send. */
     STAGE_QUEUED,   /* nothing is written */
-    STAGE_EAGER,    /* some of its eager payload is written */
+    STAGE_EAGER,    /* some of its eager payload is written, or the channel still reads its attachment */
     STAGE_AWAITING, /* an answer to its offer, or to its synchronous message */
     STAGE_ACCEPTED, /* queued again, for the payload of its offer */
     STAGE_STREAMING,
@@ -16,7 +16,7 @@ enum stage {
     STAGE_WITHDRAWING, /* it has failed, but the channel still reads its buffer */
     /* Of a receive. */
     STAGE_POSTED,
-    STAGE_FETCHING,
+    STAGE_FETCHING, /* the channel writes into its buffer */
     STAGE_ARRIVING, /* its payload comes in frames, or will */
 };
 

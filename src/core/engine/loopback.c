@@ -99,7 +99,8 @@ struct channel *loopback_connect(const struct channel_events *events, void *owne
                                                          .withdraw = withdraw,
                                                          .fetch = fetch,
                                                          .close = close_channel};
-    loopback.channel = (struct channel){&operations, owner, PIECE_BYTES};
+    loopback.channel =
+        (struct channel){.operations = &operations, .owner = owner, .framed_most = PIECE_BYTES};
     loopback.events = events;
     loopback.delivery.run = deliver;
     return &loopback.channel;

@@ -25,7 +25,8 @@ void peers_open(const struct peer_setup *given)
 struct peer *peer_create(struct process *process)
 {
     struct peer *peer = memory_allocate(sizeof *peer);
-    *peer = (struct peer){.credit = setup.credit, .process = process_retain(process)};
+    *peer = (struct peer){
+        .credit = setup.credit, .most_owed = (uint32_t)setup.credit / 4, .process = process_retain(process)};
     return process->peer = peer;
 }
 
@@ -178,6 +179,16 @@ void peer_mark_busy(struct peer *peer)
     LL_PREPEND2(busy_peers, peer, next_busy);
     atomic_store_explicit(&progress_pump, pump, memory_order_relaxed);
     progress_notify();
+}
+
+void peer_attach(struct peer *peer, const struct frame_space *space, struct frame frame, const void *buffer,
+                 size_t bytes, struct region *region)
+{
+    struct channel *channel = peer->lane->channel;
+    peer_write_header(peer, space, frame);
+    channel->operations->attach(channel, buffer, bytes, region);
+    peer->has_sent = true;
+    peer_mark_busy(peer);
 }
 
 bool peer_is_clear(struct peer *peer)

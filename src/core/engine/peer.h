@@ -16,6 +16,7 @@ struct lane {
     struct transfer *transfer;
     struct message *message;
     struct partial_notice *notice;
+    struct transfer *placed; /* the receive into whose buffer an attachment arrives */
     bool said_goodbye, heard_goodbye;
     struct lane *next;
 };
@@ -23,10 +24,11 @@ struct lane {
 struct peer {
     struct lane *lane; /* the one to send on, or NULL */
     struct outgoing *queue;
-    int64_t credit; /* eager bytes that may still be sent */
-    uint32_t owed;  /* credit to be returned */
-    bool busy;      /* in the list that the progress engine serves */
-    bool lost;      /* nothing more is sent to it; what it has sent is still taken in */
+    int64_t credit;     /* eager bytes that may still be sent */
+    uint32_t owed;      /* credit to be returned */
+    uint32_t most_owed; /* so much is not left to wait for a frame to ride on */
+    bool busy;          /* in the list that the progress engine serves */
+    bool lost;          /* nothing more is sent to it; what it has sent is still taken in */
     bool holds_background;
     bool has_sent;           /* on its present lane; kept only for channels that flush */
     struct process *process; /* a reference */
@@ -76,18 +78,27 @@ static inline bool peer_reserve(struct peer *peer, size_t wanted, struct frame_s
     return likely(peer->lane) && peer->lane->channel->operations->reserve(peer->lane->channel, wanted, space);
 }
 
-static inline void peer_commit(struct peer *peer, const struct frame_space *space, struct frame frame)
+static inline void peer_write_header(struct peer *peer, const struct frame_space *space, struct frame frame)
 {
-    struct channel *channel = peer->lane->channel;
     frame.credit += peer->owed / CREDIT_UNIT;
     peer->owed %= CREDIT_UNIT;
     *(struct frame *)space->header = frame;
+}
+
+static inline void peer_commit(struct peer *peer, const struct frame_space *space, struct frame frame)
+{
+    struct channel *channel = peer->lane->channel;
+    peer_write_header(peer, space, frame);
     channel->operations->commit(channel);
     if (unlikely(channel->operations->flush)) {
         peer->has_sent = true;
         peer_mark_busy(peer);
     }
 }
+
+/* Commits a frame with an attachment, as the channel's attach does. */
+void peer_attach(struct peer *peer, const struct frame_space *space, struct frame frame, const void *buffer,
+                 size_t bytes, struct region *region);
 
 /* Pushes out what the channel holds back. */
 static inline void peer_push(struct peer *peer)
@@ -113,7 +124,7 @@ void peer_break_off(struct peer *peer, struct outgoing *outgoing, int error);
 static inline void peer_repay(struct peer *peer, uint64_t length)
 {
     peer->owed += (uint32_t)length + CREDIT_PER_MESSAGE;
-    if (unlikely(peer->owed >= CREDIT_DUE)) {
+    if (unlikely(peer->owed >= peer->most_owed)) {
         struct frame frame = {.kind = FRAME_CREDIT, .credit = (uint16_t)(peer->owed / CREDIT_UNIT)};
         peer->owed %= CREDIT_UNIT;
         peer_post(peer, frame, NULL, 0, NULL, 0);

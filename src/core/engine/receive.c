@@ -74,6 +74,32 @@ static void ask_for_frames(struct transfer *transfer)
                                                       .length = (uint64_t)transfer->due});
 }
 
+static void await_channel(struct transfer *transfer, struct lane *lane)
+{
+    ledger_add(transfer);
+    transfer->stage = STAGE_FETCHING;
+    transfer->deferred_error = MPI_SUCCESS;
+    transfer->lane = lane;
+    lane->peer->fetches++;
+}
+
+static bool takes_bytes_directly(const struct transfer *transfer)
+{
+    return !transfer->sink && transfer->buffer.datatype->dense;
+}
+
+void *receive_place(struct lane *lane, size_t bytes)
+{
+    struct transfer *transfer = lane->transfer;
+    probe_point(POINT_MID_RENDEZVOUS);
+    if (!transfer || !takes_bytes_directly(transfer) || transfer->moved + (MPI_Count)bytes > transfer->total)
+        return NULL;
+    lane->transfer = NULL;
+    lane->placed = transfer;
+    await_channel(transfer, lane);
+    return buffer_start(&transfer->buffer) + transfer->moved;
+}
+
 static void accept_offer(struct transfer *transfer, const struct frame *frame, const void *region)
 {
     struct peer *peer = transfer->envelope.peer->peer;
@@ -81,28 +107,22 @@ static void accept_offer(struct transfer *transfer, const struct frame *frame, c
     enum fetch_result result = FETCH_REFUSED;
     probe_point(POINT_MID_RENDEZVOUS);
     transfer->synchronous = true;
-    transfer->deferred_error = MPI_SUCCESS;
     if (transfer->due > transfer->total)
         transfer->due = transfer->total;
     if (!transfer->due) {
         result = FETCH_DONE;
-    } else if ((frame->flags & FRAME_EXPOSED) && lane && !transfer->sink &&
-               transfer->buffer.datatype->dense) {
+    } else if ((frame->flags & FRAME_EXPOSED) && lane && takes_bytes_directly(transfer)) {
         memcpy(&transfer->region, region, sizeof transfer->region);
         result = lane->channel->operations->fetch(lane->channel, &transfer->region,
                                                   buffer_start(&transfer->buffer), (size_t)transfer->due,
                                                   transfer);
     }
-    if (result == FETCH_DONE) {
+    if (result == FETCH_DONE)
         finish(transfer);
-    } else if (result == FETCH_REFUSED) {
+    else if (result == FETCH_REFUSED)
         ask_for_frames(transfer);
-    } else {
-        ledger_add(transfer);
-        transfer->stage = STAGE_FETCHING;
-        transfer->lane = lane;
-        peer->fetches++;
-    }
+    else
+        await_channel(transfer, lane);
 }
 
 void receive_fetched(struct transfer *transfer, bool succeeded)
@@ -110,12 +130,15 @@ void receive_fetched(struct transfer *transfer, bool succeeded)
     transfer->lane->peer->fetches--;
     transfer->lane = NULL;
     if (transfer->deferred_error) {
-        answer(transfer, transfer->deferred_error);
+        if (transfer->synchronous)
+            answer(transfer, transfer->deferred_error);
         ledger_finish(transfer, transfer->deferred_error);
     } else if (succeeded) {
         finish(transfer);
-    } else {
+    } else if (transfer->synchronous) {
         ask_for_frames(transfer);
+    } else {
+        await_frames(transfer, NULL);
     }
 }
 

@@ -9,6 +9,9 @@ void receive_hear_envelope(struct lane *lane, const struct frame *frame, const v
 void receive_hear_begin(struct lane *lane, const struct frame *frame, const void *payload, size_t bytes);
 void receive_hear_withdraw(struct peer *peer, const struct frame *frame);
 void receive_continue(struct transfer *transfer, const void *payload, size_t bytes);
+/* Where the attachment goes that is next on the lane, if straight into a receive's buffer. */
+void *receive_place(struct lane *lane, size_t bytes);
+/* The channel has stopped writing into the buffer. */
 void receive_fetched(struct transfer *transfer, bool succeeded);
 
 void receive_cancel(struct transfer *transfer);

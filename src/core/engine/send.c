@@ -12,6 +12,9 @@
 #include "core/runtime/progress.h"
 
 #define WITHDRAW_INTERVAL (100 * MICROSECOND)
+/* Of a message with an attachment, so much is in the frame. That makes up for the headers, with which a power
+ * of two would need one more of the kernel's pieces. */
+enum { HEAD_BYTES = 1024 };
 
 static inline struct frame frame_for(enum frame_kind kind, const struct envelope *envelope, uint64_t length)
 {
@@ -98,16 +101,39 @@ static bool write_piece(struct transfer *transfer, struct peer *peer, struct fra
     return true;
 }
 
+/* Not a synchronous message, whose answer could come before the channel has let go of the buffer. */
+static bool suits_attachment(const struct transfer *transfer, const struct peer *peer)
+{
+    uint32_t least = peer->lane ? peer->lane->channel->attached_from : 0;
+    return least && transfer->total >= least && transfer->buffer.datatype->dense && !transfer->synchronous;
+}
+
+static bool write_attached(struct transfer *transfer, struct peer *peer, struct frame frame)
+{
+    struct frame_space space;
+    const char *bytes = buffer_start(&transfer->buffer);
+    if (!peer_reserve(peer, HEAD_BYTES, &space))
+        return false;
+    memcpy(space.payload, bytes, HEAD_BYTES);
+    peer_attach(peer, &space, frame, bytes + HEAD_BYTES, (size_t)transfer->total - HEAD_BYTES,
+                &transfer->region);
+    transfer->lane = peer->lane;
+    transfer->moved = transfer->total;
+    return true;
+}
+
 static bool begin_eager(struct transfer *transfer, struct peer *peer)
 {
     struct frame frame = frame_for(FRAME_EAGER, &transfer->envelope, (uint64_t)transfer->total);
     frame.flags = transfer->synchronous ? FRAME_SYNCHRONOUS : 0;
     frame.number = transfer->number;
     transfer->due = transfer->total;
-    if (!write_piece(transfer, peer, frame))
+    if (!(suits_attachment(transfer, peer) ? write_attached : write_piece)(transfer, peer, frame))
         return false;
     peer->credit -= transfer->total + CREDIT_PER_MESSAGE;
     transfer->stage = STAGE_EAGER;
+    if (transfer->lane)
+        probe_point(POINT_MID_RENDEZVOUS);
     return true;
 }
 
@@ -156,7 +182,10 @@ static bool write_send(struct outgoing *outgoing, struct peer *peer)
     while (transfer->moved < transfer->due)
         if (!write_piece(transfer, peer, (struct frame){.kind = FRAME_MORE}))
             return false;
-    return true;
+    if (transfer->stage != STAGE_EAGER)
+        return true;
+    send_withdraw(transfer, false);
+    return !transfer->lane;
 }
 
 static void send_written(struct outgoing *outgoing)

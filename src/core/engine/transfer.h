@@ -47,7 +47,7 @@ struct transfer {
     bool synchronous; /* the sender waits for an answer */
     bool cancellable;
     int deferred_error;
-    struct lane *lane; /* on which its buffer is exposed, or its bytes arrive */
+    struct lane *lane; /* on which its buffer is exposed or attached, or its bytes arrive */
     struct region region;
     /* Set by transfer_receive_into. */
     void (*sink)(struct transfer *transfer, MPI_Count offset, const void *bytes, size_t length);

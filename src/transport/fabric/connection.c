@@ -12,11 +12,12 @@
  * sends a lost segment again after 200 ms. */
 #define DRAIN_SILENCE (250 * MILLISECOND)
 
-enum { EVENT_DATA_BYTES = 256 };
+enum { EVENT_DATA_BYTES = 256, COPIED_MOST = 2 * RECORD_PAYLOAD_LIMIT };
 
 static const struct channel_operations operations = {
     .reserve = sender_reserve,
     .commit = sender_commit,
+    .attach = sender_attach,
     .flush = sender_flush,
     .expose = copier_expose,
     .withdraw = copier_withdraw,
@@ -27,9 +28,11 @@ static const struct channel_operations operations = {
 
 static struct connection *create(struct fabric *fabric, enum connection_state state)
 {
+    bool attaches = fabric->provider.uses_sockets; /* an adapter would need each buffer registered */
     struct connection *connection = memory_allocate(sizeof *connection);
     *connection = (struct connection){.channel.operations = &operations,
-                                      .channel.framed_most = 2 * RECORD_PAYLOAD_LIMIT,
+                                      .channel.framed_most = attaches ? ATTACHMENT_LIMIT : COPIED_MOST,
+                                      .channel.attached_from = attaches ? COPIED_MOST + 1 : 0,
                                       .fabric = fabric,
                                       .socket = -1,
                                       .state = state};
@@ -189,6 +192,7 @@ static void close_endpoint(struct connection *connection)
     connection->endpoint = NULL;
     connection->socket = -1;
     connection->copier.being_written = NULL;
+    connection->sender.attachments_sent = connection->sender.attachments;
 }
 
 static void report_ending(struct connection *connection)
@@ -259,6 +263,7 @@ void connection_free_closed(struct fabric *fabric)
         packet_give_back_all(fabric, &connection->sender.posted);
         packet_give_back_all(fabric, &connection->receiver.posted);
         packet_give_back_all(fabric, &connection->receiver.arrived);
+        packet_give_back_spill(fabric, connection->receiver.spill);
         free(connection);
     }
     fabric->closed = NULL;

@@ -9,8 +9,9 @@
 #include <uthash.h>
 #include <utlist.h>
 
-/* A write cannot be cancelled and frames queue behind it, so a large one is made in pieces. */
-enum { PIECE_BYTES = 1 << 20 };
+/* A write cannot be cancelled and frames queue behind it, so a large one is made in pieces. With its header,
+ * one of these just fills four of the kernel's, and the receiver copies it while the next is sent. */
+enum { PIECE_BYTES = 4 * 65400 };
 
 struct exposure {
     uint64_t region;
@@ -58,16 +59,17 @@ bool copier_expose(struct channel *channel, const void *buffer, size_t bytes, st
                                   .bytes = bytes,
                                   .registration = registration};
     HASH_ADD(hh, connection->copier.exposures, region, sizeof exposure->region, exposure);
-    *region = (struct region){{exposure->region}};
+    *region = (struct region){{[REGION_EXPOSURE] = exposure->region}};
     return true;
 }
 
 bool copier_withdraw(struct channel *channel, const struct region *region, UNUSED bool fetched)
 {
-    struct copier *copier = &connection_of(channel)->copier;
-    struct exposure *exposure = find_exposure(copier, region->words[0]);
+    struct connection *connection = connection_of(channel);
+    struct copier *copier = &connection->copier;
+    struct exposure *exposure = find_exposure(copier, region->words[REGION_EXPOSURE]);
     if (!exposure)
-        return true;
+        return region->words[REGION_ATTACHMENT] <= connection->sender.attachments_sent;
     exposure->withdrawn = true;
     if (exposure == copier->being_written)
         return false;
@@ -91,7 +93,7 @@ enum fetch_result copier_fetch(struct channel *channel, const struct region *reg
     *fetch = (struct fetch){.cookie = cookie, .registration = registration};
     DL_APPEND(connection->copier.fetches, fetch);
     sender_send_record(connection, RECORD_PULL,
-                       &(struct pull){.region = region->words[0],
+                       &(struct pull){.region = region->words[REGION_EXPOSURE],
                                       .address = provider_remote_address(provider, destination),
                                       .key = fi_mr_key(registration.region),
                                       .bytes = bytes});

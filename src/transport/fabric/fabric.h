@@ -27,6 +27,7 @@ struct packet {
     struct operation operation;
     struct registration registration;
     size_t used;
+    void *attachment; /* if set, the bytes are there and not below */
     struct packet *prev, *next;
     _Alignas(RECORD_ALIGNMENT) uint8_t bytes[PACKET_BYTES];
 };
@@ -35,7 +36,8 @@ struct sender {
     struct packet *waiting; /* not yet given to libfabric; records are added to the last */
     struct packet *posted;
     unsigned packets; /* in both lists */
-    uint64_t sequence;
+    uint32_t sequence;
+    uint64_t attachments, attachments_sent;
     struct record *reserved;
     unsigned burst; /* frames committed in quick succession since the last flush */
     int64_t last_commit;
@@ -46,8 +48,10 @@ struct sender {
 
 struct receiver {
     struct packet *posted, *arrived;
-    uint64_t sequence;
-    bool garbled; /* nothing more may be delivered */
+    uint32_t sequence;
+    size_t attached_bytes; /* that are expected */
+    void *spill;           /* for an attachment that the owner has no place for */
+    bool garbled;          /* nothing more may be delivered */
 };
 
 struct copier {
@@ -85,7 +89,7 @@ struct connection {
     struct copier copier;
     struct welcome expected;
     int64_t drain_deadline;  /* 0 unless it is being drained */
-    uint64_t drain_sequence; /* of the receiver when that deadline was set */
+    uint32_t drain_sequence; /* of the receiver when that deadline was set */
     bool may_stall;          /* bytes have gone out since the socket was last seen with all acknowledged */
     unsigned unanswered_checks;
     enum busyness busyness;
@@ -103,6 +107,7 @@ struct fabric {
     bool progressed;      /* something happened that the next poll must report */
     struct packet *spare_packets;
     unsigned spare_count;
+    void *spare_spill;
     struct lingering *lingering;
     int reset_watch; /* -1 unless the provider loses data on a reset */
     int bell;        /* wakes a sleeper for work that another thread has found or made */
@@ -110,6 +115,9 @@ struct fabric {
     bool may_stall; /* some connection may */
     int64_t patience, next_stall_check;
 };
+
+/* The words of a region. One of them is 0, and the other counts from 1 on each connection. */
+enum { REGION_EXPOSURE, REGION_ATTACHMENT };
 
 static inline struct connection *connection_of(struct channel *channel)
 {
@@ -138,11 +146,20 @@ static inline void stall_watch(struct connection *connection)
 }
 
 /* packet.c */
+static inline void *packet_start(struct packet *packet)
+{
+    return packet->attachment ? packet->attachment : packet->bytes;
+}
+
 /* NULL if the memory cannot be registered. */
 struct packet *packet_take(struct connection *connection,
                            void (*complete)(struct operation *, size_t bytes, bool succeeded));
 void packet_give_back(struct fabric *fabric, struct packet **list, struct packet *packet);
 void packet_give_back_all(struct fabric *fabric, struct packet **list);
+/* Room for any attachment. */
+void *packet_take_spill(struct fabric *fabric);
+/* Takes NULL too. */
+void packet_give_back_spill(struct fabric *fabric, void *spill);
 void packet_free_spares(struct fabric *fabric);
 
 /* connection.c */
@@ -159,6 +176,7 @@ void connection_free_closed(struct fabric *fabric);
 /* send.c */
 bool sender_reserve(struct channel *channel, size_t wanted, struct frame_space *space);
 void sender_commit(struct channel *channel);
+void sender_attach(struct channel *channel, const void *buffer, size_t bytes, struct region *region);
 bool sender_flush(struct channel *channel);
 /* Sends a record that is not a frame. There is always room for one. */
 void sender_send_record(struct connection *connection, enum record_kind kind, const struct pull *pull);

@@ -2,6 +2,9 @@
  * reached take room, and it is reused newest first, so that those pages are in the cache. */
 #include "transport/fabric/fabric.h"
 
+#include "base/memory.h"
+
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <utlist.h>
 
@@ -44,6 +47,7 @@ struct packet *packet_take(struct connection *connection,
         packet->operation.connection = connection;
         packet->operation.complete = complete;
         packet->used = 0;
+        packet->attachment = NULL;
     }
     return packet;
 }
@@ -65,8 +69,24 @@ void packet_give_back_all(struct fabric *fabric, struct packet **list)
         packet_give_back(fabric, list, *list);
 }
 
+void *packet_take_spill(struct fabric *fabric)
+{
+    void *spill = fabric->spare_spill ? fabric->spare_spill : memory_allocate(ATTACHMENT_LIMIT);
+    fabric->spare_spill = NULL;
+    return spill;
+}
+
+void packet_give_back_spill(struct fabric *fabric, void *spill)
+{
+    if (fabric->spare_spill)
+        free(spill);
+    else
+        fabric->spare_spill = spill;
+}
+
 void packet_free_spares(struct fabric *fabric)
 {
+    free(fabric->spare_spill);
     while (fabric->spare_packets)
         destroy(pop_spare(fabric));
 }

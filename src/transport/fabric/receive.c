@@ -4,8 +4,9 @@
 
 #include <utlist.h>
 
-/* A socket buffers what has no receive yet; an adapter makes the sender pause and try again. */
-enum { SOCKET_RECEIVES = 2, ADAPTER_RECEIVES = 8 };
+/* A socket buffers what has no receive yet. So it needs only one, and that one can be aimed at an
+ * attachment's place in time. An adapter would make the sender pause and try again. */
+enum { SOCKET_RECEIVES = 1, ADAPTER_RECEIVES = 8 };
 
 static void arrived(struct operation *operation, size_t bytes, bool succeeded)
 {
@@ -23,9 +24,10 @@ static void arrived(struct operation *operation, size_t bytes, bool succeeded)
 
 static void post(struct connection *connection, struct packet *packet)
 {
+    size_t room = packet->attachment ? connection->receiver.attached_bytes : sizeof packet->bytes;
     DL_APPEND(connection->receiver.posted, packet);
     if (connection->state < CONNECTION_BROKEN &&
-        fi_recv(connection->endpoint, packet->bytes, sizeof packet->bytes, packet->registration.descriptor,
+        fi_recv(connection->endpoint, packet_start(packet), room, packet->registration.descriptor,
                 FI_ADDR_UNSPEC, &packet->operation))
         connection_break(connection);
 }
@@ -46,25 +48,60 @@ static bool deliver_record(struct connection *connection, const struct record *r
 {
     if (record->kind != RECORD_FRAME)
         return copier_receive(connection, record);
+    if (record->attached_bytes && !connection->channel.attached_from)
+        return false;
+    connection->receiver.attached_bytes = record->attached_bytes;
     connection->fabric->events->received(&connection->channel, record->header, record + 1,
                                          record->payload_bytes);
     return true;
 }
 
-static void deliver_packet(struct connection *connection, const struct packet *packet)
+static bool may_deliver(const struct connection *connection)
+{
+    return !connection->receiver.garbled && connection->state < CONNECTION_REPORTED;
+}
+
+static void give_up(struct connection *connection)
+{
+    connection->receiver.garbled = true;
+    connection_break(connection);
+}
+
+static void aim_at_attachment(struct connection *connection, struct packet *packet)
+{
+    struct receiver *receiver = &connection->receiver;
+    packet->attachment = connection->fabric->events->place(&connection->channel, receiver->attached_bytes);
+    if (!packet->attachment)
+        packet->attachment = receiver->spill = packet_take_spill(connection->fabric);
+}
+
+static void deliver_attachment(struct connection *connection, struct packet *packet)
+{
+    struct receiver *receiver = &connection->receiver;
+    if (packet->used != receiver->attached_bytes)
+        give_up(connection);
+    if (may_deliver(connection))
+        connection->fabric->events->attached(&connection->channel, packet->attachment, packet->used);
+    packet_give_back_spill(connection->fabric, receiver->spill);
+    packet->attachment = receiver->spill = NULL;
+    receiver->attached_bytes = 0;
+}
+
+static void deliver_records(struct connection *connection, struct packet *packet)
 {
     struct receiver *receiver = &connection->receiver;
     size_t offset = 0;
-    while (offset < packet->used && !receiver->garbled && connection->state < CONNECTION_REPORTED) {
+    while (offset < packet->used && may_deliver(connection)) {
         const struct record *record =
             record_parse(packet->bytes + offset, packet->used - offset, receiver->sequence++);
         if (!record || !deliver_record(connection, record)) {
-            receiver->garbled = true;
-            connection_break(connection);
+            give_up(connection);
             return;
         }
         offset += record_size(record->payload_bytes);
     }
+    if (unlikely(receiver->attached_bytes) && may_deliver(connection))
+        aim_at_attachment(connection, packet);
 }
 
 void receiver_deliver(struct connection *connection)
@@ -74,7 +111,10 @@ void receiver_deliver(struct connection *connection)
     struct packet *packets = connection->receiver.arrived, *packet, *next;
     connection->receiver.arrived = NULL;
     DL_FOREACH_SAFE (packets, packet, next) {
-        deliver_packet(connection, packet);
+        if (unlikely(packet->attachment))
+            deliver_attachment(connection, packet);
+        else
+            deliver_records(connection, packet);
         post(connection, packet);
         connection->fabric->progressed = true;
     }

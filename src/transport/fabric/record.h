@@ -1,5 +1,6 @@
 /* The wire format. One libfabric message, a packet, holds one or more records, each of which is a frame or a
- * step of a direct copy. Its version is the handshake's. Any thread may call these. */
+ * step of a direct copy. If the last has an attachment, the next message is that and no packet. Its version
+ * is the handshake's. Any thread may call these. */
 #pragma once
 
 #include "transport/channel.h"
@@ -18,9 +19,9 @@ struct pull {
 
 /* The payload follows, padded to RECORD_ALIGNMENT. */
 struct record {
-    uint64_t sequence; /* counts a connection's records, so that a gap cannot pass unseen */
+    uint32_t sequence; /* counts a connection's records, so that a gap cannot pass unseen */
     uint32_t kind;
-    uint32_t payload_bytes;
+    uint32_t payload_bytes, attached_bytes;
     union {
         uint8_t header[FRAME_HEADER_BYTES];
         struct pull pull;
@@ -29,7 +30,9 @@ struct record {
 
 enum {
     RECORD_ALIGNMENT = 16,
-    RECORD_PAYLOAD_LIMIT = 65536,
+    /* The kernel handles up to 64 KiB as one piece, headers included, and a byte more costs it a second. */
+    RECORD_PAYLOAD_LIMIT = 65536 - 512,
+    ATTACHMENT_LIMIT = 1 << 20,
     PACKET_BYTES = RECORD_PAYLOAD_LIMIT + 192, /* a few small records can go with the largest */
 };
 
@@ -39,11 +42,15 @@ static inline size_t record_size(size_t payload_bytes)
 }
 
 /* The record at the start of these aligned bytes, or NULL unless it is whole, valid and the one expected. */
-static inline const struct record *record_parse(const void *bytes, size_t length, uint64_t sequence)
+static inline const struct record *record_parse(const void *bytes, size_t length, uint32_t sequence)
 {
     const struct record *record = bytes;
     if (length < sizeof *record || record->sequence != sequence || record->kind >= RECORD_KINDS ||
         record->payload_bytes > RECORD_PAYLOAD_LIMIT || record_size(record->payload_bytes) > length)
+        return NULL;
+    if (record->attached_bytes &&
+        (record->kind != RECORD_FRAME || record->attached_bytes > ATTACHMENT_LIMIT ||
+         record_size(record->payload_bytes) < length))
         return NULL;
     return record;
 }

@@ -27,7 +27,9 @@ static void sent(struct operation *operation, UNUSED size_t bytes, bool succeede
 {
     struct connection *connection = operation->connection;
     struct sender *sender = &connection->sender;
-    packet_give_back(connection->fabric, &sender->posted, container_of(operation, struct packet, operation));
+    struct packet *packet = container_of(operation, struct packet, operation);
+    sender->attachments_sent += packet->attachment != NULL;
+    packet_give_back(connection->fabric, &sender->posted, packet);
     sender->packets--;
     if (!succeeded)
         sender_fail(connection);
@@ -47,7 +49,7 @@ static bool holds_records(const struct sender *sender)
 static bool may_inject(const struct connection *connection, const struct packet *packet)
 {
     const struct provider *provider = &connection->fabric->provider;
-    return connection->socket >= 0 && !connection->sender.posted &&
+    return connection->socket >= 0 && !connection->sender.posted && !packet->attachment &&
            packet->used <= provider->info->tx_attr->inject_size;
 }
 
@@ -59,7 +61,7 @@ static void post_waiting(struct connection *connection)
         bool injects = may_inject(connection, packet);
         ssize_t error = injects
                             ? fi_inject(connection->endpoint, packet->bytes, packet->used, FI_ADDR_UNSPEC)
-                            : fi_send(connection->endpoint, packet->bytes, packet->used,
+                            : fi_send(connection->endpoint, packet_start(packet), packet->used,
                                       packet->registration.descriptor, FI_ADDR_UNSPEC, &packet->operation);
         if (error == -FI_EAGAIN) {
             fabric_mark_retrying(connection);
@@ -84,7 +86,7 @@ static void post_waiting(struct connection *connection)
 static struct record *room_in_last_packet(const struct sender *sender, size_t payload_bytes)
 {
     struct packet *last = sender->waiting ? sender->waiting->prev : NULL;
-    if (!last || last->used + record_size(payload_bytes) > PACKET_BYTES)
+    if (!last || last->attachment || last->used + record_size(payload_bytes) > PACKET_BYTES)
         return NULL;
     return (struct record *)(last->bytes + last->used);
 }
@@ -124,6 +126,7 @@ bool sender_reserve(struct channel *channel, size_t wanted, struct frame_space *
             return false;
     }
     record->payload_bytes = (uint32_t)bytes;
+    record->attached_bytes = 0;
     sender->reserved = record;
     *space = (struct frame_space){record->header, record + 1, bytes};
     return true;
@@ -148,6 +151,22 @@ void sender_commit(struct channel *channel)
     if (sender->burst < BURST_PROMPT_FRAMES)
         sender->burst++;
     sender->last_commit = clock_now();
+}
+
+void sender_attach(struct channel *channel, const void *buffer, size_t bytes, struct region *region)
+{
+    struct connection *connection = connection_of(channel);
+    struct sender *sender = &connection->sender;
+    *region = (struct region){{[REGION_ATTACHMENT] = ++sender->attachments}};
+    sender->reserved->attached_bytes = (uint32_t)bytes;
+    seal(sender, sender->reserved, RECORD_FRAME);
+    if (!room_in_new_packet(connection))
+        return;
+    sender->waiting->prev->attachment = (void *)buffer;
+    sender->waiting->prev->used = bytes;
+    post_waiting(connection);
+    sender->last_commit = clock_now();
+    fabric_harvest(connection->fabric); /* mostly the socket has taken it all */
 }
 
 void sender_send_record(struct connection *connection, enum record_kind kind, const struct pull *pull)

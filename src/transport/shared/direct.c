@@ -104,10 +104,12 @@ static bool copy_together(struct pair *pair, uint64_t destination, uint64_t sour
 /* A process that has offered a message too is probably in an exchange, and then its peer is busy copying. */
 static bool may_get_help(const struct shared_transport *transport)
 {
+    if (transport->setup.crowded)
+        return false;
     for (const struct pair *pair = transport->pairs; pair; pair = pair->next)
         if (pair->exposed)
             return false;
-    return !transport->setup.crowded;
+    return true;
 }
 
 enum fetch_result pair_fetch(struct channel *channel, const struct region *region, void *destination,

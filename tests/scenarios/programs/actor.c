@@ -140,9 +140,11 @@ static int count_failed(void)
     return error;
 }
 
+enum { LONG_BYTES = 2 << 20 }; /* so many wait at the sender for their receive */
+
 static int send_and_forget(int rank)
 {
-    static char bytes[1 << 20];
+    static char bytes[LONG_BYTES];
     MPI_Request request;
     MPI_Isend(bytes, sizeof bytes, MPI_CHAR, rank, 0, comm, &request);
     return MPI_Request_free(&request);
@@ -150,7 +152,7 @@ static int send_and_forget(int rank)
 
 static int receive(int rank)
 {
-    static char bytes[1 << 20];
+    static char bytes[LONG_BYTES];
     int error =
         MPI_Recv(bytes, sizeof bytes, MPI_CHAR, rank < 0 ? MPI_ANY_SOURCE : rank, 0, comm, MPI_STATUS_IGNORE);
     if (!error)

@@ -40,6 +40,49 @@ static void every_size_and_mode(void)
     free(bytes);
 }
 
+enum shape { CONTIGUOUS, STRIDED, TOO_SHORT, SHAPES };
+
+static void receive_long(unsigned char *bytes, size_t size, enum shape shape, int is_late)
+{
+    size_t step = shape == STRIDED ? 2 : 1, room = shape == TOO_SHORT ? size - 100 : size;
+    MPI_Datatype type;
+    MPI_Request request;
+    MPI_Type_vector((int)room, 1, (int)step, MPI_BYTE, &type);
+    MPI_Type_commit(&type);
+    memset(bytes, 0xee, 2 * size);
+    if (!is_late)
+        MPI_Irecv(bytes, 1, type, 0, 0, WORLD, &request);
+    MPI_Send(NULL, 0, MPI_BYTE, 0, 0, WORLD);
+    if (is_late) {
+        MPI_Probe(0, 0, WORLD, IGNORE);
+        MPI_Irecv(bytes, 1, type, 0, 0, WORLD, &request);
+    }
+    CHECK_CLASS(MPI_Wait(&request, IGNORE), shape == TOO_SHORT ? MPI_ERR_TRUNCATE : MPI_SUCCESS);
+    for (size_t i = 0; i < 2 * size; i++)
+        CHECK(bytes[i] == (i % step || i / step >= room ? 0xee : pattern(i / step, size)));
+    MPI_Type_free(&type);
+}
+
+static void long_messages_reach_every_kind_of_receive(void)
+{
+    enum { MOST = 3 << 19 };
+    const size_t sizes[] = {100000, 1 << 20, MOST};
+    static unsigned char bytes[2 * MOST];
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+    for (int round = 0; round < 3 * 2 * SHAPES; round++) {
+        size_t size = sizes[round % 3];
+        if (world_rank == 1) {
+            receive_long(bytes, size, (enum shape)(round / 6), round / 3 % 2);
+            continue;
+        }
+        for (size_t i = 0; i < size; i++)
+            bytes[i] = pattern(i, size);
+        MPI_Recv(NULL, 0, MPI_BYTE, 1, 0, WORLD, IGNORE);
+        CHECK_CLASS(MPI_Send(bytes, (int)size, MPI_BYTE, 1, 0, WORLD), MPI_SUCCESS);
+        memset(bytes, 0, size);
+    }
+}
+
 /* The model: a receive gets the oldest unreceived message that it accepts. */
 static void matching_follows_the_model(void)
 {
@@ -226,14 +269,11 @@ static void threads(void)
 
 int main(int argc, char **argv)
 {
-    const struct test_case cases[] = {CASE(every_size_and_mode),
-                                      CASE(matching_follows_the_model),
-                                      CASE(many_received_last_first),
-                                      CASE(flood_is_held_back),
-                                      CASE(more_than_2_gib),
-                                      CASE(probes_and_cancels),
-                                      CASE(persistent_and_partitioned),
-                                      CASE(mistakes_are_named),
-                                      CASE(threads)};
+    const struct test_case cases[] = {
+        CASE(every_size_and_mode),        CASE(long_messages_reach_every_kind_of_receive),
+        CASE(matching_follows_the_model), CASE(many_received_last_first),
+        CASE(flood_is_held_back),         CASE(more_than_2_gib),
+        CASE(probes_and_cancels),         CASE(persistent_and_partitioned),
+        CASE(mistakes_are_named),         CASE(threads)};
     return RUN_CASES(argc, argv, strcmp(argv[1], "threads") ? MPI_THREAD_SINGLE : MPI_THREAD_MULTIPLE, cases);
 }

@@ -5,7 +5,7 @@
 
 #define OTHER (1 - world_rank)
 
-enum { POSTED = 4, LARGE = 100000 };
+enum { POSTED = 4, LARGE = 300000 };
 
 /* Receives with the tags 0 to 3. The last is made null. */
 static void post(int *values, MPI_Request *requests)

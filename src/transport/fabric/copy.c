@@ -10,8 +10,8 @@
 #include <utlist.h>
 
 /* A write cannot be cancelled and frames queue behind it, so a large one is made in pieces. With its header,
- * one of these just fills four of the kernel's, and the receiver copies it while the next is sent. */
-enum { PIECE_BYTES = 4 * 65400 };
+ * one of these just fills 16 of the kernel's. */
+enum { PIECE_BYTES = 16 * 65400 };
 
 struct exposure {
     uint64_t region;

@@ -1,19 +1,8 @@
 #include "core/p2p/operation.h"
 
-#include "core/runtime/pool.h"
 #include "core/runtime/problem.h"
 
-static struct pool operations;
-
-struct operation *operation_create(const struct request_class *class, struct comm *comm,
-                                   const struct buffer *buffer)
-{
-    struct operation *operation = pool_take(&operations, sizeof *operation);
-    request_create(&operation->transfer.request, class, &comm_retain(comm)->object);
-    datatype_retain(buffer->datatype);
-    operation->buffer = *buffer;
-    return operation;
-}
+struct pool operation_pool;
 
 void operation_release(struct request *request)
 {
@@ -21,7 +10,7 @@ void operation_release(struct request *request)
     object_destroy(&request->object);
     datatype_release(operation->buffer.datatype);
     comm_release(request_comm(request));
-    pool_give(&operations, operation);
+    pool_give(&operation_pool, operation);
 }
 
 int operation_cancel(struct request *request)

@@ -4,6 +4,7 @@
 
 #include "core/engine/transfer.h"
 #include "core/p2p/p2p.h"
+#include "core/runtime/pool.h"
 
 struct operation {
     struct transfer transfer; /* its request's parent is the communicator */
@@ -12,9 +13,18 @@ struct operation {
     enum send_mode mode;
 };
 
+extern struct pool operation_pool;
+
 /* Takes references to the communicator and the datatype. */
-struct operation *operation_create(const struct request_class *class, struct comm *comm,
-                                   const struct buffer *buffer);
+static inline struct operation *operation_create(const struct request_class *class, struct comm *comm,
+                                                 const struct buffer *buffer)
+{
+    struct operation *operation = pool_take(&operation_pool, sizeof *operation);
+    request_create(&operation->transfer.request, class, &comm_retain(comm)->object);
+    datatype_retain(buffer->datatype);
+    operation->buffer = *buffer;
+    return operation;
+}
 
 /* Functions for request classes. */
 void operation_release(struct request *request);

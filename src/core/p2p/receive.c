@@ -32,10 +32,10 @@ int p2p_receive(void *address, MPI_Count count, struct datatype *datatype, int s
 int p2p_start_receive(void *address, MPI_Count count, struct datatype *datatype, int source, int tag,
                       struct comm *comm, struct request **request)
 {
-    struct operation *operation =
-        operation_create(&receive_class, comm, &(struct buffer){address, count, datatype});
+    struct buffer buffer = {address, count, datatype};
     progress_heed();
-    receive_start(&operation->transfer, &operation->buffer, source, tag);
+    struct operation *operation = operation_create(&receive_class, comm, &buffer);
+    receive_start(&operation->transfer, &buffer, source, tag);
     *request = &operation->transfer.request;
     return MPI_SUCCESS;
 }

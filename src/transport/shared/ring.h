@@ -18,8 +18,13 @@ enum {
     RING_APART = 128,
     RING_CELLS = 256,
     RING_INLINE_BYTES = RING_APART - 8 - FRAME_HEADER_BYTES,
-    RING_BULK_ALIGNMENT = 64
+    RING_LINE = 64
 };
+
+/* In a stream, each end fetches the cells that it will need soon. The cells are used in steps too long for
+ * the consumer's processor to follow, which would take back what the producer has fetched. In a dialogue the
+ * consumer's own fetch does no harm, since it comes before the producer's. */
+enum { RING_STEP = 97, RING_WRITE_AHEAD = 2, RING_READ_AHEAD = 5 };
 
 struct cell {
     _Alignas(RING_APART) _Atomic uint32_t sequence; /* how many cells were published, this one included */
@@ -44,9 +49,14 @@ struct ring_end {
         bulk_limit; /* the producer may go this far without reading the consumer's position */
 };
 
-static inline struct cell *ring_cell(const struct ring_end *end)
+static inline struct cell *ring_cell(const struct ring_end *end, uint32_t ahead)
 {
-    return &end->ring->cells[end->cells % RING_CELLS];
+    return &end->ring->cells[(end->cells + ahead) * RING_STEP % RING_CELLS];
+}
+
+static inline bool ring_needs_second_line(uint32_t bytes)
+{
+    return bytes > RING_INLINE_BYTES - RING_LINE && bytes <= RING_INLINE_BYTES;
 }
 
 /* Where the next payload of this size lies. It never wraps around. */
@@ -60,7 +70,7 @@ static inline unsigned char *ring_place_payload(struct ring_end *end, struct cel
         end->bulk_bytes_after += end->bulk_size - offset;
         offset = 0;
     }
-    end->bulk_bytes_after += (bytes + RING_BULK_ALIGNMENT - 1) & -RING_BULK_ALIGNMENT;
+    end->bulk_bytes_after += (bytes + RING_LINE - 1) & -RING_LINE;
     return end->bulk + offset;
 }
 
@@ -80,24 +90,32 @@ static inline bool ring_has_room(struct ring_end *end)
 /* `bytes` is at most a quarter of the bulk area. Nothing shared is written until ring_publish. */
 static inline bool ring_reserve(struct ring_end *end, uint32_t bytes, struct frame_space *space)
 {
-    struct cell *cell = ring_cell(end);
+    struct cell *cell = ring_cell(end, 0);
     *space = (struct frame_space){cell->header, ring_place_payload(end, cell, bytes), bytes};
     return likely(ring_is_within_limits(end)) || ring_has_room(end);
 }
 
 static inline void ring_publish(struct ring_end *end, uint32_t bytes)
 {
-    struct cell *cell = ring_cell(end);
+    struct cell *cell = ring_cell(end, 0);
     cell->payload_bytes = bytes;
     end->bulk_bytes = end->bulk_bytes_after;
     atomic_store_explicit(&cell->sequence, ++end->cells, memory_order_release);
+    __builtin_prefetch(ring_cell(end, RING_WRITE_AHEAD), 1);
+    if (ring_needs_second_line(bytes))
+        __builtin_prefetch((char *)ring_cell(end, RING_WRITE_AHEAD) + RING_LINE, 1);
 }
 
 /* The next frame, or NULL. */
 static inline struct cell *ring_peek(const struct ring_end *end)
 {
-    struct cell *cell = ring_cell(end);
-    return atomic_load_explicit(&cell->sequence, memory_order_acquire) == end->cells + 1 ? cell : NULL;
+    struct cell *cell = ring_cell(end, 0);
+    if (atomic_load_explicit(&cell->sequence, memory_order_acquire) != end->cells + 1)
+        return NULL;
+    __builtin_prefetch(ring_cell(end, RING_READ_AHEAD));
+    if (ring_needs_second_line(cell->payload_bytes))
+        __builtin_prefetch((char *)ring_cell(end, RING_READ_AHEAD) + RING_LINE);
+    return cell;
 }
 
 /* Gives back the frame whose payload was placed last. */
@@ -111,6 +129,6 @@ static inline void ring_consume(struct ring_end *end)
 /* A hint that the producer will write these bytes of the bulk area, counted from its position. */
 static inline void ring_claim(const struct ring_end *end, uint32_t first, uint32_t bytes)
 {
-    for (uint32_t offset = first; offset < first + bytes; offset += RING_BULK_ALIGNMENT)
+    for (uint32_t offset = first; offset < first + bytes; offset += RING_LINE)
         __builtin_prefetch(end->bulk + ((end->bulk_bytes + offset) & (end->bulk_size - 1)), 1);
 }

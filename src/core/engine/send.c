@@ -15,6 +15,7 @@
 /* Of a message with an attachment, so much is in the frame. That makes up for the headers, with which a power
  * of two would need one more of the kernel's pieces. */
 enum { HEAD_BYTES = 1024 };
+enum { STREAMED_LEAST = 256 };
 
 static inline struct frame frame_for(enum frame_kind kind, const struct envelope *envelope, uint64_t length)
 {
@@ -47,6 +48,14 @@ bool transfer_lacks_credit(const struct envelope *envelope, const struct buffer 
     return peer && suits_eager(peer, length, buffer->datatype->dense) && !has_credit(peer, length);
 }
 
+static inline void fill(const struct peer *peer, const struct frame_space *space, const void *bytes)
+{
+    if (unlikely(space->payload_bytes >= STREAMED_LEAST) && peer->lane->channel->is_far)
+        bytes_stream(space->payload, bytes, space->payload_bytes);
+    else
+        bytes_copy(space->payload, bytes, space->payload_bytes);
+}
+
 static inline bool send_small(const struct envelope *envelope, const void *bytes, size_t length,
                               bool may_hold)
 {
@@ -57,7 +66,7 @@ static inline bool send_small(const struct envelope *envelope, const void *bytes
                  !peer_reserve(peer, length, &space) || space.payload_bytes != length))
         return false;
     peer->credit -= (int64_t)length + CREDIT_PER_MESSAGE;
-    bytes_copy(space.payload, bytes, length);
+    fill(peer, &space, bytes);
     bool hold = may_hold && peer->busy;
     peer_commit(peer, &space, frame_for(FRAME_EAGER, envelope, length));
     if (!hold)
@@ -93,7 +102,7 @@ static bool write_piece(struct transfer *transfer, struct peer *peer, struct fra
     if (!peer_reserve(peer, (size_t)(transfer->due - transfer->moved), &space))
         return false;
     if (buffer->datatype->dense)
-        bytes_copy(space.payload, buffer_start(buffer) + transfer->moved, space.payload_bytes);
+        fill(peer, &space, buffer_start(buffer) + transfer->moved);
     else if (space.payload_bytes)
         datatype_pack(buffer->datatype, buffer->address, transfer->moved, space.payload, space.payload_bytes);
     transfer->moved += (MPI_Count)space.payload_bytes;

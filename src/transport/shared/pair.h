@@ -45,6 +45,7 @@ struct pair {
     uint32_t to_claim, claimed; /* bytes of the bulk area, after the last that was written */
     struct ring_end in, out;
     struct side *mine, *theirs;
+    uint8_t slow_crossings; /* a bit for each of the last that were timed */
     bool wants_room;
     bool direct_forbidden;
     unsigned exposed; /* regions that the peer may be fetching */

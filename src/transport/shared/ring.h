@@ -87,12 +87,13 @@ static inline bool ring_has_room(struct ring_end *end)
     return ring_is_within_limits(end);
 }
 
-/* `bytes` is at most a quarter of the bulk area. Nothing shared is written until ring_publish. */
+/* `bytes` is at most a quarter of the bulk area. Nothing shared is written until ring_publish. False
+ * unless the frame is known to fit; ring_has_room then looks again. */
 static inline bool ring_reserve(struct ring_end *end, uint32_t bytes, struct frame_space *space)
 {
     struct cell *cell = ring_cell(end, 0);
     *space = (struct frame_space){cell->header, ring_place_payload(end, cell, bytes), bytes};
-    return likely(ring_is_within_limits(end)) || ring_has_room(end);
+    return ring_is_within_limits(end);
 }
 
 static inline void ring_publish(struct ring_end *end, uint32_t bytes)

@@ -20,6 +20,9 @@ enum { MOST_CLAIMED = 24 * 1024, CLAIMED_AT_ONCE = 1024 };
 /* A waker does not fence between publishing and looking for a sleeper, so each can miss the other's last
  * store. A sleeper therefore looks again after this time, when any such store has long been visible. */
 #define SETTLING_TIME (1 * MILLISECOND)
+/* In nanoseconds. A cache line takes about 25 between cores that share a cache, and over 100 between others.
+ */
+enum { SLOW_CROSSING = 85 };
 
 static struct shared_transport *shared(struct transport *transport)
 {
@@ -56,7 +59,7 @@ static uint32_t piece_for(const struct pair *pair, size_t wanted)
 static void expect_another(struct pair *pair, size_t bytes)
 {
     pair->claimed = 0;
-    if (bytes > pair->to_claim && !pair->transport->setup.crowded)
+    if (bytes > pair->to_claim && !pair->transport->setup.crowded && !pair->channel.is_far)
         pair->to_claim = bytes < MOST_CLAIMED ? (uint32_t)bytes : MOST_CLAIMED;
 }
 
@@ -66,6 +69,21 @@ static void claim_some(struct pair *pair)
     pair->claimed += CLAIMED_AT_ONCE;
     if (pair->claimed >= pair->to_claim)
         pair->to_claim = 0;
+}
+
+/* The peer's position comes from its cache, so reading it also tells how far away it is. The topology does
+ * not, since a scheduler or a hypervisor may move either process. */
+static __attribute__((noinline)) bool look_for_room(struct pair *pair)
+{
+    uint32_t limit = pair->out.cell_limit;
+    int64_t first = clock_now(), second = clock_now();
+    bool has_room = ring_has_room(&pair->out);
+    int64_t crossing = (clock_now() - second) - (second - first);
+    if (pair->out.cell_limit != limit && !pair->transport->setup.crowded) {
+        pair->slow_crossings = (uint8_t)(pair->slow_crossings << 1 | (crossing > SLOW_CROSSING));
+        pair->channel.is_far = __builtin_popcount(pair->slow_crossings) > 4;
+    }
+    return has_room;
 }
 
 static bool reserve(struct channel *channel, size_t wanted, struct frame_space *space)
@@ -78,7 +96,8 @@ static bool reserve(struct channel *channel, size_t wanted, struct frame_space *
         pair->reserved_bytes = piece_for(pair, wanted);
         expect_another(pair, wanted);
     }
-    pair->wants_room = !ring_reserve(&pair->out, pair->reserved_bytes, space);
+    pair->wants_room =
+        unlikely(!ring_reserve(&pair->out, pair->reserved_bytes, space)) && !look_for_room(pair);
     return !pair->wants_room;
 }
 

@@ -15,7 +15,7 @@
 /* Of a message with an attachment, so much is in the frame. That makes up for the headers, with which a power
  * of two would need one more of the kernel's pieces. */
 enum { HEAD_BYTES = 1024 };
-enum { STREAMED_LEAST = 256 };
+enum { STREAMED_LEAST = 512 };
 
 static inline struct frame frame_for(enum frame_kind kind, const struct envelope *envelope, uint64_t length)
 {

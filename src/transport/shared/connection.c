@@ -18,8 +18,11 @@
 enum {
     GREETING_VERSION = 1,
     FRAMED_MOST = 24 * 1024,
-    CROWDED_FRAMED_MOST = 64 * 1024, /* there a fetch makes the sender wait for a turn on a processor */
-    LARGE_BULK = 256 * 1024,
+    CROWDED_FRAMED_MOST = 48 * 1024, /* there a fetch makes the sender wait for a turn on a processor */
+    /* A line is claimed back faster once it has left the reader's own cache, which a long ring sees to. Ranks
+     * that share a processor share that cache too, and are better off staying in it. */
+    LARGE_BULK = 512 * 1024,
+    CROWDED_BULK = 256 * 1024,
     SMALL_BULK = 64 * 1024,
     LARGE_PAIRS = 32, /* a process that talks to more peers than this gives the others the small bulk area */
     MOST_STRANGERS = 128,
@@ -201,7 +204,9 @@ struct pair *pair_connect(struct shared_transport *transport, const struct conta
     struct pair *pair;
     int count;
     DL_COUNT(transport->pairs, pair, count);
-    uint32_t bulk_size = count < LARGE_PAIRS ? LARGE_BULK : SMALL_BULK;
+    uint32_t bulk_size = count >= LARGE_PAIRS       ? SMALL_BULK
+                         : transport->setup.crowded ? CROWDED_BULK
+                                                    : LARGE_BULK;
 
     pair = create(transport, must(open_socket(), "open a socket"), PAIR_CONNECTING);
     pair->peer = *peer;
@@ -223,7 +228,8 @@ static bool is_genuine(const struct pair *pair, const struct greeting *greeting)
     struct stat memory;
     return sodium_memcmp(proof, greeting->proof, sizeof proof) == 0 &&
            greeting->version == GREETING_VERSION && process_id_equal(greeting->to, setup->self) &&
-           (greeting->bulk_size == LARGE_BULK || greeting->bulk_size == SMALL_BULK) &&
+           (greeting->bulk_size == LARGE_BULK || greeting->bulk_size == CROWDED_BULK ||
+            greeting->bulk_size == SMALL_BULK) &&
            fstat(pair->memory, &memory) == 0 && (size_t)memory.st_size == segment_bytes(greeting->bulk_size);
 }
 

@@ -17,14 +17,15 @@
 
 enum {
     GREETING_VERSION = 1,
-    FRAMED_MOST = 24 * 1024,
-    CROWDED_FRAMED_MOST = 48 * 1024, /* there a fetch makes the sender wait for a turn on a processor */
+    FRAMED_MOST = 64 * 1024,
+    CROWDED_FRAMED_MOST = 48 * 1024, /* there the two copies through a ring cannot overlap */
     /* A line is claimed back faster once it has left the reader's own cache, which a long ring sees to. Ranks
      * that share a processor share that cache too, and are better off staying in it. */
     LARGE_BULK = 512 * 1024,
     CROWDED_BULK = 256 * 1024,
     SMALL_BULK = 64 * 1024,
     LARGE_PAIRS = 32, /* a process that talks to more peers than this gives the others the small bulk area */
+    POPULATED_AFTER = 8 * 1024,
     MOST_STRANGERS = 128,
 };
 
@@ -124,6 +125,15 @@ void pair_set_state(struct pair *pair, enum pair_state state)
 static size_t segment_bytes(uint32_t bulk_size)
 {
     return sizeof(struct segment) + 2 * (size_t)bulk_size;
+}
+
+void pair_populate_if_used(struct pair *pair)
+{
+    if (pair->is_populated || pair->transport->setup.crowded ||
+        pair->in.bulk_bytes + pair->out.bulk_bytes < POPULATED_AFTER)
+        return;
+    pair->is_populated = true;
+    madvise(pair->segment, segment_bytes(pair->out.bulk_size), MADV_POPULATE_WRITE);
 }
 
 static void map(struct pair *pair, int side, uint32_t bulk_size)

@@ -47,6 +47,7 @@ struct pair {
     struct side *mine, *theirs;
     uint8_t slow_crossings; /* a bit for each of the last that were timed */
     bool wants_room;
+    bool is_populated;
     bool direct_forbidden;
     unsigned exposed; /* regions that the peer may be fetching */
     struct shared_transport *transport;
@@ -77,6 +78,9 @@ void pair_introduce(struct pair *pair);
 void pair_accept_all(struct shared_transport *transport);
 /* Its socket is readable. */
 void pair_hear(struct pair *pair);
+/* Maps all pages of the segment once the pair has begun to use a bulk area. Otherwise the next hundred
+ * messages to reach a new page would each wait for a fault. */
+void pair_populate_if_used(struct pair *pair);
 void pair_set_state(struct pair *pair, enum pair_state state);
 void pair_hang_up(struct pair *pair);
 /* Removes it from the list, and frees it. */

@@ -75,6 +75,7 @@ static void claim_some(struct pair *pair)
  * not, since a scheduler or a hypervisor may move either process. */
 static __attribute__((noinline)) bool look_for_room(struct pair *pair)
 {
+    pair_populate_if_used(pair);
     uint32_t limit = pair->out.cell_limit;
     int64_t first = clock_now(), second = clock_now();
     bool has_room = ring_has_room(&pair->out);

@@ -36,7 +36,7 @@ enum fetch_result {
 struct channel {
     const struct channel_operations *operations;
     void *owner;
-    uint32_t framed_most;   /* a longer contiguous message arrives sooner if it is fetched */
+    uint32_t framed_most;   /* a longer message waits for its receive */
     uint32_t attached_from; /* one this long arrives sooner as an attachment; 0 if the channel takes none */
     bool is_far; /* the reader gets a long payload sooner from memory than from this processor's cache */
 };

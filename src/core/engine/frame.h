@@ -39,7 +39,7 @@ struct frame {
 _Static_assert(sizeof(struct frame) == FRAME_HEADER_BYTES, "a frame is what a channel carries as its header");
 
 enum {
-    EAGER_LIMIT = 64 * 1024, /* of a message that is not contiguous; for others the channel says */
+    EAGER_LIMIT = 64 * 1024, /* until there is a channel, which has its own */
     CREDIT_UNIT = 1024,
     CREDIT_PER_MESSAGE = 128, /* an eager message costs this and its length */
 };

@@ -26,9 +26,9 @@ static inline struct frame frame_for(enum frame_kind kind, const struct envelope
                           .length = length};
 }
 
-static inline bool suits_eager(const struct peer *peer, uint64_t length, bool dense)
+static inline bool suits_eager(const struct peer *peer, uint64_t length)
 {
-    return dense && likely(peer->lane) ? length <= peer->lane->channel->framed_most : length <= EAGER_LIMIT;
+    return length <= (likely(peer->lane) ? peer->lane->channel->framed_most : EAGER_LIMIT);
 }
 
 static inline bool has_credit(const struct peer *peer, uint64_t length)
@@ -36,16 +36,16 @@ static inline bool has_credit(const struct peer *peer, uint64_t length)
     return peer->credit >= (int64_t)length + CREDIT_PER_MESSAGE;
 }
 
-static inline bool may_be_eager(const struct peer *peer, uint64_t length, bool dense)
+static inline bool may_be_eager(const struct peer *peer, uint64_t length)
 {
-    return suits_eager(peer, length, dense) && has_credit(peer, length);
+    return suits_eager(peer, length) && has_credit(peer, length);
 }
 
 bool transfer_lacks_credit(const struct envelope *envelope, const struct buffer *buffer)
 {
     uint64_t length = (uint64_t)(buffer->count * buffer->datatype->size);
     const struct peer *peer = envelope->peer->peer;
-    return peer && suits_eager(peer, length, buffer->datatype->dense) && !has_credit(peer, length);
+    return peer && suits_eager(peer, length) && !has_credit(peer, length);
 }
 
 static inline void fill(const struct peer *peer, const struct frame_space *space, const void *bytes)
@@ -62,7 +62,7 @@ static inline bool send_small(const struct envelope *envelope, const void *bytes
     /* A process that has ended has no peer, or one with no lane. */
     struct peer *peer = envelope->peer->peer;
     struct frame_space space;
-    if (unlikely(!peer || peer->queue || envelope->context->error || !may_be_eager(peer, length, true) ||
+    if (unlikely(!peer || peer->queue || envelope->context->error || !may_be_eager(peer, length) ||
                  !peer_reserve(peer, length, &space) || space.payload_bytes != length))
         return false;
     peer->credit -= (int64_t)length + CREDIT_PER_MESSAGE;
@@ -182,9 +182,8 @@ static bool write_send(struct outgoing *outgoing, struct peer *peer)
 {
     struct transfer *transfer = container_of(outgoing, struct transfer, outgoing);
     if (transfer->stage == STAGE_QUEUED &&
-        !(may_be_eager(peer, (uint64_t)transfer->total, transfer->buffer.datatype->dense)
-              ? begin_eager(transfer, peer)
-              : offer(transfer, peer)))
+        !(may_be_eager(peer, (uint64_t)transfer->total) ? begin_eager(transfer, peer)
+                                                        : offer(transfer, peer)))
         return false;
     if (transfer->stage == STAGE_ACCEPTED && !begin_stream(transfer, peer))
         return false;

@@ -9,7 +9,7 @@
 
 static unsigned char pattern(size_t index, size_t salt)
 {
-    return (unsigned char)(index * 7 + (index >> 8) + salt);
+    return (unsigned char)(index * 7 + (index >> 8) + (index >> 16) + salt);
 }
 
 static void every_size_and_mode(void)
@@ -63,23 +63,32 @@ static void receive_long(unsigned char *bytes, size_t size, enum shape shape, in
     MPI_Type_free(&type);
 }
 
+static void send_long(unsigned char *bytes, size_t size, int stride)
+{
+    MPI_Datatype type;
+    MPI_Type_vector((int)size, 1, stride, MPI_BYTE, &type);
+    MPI_Type_commit(&type);
+    for (size_t i = 0; i < size; i++)
+        bytes[i * (size_t)stride] = pattern(i, size);
+    MPI_Recv(NULL, 0, MPI_BYTE, 1, 0, WORLD, IGNORE);
+    CHECK_CLASS(MPI_Send(bytes, 1, type, 1, 0, WORLD), MPI_SUCCESS);
+    memset(bytes, 0, size * (size_t)stride);
+    MPI_Type_free(&type);
+}
+
 static void long_messages_reach_every_kind_of_receive(void)
 {
     enum { MOST = 3 << 19 };
     const size_t sizes[] = {100000, 1 << 20, MOST};
     static unsigned char bytes[2 * MOST];
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
-    for (int round = 0; round < 3 * 2 * SHAPES; round++) {
-        size_t size = sizes[round % 3];
-        if (world_rank == 1) {
-            receive_long(bytes, size, (enum shape)(round / 6), round / 3 % 2);
-            continue;
+    for (int stride = 1; stride <= 2; stride++) {
+        for (int round = 0; round < 3 * 2 * SHAPES; round++) {
+            if (world_rank == 0)
+                send_long(bytes, sizes[round % 3], stride);
+            else
+                receive_long(bytes, sizes[round % 3], (enum shape)(round / 6), round / 3 % 2);
         }
-        for (size_t i = 0; i < size; i++)
-            bytes[i] = pattern(i, size);
-        MPI_Recv(NULL, 0, MPI_BYTE, 1, 0, WORLD, IGNORE);
-        CHECK_CLASS(MPI_Send(bytes, (int)size, MPI_BYTE, 1, 0, WORLD), MPI_SUCCESS);
-        memset(bytes, 0, size);
     }
 }
 

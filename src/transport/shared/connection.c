@@ -18,7 +18,7 @@
 enum {
     GREETING_VERSION = 1,
     FRAMED_MOST = 64 * 1024,
-    CROWDED_FRAMED_MOST = 48 * 1024, /* there the two copies through a ring cannot overlap */
+    CROWDED_FRAMED_MOST = 32 * 1024, /* there the two copies through a ring cannot overlap */
     /* A line is claimed back faster once it has left the reader's own cache, which a long ring sees to. Ranks
      * that share a processor share that cache too, and are better off staying in it. */
     LARGE_BULK = 512 * 1024,

@@ -151,7 +151,7 @@ static void obey_for(struct child *child, const struct wire_message *order, cons
         watch_kill(child, order->number);
     else if (order->type == WIRE_SIGNAL)
         watch_signal(child, order->number);
-    else if (order->type == WIRE_FENCE && (watch_is_debugged(child) || child->is_leaving))
+    else if (order->type == WIRE_FENCE && (watch_spares_for_debugger(child) || child->is_leaving))
         agent_send((struct wire_message){.type = WIRE_SPARED, .rank = child->id}, NULL, 0);
     else if (order->type == WIRE_FENCE)
         watch_kill(child, EXIT_FENCED);

@@ -111,16 +111,17 @@ def test_a_rank_that_a_debugger_holds_has_not_failed(mpi):
     assert job.finish().status == 0
 
 
-def test_a_rank_gets_a_whole_timeout_once_a_debugger_has_let_go(mpi):
+@pytest.mark.parametrize("timeout, hold", [(1, 3), (2, 1.2)], ids=["accused-in-the-hold", "accused-after-it"])
+def test_a_rank_gets_a_whole_timeout_once_a_debugger_has_let_go(mpi, timeout, hold):
     if os.geteuid() != 0:
         pytest.skip("attaching a debugger to a stranger's child may need root")
-    job = mpi.start(2, "actor", "init", "pid", "await=go", "finalize", options=["--failure-timeout", "1s"])
+    job = mpi.start(2, "actor", "init", "pid", "await=go", "finalize", options=["--failure-timeout", f"{timeout}s"])
     pid = job.await_output("pid", 2).split()[2]
     subprocess.run(["gdb", "-nx", "-batch", "--readnever", "-p", pid, "-ex",
-                    f"shell sleep 3; kill -STOP {pid}; touch released"],
+                    f"shell sleep {hold}; kill -STOP {pid}; touch released"],
                    cwd=mpi.folder, check=True, capture_output=True, timeout=50)
     assert job.finish().status == 125
-    assert time.time() - (mpi.folder / "released").stat().st_mtime >= 1
+    assert time.time() - (mpi.folder / "released").stat().st_mtime >= timeout
 
 
 def test_a_suspended_job_resumes_with_no_failure(mpi):

@@ -6,6 +6,7 @@
 #include "base/host.h"
 #include "base/journal.h"
 #include "base/settings.h"
+#include "launcher/agent/debuggers.h"
 #include "launcher/agent/links.h"
 #include "launcher/agent/pmix_host.h"
 #include "launcher/agent/start.h"
@@ -91,6 +92,7 @@ static char *prepare_host(void)
     }
     if (settings.interface[0] && !address_choose(settings.interface, agent.setup.address))
         return text_format("no interface matches '%s'", settings.interface);
+    debuggers_start_looking();
     agent.host = host_identity(agent.setup.is_virtual ? agent.setup.name : "");
     int error = links_listen(watch_hear);
     if (error)
@@ -151,7 +153,7 @@ static void obey_for(struct child *child, const struct wire_message *order, cons
         watch_kill(child, order->number);
     else if (order->type == WIRE_SIGNAL)
         watch_signal(child, order->number);
-    else if (order->type == WIRE_FENCE && (watch_spares_for_debugger(child) || child->is_leaving))
+    else if (order->type == WIRE_FENCE && (debuggers_excuse(child) || child->is_leaving))
         agent_send((struct wire_message){.type = WIRE_SPARED, .rank = child->id}, NULL, 0);
     else if (order->type == WIRE_FENCE)
         watch_kill(child, EXIT_FENCED);

@@ -44,7 +44,7 @@ struct child {
     struct stream *streams[2];
     struct packet *unsent;
     bool is_linked, has_cards, is_finalized, is_leaving, is_told;
-    bool was_debugged; /* when it was last accused */
+    bool was_debugged; /* at the last look */
     int64_t spared_until;
     bool has_exit_kind;
     enum exit_kind exit_kind; /* decided before the exit, if that is so */

@@ -183,15 +183,3 @@ void watch_end(struct child *child, struct link_message ending, bool everyone)
     watch_signal(child, SIGCONT);
     set_deadline(child, on_grace_passed, backstop_seconds());
 }
-
-/* An accusation may arrive after the debugger has let go, so the child then gets a whole timeout to be heard.
- */
-bool watch_spares_for_debugger(struct child *child)
-{
-    int64_t now = clock_now();
-    if (child->was_debugged)
-        child->spared_until = now + settings.failure_timeout;
-    child->was_debugged =
-        process_status_field(child->mpi_pid ? child->mpi_pid : child->pid, "TracerPid:", 10) != 0;
-    return child->was_debugged || now < child->spared_until;
-}

@@ -13,5 +13,3 @@ void watch_signal(const struct child *child, int signal);
 /* Ends it with its grace, unless it is leaving by its own decision. */
 void watch_end(struct child *child, struct link_message ending, bool everyone);
 void watch_kill(struct child *child, enum exit_kind kind);
-/* Whether a debugger may explain the silence that the child is accused of. */
-bool watch_spares_for_debugger(struct child *child);

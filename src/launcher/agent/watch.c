@@ -1,6 +1,5 @@
 #include "launcher/agent/watch.h"
 
-#include "base/clock.h"
 #include "base/settings.h"
 #include "launcher/agent/links.h"
 #include "launcher/agent/pmix_host.h"

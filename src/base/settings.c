@@ -29,6 +29,8 @@ const struct setting setting_table[] = {
      "how long mpiexec lets the job run"},
     {"launch-timeout", "EXEUNT_LAUNCH_TIMEOUT", SETTING_LIMIT, FIELD(launch_timeout), "30s", "TIME|off",
      "how long mpiexec waits for its agent on another host"},
+    {"connect-timeout", "EXEUNT_CONNECT_TIMEOUT", SETTING_LIMIT, FIELD(connect_timeout), "10m", "TIME|off",
+     "how long MPI_Comm_connect waits for the port's owner to accept"},
     {"transport", "EXEUNT_TRANSPORT", SETTING_CHOICE, FIELD(transport), "auto", "auto|ofi",
      "auto uses shared memory within a host; ofi sends everything through libfabric"},
     {"interface", "EXEUNT_INTERFACE", SETTING_TEXT, FIELD(interface), "", "NAME|NETWORK",

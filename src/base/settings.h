@@ -22,6 +22,7 @@ struct settings {
     int64_t grace;
     int64_t timeout;
     int64_t launch_timeout;
+    int64_t connect_timeout;
     int transport;          /* enum transport_choice */
     const char *interface;  /* for address_choose */
     int finalize;           /* enum finalize_scope */

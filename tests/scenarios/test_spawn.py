@@ -61,6 +61,16 @@ def test_story(mpi, transport, story):
     mpi.passes(2, "family", story)
 
 
+@pytest.mark.parametrize("env", [{"EXEUNT_CONNECT_TIMEOUT": "100ms"}, {"HINT": "1"}], ids=["setting", "hint"])
+def test_a_connect_that_nobody_accepts_gives_up_and_can_be_repeated(mpi, transport, env):
+    mpi.passes(2, "family", "nobody_accepts", env=env)
+
+
+@pytest.mark.parametrize("patience", ["1us", "30us"])
+def test_a_client_that_gives_up_is_never_accepted(mpi, transport, patience):
+    mpi.passes(2, "family", "giving_up_races_with_accepting", env={"EXEUNT_CONNECT_TIMEOUT": patience})
+
+
 @pytest.mark.unsanitized
 def test_a_farm_of_500_workers_has_flat_memory(mpi):
     mpi.passes(1, "family", "farm", env={"WORKERS": "500"}, deadline=120)

@@ -90,6 +90,8 @@ class Entry:
             self.before.append(f"struct {kind.struct} *{name}_ = NULL;")
             self.values[name] = f"&{name}_"
             guard = "" if parameter.checked else f"if ({name}) "
+            if kind.struct == "comm":
+                self.before.append(f"{guard}*{name} = {kind.null_handle};")
             self.on_success.append(f"{guard}*{name} = entry_handle({name}_, {kind.null_handle});")
             return
         self.before.append(f"struct {kind.struct} *{name}_ = object_from_handle({handle}, {object_kind});")

@@ -50,7 +50,7 @@ uint64_t greeting_send(struct process *leader, uint64_t occasion, const struct g
     return head.nonce;
 }
 
-void greeting_refuse(struct process *leader, uint64_t occasion, int error)
+void greeting_answer(struct process *leader, uint64_t occasion, int error)
 {
     struct greeting_head head = {.occasion = occasion, .error = error};
     notice_send(leader, NOTICE_DYNAMIC, &head, sizeof head, NULL, 0);

@@ -23,7 +23,7 @@ struct greeting {
     struct greeting_head {
         uint64_t occasion; /* says which meeting it is for */
         uint64_t nonce;    /* its half of the new communicator's id */
-        int32_t error;     /* a refusal, which has no members */
+        int32_t error;     /* set in a refusal */
         int32_t size;
     } head;
     struct passport members[];
@@ -31,7 +31,8 @@ struct greeting {
 
 /* Returns the nonce. */
 uint64_t greeting_send(struct process *leader, uint64_t occasion, const struct group *group);
-void greeting_refuse(struct process *leader, uint64_t occasion, int error);
+/* Sends a greeting with no members: a refusal, or with MPI_SUCCESS a consent. */
+void greeting_answer(struct process *leader, uint64_t occasion, int error);
 /* The oldest for this occasion from this sender, or from any if that is NULL; NULL if none has come. */
 struct greeting *greeting_take(uint64_t occasion, const struct process *sender);
 void greeting_free(struct greeting *greeting);

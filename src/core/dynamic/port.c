@@ -1,21 +1,28 @@
-/* Ports. A port's name holds its owner's passport, and so the key of its world: it is a secret. */
+/* Ports. A port's name holds its owner's passport, and so the key of its world: it is a secret.
+ *
+ * A client sends a request, the server a reply, and the client its decision. The client has the last word,
+ * because it must be able to give up while the server computes. It decides once: yes on the reply, or no when
+ * it gives up. */
 #include "core/dynamic/port.h"
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "base/settings.h"
 #include "core/dynamic/dynamic.h"
 #include "core/engine/engine.h"
 #include "core/runtime/gate.h"
 #include "core/runtime/problem.h"
 #include "core/runtime/progress.h"
 
+#include <limits.h>
 #include <sodium.h>
 #include <sys/socket.h>
 #include <utlist.h>
 
 #define PREFIX "exeunt1:"
-/* The low bits of a port's occasion are 01 on the way to the server and 11 on the way back. */
-enum { REQUEST = 1, REPLY = 3, ENCODING = sodium_base64_VARIANT_URLSAFE_NO_PADDING };
+/* The low bits of an occasion. The others are the port's number in a request, and else the request's nonce.
+ */
+enum { REQUEST = 1, REPLY = 3, DECISION = 7, ENCODING = sodium_base64_VARIANT_URLSAFE_NO_PADDING };
 
 struct address {
     struct passport owner;
@@ -36,12 +43,25 @@ static struct port *find_port(uint64_t number)
     return port;
 }
 
+static uint64_t sequel(uint64_t nonce, unsigned step)
+{
+    return nonce << 3 | step;
+}
+
+static void turn_away(const struct greeting *request)
+{
+    struct greeting *withdrawal = greeting_take(sequel(request->head.nonce, DECISION), request->sender);
+    if (!withdrawal)
+        greeting_answer(request->sender, sequel(request->head.nonce, REPLY), MPI_ERR_PORT);
+    greeting_free(withdrawal);
+}
+
 static bool screen(const struct greeting *greeting)
 {
     uint64_t occasion = greeting->head.occasion;
     if ((occasion & 3) != REQUEST || find_port(occasion - REQUEST))
         return true;
-    greeting_refuse(greeting->sender, occasion | REPLY, MPI_ERR_PORT);
+    turn_away(greeting);
     return false;
 }
 
@@ -94,10 +114,51 @@ int port_close(const char *name)
     LL_DELETE(ports, port);
     for (struct greeting *greeting; (greeting = greeting_take(port->number | REQUEST, NULL));
          greeting_free(greeting))
-        greeting_refuse(greeting->sender, port->number | REPLY, MPI_ERR_PORT);
+        turn_away(greeting);
     free(port);
     progress_flush();
     return MPI_SUCCESS;
+}
+
+static bool is_gone(struct process *process)
+{
+    return process->state != PROCESS_LIVE || engine_has_lost(process);
+}
+
+static void expire(UNUSED struct timer *timer)
+{
+}
+
+/* NULL once the peer is gone, the time is up, or `comm`, if given, is revoked. */
+static struct greeting *await(uint64_t occasion, struct process *peer, int64_t patience, struct comm *comm)
+{
+    struct greeting *greeting;
+    struct timer timeout = {.expire = expire};
+    if (patience != NEVER)
+        progress_start_timer(&timeout, clock_now() + patience);
+    for (struct waiter waiter = {0}; !(greeting = greeting_take(occasion, peer)); progress_wait(&waiter))
+        if (is_gone(peer) || (patience != NEVER && !timeout.prev) || (comm && comm_check_usable(comm)))
+            break;
+    progress_stop_timer(&timeout);
+    return greeting;
+}
+
+/* False if the client has given up. One that dies or freezes after the reply may have told its group of it,
+ * so it counts as accepted, and is then found like any failed peer. */
+static bool serve(struct meeting *meeting, const struct group *group)
+{
+    struct process *client = meeting->greeting->sender;
+    uint64_t nonce = meeting->greeting->head.nonce;
+    struct greeting *decision = greeting_take(sequel(nonce, DECISION), client);
+    if (!decision && engine_has_lost(client))
+        return false;
+    if (!decision) {
+        meeting->own_nonce = greeting_send(client, sequel(nonce, REPLY), group);
+        decision = await(sequel(nonce, DECISION), client, settings.failure_timeout, NULL);
+    }
+    bool withdrawn = decision && decision->head.error;
+    greeting_free(decision);
+    return !withdrawn;
 }
 
 struct meeting port_await_client(const char *name, const struct group *group, int (*hopeless)(void *),
@@ -107,14 +168,10 @@ struct meeting port_await_client(const char *name, const struct group *group, in
     struct meeting meeting = {.error = find_own(name, &port)};
     uint64_t number = meeting.error ? 0 : port->number;
     for (struct waiter waiter = {0}; !meeting.error; progress_wait(&waiter)) {
-        /* A client that gave up has withdrawn with a refusal, or has closed its channel. */
-        while ((meeting.greeting = greeting_take(number | REQUEST, NULL)) &&
-               (meeting.greeting->head.error || engine_has_lost(meeting.greeting->sender)))
+        while ((meeting.greeting = greeting_take(number | REQUEST, NULL)) && !serve(&meeting, group))
             greeting_free(meeting.greeting);
-        if (meeting.greeting) {
-            meeting.own_nonce = greeting_send(meeting.greeting->sender, number | REPLY, group);
+        if (meeting.greeting)
             break;
-        }
         meeting.error =
             !find_port(number) ? problem(MPI_ERR_PORT, "the port has been closed") : hopeless(state);
         if (meeting.error)
@@ -135,47 +192,44 @@ int port_accept(const char *name, int root, struct comm *comm, struct comm **res
     return meeting_conclude(meeting, root, comm, result);
 }
 
-static void expire(UNUSED struct timer *timer)
-{
-}
-
 static struct meeting call_on(struct process *server, uint64_t number, struct comm *comm, int64_t patience)
 {
     struct meeting meeting = {.own_nonce = greeting_send(server, number | REQUEST, comm->group)};
-    struct timer timeout = {.expire = expire};
-    if (patience > 0)
-        progress_start_timer(&timeout, clock_now() + patience);
-    for (struct waiter waiter = {0}; !(meeting.greeting = greeting_take(number | REPLY, server));
-         progress_wait(&waiter)) {
-        meeting.error = server->state != PROCESS_LIVE || engine_has_lost(server)
-                            ? problem(MPI_ERR_PORT, "the process that opened the port is gone")
-                        : patience > 0 && !timeout.prev ? problem(MPI_ERR_PORT, "nobody has accepted in time")
-                                                        : comm_check_usable(comm);
-        if (meeting.error) {
-            greeting_refuse(server, number | REQUEST, meeting.error);
-            break;
-        }
-    }
-    progress_stop_timer(&timeout);
-    if (meeting.greeting && meeting.greeting->head.error)
+    meeting.greeting = await(sequel(meeting.own_nonce, REPLY), server, patience, comm);
+    if (meeting.greeting && meeting.greeting->head.error) {
         meeting.error = problem(MPI_ERR_PORT, "the port is closed");
+        return meeting;
+    }
+    if (!meeting.greeting && !(meeting.error = comm_check_usable(comm)))
+        meeting.error = is_gone(server)
+                            ? problem(MPI_ERR_PORT, "the process that opened the port is gone")
+                            : problem(MPI_ERR_PORT, "nobody has accepted in time; see --connect-timeout");
+    greeting_answer(server, sequel(meeting.own_nonce, DECISION), meeting.error);
+    progress_flush();
     return meeting;
 }
 
-int port_connect(const char *name, struct info *info, int root, struct comm *comm, struct comm **result)
+int port_call(const char *name, int64_t patience, int root, struct comm *comm, struct comm **result)
 {
     struct address address;
     struct meeting meeting = {.error = comm->rank == root ? decode(name, &address) : MPI_SUCCESS};
     if (comm->rank == root && !meeting.error) {
         struct process *server = passport_admit(&address.owner);
         if (engine_can_reach(&server->contact))
-            meeting = call_on(server, address.number, comm, info_find_integer(info, "timeout", 0) * SECOND);
+            meeting = call_on(server, address.number, comm, patience);
         else
             meeting.error =
                 problem(MPI_ERR_PORT, "the port is on another host; start both jobs with --interface");
         process_release(server);
     }
     return meeting_conclude(meeting, root, comm, result);
+}
+
+int port_connect(const char *name, struct info *info, int root, struct comm *comm, struct comm **result)
+{
+    long long seconds = info_find_integer(info, "timeout", 0);
+    int64_t patience = seconds <= 0 ? settings.connect_timeout : seconds > INT_MAX ? NEVER : seconds * SECOND;
+    return port_call(name, patience, root, comm, result);
 }
 
 int port_join(int descriptor, struct comm **result)
@@ -191,7 +245,7 @@ int port_join(int descriptor, struct comm **result)
     int error = !swapped || !self
                     ? problem(MPI_ERR_ARG, "fd is %d, which is not a socket to a joining process", descriptor)
                 : strcmp(own, other) < 0 ? port_accept(own, 0, self, result)
-                                         : port_connect(other, NULL, 0, self, result);
+                                         : port_call(other, NEVER, 0, self, result);
     port_close(own);
     return error;
 }

@@ -1,4 +1,5 @@
 /* Spawning: the root opens a port and has mpiexec start a world, which connects to it in MPI_Init. */
+#include "base/clock.h"
 #include "base/memory.h"
 #include "core/coll/coll.h"
 #include "core/comm/world.h"
@@ -129,7 +130,7 @@ void dynamic_meet_parent(void)
     struct comm *parent = NULL;
     if (!port || home.link < 0)
         return;
-    int error = port_connect(port, NULL, 0, comm_world, &parent);
+    int error = port_call(port, NEVER, 0, comm_world, &parent);
     if (error) {
         dprintf(STDERR_FILENO, "exeunt: a spawned process cannot meet its parent: %s\n", problem_take(error));
         _exit(EXIT_FAILURE);

@@ -162,6 +162,56 @@ static void names_and_ports(void)
                 world_rank ? MPI_ERR_PORT : MPI_SUCCESS);
 }
 
+/* The owner accepts only once the client has given up, and must then meet its second call. */
+static void nobody_accepts(void)
+{
+    char port[MPI_MAX_PORT_NAME];
+    MPI_Comm inter = MPI_COMM_WORLD;
+    MPI_Info info;
+    MPI_Info_create(&info);
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
+    if (world_rank == 0)
+        MPI_Open_port(MPI_INFO_NULL, port);
+    MPI_Bcast(port, sizeof port, MPI_CHAR, 0, MPI_COMM_WORLD);
+    if (getenv("HINT"))
+        MPI_Info_set(info, "timeout", getenv("HINT"));
+    if (world_rank == 1) {
+        CHECK_CLASS(MPI_Comm_connect(port, info, 0, MPI_COMM_SELF, &inter), MPI_ERR_PORT);
+        CHECK(inter == MPI_COMM_NULL);
+    }
+    MPI_Barrier(MPI_COMM_WORLD);
+    MPI_Info_set(info, "timeout", "99999999999999");
+    CHECK_CLASS((world_rank ? MPI_Comm_connect : MPI_Comm_accept)(port, info, 0, MPI_COMM_SELF, &inter),
+                MPI_SUCCESS);
+    CHECK_CLASS(MPI_Barrier(inter), MPI_SUCCESS);
+    MPI_Comm_disconnect(&inter);
+    MPI_Info_free(&info);
+}
+
+/* The client's first call gives up about when the server's reply leaves. Both must see the same outcome. */
+static void giving_up_races_with_accepting(void)
+{
+    char port[MPI_MAX_PORT_NAME];
+    MPI_Comm inter;
+    MPI_Info patient;
+    MPI_Info_create(&patient);
+    MPI_Info_set(patient, "timeout", "1000");
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
+    if (world_rank == 0)
+        MPI_Open_port(MPI_INFO_NULL, port);
+    MPI_Bcast(port, sizeof port, MPI_CHAR, 0, MPI_COMM_WORLD);
+    for (int round = 0, other = -1; round < 200; round++) {
+        if (world_rank == 0)
+            CHECK_CLASS(MPI_Comm_accept(port, MPI_INFO_NULL, 0, MPI_COMM_SELF, &inter), MPI_SUCCESS);
+        else if (MPI_Comm_connect(port, MPI_INFO_NULL, 0, MPI_COMM_SELF, &inter) != MPI_SUCCESS)
+            CHECK_CLASS(MPI_Comm_connect(port, patient, 0, MPI_COMM_SELF, &inter), MPI_SUCCESS);
+        MPI_Sendrecv(&round, 1, MPI_INT, 0, 0, &other, 1, MPI_INT, 0, 0, inter, MPI_STATUS_IGNORE);
+        CHECK(other == round);
+        MPI_Comm_free(&inter);
+    }
+    MPI_Info_free(&patient);
+}
+
 /* Two jobs meet through the file "port". The client then quits. */
 static void two_jobs(void)
 {
@@ -192,10 +242,18 @@ static void join(int descriptor)
 
 int main(int argc, char **argv)
 {
-    const struct test_case cases[] = {
-        CASE(three_generations), CASE(grandchild_quits), CASE(child_leaves), CASE(child_lingers),
-        CASE(child_dies),        CASE(missing_program),  CASE(farm),         CASE(replacement),
-        CASE(names_and_ports),   CASE(two_jobs)};
+    const struct test_case cases[] = {CASE(three_generations),
+                                      CASE(grandchild_quits),
+                                      CASE(child_leaves),
+                                      CASE(child_lingers),
+                                      CASE(child_dies),
+                                      CASE(missing_program),
+                                      CASE(farm),
+                                      CASE(replacement),
+                                      CASE(names_and_ports),
+                                      CASE(nobody_accepts),
+                                      CASE(giving_up_races_with_accepting),
+                                      CASE(two_jobs)};
     int ends[2];
     if (strcmp(argv[1], "join") == 0 && socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0)
         join(ends[fork() == 0]);

@@ -54,6 +54,11 @@ def test_output_comes_in_whole_lines_and_none_is_lost(mpi):
         assert [line for line in lines if line.startswith(f"r{rank}")] == [f"r{rank} {i:0200}" for i in range(2000)]
 
 
+def test_a_line_printed_before_a_crash_reaches_the_log(mpi):
+    outcome = mpi.run(2, "actor", "init", "1@buffer=last words\n", "1@raise=9", "hang")
+    assert outcome.status == 137 and outcome.stdout == "last words\n"
+
+
 def test_input_goes_to_rank_0_alone(mpi):
     outcome = launch(mpi, "--tag-output", "-n", 2, "wc", "-c", stdin=b"x" * 300000)
     assert sorted(outcome.stdout.splitlines()) == ["[0] 300000", "[1] 0"]

@@ -1,13 +1,18 @@
 #include "core/lifecycle/last_words.h"
 
 #include "base/clock.h"
+#include "base/link.h"
 #include "base/settings.h"
 #include "base/thread.h"
+#include "core/lifecycle/foreign.h"
 
 #include <poll.h>
 #include <semaphore.h>
 #include <stdio.h>
 #include <stdio_ext.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 struct speech {
     MPIX_Termination_function *handler;
@@ -62,4 +67,14 @@ void last_words_flush(void)
 {
     flush(stdout);
     flush(stderr);
+}
+
+/* A rank that crashes cannot flush, so each line goes to the launcher's pipe at once. This runs before main,
+ * so that the program's own setvbuf wins. */
+__attribute__((constructor)) static void flush_each_line(void)
+{
+    struct stat output;
+    if ((getenv(LINK_VARIABLE) || foreign_is_present()) && fstat(STDOUT_FILENO, &output) == 0 &&
+        S_ISFIFO(output.st_mode))
+        setlinebuf(stdout);
 }

@@ -66,6 +66,11 @@ def test_a_connect_that_nobody_accepts_gives_up_and_can_be_repeated(mpi, transpo
     mpi.passes(2, "family", "nobody_accepts", env=env)
 
 
+def test_a_client_that_died_waiting_does_not_use_up_an_accept(mpi, transport):
+    outcome = mpi.run(3, "family", "a_client_dies_waiting", options=CONTINUE)
+    assert outcome.status == 0 and outcome.lines.count("met") == 2
+
+
 @pytest.mark.parametrize("patience", ["1us", "30us"])
 def test_a_client_that_gives_up_is_never_accepted(mpi, transport, patience):
     mpi.passes(2, "family", "giving_up_races_with_accepting", env={"EXEUNT_CONNECT_TIMEOUT": patience})

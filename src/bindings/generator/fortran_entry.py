@@ -97,7 +97,8 @@ class Shim:
             return f"loan_comm(&scratch, {name})"
         if parameter.direction == "out":
             self.before.append(f"{kind.c_type} {name}_ = {kind.null_handle};")
-            self.on_success.append(f"*{name} = handle_for_fortran({name}_);")
+            after = self.always if kind.struct == "comm" else self.on_success
+            after.append(f"*{name} = handle_for_fortran({name}_);")
             return f"&{name}_"
         self.before.append(f"{kind.c_type} {name}_ = handle_for_c(*{name});")
         if kind.struct == "request":

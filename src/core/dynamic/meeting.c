@@ -82,14 +82,31 @@ __attribute__((constructor)) static void listen_for_greetings(void)
     notice_listen(NOTICE_DYNAMIC, hear);
 }
 
-struct greeting *greeting_take(uint64_t occasion, const struct process *sender)
+struct greeting *greeting_take_if(bool (*matches)(const struct greeting *, const void *), const void *pattern)
 {
     struct greeting *greeting = greetings;
-    while (greeting && (greeting->head.occasion != occasion || (sender && greeting->sender != sender)))
+    while (greeting && !matches(greeting, pattern))
         greeting = greeting->next;
     if (greeting)
         LL_DELETE(greetings, greeting);
     return greeting;
+}
+
+struct wanted {
+    uint64_t occasion;
+    const struct process *sender;
+};
+
+static bool is_wanted(const struct greeting *greeting, const void *pattern)
+{
+    const struct wanted *wanted = pattern;
+    return greeting->head.occasion == wanted->occasion &&
+           (!wanted->sender || greeting->sender == wanted->sender);
+}
+
+struct greeting *greeting_take(uint64_t occasion, const struct process *sender)
+{
+    return greeting_take_if(is_wanted, &(struct wanted){occasion, sender});
 }
 
 static int make_intercomm(uint64_t id, const struct passport *passports, int size, struct comm *comm,

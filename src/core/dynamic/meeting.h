@@ -35,6 +35,8 @@ uint64_t greeting_send(struct process *leader, uint64_t occasion, const struct g
 void greeting_answer(struct process *leader, uint64_t occasion, int error);
 /* The oldest for this occasion from this sender, or from any if that is NULL; NULL if none has come. */
 struct greeting *greeting_take(uint64_t occasion, const struct process *sender);
+struct greeting *greeting_take_if(bool (*matches)(const struct greeting *, const void *),
+                                  const void *pattern);
 void greeting_free(struct greeting *greeting);
 /* Told of each greeting as it arrives. If it returns false, the greeting is dropped. */
 extern bool (*greeting_screen)(const struct greeting *greeting);

@@ -34,7 +34,14 @@ struct port {
     struct port *next;
 };
 
+/* A reply or a decision that a thread waits for. */
+struct expectation {
+    uint64_t occasion;
+    struct expectation *next;
+};
+
 static struct port *ports;
+static struct expectation *expectations;
 
 static struct port *find_port(uint64_t number)
 {
@@ -50,15 +57,24 @@ static uint64_t sequel(uint64_t nonce, unsigned step)
 
 static void turn_away(const struct greeting *request)
 {
-    struct greeting *withdrawal = greeting_take(sequel(request->head.nonce, DECISION), request->sender);
-    if (!withdrawal)
-        greeting_answer(request->sender, sequel(request->head.nonce, REPLY), MPI_ERR_PORT);
-    greeting_free(withdrawal);
+    greeting_answer(request->sender, sequel(request->head.nonce, REPLY), MPI_ERR_PORT);
+}
+
+static bool is_withdrawn_by(const struct greeting *request, const void *decision)
+{
+    return sequel(request->head.nonce, DECISION) == ((const struct greeting *)decision)->head.occasion;
 }
 
 static bool screen(const struct greeting *greeting)
 {
     uint64_t occasion = greeting->head.occasion;
+    if ((occasion & 3) == REPLY) { /* or a decision */
+        struct expectation *expectation;
+        LL_SEARCH_SCALAR(expectations, expectation, occasion, occasion);
+        if (!expectation)
+            greeting_free(greeting_take_if(is_withdrawn_by, greeting));
+        return expectation;
+    }
     if ((occasion & 3) != REQUEST || find_port(occasion - REQUEST))
         return true;
     turn_away(greeting);
@@ -134,31 +150,37 @@ static struct greeting *await(uint64_t occasion, struct process *peer, int64_t p
 {
     struct greeting *greeting;
     struct timer timeout = {.expire = expire};
+    struct expectation expectation = {occasion, expectations};
+    expectations = &expectation;
     if (patience != NEVER)
         progress_start_timer(&timeout, clock_now() + patience);
     for (struct waiter waiter = {0}; !(greeting = greeting_take(occasion, peer)); progress_wait(&waiter))
         if (is_gone(peer) || (patience != NEVER && !timeout.prev) || (comm && comm_check_usable(comm)))
             break;
     progress_stop_timer(&timeout);
+    if (!greeting) {
+        /* After a pause, the timer fires before what came meanwhile is read. */
+        progress_poll();
+        greeting = greeting_take(occasion, peer);
+    }
+    LL_DELETE(expectations, &expectation);
     return greeting;
 }
 
-/* False if the client has given up. One that dies or freezes after the reply may have told its group of it,
- * so it counts as accepted, and is then found like any failed peer. */
+/* False if the client has given up or is gone. One that dies or freezes after the reply may have told its
+ * group of it; it then counts as accepted, and is found like any failed peer. */
 static bool serve(struct meeting *meeting, const struct group *group)
 {
-    struct process *client = meeting->greeting->sender;
-    uint64_t nonce = meeting->greeting->head.nonce;
-    struct greeting *decision = greeting_take(sequel(nonce, DECISION), client);
-    if (!decision && engine_has_lost(client))
+    const struct greeting *request = meeting->greeting;
+    struct process *client = request->sender;
+    if (is_gone(client))
         return false;
-    if (!decision) {
-        meeting->own_nonce = greeting_send(client, sequel(nonce, REPLY), group);
-        decision = await(sequel(nonce, DECISION), client, settings.failure_timeout, NULL);
-    }
-    bool withdrawn = decision && decision->head.error;
+    meeting->own_nonce = greeting_send(client, sequel(request->head.nonce, REPLY), group);
+    struct greeting *decision =
+        await(sequel(request->head.nonce, DECISION), client, settings.failure_timeout, NULL);
+    bool accepted = decision ? !decision->head.error : request->head.size > 1 || !is_gone(client);
     greeting_free(decision);
-    return !withdrawn;
+    return accepted;
 }
 
 struct meeting port_await_client(const char *name, const struct group *group, int (*hopeless)(void *),
@@ -200,7 +222,8 @@ static struct meeting call_on(struct process *server, uint64_t number, struct co
         meeting.error = problem(MPI_ERR_PORT, "the port is closed");
         return meeting;
     }
-    if (!meeting.greeting && !(meeting.error = comm_check_usable(comm)))
+    meeting.error = comm_check_usable(comm);
+    if (!meeting.error && !meeting.greeting)
         meeting.error = is_gone(server)
                             ? problem(MPI_ERR_PORT, "the process that opened the port is gone")
                             : problem(MPI_ERR_PORT, "nobody has accepted in time; see --connect-timeout");

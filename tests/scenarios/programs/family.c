@@ -212,6 +212,27 @@ static void giving_up_races_with_accepting(void)
     MPI_Info_free(&patient);
 }
 
+/* Rank 1 is killed while its request waits at the port. The accept is for rank 2, which calls later. */
+static void a_client_dies_waiting(void)
+{
+    char port[MPI_MAX_PORT_NAME];
+    int other = -1;
+    MPI_Comm inter;
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+    if (world_rank == 0)
+        MPI_Open_port(MPI_INFO_NULL, port);
+    MPI_Bcast(port, sizeof port, MPI_CHAR, 0, MPI_COMM_WORLD);
+    if (world_rank == 1)
+        alarm(1);
+    else
+        CHECK_CLASS(MPI_Recv(NULL, 0, MPI_INT, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE),
+                    MPIX_ERR_PROC_FAILED);
+    (world_rank ? MPI_Comm_connect : MPI_Comm_accept)(port, MPI_INFO_NULL, 0, MPI_COMM_SELF, &inter);
+    MPI_Sendrecv(&world_rank, 1, MPI_INT, 0, 0, &other, 1, MPI_INT, 0, 0, inter, MPI_STATUS_IGNORE);
+    CHECK(other == 2 - world_rank);
+    puts("met");
+}
+
 /* Two jobs meet through the file "port". The client then quits. */
 static void two_jobs(void)
 {
@@ -253,6 +274,7 @@ int main(int argc, char **argv)
                                       CASE(names_and_ports),
                                       CASE(nobody_accepts),
                                       CASE(giving_up_races_with_accepting),
+                                      CASE(a_client_dies_waiting),
                                       CASE(two_jobs)};
     int ends[2];
     if (strcmp(argv[1], "join") == 0 && socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0)

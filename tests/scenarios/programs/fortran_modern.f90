@@ -71,6 +71,9 @@ contains
         call MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN)
         call MPI_Barrier(MPI_COMM_WORLD, error)
         if (error /= MPIX_ERR_PROC_FAILED) error stop 4
+        survivors = MPI_COMM_SELF
+        call MPI_Comm_split(MPI_COMM_WORLD, 0, 0, survivors, error)
+        if (error == MPI_SUCCESS .or. survivors /= MPI_COMM_NULL) error stop 4
         call MPIX_Comm_ishrink(MPI_COMM_WORLD, survivors, request)
         call MPI_Wait(request, MPI_STATUS_IGNORE)
         call MPI_Comm_size(survivors, size)

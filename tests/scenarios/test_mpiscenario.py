@@ -13,8 +13,8 @@ HEAD = 'version = 1\nprogram = "actor"\nranks = 2\n'
 QUIET = HEAD + 'arguments = ["init", "say=hi", "barrier", "finalize"]\n'
 
 
-def tool(mpi, *words):
-    return mpi.command([mpi.build / "bin/mpiscenario", *words], deadline=240).finish()
+def tool(mpi, *words, deadline=240):
+    return mpi.command([mpi.build / "bin/mpiscenario", *words], deadline=deadline).finish()
 
 
 def run_text(mpi, text, *words):
@@ -92,8 +92,9 @@ def test_explore_cuts_a_pair_down_and_its_findings_replay(mpi):
 def test_no_protocol_point_hangs_or_splits_the_survivors(mpi):
     (mpi.folder / "s.toml").write_text('version = 1\nprogram = "survivor"\narguments = ["verdict"]\nranks = 4\n'
                                        'policy = "continue"')
-    outcome = tool(mpi, "explore", "--only", "^mid-", "--budget", os.environ.get("EXPLORE_RUNS", 300), "--deadline",
-                   "30s", "s.toml")
+    runs = int(os.environ.get("EXPLORE_RUNS", 300))
+    outcome = tool(mpi, "explore", "--only", "^mid-", "--budget", runs, "--deadline", "30s", "s.toml",
+                   deadline=180 + runs / 5)
     assert outcome.status == 0 and re.search(r" \d{3,} recovered", outcome.stdout), outcome.stdout
 
 

@@ -20,8 +20,7 @@
 #include <utlist.h>
 
 #define PREFIX "exeunt1:"
-/* The low bits of an occasion. The others are the port's number in a request, and else the request's nonce.
- */
+/* The low bits of an occasion. Above them is the port's number, or after the request its nonce. */
 enum { REQUEST = 1, REPLY = 3, DECISION = 7, ENCODING = sodium_base64_VARIANT_URLSAFE_NO_PADDING };
 
 struct address {
@@ -141,15 +140,11 @@ static bool is_gone(struct process *process)
     return process->state != PROCESS_LIVE || engine_has_lost(process);
 }
 
-static void expire(UNUSED struct timer *timer)
-{
-}
-
 /* NULL once the peer is gone, the time is up, or `comm`, if given, is revoked. */
 static struct greeting *await(uint64_t occasion, struct process *peer, int64_t patience, struct comm *comm)
 {
     struct greeting *greeting;
-    struct timer timeout = {.expire = expire};
+    struct timer timeout = {0};
     struct expectation expectation = {occasion, expectations};
     expectations = &expectation;
     if (patience != NEVER)

@@ -147,14 +147,10 @@ static bool any_channel_holds_frames(void)
     return false;
 }
 
-static void do_nothing(UNUSED struct timer *timer)
-{
-}
-
 void engine_flush(void)
 {
     struct waiter waiter = {0};
-    struct timer courtesy = {.expire = do_nothing};
+    struct timer courtesy = {0};
     progress_start_timer(&courtesy, clock_now() + COURTESY_TIME);
     while (courtesy.prev ? !peers_are_flushed() : any_channel_holds_frames())
         progress_wait(&waiter);

@@ -126,7 +126,8 @@ bool sources_tend(int64_t now, bool always)
     while (timers && timers->deadline <= now) {
         struct timer *timer = timers;
         progress_stop_timer(timer);
-        timer->expire(timer);
+        if (timer->expire)
+            timer->expire(timer);
         busy = true;
     }
     return busy;

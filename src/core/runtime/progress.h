@@ -27,7 +27,7 @@ void progress_post(struct errand *errand);
 
 /* Runs once, at the first poll after the deadline (clock_now). Start it zeroed but for `expire`. */
 struct timer {
-    void (*expire)(struct timer *timer);
+    void (*expire)(struct timer *timer); /* NULL if it only wakes a wait */
     int64_t deadline;
     struct timer *prev, *next;
 };

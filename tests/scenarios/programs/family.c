@@ -162,6 +162,13 @@ static void names_and_ports(void)
                 world_rank ? MPI_ERR_PORT : MPI_SUCCESS);
 }
 
+static void share_a_port(char *port)
+{
+    if (world_rank == 0)
+        MPI_Open_port(MPI_INFO_NULL, port);
+    MPI_Bcast(port, MPI_MAX_PORT_NAME, MPI_CHAR, 0, MPI_COMM_WORLD);
+}
+
 /* The owner accepts only once the client has given up, and must then meet its second call. */
 static void nobody_accepts(void)
 {
@@ -170,9 +177,7 @@ static void nobody_accepts(void)
     MPI_Info info;
     MPI_Info_create(&info);
     MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
-    if (world_rank == 0)
-        MPI_Open_port(MPI_INFO_NULL, port);
-    MPI_Bcast(port, sizeof port, MPI_CHAR, 0, MPI_COMM_WORLD);
+    share_a_port(port);
     if (getenv("HINT"))
         MPI_Info_set(info, "timeout", getenv("HINT"));
     if (world_rank == 1) {
@@ -197,9 +202,7 @@ static void giving_up_races_with_accepting(void)
     MPI_Info_create(&patient);
     MPI_Info_set(patient, "timeout", "1000");
     MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
-    if (world_rank == 0)
-        MPI_Open_port(MPI_INFO_NULL, port);
-    MPI_Bcast(port, sizeof port, MPI_CHAR, 0, MPI_COMM_WORLD);
+    share_a_port(port);
     for (int round = 0, other = -1; round < 200; round++) {
         if (world_rank == 0)
             CHECK_CLASS(MPI_Comm_accept(port, MPI_INFO_NULL, 0, MPI_COMM_SELF, &inter), MPI_SUCCESS);
@@ -219,9 +222,7 @@ static void a_client_dies_waiting(void)
     int other = -1;
     MPI_Comm inter;
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
-    if (world_rank == 0)
-        MPI_Open_port(MPI_INFO_NULL, port);
-    MPI_Bcast(port, sizeof port, MPI_CHAR, 0, MPI_COMM_WORLD);
+    share_a_port(port);
     if (world_rank == 1)
         alarm(1);
     else

@@ -5,6 +5,8 @@ if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
 option(BUILD_TESTING "Build the tests" ON)
+# Assertions stay on in every build, so the library that users run is the one that the tests ran.
+add_compile_options($<$<COMPILE_LANGUAGE:C,CXX>:-UNDEBUG>)
 
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_VISIBILITY_PRESET hidden)

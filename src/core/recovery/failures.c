@@ -1,28 +1,18 @@
 /* The local part of recovery: revocation, and what is known and acknowledged of failures. */
 #include "base/memory.h"
-#include "base/probe.h"
-#include "core/engine/transfer.h"
 #include "core/recovery/recovery.h"
+#include "core/recovery/revocation.h"
 #include "core/runtime/progress.h"
-#include "ft/service.h"
 
 void recovery_hear_revoke(uint64_t id)
 {
-    transfer_fail_context(id, MPIX_ERR_REVOKED);
-    transfer_fail_context(comm_collective_id(id), MPIX_ERR_REVOKED);
-    if (comm_revoked_hook)
-        comm_revoked_hook(id);
+    revocation_apply(id);
 }
 
 int recovery_revoke(struct comm *comm)
 {
     progress_heed();
-    if (comm->messages->error)
-        return MPI_SUCCESS;
-    recovery_hear_revoke(comm->id);
-    probe_event((struct event){.kind = EVENT_REVOKE, .context = comm->id});
-    probe_point(POINT_MID_REVOKE);
-    service_revoke(comm->id);
+    revocation_announce(comm->id);
     return MPI_SUCCESS;
 }
 

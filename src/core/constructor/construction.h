@@ -1,0 +1,29 @@
+/* What every constructor of a communicator, window or file does so that no member is stranded (RECOVER-8).
+ *
+ * A constructor may succeed at some members and fail at others. The former would then wait on the new object
+ * for members that do not have it, and so cannot revoke it. Therefore a member at which the constructor fails
+ * revokes the new object, whose id it can derive. The caller owns the memory. Call from inside the gate. */
+#pragma once
+
+#include "core/comm/comm.h"
+#include "core/recovery/revocation.h"
+
+/* For a constructor that communicates only on the parent. Returns `error`, having revoked `id` if it is one.
+ */
+int construction_revoke_on_error(uint64_t id, int error);
+
+/* For one that also communicates on the new communicator. A member that has seen the parent revoked may never
+ * join in, so between begin and end the revocation of the parent revokes the new communicator too. */
+struct construction {
+    struct revocation_link from_parent;
+};
+void construction_begin(struct construction *construction, const struct comm *parent, uint64_t id);
+/* Returns the constructor's explained error, having revoked the new communicator if there is one. */
+int construction_end(struct construction *construction, int error);
+/* In place of construction_end, after an error that every member is known to have. */
+void construction_cancel(struct construction *construction);
+
+/* A program that survives failures expects a constructor to notice a member that died before it. So under
+ * that policy this is a barrier on `comm`, which has just been made from `parent` without one. After an error
+ * `comm` is revoked and given up. */
+int construction_confirm(struct comm *comm, const struct comm *parent);

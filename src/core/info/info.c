@@ -80,6 +80,15 @@ void info_put_integer(struct info *info, const char *key, long long value)
     info_put(info, key, text);
 }
 
+void info_update(struct info *info, const struct info *changes)
+{
+    for (int i = 0; i < info->count; i++) {
+        const char *value = info_find(changes, info->pairs[i].key);
+        if (value)
+            info_put(info, info->pairs[i].key, value);
+    }
+}
+
 const char *info_find(const struct info *info, const char *key)
 {
     const struct info_pair *pair = find_pair(info, key);

@@ -24,6 +24,8 @@ void info_destroy(struct info *info);            /* accepts NULL */
 /* For the library's own pairs. Cuts a value that is too long. */
 void info_put(struct info *info, const char *key, const char *value);
 void info_put_integer(struct info *info, const char *key, long long value);
+/* Gives each key of `info` the value that it has in `changes`, if it has one there. Adds no key. */
+void info_update(struct info *info, const struct info *changes);
 
 /* Borrows; NULL if the key is not set. */
 const char *info_find(const struct info *info, const char *key);

@@ -12,6 +12,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -86,8 +87,29 @@ static uint64_t count_mappings(void)
     return lines;
 }
 
+static bool name_locked_memory_limit(struct limit_text *result, uint64_t bytes)
+{
+    uint64_t limit = soft_limit(RLIMIT_MEMLOCK);
+    uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE);
+    if (exceeds(own_bytes("\nVmLck:") + own_bytes("\nVmPin:"), bytes > page ? bytes : page, limit))
+        return append(result, "the limit on locked memory, ulimit -l, is %" PRIu64 " KiB", limit / 1024);
+    return false;
+}
+
+/* After mlockall(MCL_FUTURE) every mapping is locked. Only mmap tells that case apart, by EAGAIN. */
+static bool cannot_lock_mapping(uint64_t bytes)
+{
+    void *trial = mmap(NULL, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (trial == MAP_FAILED)
+        return errno == EAGAIN;
+    munmap(trial, bytes);
+    return false;
+}
+
 static bool name_memory_limit(struct limit_text *result, uint64_t bytes)
 {
+    if (cannot_lock_mapping(bytes + MALLOC_STEP))
+        return name_locked_memory_limit(result, bytes + MALLOC_STEP);
     uint64_t limit = soft_limit(RLIMIT_AS);
     if (exceeds(own_bytes("\nVmSize:") + MALLOC_STEP, bytes, limit))
         return append(result, "the limit on address space, ulimit -v, is %" PRIu64 " KiB", limit / 1024);
@@ -154,15 +176,6 @@ static bool name_task_limit(struct limit_text *result)
     return false;
 }
 
-static bool name_locked_memory_limit(struct limit_text *result, uint64_t bytes)
-{
-    uint64_t limit = soft_limit(RLIMIT_MEMLOCK);
-    uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE);
-    if (exceeds(own_bytes("\nVmLck:") + own_bytes("\nVmPin:"), bytes > page ? bytes : page, limit))
-        return append(result, "the limit on locked memory, ulimit -l, is %" PRIu64 " KiB", limit / 1024);
-    return false;
-}
-
 /* File systems have a largest size too, and report it with the same errno value. */
 static bool name_file_size_limit(struct limit_text *result, uint64_t bytes)
 {
@@ -192,7 +205,7 @@ static bool name_limit(struct limit_text *result, int error, enum limit_request 
         /* pthread_create also gives EAGAIN when it cannot map the stack. */
         if (request == LIMIT_TASK)
             return name_task_limit(result) || (bytes > 0 && name_memory_limit(result, bytes));
-        return locking && name_locked_memory_limit(result, bytes);
+        return (locking || request == LIMIT_MEMORY) && name_locked_memory_limit(result, bytes);
     default:
         return false;
     }

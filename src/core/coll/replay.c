@@ -62,9 +62,14 @@ static void hops_complete(struct schedule *schedule)
 static int start(struct request *request)
 {
     struct replay *replay = replay_of(request);
+    struct schedule *schedule = &replay->schedule;
     replay->next_step = 0;
-    replay->schedule.halted = false;
-    replay->schedule.error = replay->schedule.comm->collective->error;
+    schedule->halted = false;
+    schedule->culprit = NULL;
+    schedule->error = schedule->comm->collective->error;
+    /* A member without its scratch memory still takes its steps, for the others wait for its messages. */
+    if (!schedule->error && schedule->lacking)
+        schedule->error = MPI_ERR_NO_MEM;
     advance(replay);
     return MPI_SUCCESS;
 }
@@ -137,11 +142,6 @@ int replay_finish(struct schedule *schedule, const struct coll_form *form)
     for_each_datatype(schedule, datatype_retain);
     if (schedule->op)
         op_retain((struct op *)schedule->op);
-    int error = schedule->error;
-    if (error) {
-        release(&replay->request);
-        return error;
-    }
     *form->request = &replay->request;
     return form->mode == COLL_PERSISTENT ? MPI_SUCCESS : start(&replay->request);
 }

@@ -1,6 +1,7 @@
 /* Takes single steps, for every form. */
 #include "core/coll/schedule.h"
 
+#include "base/limit.h"
 #include "base/probe.h"
 #include "core/engine/engine.h"
 #include "core/op/op.h"
@@ -8,6 +9,7 @@
 #include "core/runtime/problem.h"
 #include "core/runtime/progress.h"
 
+#include <errno.h>
 #include <string.h>
 
 struct scratch {
@@ -234,6 +236,20 @@ void schedule_wait(struct schedule *schedule)
     issue(schedule, (struct step){.kind = STEP_WAIT});
 }
 
+static struct scratch *take_scratch(size_t bytes)
+{
+    struct scratch *scratch = spare;
+    spare = NULL;
+    if (scratch && scratch->capacity >= bytes)
+        return scratch;
+    /* The larger block would replace it anyway, and may need its room. */
+    free(scratch);
+    scratch = malloc(sizeof *scratch + bytes);
+    if (scratch)
+        scratch->capacity = bytes;
+    return scratch;
+}
+
 struct buffer schedule_bytes(struct schedule *schedule, MPI_Count bytes)
 {
     size_t rounded = ((size_t)bytes + 15) & ~(size_t)15;
@@ -241,12 +257,9 @@ struct buffer schedule_bytes(struct schedule *schedule, MPI_Count bytes)
         schedule->arena_used += rounded;
         return buffer_of_bytes(schedule->arena + schedule->arena_used - rounded, bytes);
     }
-    struct scratch *scratch = spare;
-    if (scratch && scratch->capacity >= rounded)
-        spare = NULL;
-    else if ((scratch = malloc(sizeof *scratch + rounded)))
-        scratch->capacity = rounded;
+    struct scratch *scratch = take_scratch(rounded);
     if (!scratch) {
+        schedule->lacking = rounded;
         fail(schedule, MPI_ERR_NO_MEM, NULL);
         return buffer_of_bytes(NULL, bytes);
     }
@@ -292,6 +305,11 @@ int schedule_explain(const struct schedule *schedule)
     if (error == MPI_ERR_TRUNCATE)
         return problem(error,
                        "a rank sends more than its peer expects: the counts or datatypes do not match");
+    if (error == MPI_ERR_NO_MEM && schedule->lacking)
+        return problem(error, "cannot allocate %zu bytes of scratch memory: %s", schedule->lacking,
+                       limit_explain(ENOMEM, LIMIT_MEMORY, schedule->lacking).text);
+    if (error == MPI_ERR_NO_MEM)
+        return problem(error, "another member of the communicator has run out of memory");
     if (culprit && culprit->state != PROCESS_LIVE && error == process_error(culprit))
         return process_explain(culprit);
     if (error == MPIX_ERR_PROC_FAILED || error == MPI_ERR_PROC_ABORTED)

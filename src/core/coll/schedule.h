@@ -36,6 +36,7 @@ struct schedule {
     bool recording;
     bool halted; /* the error is a hopeless wait, which the others are left to find for themselves */
     int error;
+    size_t lacking;          /* the size of scratch memory that could not be allocated, or 0 */
     struct process *culprit; /* whose transfer brought the error, or NULL */
     struct hop *hops;        /* the transfers since the last wait */
     unsigned pending;
@@ -67,7 +68,7 @@ bool schedule_can_combine_on_arrival(const struct schedule *schedule, struct buf
 bool schedule_is_near(const struct schedule *schedule, int place);
 void schedule_wait(struct schedule *schedule);
 
-/* Memory that lasts as long as the schedule. Its lack becomes the schedule's error. */
+/* Memory that lasts as long as the schedule. Its lack becomes the schedule's error, at every start. */
 struct buffer schedule_bytes(struct schedule *schedule, MPI_Count bytes);
 /* The same, laid out like `model`. */
 struct buffer schedule_buffer_like(struct schedule *schedule, struct buffer model);

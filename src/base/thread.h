@@ -1,20 +1,17 @@
-/* The library's own threads, which leave all signals to the application's. Any thread may call this. */
+/* The library's own threads, which leave all signals to the application's. Any thread may call these. */
 #pragma once
+
+#include "base/limit.h"
 
 #include <pthread.h>
 #include <signal.h>
 
-/* Starts a detached thread. Returns 0 or an errno value. */
-static inline int thread_start(const char *name, void *(*run)(void *), void *argument)
-{
-    pthread_t thread;
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int error = pthread_create(&thread, NULL, run, argument);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (error)
-        return error;
-    pthread_setname_np(thread, name);
-    return pthread_detach(thread);
-}
+/* Each starts a detached thread, and returns 0 or an errno value. This one is for the library's own code, and
+ * its stack does not depend on ulimit -s. */
+int thread_start(const char *name, void *(*run)(void *), void *argument);
+/* For a thread that runs the application's handlers. Its stack is as large as ulimit -s says, if that is more
+ * and can be had. */
+int thread_start_for_application(const char *name, void *(*run)(void *), void *argument);
+
+/* The text for their error, with the limit that was reached. */
+struct limit_text thread_explain(int error);

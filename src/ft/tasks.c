@@ -8,6 +8,7 @@
 #include <stdbool.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <unistd.h>
 #include <utlist.h>
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -26,18 +27,25 @@ int tasks_open(void)
     if (poller >= 0)
         return 0;
     int ringer = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    poller = ringer < 0 ? -1 : epoll_create1(EPOLL_CLOEXEC);
-    if (poller < 0)
+    if (ringer < 0)
         return errno;
     bell.run = silence_bell;
-    task_watch(&bell, ringer);
-    return 0;
+    poller = epoll_create1(EPOLL_CLOEXEC);
+    int error = poller < 0 ? errno : task_watch(&bell, ringer);
+    if (error) {
+        close(ringer);
+        if (poller >= 0)
+            close(poller);
+        poller = -1;
+    }
+    return error;
 }
 
-void task_watch(struct task *task, int descriptor)
+int task_watch(struct task *task, int descriptor)
 {
     task->descriptor = descriptor;
-    epoll_ctl(poller, EPOLL_CTL_ADD, descriptor, &(struct epoll_event){.events = EPOLLIN, .data.ptr = task});
+    struct epoll_event event = {.events = EPOLLIN, .data.ptr = task};
+    return epoll_ctl(poller, EPOLL_CTL_ADD, descriptor, &event) == 0 ? 0 : errno;
 }
 
 void task_unwatch(struct task *task)

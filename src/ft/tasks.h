@@ -17,9 +17,9 @@ struct task {
 int tasks_open(void);
 int tasks_start_thread(void);
 
-/* Runs the task whenever the descriptor is readable or closed. Unwatch before closing it; from another
- * thread, one more run may be under way. */
-void task_watch(struct task *task, int descriptor);
+/* Runs the task whenever the descriptor is readable or closed. Returns 0 or an errno value. Unwatch before
+ * closing it; from another thread, one more run may be under way. */
+int task_watch(struct task *task, int descriptor);
 void task_unwatch(struct task *task);
 /* Runs the task once when clock_now() reaches the deadline (0: at once). It replaces an earlier deadline, and
  * NEVER cancels. */

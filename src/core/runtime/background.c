@@ -2,9 +2,12 @@
 #include "base/clock.h"
 #include "base/thread.h"
 #include "core/runtime/gate.h"
+#include "core/runtime/problem.h"
 #include "core/runtime/progress.h"
 #include "core/runtime/sources.h"
 
+#include <errno.h>
+#include <mpi.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -73,16 +76,28 @@ static void *run(UNUSED void *argument)
     return NULL;
 }
 
+/* The thread is started with MPI and not by the first hold, since most holders could not report its lack: the
+ * application would merely wait for as long as its peer computes. */
+int background_start(void)
+{
+    if (bell >= 0)
+        return MPI_SUCCESS;
+    bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (bell < 0)
+        return problem(MPI_ERR_OTHER, "cannot create an eventfd: %s",
+                       limit_explain(errno, LIMIT_DESCRIPTOR, 0).text);
+    int error = thread_start("exeunt-progress", run, NULL);
+    if (!error)
+        return MPI_SUCCESS;
+    close(bell);
+    bell = -1;
+    return problem(MPI_ERR_OTHER, "cannot start a thread: %s", thread_explain(error).text);
+}
+
 void progress_hold_background(void)
 {
-    if (holds++)
-        return;
-    if (bell >= 0) {
+    if (holds++ == 0)
         eventfd_write(bell, 1);
-        return;
-    }
-    bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    thread_start("exeunt-progress", run, NULL);
 }
 
 void progress_release_background(void)

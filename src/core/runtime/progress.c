@@ -1,9 +1,13 @@
 #include "core/runtime/progress.h"
 
 #include "base/clock.h"
+#include "base/limit.h"
+#include "core/runtime/problem.h"
 #include "core/runtime/sources.h"
 
 #include <assert.h>
+#include <errno.h>
+#include <mpi.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 #include <utlist.h>
@@ -176,12 +180,16 @@ void sources_disarm(const struct sleep_plan *plan)
         sources.transports[i]->operations->disarm(sources.transports[i]);
 }
 
-void progress_open(bool crowded)
+int progress_open(bool crowded)
 {
     sources.crowded = crowded;
     /* It is never closed, since another thread may post at any time. */
     if (sources.alarm < 0)
         sources.alarm = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (sources.alarm < 0)
+        return problem(MPI_ERR_OTHER, "cannot create an eventfd: %s",
+                       limit_explain(errno, LIMIT_DESCRIPTOR, 0).text);
+    return background_start();
 }
 
 void progress_add_transport(struct transport *transport)

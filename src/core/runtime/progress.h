@@ -80,7 +80,7 @@ static inline bool progress_flush(void)
 /* Has the transports look at their connections now. Not from one of their events. */
 bool progress_attend(void);
 
-/* A crowded host has more ranks than processors, so a waiter yields at once. */
+/* A crowded host has more ranks than processors, so a waiter yields at once. Returns an explained error. */
+int progress_open(bool crowded);
 struct transport;
-void progress_open(bool crowded);
 void progress_add_transport(struct transport *transport);

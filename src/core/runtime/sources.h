@@ -33,3 +33,6 @@ void sources_arm(struct sleep_plan *plan);
 /* Call outside the gate. True if a descriptor ended the sleep. */
 bool sources_sleep(struct sleep_plan *plan);
 void sources_disarm(const struct sleep_plan *plan);
+
+/* Starts the background thread, unless it runs. Returns an explained error. */
+int background_start(void);

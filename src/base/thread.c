@@ -1,0 +1,65 @@
+#include "base/thread.h"
+
+#include "base/compiler.h"
+
+#include <link.h>
+
+/* For the frames of the library, libfabric and the sanitizers. */
+enum { STACK_BYTES = 2 * 1024 * 1024 };
+
+static int add_thread_local_bytes(struct dl_phdr_info *object, UNUSED size_t size, void *total)
+{
+    for (int i = 0; i < object->dlpi_phnum; i++)
+        if (object->dlpi_phdr[i].p_type == PT_TLS)
+            *(size_t *)total += object->dlpi_phdr[i].p_memsz + object->dlpi_phdr[i].p_align;
+    return 0;
+}
+
+/* The C library takes the program's thread-local data out of each thread's stack. With large threadprivate
+ * arrays that would leave a few KiB. */
+static size_t thread_local_bytes(void)
+{
+    size_t total = 0;
+    dl_iterate_phdr(add_thread_local_bytes, &total);
+    return total;
+}
+
+static int start_with_stack(size_t stack_bytes, const char *name, void *(*run)(void *), void *argument)
+{
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, stack_bytes + thread_local_bytes());
+    pthread_t thread;
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int error = pthread_create(&thread, &attributes, run, argument);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_attr_destroy(&attributes);
+    if (error)
+        return error;
+    pthread_setname_np(thread, name);
+    return pthread_detach(thread);
+}
+
+int thread_start(const char *name, void *(*run)(void *), void *argument)
+{
+    return start_with_stack(STACK_BYTES, name, run, argument);
+}
+
+int thread_start_for_application(const char *name, void *(*run)(void *), void *argument)
+{
+    size_t usual_bytes = 0;
+    pthread_attr_t usual;
+    pthread_attr_init(&usual);
+    pthread_attr_getstacksize(&usual, &usual_bytes);
+    pthread_attr_destroy(&usual);
+    if (usual_bytes > STACK_BYTES && start_with_stack(usual_bytes, name, run, argument) == 0)
+        return 0;
+    return thread_start(name, run, argument);
+}
+
+struct limit_text thread_explain(int error)
+{
+    return limit_explain(error, LIMIT_TASK, STACK_BYTES + thread_local_bytes());
+}

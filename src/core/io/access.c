@@ -1,4 +1,5 @@
 /* The standard's reads and writes, in all their manners. */
+#include "base/limit.h"
 #include "core/coll/coll.h"
 #include "core/io/file.h"
 #include "core/op/op.h"
@@ -51,7 +52,7 @@ static int lock(const struct file *file, short type, MPI_Offset position, MPI_Of
         return MPI_SUCCESS;
     struct flock range = {
         .l_type = type, .l_whence = SEEK_SET, .l_start = view_locate(&file->view, position)};
-    range.l_len = file->view.filetype->dense ? length : 0;
+    range.l_len = file->view.layout->dense ? length : 0;
     struct gate_pause pause = gate_suspend();
     int number = EINTR;
     while (number == EINTR)
@@ -71,6 +72,14 @@ static int move(int manner, struct file *file, MPI_Offset position, char *bytes,
     error = manner & IO_WRITE ? independent_write(file, position, bytes, asked)
                               : independent_read(file, position, bytes, length);
     lock(file, F_UNLCK, position, asked);
+    return error;
+}
+
+/* For a rank that cannot do its part of an access. In a collective one the others wait for it. */
+static int sit_out(int manner, struct file *file, int error)
+{
+    if (manner & IO_ALL)
+        move(manner, file, 0, NULL, &(MPI_Offset){0});
     return error;
 }
 
@@ -96,18 +105,16 @@ static int convert_and_move(int manner, struct file *file, MPI_Offset position, 
         *bytes = *length;
         return error;
     }
-    MPI_Offset asked = *length;
+    MPI_Offset asked = *length, room = *bytes > asked ? *bytes : asked;
     // NOLINTNEXTLINE(*UnixAPI): the size is positive
-    char *converted = malloc((size_t)(*bytes > asked ? *bytes : asked));
+    char *converted = malloc((size_t)room);
     int error = converted
                     ? MPI_SUCCESS
-                    : problem(MPI_ERR_NO_MEM, "there is no memory to convert %lld bytes", (long long)*bytes);
+                    : problem(MPI_ERR_NO_MEM, "cannot allocate %lld bytes to convert the data: %s",
+                              (long long)room, limit_explain(ENOMEM, LIMIT_MEMORY, (uint64_t)room).text);
     if (!error && manner & IO_WRITE)
         error = view_convert(view, true, buffer, *bytes, converted);
-    if (error && manner & IO_ALL)
-        move(manner, file, position, NULL, &(MPI_Offset){0}); /* the others wait for this rank */
-    if (!error)
-        error = move(manner, file, position, converted, length);
+    error = error ? sit_out(manner, file, error) : move(manner, file, position, converted, length);
     if (*length < asked)
         *bytes = bytes_read(view, buffer.datatype, *length);
     if (!error && !(manner & IO_WRITE))
@@ -127,7 +134,10 @@ static void fill_status(MPI_Status *status, MPI_Count bytes)
 int io_access(int manner, struct file *file, MPI_Offset offset, const void *address, MPI_Count count,
               struct datatype *datatype, MPI_Status *status, struct request **request)
 {
-    MPI_Count bytes = count * datatype->size, length = 0, unit = file->view.etype_bytes;
+    MPI_Count bytes, length = 0, unit = file->view.etype_bytes;
+    if (__builtin_mul_overflow(count, datatype->size, &bytes))
+        return problem(MPI_ERR_COUNT, "count is %lld, which is more bytes than MPI_Count holds",
+                       (long long)count);
     int error = view_measure(&file->view, datatype, bytes, &length);
     if (!error)
         error = check_access(manner, file, offset, length);
@@ -138,6 +148,9 @@ int io_access(int manner, struct file *file, MPI_Offset offset, const void *addr
         return error;
     bool is_individual = !(manner & (IO_AT | IO_SHARED));
     offset = is_individual ? file->position : offset;
+    error = view_check_range(&file->view, offset, length);
+    if (error)
+        return sit_out(manner, file, error);
     error = convert_and_move(manner, file, offset * unit, (struct buffer){(void *)address, count, datatype},
                              &bytes, &length);
     if (error)

@@ -1,8 +1,12 @@
 /* Collective writes of small interleaved pieces, in two phases. The file is taken a stretch at a time; the
  * ranks send each part of the stretch to one of them, which writes it in as few calls as its holes allow. */
+#include "base/limit.h"
 #include "base/memory.h"
 #include "core/coll/coll.h"
 #include "core/io/file.h"
+#include "core/runtime/problem.h"
+
+#include <errno.h>
 
 enum { PART_BYTES = 1 << 20, MOST_WRITERS = 32, LARGE_PIECE = 64 * 1024, BATCH = 4096 };
 
@@ -18,7 +22,8 @@ struct exchange {
     struct extent extents[BATCH];
     size_t next, count;
     char *outgoing, *incoming, *part;
-    size_t outgoing_room, incoming_room;
+    size_t outgoing_room, incoming_room, part_room;
+    int error; /* this rank's own, until it is shared */
     uint64_t filled[PART_BYTES / 64];
     MPI_Count *sizes; /* four arrays: the bytes and offsets of what is sent and received */
 };
@@ -38,11 +43,20 @@ static struct extent *peek(struct exchange *exchange)
     return exchange->next < exchange->count ? &exchange->extents[exchange->next] : NULL;
 }
 
-static char *make_room(char **memory, size_t *room, size_t bytes)
+static bool make_room(struct exchange *exchange, char **memory, size_t *room, size_t bytes)
 {
-    if (bytes > *room)
-        *memory = memory_resize(*memory, *room = 2 * bytes, 1);
-    return *memory;
+    if (exchange->error || bytes <= *room)
+        return !exchange->error;
+    size_t larger = bytes > 2 * *room ? bytes : 2 * *room;
+    char *moved = realloc(*memory, larger);
+    if (!moved) {
+        exchange->error = problem(MPI_ERR_NO_MEM, "cannot allocate %zu bytes for a collective write: %s",
+                                  larger, limit_explain(ENOMEM, LIMIT_MEMORY, larger).text);
+        return false;
+    }
+    *memory = moved;
+    *room = larger;
+    return true;
 }
 
 /* Writes the message for the part that starts there at this offset of `outgoing`, and returns its length. */
@@ -56,21 +70,23 @@ static size_t compose(struct exchange *exchange, MPI_Offset part_start, size_t o
         MPI_Offset room = part_start + PART_BYTES - extent->offset,
                    length = extent->length < room ? extent->length : room;
         struct piece piece = {(uint32_t)(extent->offset - part_start), (uint32_t)length};
-        memcpy(make_room(&exchange->outgoing, &exchange->outgoing_room, used + sizeof piece) + used, &piece,
-               sizeof piece);
+        if (!make_room(exchange, &exchange->outgoing, &exchange->outgoing_room, used + sizeof piece))
+            return 0;
+        memcpy(exchange->outgoing + used, &piece, sizeof piece);
         used += sizeof piece;
         data += piece.length;
         extent->offset += length;
         extent->length -= length;
         exchange->next += !extent->length;
     }
-    if (!count)
+    size_t length = (used + data - offset + 7) / 8 * 8;
+    if (!count || !make_room(exchange, &exchange->outgoing, &exchange->outgoing_room, offset + length))
         return 0;
-    memcpy(make_room(&exchange->outgoing, &exchange->outgoing_room, used + data + 8) + used, exchange->bytes,
-           data);
+    memcpy(exchange->outgoing + used, exchange->bytes, data);
+    memset(exchange->outgoing + used + data, 0, offset + length - (used + data));
     memcpy(exchange->outgoing + offset, &count, sizeof count);
     exchange->bytes += data;
-    return (used + data - offset + 7) / 8 * 8;
+    return length;
 }
 
 static void fill(struct exchange *exchange, const char *message)
@@ -109,8 +125,8 @@ static int write_part(struct exchange *exchange, MPI_Offset part_start)
     return error;
 }
 
-/* Returns an error of communication. One of writing goes to `write_error`, and the exchange goes on. */
-static int write_stretch(struct exchange *exchange, MPI_Offset start, int *write_error)
+/* Returns an error that ends the call. One of writing is kept, to be shared in the next step. */
+static int write_stretch(struct exchange *exchange, MPI_Offset start)
 {
     struct comm *comm = exchange->file->comm;
     int size = comm->size, spacing = (size + MOST_WRITERS - 1) / MOST_WRITERS;
@@ -129,23 +145,26 @@ static int write_stretch(struct exchange *exchange, MPI_Offset start, int *write
     total = 0;
     for (int rank = 0; rank < size; total += received[rank++])
         received_at[rank] = total;
-    make_room(&exchange->incoming, &exchange->incoming_room, (size_t)total + 1);
+    if (total && make_room(exchange, &exchange->incoming, &exchange->incoming_room, (size_t)total))
+        make_room(exchange, &exchange->part, &exchange->part_room, PART_BYTES);
+    error = file_share_error(exchange->file, exchange->error);
+    if (error)
+        return error;
     error = coll_span_alltoallv(exchange->outgoing, sent, sent_at, exchange->incoming, received, received_at,
                                 comm, COLL_LOCAL_GROUP, &coll_blocking);
-    if (error || !total || *write_error)
+    if (error || !total)
         return error;
     for (int rank = 0; rank < size; rank++)
         if (received[rank])
             fill(exchange, exchange->incoming + received_at[rank]);
-    *write_error = write_part(exchange, start + (MPI_Offset)(comm->rank / spacing) * PART_BYTES);
+    exchange->error = write_part(exchange, start + (MPI_Offset)(comm->rank / spacing) * PART_BYTES);
     return MPI_SUCCESS;
 }
 
 static int write_in_two_phases(struct exchange *exchange)
 {
     struct comm *comm = exchange->file->comm;
-    int error = MPI_SUCCESS, write_error = MPI_SUCCESS;
-    exchange->part = memory_allocate(PART_BYTES);
+    int error = MPI_SUCCESS;
     exchange->sizes = memory_zeroed(4 * (size_t)comm->size, sizeof *exchange->sizes);
     while (!error) {
         MPI_Offset start = peek(exchange) ? peek(exchange)->offset : INT64_MAX;
@@ -153,10 +172,10 @@ static int write_in_two_phases(struct exchange *exchange)
                                     &coll_blocking);
         if (error || start == INT64_MAX)
             break;
-        error = write_stretch(exchange, start / PART_BYTES * PART_BYTES, &write_error);
+        error = write_stretch(exchange, start / PART_BYTES * PART_BYTES);
     }
     /* No rank returns before its bytes are in the file, whoever wrote them. */
-    return error ? error : file_share_error(exchange->file, write_error);
+    return error ? error : file_share_error(exchange->file, exchange->error);
 }
 
 int collective_write(struct file *file, MPI_Offset position, const char *bytes, MPI_Offset length)

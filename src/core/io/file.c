@@ -1,10 +1,13 @@
 /* Opening and closing, and what else concerns a file as a whole. */
 #include "core/io/file.h"
 
+#include "base/limit.h"
 #include "base/memory.h"
 #include "core/coll/coll.h"
+#include "core/constructor/construction.h"
 #include "core/constructor/constructor.h"
 #include "core/rma/rma.h"
+#include "core/rma/shared_error.h"
 #include "core/runtime/problem.h"
 
 #include <errno.h>
@@ -13,7 +16,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-int file_explain(int number, const char *path)
+int file_explain_growth(int number, const char *path, MPI_Offset size)
 {
     static const int classes[] = {
         [ENOENT] = MPI_ERR_NO_SUCH_FILE, [EACCES] = MPI_ERR_ACCESS,         [EPERM] = MPI_ERR_ACCESS,
@@ -22,24 +25,18 @@ int file_explain(int number, const char *path)
         [ENOTDIR] = MPI_ERR_BAD_FILE,    [ELOOP] = MPI_ERR_BAD_FILE,        [EBUSY] = MPI_ERR_FILE_IN_USE,
         [ETXTBSY] = MPI_ERR_FILE_IN_USE, [ENOMEM] = MPI_ERR_NO_MEM};
     int error = (size_t)number < array_length(classes) && classes[number] ? classes[number] : MPI_ERR_IO;
-    return problem(error, "%.300s: %s", path, strerror(number));
+    return problem(error, "%.300s: %s", path,
+                   limit_explain(number, size ? LIMIT_FILE_SIZE : LIMIT_DESCRIPTOR, (uint64_t)size).text);
 }
 
-static int share_error(struct comm *comm, int error, const char *path)
+int file_explain(int number, const char *path)
 {
-    char reason[400];
-    int worst = error;
-    snprintf(reason, sizeof reason, "%s", problem_take(error));
-    int lost = coll_span_allreduce(MPI_IN_PLACE, &worst, 1, MPI_INT, MPI_MAX, comm, COLL_LOCAL_GROUP,
-                                   &coll_blocking);
-    if (error)
-        return problem(error, "%s", reason);
-    return lost || !worst ? lost : problem(worst, "%.300s: the call has failed at another rank", path);
+    return file_explain_growth(number, path, 0);
 }
 
 int file_share_error(struct file *file, int error)
 {
-    return share_error(file->comm, error, file->path);
+    return shared_error(file->comm, error, NULL);
 }
 
 /* Programs written for ROMIO may name the kind of file system first. */
@@ -52,23 +49,27 @@ static const char *strip_prefix(const char *name)
     return name;
 }
 
-static int check_mode(struct comm *comm, int mode)
+static int check_mode(struct comm *comm, int mode, bool *is_common)
 {
     int access = mode & (MPI_MODE_RDONLY | MPI_MODE_WRONLY | MPI_MODE_RDWR), bits[2] = {mode, ~mode};
     int error =
         coll_span_allreduce(MPI_IN_PLACE, bits, 2, MPI_INT, MPI_BOR, comm, COLL_LOCAL_GROUP, &coll_blocking);
-    if (error || (bits[0] & bits[1]))
-        return error ? error : problem(MPI_ERR_NOT_SAME, "amode differs among the ranks");
-    if (__builtin_popcount((unsigned)access) != 1 ||
-        (access == MPI_MODE_RDONLY && mode & (MPI_MODE_CREATE | MPI_MODE_EXCL)) ||
-        (access == MPI_MODE_RDWR && mode & MPI_MODE_SEQUENTIAL))
-        return problem(MPI_ERR_AMODE, "amode is %d, which is no valid combination of modes", mode);
-    return MPI_SUCCESS;
+    if (error)
+        return error;
+    if (bits[0] & bits[1])
+        error = problem(MPI_ERR_NOT_SAME, "amode differs among the ranks");
+    else if (__builtin_popcount((unsigned)access) != 1 ||
+             (access == MPI_MODE_RDONLY && mode & (MPI_MODE_CREATE | MPI_MODE_EXCL)) ||
+             (access == MPI_MODE_RDWR && mode & MPI_MODE_SEQUENTIAL))
+        error = problem(MPI_ERR_AMODE, "amode is %d, which is no valid combination of modes", mode);
+    *is_common = error != MPI_SUCCESS;
+    return error;
 }
 
 /* Rank 0 creates the file before the others look for it. */
-static int open_everywhere(struct file *file, struct comm *comm)
+static int open_everywhere(struct file *file, bool *is_common)
 {
+    struct comm *comm = file->comm;
     int mode = file->mode, error = MPI_SUCCESS;
     int flags = O_CLOEXEC | (mode & MPI_MODE_RDONLY ? O_RDONLY : mode & MPI_MODE_WRONLY ? O_WRONLY : O_RDWR);
     int creation = mode & MPI_MODE_CREATE ? O_CREAT | (mode & MPI_MODE_EXCL ? O_EXCL : 0) : 0;
@@ -79,7 +80,7 @@ static int open_everywhere(struct file *file, struct comm *comm)
             error = file_explain(errno, file->path);
         else if (file->descriptor >= 0 && fstat(file->descriptor, &status) == 0 && S_ISDIR(status.st_mode))
             error = file_explain(EISDIR, file->path);
-        error = share_error(comm, error, file->path);
+        error = shared_error(comm, error, is_common);
     }
     return error;
 }
@@ -87,13 +88,14 @@ static int open_everywhere(struct file *file, struct comm *comm)
 static void destroy(struct file *file)
 {
     if (file->counter)
-        window_free(file->counter);
+        window_destroy(file->counter);
     if (file->descriptor >= 0)
         close(file->descriptor);
     comm_abandon(file->comm);
     comm_release(file->comm);
     datatype_release(file->view.etype);
     datatype_release(file->view.filetype);
+    datatype_release(file->view.layout);
     errhandler_release(file->errors.handler);
     info_destroy(file->hints);
     object_destroy(&file->object);
@@ -101,15 +103,20 @@ static void destroy(struct file *file)
     free(file);
 }
 
-static int start_pointers(struct file *file, struct comm *comm)
+static int start_pointers(struct file *file, bool *is_common)
 {
+    struct comm *comm = file->comm;
     MPI_Offset *counter = NULL;
-    int error = file->mode & MPI_MODE_APPEND ? file_get_size(file, &file->position) : MPI_SUCCESS;
-    int lost = window_create(MPI_WIN_FLAVOR_ALLOCATE, NULL, comm->rank ? 0 : sizeof *counter, 1, NULL, comm,
-                             &counter, &file->counter);
-    if (!lost && comm->rank == 0)
+    struct window_arguments arguments = {
+        .flavor = MPI_WIN_FLAVOR_ALLOCATE, .size = comm->rank ? 0 : sizeof *counter, .unit = 1};
+    int error = window_create_on(comm, &arguments, (void *)&counter, &file->counter, is_common);
+    if (error)
+        return error;
+    if (file->mode & MPI_MODE_APPEND)
+        error = file_get_size(file, &file->position);
+    if (comm->rank == 0)
         *counter = file->position;
-    return share_error(comm, lost ? lost : error, file->path);
+    return shared_error(comm, error, is_common);
 }
 
 int file_open(struct comm *comm, const char *name, int mode, struct info *info, struct file **result)
@@ -120,15 +127,19 @@ int file_open(struct comm *comm, const char *name, int mode, struct info *info, 
                           .descriptor = -1,
                           .mode = mode,
                           .path = memory_copy_string(strip_prefix(name)),
-                          .view = {0, byte, byte, NULL, 1},
+                          .view = {.etype = byte, .filetype = byte, .layout = byte, .etype_bytes = 1},
                           .hints = info_new()};
     object_create(&file->object, OBJECT_FILE);
     file->errors.handler = errhandler_retain(errhandler_file_default.handler);
-    int error = check_mode(comm, mode);
+    struct construction construction;
+    bool is_common = false;
+    construction_begin(&construction, comm, file->comm->id);
+    int error = check_mode(file->comm, mode, &is_common);
     if (!error)
-        error = open_everywhere(file, comm);
+        error = open_everywhere(file, &is_common);
     if (!error)
-        error = start_pointers(file, comm);
+        error = start_pointers(file, &is_common);
+    error = window_end_construction(&construction, comm, error, is_common);
     if (error) {
         destroy(file);
         return error;
@@ -146,19 +157,21 @@ int file_open(struct comm *comm, const char *name, int mode, struct info *info, 
     return MPI_SUCCESS;
 }
 
-/* A file is closed whoever has failed, so the barriers' errors do not count. */
+/* A file is closed whoever has failed, so errors of communication do not count. An error of close means that
+ * data may be lost. Every rank then returns it and keeps its handle, which a second call frees. */
 int file_close(struct file *file)
 {
-    int error =
-        close(file->descriptor) == 0 || file->descriptor < 0 ? MPI_SUCCESS : file_explain(errno, file->path);
+    bool is_common = false;
+    int own_error =
+        file->descriptor < 0 || close(file->descriptor) == 0 ? MPI_SUCCESS : file_explain(errno, file->path);
     file->descriptor = -1;
-    if (error)
+    int error = shared_error(file->comm, own_error, &is_common);
+    if (own_error || is_common)
         return error;
-    coll_barrier(file->comm, &coll_blocking);
     if (file->mode & MPI_MODE_DELETE_ON_CLOSE && (file->comm->rank == 0 || comm_check_whole(file->comm)))
         unlink(file->path);
-    if (file->comm->messages->error)
-        transfer_fail_context(window_comm(file->counter)->collective->id, MPIX_ERR_REVOKED);
+    window_free(file->counter);
+    file->counter = NULL;
     destroy(file);
     return MPI_SUCCESS;
 }
@@ -200,7 +213,7 @@ int file_resize(struct file *file, MPI_Offset size, bool only_grow)
         number = size ? posix_fallocate(file->descriptor, 0, size) : 0;
     else if (file->comm->rank == 0 && ftruncate(file->descriptor, size) != 0)
         number = errno;
-    return file_share_error(file, number ? file_explain(number, file->path) : MPI_SUCCESS);
+    return file_share_error(file, number ? file_explain_growth(number, file->path, size) : MPI_SUCCESS);
 }
 
 int file_get_mode(struct file *file, int *mode)

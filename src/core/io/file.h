@@ -15,6 +15,7 @@ struct representation {
 struct view {
     MPI_Offset displacement;
     struct datatype *etype, *filetype;
+    struct datatype *layout;                     /* the filetype as it lies in the file */
     const struct representation *representation; /* NULL for native */
     MPI_Count etype_bytes;                       /* in the file */
 };
@@ -38,6 +39,8 @@ struct file {
 
 /* The explained error for an errno value. */
 int file_explain(int number, const char *path);
+/* The same for a call that was to make the file this long. */
+int file_explain_growth(int number, const char *path, MPI_Offset size);
 /* Collective. Gives every member an error if any has one. */
 int file_share_error(struct file *file, int error);
 
@@ -45,17 +48,27 @@ int file_share_error(struct file *file, int error);
 struct extent {
     MPI_Offset offset, length;
 };
+/* An explained error unless the `length` bytes from etype `offset` on have places that MPI_Offset can count.
+ * The functions below need that of their ranges. */
+int view_check_range(const struct view *view, MPI_Offset offset, MPI_Offset length);
 /* Finds the extents of the file that hold the bytes from `position` on, at most `length` of them and as far
  * as there is room. Returns how many. */
 size_t view_list_extents(const struct view *view, MPI_Offset position, MPI_Offset length,
                          struct extent *extents, size_t room);
 MPI_Offset view_locate(const struct view *view, MPI_Offset position);
+
+/* representation.c. NULL if the name is that of the native representation, or of none. */
+const struct representation *representation_find(const char *name);
+bool representation_is_native(const char *name);
 /* How many bytes of the file stand for the first `bytes` of a buffer's packed form. */
 int view_measure(const struct view *view, const struct datatype *datatype, MPI_Count bytes,
                  MPI_Count *measure);
 /* Between a buffer, of which `bytes` of the packed form count, and its form in the file. */
 int view_convert(const struct view *view, bool writes, struct buffer buffer, MPI_Count bytes,
                  void *converted);
+
+/* layout.c. Gives a reference to a datatype that has the bytes which this one has in the file. */
+int layout_in_file(const struct view *view, struct datatype *datatype, struct datatype **layout);
 
 /* pointer.c. Adds to the shared pointer, or sets it, and gives its former value. */
 int pointer_change_shared(struct file *file, MPI_Offset value, bool adds, MPI_Offset *former);

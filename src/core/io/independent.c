@@ -1,10 +1,10 @@
 /* One process's reads and writes through its view. A write touches only its own bytes, so one that is cut
  * short cannot spoil those between its pieces. */
-#include "base/memory.h"
 #include "core/io/file.h"
 #include "core/runtime/gate.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 /* Pieces this close are read in one call, with the gaps. */
@@ -30,7 +30,9 @@ static MPI_Offset move(const struct file *file, bool writes, struct extent exten
 int independent_write_extent(const struct file *file, struct extent extent, const char *bytes)
 {
     MPI_Offset done = move(file, true, extent, (char *)bytes);
-    return done == extent.length ? MPI_SUCCESS : file_explain(done < 0 ? errno : ENOSPC, file->path);
+    return done == extent.length
+               ? MPI_SUCCESS
+               : file_explain_growth(done < 0 ? errno : ENOSPC, file->path, extent.offset + extent.length);
 }
 
 int independent_write(const struct file *file, MPI_Offset position, const char *bytes, MPI_Offset length)
@@ -60,9 +62,8 @@ static size_t find_sieve(const struct extent *extents, size_t count, struct exte
 
 /* Returns the bytes delivered, or -1. Fewer than asked for mean the end of the file. */
 static MPI_Offset read_sieved(const struct file *file, const struct extent *extents, size_t count,
-                              struct extent whole, char *bytes)
+                              struct extent whole, char *sieve, char *bytes)
 {
-    char *sieve = memory_allocate((size_t)whole.length);
     MPI_Offset found = move(file, false, whole, sieve), done = found < 0 ? -1 : 0;
     for (size_t i = 0; i < count && extents[i].offset - whole.offset < found; i++) {
         MPI_Offset start = extents[i].offset - whole.offset;
@@ -70,7 +71,6 @@ static MPI_Offset read_sieved(const struct file *file, const struct extent *exte
         memcpy(bytes + done, sieve + start, (size_t)length);
         done += length;
     }
-    free(sieve);
     return done;
 }
 
@@ -81,10 +81,14 @@ int independent_read(const struct file *file, MPI_Offset position, char *bytes, 
         size_t count = view_list_extents(&file->view, position + done, *length - done, extents, BATCH);
         for (size_t first = 0, taken; first < count && done < *length; first += taken) {
             taken = find_sieve(extents + first, count - first, &whole);
-            MPI_Offset found = taken == 1 ? move(file, false, whole, bytes + done)
-                                          : read_sieved(file, extents + first, taken, whole, bytes + done);
-            if (found < 0)
-                return file_explain(errno, file->path);
+            char *sieve = taken > 1 ? malloc((size_t)whole.length) : NULL;
+            taken = sieve ? taken : 1; /* without memory, piece by piece */
+            MPI_Offset found = sieve ? read_sieved(file, extents + first, taken, whole, sieve, bytes + done)
+                                     : move(file, false, extents[first], bytes + done);
+            int error = found < 0 ? file_explain(errno, file->path) : MPI_SUCCESS;
+            free(sieve);
+            if (error)
+                return error;
             MPI_Offset wanted = 0;
             for (size_t i = first; i < first + taken; i++)
                 wanted += extents[i].length;

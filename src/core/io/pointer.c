@@ -30,7 +30,8 @@ static int find_end(struct file *file, MPI_Offset *end)
     MPI_Offset low = 0, high = file->view.filetype->size ? size / file->view.etype_bytes + 1 : 0;
     while (low < high) {
         MPI_Offset middle = low + (high - low) / 2;
-        if (view_locate(&file->view, middle * file->view.etype_bytes) >= size)
+        if (view_check_range(&file->view, middle, file->view.etype_bytes) != MPI_SUCCESS ||
+            view_locate(&file->view, middle * file->view.etype_bytes) >= size)
             high = middle;
         else
             low = middle + 1;
@@ -41,18 +42,20 @@ static int find_end(struct file *file, MPI_Offset *end)
 
 static int move(struct file *file, MPI_Offset offset, int whence, bool shared)
 {
-    MPI_Offset origin = 0;
+    MPI_Offset origin = 0, position;
     int error = whence == MPI_SEEK_CUR   ? pointer_get(file, &origin, shared)
                 : whence == MPI_SEEK_END ? find_end(file, &origin)
                 : whence == MPI_SEEK_SET
                     ? MPI_SUCCESS
                     : problem(MPI_ERR_ARG, "whence is %d, which is no MPI_SEEK_ constant", whence);
-    if (error || origin + offset < 0)
-        return error ? error
-                     : problem(MPI_ERR_ARG, "offset is %lld, which leads before the view", (long long)offset);
+    if (error)
+        return error;
+    if (__builtin_add_overflow(origin, offset, &position) || position < 0)
+        return problem(MPI_ERR_ARG, "offset is %lld, which leads %s", (long long)offset,
+                       offset < 0 ? "before the view" : "beyond the greatest MPI_Offset");
     if (shared)
-        return pointer_change_shared(file, origin + offset, false, &origin);
-    file->position = origin + offset;
+        return pointer_change_shared(file, position, false, &origin);
+    file->position = position;
     return MPI_SUCCESS;
 }
 

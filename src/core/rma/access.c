@@ -1,24 +1,12 @@
 /* Put, get and the accumulations: their checks, and their doing in memory that this process can reach. */
 #include "core/engine/bytes.h"
+#include "core/rma/origin.h"
+#include "core/rma/segment_lock.h"
 #include "core/rma/window.h"
 #include "core/runtime/problem.h"
 #include "core/runtime/progress.h"
 
 enum { STAGING_BYTES = 4096, LARGEST_BASIC = 32 };
-
-void deed_do(const struct deed *deed)
-{
-    const struct buffer *target = &deed->target;
-    if (deed->former)
-        datatype_pack(target->datatype, target->address, deed->offset, deed->former, deed->length);
-    if (deed->kind == DEED_ACCUMULATE && deed->op->code != OP_NO_OP)
-        op_apply_packed(deed->op, target->datatype, target->address, deed->offset, deed->operand,
-                        deed->length);
-    else if (deed->kind == DEED_PUT ||
-             (deed->kind == DEED_SWAP &&
-              memcmp(deed->former, (const char *)deed->operand + deed->length, deed->length) == 0))
-        datatype_unpack(target->datatype, target->address, deed->offset, deed->operand, deed->length);
-}
 
 static inline int check_epoch(struct window *window, int rank, bool needs_lock)
 {
@@ -28,18 +16,25 @@ static inline int check_epoch(struct window *window, int rank, bool needs_lock)
     return problem(MPI_ERR_RMA_SYNC, "no %sepoch is open to rank %d", needs_lock ? "passive " : "", rank);
 }
 
+static ALWAYS_INLINE int measure(const char *name, MPI_Count count, const struct datatype *datatype,
+                                 MPI_Count *bytes)
+{
+    if (likely(!__builtin_mul_overflow(count, datatype->size, bytes)))
+        return MPI_SUCCESS;
+    return problem(MPI_ERR_COUNT, "%s is %lld, which is more bytes than MPI_Count holds", name,
+                   (long long)count);
+}
+
 static ALWAYS_INLINE int check_range(const struct member_state *member, const struct access *target,
                                      MPI_Aint *offset)
 {
-    const struct datatype *type = target->datatype;
-    MPI_Count reach = (target->count - 1) * type->extent;
+    MPI_Count first = 0, end = 0;
     if (unlikely(target->displacement < 0))
         return problem(MPI_ERR_DISP, "target_disp is %lld, but must not be negative",
                        (long long)target->displacement);
     if (likely(!__builtin_mul_overflow(target->displacement, member->unit, offset) &&
-               *offset <= member->size && *offset + type->true_lower_bound + (reach < 0 ? reach : 0) >= 0 &&
-               *offset + type->true_lower_bound + (reach > 0 ? reach : 0) + type->true_extent <=
-                   member->size))
+               rma_find_span(*offset, target->count, target->datatype, &first, &end) && first >= 0 &&
+               end <= member->size))
         return MPI_SUCCESS;
     return problem(
         MPI_ERR_RMA_RANGE, "target_disp %lld and target_count %lld reach outside the %lld bytes of rank %d",
@@ -100,19 +95,23 @@ static ALWAYS_INLINE void copy(const struct buffer *from, const struct buffer *t
         datatype_copy(from->datatype, from->address, to->datatype, to->address, (MPI_Count)bytes);
 }
 
-static ALWAYS_INLINE int move(enum deed_kind kind, struct buffer own, const struct access *target,
+static ALWAYS_INLINE int move(enum rma_kind kind, struct buffer own, const struct access *target,
                               struct window *window, struct request **request)
 {
-    bool puts = kind == DEED_PUT;
-    MPI_Count here = own.count * own.datatype->size, there = target->count * target->datatype->size;
+    bool puts = kind == RMA_PUT;
+    MPI_Count here, there;
+    if (measure("origin_count", own.count, own.datatype, &here) ||
+        measure("target_count", target->count, target->datatype, &there))
+        return MPI_ERR_COUNT;
     struct buffer place, none = {0};
     size_t length;
     int error = prepare(window, target, puts ? here : there, puts ? there : here, request, &place, &length);
     if (unlikely(!length))
         return done(error, request);
     if (unlikely(!is_near(window, target->rank, &place)))
-        return messages_request(window, target->rank, (struct deed){kind, .target = place, .length = length},
-                                puts ? own : none, puts ? none : own, request);
+        return origin_send_operation(window, target->rank,
+                                     (struct rma_operation){kind, .target = place, .length = length},
+                                     puts ? own : none, puts ? none : own, request);
     copy(puts ? &own : &place, puts ? &place : &own, length);
     if (puts)
         window->has_stored = true;
@@ -122,44 +121,44 @@ static ALWAYS_INLINE int move(enum deed_kind kind, struct buffer own, const stru
 int rma_put(const void *address, MPI_Count count, struct datatype *datatype, const struct access *target,
             struct window *window, struct request **request)
 {
-    return move(DEED_PUT, (struct buffer){(void *)address, count, datatype}, target, window, request);
+    return move(RMA_PUT, (struct buffer){(void *)address, count, datatype}, target, window, request);
 }
 
 int rma_get(void *address, MPI_Count count, struct datatype *datatype, const struct access *target,
             struct window *window, struct request **request)
 {
-    return move(DEED_GET, (struct buffer){address, count, datatype}, target, window, request);
+    return move(RMA_GET, (struct buffer){address, count, datatype}, target, window, request);
 }
 
-static int do_atomically(struct window *window, int rank, struct deed deed, struct buffer origin,
-                         struct buffer result)
+static int do_atomically(struct window *window, int rank, struct rma_operation operation,
+                         struct buffer origin, struct buffer result)
 {
     char operand[STAGING_BYTES], former[STAGING_BYTES];
-    size_t total = deed.length,
-           most = STAGING_BYTES - STAGING_BYTES % (size_t)deed.target.datatype->basic->size;
-    int error = window->segment ? segment_lock(window, rank, 0) : MPI_SUCCESS;
+    size_t total = operation.length,
+           most = STAGING_BYTES - STAGING_BYTES % (size_t)operation.target.datatype->basic->size;
+    int error = window->segment ? segment_lock(window, rank, SEGMENT_LOCK_ACCUMULATE) : MPI_SUCCESS;
     window->has_stored = true;
-    for (size_t offset = 0; offset < total && !error; offset += deed.length) {
-        deed.offset = (MPI_Count)offset;
-        deed.length = total - offset < most ? total - offset : most;
-        deed.former = result.datatype ? former : NULL;
-        deed.operand = origin.datatype && origin.datatype->dense ? buffer_start(&origin) + offset : operand;
+    for (size_t offset = 0; offset < total && !error; offset += operation.length) {
+        operation.offset = (MPI_Count)offset;
+        operation.length = total - offset < most ? total - offset : most;
+        operation.former = result.datatype ? former : NULL;
+        operation.operand =
+            origin.datatype && origin.datatype->dense ? buffer_start(&origin) + offset : operand;
         if (origin.datatype && !origin.datatype->dense)
-            datatype_pack(origin.datatype, origin.address, deed.offset, operand, deed.length);
-        deed_do(&deed);
+            datatype_pack(origin.datatype, origin.address, operation.offset, operand, operation.length);
+        rma_operation_apply(&operation);
         if (result.datatype)
-            datatype_unpack(result.datatype, result.address, deed.offset, former, deed.length);
+            datatype_unpack(result.datatype, result.address, operation.offset, former, operation.length);
     }
     if (window->segment && !error)
-        segment_unlock(window, rank, 0);
+        segment_unlock(window, rank, SEGMENT_LOCK_ACCUMULATE);
     return error;
 }
 
 int rma_accumulate(struct buffer origin, struct buffer result, struct access target, struct op *op,
                    struct window *window, struct request **request)
 {
-    struct deed deed = {.kind = DEED_ACCUMULATE, .op = op};
-    MPI_Count room = target.count * target.datatype->size;
+    struct rma_operation operation = {.kind = RMA_ACCUMULATE, .op = op};
     if (op->code == OP_NO_OP && !result.datatype)
         return problem(MPI_ERR_OP, "op is MPI_NO_OP, which is only for operations that fetch");
     if (op->code == OP_NO_OP)
@@ -167,37 +166,43 @@ int rma_accumulate(struct buffer origin, struct buffer result, struct access tar
     else if (!origin.datatype || !origin.datatype->committed || origin.count < 0)
         return problem(origin.count < 0 ? MPI_ERR_COUNT : MPI_ERR_TYPE,
                        "origin_count or origin_datatype is invalid");
-    MPI_Count bytes = origin.datatype ? origin.count * origin.datatype->size : room;
-    if (result.datatype && result.count * result.datatype->size < room)
-        room = result.count * result.datatype->size;
+    MPI_Count room, result_room = INT64_MAX;
+    if (measure("target_count", target.count, target.datatype, &room) ||
+        (result.datatype && measure("result_count", result.count, result.datatype, &result_room)))
+        return MPI_ERR_COUNT;
+    MPI_Count bytes = room;
+    if (origin.datatype && measure("origin_count", origin.count, origin.datatype, &bytes))
+        return MPI_ERR_COUNT;
+    room = result_room < room ? result_room : room;
     int error = op_check_accumulate(op, target.datatype);
     if (!error && bytes && !target.datatype->basic)
         error = problem(MPI_ERR_TYPE, "target_datatype is not made of one predefined datatype");
     if (!error)
-        error = prepare(window, &target, bytes, room, request, &deed.target, &deed.length);
-    if (deed.length && !is_near(window, target.rank, &deed.target))
-        return messages_request(window, target.rank, deed, origin, result, request);
-    return done(deed.length ? do_atomically(window, target.rank, deed, origin, result) : error, request);
+        error = prepare(window, &target, bytes, room, request, &operation.target, &operation.length);
+    if (operation.length && !is_near(window, target.rank, &operation.target))
+        return origin_send_operation(window, target.rank, operation, origin, result, request);
+    return done(operation.length ? do_atomically(window, target.rank, operation, origin, result) : error,
+                request);
 }
 
 int rma_compare_and_swap(const void *value, const void *expected, void *result, struct access target,
                          struct window *window)
 {
     struct datatype *type = target.datatype;
-    struct deed deed = {.kind = DEED_SWAP};
+    struct rma_operation operation = {.kind = RMA_SWAP};
     char operand[2 * LARGEST_BASIC];
     if (type->basic != type ||
         (op_check(op_predefined(MPI_BAND), type) && op_check(op_predefined(MPI_LAND), type)))
         return problem(MPI_ERR_TYPE, "datatype is %s, which cannot be compared", datatype_describe(type));
     if (!value || !expected || !result)
         return problem(MPI_ERR_ARG, "origin_addr, compare_addr or result_addr is NULL");
-    int error = prepare(window, &target, type->size, type->size, NULL, &deed.target, &deed.length);
-    if (!deed.length)
+    int error = prepare(window, &target, type->size, type->size, NULL, &operation.target, &operation.length);
+    if (!operation.length)
         return error;
-    memcpy(operand, value, deed.length);
-    memcpy(operand + deed.length, expected, deed.length);
-    if (!is_near(window, target.rank, &deed.target))
-        return messages_request(window, target.rank, deed, BUFFER(operand, 2, type), BUFFER(result, 1, type),
-                                NULL);
-    return do_atomically(window, target.rank, deed, BUFFER(operand, 2, type), BUFFER(result, 1, type));
+    memcpy(operand, value, operation.length);
+    memcpy(operand + operation.length, expected, operation.length);
+    if (!is_near(window, target.rank, &operation.target))
+        return origin_send_operation(window, target.rank, operation, BUFFER(operand, 2, type),
+                                     BUFFER(result, 1, type), NULL);
+    return do_atomically(window, target.rank, operation, BUFFER(operand, 2, type), BUFFER(result, 1, type));
 }

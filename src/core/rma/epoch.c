@@ -1,6 +1,8 @@
 /* The synchronization of one-sided communication. An epoch that ends with an error is over all the same. */
 #include "core/coll/coll.h"
 #include "core/engine/engine.h"
+#include "core/rma/origin.h"
+#include "core/rma/segment_lock.h"
 #include "core/rma/window.h"
 #include "core/runtime/problem.h"
 #include "core/runtime/progress.h"
@@ -32,10 +34,10 @@ static inline int flush_range(struct window *window, int first, int end, bool re
     int error = MPI_SUCCESS;
     for (int rank = first; remote && !window->segment && rank < end; rank++)
         if (window->members[rank].has_unconfirmed)
-            messages_signal(window, rank, SIGNAL_FLUSH, 0);
+            origin_signal(window, rank, PACKET_FLUSH, 0);
     for (int rank = first; rank < end; rank++)
-        error = first_of(error,
-                         window->segment ? window_check_member(window, rank) : messages_await(window, rank));
+        error =
+            first_of(error, window->segment ? window_check_member(window, rank) : origin_await(window, rank));
     return error;
 }
 
@@ -81,6 +83,7 @@ static int take_signal(struct window *window, int rank, unsigned *count)
             wait.hopeless ? engine_explain_finalizing(wait.process) : window_check_member(window, rank);
         if (error)
             return error;
+        origin_watch(window, rank);
     }
     --*count;
     return MPI_SUCCESS;
@@ -97,7 +100,7 @@ int rma_post(struct group *group, int assertion, struct window *window)
         int rank = group_rank_of(window->comm->group, group->members[i]);
         window->members[rank].is_exposed = true;
         if (!(assertion & MPI_MODE_NOCHECK))
-            messages_signal(window, rank, SIGNAL_POST, 0);
+            origin_signal(window, rank, PACKET_POST, 0);
     }
     return MPI_SUCCESS;
 }
@@ -117,6 +120,14 @@ int rma_start(struct group *group, int assertion, struct window *window)
     return error;
 }
 
+static void signal_completion(struct window *window, int rank)
+{
+    /* Only the target can tell whether an operation on a dynamic window was in range. */
+    if (window->flavor == MPI_WIN_FLAVOR_DYNAMIC && window->members[rank].has_unconfirmed)
+        origin_signal(window, rank, PACKET_FLUSH, 0);
+    origin_signal(window, rank, PACKET_COMPLETE, 0);
+}
+
 int rma_complete(struct window *window)
 {
     int error = MPI_SUCCESS;
@@ -125,14 +136,14 @@ int rma_complete(struct window *window)
     window->is_started = false;
     for (int rank = 0; rank < window->comm->size; rank++)
         if (window->members[rank].is_started)
-            messages_signal(window, rank, SIGNAL_COMPLETE, 0);
+            signal_completion(window, rank);
     for (int rank = 0; rank < window->comm->size; rank++) {
         struct process *target = window_process(window, rank);
         for (struct waiter waiter = {0}; window->members[rank].is_started && !engine_is_flushed(target) &&
                                          !window_check_member(window, rank);)
             progress_wait(&waiter);
         if (window->members[rank].is_started)
-            error = first_of(error, messages_await(window, rank));
+            error = first_of(error, origin_await(window, rank));
         window->members[rank].is_started = false;
     }
     return error;
@@ -146,9 +157,13 @@ int rma_wait(struct window *window, int *done)
     if (done) {
         progress_poll();
         *done = true;
-        for (int rank = 0; rank < window->comm->size; rank++)
-            *done &= !window->members[rank].is_exposed || window->members[rank].completions ||
-                     window_check_member(window, rank);
+        for (int rank = 0; rank < window->comm->size; rank++) {
+            const struct member_state *member = &window->members[rank];
+            if (!member->is_exposed || member->completions || window_check_member(window, rank))
+                continue;
+            *done = false;
+            origin_watch(window, rank);
+        }
         if (!*done) {
             progress_relax();
             return MPI_SUCCESS;
@@ -176,8 +191,8 @@ static int lock_one(struct window *window, int rank, int type, bool is_unchecked
     if (!error && !is_unchecked && window->segment) {
         error = segment_lock(window, rank, type);
     } else if (!error && !is_unchecked) {
-        messages_signal(window, rank, SIGNAL_LOCK, type);
-        error = messages_await(window, rank);
+        origin_signal(window, rank, PACKET_LOCK, type);
+        error = origin_await(window, rank);
     }
     if (error)
         return error;
@@ -194,7 +209,7 @@ static int unlock_range(struct window *window, int first, int end)
         if (member->lock && !member->is_unchecked && window->segment)
             segment_unlock(window, rank, member->lock);
         else if (member->lock && !member->is_unchecked)
-            messages_signal(window, rank, SIGNAL_UNLOCK, 0);
+            origin_signal(window, rank, PACKET_UNLOCK, 0);
         window->lock_count -= member->lock != 0;
         member->lock = 0;
     }

@@ -12,6 +12,24 @@ struct window;
 int window_create(int flavor, void *base, MPI_Aint size, MPI_Aint unit, struct info *info, struct comm *comm,
                   void *result, struct window **created);
 int window_free(struct window *window);
+
+/* For a file, which keeps its shared pointer in a window on its own communicator, so that the two are made,
+ * revoked and freed together. `is_common` is as in shared_error.h. */
+struct window_arguments {
+    int flavor;
+    void *base;
+    MPI_Aint size, unit;
+    struct info *info;
+};
+int window_create_on(struct comm *comm, const struct window_arguments *arguments, void *address,
+                     struct window **created, bool *is_common);
+/* Returns the error of a constructor that has run on the new communicator. */
+struct construction;
+int window_end_construction(struct construction *construction, const struct comm *parent, int error,
+                            bool is_common);
+/* Local. For a window that the constructor of a file or of itself does not hand out. */
+void window_destroy(struct window *window);
+
 int window_query(struct window *window, int rank, MPI_Aint *size, MPI_Aint *unit, void *address);
 int window_attach(struct window *window, void *base, MPI_Aint size);
 int window_detach(struct window *window, const void *base);

@@ -1,31 +1,52 @@
-/* A window, as the files of this folder see it.
+/* A window, as the files of this folder see it. Call from inside the gate.
  *
- * Memory that the library allocates for the ranks of one host is one anonymous segment, and is accessed with
- * loads and stores (segment.c). Any other access is a notice, which the target serves (messages.c). */
+ * Memory that the library allocates for the ranks of one host is one anonymous segment (segment.h), and is
+ * accessed with loads and stores. Any other access is a packet (packet.h), which the origin sends (origin.h)
+ * and the target serves (target.h). */
 #pragma once
 
+#include "base/clock.h"
+#include "core/rma/attachments.h"
 #include "core/rma/rma.h"
+#include "core/runtime/problem.h"
+#include "core/runtime/progress.h"
 
 /* This process's dealings with one member. */
 struct member_state {
     MPI_Aint size, unit;
-    char *base; /* in this process, if the window has a segment or the member is this process */
+    char *base;      /* in this process, if the window has a segment or the member is this process */
+    int freed_error; /* not 0: it has freed the window after a failure, and serves nothing more */
+
     /* As an origin. */
     int lock; /* the type that is held, or 0 */
-    bool is_unchecked, is_started, has_unconfirmed;
+    bool is_unchecked, is_started, has_unconfirmed, is_watched;
     unsigned awaited, posts;
     int deferred_error;
+    int lost_holder;           /* if deferred_error is that of a lock: who never released it. Else -1 */
+    size_t in_flight, unasked; /* bytes with no receipt yet, and those of them for which none was asked */
+    struct fetch *fetches;
+
     /* As a target. */
-    int granted, wanted;
-    uint64_t ticket;
-    bool is_exposed;
+    int granted, wanted; /* types of lock */
+    bool is_exposed, is_watching, is_awaited_reader;
     unsigned completions;
-    int error; /* of its operations, for its next flush */
+    int error;                        /* of its operations, for its next flush */
+    struct member_state *prev, *next; /* in the queue for the lock */
 };
 
-struct attachment {
-    uintptr_t base, end;
-    struct attachment *next;
+/* Both implementations of locks follow this policy. While an exclusive request waits, new shared ones are
+ * held back, or it could starve. But a holder may be waiting for one of those, so after this time they are
+ * admitted again, until all who hold the lock at that moment have released it. The time then doubles. */
+#define LOCK_FIRST_HOLD_BACK (10 * MILLISECOND)
+
+/* The lock on this process's part of a window that has no segment. */
+struct target_lock {
+    struct member_state *writer, *queue;
+    int readers;
+    struct member_state *lost_holder; /* one that will never release it, or NULL */
+    int64_t hold_back;                /* 0 unless readers keep an exclusive request waiting */
+    int awaited_readers;              /* while there are any, shared requests are admitted */
+    struct timer timer;
 };
 
 struct window {
@@ -38,14 +59,16 @@ struct window {
     int flavor;
     struct member_state *members;
     void *allocation;
-    struct segment *segment;
+    void *segment;
     size_t segment_bytes;
-    struct attachment *attachments;
-    struct fetch *fetches;
-    uint64_t tickets;
+    struct attachments attachments;
+    struct target_lock lock;
+    struct fetch *requests; /* those that the user has yet to wait for */
+    uint64_t fetch_count;
+    size_t in_flight, unasked; /* the sums over the members */
 
     bool is_fenced, has_used_fence, has_stored /* into reachable memory, since the last flush */, is_started,
-        is_posted, has_locked_all;
+        is_posted, has_locked_all, holds_background;
     int lock_count;
 
     struct info *hints;
@@ -62,42 +85,34 @@ static inline struct process *window_process(const struct window *window, int ra
     return window->comm->group->members[rank];
 }
 
-/* An explained error if the window is revoked or the member has ended. */
+/* An explained error if the window is revoked, or the member has ended or has freed the window. */
 static inline int window_check_member(const struct window *window, int rank)
 {
     if (unlikely(window->comm->messages->error))
         return comm_check_usable(window->comm);
-    return likely(window_process(window, rank)->state == PROCESS_LIVE)
-               ? MPI_SUCCESS
-               : process_explain(window_process(window, rank));
+    if (unlikely(window_process(window, rank)->state != PROCESS_LIVE))
+        return process_explain(window_process(window, rank));
+    if (unlikely(window->members[rank].freed_error))
+        return problem(window->members[rank].freed_error,
+                       "rank %d has freed the window or closed the file, after the loss of another process",
+                       rank);
+    return MPI_SUCCESS;
 }
 
-/* segment.c. Collective; sets the bases. */
-int segment_create(struct window *window, bool contiguous);
-void segment_destroy(struct window *window);
-/* `type` 0 is the lock that makes an accumulation atomic. */
-int segment_lock(struct window *window, int rank, int type);
-void segment_unlock(struct window *window, int rank, int type);
+/* The error class for a member that has ended, or that has given the window up because another has. */
+static inline int window_loss_error(const struct window *window, int rank)
+{
+    if (window_process(window, rank)->state != PROCESS_LIVE)
+        return process_error(window_process(window, rank));
+    /* Its news may overtake that of the end. */
+    int error = group_check_whole(window->comm->group);
+    return error ? error : MPIX_ERR_PROC_FAILED;
+}
 
-/* One access to memory of this process, on the bytes [offset, offset + length) of the target's packed form.
- */
-enum deed_kind { DEED_PUT, DEED_GET, DEED_ACCUMULATE, DEED_SWAP };
-struct deed {
-    enum deed_kind kind;
-    const struct op *op;
-    struct buffer target;
-    MPI_Count offset;
-    size_t length;
-    const void *operand; /* packed. For a swap the expected value follows */
-    void *former;        /* packed; NULL if it is not wanted */
-};
-void deed_do(const struct deed *deed);
+static inline int window_explain_lost_lock(int error, int rank, int holder)
+{
+    return problem(error, "rank %d held the lock on rank %d when it ended or freed the window", holder, rank);
+}
 
-/* messages.c */
-enum signal_kind { SIGNAL_FLUSH = DEED_SWAP + 1, SIGNAL_LOCK, SIGNAL_UNLOCK, SIGNAL_POST, SIGNAL_COMPLETE };
-void messages_signal(struct window *window, int rank, enum signal_kind kind, int value);
-/* The address of the deed's target is an offset into the member's part. `result` may have no datatype. */
-int messages_request(struct window *window, int rank, struct deed deed, struct buffer origin,
-                     struct buffer result, struct request **request);
-/* Waits for the answers to all that was asked of the member. */
-int messages_await(struct window *window, int rank);
+/* Sets the predefined attributes and the hints of a new window. */
+void window_describe(struct window *window, struct info *info);

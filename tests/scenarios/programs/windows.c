@@ -192,12 +192,8 @@ static void lock_holder_dies(void)
     MPI_Barrier(MPI_COMM_WORLD);
     if (world_rank == 2)
         raise(SIGKILL);
-    /* One that comes after the lock was broken finds it free. */
     int error = MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window);
-    CHECK(error == MPIX_ERR_PROC_FAILED || error == MPI_SUCCESS);
-    if (error)
-        CHECK_CLASS(MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window), MPI_SUCCESS);
-    CHECK_CLASS(MPI_Win_unlock(0, window), MPI_SUCCESS);
+    CHECK_CLASS(error, MPIX_ERR_PROC_FAILED);
     MPIX_Comm_agree(MPI_COMM_WORLD, &error);
     revoke_and_free(window);
 }

@@ -1,0 +1,91 @@
+/* The representations of data in a file: their names, and the conversion of a buffer. */
+#include "base/memory.h"
+#include "core/io/file.h"
+#include "core/runtime/gate.h"
+#include "core/runtime/problem.h"
+
+#include <stdio.h>
+
+static struct representation external32 = {.name = "external32", .is_external32 = true};
+static struct representation *representations = &external32;
+
+bool representation_is_native(const char *name)
+{
+    return strcasecmp(name, "native") == 0 || strcasecmp(name, "internal") == 0;
+}
+
+const struct representation *representation_find(const char *name)
+{
+    const struct representation *representation = representations;
+    while (representation && strcasecmp(representation->name, name) != 0)
+        representation = representation->next;
+    return representation;
+}
+
+int representation_register(const char *name, void (*read)(void), void (*write)(void),
+                            MPI_Datarep_extent_function *extent, void *state, bool wide)
+{
+    struct representation representation = {"", read, write, extent, state, wide, false, representations};
+    if (!name[0] || strlen(name) >= sizeof representation.name)
+        return problem(MPI_ERR_ARG, "datarep must have 1 to %d characters", MPI_MAX_DATAREP_STRING - 1);
+    if (representation_is_native(name) || representation_find(name))
+        return problem(MPI_ERR_DUP_DATAREP, "datarep is '%s', which is defined already", name);
+    snprintf(representation.name, sizeof representation.name, "%s", name);
+    representations = memory_copy(&representation, sizeof representation);
+    return MPI_SUCCESS;
+}
+
+int view_measure(const struct view *view, const struct datatype *datatype, MPI_Count bytes,
+                 MPI_Count *measure)
+{
+    const struct representation *representation = view->representation;
+    MPI_Aint each = 0;
+    *measure = representation && representation->is_external32 && bytes
+                   ? datatype_external_bytes(datatype, bytes)
+                   : bytes;
+    if (!representation || !representation->extent || !bytes)
+        return MPI_SUCCESS;
+    if (!datatype->basic)
+        return problem(MPI_ERR_CONVERSION,
+                       "a user's representation needs datatypes made of one predefined datatype");
+    if (representation->extent(object_handle(&datatype->basic->object), &each, representation->state) !=
+            MPI_SUCCESS ||
+        each <= 0)
+        return problem(MPI_ERR_CONVERSION, "the extent function of '%s' has failed", representation->name);
+    if (__builtin_mul_overflow(bytes / datatype->basic->size, each, measure))
+        return problem(MPI_ERR_COUNT, "in '%s' the data are more bytes than MPI_Count holds",
+                       representation->name);
+    return MPI_SUCCESS;
+}
+
+int view_convert(const struct view *view, bool writes, struct buffer buffer, MPI_Count bytes, void *converted)
+{
+    const struct representation *representation = view->representation;
+    void (*convert)(void) = !representation ? NULL : writes ? representation->write : representation->read;
+    MPI_Datatype handle = object_handle(&buffer.datatype->object);
+    int error = MPI_SUCCESS;
+    if (!bytes)
+        return MPI_SUCCESS;
+    if (convert) {
+        MPI_Count count = bytes / buffer.datatype->basic->size;
+        struct gate_pause pause = gate_suspend();
+        error = representation->wide
+                    ? ((MPI_Datarep_conversion_function_c *)convert)(buffer.address, handle, count, converted,
+                                                                     0, representation->state)
+                    : ((MPI_Datarep_conversion_function *)convert)(buffer.address, handle, (int)count,
+                                                                   converted, 0, representation->state);
+        gate_resume(pause);
+    } else if (representation && representation->is_external32) {
+        if (writes)
+            datatype_pack_external32(buffer.datatype, buffer.address, 0, converted, bytes);
+        else
+            datatype_unpack_external32(buffer.datatype, buffer.address, 0, converted, bytes);
+    } else if (writes) {
+        datatype_pack(buffer.datatype, buffer.address, 0, converted, (size_t)bytes);
+    } else {
+        datatype_unpack(buffer.datatype, buffer.address, 0, converted, (size_t)bytes);
+    }
+    return error
+               ? problem(MPI_ERR_CONVERSION, "a conversion function of '%s' has failed", representation->name)
+               : MPI_SUCCESS;
+}

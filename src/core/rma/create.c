@@ -1,0 +1,151 @@
+/* The making of a window. Nobody goes on to access one whose memory some member lacks, or does not have yet.
+ */
+#include "base/limit.h"
+#include "base/memory.h"
+#include "base/settings.h"
+#include "core/coll/coll.h"
+#include "core/constructor/construction.h"
+#include "core/constructor/constructor.h"
+#include "core/rma/segment.h"
+#include "core/rma/shared_error.h"
+#include "core/rma/window.h"
+
+enum { LEAST_ALIGNMENT = 64 };
+
+static int check_arguments(const struct window_arguments *arguments)
+{
+    long long size = arguments->size, unit = arguments->unit;
+    if (size < 0)
+        return problem(MPI_ERR_SIZE, "size is %lld, but must not be negative", size);
+    if (unit <= 0)
+        return problem(MPI_ERR_DISP, "disp_unit is %lld, but must be positive", unit);
+    if (arguments->flavor == MPI_WIN_FLAVOR_CREATE && size && !arguments->base)
+        return problem(MPI_ERR_ARG, "base is NULL, but size is %lld", size);
+    return MPI_SUCCESS;
+}
+
+/* Says whether all the members' arguments are valid, and whether they may share a segment. */
+static int exchange_sizes(struct window *window, const struct window_arguments *arguments, bool *are_valid,
+                          bool *can_share)
+{
+    struct comm *comm = window->comm;
+    struct {
+        MPI_Aint size, unit;
+        int32_t is_valid, shares;
+    } *all = memory_zeroed((size_t)comm->size, sizeof *all), *own = &all[comm->rank];
+    own->size = arguments->size;
+    own->unit = arguments->unit;
+    own->is_valid = check_arguments(arguments) == MPI_SUCCESS;
+    own->shares = window->flavor == MPI_WIN_FLAVOR_SHARED ||
+                  (window->flavor == MPI_WIN_FLAVOR_ALLOCATE && settings.transport == TRANSPORT_AUTO);
+    int error = coll_span_allgather(MPI_IN_PLACE, all, sizeof *all, comm, COLL_LOCAL_GROUP, &coll_blocking);
+    *are_valid = *can_share = true;
+    for (int rank = 0; rank < comm->size && !error; rank++) {
+        window->members[rank].size = all[rank].size;
+        window->members[rank].unit = all[rank].unit;
+        *are_valid &= all[rank].is_valid && all[rank].size >= 0 && all[rank].unit > 0;
+        *can_share &=
+            all[rank].shares && window_process(window, rank)->member.host == process_self->member.host;
+    }
+    free(all);
+    return error;
+}
+
+static int allocate_privately(struct window *window, struct info *info)
+{
+    struct member_state *own = &window->members[window->comm->rank];
+    long long alignment = info_find_integer(info, "mpi_minimum_memory_alignment", LEAST_ALIGNMENT);
+    if (alignment < LEAST_ALIGNMENT || (alignment & (alignment - 1)))
+        alignment = LEAST_ALIGNMENT;
+    int number = posix_memalign(&window->allocation, (size_t)alignment, (size_t)own->size);
+    if (number)
+        return problem(MPI_ERR_NO_MEM, "cannot allocate %lld bytes: %s", (long long)own->size,
+                       limit_explain(number, LIMIT_MEMORY, (uint64_t)own->size).text);
+    own->base = window->allocation;
+    return MPI_SUCCESS;
+}
+
+/* This member's part of a window without a segment. */
+static int prepare_to_serve(struct window *window, struct info *info)
+{
+    if (window->flavor == MPI_WIN_FLAVOR_SHARED)
+        return problem(MPI_ERR_RMA_SHARED, "the members of comm are not on one host");
+    int error = window->flavor == MPI_WIN_FLAVOR_ALLOCATE ? allocate_privately(window, info) : MPI_SUCCESS;
+    if (error)
+        return error;
+    progress_hold_background();
+    window->holds_background = true;
+    return MPI_SUCCESS;
+}
+
+static int set_up_memory(struct window *window, const struct window_arguments *arguments, bool *is_common)
+{
+    bool are_valid, can_share;
+    int error = exchange_sizes(window, arguments, &are_valid, &can_share);
+    if (error)
+        return error;
+    if (!are_valid)
+        return shared_error(window->comm, check_arguments(arguments), is_common);
+    if (!can_share)
+        return shared_error(window->comm, prepare_to_serve(window, arguments->info), is_common);
+    bool is_contiguous = window->flavor == MPI_WIN_FLAVOR_SHARED &&
+                         !info_find_boolean(arguments->info, "alloc_shared_noncontig", false);
+    return segment_create(window, is_contiguous, is_common);
+}
+
+int window_create_on(struct comm *comm, const struct window_arguments *arguments, void *address,
+                     struct window **created, bool *is_common)
+{
+    struct window *window = memory_allocate(sizeof *window);
+    *window = (struct window){.comm = comm_retain(comm), .id = comm->id, .flavor = arguments->flavor};
+    object_create(&window->object, OBJECT_WINDOW);
+    window->errors.handler = errhandler_predefined(MPI_ERRORS_ARE_FATAL);
+    window->members = memory_zeroed((size_t)comm->size, sizeof *window->members);
+    window->members[comm->rank].base = arguments->base;
+    HASH_ADD(hh, window_table, id, sizeof window->id, window);
+    int error = set_up_memory(window, arguments, is_common);
+    if (error) {
+        window_destroy(window);
+        return error;
+    }
+    window_describe(window, arguments->info);
+    memcpy(address, &window->members[comm->rank].base, sizeof(void *));
+    *created = window;
+    return MPI_SUCCESS;
+}
+
+int window_end_construction(struct construction *construction, const struct comm *parent, int error,
+                            bool is_common)
+{
+    if (error && is_common) {
+        construction_cancel(construction);
+        return error;
+    }
+    error = construction_end(construction, error);
+    /* Another member revokes the new communicator when it learns of a failure, which is the cause to name. */
+    int cause = error == MPIX_ERR_REVOKED ? comm_check_whole(parent) : MPI_SUCCESS;
+    return cause ? cause : error;
+}
+
+int window_create(int flavor, void *base, MPI_Aint size, MPI_Aint unit, struct info *info, struct comm *comm,
+                  void *result, struct window **created)
+{
+    struct window_arguments arguments = {flavor, base, size, unit, info};
+    struct comm *own_comm = constructor_duplicate_bare(comm);
+    struct construction construction;
+    struct window *window = NULL;
+    bool is_common = false;
+    construction_begin(&construction, comm, own_comm->id);
+    int error = window_create_on(own_comm, &arguments, &base, &window, &is_common);
+    error = window_end_construction(&construction, comm, error, is_common);
+    if (error) {
+        if (window)
+            window_destroy(window);
+        comm_abandon(own_comm);
+        return error;
+    }
+    if (result)
+        memcpy(result, &base, sizeof base);
+    *created = window;
+    return MPI_SUCCESS;
+}

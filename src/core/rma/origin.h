@@ -1,0 +1,22 @@
+/* The origin's side of a window's packets: sends operations, limits how much of them is in flight, and takes
+ * the replies. Call from inside the gate. */
+#pragma once
+
+#include "core/rma/packet.h"
+
+/* The address of the operation's target is an offset into the member's part. `data` and `result` may have no
+ * datatype. Waits while too much is in flight. */
+int origin_send_operation(struct window *window, int rank, struct rma_operation operation, struct buffer data,
+                          struct buffer result, struct request **request);
+/* Sends a packet that is neither an operation nor a reply. */
+void origin_signal(struct window *window, int rank, enum packet_kind kind, int value);
+/* Waits for the replies to all that was asked of the member. */
+int origin_await(struct window *window, int rank);
+/* For one who waits for the member without having asked it anything: has it tell if it frees the window. */
+void origin_watch(struct window *window, int rank);
+
+void origin_take_reply(struct window *window, const struct packet *packet);
+/* The member will not reply any more: window_check_member gives an error. */
+void origin_give_up(struct window *window, int rank);
+/* The window goes, but the user may still wait for its requests, which are all complete. */
+void origin_detach_requests(struct window *window);

@@ -1,0 +1,70 @@
+#include "core/rma/packet.h"
+
+#include "core/engine/notice.h"
+#include "core/rma/window.h"
+
+void packet_send(struct window *window, int rank, struct packet packet, const void *body, size_t bytes)
+{
+    packet.window = window->id;
+    packet.rank = window->comm->rank;
+    notice_send(window_process(window, rank), NOTICE_WINDOW, &packet, sizeof packet, body, bytes);
+}
+
+/* NULL if it names no predefined object of this kind. */
+static void *find_predefined(int32_t handle, enum object_kind kind)
+{
+    return handle > 0 && handle < OBJECT_PREDEFINED_LIMIT ? object_from_handle((void *)(intptr_t)handle, kind)
+                                                          : NULL;
+}
+
+static bool is_well_formed_operation(const struct packet *packet, size_t body_bytes)
+{
+    if (packet->datatype_bytes > body_bytes || !packet->length ||
+        packet->length > packet_longest_piece(packet->datatype_bytes))
+        return false;
+    bool has_one_datatype = packet->basic
+                                ? !packet->datatype_bytes && find_predefined(packet->basic, OBJECT_DATATYPE)
+                                : packet->datatype_bytes != 0;
+    if (!has_one_datatype)
+        return false;
+    size_t operand_bytes = body_bytes - packet->datatype_bytes;
+    if (packet->kind == PACKET_PUT)
+        return !packet->fetch && operand_bytes == packet->length;
+    if (packet->kind == PACKET_GET)
+        return packet->fetch && !operand_bytes;
+    if (packet->kind == PACKET_SWAP)
+        return packet->fetch && operand_bytes == 2 * packet->length;
+    const struct op *op = find_predefined(packet->value, OBJECT_OP);
+    return op && operand_bytes == (op->code == OP_NO_OP ? 0 : packet->length);
+}
+
+bool packet_is_well_formed(const struct packet *packet, size_t bytes, int ranks)
+{
+    if (bytes < sizeof *packet || packet->kind < 0 || packet->kind >= PACKET_KINDS || packet->rank < 0 ||
+        packet->rank >= ranks)
+        return false;
+    size_t body_bytes = bytes - sizeof *packet;
+    if (packet->kind <= PACKET_SWAP)
+        return is_well_formed_operation(packet, body_bytes);
+    if (packet->kind == PACKET_DATA)
+        return body_bytes == (packet->value ? 0 : packet->length);
+    if (packet->kind == PACKET_LOCK && packet->value != MPI_LOCK_SHARED &&
+        packet->value != MPI_LOCK_EXCLUSIVE)
+        return false;
+    if (packet->kind == PACKET_LOCK_REFUSED && (!packet->value || packet->address >= (uint64_t)ranks))
+        return false;
+    return !body_bytes;
+}
+
+bool packet_fits_datatype(const struct packet *packet, const struct datatype *datatype)
+{
+    MPI_Count total;
+    if (packet->count > INT64_MAX || __builtin_mul_overflow(packet->count, datatype->size, &total) ||
+        packet->offset > (uint64_t)total || packet->length > (uint64_t)total - packet->offset)
+        return false;
+    if (packet->kind != PACKET_ACCUMULATE)
+        return true;
+    return datatype->basic && packet->offset % (uint64_t)datatype->basic->size == 0 &&
+           packet->length % (uint64_t)datatype->basic->size == 0 &&
+           op_check_accumulate(find_predefined(packet->value, OBJECT_OP), datatype) == MPI_SUCCESS;
+}

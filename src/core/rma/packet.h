@@ -1,0 +1,59 @@
+/* The packets of one-sided communication, which travel as notices. Those between two processes arrive in
+ * order, so the reply to one confirms all that came before. Call from inside the gate. */
+#pragma once
+
+#include "core/rma/operation.h"
+
+struct window;
+
+enum packet_kind {
+    /* Operations. One that fetches is answered by PACKET_DATA. */
+    PACKET_PUT = RMA_PUT,
+    PACKET_GET = RMA_GET,
+    PACKET_ACCUMULATE = RMA_ACCUMULATE,
+    PACKET_SWAP = RMA_SWAP,
+    /* These three are answered by PACKET_DONE. */
+    PACKET_FLUSH,
+    PACKET_LOCK, /* value: the type */
+    PACKET_UNLOCK,
+    PACKET_ASK_RECEIPT,  /* length: the bytes to confirm */
+    PACKET_ABANDON_LOCK, /* the sender frees the window with the lock held */
+    PACKET_WATCH,        /* asks for PACKET_FREED, should it come to that */
+    PACKET_POST,
+    PACKET_COMPLETE,
+    /* Replies. */
+    PACKET_DONE,         /* value: an error of the operations before */
+    PACKET_LOCK_REFUSED, /* value: the error; address: the rank that never released the lock */
+    PACKET_DATA,         /* value: an error, in which case no data follow */
+    PACKET_RECEIPT,      /* length: as was asked */
+    PACKET_FREED,        /* the sender no longer has the window, nor knows its rank in it */
+    PACKET_KINDS,
+    PACKET_FIRST_REPLY = PACKET_DONE,
+};
+
+/* An operation's target datatype follows, unless it is predefined, and then its operand. */
+struct packet {
+    uint64_t window;
+    int32_t kind, rank; /* of the sender */
+    int32_t value;      /* of an accumulation: the handle of its operation */
+    int32_t basic;      /* the handle of a predefined target datatype, or 0 */
+    uint64_t fetch;     /* the number for the reply, or 0 for none */
+    uint64_t address, count;
+    uint64_t offset, length; /* of this piece, in the packed form */
+    uint64_t datatype_bytes;
+};
+
+/* A long operation goes in pieces. Each repeats the datatype, so they grow with its description. */
+static inline size_t packet_longest_piece(size_t datatype_bytes)
+{
+    return (size_t)256 * 1024 + 4 * datatype_bytes;
+}
+
+/* Fills in the window and the rank. */
+void packet_send(struct window *window, int rank, struct packet packet, const void *body, size_t bytes);
+
+/* Checks what can be checked of `bytes` from a peer without knowing more of the window than its number of
+ * ranks: the kind, the rank, the handles, and that the lengths match the bytes that came. */
+bool packet_is_well_formed(const struct packet *packet, size_t bytes, int ranks);
+/* Whether the piece of a well-formed operation lies within its target buffer, which has this datatype. */
+bool packet_fits_datatype(const struct packet *packet, const struct datatype *datatype);

@@ -1,0 +1,12 @@
+/* A window's shared segment: its locks, and then the members' parts. It has no name, so it goes with its last
+ * user. Call from inside the gate. */
+#pragma once
+
+#include <stdbool.h>
+
+struct window;
+
+/* Collective. Sets the members' bases. Errors are as those of shared_error. */
+int segment_create(struct window *window, bool contiguous, bool *is_common);
+/* Harmless if the window has none. */
+void segment_destroy(struct window *window);

@@ -1,0 +1,10 @@
+/* Makes one member's error that of all, in the steps of a collective call on a window or a file. Call from
+ * inside the gate. */
+#pragma once
+
+#include "core/comm/comm.h"
+
+/* Collective. Returns the caller's own explained error; else that of the lowest rank that has one, with its
+ * explanation; else that of the exchange. Sets `*is_common`, unless that is NULL, if it returns an error and
+ * every member is known to get one. */
+int shared_error(struct comm *comm, int error, bool *is_common);

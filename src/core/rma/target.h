@@ -1,0 +1,10 @@
+/* The target's side of a window's packets. It serves them whenever it polls, or its background thread does.
+ * Call from inside the gate. */
+#pragma once
+
+#include "core/rma/packet.h"
+
+/* The packet is well formed, and is no reply. */
+void target_serve(struct window *window, const struct packet *packet);
+/* This process frees the window, although others may still be using it: tells those that wait for it. */
+void target_announce_free(struct window *window);

@@ -1,0 +1,11 @@
+/* The lock of a window without a segment, which its target grants. spec/windows.md has the rules, and
+ * window.h the policy between shared and exclusive requests. Call from inside the gate. */
+#pragma once
+
+struct window;
+
+/* Replies to the member, at once or when its turn comes. */
+void target_lock_request(struct window *window, int rank, int type);
+void target_lock_release(struct window *window, int rank);
+/* The member has ended or has freed the window. If it holds the lock, it does so for good. */
+void target_lock_lose_member(struct window *window, int rank);

@@ -16,7 +16,7 @@
 #define LINK_VARIABLE "EXEUNT_LINK"
 
 enum {
-    LINK_VERSION = 1,
+    LINK_VERSION = 2,
     LINK_PAYLOAD_LIMIT = 65536,
     LINK_CARD_BYTES = 192,
     LINK_TOKEN_BYTES = 32,
@@ -56,7 +56,7 @@ enum link_type {
      * every connected process. A scope too long for one message goes in several. */
     LINK_LEAVING,
     /* This rank has decided that it is ended by another, so its exit status will not count. Send it before
-     * the termination handler runs. Fields as in LINK_END. */
+     * the termination handler runs. Fields and payload as in LINK_END. */
     LINK_ENDED,
     LINK_EXPELLED, /* the others go on without this rank, which exits; LINK_EXPLAIN has said why */
     LINK_EVENT,    /* the payload is a struct link_event */
@@ -72,6 +72,9 @@ enum link_type {
      * and "env=NAME=VALUE", and perhaps "wdir=ABSOLUTE" and "host=A,B". From success on, the asker is
      * connected to the new world. */
     LINK_SPAWN,
+    /* This spawned rank cannot meet its parent. If the parent has ended, or does, the rank's world is killed
+     * and counts for nothing. */
+    LINK_NO_PARENT,
     /* `value` is this rank's link_bond with `subject.world`. Two worlds are connected
      * while a live rank of either says so. Endings of everyone and LINK_DEATH follow that relation,
      * transitively. Connecting brings a LINK_DEATH for each rank of that world that is gone. Worlds of other

@@ -1,9 +1,9 @@
 #include "ft/neighbourhood.h"
 
+#include "base/core_dump.h"
+#include "base/procfs.h"
+
 #include <errno.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/pidfd.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -11,17 +11,7 @@
 /* 0 if it cannot be read. */
 static uint64_t start_time_of(int64_t pid)
 {
-    enum { FIELDS_AFTER_NAME = 20 };
-    char text[1024];
-    snprintf(text, sizeof text, "/proc/%d/stat", (int)pid);
-    FILE *file = fopen(text, "re");
-    if (!file)
-        return 0;
-    const char *field = fgets(text, sizeof text, file) ? strrchr(text, ')') : NULL;
-    fclose(file);
-    for (int i = 0; field && i < FIELDS_AFTER_NAME; i++)
-        field = strchr(field + 1, ' ');
-    return field ? strtoull(field, NULL, 10) : 0;
+    return procfs_stat_field((pid_t)pid, PROCFS_STAT_START_TIME);
 }
 
 void neighbourhood_describe(struct member *self)
@@ -40,10 +30,15 @@ bool neighbourhood_is_shared(const struct member *self, const struct member *oth
 int neighbourhood_open(const struct member *member)
 {
     int descriptor = pidfd_open((pid_t)member->pid, 0);
-    if (descriptor < 0 || start_time_of(member->pid) == member->started)
+    if (descriptor < 0)
         return descriptor;
+    /* A time that cannot be read, as when descriptors have run out, does not show that the pid was reused. */
+    uint64_t started = start_time_of(member->pid);
+    if (started == member->started)
+        return descriptor;
+    int error = started ? ESRCH : errno;
     close(descriptor);
-    errno = ESRCH;
+    errno = error == ENOENT ? ESRCH : error;
     return -1;
 }
 
@@ -54,4 +49,9 @@ void neighbourhood_signal(const struct member *member, int signal)
         return;
     pidfd_send_signal(descriptor, signal, NULL, 0);
     close(descriptor);
+}
+
+bool neighbourhood_is_dumping_core(const struct member *member, int *signal)
+{
+    return core_dump_is_running((pid_t)member->pid, signal) && start_time_of(member->pid) == member->started;
 }

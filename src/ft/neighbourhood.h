@@ -11,3 +11,5 @@ bool neighbourhood_is_shared(const struct member *self, const struct member *oth
 /* A descriptor that becomes readable when the process ends; -1 with errno ESRCH if it has. */
 int neighbourhood_open(const struct member *member);
 void neighbourhood_signal(const struct member *member, int signal);
+/* As core_dump_is_running. */
+bool neighbourhood_is_dumping_core(const struct member *member, int *signal);

@@ -22,10 +22,11 @@ static inline bool fate_is_failure(enum fate fate)
 enum ending_reason {
     ENDING_BY_QUIT,
     ENDING_BY_ABORT,
-    ENDING_BY_ERROR,    /* a fatal error handler */
-    ENDING_BY_FAILURE,  /* the origin failed, and the policy is to abort */
-    ENDING_BY_SILENCE,  /* the same for an origin that went silent */
-    ENDING_BY_LAUNCHER, /* a timeout, a signal, or the launcher's death */
+    ENDING_BY_ERROR,     /* a fatal error handler */
+    ENDING_BY_FAILURE,   /* the origin failed, and the policy is to abort */
+    ENDING_BY_SILENCE,   /* the same for an origin that went silent */
+    ENDING_BY_LAUNCHER,  /* a timeout, a signal, or the launcher's death */
+    ENDING_BY_CORE_DUMP, /* as ENDING_BY_FAILURE, for an origin that is still writing its core file */
     ENDING_REASONS,
 };
 

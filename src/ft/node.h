@@ -6,6 +6,7 @@
  * call nothing here. After each call, call node_tick no later than `deadline`. */
 #pragma once
 
+#include "base/clock.h"
 #include "ft/datagram.h"
 #include "ft/ranks.h"
 
@@ -89,6 +90,8 @@ void node_disconnect(struct node *node, struct process_id partner, int64_t now);
 void node_leave(struct node *node, const struct process_id *confidant, int64_t now);
 /* Whether the neighbours have all that it knows. */
 bool node_has_handed_on(const struct node *node);
+/* How long a process that is about to exit waits for that. */
+#define HAND_ON_LIMIT (250 * MILLISECOND)
 
 enum fate node_fate_of(const struct node *node, struct process_id process);
 /* True while it may be on the losing side of a partition, and so must report no death. */

@@ -15,7 +15,7 @@
 #include <unistd.h>
 #include <utlist.h>
 
-#define HAND_ON_LIMIT (250 * MILLISECOND)
+enum { CORE_DUMP_CHECKS_PER_TIMEOUT = 4 };
 enum { MOST_DATAGRAMS = 256 }; /* at a time, so that a flood cannot keep the timers from running */
 
 /* What the node has said, waiting to be passed on outside the lock. */
@@ -32,7 +32,7 @@ static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct node node;
 static struct service_handlers handlers;
 static struct notice *notices;
-static struct task socket_task, clock_task, notice_task, vigil;
+static struct task socket_task, clock_task, notice_task, vigil, core_dump_check;
 static struct process_id watched; /* by the vigil; world 0 for nobody */
 
 static void queue(struct notice notice)
@@ -169,12 +169,30 @@ static void hear_of_death(UNUSED struct task *task)
     unlock();
 }
 
+/* A process that dumps core is silent, and the kernel reports its death only when the file is written. */
+static void check_for_core_dump(struct task *task)
+{
+    int64_t now = lock();
+    struct process_id process = watched;
+    int signal = 0;
+    bool is_dumping =
+        process.world && !node.leaving && neighbourhood_is_dumping_core(courier_member(process), &signal);
+    task_schedule(task, now + node.setup.timeout / CORE_DUMP_CHECKS_PER_TIMEOUT);
+    pthread_mutex_unlock(&mutex);
+    if (!is_dumping)
+        return;
+    handlers.dumping_core(process, signal);
+    hear_of_death(&vigil);
+}
+
 static void tell_ended(const struct notice *notice)
 {
     for (uint32_t rank = notice->ranks.first; rank < notice->ranks.end; rank++) {
         struct process_id process = {notice->world, rank};
         lock();
-        if (notice->code == FATE_SILENT && is_local(process))
+        int signal;
+        if (notice->code == FATE_SILENT && is_local(process) &&
+            !neighbourhood_is_dumping_core(courier_member(process), &signal))
             neighbourhood_signal(courier_member(process), SIGKILL);
         keep_vigil();
         pthread_mutex_unlock(&mutex);
@@ -234,6 +252,9 @@ int service_start(const struct service_setup *setup)
                 &(struct node_setup){setup->self, setup->size, setup->failure_timeout, setup->rule, &driver},
                 now);
     keep_vigil();
+    core_dump_check.run = check_for_core_dump;
+    if (watched.world && setup->failure_timeout != NEVER)
+        task_schedule(&core_dump_check, now);
     unlock();
     return tasks_start_thread();
 }

@@ -26,6 +26,9 @@ struct service_handlers {
     void (*finalized)(void);
     /* PARTITION_ANCHOR only: the process is silent; tell mpiexec, which decides. */
     void (*accuse)(struct process_id process);
+    /* PARTITION_MAJORITY only: a process of this host is dumping core, for this signal or an unknown one (0).
+     * If this returns, the process is reported as crashed. */
+    void (*dumping_core)(struct process_id process, int signal);
 };
 
 struct service_setup {

@@ -46,11 +46,12 @@ static int run_mpiexec(const char *words, size_t bytes, pid_t *pid)
     int plan = memfd_create("plan", MFD_CLOEXEC);
     if (plan < 0 || pwrite(plan, words, bytes, 0) != (ssize_t)bytes)
         return problem(MPI_ERR_SPAWN, "cannot pass the commands to mpiexec: %m");
+    char option[48];
+    snprintf(option, sizeof option, "--plan-on-input=%d", (int)getpid());
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, plan, STDIN_FILENO);
-    int error =
-        posix_spawn(pid, program, &actions, NULL, (char *[]){program, "--plan-on-input", NULL}, environ);
+    int error = posix_spawn(pid, program, &actions, NULL, (char *[]){program, option, NULL}, environ);
     posix_spawn_file_actions_destroy(&actions);
     close(plan);
     return error ? problem(MPI_ERR_SPAWN, "cannot run %.300s: %s", program, strerror(error)) : MPI_SUCCESS;

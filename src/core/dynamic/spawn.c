@@ -1,19 +1,23 @@
 /* Spawning: the root opens a port and has mpiexec start a world, which connects to it in MPI_Init. */
 #include "base/clock.h"
 #include "base/memory.h"
+#include "base/settings.h"
 #include "core/coll/coll.h"
 #include "core/comm/world.h"
 #include "core/dynamic/dynamic.h"
 #include "core/dynamic/own_launcher.h"
 #include "core/dynamic/petition.h"
 #include "core/dynamic/port.h"
+#include "core/runtime/gate.h"
 #include "core/runtime/home.h"
 #include "core/runtime/problem.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <unistd.h>
 
 #define PARENT_VARIABLE "EXEUNT_PARENT"
+#define DEFAULT_PATIENCE (5 * SECOND)
 
 static uint64_t parent_id;
 
@@ -47,8 +51,11 @@ static int put_application(FILE *words, const struct order *order, int index, co
     put(words, "host", info_find(info, "host"));
     put(words, "path", info_find(info, "path"));
     const char *folder = info_find(info, "wdir");
-    char *here = getcwd(NULL, 0);
-    if (folder && folder[0] != '/' && here)
+    bool is_absolute = folder && folder[0] == '/';
+    char *here = is_absolute ? NULL : getcwd(NULL, 0);
+    if (!is_absolute && !here)
+        return problem(MPI_ERR_SPAWN, "cannot find the working folder: %s", strerror(errno));
+    if (folder && !is_absolute)
         fprintf(words, "wdir=%s/%s%c", here, folder, '\0');
     else
         put(words, "wdir", folder ? folder : here);
@@ -124,6 +131,21 @@ int spawn_one(const char *command, char **argv, int count, MPI_Info info, int ro
     return spawn_many(1, (char **)&command, &argv, &count, &info, root, comm, result, codes);
 }
 
+/* Usually the parent has ended, by a quit perhaps, and mpiexec kills this process without a word as soon as
+ * it knows that. If the parent lives on, the failure is this process's own. */
+static _Noreturn void give_up_on_parent(int error)
+{
+    int64_t patience = settings.failure_timeout == NEVER ? DEFAULT_PATIENCE : settings.failure_timeout;
+    int64_t limit = clock_now() + patience;
+    home_tell((struct link_message){.type = LINK_NO_PARENT}, NULL, 0);
+    gate_suspend();
+    while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &(struct timespec){limit / SECOND, limit % SECOND},
+                           NULL) == EINTR)
+        continue;
+    dprintf(STDERR_FILENO, "exeunt: a spawned process cannot meet its parent: %s\n", problem_take(error));
+    _exit(EXIT_FAILURE);
+}
+
 void dynamic_meet_parent(void)
 {
     const char *port = getenv(PARENT_VARIABLE);
@@ -131,10 +153,8 @@ void dynamic_meet_parent(void)
     if (!port || home.link < 0)
         return;
     int error = port_call(port, NEVER, 0, comm_world, &parent);
-    if (error) {
-        dprintf(STDERR_FILENO, "exeunt: a spawned process cannot meet its parent: %s\n", problem_take(error));
-        _exit(EXIT_FAILURE);
-    }
+    if (error)
+        give_up_on_parent(error);
     comm_set_name(parent, "MPI_COMM_PARENT");
     parent_id = parent->id;
 }

@@ -226,7 +226,8 @@ static int origin_rank(const struct ending_news *news)
 void ending_suffer(const struct ending_news *news, enum hearsay hearsay)
 {
     static const int causes[] = {MPIX_CAUSE_QUIT,    MPIX_CAUSE_ABORT,   MPIX_CAUSE_ABORT,
-                                 MPIX_CAUSE_FAILURE, MPIX_CAUSE_FAILURE, MPIX_CAUSE_RUNTIME};
+                                 MPIX_CAUSE_FAILURE, MPIX_CAUSE_FAILURE, MPIX_CAUSE_RUNTIME,
+                                 MPIX_CAUSE_FAILURE};
     bool by_launcher = news->cause == ENDING_BY_LAUNCHER,
          by_failure = causes[news->cause] == MPIX_CAUSE_FAILURE;
     if ((library_phase == PHASE_FINALIZED && !by_launcher) || !claim(ROLE_ENDED)) {
@@ -234,22 +235,26 @@ void ending_suffer(const struct ending_news *news, enum hearsay hearsay)
             vanish(EXIT_FAILURE);
         return;
     }
-    home_tell((struct link_message){LINK_ENDED, scope_cause(news->cause), news->status, news->origin}, NULL,
-              0);
+    home_tell((struct link_message){LINK_ENDED, scope_cause(news->cause), news->status, news->origin}, "",
+              news->everyone ? 1 : 0);
     /* mpiexec tells its own ranks, but not those of another job. */
     bool spreads = hearsay != HEARD_FROM_MPIEXEC || (news->everyone && dynamic_is_connected());
     if (spreads && hearsay != HEARD_BY_GOSSIP)
         service_announce(news, NULL, 0);
     service_hand_on(spreads);
+    bool origin_is_dumping = news->cause == ENDING_BY_CORE_DUMP;
     if (home.link < 0 && by_failure && home.welcome.self.rank == (origin_rank(news) == 0))
         say("%s %d has %s, so the job ends", origin_rank(news) < 0 ? "another world's rank" : "rank",
-            (int)news->origin.rank, news->cause == ENDING_BY_SILENCE ? "gone silent" : "failed");
+            (int)news->origin.rank,
+            news->cause == ENDING_BY_SILENCE ? "gone silent"
+            : origin_is_dumping              ? "crashed and is dumping core"
+                                             : "failed");
     last_words_speak(causes[news->cause], origin_rank(news), news->status);
     if (home.starter == STARTED_BY_PMIX && news->cause == ENDING_BY_SILENCE)
         foreign_abort(STATUS_SILENCE);
-    /* Other launchers kill the job when a rank exits with a status, and a quitter needs its time. So only the
-     * origin reports the status, if it can and belongs to this job. */
-    bool origin_reports = !by_failure && !by_launcher && origin_rank(news) >= 0;
+    /* Other launchers kill the job when a rank exits with a status, and a quitter or a core dump needs its
+     * time. So only the origin reports the status, if it can and belongs to this job. */
+    bool origin_reports = (!by_failure || origin_is_dumping) && !by_launcher && origin_rank(news) >= 0;
     vanish(origin_reports ? 0 : exit_code(news->status));
 }
 

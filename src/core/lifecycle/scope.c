@@ -7,8 +7,9 @@
 
 enum link_cause scope_cause(enum ending_reason reason)
 {
-    static const enum link_cause causes[] = {LINK_CAUSE_QUIT, LINK_CAUSE_ABORT,   LINK_CAUSE_ERROR,
-                                             LINK_CAUSE_EXIT, LINK_CAUSE_SILENCE, LINK_CAUSE_TIMEOUT};
+    static const enum link_cause causes[] = {LINK_CAUSE_QUIT,  LINK_CAUSE_ABORT,   LINK_CAUSE_ERROR,
+                                             LINK_CAUSE_EXIT,  LINK_CAUSE_SILENCE, LINK_CAUSE_TIMEOUT,
+                                             LINK_CAUSE_SIGNAL};
     return causes[reason];
 }
 

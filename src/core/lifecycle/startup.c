@@ -3,8 +3,10 @@
 #include "base/address.h"
 #include "base/clock.h"
 #include "base/host.h"
+#include "base/limit.h"
 #include "base/memory.h"
 #include "base/settings.h"
+#include "base/standard_descriptors.h"
 #include "core/dynamic/dynamic.h"
 #include "core/engine/engine.h"
 #include "core/lifecycle/foreign.h"
@@ -120,13 +122,17 @@ static int start(void)
     char reason[SETTINGS_PROBLEM_BYTES];
     if (!settings_load(reason))
         return problem(MPI_ERR_OTHER, "%s", reason);
+    int error = standard_descriptors_reserve();
+    if (error)
+        return problem(MPI_ERR_OTHER, "cannot open /dev/null in place of a closed standard stream: %s",
+                       limit_explain(error, LIMIT_DESCRIPTOR, 0).text);
     if (sodium_init() < 0)
         return problem(MPI_ERR_OTHER, "cannot initialize libsodium");
     union {
         struct link_card bytes;
         struct card card;
     } own = {0};
-    int error = introduce();
+    error = introduce();
     if (!error)
         error = injection_prepare();
     if (!error)

@@ -13,7 +13,7 @@
 #include "ft/service.h"
 #include "ft/tasks.h"
 
-enum { STATUS_SILENCE = 125 };
+enum { STATUS_SILENCE = 125, STATUS_SIGNAL_BASE = 128 };
 
 bool tidings_say_finalized;
 
@@ -51,6 +51,13 @@ static void hear_ended(struct process_id process, enum fate fate)
                                             fate == FATE_SILENT ? STATUS_SILENCE : EXIT_FAILURE, true},
                       HEARD_OF_FAILURE);
     post((struct tiding){{.run = end_process}, .process = process, .fate = fate});
+}
+
+static void hear_core_dump(struct process_id process, int signal)
+{
+    int status = signal ? STATUS_SIGNAL_BASE + signal : EXIT_FAILURE;
+    if (settings.on_failure == ON_FAILURE_ABORT)
+        ending_suffer(&(struct ending_news){process, ENDING_BY_CORE_DUMP, status, true}, HEARD_OF_FAILURE);
 }
 
 static void hear_ending(const struct ending_news *ending)
@@ -138,14 +145,15 @@ int tidings_start(const struct member *members)
     static struct task link_task = {.run = read_link};
     if (home.link >= 0)
         task_watch(&link_task, home.link);
-    return service_start(&(struct service_setup){
-        .self = home.welcome.self,
-        .key = home.welcome.key,
-        .size = home.welcome.size,
-        .members = members,
-        .failure_timeout = settings.failure_timeout,
-        .rule = home.link >= 0 ? PARTITION_ANCHOR : PARTITION_MAJORITY,
-        .handlers = {hear_ended, hear_ending, hear_revoked, ending_for_expulsion, hear_finalized, accuse}});
+    return service_start(
+        &(struct service_setup){.self = home.welcome.self,
+                                .key = home.welcome.key,
+                                .size = home.welcome.size,
+                                .members = members,
+                                .failure_timeout = settings.failure_timeout,
+                                .rule = home.link >= 0 ? PARTITION_ANCHOR : PARTITION_MAJORITY,
+                                .handlers = {hear_ended, hear_ending, hear_revoked, ending_for_expulsion,
+                                             hear_finalized, accuse, hear_core_dump}});
 }
 
 void tidings_of_lost_channel(struct process *process)

@@ -6,6 +6,7 @@
 #include "base/host.h"
 #include "base/journal.h"
 #include "base/settings.h"
+#include "launcher/agent/core_dumps.h"
 #include "launcher/agent/debuggers.h"
 #include "launcher/agent/links.h"
 #include "launcher/agent/pmix_host.h"
@@ -44,6 +45,7 @@ static _Noreturn void finish(void)
 static void abandon_job(void)
 {
     agent.emptied = finish;
+    core_dumps_cut_short();
     streams_add_credit(INT32_MAX / 2);
     struct child *child;
     DL_FOREACH (agent.children, child)
@@ -183,6 +185,9 @@ static void obey(UNUSED struct wire *wire, const struct wire_message *order, con
         break;
     case WIRE_FENCE_DONE:
         pmix_host_finish_fence(order->rank.world, order->number, payload, bytes);
+        break;
+    case WIRE_CUT_CORE_DUMPS:
+        core_dumps_cut_short();
         break;
     case WIRE_DIE:
         raise(SIGKILL);

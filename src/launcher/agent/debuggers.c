@@ -1,6 +1,7 @@
 #include "launcher/agent/debuggers.h"
 
 #include "base/clock.h"
+#include "base/procfs.h"
 #include "base/settings.h"
 #include "launcher/common/system.h"
 
@@ -16,8 +17,7 @@ static void look_at(struct child *child)
 {
     if (child->was_debugged)
         child->spared_until = clock_now() + settings.failure_timeout;
-    child->was_debugged =
-        process_status_field(child->mpi_pid ? child->mpi_pid : child->pid, "TracerPid:", 10) != 0;
+    child->was_debugged = procfs_status_field(child_program_pid(child), "TracerPid:") != 0;
 }
 
 static void make_round(UNUSED struct ev_loop *loop, UNUSED ev_timer *timer, UNUSED int events)

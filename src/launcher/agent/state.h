@@ -46,10 +46,16 @@ struct child {
     bool is_linked, has_cards, is_finalized, is_leaving, is_told;
     bool was_debugged; /* at the last look */
     int64_t spared_until;
+    int core_dump_signal;
     bool has_exit_kind;
     enum exit_kind exit_kind; /* decided before the exit, if that is so */
     struct child *prev, *next;
 };
+
+static inline pid_t child_program_pid(const struct child *child)
+{
+    return child->mpi_pid ? child->mpi_pid : child->pid;
+}
 
 struct agent {
     struct wire wire;

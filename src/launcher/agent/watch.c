@@ -1,6 +1,7 @@
 #include "launcher/agent/watch.h"
 
 #include "base/settings.h"
+#include "launcher/agent/core_dumps.h"
 #include "launcher/agent/links.h"
 #include "launcher/agent/pmix_host.h"
 #include "launcher/agent/streams.h"
@@ -29,9 +30,12 @@ void watch_release_world(struct local_world *world)
 
 void watch_report(struct child *child, struct exit_report report, const char *text)
 {
+    int signal;
+    /* A wrapper may die first, as when SIGQUIT goes to its whole process group. */
+    bool is_dumping = child->mpi_watcher.fd > 0 && core_dumps_protect(child, &signal);
     streams_drain(child);
     struct bytes payload = {0};
-    report.pid = child->mpi_pid ? child->mpi_pid : child->pid;
+    report.pid = child_program_pid(child);
     bytes_append(&payload, &report, sizeof report);
     bytes_append(&payload, text, strlen(text));
     agent_send((struct wire_message){.type = WIRE_EXITED, .rank = child->id}, payload.data, payload.length);
@@ -40,7 +44,8 @@ void watch_report(struct child *child, struct exit_report report, const char *te
     ev_child_stop(EV_DEFAULT, &child->exit_watcher);
     ev_timer_stop(EV_DEFAULT, &child->deadline);
     if (child->mpi_watcher.fd > 0) {
-        pidfd_send_signal(child->mpi_watcher.fd, SIGKILL, NULL, 0);
+        if (!is_dumping)
+            pidfd_send_signal(child->mpi_watcher.fd, SIGKILL, NULL, 0);
         io_close(&child->mpi_watcher);
     }
     watch_release_world(child->world);
@@ -89,8 +94,24 @@ static void give_up(UNUSED struct ev_loop *loop, ev_timer *timer, UNUSED int eve
                  "");
 }
 
+/* The rank runs no more, so the others need not wait for its core file to be written. */
+static void report_core_dump(UNUSED struct ev_loop *loop, ev_timer *timer, UNUSED int events)
+{
+    struct child *child = container_of(timer, struct child, deadline);
+    links_drain();
+    decide_exit_kind(child, EXIT_SIGNAL);
+    watch_report(child, (struct exit_report){.kind = child->exit_kind, .code = child->core_dump_signal}, "");
+}
+
 void watch_kill(struct child *child, enum exit_kind kind)
 {
+    if (core_dumps_protect(child, &child->core_dump_signal)) {
+        /* From a timer, since the caller still uses the child. With no signal to report, its exit is awaited.
+         */
+        if (child->core_dump_signal)
+            timer_arm(&child->deadline, report_core_dump, 0);
+        return;
+    }
     decide_exit_kind(child, kind);
     child->is_told = true;
     watch_signal(child, SIGKILL);

@@ -12,4 +12,5 @@ void watch_report(struct child *child, struct exit_report report, const char *te
 void watch_signal(const struct child *child, int signal);
 /* Ends it with its grace, unless it is leaving by its own decision. */
 void watch_end(struct child *child, struct link_message ending, bool everyone);
+/* A rank that is dumping core is not killed, and is reported as dead of its own signal. */
 void watch_kill(struct child *child, enum exit_kind kind);

@@ -22,8 +22,9 @@ enum wire_type {
     WIRE_INPUT,      /* for rank 0, and answered by WIRE_INPUT_TAKEN; none means the end */
     WIRE_CREDIT,     /* `number` bytes of output have been written */
     WIRE_FENCE_DONE, /* the data of all hosts for a PMIx fence of `rank.world`; `number` is 0 if it failed */
-    WIRE_DIE,        /* an injected loss of the host */
-    WIRE_FINISH,     /* no rank is left: clean up, answer WIRE_FINISHED and exit */
+    WIRE_CUT_CORE_DUMPS, /* kill the ranks that are dumping core, now and later */
+    WIRE_DIE,            /* an injected loss of the host */
+    WIRE_FINISH,         /* no rank is left: clean up, answer WIRE_FINISHED and exit */
 
     /* From an agent. */
     WIRE_FROM_RANK, /* `rank` sent `link` and the payload; `number` is its pid */
@@ -32,10 +33,13 @@ enum wire_type {
     WIRE_INPUT_TAKEN,
     WIRE_SPARED,
     WIRE_PROBED,
-    WIRE_FENCE_ENTERED, /* this host's data for a PMIx fence of `rank.world` */
-    WIRE_NOTE,          /* a line for the user */
-    WIRE_READY,         /* answers WIRE_SETUP */
-    WIRE_REFUSAL,       /* a line that says why this host cannot take part */
+    WIRE_CORE_DUMP_BEGAN, /* `rank` is dumping core; `number` is its pid. Its WIRE_EXITED may follow at once
+                           */
+    WIRE_CORE_DUMP_ENDED, /* one for each WIRE_CORE_DUMP_BEGAN */
+    WIRE_FENCE_ENTERED,   /* this host's data for a PMIx fence of `rank.world` */
+    WIRE_NOTE,            /* a line for the user */
+    WIRE_READY,           /* answers WIRE_SETUP */
+    WIRE_REFUSAL,         /* a line that says why this host cannot take part */
     WIRE_FINISHED,
     WIRE_TYPE_COUNT,
 };

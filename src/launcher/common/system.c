@@ -82,20 +82,6 @@ void io_close(ev_io *watcher)
     close(watcher->fd);
 }
 
-uint64_t process_status_field(pid_t pid, const char *field, int base)
-{
-    char line[256];
-    snprintf(line, sizeof line, "/proc/%d/status", pid);
-    FILE *status = fopen(line, "re");
-    if (!status)
-        return 0;
-    const char *value = NULL;
-    while (!value && fgets(line, sizeof line, status))
-        value = text_after(line, field);
-    fclose(status);
-    return value ? strtoull(value, NULL, base) : 0;
-}
-
 static bool was_inherited(pid_t pid)
 {
     const pid_t *pids = (const pid_t *)inherited_children.data;

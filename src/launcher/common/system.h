@@ -29,9 +29,6 @@ static inline double to_seconds(int64_t nanoseconds)
     return (double)nanoseconds * 1e-9;
 }
 
-/* A number from /proc/PID/status, such as "TracerPid:"; 0 if there is none. */
-uint64_t process_status_field(pid_t pid, const char *field, int base);
-
 /* The absolute path of this program. */
 const char *system_own_path(void);
 

@@ -6,6 +6,7 @@
 #include "launcher/front/console.h"
 #include "launcher/front/events.h"
 #include "launcher/front/services.h"
+#include "launcher/front/spawns.h"
 #include "launcher/front/verdict.h"
 
 #include <signal.h>
@@ -16,28 +17,52 @@ static struct link_message ending_by(const struct rank *rank)
 }
 
 /* Returns whether the first world, and so the job, is among those that end. */
-static bool end_connected(const struct rank *origin)
+static bool end_worlds_connected_to(struct world *start, struct link_message ending)
 {
     bool ends_job = false;
-    connections_mark(origin->world);
+    connections_mark(start);
     for (struct world *world = job.worlds; world; world = world->hh.next) {
         if (!world->is_marked)
             continue;
-        job_tell_hosts((struct wire_message){WIRE_END, 0, every_rank_of(world->id), ending_by(origin)}, NULL,
-                       0);
+        job_tell_hosts((struct wire_message){WIRE_END, 0, every_rank_of(world->id), ending}, NULL, 0);
         ends_job |= world->number == 0 || world->is_ended_with_job;
     }
     for (struct world *world = job.worlds; world; world = world->hh.next) {
+        if (world->is_marked && !world->is_ending)
+            world->ending = ending;
         world->is_ending |= world->is_marked;
         world->is_ended_with_job |= world->is_marked && ends_job;
     }
     return ends_job;
 }
 
+static bool end_connected(const struct rank *origin)
+{
+    bool ends_job = end_worlds_connected_to(origin->world, ending_by(origin));
+    for (struct world *world = job.worlds; world; world = world->hh.next)
+        world->has_cause |= world->is_marked;
+    return ends_job;
+}
+
+/* Gossip can end a rank before the origin's own message is here. By then the rank would be gone, and with it
+ * the only connection to a world that it was spawning. */
+void fate_of_being_ended(struct rank *rank, const struct link_message *message)
+{
+    struct link_message ending = {LINK_END, message->cause, message->value, message->subject};
+    if (!rank->world->is_ending && !job.is_cut_short)
+        end_worlds_connected_to(rank->world, ending);
+}
+
+void fate_of_connection(struct rank *rank, const struct world *other)
+{
+    if (other->is_ending && !rank->world->is_ending)
+        end_worlds_connected_to(rank->world, other->ending);
+}
+
 /* Takes the line. */
 static void end_for(const struct rank *origin, int status, char *line)
 {
-    bool is_first = !origin->world->is_ending;
+    bool is_first = !origin->world->has_cause;
     if (end_connected(origin)) {
         verdict_note(WEIGHT_FATAL, status, origin, line);
         return;
@@ -61,7 +86,7 @@ static void fail(struct rank *rank, enum link_cause cause, int status, char *lin
 {
     rank->cause = cause;
     rank->status = status;
-    if (line && services_fail_spawn(rank->world, line))
+    if (line && spawns_fail(rank->world, line))
         free(line);
     else if (settings.on_failure == ON_FAILURE_ABORT)
         end_for(rank, status, line);
@@ -85,7 +110,8 @@ void fate_of_greeting(struct rank *rank)
     world->is_mpi = true;
 }
 
-void fate_of_leaving(struct rank *rank, const struct link_message *message, const char *scope, size_t bytes)
+static void judge_leaving(struct rank *rank, const struct link_message *message, const char *scope,
+                          size_t bytes)
 {
     bool is_news = !rank->is_leaving || rank->cause != message->cause;
     rank->is_leaving = true;
@@ -109,6 +135,12 @@ void fate_of_leaving(struct rank *rank, const struct link_message *message, cons
         verdict_note(WEIGHT_LOSS, status_of_request(rank->status), rank, line);
     else
         end_for(rank, status_of_request(rank->status), line);
+}
+
+void fate_of_leaving(struct rank *rank, const struct link_message *message, const char *scope, size_t bytes)
+{
+    judge_leaving(rank, message, scope, bytes);
+    spawns_cancel_orphans();
 }
 
 static void judge_signal(struct rank *rank, int signal)
@@ -164,7 +196,7 @@ static void judge(struct rank *rank, struct exit_report report, const char *text
         break;
     case EXIT_UNSTARTED:
         rank->cause = LINK_CAUSE_EXIT;
-        if (!services_fail_spawn(rank->world, text))
+        if (!spawns_fail(rank->world, text))
             end_for(rank, rank->status = report.code, text_format("%s", text));
         break;
     case EXIT_HOST_LOST:
@@ -208,6 +240,7 @@ static void note_exit(struct rank *rank, struct exit_report report, const char *
         services_take_card(rank, NULL);
     services_forget(rank);
     connections_drop(rank);
+    spawns_cancel_orphans();
     /* Only now is it certain that these exits were not failures. */
     if (rank->is_pardoned && !world->first_pardoned_status)
         world->first_pardoned_status = rank->status;

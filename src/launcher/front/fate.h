@@ -5,6 +5,10 @@
 
 void fate_of_greeting(struct rank *rank);
 void fate_of_leaving(struct rank *rank, const struct link_message *message, const char *scope, size_t bytes);
+/* The rank is ended by an ending of every connected process, which `message` describes. */
+void fate_of_being_ended(struct rank *rank, const struct link_message *message);
+/* The rank has connected to another world. If that one is ending, so is the rank's. */
+void fate_of_connection(struct rank *rank, const struct world *other);
 /* It may free the rank's world. */
 void fate_of_exit(struct rank *rank, struct exit_report report, const char *text);
 /* All its ranks have failed. */

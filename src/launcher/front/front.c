@@ -16,6 +16,7 @@
 #include "launcher/front/options.h"
 #include "launcher/front/sentry.h"
 #include "launcher/front/services.h"
+#include "launcher/front/spawns.h"
 #include "launcher/front/verdict.h"
 
 #include <unistd.h>
@@ -78,6 +79,8 @@ static void launch(void)
     stage = STAGE_RUNNING;
     ev_timer_stop(EV_DEFAULT, &patience);
     job_launch(&options.plan, options.mapping, &problem);
+    if (options.parent_pid)
+        spawns_watch_outside_parent(options.parent_pid);
     if (!fleet_shares_input(input_host))
         console_feed(input_host);
     sentry_start(lose);
@@ -87,7 +90,7 @@ static void move_on(void)
 {
     if (stage == STAGE_STARTING && are_all_hosts_past(HOST_CONNECTED))
         launch();
-    if (stage == STAGE_RUNNING && !job.live)
+    if (stage == STAGE_RUNNING && !job.live && !job_is_dumping_core())
         finish();
     if (stage == STAGE_FINISHING && are_all_hosts_past(HOST_READY))
         give_verdict();
@@ -131,6 +134,8 @@ static void hear_connection(struct rank *rank, const struct link_message *messag
     if (!other)
         return;
     connections_set(rank, other->id, message->value);
+    if (message->value == LINK_BOND_CONNECTED)
+        fate_of_connection(rank, other);
     for (uint32_t i = 0; message->value == LINK_BOND_CONNECTED && i < other->size; i++)
         if (other->ranks[i].is_gone)
             services_tell_death(&other->ranks[i], rank->id);
@@ -156,6 +161,13 @@ static void hear_rank(struct rank *rank, const struct link_message *message, con
     case LINK_LEAVING:
         fate_of_leaving(rank, message, payload, bytes);
         break;
+    case LINK_ENDED:
+        if (bytes)
+            fate_of_being_ended(rank, message);
+        break;
+    case LINK_NO_PARENT:
+        spawns_hear_no_parent(rank->world);
+        break;
     case LINK_EXPLAIN:
     case LINK_CALL:
         replace_text(message->type == LINK_CALL ? &rank->whereabouts : &rank->explanation, payload, bytes);
@@ -164,7 +176,7 @@ static void hear_rank(struct rank *rank, const struct link_message *message, con
         sentry_hear_accusation(rank, message->subject);
         break;
     case LINK_SPAWN:
-        services_spawn(rank, message->value, payload, bytes);
+        spawns_start(rank, message->value, payload, bytes);
         break;
     case LINK_CONNECTION:
         hear_connection(rank, message);
@@ -199,6 +211,16 @@ static void hear_exit(struct rank *rank, const char *payload, size_t bytes)
     free(text);
 }
 
+/* The line keeps a user from interrupting a job that seems to hang. */
+static void hear_core_dump(struct host *host, struct rank *rank, int pid)
+{
+    host->core_dumps++;
+    if (!rank)
+        return;
+    rank->pid = pid;
+    console_say("%s is dumping core, which mpiexec waits for", job_describe(rank));
+}
+
 static void hear_host(struct wire *wire, const struct wire_message *message, const char *payload,
                       size_t bytes)
 {
@@ -225,6 +247,13 @@ static void hear_host(struct wire *wire, const struct wire_message *message, con
     case WIRE_SPARED:
         if (rank)
             rank->is_condemned = false;
+        break;
+    case WIRE_CORE_DUMP_BEGAN:
+        hear_core_dump(host, rank, message->number);
+        break;
+    case WIRE_CORE_DUMP_ENDED:
+        if (host->core_dumps)
+            host->core_dumps--;
         break;
     case WIRE_PROBED:
         sentry_hear_probed(host, message);

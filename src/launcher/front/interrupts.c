@@ -14,6 +14,7 @@ enum { MOST_WHEREABOUTS = 64 };
 
 static void (*stop_waiting)(void);
 static ev_timer limit, next_step;
+static bool are_core_dumps_cut;
 
 static void signal_ranks(int signal)
 {
@@ -21,9 +22,19 @@ static void signal_ranks(int signal)
                    NULL, 0);
 }
 
-static void on_last_chance(UNUSED struct ev_loop *loop, UNUSED ev_timer *timer, UNUSED int events)
+static void on_last_chance(UNUSED struct ev_loop *loop, ev_timer *timer, UNUSED int events)
 {
-    stop_waiting();
+    if (job_is_dumping_core() && !are_core_dumps_cut)
+        timer_arm(timer, on_last_chance, STUCK_SECONDS);
+    else
+        stop_waiting();
+}
+
+/* A first signal does not do this, since SIGQUIT is the way to get a core of every rank. */
+static void cut_core_dumps(void)
+{
+    are_core_dumps_cut = true;
+    job_tell_hosts((struct wire_message){.type = WIRE_CUT_CORE_DUMPS}, NULL, 0);
 }
 
 static void kill_ranks(UNUSED struct ev_loop *loop, UNUSED ev_timer *timer, UNUSED int events)
@@ -72,7 +83,9 @@ static void show_whereabouts(UNUSED struct ev_loop *loop, UNUSED ev_timer *timer
 
 static void on_time_limit(UNUSED struct ev_loop *loop, UNUSED ev_timer *timer, UNUSED int events)
 {
-    if (job.is_cut_short || (job.world_count && !job.live))
+    bool is_over = job.world_count && !job.live && !job_is_dumping_core();
+    cut_core_dumps();
+    if (job.is_cut_short || is_over)
         return;
     cut_short(STATUS_TIMEOUT,
               text_format("the job's time limit of %g s has passed", to_seconds(settings.timeout)));
@@ -87,6 +100,8 @@ static void on_ending_signal(UNUSED struct ev_loop *loop, ev_signal *watcher, UN
     cut_short(STATUS_SIGNAL_BASE + watcher->signum,
               text_format("the job was ended by signal %d (%s) to mpiexec", watcher->signum,
                           strsignal(watcher->signum)));
+    if (insists)
+        cut_core_dumps();
     if (!job.world_count || (insists && !job.live)) {
         stop_waiting();
     } else if (insists) {

@@ -89,6 +89,14 @@ void job_forget_world(struct world *world)
     free(world);
 }
 
+bool job_is_dumping_core(void)
+{
+    for (uint32_t i = 0; i < job.list.count; i++)
+        if (job.hosts[i].core_dumps && job.hosts[i].state != HOST_LOST)
+            return true;
+    return false;
+}
+
 void job_tell_hosts(struct wire_message message, const void *payload, size_t bytes)
 {
     for (uint32_t i = 0; i < job.list.count; i++)

@@ -19,7 +19,8 @@ struct host {
     ev_child exit_watcher;
     struct summons summons;
     int64_t heard;
-    bool is_accused; /* one of its ranks is, and the host has said nothing since */
+    unsigned core_dumps; /* that are being written there */
+    bool is_accused;     /* one of its ranks is, and the host has said nothing since */
 };
 
 struct rank {
@@ -42,10 +43,14 @@ struct world {
     struct link_card *cards; /* NULL once they are dealt */
     bool is_mpi;
     bool is_ending, is_ended_with_job;
-    bool is_stillborn; /* its spawn has failed, so nothing that it does counts */
+    struct link_message ending; /* the first LINK_END, if it is ending */
+    bool has_cause;             /* the origin of its ending has been judged */
+    bool is_stillborn;          /* its spawn has failed, so nothing that it does counts */
     int first_pardoned_status;
     struct process_id spawner; /* world 0 when nobody waits for it */
     int spawn_number;
+    struct process_id parent; /* the rank that spawned it; world 0 for the first world */
+    bool has_missed_parent;   /* one of its ranks has sent LINK_NO_PARENT */
     struct bytes fence_data;
     unsigned fence_count;
     bool is_marked;
@@ -71,6 +76,9 @@ struct rank *job_find_rank(struct process_id id);
 struct world *job_launch(const struct plan *plan, struct mapping mapping, char **problem);
 /* Frees a world whose ranks are all gone. */
 void job_forget_world(struct world *world);
+
+/* Whether a rank, which may count as gone, is still writing a core file on a host that is not lost. */
+bool job_is_dumping_core(void);
 
 void job_tell_hosts(struct wire_message message, const void *payload, size_t bytes);
 void job_tell_rank(const struct rank *rank, struct link_message message, const void *payload, size_t bytes);

@@ -8,6 +8,7 @@
 #include "launcher/common/system.h"
 
 #include <getopt.h>
+#include <limits.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -63,7 +64,7 @@ static const struct flag {
     {"with-ft", SET_RECOVERY, "ulfm|mpi|no", "Open MPI's name for --on-failure"},
     {"disable-auto-cleanup", KEEP_SURVIVORS, NULL, "MPICH's name for --on-failure continue"},
     {"sweep", SWEEP, NULL, "remove what this user's ended jobs had registered on this host, and exit"},
-    {"plan-on-input", READ_PLAN, NULL, NULL},
+    {"plan-on-input", READ_PLAN, "PARENT_PID", NULL},
     {"oversubscribe", IGNORE, NULL, NULL},
     {"allow-run-as-root", IGNORE, NULL, NULL},
     {"help", SHOW_HELP, NULL, "show this text"},
@@ -156,12 +157,15 @@ static void set_variable(struct application *application, int argc, char **argv,
         system_fail(STATUS_USAGE, "%s", problem);
 }
 
-static void read_plan(struct plan *plan)
+static void read_plan(struct options *options, const char *parent_pid)
 {
     static char words[LINK_PAYLOAD_LIMIT];
-    plan_clear(plan);
-    if (!plan_decode(plan, words, fread(words, 1, sizeof words, stdin)))
+    unsigned pid = 0;
+    plan_clear(&options->plan);
+    if (!text_to_count(parent_pid, INT_MAX, &pid) ||
+        !plan_decode(&options->plan, words, fread(words, 1, sizeof words, stdin)))
         system_fail(STATUS_USAGE, "--plan-on-input is for MPI_Comm_spawn to use");
+    options->parent_pid = (pid_t)pid;
 }
 
 static char *absolute(const char *folder)
@@ -273,7 +277,7 @@ static int read_application(int argc, char **argv, const struct option *list, st
         if (action == '?' || strcspn(name, "=") != strlen(list[index].name))
             refuse_option(argv[at], list);
         if (action == READ_PLAN) {
-            read_plan(&options->plan);
+            read_plan(options, optarg);
             return argc;
         }
         apply(action, argv[at], options, argc, argv);

@@ -3,11 +3,14 @@
 
 #include "launcher/front/hosts.h"
 
+#include <sys/types.h>
+
 struct options {
     struct plan plan;
     struct host_list hosts;
     struct mapping mapping;
     unsigned universe_size; /* 0 if it is not given */
+    pid_t parent_pid;       /* of the process whose MPI_Comm_spawn runs this mpiexec, or 0 */
     bool sweeps;
 };
 

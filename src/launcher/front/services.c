@@ -1,7 +1,7 @@
 #include "launcher/front/services.h"
 
 #include "base/memory.h"
-#include "launcher/front/connections.h"
+#include "launcher/front/spawns.h"
 
 struct name {
     char *service, *port;
@@ -16,18 +16,6 @@ void services_tell_death(const struct rank *dead, struct process_id audience)
     job_tell_hosts(
         (struct wire_message){WIRE_TELL, 0, audience, {LINK_DEATH, dead->cause, dead->status, dead->id}},
         NULL, 0);
-}
-
-static void answer_spawner(struct world *world, const char *refusal)
-{
-    const struct rank *spawner = job_find_rank(world->spawner);
-    struct link_message answer = {
-        .type = LINK_SPAWNED, .value = world->spawn_number, .subject.world = refusal ? 0 : world->id};
-    world->spawner.world = 0;
-    if (!spawner || spawner->is_gone)
-        return;
-    connections_set(spawner, world->id, refusal ? LINK_BOND_NONE : LINK_BOND_CONNECTED);
-    job_tell_rank(spawner, answer, refusal, refusal ? strnlen(refusal, 1000) : 0);
 }
 
 void services_take_card(struct rank *rank, const char *card)
@@ -47,41 +35,7 @@ void services_take_card(struct rank *rank, const char *card)
     for (uint32_t i = 0; i < world->size; i++)
         if (world->ranks[i].is_gone)
             services_tell_death(&world->ranks[i], every_rank_of(world->id));
-    answer_spawner(world, NULL);
-}
-
-void services_spawn(struct rank *rank, int number, const char *payload, size_t bytes)
-{
-    struct plan plan = {0};
-    char *problem = NULL;
-    bool is_sound = plan_decode(&plan, payload, bytes) && !job.is_cut_short;
-    for (size_t i = 0; i < plan.count; i++)
-        is_sound &= plan.applications[i].folder != NULL;
-    struct world *world = is_sound ? job_launch(&plan, (struct mapping){0}, &problem) : NULL;
-    const char *refusal = problem ? problem : "the request is too large, or the job is ending";
-    if (world) {
-        world->spawner = rank->id;
-        world->spawn_number = number;
-        world->is_mpi = true;
-        connections_set(rank, world->id, true);
-    } else {
-        job_tell_rank(rank, (struct link_message){.type = LINK_SPAWNED, .value = number}, refusal,
-                      strlen(refusal));
-    }
-    free(problem);
-    plan_clear(&plan);
-}
-
-bool services_fail_spawn(struct world *world, const char *reason)
-{
-    if (!world->spawner.world)
-        return false;
-    answer_spawner(world, reason);
-    world->is_stillborn = true;
-    job_tell_hosts(
-        (struct wire_message){.type = WIRE_KILL, .number = EXIT_ENDED, .rank = every_rank_of(world->id)},
-        NULL, 0);
-    return true;
+    spawns_succeed(world);
 }
 
 static void withdraw(struct name *name)

@@ -1,13 +1,10 @@
-/* What the front end does for ranks that ask: cards, new worlds, names and PMIx fences. */
+/* What the front end does for ranks that ask: cards, names and PMIx fences. */
 #pragma once
 
 #include "launcher/front/job.h"
 
 /* `card` is NULL for a rank that died without giving one. */
 void services_take_card(struct rank *rank, const char *card);
-void services_spawn(struct rank *rank, int number, const char *payload, size_t bytes);
-/* Tells the rank that waits for this world that it will not come, and kills it. False if none waits. */
-bool services_fail_spawn(struct world *world, const char *reason);
 void services_name(const struct rank *rank, const struct link_message *request, const char *payload,
                    size_t bytes);
 void services_enter_fence(uint64_t world_id, const char *data, size_t bytes);

@@ -1,0 +1,41 @@
+#include "base/procfs.h"
+
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static FILE *open_file_of(pid_t pid, const char *name)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/%s", (int)pid, name);
+    return fopen(path, "re");
+}
+
+uint64_t procfs_stat_field(pid_t pid, enum procfs_stat_field field)
+{
+    FILE *file = open_file_of(pid, "stat");
+    if (!file)
+        return 0;
+    char text[2048];
+    text[fread(text, 1, sizeof text - 1, file)] = '\0';
+    fclose(file);
+    /* The second field is the program's name in parentheses, and may hold any character. */
+    const char *position = strrchr(text, ')');
+    for (int number = 2; position && number < (int)field; number++)
+        position = strchr(position + 1, ' ');
+    return position ? strtoull(position, NULL, 10) : 0;
+}
+
+uint64_t procfs_status_field(pid_t pid, const char *label)
+{
+    FILE *file = open_file_of(pid, "status");
+    if (!file)
+        return 0;
+    char line[256];
+    bool found = false;
+    while (!found && fgets(line, sizeof line, file))
+        found = strncmp(line, label, strlen(label)) == 0;
+    fclose(file);
+    return found ? strtoull(line + strlen(label), NULL, 10) : 0;
+}

@@ -3,13 +3,12 @@
 #include "core/runtime/progress.h"
 
 /* The short way of a standard send: straight into the channel, with no transfer. */
-static inline bool send_directly(bool (*send)(const struct envelope *, const void *, size_t),
-                                 const struct envelope *envelope, const struct buffer *buffer)
+static inline bool send_directly(const struct envelope *envelope, const struct buffer *buffer)
 {
     const struct datatype *datatype = buffer->datatype;
     progress_heed();
     return likely(datatype->dense) &&
-           send(envelope, buffer_start(buffer), (size_t)(buffer->count * datatype->size));
+           transfer_send_now(envelope, buffer_start(buffer), (size_t)(buffer->count * datatype->size));
 }
 
 static void start(struct transfer *transfer, enum send_mode mode, const struct buffer *buffer,
@@ -47,7 +46,7 @@ int p2p_send(enum send_mode mode, const void *address, MPI_Count count, struct d
     struct buffer buffer = {(void *)address, count, datatype};
     if (mode == SEND_STANDARD && likely(destination != MPI_PROC_NULL)) {
         struct envelope envelope = envelope_to(comm, destination, tag);
-        if (likely(send_directly(transfer_send_now, &envelope, &buffer)))
+        if (likely(send_directly(&envelope, &buffer)))
             return MPI_SUCCESS;
     }
     return send_and_wait(mode, &buffer, destination, tag, comm);
@@ -93,7 +92,7 @@ int p2p_start_send(enum send_mode mode, const void *address, MPI_Count count, st
     struct buffer buffer = {(void *)address, count, datatype};
     if (mode == SEND_STANDARD && likely(destination != MPI_PROC_NULL)) {
         struct envelope envelope = envelope_to(comm, destination, tag);
-        if (likely(send_directly(transfer_send_soon, &envelope, &buffer))) {
+        if (likely(send_directly(&envelope, &buffer))) {
             *request = request_create_completed(NULL, MPI_SUCCESS, 0);
             return MPI_SUCCESS;
         }

@@ -20,6 +20,7 @@ enum comm_part_kind {
     COMM_PART_RECOVERY,
     COMM_PART_TOPOLOGY,
     COMM_PART_LINKS,
+    COMM_PART_MEETING,
     COMM_PARTS
 };
 struct comm_part {
@@ -58,6 +59,13 @@ struct comm {
 static inline uint64_t comm_collective_id(uint64_t id)
 {
     return id ^ 1;
+}
+
+/* Opened at the first partitioned operation. It is not the collectives' context, since that fails with any
+ * member, whereas two survivors may go on with each other. */
+static inline uint64_t comm_partitioned_id(uint64_t id)
+{
+    return id ^ 2;
 }
 
 /* Local. Takes its own references to the groups; `remote` is NULL for an intracommunicator. Inherits the

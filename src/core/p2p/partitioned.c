@@ -9,6 +9,9 @@
 
 struct partitioned {
     struct transfer transfer;
+    /* A send has no transfer until all its partitions are ready, and the threads that fill them may give up
+     * after an error. Meanwhile this receive, which no message matches, fails as the send would. */
+    struct transfer watch;
     struct envelope envelope; /* no peer for MPI_PROC_NULL */
     struct buffer buffer;
     bool sending;
@@ -26,6 +29,7 @@ struct pairing {
 struct pairings {
     struct comm_part part;
     struct pairing *table;
+    struct context *context;
 };
 
 static void destroy_pairings(struct comm_part *part)
@@ -37,16 +41,25 @@ static void destroy_pairings(struct comm_part *part)
         next = pairing->hh.next;
         free(pairing);
     }
+    context_close(pairings->context);
     free(pairings);
 }
 
-static unsigned next_ordinal(struct comm *comm, bool sending, int rank, int tag)
+static struct pairings *pairings_of(struct comm *comm)
 {
     if (!comm->parts[COMM_PART_PARTITIONED]) {
-        comm->parts[COMM_PART_PARTITIONED] = memory_zeroed(1, sizeof(struct pairings));
-        comm->parts[COMM_PART_PARTITIONED]->destroy = destroy_pairings;
+        struct pairings pairings = {.part.destroy = destroy_pairings,
+                                    .context = context_open(comm_partitioned_id(comm->id))};
+        comm->parts[COMM_PART_PARTITIONED] = memory_copy(&pairings, sizeof pairings);
+        /* The revocation of a context that is not open is remembered only for a while. */
+        if (comm->messages->error)
+            transfer_fail_context(pairings.context->id, comm->messages->error);
     }
-    struct pairings *pairings = (struct pairings *)comm->parts[COMM_PART_PARTITIONED];
+    return (struct pairings *)comm->parts[COMM_PART_PARTITIONED];
+}
+
+static unsigned next_ordinal(struct pairings *pairings, bool sending, int rank, int tag)
+{
     struct pairing wanted = {.key = {sending, rank, tag}}, *pairing;
     // NOLINTNEXTLINE(*UndefinedBinaryOperatorResult): it hashes the bytes of integers
     HASH_FIND(hh, pairings->table, wanted.key, sizeof wanted.key, pairing);
@@ -57,13 +70,15 @@ static unsigned next_ordinal(struct comm *comm, bool sending, int rank, int tag)
     return pairing->made++;
 }
 
-/* The messages use the collectives' context, with sources that no collective has. */
+enum { SOURCE_OF_NO_MESSAGE = INT_MAX };
+
+/* The source field holds the ordinal as well as the sender's rank. */
 static struct envelope address_envelope(struct comm *comm, bool sending, int rank, int tag)
 {
+    struct pairings *pairings = pairings_of(comm);
     int sender = sending ? comm->rank : rank, senders = sending ? comm->size : comm->peers->size;
-    int ordinal = (int)(next_ordinal(comm, sending, rank, tag) % (unsigned)(INT_MAX / 2 / senders));
-    return (struct envelope){comm->collective, comm->peers->members[rank],
-                             INT_MIN + ordinal * senders + sender, tag};
+    int ordinal = (int)(next_ordinal(pairings, sending, rank, tag) % (unsigned)(INT_MAX / 2 / senders));
+    return (struct envelope){pairings->context, comm->peers->members[rank], ordinal * senders + sender, tag};
 }
 
 static struct partitioned *partitioned_of(struct request *request)
@@ -81,13 +96,35 @@ static void move(struct partitioned *operation)
         transfer_receive(&operation->transfer, &operation->envelope, &operation->buffer);
 }
 
+static void end_watch(struct request *watch)
+{
+    struct partitioned *operation = container_of(watch, struct partitioned, watch.request);
+    if (!watch->error)
+        return;
+    operation->transfer.envelope = operation->envelope; /* for the explanation */
+    request_complete(&operation->transfer.request, watch->error);
+}
+
+static void start_watch(struct partitioned *operation)
+{
+    struct envelope envelope = operation->envelope;
+    envelope.source = SOURCE_OF_NO_MESSAGE;
+    request_create(&operation->watch.request, &transfer_class, NULL);
+    operation->watch.request.on_complete = end_watch;
+    transfer_receive(&operation->watch, &envelope, &(struct buffer){NULL, 0, datatype_predefined(MPI_BYTE)});
+    transfer_allow_cancel(&operation->watch);
+}
+
 static int start(struct request *request)
 {
     struct partitioned *operation = partitioned_of(request);
     operation->unready = operation->sending ? operation->partitions : 0;
     memset(operation->ready, false, (size_t)operation->unready);
+    progress_heed();
     if (!operation->unready)
         move(operation);
+    else if (operation->envelope.peer)
+        start_watch(operation);
     return MPI_SUCCESS;
 }
 
@@ -122,7 +159,9 @@ int partitioned_prepare(bool sending, const void *address, int partitions, MPI_C
                         struct datatype *datatype, int rank, int tag, struct comm *comm,
                         struct request **request)
 {
-    struct partitioned *operation = memory_zeroed(1, sizeof *operation + (size_t)partitions);
+    struct partitioned *operation = calloc(1, sizeof *operation + (sending ? (size_t)partitions : 0));
+    if (!operation)
+        return problem(MPI_ERR_NO_MEM, "there is no memory for %d partitions", partitions);
     request_create(&operation->transfer.request, &partitioned_class, &comm_retain(comm)->object);
     datatype_retain(datatype);
     operation->buffer = (struct buffer){(void *)address, partitions * count, datatype};
@@ -143,6 +182,8 @@ static int check_partition(struct request *request, bool sending, int partition)
     else if (partition < 0 || partition >= partitioned_of(request)->partitions)
         error = problem(MPI_ERR_ARG, "partition is %d, but the operation has %d partitions", partition,
                         partitioned_of(request)->partitions);
+    else if (sending && !request->active && request->error) /* another thread has waited for it */
+        error = request_collect(request);
     else if (sending && !request->active)
         error = problem(MPI_ERR_REQUEST, "request has not been started");
     else if (sending && partitioned_of(request)->ready[partition])
@@ -159,8 +200,12 @@ static int mark_ready(struct request *request, int partition)
         return error;
     struct partitioned *operation = partitioned_of(request);
     operation->ready[partition] = true;
-    if (!--operation->unready)
-        move(operation);
+    /* A send that has failed meanwhile is complete, and its wait reports that. */
+    if (--operation->unready || request->complete)
+        return MPI_SUCCESS;
+    if (operation->envelope.peer)
+        transfer_cancel(&operation->watch);
+    move(operation);
     return MPI_SUCCESS;
 }
 

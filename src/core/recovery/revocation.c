@@ -34,6 +34,7 @@ void revocation_apply(uint64_t id)
 {
     transfer_fail_context(id, MPIX_ERR_REVOKED);
     transfer_fail_context(comm_collective_id(id), MPIX_ERR_REVOKED);
+    transfer_fail_context(comm_partitioned_id(id), MPIX_ERR_REVOKED);
     if (comm_revoked_hook)
         comm_revoked_hook(id);
     /* The search starts anew each time: a request that fails may free a communicator, and its links. */

@@ -18,6 +18,7 @@ static struct tally *parentless_tallies;
 
 struct comm *comm_create(uint64_t id, struct group *local, struct group *remote, const struct comm *parent)
 {
+    memory_reserve_for((size_t)local->size + (remote ? (size_t)remote->size : 0));
     struct comm *comm = memory_allocate(sizeof *comm);
     *comm = (struct comm){
         .rank = local->rank,

@@ -13,17 +13,30 @@ int construction_revoke_on_error(uint64_t id, int error)
 
 void construction_begin(struct construction *construction, const struct comm *parent, uint64_t id)
 {
+    construction->parent = parent;
     revocation_link(&construction->from_parent, parent->id, id);
+}
+
+/* The user has not revoked anything: the constructor has failed at another member, most likely because one
+ * has ended. That is the cause to report. */
+static int explain_revocation(const struct comm *comm)
+{
+    int error = group_check_whole(comm->group);
+    if (!error && comm->inter)
+        error = group_check_whole(comm->peers);
+    return error ? error : problem(MPIX_ERR_REVOKED, "the call has failed at another member");
 }
 
 int construction_end(struct construction *construction, int error)
 {
     struct revocation_link *link = &construction->from_parent;
     revocation_unlink(link);
-    /* The revocation came after the last step. Were that a success, the constructor could succeed at every
-     * member and yet give a revoked object. */
-    if (!error && link->has_fired)
-        error = problem(MPIX_ERR_REVOKED, "the communicator is revoked");
+    /* Also if the revocation came after the last step. Were that a success, the constructor could succeed at
+     * every member and yet give a revoked object. */
+    if (link->has_fired && (!error || error == MPIX_ERR_REVOKED))
+        error = comm_check_usable(construction->parent);
+    else if (error == MPIX_ERR_REVOKED)
+        error = explain_revocation(construction->parent);
     return construction_revoke_on_error(link->target, error);
 }
 
@@ -40,9 +53,15 @@ int construction_confirm(struct comm *comm, const struct comm *parent)
     construction_begin(&construction, parent, comm->id);
     int error = coll_span_barrier(comm, COLL_BOTH_GROUPS, &coll_blocking);
     error = construction_end(&construction, error);
-    if (error) {
-        comm->internal = true; /* the user never sees it, so it must not keep two worlds connected */
-        comm_abandon(comm);
-    }
+    if (error == MPIX_ERR_REVOKED && !parent->messages->error)
+        error = explain_revocation(comm);
+    if (error)
+        construction_discard(comm);
     return error;
+}
+
+void construction_discard(struct comm *comm)
+{
+    comm->internal = true; /* or it would keep the worlds of its members connected */
+    comm_abandon(comm);
 }

@@ -12,9 +12,12 @@
  */
 int construction_revoke_on_error(uint64_t id, int error);
 
-/* For one that also communicates on the new communicator. A member that has seen the parent revoked may never
- * join in, so between begin and end the revocation of the parent revokes the new communicator too. */
+/* For one that takes several collective steps. It takes them on the new communicator, so that a member which
+ * stops after a step that failed releases those that went on to the next. A member that has seen the parent
+ * revoked may never join in, so between begin and end the revocation of the parent revokes the new
+ * communicator too. */
 struct construction {
+    const struct comm *parent;
     struct revocation_link from_parent;
 };
 void construction_begin(struct construction *construction, const struct comm *parent, uint64_t id);
@@ -25,5 +28,7 @@ void construction_cancel(struct construction *construction);
 
 /* A program that survives failures expects a constructor to notice a member that died before it. So under
  * that policy this is a barrier on `comm`, which has just been made from `parent` without one. After an error
- * `comm` is revoked and given up. */
+ * `comm` is revoked and discarded. */
 int construction_confirm(struct comm *comm, const struct comm *parent);
+/* Gives up a new communicator that the user will not get. */
+void construction_discard(struct comm *comm);

@@ -5,8 +5,11 @@
 #include "base/probe.h"
 #include "base/settings.h"
 #include "core/coll/coll.h"
+#include "core/constructor/construction.h"
 #include "core/runtime/problem.h"
 #include "core/runtime/progress.h"
+
+#include <assert.h>
 
 /* A program that survives failures expects a constructor to notice a member that died before it, which takes
  * a barrier. Worlds may differ in their policy, so a communicator that spans several always has one. */
@@ -43,24 +46,60 @@ static void give_up(struct request *request)
         request->orphaned = true;
 }
 
+/* The request of a nonblocking duplication that is under way, and the id of the duplicate. */
+struct pending_duplicate {
+    struct request *request;
+    uint64_t id;
+    UT_hash_handle hh;
+};
+
+static struct pending_duplicate *pending_duplicates;
+
+static void finish_duplicate(struct request *request)
+{
+    struct pending_duplicate *pending;
+    HASH_FIND_PTR(pending_duplicates, &request, pending);
+    assert(pending);
+    HASH_DEL(pending_duplicates, pending);
+    construction_revoke_on_error(pending->id, request->error);
+    free(pending);
+    if (request->orphaned)
+        request->class->release(request);
+}
+
+static void revoke_if_request_fails(struct request *request, uint64_t id)
+{
+    if (request->complete) {
+        construction_revoke_on_error(id, request->error);
+        return;
+    }
+    struct pending_duplicate *pending = memory_zeroed(1, sizeof *pending);
+    pending->request = request;
+    pending->id = id;
+    HASH_ADD_PTR(pending_duplicates, request, pending);
+    request->on_complete = finish_duplicate;
+}
+
 int constructor_duplicate(struct comm *comm, struct info *info, struct comm **result,
                           struct request **request)
 {
     uint64_t id = comm_next_id(comm, 0);
     int error = meet(comm, request);
     if (error)
-        return error;
+        return construction_revoke_on_error(id, error);
     struct comm *duplicate = create_twin(id, comm);
+    if (request)
+        revoke_if_request_fails(*request, id);
     for (int kind = 0; kind < COMM_PARTS; kind++)
         if (comm->parts[kind] && comm->parts[kind]->duplicate)
             duplicate->parts[kind] = comm->parts[kind]->duplicate(comm->parts[kind]);
     comm_set_info(duplicate, info);
     error = attributes_copy(comm, duplicate);
     if (error) {
-        comm_abandon(duplicate);
+        construction_discard(duplicate);
         if (request)
             give_up(*request);
-        return error;
+        return construction_revoke_on_error(id, error);
     }
     probe_point(POINT_MID_CONSTRUCTOR);
     *result = duplicate;
@@ -79,7 +118,7 @@ int constructor_truncate(struct comm *comm, int size, struct comm **result)
     uint64_t id = comm_next_id(comm, 0);
     int error = meet(comm, NULL);
     if (error)
-        return error;
+        return comm->rank < size ? construction_revoke_on_error(id, error) : error;
     struct group *group = size == comm->size ? group_retain(comm->group)
                                              : group_derive(comm->group, size, comm->group->members);
     *result = create_if_member(id, group, comm);
@@ -104,13 +143,13 @@ int constructor_create(struct comm *comm, struct group *group, struct comm **res
         return constructor_split(comm, group->rank == MPI_UNDEFINED ? MPI_UNDEFINED : 0, group->rank, result);
     uint64_t id = comm_next_id(comm, group_digest(group));
     error = meet(comm, NULL);
-    if (!error)
-        *result = create_if_member(id, group, comm);
-    return error;
+    if (error)
+        return group->rank != MPI_UNDEFINED ? construction_revoke_on_error(id, error) : error;
+    *result = create_if_member(id, group, comm);
+    return MPI_SUCCESS;
 }
 
-/* No barrier here: it could only run on the new communicator, where the revocation of the parent, which keeps
- * other members away, would not end it. */
+/* With no parent there is no barrier: nothing could be revoked to end it, if a member stays away. */
 static int create_among(struct comm *parent, struct group *group, uint64_t occasion, struct comm **result)
 {
     *result = NULL;
@@ -121,8 +160,12 @@ static int create_among(struct comm *parent, struct group *group, uint64_t occas
     int error = parent ? comm_check_usable(parent) : MPI_SUCCESS;
     if (!error)
         error = group_check_whole(group);
+    if (error)
+        return construction_revoke_on_error(id, error);
+    struct comm *comm = create_if_member(id, group, parent);
+    error = parent ? construction_confirm(comm, parent) : MPI_SUCCESS;
     if (!error)
-        *result = create_if_member(id, group, parent);
+        *result = comm;
     return error;
 }
 
@@ -178,7 +221,7 @@ int constructor_merge(struct comm *comm, int high, struct comm **result)
     int error = coll_span_allreduce(MPI_IN_PLACE, wishes, 2, MPI_INT, MPI_BOR, comm, COLL_BOTH_GROUPS,
                                     &coll_blocking);
     if (error)
-        return error;
+        return construction_revoke_on_error(id, error);
     if (wishes[0] == 3 || wishes[1] == 3)
         return problem(MPI_ERR_ARG, "high differs among the members of the %s group",
                        wishes[side] == 3 ? "local" : "remote");

@@ -2,6 +2,7 @@
 #include "base/memory.h"
 #include "base/probe.h"
 #include "core/coll/coll.h"
+#include "core/constructor/construction.h"
 #include "core/constructor/constructor.h"
 #include "core/constructor/hardware.h"
 #include "core/runtime/problem.h"
@@ -36,6 +37,18 @@ static struct group *select_colour(const struct group *whole, struct wish *wishe
     return group;
 }
 
+static uint64_t id_of_part(uint64_t occasion, uint64_t colour)
+{
+    return context_derive(occasion, &colour, sizeof colour);
+}
+
+/* After an error: the other members of this colour may have their part. */
+static void revoke_part(uint64_t occasion, uint64_t colour)
+{
+    if (colour != NO_COLOUR)
+        revocation_announce(id_of_part(occasion, colour));
+}
+
 static struct comm *grant(struct comm *comm, uint64_t occasion, struct wish *wishes)
 {
     uint64_t colour = wishes[coll_local_offset(comm) + comm->rank].colour;
@@ -45,7 +58,7 @@ static struct comm *grant(struct comm *comm, uint64_t occasion, struct wish *wis
         struct group *remote =
             comm->inter ? select_colour(comm->peers, wishes + coll_remote_offset(comm), colour) : NULL;
         if (!remote || remote->size)
-            part = comm_create(context_derive(occasion, &colour, sizeof colour), local, remote, comm);
+            part = comm_create(id_of_part(occasion, colour), local, remote, comm);
         group_release(local);
         if (remote)
             group_release(remote);
@@ -67,7 +80,9 @@ int constructor_split(struct comm *comm, int colour, int key, struct comm **resu
     struct wish mine = {.colour = colour == MPI_UNDEFINED ? NO_COLOUR : (uint64_t)colour + 1, .key = key};
     struct wish *wishes = memory_zeroed(count_members(comm), sizeof *wishes);
     int error = coll_span_allgather(&mine, wishes, sizeof mine, comm, COLL_BOTH_GROUPS, &coll_blocking);
-    if (!error)
+    if (error)
+        revoke_part(occasion, mine.colour);
+    else
         *result = grant(comm, occasion, wishes);
     free(wishes);
     return error;
@@ -142,6 +157,9 @@ int constructor_split_type(struct comm *comm, int type, int key, struct info *in
     struct whereabouts *all = memory_zeroed(count, sizeof *all);
     struct wish *wishes = memory_zeroed(count, sizeof *wishes);
     error = coll_span_allgather(&mine, all, sizeof mine, comm, COLL_BOTH_GROUPS, &coll_blocking);
+    /* Which level the others have chosen is not known here. */
+    for (size_t level = 0; error && level < array_length(levels); level++)
+        revoke_part(occasion, mine.colours[level]);
     size_t level = !error && type == MPI_COMM_TYPE_HW_UNGUIDED ? find_dividing_level(all, count, &mine) : 0;
     for (int i = 0; level < array_length(levels) && i < count; i++)
         wishes[i] = (struct wish){.colour = all[i].colours[level], .key = (int32_t)all[i].key};

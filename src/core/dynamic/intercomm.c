@@ -1,6 +1,5 @@
 /* Intercommunicators between groups whose leaders know each other. */
-#include "base/settings.h"
-#include "core/coll/coll.h"
+#include "core/constructor/construction.h"
 #include "core/constructor/constructor.h"
 #include "core/dynamic/dynamic.h"
 #include "core/dynamic/meeting.h"
@@ -23,27 +22,31 @@ static void diagnose(struct waiter *waiter)
 /* The revocation of either communicator ends the wait. The low bit of an occasion marks those of ports. */
 static struct meeting meet(struct process *leader, uint64_t occasion, struct comm *local, struct comm *bridge)
 {
-    struct meeting meeting = {.own_nonce = greeting_send(leader, occasion << 1, local->group)};
+    struct meeting meeting = {.own_nonce = meeting_next_id(local)};
+    greeting_send(leader, occasion << 1, meeting.own_nonce, local->group);
     struct leader_wait wait = {.waiter.stalled = diagnose, .leader = leader};
     while (!(meeting.greeting = greeting_take(occasion << 1, leader))) {
         meeting.error = leader->state != PROCESS_LIVE ? process_explain(leader)
                         : wait.hopeless               ? engine_explain_finalizing(leader)
                         : local->messages->error      ? comm_check_usable(local)
                                                       : comm_check_usable(bridge);
-        if (meeting.error)
+        if (meeting.error) {
+            greeting_skip(occasion << 1, leader);
             break;
+        }
         progress_wait(&wait.waiter);
     }
     return meeting;
 }
 
-/* A program that survives failures expects a constructor to notice a member that died before it. */
-static int confirm(struct comm **result)
+static int conclude(struct meeting meeting, int leader, struct comm *local, struct comm **result)
 {
-    int error =
-        settings.on_failure == ON_FAILURE_CONTINUE ? coll_barrier(*result, &coll_blocking) : MPI_SUCCESS;
-    if (error)
-        comm_abandon(*result);
+    struct comm *intercomm = NULL;
+    int error = meeting_conclude(meeting, leader, local, &intercomm);
+    if (!error)
+        error = construction_confirm(intercomm, local);
+    if (!error)
+        *result = intercomm;
     return error;
 }
 
@@ -66,8 +69,7 @@ int intercomm_create(struct comm *local, int leader, struct comm *peer_comm, int
     else
         meeting = meet(peer_comm->peers->members[remote_leader],
                        context_derive(peer_comm->id, &tag, sizeof tag), local, peer_comm);
-    int error = meeting_conclude(meeting, leader, local, result);
-    return error ? error : confirm(result);
+    return conclude(meeting, leader, local, result);
 }
 
 int intercomm_create_from_groups(struct group *local, int leader, struct group *remote, int remote_leader,
@@ -89,9 +91,9 @@ int intercomm_create_from_groups(struct group *local, int leader, struct group *
             problem(remote ? MPI_ERR_RANK : MPI_ERR_GROUP, "remote_group has no rank %d", remote_leader);
     else if (local->rank == leader)
         meeting = meet(remote->members[remote_leader], occasion, comm, comm);
-    error = meeting_conclude(meeting, leader, comm, result);
+    error = conclude(meeting, leader, comm, result);
     comm_abandon(comm);
     if (!error)
         constructor_furnish(*result, info, errhandler);
-    return error ? error : confirm(result);
+    return error;
 }

@@ -54,6 +54,13 @@ static uint64_t sequel(uint64_t nonce, unsigned step)
     return nonce << 3 | step;
 }
 
+static uint64_t draw_nonce(void)
+{
+    uint64_t nonce;
+    randombytes_buf(&nonce, sizeof nonce);
+    return nonce;
+}
+
 static void turn_away(const struct greeting *request)
 {
     greeting_answer(request->sender, sequel(request->head.nonce, REPLY), MPI_ERR_PORT);
@@ -140,7 +147,7 @@ static bool is_gone(struct process *process)
     return process->state != PROCESS_LIVE || engine_has_lost(process);
 }
 
-/* NULL once the peer is gone, the time is up, or `comm`, if given, is revoked. */
+/* NULL once the peer is gone, the time is up, or `comm`, if given, is revoked or has lost a member. */
 static struct greeting *await(uint64_t occasion, struct process *peer, int64_t patience, struct comm *comm)
 {
     struct greeting *greeting;
@@ -150,7 +157,7 @@ static struct greeting *await(uint64_t occasion, struct process *peer, int64_t p
     if (patience != NEVER)
         progress_start_timer(&timeout, clock_now() + patience);
     for (struct waiter waiter = {0}; !(greeting = greeting_take(occasion, peer)); progress_wait(&waiter))
-        if (is_gone(peer) || (patience != NEVER && !timeout.prev) || (comm && comm_check_usable(comm)))
+        if (is_gone(peer) || (patience != NEVER && !timeout.prev) || (comm && comm_check_whole(comm)))
             break;
     progress_stop_timer(&timeout);
     if (!greeting) {
@@ -170,7 +177,8 @@ static bool serve(struct meeting *meeting, const struct group *group)
     struct process *client = request->sender;
     if (is_gone(client))
         return false;
-    meeting->own_nonce = greeting_send(client, sequel(request->head.nonce, REPLY), group);
+    meeting->own_nonce = draw_nonce();
+    greeting_send(client, sequel(request->head.nonce, REPLY), meeting->own_nonce, group);
     struct greeting *decision =
         await(sequel(request->head.nonce, DECISION), client, settings.failure_timeout, NULL);
     bool accepted = decision ? !decision->head.error : request->head.size > 1 || !is_gone(client);
@@ -197,27 +205,28 @@ struct meeting port_await_client(const char *name, const struct group *group, in
     return meeting;
 }
 
-static int is_revoked(void *comm)
+static int check_own_group(void *comm)
 {
-    return comm_check_usable(comm);
+    return comm_check_whole(comm);
 }
 
 int port_accept(const char *name, int root, struct comm *comm, struct comm **result)
 {
-    struct meeting meeting =
-        comm->rank == root ? port_await_client(name, comm->group, is_revoked, comm) : (struct meeting){0};
+    struct meeting meeting = comm->rank == root ? port_await_client(name, comm->group, check_own_group, comm)
+                                                : (struct meeting){0};
     return meeting_conclude(meeting, root, comm, result);
 }
 
 static struct meeting call_on(struct process *server, uint64_t number, struct comm *comm, int64_t patience)
 {
-    struct meeting meeting = {.own_nonce = greeting_send(server, number | REQUEST, comm->group)};
+    struct meeting meeting = {.own_nonce = draw_nonce()};
+    greeting_send(server, number | REQUEST, meeting.own_nonce, comm->group);
     meeting.greeting = await(sequel(meeting.own_nonce, REPLY), server, patience, comm);
     if (meeting.greeting && meeting.greeting->head.error) {
         meeting.error = problem(MPI_ERR_PORT, "the port is closed");
         return meeting;
     }
-    meeting.error = comm_check_usable(comm);
+    meeting.error = comm_check_whole(comm);
     if (!meeting.error && !meeting.greeting)
         meeting.error = is_gone(server)
                             ? problem(MPI_ERR_PORT, "the process that opened the port is gone")
@@ -227,17 +236,22 @@ static struct meeting call_on(struct process *server, uint64_t number, struct co
     return meeting;
 }
 
+static int check_reachable(const struct process *owner)
+{
+    return engine_can_reach(&owner->contact)
+               ? MPI_SUCCESS
+               : problem(MPI_ERR_PORT, "the port is on another host; start both jobs with --interface");
+}
+
 int port_call(const char *name, int64_t patience, int root, struct comm *comm, struct comm **result)
 {
     struct address address;
     struct meeting meeting = {.error = comm->rank == root ? decode(name, &address) : MPI_SUCCESS};
     if (comm->rank == root && !meeting.error) {
         struct process *server = passport_admit(&address.owner);
-        if (engine_can_reach(&server->contact))
+        meeting.error = check_reachable(server);
+        if (!meeting.error)
             meeting = call_on(server, address.number, comm, patience);
-        else
-            meeting.error =
-                problem(MPI_ERR_PORT, "the port is on another host; start both jobs with --interface");
         process_release(server);
     }
     return meeting_conclude(meeting, root, comm, result);
@@ -248,6 +262,30 @@ int port_connect(const char *name, struct info *info, int root, struct comm *com
     long long seconds = info_find_integer(info, "timeout", 0);
     int64_t patience = seconds <= 0 ? settings.connect_timeout : seconds > INT_MAX ? NEVER : seconds * SECOND;
     return port_call(name, patience, root, comm, result);
+}
+
+static int check_joining_peer(void *peer)
+{
+    /* Asking also connects to the peer, and only through a connection is the end of another job seen. */
+    if (engine_is_finalizing(peer) || is_gone(peer))
+        return problem(MPI_ERR_PORT, "the process at the other end of the socket is gone");
+    return MPI_SUCCESS;
+}
+
+/* Unlike MPI_Comm_accept it waits for one known client, which may end before it has called. */
+static int accept_joining_peer(const char *own_port, const char *peer_port, struct comm *self,
+                               struct comm **result)
+{
+    struct address address;
+    int error = decode(peer_port, &address);
+    if (error)
+        return error;
+    struct process *peer = passport_admit(&address.owner);
+    struct meeting meeting = {.error = check_reachable(peer)};
+    if (!meeting.error)
+        meeting = port_await_client(own_port, self->group, check_joining_peer, peer);
+    process_release(peer);
+    return meeting_conclude(meeting, 0, self, result);
 }
 
 int port_join(int descriptor, struct comm **result)
@@ -262,7 +300,7 @@ int port_join(int descriptor, struct comm **result)
     struct comm *self = object_from_handle(MPI_COMM_SELF, OBJECT_COMM);
     int error = !swapped || !self
                     ? problem(MPI_ERR_ARG, "fd is %d, which is not a socket to a joining process", descriptor)
-                : strcmp(own, other) < 0 ? port_accept(own, 0, self, result)
+                : strcmp(own, other) < 0 ? accept_joining_peer(own, other, self, result)
                                          : port_call(other, NEVER, 0, self, result);
     port_close(own);
     return error;

@@ -1,5 +1,6 @@
 /* Graphs of which each member knows only its own edges. */
 #include "base/memory.h"
+#include "core/constructor/construction.h"
 #include "core/constructor/constructor.h"
 #include "core/runtime/problem.h"
 #include "core/topology/record.h"
@@ -28,13 +29,9 @@ struct side {
     const int *ranks, *weights;
 };
 
-static int create(struct comm *comm, struct side in, struct side out, bool weighted, struct info *info,
-                  struct comm **result)
+static void attach(struct comm *comm, struct side in, struct side out, bool weighted, struct info *info)
 {
-    int error = constructor_truncate(comm, comm->size, result);
-    if (error)
-        return error;
-    struct topology *graph = topology_attach(*result, MPI_DIST_GRAPH, 2 * ((size_t)in.degree + out.degree));
+    struct topology *graph = topology_attach(comm, MPI_DIST_GRAPH, 2 * ((size_t)in.degree + out.degree));
     graph->neighbours = (struct neighbours){.indegree = in.degree, .outdegree = out.degree};
     graph->neighbours.sources = topology_store(graph, in.ranks, in.degree);
     graph->neighbours.destinations = topology_store(graph, out.ranks, out.degree);
@@ -42,7 +39,7 @@ static int create(struct comm *comm, struct side in, struct side out, bool weigh
     graph->source_weights = topology_store(graph, is_array(in.weights) ? in.weights : NULL, in.degree);
     graph->destination_weights =
         topology_store(graph, is_array(out.weights) ? out.weights : NULL, out.degree);
-    return comm_set_info(*result, info);
+    comm_set_info(comm, info);
 }
 
 /* Halo codes name MPI_PROC_NULL at their borders, and other libraries let them. */
@@ -65,11 +62,14 @@ int distributed_create_adjacent(struct comm *comm, int indegree, const int *sour
         error = check_weights("sourceweights", source_weights, indegree);
     if (!error)
         error = check_weights("destweights", destination_weights, outdegree);
+    if (!error)
+        error = constructor_truncate(comm, comm->size, result);
     if (error)
         return error;
-    return create(comm, (struct side){indegree, sources, source_weights},
-                  (struct side){outdegree, destinations, destination_weights},
-                  source_weights != MPI_UNWEIGHTED || destination_weights != MPI_UNWEIGHTED, info, result);
+    attach(*result, (struct side){indegree, sources, source_weights},
+           (struct side){outdegree, destinations, destination_weights},
+           source_weights != MPI_UNWEIGHTED || destination_weights != MPI_UNWEIGHTED, info);
+    return MPI_SUCCESS;
 }
 
 /* An edge, as one of its two ends is told of it. */
@@ -152,6 +152,9 @@ int distributed_create(struct comm *comm, int count, const int *sources, const i
                        const int *destinations, const int *weights, struct info *info, struct comm **result)
 {
     int error = check_edges(comm, count, sources, degrees, destinations, weights);
+    struct comm *graph = NULL;
+    if (!error)
+        error = constructor_truncate(comm, comm->size, &graph);
     if (error)
         return error;
     size_t ranks = comm->size;
@@ -162,12 +165,16 @@ int distributed_create(struct comm *comm, int count, const int *sources, const i
     lay_out(&sent, comm->size);
     memset(sent.sizes, 0, ranks * sizeof *sent.sizes);
     post_edges(&sent, count, sources, degrees, destinations, weights);
-    error = deliver(comm, &sent, &received);
-    if (!error) {
+    struct construction construction;
+    construction_begin(&construction, comm, graph->id);
+    error = construction_end(&construction, deliver(graph, &sent, &received));
+    if (error) {
+        construction_discard(graph);
+    } else {
         int *room = memory_zeroed(4 * received.count + 1, sizeof *room);
-        error = create(comm, sort_out(&received, false, room),
-                       sort_out(&received, true, room + 2 * received.count), weights != MPI_UNWEIGHTED, info,
-                       result);
+        attach(graph, sort_out(&received, false, room), sort_out(&received, true, room + 2 * received.count),
+               weights != MPI_UNWEIGHTED, info);
+        *result = graph;
         // NOLINTNEXTLINE(*Malloc): it is not MPI_UNWEIGHTED, with which it was compared
         free(room);
     }

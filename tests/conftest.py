@@ -1,8 +1,10 @@
 """Fixtures for whole jobs. TEST_BUILD_DIR names the build folder."""
 
+import ctypes
 import json
 import os
 import re
+import subprocess
 import time
 from pathlib import Path
 
@@ -84,8 +86,66 @@ def mpi(tmp_path):
         job.close()
 
 
+class Network:
+    """Moves the test, and so all that it starts, into a new network namespace whose loopback is down."""
+
+    CLONE_NEWNET = 0x40000000
+
+    def __init__(self):
+        self.libc = ctypes.CDLL(None, use_errno=True)
+        self.home = os.open("/proc/thread-self/ns/net", os.O_RDONLY)
+        assert self.libc.unshare(self.CLONE_NEWNET) == 0, os.strerror(ctypes.get_errno())
+
+    @staticmethod
+    def run(*words):
+        subprocess.run(words, check=True, timeout=60)
+
+    def drop(self, match):
+        """Drops the packets that this expression of nftables matches, on arrival, so that the sender is not told."""
+        self.run("ip", "link", "set", "lo", "gso_max_segs", "1")  # or a whole burst would count as one packet
+        self.run("nft", f"table ip losses {{ chain input {{ type filter hook input priority 0; {match} drop; }}; }}")
+
+    def close(self):
+        assert self.libc.setns(self.home, self.CLONE_NEWNET) == 0, os.strerror(ctypes.get_errno())
+        os.close(self.home)
+
+
+def may_make_namespaces():
+    if os.geteuid() != 0 and os.environ.get("CI"):
+        pytest.fail("network namespaces need root")
+    return os.geteuid() == 0
+
+
+@pytest.fixture
+def no_network():
+    """No interface is up."""
+    if not may_make_namespaces():
+        pytest.skip("network namespaces need root")
+    namespace = Network()
+    yield namespace
+    namespace.close()
+
+
+@pytest.fixture
+def network(no_network, mpi):
+    """Jobs use libfabric, over a loopback with the MTU of Ethernet. Ordinary loopback takes 64 KiB at once, and so
+    hides what goes wrong when a socket is full."""
+    no_network.run("ip", "link", "set", "lo", "mtu", "1500", "up")
+    mpi.env["EXEUNT_TRANSPORT"] = "ofi"
+    return no_network
+
+
+@pytest.fixture
+def lossy_network(network):
+    """The same, with one packet in ten lost at random."""
+    network.drop("numgen random mod 10 == 0")
+    return network
+
+
 @pytest.fixture(params=["auto", "ofi"])
 def transport(request, mpi):
-    """Runs the test once over shared memory and once over libfabric."""
+    """Runs the test once over shared memory and once over libfabric, for root at the MTU of Ethernet."""
     mpi.env["EXEUNT_TRANSPORT"] = request.param
+    if request.param == "ofi" and may_make_namespaces():
+        request.getfixturevalue("network")
     return request.param

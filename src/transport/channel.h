@@ -39,6 +39,8 @@ struct channel {
     uint32_t framed_most;   /* a longer message waits for its receive */
     uint32_t attached_from; /* one this long arrives sooner as an attachment; 0 if the channel takes none */
     bool is_far; /* the reader gets a long payload sooner from memory than from this processor's cache */
+    /* Counted only by a channel that has flush. A frame is sent once it has left this process's memory. */
+    uint64_t frames_committed, frames_sent;
 };
 
 struct channel_operations {
@@ -46,14 +48,18 @@ struct channel_operations {
      * least 1024, or all. False while there is no room, or the connection is not yet made; arm then sees to
      * it that the descriptor wakes the caller when that changes. */
     bool (*reserve)(struct channel *channel, size_t wanted, struct frame_space *space);
-    /* Sends the frame just reserved. Once flushed is true, it arrives even if this process exits at once. */
+    /* Sends the frame just reserved. */
     void (*commit)(struct channel *channel);
     /* Does the same, and sends at most `framed_most` bytes behind the frame, straight from the buffer. Keep
      * the buffer until withdraw is true of the region. */
     void (*attach)(struct channel *channel, const void *buffer, size_t bytes, struct region *region);
-    /* Pushes out committed frames that the channel holds back to batch them. True when it holds none. NULL
-     * where commit never holds one back. */
+    /* Pushes out committed frames that the channel holds back to batch them. True when all are sent. NULL,
+     * like is_acknowledged, where a frame is with the peer as soon as it is committed. */
     bool (*flush)(struct channel *channel);
+    /* Whether the peer's host has all the frames that were sent, or the connection is gone. Until then the
+     * end of this process can still lose them. It moves no data; while it is false, arm keeps sleeps short.
+     */
+    bool (*is_acknowledged)(struct channel *channel);
 
     /* Whether the frames committed so far are certain to be delivered before the peer's owner closes or
      * drains the channel, whenever it does. Such a channel must be drained before it is closed. NULL where

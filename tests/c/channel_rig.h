@@ -289,6 +289,12 @@ static inline bool rig_try_flush(void)
     return !channel || !channel->operations->flush || channel->operations->flush(channel);
 }
 
+static inline bool rig_is_acknowledged(void)
+{
+    struct channel *channel = rig.channels[0];
+    return !channel || !channel->operations->is_acknowledged || channel->operations->is_acknowledged(channel);
+}
+
 static inline void rig_send(size_t wanted)
 {
     rig_wait_until(rig_try_send(wanted));

@@ -62,13 +62,13 @@ static void send_until_killed(void)
             size_t size = rig_random_size();
             rig_wait_until(rig_try_send(size));
         }
-        rig_wait_until(rig_try_flush());
+        rig_wait_until(rig_try_flush() && rig_is_acknowledged());
         rig.board->flushed = rig.sent;
     }
 }
 
 /* The victim dies with frames unread, and is sent more afterwards: either makes its kernel reset a socket. */
-static void flushed_frames_outlive_a_sender_killed_at_random(UNUSED void **state)
+static void acknowledged_frames_outlive_a_sender_killed_at_random(UNUSED void **state)
 {
     for (unsigned round = 0; round < KILL_ROUNDS; round++) {
         rig_start(on_fabric, send_until_killed, 100 + 2 * round);
@@ -287,7 +287,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(both_sides_connect_and_flood_at_once),
         cmocka_unit_test(sleepers_miss_no_frame),
-        cmocka_unit_test(flushed_frames_outlive_a_sender_killed_at_random),
+        cmocka_unit_test(acknowledged_frames_outlive_a_sender_killed_at_random),
         cmocka_unit_test(flushed_frames_outlive_a_close),
         cmocka_unit_test(a_drain_ends_although_a_child_holds_the_connection),
         cmocka_unit_test(a_peer_that_is_gone_shows_as_closed),

@@ -5,6 +5,7 @@
 #include "core/engine/arrival.h"
 #include "core/engine/failing.h"
 #include "core/engine/finalizing.h"
+#include "core/engine/flush.h"
 #include "core/engine/loopback.h"
 #include "core/engine/message.h"
 #include "core/engine/roster.h"
@@ -15,8 +16,6 @@
 
 /* Each peer gets an equal share of the first, within the other two. */
 enum { UNEXPECTED_BUDGET = 256 << 20, LEAST_CREDIT = 256 << 10, MOST_CREDIT = 8 << 20 };
-/* How long a quitter tries to write frames that no completed send has promised. */
-#define COURTESY_TIME (100 * MILLISECOND)
 
 static struct transport *shared, *fabric;
 static struct transport_setup transport_setup;
@@ -87,6 +86,7 @@ int engine_open_fabric(const char *listen_address)
     if (!fabric)
         return problem(MPI_ERR_OTHER, "%s", reason);
     progress_add_transport(fabric);
+    flush_enable_at_exit();
     /* A peer's first message waits for its connection to be accepted, also while this process computes. */
     progress_hold_background();
     return MPI_SUCCESS;
@@ -137,24 +137,6 @@ void engine_disconnect(struct process *process)
 {
     if (process->peer && process != process_self)
         peer_say_goodbye(process->peer);
-}
-
-static bool any_channel_holds_frames(void)
-{
-    for (struct process *process = roster_first(); process; process = process->hh.next)
-        if (process->peer && peer_holds_frames(process->peer))
-            return true;
-    return false;
-}
-
-void engine_flush(void)
-{
-    struct waiter waiter = {0};
-    struct timer courtesy = {0};
-    progress_start_timer(&courtesy, clock_now() + COURTESY_TIME);
-    while (courtesy.prev ? !peers_are_flushed() : any_channel_holds_frames())
-        progress_wait(&waiter);
-    progress_stop_timer(&courtesy);
 }
 
 void engine_leave(void)

@@ -12,6 +12,7 @@ enum stage {
     STAGE_AWAITING, /* an answer to its offer, or to its synchronous message */
     STAGE_ACCEPTED, /* queued again, for the payload of its offer */
     STAGE_STREAMING,
+    STAGE_UNSENT,      /* all is written, but the channel holds some of it in this process's memory */
     STAGE_REFUSED,     /* it will never be matched, and may yet be cancelled */
     STAGE_WITHDRAWING, /* it has failed, but the channel still reads its buffer */
     /* Of a receive. */

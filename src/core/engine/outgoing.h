@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 struct peer;
 
@@ -11,4 +12,5 @@ struct outgoing {
     /* Called after that, when it is out of the queue. */
     void (*written)(struct outgoing *outgoing);
     struct outgoing *prev, *next;
+    uint64_t last_frame; /* for peer_await_sent */
 };

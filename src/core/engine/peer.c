@@ -70,6 +70,38 @@ static void connect_if_needed(struct peer *peer)
         free(lane);
 }
 
+void peer_await_sent(struct peer *peer, struct outgoing *outgoing)
+{
+    outgoing->last_frame = peer->lane->channel->frames_committed;
+    DL_APPEND(peer->lane->unsent, outgoing);
+    peer_mark_busy(peer);
+}
+
+void peer_stop_awaiting_sent(struct lane *lane, struct outgoing *outgoing)
+{
+    DL_DELETE(lane->unsent, outgoing);
+}
+
+static bool report_sent(struct lane *lane, uint64_t frames_sent)
+{
+    bool reported = false;
+    while (lane->unsent && lane->unsent->last_frame <= frames_sent) {
+        struct outgoing *outgoing = lane->unsent;
+        DL_DELETE(lane->unsent, outgoing);
+        outgoing->written(outgoing);
+        reported = true;
+    }
+    return reported;
+}
+
+static bool has_unsent_items(const struct peer *peer)
+{
+    for (const struct lane *lane = peer->lanes; lane; lane = lane->next)
+        if (lane->unsent)
+            return true;
+    return false;
+}
+
 void peer_close_lane(struct lane *lane)
 {
     struct peer *peer = lane->peer;
@@ -79,6 +111,8 @@ void peer_close_lane(struct lane *lane)
     if (peer->inbound == lane)
         peer->inbound = NULL;
     peer_mark_busy(peer);
+    /* After a goodbye no news of the peer's end will come that could complete the items. */
+    report_sent(lane, peer->lost ? lane->channel->frames_sent : UINT64_MAX);
     setup.closing(lane);
     free(lane);
 }
@@ -155,7 +189,9 @@ static bool pump(void)
     for (; peer; peer = next) {
         next = peer->next_busy;
         progressed |= write_queue(peer);
-        bool flushed = !peer_holds_frames(peer);
+        for (struct lane *lane = peer->lanes; lane; lane = lane->next)
+            progressed |= report_sent(lane, lane->channel->frames_sent);
+        bool flushed = !peer_holds_frames(peer) && !has_unsent_items(peer);
         if (flushed)
             close_parted_lanes(peer);
         if (flushed && !peer->queue) {
@@ -270,7 +306,9 @@ static struct outgoing *keep(struct peer *peer, struct letter *letter)
 {
     size_t bytes = payload_left(letter);
     struct letter *copy = memory_allocate(sizeof *copy + bytes);
-    *copy = (struct letter){{write_letter, free_letter, NULL, NULL}, letter->frame, {{copy->copy, bytes}}};
+    *copy = (struct letter){.outgoing = {.write = write_letter, .written = free_letter},
+                            .frame = letter->frame,
+                            .parts = {{copy->copy, bytes}}};
     take_payload(letter, copy->copy, bytes);
     /* The peer may need it although the application here makes no further call. */
     if (!peer->holds_background)

@@ -17,6 +17,7 @@ struct lane {
     struct message *message;
     struct partial_notice *notice;
     struct transfer *placed; /* the receive into whose buffer an attachment arrives */
+    struct outgoing *unsent; /* items whose frames the channel still holds, oldest first */
     bool said_goodbye, heard_goodbye;
     struct lane *next;
 };
@@ -106,6 +107,16 @@ static inline void peer_push(struct peer *peer)
     if (unlikely(peer->busy))
         peer_holds_frames(peer);
 }
+
+/* Whether some frame that was committed on the present lane is still in this process's memory. */
+static inline bool peer_has_unsent(const struct peer *peer)
+{
+    return peer->lane && peer->lane->channel->frames_sent != peer->lane->channel->frames_committed;
+}
+
+/* Calls the item's `written` when those frames have left. If the peer is lost first, it is never called. */
+void peer_await_sent(struct peer *peer, struct outgoing *outgoing);
+void peer_stop_awaiting_sent(struct lane *lane, struct outgoing *outgoing);
 
 /* Whether a frame may be written now without overtaking another. Connects if need be. */
 bool peer_is_clear(struct peer *peer);

@@ -56,32 +56,27 @@ static inline void fill(const struct peer *peer, const struct frame_space *space
         bytes_copy(space->payload, bytes, space->payload_bytes);
 }
 
-static inline bool send_small(const struct envelope *envelope, const void *bytes, size_t length,
-                              bool may_hold)
+bool transfer_send_now(const struct envelope *envelope, const void *bytes, size_t length)
 {
     /* A process that has ended has no peer, or one with no lane. */
     struct peer *peer = envelope->peer->peer;
+    if (unlikely(!peer || !peer->lane))
+        return false;
+    bool may_hold_frames = peer->lane->channel->operations->flush != NULL;
     struct frame_space space;
-    if (unlikely(!peer || peer->queue || envelope->context->error || !may_be_eager(peer, length) ||
+    if (unlikely(may_hold_frames || peer->queue || envelope->context->error || !may_be_eager(peer, length) ||
                  !peer_reserve(peer, length, &space) || space.payload_bytes != length))
         return false;
     peer->credit -= (int64_t)length + CREDIT_PER_MESSAGE;
     fill(peer, &space, bytes);
-    bool hold = may_hold && peer->busy;
-    peer_commit(peer, &space, frame_for(FRAME_EAGER, envelope, length));
-    if (!hold)
-        peer_push(peer);
+    peer_write_header(peer, &space, frame_for(FRAME_EAGER, envelope, length));
+    peer->lane->channel->operations->commit(peer->lane->channel);
     return true;
-}
-
-bool transfer_send_now(const struct envelope *envelope, const void *bytes, size_t length)
-{
-    return send_small(envelope, bytes, length, false);
 }
 
 bool transfer_send_soon(const struct envelope *envelope, const void *bytes, size_t length)
 {
-    return send_small(envelope, bytes, length, true);
+    return transfer_send_now(envelope, bytes, length);
 }
 
 void transfer_send_error(const struct envelope *envelope, int error)
@@ -196,15 +191,37 @@ static bool write_send(struct outgoing *outgoing, struct peer *peer)
     return !transfer->lane;
 }
 
+static void send_has_left(struct outgoing *outgoing)
+{
+    struct transfer *transfer = container_of(outgoing, struct transfer, outgoing);
+    transfer->lane = NULL;
+    ledger_finish(transfer, MPI_SUCCESS);
+}
+
+/* A send must not complete while its bytes would die with this process. The channel is not pushed here, so
+ * that the sends of a burst can share a packet; the poll that completes them pushes it. */
+static void finish_when_sent(struct transfer *transfer, struct peer *peer)
+{
+    if (likely(!peer_has_unsent(peer))) {
+        ledger_finish(transfer, MPI_SUCCESS);
+        return;
+    }
+    ledger_add(transfer);
+    transfer->stage = STAGE_UNSENT;
+    transfer->lane = peer->lane;
+    transfer->outgoing.written = send_has_left;
+    peer_await_sent(peer, &transfer->outgoing);
+}
+
 static void send_written(struct outgoing *outgoing)
 {
     struct transfer *transfer = container_of(outgoing, struct transfer, outgoing);
     struct peer *peer = transfer->envelope.peer->peer;
-    peer_push(peer);
     if (transfer->stage == STAGE_STREAMING || (transfer->stage == STAGE_EAGER && !transfer->synchronous)) {
-        ledger_finish(transfer, MPI_SUCCESS);
+        finish_when_sent(transfer, peer);
         return;
     }
+    peer_push(peer);
     peer->answers_awaited++;
     if (transfer->stage == STAGE_AWAITING)
         probe_point(POINT_MID_RENDEZVOUS);
@@ -244,6 +261,11 @@ void send_withdraw(struct transfer *transfer, bool fetched)
 {
     if (!transfer->lane)
         return;
+    if (transfer->stage == STAGE_UNSENT) {
+        peer_stop_awaiting_sent(transfer->lane, &transfer->outgoing);
+        transfer->lane = NULL;
+        return;
+    }
     struct channel *channel = transfer->lane->channel;
     if (channel->operations->withdraw(channel, &transfer->region, fetched))
         transfer->lane = NULL;

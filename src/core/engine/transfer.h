@@ -72,10 +72,8 @@ void transfer_receive_into(struct transfer *transfer, const struct envelope *env
                            void (*sink)(struct transfer *, MPI_Count offset, const void *bytes,
                                         size_t length));
 
-/* Sends a small contiguous message if that can be done at once, with no transfer. */
+/* Sends a small contiguous message if it can be out of this process's memory at once, with no transfer. */
 bool transfer_send_now(const struct envelope *envelope, const void *bytes, size_t length);
-/* The same, but a channel may hold back all but the first of a burst, until the next poll or progress_flush.
- */
 bool transfer_send_soon(const struct envelope *envelope, const void *bytes, size_t length);
 /* Whether the message is small, and yet would have to wait for its receive. A poll may bring more credit. */
 bool transfer_lacks_credit(const struct envelope *envelope, const struct buffer *buffer);

@@ -8,9 +8,11 @@
 #include <sys/epoll.h>
 #include <utlist.h>
 
-/* How long a dead peer's connection may stay silent without ending, as it does when its host is gone. TCP
- * sends a lost segment again after 200 ms. */
+/* How long a dead peer's connection may stay silent without ending, as it does when a child of the peer's
+ * still has the socket, or its host is gone. TCP sends a lost segment again after 200 ms, and doubles that
+ * pause each time. So a connection that has lost segments before gets the time for four attempts. */
 #define DRAIN_SILENCE (250 * MILLISECOND)
+#define LOSSY_DRAIN_SILENCE (3500 * MILLISECOND)
 
 enum { EVENT_DATA_BYTES = 256, COPIED_MOST = 2 * RECORD_PAYLOAD_LIMIT };
 
@@ -19,6 +21,7 @@ static const struct channel_operations operations = {
     .commit = sender_commit,
     .attach = sender_attach,
     .flush = sender_flush,
+    .is_acknowledged = sender_is_acknowledged,
     .expose = copier_expose,
     .withdraw = copier_withdraw,
     .fetch = copier_fetch,
@@ -163,9 +166,10 @@ void connection_break(struct connection *connection)
 void connection_drain(struct channel *channel)
 {
     struct connection *connection = connection_of(channel);
-    if (!connection->drain_deadline)
-        connection->drain_deadline = clock_now() + DRAIN_SILENCE;
-    connection->drain_sequence = connection->receiver.sequence;
+    if (!connection->silent_since) {
+        connection->silent_since = clock_now();
+        connection->drain_sequence = connection->receiver.sequence;
+    }
     connection->fabric->some_are_ending = true;
     fabric_wake(connection->fabric);
 }
@@ -175,9 +179,12 @@ static void check_drain(struct connection *connection, int64_t now)
     if (connection->drain_sequence != connection->receiver.sequence || connection->receiver.arrived ||
         socket_has_unread(connection->socket)) {
         connection->drain_sequence = connection->receiver.sequence;
-        connection->drain_deadline = now + DRAIN_SILENCE;
+        connection->silent_since = now;
     }
-    if (now >= connection->drain_deadline)
+    int64_t silence = now - connection->silent_since;
+    if (silence < DRAIN_SILENCE)
+        return;
+    if (silence >= LOSSY_DRAIN_SILENCE || !socket_has_lost_segments(connection->socket))
         connection_break(connection);
 }
 
@@ -215,7 +222,7 @@ static struct connection *find_broken(struct fabric *fabric)
     struct connection *connection;
     fabric->some_are_ending = false;
     DL_FOREACH (fabric->connections, connection) {
-        if (connection->drain_deadline && connection->state < CONNECTION_BROKEN) {
+        if (connection->silent_since && connection->state < CONNECTION_BROKEN) {
             check_drain(connection, now);
             fabric->some_are_ending = true;
         }

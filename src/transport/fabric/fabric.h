@@ -27,6 +27,7 @@ struct packet {
     struct operation operation;
     struct registration registration;
     size_t used;
+    uint64_t frames;  /* of a packet to be sent: how many the channel had committed with its last record */
     void *attachment; /* if set, the bytes are there and not below */
     struct packet *prev, *next;
     _Alignas(RECORD_ALIGNMENT) uint8_t bytes[PACKET_BYTES];
@@ -41,8 +42,7 @@ struct sender {
     struct record *reserved;
     unsigned burst; /* frames committed in quick succession since the last flush */
     int64_t last_commit;
-    bool unconfirmed;      /* bytes went to the socket since it was last seen to have sent all */
-    int64_t awaited_since; /* when flush first found some there; 0 if it has not */
+    int64_t awaited_since; /* when is_acknowledged became false; 0 while it is true */
     bool failed;
 };
 
@@ -88,8 +88,8 @@ struct connection {
     struct receiver receiver;
     struct copier copier;
     struct welcome expected;
-    int64_t drain_deadline;  /* 0 unless it is being drained */
-    uint32_t drain_sequence; /* of the receiver when that deadline was set */
+    int64_t silent_since;    /* 0 unless it is being drained */
+    uint32_t drain_sequence; /* of the receiver at that time */
     bool may_stall;          /* bytes have gone out since the socket was last seen with all acknowledged */
     unsigned unanswered_checks;
     enum busyness busyness;
@@ -178,9 +178,11 @@ bool sender_reserve(struct channel *channel, size_t wanted, struct frame_space *
 void sender_commit(struct channel *channel);
 void sender_attach(struct channel *channel, const void *buffer, size_t bytes, struct region *region);
 bool sender_flush(struct channel *channel);
+bool sender_is_acknowledged(struct channel *channel);
 /* Sends a record that is not a frame. There is always room for one. */
 void sender_send_record(struct connection *connection, enum record_kind kind, const struct pull *pull);
-void sender_serve(struct connection *connection);
+/* Gives the waiting packets to libfabric. */
+void sender_post(struct connection *connection);
 void sender_fail(struct connection *connection);
 
 /* receive.c */

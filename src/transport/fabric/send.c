@@ -1,5 +1,8 @@
 /* A frame leaves as soon as it is committed, unless it is a small one deep in a burst: a system call costs a
- * hundred times as much as packing it, so those share a packet that leaves at the next flush or poll. */
+ * hundred times as much as packing it, so those share a packet that leaves at the next flush or poll.
+ *
+ * Every packet asks for a completion. fi_inject would spare that, but when the socket is full the provider
+ * queues an injected packet in this process's memory, and nothing tells when it has left. */
 #include "transport/fabric/fabric.h"
 #include "transport/fabric/socket.h"
 
@@ -13,8 +16,6 @@ enum {
     BURST_PAYLOAD_LIMIT = 2048,
 };
 #define BURST_GAP (20 * MICROSECOND)
-/* Making sure that bytes have left takes system calls, so it waits for a pause in the traffic. */
-#define CONFIRMATION_DELAY (40 * MICROSECOND)
 
 void sender_fail(struct connection *connection)
 {
@@ -29,10 +30,12 @@ static void sent(struct operation *operation, UNUSED size_t bytes, bool succeede
     struct sender *sender = &connection->sender;
     struct packet *packet = container_of(operation, struct packet, operation);
     sender->attachments_sent += packet->attachment != NULL;
-    packet_give_back(connection->fabric, &sender->posted, packet);
-    sender->packets--;
     if (!succeeded)
         sender_fail(connection);
+    if (!sender->failed)
+        connection->channel.frames_sent = packet->frames;
+    packet_give_back(connection->fabric, &sender->posted, packet);
+    sender->packets--;
 }
 
 static bool can_send(const struct connection *connection)
@@ -45,24 +48,13 @@ static bool holds_records(const struct sender *sender)
     return sender->waiting && sender->waiting->used > 0;
 }
 
-/* An injected packet costs no completion. */
-static bool may_inject(const struct connection *connection, const struct packet *packet)
-{
-    const struct provider *provider = &connection->fabric->provider;
-    return connection->socket >= 0 && !connection->sender.posted && !packet->attachment &&
-           packet->used <= provider->info->tx_attr->inject_size;
-}
-
-static void post_waiting(struct connection *connection)
+void sender_post(struct connection *connection)
 {
     struct sender *sender = &connection->sender;
     while (holds_records(sender) && can_send(connection)) {
         struct packet *packet = sender->waiting;
-        bool injects = may_inject(connection, packet);
-        ssize_t error = injects
-                            ? fi_inject(connection->endpoint, packet->bytes, packet->used, FI_ADDR_UNSPEC)
-                            : fi_send(connection->endpoint, packet_start(packet), packet->used,
-                                      packet->registration.descriptor, FI_ADDR_UNSPEC, &packet->operation);
+        ssize_t error = fi_send(connection->endpoint, packet_start(packet), packet->used,
+                                packet->registration.descriptor, FI_ADDR_UNSPEC, &packet->operation);
         if (error == -FI_EAGAIN) {
             fabric_mark_retrying(connection);
             return;
@@ -71,14 +63,8 @@ static void post_waiting(struct connection *connection)
             sender_fail(connection);
             return;
         }
-        if (injects) {
-            packet_give_back(connection->fabric, &sender->waiting, packet);
-            sender->packets--;
-        } else {
-            DL_DELETE(sender->waiting, packet);
-            DL_APPEND(sender->posted, packet);
-        }
-        sender->unconfirmed = true;
+        DL_DELETE(sender->waiting, packet);
+        DL_APPEND(sender->posted, packet);
         stall_watch(connection);
     }
 }
@@ -103,8 +89,11 @@ static struct record *room_in_new_packet(struct connection *connection)
     return (struct record *)packet->bytes;
 }
 
-static void seal(struct sender *sender, struct record *record, enum record_kind kind)
+static void seal(struct connection *connection, struct record *record, enum record_kind kind)
 {
+    struct sender *sender = &connection->sender;
+    connection->channel.frames_committed += kind == RECORD_FRAME;
+    sender->waiting->prev->frames = connection->channel.frames_committed;
     record->sequence = sender->sequence++;
     record->kind = kind;
     sender->waiting->prev->used += record_size(record->payload_bytes);
@@ -119,7 +108,7 @@ bool sender_reserve(struct channel *channel, size_t wanted, struct frame_space *
         return false;
     struct record *record = room_in_last_packet(sender, bytes);
     if (!record) {
-        post_waiting(connection);
+        sender_post(connection);
         if (sender->packets >= PACKET_LIMIT)
             fabric_harvest(connection->fabric);
         if (sender->packets >= PACKET_LIMIT || !(record = room_in_new_packet(connection)))
@@ -136,7 +125,7 @@ void sender_commit(struct channel *channel)
 {
     struct connection *connection = connection_of(channel);
     struct sender *sender = &connection->sender;
-    seal(sender, sender->reserved, RECORD_FRAME);
+    seal(connection, sender->reserved, RECORD_FRAME);
     if (sender->burst > 0) {
         int64_t now = clock_now();
         if (now - sender->last_commit > BURST_GAP)
@@ -147,7 +136,7 @@ void sender_commit(struct channel *channel)
         fabric_mark_busy(connection);
         return;
     }
-    post_waiting(connection);
+    sender_post(connection);
     if (sender->burst < BURST_PROMPT_FRAMES)
         sender->burst++;
     sender->last_commit = clock_now();
@@ -159,12 +148,13 @@ void sender_attach(struct channel *channel, const void *buffer, size_t bytes, st
     struct sender *sender = &connection->sender;
     *region = (struct region){{[REGION_ATTACHMENT] = ++sender->attachments}};
     sender->reserved->attached_bytes = (uint32_t)bytes;
-    seal(sender, sender->reserved, RECORD_FRAME);
+    seal(connection, sender->reserved, RECORD_FRAME);
     if (!room_in_new_packet(connection))
         return;
     sender->waiting->prev->attachment = (void *)buffer;
     sender->waiting->prev->used = bytes;
-    post_waiting(connection);
+    sender->waiting->prev->frames = channel->frames_committed;
+    sender_post(connection);
     sender->last_commit = clock_now();
     fabric_harvest(connection->fabric); /* mostly the socket has taken it all */
 }
@@ -175,24 +165,8 @@ void sender_send_record(struct connection *connection, enum record_kind kind, co
     if (!record && !(record = room_in_new_packet(connection)))
         return;
     *record = (struct record){.pull = pull ? *pull : (struct pull){0}};
-    seal(&connection->sender, record, kind);
-    post_waiting(connection);
-}
-
-static bool has_left_the_host(struct connection *connection)
-{
-    struct sender *sender = &connection->sender;
-    if (sender->unconfirmed) {
-        if (clock_now() - sender->last_commit < CONFIRMATION_DELAY)
-            return false;
-        /* This also makes the provider write what it holds, until the socket is full. */
-        fabric_harvest(connection->fabric);
-        if (sender->posted || socket_has_unsent(connection->socket))
-            return false;
-    }
-    sender->unconfirmed = false;
-    sender->awaited_since = 0;
-    return true;
+    seal(connection, record, kind);
+    sender_post(connection);
 }
 
 bool sender_flush(struct channel *channel)
@@ -200,24 +174,21 @@ bool sender_flush(struct channel *channel)
     struct connection *connection = connection_of(channel);
     struct sender *sender = &connection->sender;
     sender->burst = 0;
-    post_waiting(connection);
-    if (holds_records(sender) || sender->failed || sender->awaited_since)
-        return false;
-    if (has_left_the_host(connection))
-        return true;
-    sender->awaited_since = clock_now();
-    fabric_mark_retrying(connection);
-    return false;
+    sender_post(connection);
+    return !holds_records(sender) && !sender->posted && !sender->failed;
 }
 
-void sender_serve(struct connection *connection)
+/* An adapter reports a send only after its acknowledgement, so only a socket can have any outstanding. */
+bool sender_is_acknowledged(struct channel *channel)
 {
+    struct connection *connection = connection_of(channel);
     struct sender *sender = &connection->sender;
-    post_waiting(connection);
-    if (!sender->awaited_since || !can_send(connection))
-        return;
-    if (has_left_the_host(connection))
-        connection->fabric->progressed = true;
-    else
-        fabric_mark_retrying(connection);
+    if (!socket_has_unacknowledged(connection->socket)) {
+        sender->awaited_since = 0;
+        return true;
+    }
+    if (!sender->awaited_since)
+        sender->awaited_since = clock_now();
+    fabric_mark_retrying(connection);
+    return false;
 }

@@ -7,8 +7,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/sockios.h>
+#include <linux/tcp.h>
 #include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
@@ -20,6 +20,7 @@
 
 /* A new descriptor is the lowest that was free, so the search need not go far past the used ones. */
 enum { UNUSED_DESCRIPTOR_LIMIT = 1024, SILENT_STRANGER_SECONDS = 3600 };
+enum { TCP_STATE_CLOSED = 7 }; /* TCP_CLOSE of <netinet/tcp.h>, which lacks the newer fields of tcp_info */
 
 static int find(const void *local, const void *remote, size_t length)
 {
@@ -79,11 +80,6 @@ static int queued_bytes(int socket, unsigned long queue)
     return socket >= 0 && ioctl(socket, queue, &bytes) == 0 ? bytes : 0;
 }
 
-bool socket_has_unsent(int socket)
-{
-    return queued_bytes(socket, SIOCOUTQNSD) > 0;
-}
-
 bool socket_has_unread(int socket)
 {
     return queued_bytes(socket, SIOCINQ) > 0;
@@ -94,6 +90,20 @@ static struct tcp_info describe(int socket)
     struct tcp_info info = {0};
     getsockopt(socket, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info});
     return info;
+}
+
+bool socket_has_unacknowledged(int socket)
+{
+    /* A reset empties the queue, but SIOCOUTQ would go on counting its bytes. */
+    struct tcp_info info = describe(socket);
+    return info.tcpi_state != TCP_STATE_CLOSED && (info.tcpi_unacked > 0 || info.tcpi_notsent_bytes > 0);
+}
+
+bool socket_has_lost_segments(int socket)
+{
+    /* A segment that the peer reports as a duplicate was sent again only because its answer was slow. */
+    struct tcp_info info = describe(socket);
+    return info.tcpi_rcv_ooopack > 0 || info.tcpi_total_retrans > info.tcpi_dsack_dups;
 }
 
 enum socket_health socket_health(int socket)

@@ -12,10 +12,12 @@ void socket_guard_listener(const void *address, size_t length);
 /* Finds a connection's socket and keeps it from the process's children. */
 int socket_adopt(const void *local, const void *remote, size_t length);
 
-/* Bytes that were handed to the kernel and have not left the host. They are lost if the process dies with
- * anything unread, since the kernel then resets the connection. */
-bool socket_has_unsent(int socket);
+/* Bytes that the kernel is still trying to get to the peer's host. After this process has ended it goes on
+ * trying, unless something was unread or arrives later: then it resets the connection and drops them. */
+bool socket_has_unacknowledged(int socket);
 bool socket_has_unread(int socket);
+/* Whether a segment has ever gone missing, in either direction. */
+bool socket_has_lost_segments(int socket);
 
 enum socket_health {
     SOCKET_SETTLED,    /* all is acknowledged */

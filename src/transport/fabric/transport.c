@@ -15,8 +15,7 @@
 
 enum { COMPLETION_BATCH = 16, EVENT_BATCH = 16 };
 
-/* Nothing signals that a socket has sent all, or that its bytes are acknowledged, so those are looked at now
- * and then. */
+/* Nothing signals that a socket's bytes are acknowledged, so that is looked at now and then. */
 #define SHORTEST_NAP (50 * MICROSECOND)
 #define LONGEST_NAP (10 * MILLISECOND)
 
@@ -102,7 +101,7 @@ static void serve_busy(struct fabric *fabric)
         connection->busyness = CONNECTION_IDLE;
         receiver_deliver(connection);
         copier_serve(connection);
-        sender_serve(connection);
+        sender_post(connection);
     }
 }
 

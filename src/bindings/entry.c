@@ -4,7 +4,7 @@
 
 int entry_raise(enum call call, struct object *target, int code)
 {
-    gate_enter(call_name(call));
+    gate_enter_concurrently(call_name(call));
     struct object *blamed = problem_take_blame();
     code = errhandler_raise(blamed ? blamed : target, call_name(call), code);
     gate_leave();

@@ -30,6 +30,12 @@ static ALWAYS_INLINE void entry_begin_gated(enum call call, const char *name)
     gate_enter(name);
 }
 
+static inline void entry_begin_concurrent(enum call call, const char *name)
+{
+    call_probe(call, CALL_BEFORE);
+    gate_enter_concurrently(name);
+}
+
 static inline void entry_begin_ungated(enum call call)
 {
     call_probe(call, CALL_BEFORE);

@@ -7,7 +7,11 @@ static const char caller[] = "a Fortran call";
 
 int MPIX_Private_to_integer(const void *handle)
 {
-    gate_enter(caller);
+    /* Any thread may use infos and error handlers at any time. */
+    if (object_from_handle(handle, OBJECT_INFO) || object_from_handle(handle, OBJECT_ERRHANDLER))
+        gate_enter_concurrently(caller);
+    else
+        gate_enter(caller);
     int integer = object_to_integer(handle);
     gate_leave();
     return integer;
@@ -15,10 +19,7 @@ int MPIX_Private_to_integer(const void *handle)
 
 void *MPIX_Private_from_integer(int integer)
 {
-    gate_enter(caller);
-    void *handle = object_from_integer(integer);
-    gate_leave();
-    return handle;
+    return object_from_integer(integer);
 }
 
 void MPIX_Private_adapt_op(MPI_Op op, op_invoker *invoker)

@@ -146,7 +146,7 @@ class Entry:
             if target and target.direction == "in":
                 self.before.append(f"target = object_from_handle({target.name}, OBJECT_{target.kind.struct.upper()});")
             return [*self.before, "code = entry_missing();"]
-        if not function.flags & {"anytime", "ungated", "urgent", "tool"}:
+        if not function.flags & {"anytime", "concurrent", "ungated", "urgent", "tool"}:
             self.before.append("REQUIRE(check_active());")
         # The target comes first, so that its handler hears of the other arguments.
         for parameter in sorted(function.parameters, key=lambda parameter: parameter is not target):
@@ -159,9 +159,14 @@ class Entry:
 def _statements(function: Function) -> list[str]:
     entry = Entry(function)
     call = f"CALL_{function.name}"
-    gate = "urgent" if "urgent" in function.flags else "ungated" if "ungated" in function.flags else "gated"
-    enter = f'entry_begin_{gate}({call}, "{function.name}");' if gate == "gated" else f"entry_begin_{gate}({call});"
-    end = "entry_end_gated" if gate == "gated" else "entry_end_ungated"
+    if "urgent" in function.flags:
+        enter, end = f"entry_begin_urgent({call});", "entry_end_ungated"
+    elif "ungated" in function.flags:
+        enter, end = f"entry_begin_ungated({call});", "entry_end_ungated"
+    elif function.flags & {"concurrent", "tool"}:
+        enter, end = f'entry_begin_concurrent({call}, "{function.name}");', "entry_end_gated"
+    else:
+        enter, end = f'entry_begin_gated({call}, "{function.name}");', "entry_end_gated"
     if "returns" in function.options and function.callee:
         return [enter, f"{function.return_type} result = {entry.call()};", f"{end}({call}, NULL, MPI_SUCCESS);",
                 "return result;"]

@@ -1,6 +1,7 @@
 #include "core/error/codes.h"
 
 #include "base/memory.h"
+#include "core/runtime/gate.h"
 #include "core/runtime/problem.h"
 
 #include <mpi.h>
@@ -166,11 +167,17 @@ static int unknown_code(int code)
 
 int error_get_class(int code, int *error_class)
 {
+    /* Programs ask this after every send, so the library's own codes need no gate. */
+    if (find_predefined(code)) {
+        *error_class = code;
+        return MPI_SUCCESS;
+    }
+    gate_enter_concurrently("MPI_Error_class");
     const struct added_error *error = find_added(code);
-    if (!error && !find_predefined(code))
-        return unknown_code(code);
-    *error_class = error ? error->error_class : code;
-    return MPI_SUCCESS;
+    if (error)
+        *error_class = error->error_class;
+    gate_leave();
+    return error ? MPI_SUCCESS : unknown_code(code);
 }
 
 int error_get_string(int code, char *string, int *length)

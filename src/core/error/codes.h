@@ -14,7 +14,9 @@ void error_remember(int code, const char *message);
 /* The value of the attribute MPI_LASTUSEDCODE. */
 extern int error_last_used;
 
+/* Any thread may call this one, also from outside the gate. */
 int error_get_class(int code, int *error_class);
+
 int error_get_string(int code, char *string, int *length);
 int error_add_class(int *error_class);
 int error_add_code(int error_class, int *code);

@@ -1,8 +1,9 @@
 /* The gate lets one thread at a time into the library. Every entry point passes it, and it nests.
  *
  * Below MPI_THREAD_MULTIPLE the application's thread only marks the gate as occupied, with a plain store. The
- * rare thread that must get in beside it (a quitter, the background progress thread) pays for both, with
- * membarrier. At MPI_THREAD_MULTIPLE it is a mutex, which a waiting thread gives up between polls. */
+ * rare thread that must get in beside it (a quitter, the background progress thread, the caller of a function
+ * that is always available) pays for both, with membarrier. At MPI_THREAD_MULTIPLE it is a mutex, which a
+ * waiting thread gives up between polls. */
 #pragma once
 
 #include "base/compiler.h"
@@ -18,6 +19,7 @@ struct gate {
 struct gate_visitor {
     unsigned depth;
     bool locked;
+    bool concurrent; /* it came in beside the application's thread, and leaves `occupied` to that one */
 };
 extern struct gate gate;
 extern THREAD_LOCAL struct gate_visitor gate_visitor;
@@ -46,9 +48,14 @@ static ALWAYS_INLINE void gate_leave(void)
         atomic_store_explicit(&gate.occupied, false, memory_order_release);
 }
 
+/* Like gate_enter, but for any thread at any thread level. Waits until the application's thread has left or
+ * gives way. Pair with gate_leave. */
+void gate_enter_concurrently(const char *call);
+
 /* Leaves the gate altogether, around a user's callback or a blocking system call. */
 struct gate_pause {
     unsigned depth;
+    bool concurrent;
     const char *call;
 };
 struct gate_pause gate_suspend(void);

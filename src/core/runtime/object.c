@@ -3,15 +3,24 @@
 #include "base/memory.h"
 
 #include <assert.h>
+#include <string.h>
 
 struct object *object_predefined[OBJECT_PREDEFINED_SLOTS];
 
-/* Integers are handed out only on demand, so that C programs never pay for them. */
-static struct slot {
+struct slot {
     struct object *object;
     int next_free; /* index + 1 */
-} * slots;
-static int slot_count, slot_capacity, first_free;
+};
+
+/* Integers are handed out only on demand, so that C programs never pay for them. Threads read the table from
+ * outside the gate, so one that was outgrown is kept. All of those together are smaller than the newest. */
+struct integer_table {
+    struct integer_table *outgrown;
+    int capacity;
+    struct slot slots[];
+};
+static _Atomic(struct integer_table *) table;
+static int slot_count, first_free;
 
 void object_predefine(struct object *object, enum object_kind kind, const void *handle)
 {
@@ -22,17 +31,26 @@ void object_predefine(struct object *object, enum object_kind kind, const void *
     object_predefined[value] = object;
 }
 
+static void grow_table(void)
+{
+    int capacity = slot_count ? 2 * slot_count : 64;
+    struct integer_table *larger = memory_zeroed(1, sizeof *larger + capacity * sizeof(struct slot));
+    larger->outgrown = table;
+    larger->capacity = capacity;
+    if (slot_count)
+        memcpy(larger->slots, table->slots, slot_count * sizeof(struct slot));
+    table = larger;
+}
+
 static int take_slot(void)
 {
     if (first_free) {
         int index = first_free - 1;
-        first_free = slots[index].next_free;
+        first_free = table->slots[index].next_free;
         return index;
     }
-    if (slot_count == slot_capacity) {
-        slot_capacity = slot_capacity ? 2 * slot_capacity : 64;
-        slots = memory_resize(slots, slot_capacity, sizeof *slots);
-    }
+    if (!table || slot_count == table->capacity)
+        grow_table();
     return slot_count++;
 }
 
@@ -43,7 +61,7 @@ int object_to_integer(const void *handle)
     struct object *object = (struct object *)handle;
     if (!object->integer) {
         int index = take_slot();
-        slots[index].object = object;
+        table->slots[index].object = object;
         object->integer = OBJECT_PREDEFINED_LIMIT + index;
     }
     return object->integer;
@@ -51,11 +69,11 @@ int object_to_integer(const void *handle)
 
 void *object_from_integer(int integer)
 {
-    if (integer < 0 || integer - OBJECT_PREDEFINED_LIMIT >= slot_count)
-        return NULL;
     if (integer < OBJECT_PREDEFINED_LIMIT)
-        return (void *)(uintptr_t)integer;
-    return slots[integer - OBJECT_PREDEFINED_LIMIT].object;
+        return integer < 0 ? NULL : (void *)(uintptr_t)integer;
+    const struct integer_table *current = table;
+    int index = integer - OBJECT_PREDEFINED_LIMIT;
+    return current && index < current->capacity ? current->slots[index].object : NULL;
 }
 
 void object_forget_integer(struct object *object)
@@ -64,7 +82,7 @@ void object_forget_integer(struct object *object)
         object_predefined[object->integer] = NULL;
     } else {
         int index = object->integer - OBJECT_PREDEFINED_LIMIT;
-        slots[index] = (struct slot){.next_free = first_free};
+        table->slots[index] = (struct slot){.next_free = first_free};
         first_free = index + 1;
     }
     object->integer = 0;

@@ -76,4 +76,5 @@ static inline void *object_handle(const struct object *object)
 /* The integer form of a handle, as MPI_Comm_toint and Fortran use it. Predefined and null handles keep their
  * value. */
 int object_to_integer(const void *handle);
+/* NULL if the integer names no object. Any thread may call it, also from outside the gate. */
 void *object_from_integer(int integer);

@@ -2,9 +2,9 @@
  * those of gfortran's defaults, and cannot be set to anything else. */
 #include "bindings/language.h"
 
+#include "core/datatype/datatype.h"
 #include "core/runtime/problem.h"
 
-#include <stdio.h>
 #include <string.h>
 
 int abi_get_info(struct info **info)
@@ -16,25 +16,46 @@ int abi_get_info(struct info **info)
     return MPI_SUCCESS;
 }
 
+struct datatype_key {
+    const char *key;
+    MPI_Datatype handle;
+};
+
+/* The answers come from the datatypes themselves, since bindings such as mpi4py compare the two. MPI_REAL2
+ * and MPI_COMPLEX4 are IEEE half precision, although gfortran has no such kind. */
 int abi_get_fortran_info(struct info **info)
 {
-    static const char *const sizes[][2] = {{"mpi_logical_size", "4"},
-                                           {"mpi_integer_size", "4"},
-                                           {"mpi_real_size", "4"},
-                                           {"mpi_double_precision_size", "8"}};
-    static const char *const types[] = {"logical1", "logical2",  "logical4",  "logical8",      "logical16",
-                                        "integer1", "integer2",  "integer4",  "integer8",      "integer16",
-                                        "real2",    "real4",     "real8",     "real16",        "complex4",
-                                        "complex8", "complex16", "complex32", "double_complex"};
+    static const struct datatype_key sizes[] = {{"mpi_logical_size", MPI_LOGICAL},
+                                                {"mpi_integer_size", MPI_INTEGER},
+                                                {"mpi_real_size", MPI_REAL},
+                                                {"mpi_double_precision_size", MPI_DOUBLE_PRECISION}};
+    static const struct datatype_key optional[] = {
+        {"mpi_logical1_supported", MPI_LOGICAL1},
+        {"mpi_logical2_supported", MPI_LOGICAL2},
+        {"mpi_logical4_supported", MPI_LOGICAL4},
+        {"mpi_logical8_supported", MPI_LOGICAL8},
+        {"mpi_logical16_supported", MPI_LOGICAL16},
+        {"mpi_integer1_supported", MPI_INTEGER1},
+        {"mpi_integer2_supported", MPI_INTEGER2},
+        {"mpi_integer4_supported", MPI_INTEGER4},
+        {"mpi_integer8_supported", MPI_INTEGER8},
+        {"mpi_integer16_supported", MPI_INTEGER16},
+        {"mpi_real2_supported", MPI_REAL2},
+        {"mpi_real4_supported", MPI_REAL4},
+        {"mpi_real8_supported", MPI_REAL8},
+        {"mpi_real16_supported", MPI_REAL16},
+        {"mpi_complex4_supported", MPI_COMPLEX4},
+        {"mpi_complex8_supported", MPI_COMPLEX8},
+        {"mpi_complex16_supported", MPI_COMPLEX16},
+        {"mpi_complex32_supported", MPI_COMPLEX32},
+        {"mpi_double_complex_supported", MPI_DOUBLE_COMPLEX},
+    };
     *info = info_new();
     for (size_t i = 0; i < array_length(sizes); i++)
-        info_put(*info, sizes[i][0], sizes[i][1]);
-    for (size_t i = 0; i < array_length(types); i++) {
-        char key[48];
-        snprintf(key, sizeof key, "mpi_%s_supported", types[i]);
-        info_put(*info, key,
-                 strcmp(types[i], "real2") == 0 || strcmp(types[i], "complex4") == 0 ? "false" : "true");
-    }
+        info_put_integer(*info, sizes[i].key, datatype_predefined(sizes[i].handle)->size);
+    for (size_t i = 0; i < array_length(optional); i++)
+        info_put(*info, optional[i].key,
+                 object_from_handle(optional[i].handle, OBJECT_DATATYPE) ? "true" : "false");
     return MPI_SUCCESS;
 }
 

@@ -6,11 +6,12 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <uthash.h>
 #include <utlist.h>
 
 struct loan {
     struct loan *next;
-    int keeper, rank;
+    int rank;
     struct descriptor *array;
     size_t count;
     char *copy, *original; /* the second is NULL if C only reads */
@@ -18,8 +19,16 @@ struct loan {
     int *comm;
 };
 
+/* A request or a window that has loans. */
+struct keeper {
+    int handle;
+    struct loan *loans;
+    UT_hash_handle hh;
+};
+
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct loan *kept;
+static struct keeper *keepers;
+static struct loan *forsaken; /* those of requests that were freed before they were complete */
 static atomic_bool any_kept;
 
 static size_t extent(const struct dimension *dimension)
@@ -108,42 +117,66 @@ void loans_return(struct scratch *scratch)
     }
 }
 
-void loans_hand_over(struct scratch *scratch, int keeper, int rank)
+static struct keeper *find_keeper(int handle)
 {
+    struct keeper *keeper;
+    HASH_FIND_INT(keepers, &handle, keeper);
+    return keeper;
+}
+
+void loans_hand_over(struct scratch *scratch, int handle, int rank)
+{
+    pthread_mutex_lock(&lock);
+    struct keeper *keeper = find_keeper(handle);
+    if (!keeper) {
+        keeper = memory_zeroed(1, sizeof *keeper);
+        keeper->handle = handle;
+        HASH_ADD_INT(keepers, handle, keeper);
+    }
     for (struct loan *loan; (loan = scratch->loans);) {
         scratch->loans = loan->next;
-        loan->keeper = keeper;
         loan->rank = rank;
-        pthread_mutex_lock(&lock);
-        LL_PREPEND(kept, loan);
-        any_kept = true;
-        pthread_mutex_unlock(&lock);
+        LL_PREPEND(keeper->loans, loan);
     }
+    any_kept = true;
+    pthread_mutex_unlock(&lock);
 }
 
 enum treatment { REFRESH, DELIVER, FINISH, FORSAKE };
 
-static void treat(int keeper, int rank, enum treatment treatment)
+static void treat_loans(struct keeper *keeper, int rank, enum treatment treatment)
 {
-    if (!any_kept)
-        return;
-    pthread_mutex_lock(&lock);
-    for (struct loan **link = &kept, *loan; (loan = *link);) {
-        bool is_meant = loan->keeper == keeper && (rank == MPI_ANY_SOURCE || rank == loan->rank);
+    for (struct loan **link = &keeper->loans, *loan; (loan = *link);) {
+        bool is_meant = rank == MPI_ANY_SOURCE || rank == loan->rank;
         if (is_meant && treatment == REFRESH && loan->array)
             copy_in(loan);
         else if (is_meant)
             copy_back(loan);
-        if (is_meant && treatment == FORSAKE)
-            loan->keeper = 0;
-        if (is_meant && treatment == FINISH) {
-            *link = loan->next;
-            destroy(loan);
-        } else {
+        if (!is_meant || treatment == REFRESH || treatment == DELIVER) {
             link = &loan->next;
+            continue;
         }
+        *link = loan->next;
+        if (treatment == FINISH)
+            destroy(loan);
+        else
+            LL_PREPEND(forsaken, loan);
     }
-    any_kept = kept != NULL;
+}
+
+static void treat(int handle, int rank, enum treatment treatment)
+{
+    if (!any_kept)
+        return;
+    pthread_mutex_lock(&lock);
+    struct keeper *keeper = find_keeper(handle);
+    if (keeper)
+        treat_loans(keeper, rank, treatment);
+    if (keeper && !keeper->loans) {
+        HASH_DEL(keepers, keeper);
+        free(keeper);
+    }
+    any_kept = keepers != NULL;
     pthread_mutex_unlock(&lock);
 }
 

@@ -26,9 +26,10 @@ struct descriptor {
 void *loan_section(struct scratch *scratch, const struct descriptor *array, bool is_written);
 MPI_Comm *loan_comm(struct scratch *scratch, int *comm);
 
-/* One of these two ends a call that may have made loans. `rank` is the target in a window. */
+/* One of these two ends a call that may have made loans. `handle` is the request or window that keeps them,
+ * and `rank` the target in a window. */
 void loans_return(struct scratch *scratch);
-void loans_hand_over(struct scratch *scratch, int keeper, int rank);
+void loans_hand_over(struct scratch *scratch, int handle, int rank);
 
 /* Copies in again, before a persistent request starts. */
 void loans_refresh(const int *requests, int count);

@@ -7,15 +7,26 @@
 
 #include <utlist.h>
 
-struct attribute {
+struct attribute_place {
+    struct attributes *list; /* NULL once the attribute is off the list */
     struct keyval *keyval;
+};
+
+struct attribute {
+    struct attribute_place place;
     struct attribute_value value;
     /* Its delete callback is running. It can still be read, and belongs to the call that runs the callback.
      */
     bool dying;
-    struct attributes *list; /* NULL once it is off the list */
-    struct attribute *prev, *next;
+    struct attribute *prev, *next; /* in the order of setting */
+    /* The next older one in the same place: a delete callback may set the key of the attribute that it
+     * deletes. */
+    struct attribute *shadowed;
+    UT_hash_handle hh;
 };
+
+/* The newest attribute of each place. */
+static struct attribute *by_place;
 
 static struct attribute_holder holders[OBJECT_FILE - OBJECT_COMM + 1];
 
@@ -48,40 +59,59 @@ MPI_Aint attribute_value_for_fortran(const struct attribute_value *value)
     return value->form == ATTRIBUTE_INTEGER ? value->integer : value->address;
 }
 
-static struct attribute *older(const struct attributes *list, const struct attribute *attribute)
+static struct attribute *find(struct attributes *list, struct keyval *keyval)
 {
-    return attribute == list->oldest ? NULL : attribute->prev;
+    struct attribute_place place = {list, keyval};
+    struct attribute *attribute;
+    HASH_FIND(hh, by_place, &place, sizeof place, attribute);
+    return attribute;
 }
 
-/* The newest attribute with this key; with no key, the newest that is not dying. */
-static struct attribute *find_newest(const struct attributes *list, const struct keyval *keyval)
+static struct attribute *newest_not_dying(const struct attributes *list)
 {
     struct attribute *attribute = list->oldest ? list->oldest->prev : NULL;
-    while (attribute && (keyval ? attribute->keyval != keyval : attribute->dying))
-        attribute = older(list, attribute);
+    while (attribute && attribute->dying)
+        attribute = attribute == list->oldest ? NULL : attribute->prev;
     return attribute;
 }
 
 static void append(struct attributes *list, struct keyval *keyval, struct attribute_value value)
 {
     struct attribute *attribute = memory_allocate(sizeof *attribute);
-    *attribute = (struct attribute){.keyval = keyval_retain(keyval), .value = value, .list = list};
+    *attribute = (struct attribute){.place = {list, keyval_retain(keyval)}, .value = value};
     DL_APPEND(list->oldest, attribute);
+    HASH_REPLACE(hh, by_place, place, sizeof attribute->place, attribute, attribute->shadowed);
+}
+
+static void take_off_list(struct attribute *attribute)
+{
+    struct attribute *newer = find(attribute->place.list, attribute->place.keyval);
+    if (newer == attribute) {
+        HASH_DEL(by_place, attribute);
+        if (attribute->shadowed)
+            HASH_ADD(hh, by_place, place, sizeof attribute->place, attribute->shadowed);
+    } else {
+        while (newer->shadowed != attribute)
+            newer = newer->shadowed;
+        newer->shadowed = attribute->shadowed;
+    }
+    DL_DELETE(attribute->place.list->oldest, attribute);
+    attribute->place.list = NULL;
 }
 
 static void destroy(struct attribute *attribute)
 {
-    if (attribute->list)
-        DL_DELETE(attribute->list->oldest, attribute);
-    keyval_release(attribute->keyval);
+    if (attribute->place.list)
+        take_off_list(attribute);
+    keyval_release(attribute->place.keyval);
     free(attribute);
 }
 
 /* Runs the delete callback. If that fails, the attribute stays unless `regardless`. */
 static int erase(void *object, struct attribute *attribute, bool regardless)
 {
-    const struct keyval_callbacks *callbacks = &attribute->keyval->callbacks;
-    int key = attribute->keyval->key, code = MPI_SUCCESS;
+    const struct keyval_callbacks *callbacks = &attribute->place.keyval->callbacks;
+    int key = attribute->place.keyval->key, code = MPI_SUCCESS;
     if (callbacks->erase) {
         void *handle = object_handle(object);
         attribute->dying = true;
@@ -90,19 +120,19 @@ static int erase(void *object, struct attribute *attribute, bool regardless)
         gate_resume(pause);
         attribute->dying = false;
     }
-    if (!code || regardless || !attribute->list)
+    if (!code || regardless || !attribute->place.list)
         destroy(attribute);
     return code ? problem(code, "the delete callback of keyval %d returned %d", key, code) : MPI_SUCCESS;
 }
 
-static int erase_key(void *object, const struct keyval *keyval)
+static int erase_key(void *object, struct keyval *keyval)
 {
-    struct attribute *attribute = find_newest(list_of(object), keyval);
+    struct attribute *attribute = find(list_of(object), keyval);
     while (attribute && !attribute->dying) {
         int error = erase(object, attribute, false);
         if (error)
             return error;
-        attribute = find_newest(list_of(object), keyval); /* the callback may have set it again */
+        attribute = find(list_of(object), keyval); /* the callback may have set it again */
     }
     return MPI_SUCCESS;
 }
@@ -132,7 +162,7 @@ int attribute_find(void *object, int key, struct attribute_value **value)
     int error = keyval_find(kind_of(object), key, &keyval);
     if (error)
         return error;
-    struct attribute *attribute = find_newest(list_of(object), keyval);
+    struct attribute *attribute = find(list_of(object), keyval);
     *value = attribute ? &attribute->value : NULL;
     return MPI_SUCCESS;
 }
@@ -163,14 +193,14 @@ int attribute_delete(void *object, int key)
     int error = keyval_find(kind_of(object), key, &keyval);
     if (error)
         return error;
-    struct attribute *attribute = find_newest(list_of(object), keyval);
+    struct attribute *attribute = find(list_of(object), keyval);
     return attribute && !attribute->dying ? erase(object, attribute, false) : MPI_SUCCESS;
 }
 
 static int copy_key(void *object, void *duplicate, struct keyval *keyval)
 {
     const struct keyval_callbacks *callbacks = &keyval->callbacks;
-    struct attribute *attribute = find_newest(list_of(object), keyval);
+    struct attribute *attribute = find(list_of(object), keyval);
     if (!attribute || attribute->dying || !callbacks->copy)
         return MPI_SUCCESS;
     struct attribute_value copy = attribute->value;
@@ -194,13 +224,14 @@ int attributes_copy(void *object, void *duplicate)
     struct attributes keys = {0};
     struct attribute *attribute;
     DL_FOREACH (list_of(object)->oldest, attribute)
-        append(&keys, attribute->keyval, attribute->value);
+        append(&keys, attribute->place.keyval, attribute->value);
     int code = MPI_SUCCESS;
     DL_FOREACH (keys.oldest, attribute) {
-        code = copy_key(object, duplicate, attribute->keyval);
+        code = copy_key(object, duplicate, attribute->place.keyval);
         if (code) {
             attributes_delete_regardless(duplicate);
-            problem_explain(code, "the copy callback of keyval %d returned %d", attribute->keyval->key, code);
+            problem_explain(code, "the copy callback of keyval %d returned %d", attribute->place.keyval->key,
+                            code);
             break;
         }
     }
@@ -211,7 +242,7 @@ int attributes_copy(void *object, void *duplicate)
 int attributes_delete_all(void *object)
 {
     int error = MPI_SUCCESS;
-    for (struct attribute *attribute; !error && (attribute = find_newest(list_of(object), NULL));)
+    for (struct attribute *attribute; !error && (attribute = newest_not_dying(list_of(object)));)
         error = erase(object, attribute, false);
     return error;
 }
@@ -219,8 +250,8 @@ int attributes_delete_all(void *object)
 int attributes_delete_regardless(void *object)
 {
     int first_error = MPI_SUCCESS, first_key = MPI_KEYVAL_INVALID;
-    for (struct attribute *attribute; (attribute = find_newest(list_of(object), NULL));) {
-        int key = attribute->keyval->key, error = erase(object, attribute, true);
+    for (struct attribute *attribute; (attribute = newest_not_dying(list_of(object)));) {
+        int key = attribute->place.keyval->key, error = erase(object, attribute, true);
         if (error && !first_error) {
             first_error = error;
             first_key = key;
@@ -235,9 +266,8 @@ void attributes_discard(struct attributes *attributes)
 {
     struct attribute *attribute, *next;
     DL_FOREACH_SAFE (attributes->oldest, attribute, next) {
-        attribute->list = NULL;
+        take_off_list(attribute);
         if (!attribute->dying)
             destroy(attribute);
     }
-    attributes->oldest = NULL;
 }

@@ -115,8 +115,10 @@ struct added_error {
 
 enum { FIRST_ADDED = MPIX_ERR_REVOKED + 1 };
 static struct added_error *added;
-static int added_capacity;
-static int first_vacancy = FIRST_ADDED; /* no slot below it is free */
+static int added_count, added_capacity; /* of slots, free ones included */
+/* The numbers of the free slots, as a binary heap with the lowest on top. That one is reused first, which
+ * keeps MPI_LASTUSEDCODE low. */
+static int *vacancies, vacancy_count;
 int error_last_used = FIRST_ADDED - 1;
 
 static _Thread_local struct {
@@ -197,16 +199,43 @@ int error_get_string(int code, char *string, int *length)
     return MPI_SUCCESS;
 }
 
+static void push_vacancy(int code)
+{
+    int place = vacancy_count++;
+    for (; place > 0 && vacancies[(place - 1) / 2] > code; place = (place - 1) / 2)
+        vacancies[place] = vacancies[(place - 1) / 2];
+    vacancies[place] = code;
+}
+
+static int pop_vacancy(void)
+{
+    int lowest = vacancies[0], moved = vacancies[--vacancy_count], place = 0;
+    for (int child = 1; child < vacancy_count; child = 2 * place + 1) {
+        if (child + 1 < vacancy_count && vacancies[child + 1] < vacancies[child])
+            child++;
+        if (moved < vacancies[child])
+            break;
+        vacancies[place] = vacancies[child];
+        place = child;
+    }
+    vacancies[place] = moved;
+    return lowest;
+}
+
+static int append_slot(void)
+{
+    if (added_count == added_capacity) {
+        added_capacity = 2 * added_capacity + 16;
+        added = memory_resize(added, added_capacity, sizeof *added);
+        vacancies = memory_resize(vacancies, added_capacity, sizeof *vacancies);
+    }
+    return FIRST_ADDED + added_count++;
+}
+
 /* With no class, the new number is a class itself. */
 static int add_error(int error_class)
 {
-    while (find_added(first_vacancy))
-        first_vacancy++;
-    int code = first_vacancy;
-    if (code - FIRST_ADDED == added_capacity) {
-        added_capacity = 2 * added_capacity + 16;
-        added = memory_resize(added, added_capacity, sizeof *added);
-    }
+    int code = vacancy_count ? pop_vacancy() : append_slot();
     added[code - FIRST_ADDED] = (struct added_error){.error_class = error_class ? error_class : code};
     if (code > error_last_used)
         error_last_used = code;
@@ -255,8 +284,7 @@ static int remove_error(int code, const char *argument)
     if (parent && parent != error)
         parent->codes--;
     error->error_class = 0;
-    if (code < first_vacancy)
-        first_vacancy = code;
+    push_vacancy(code);
     while (error_last_used >= FIRST_ADDED && !find_added(error_last_used))
         error_last_used--;
     return MPI_SUCCESS;

@@ -9,6 +9,15 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <uthash.h>
+#include <utlist.h>
+
+struct info_pair {
+    char *key, *value;
+    uint64_t serial; /* grows along the list */
+    struct info_pair *prev, *next;
+    UT_hash_handle hh;
+};
 
 struct info *info_new(void)
 {
@@ -25,18 +34,25 @@ static char *copy_value(const char *value)
 
 static void append(struct info *info, const char *key, const char *value)
 {
-    if (info->count == info->capacity) {
-        info->capacity = 2 * info->capacity + 4;
-        info->pairs = memory_resize(info->pairs, info->capacity, sizeof *info->pairs);
-    }
-    info->pairs[info->count++] = (struct info_pair){memory_copy_string(key), copy_value(value)};
+    struct info_pair *pair = memory_allocate(sizeof *pair);
+    *pair = (struct info_pair){
+        .key = memory_copy_string(key), .value = copy_value(value), .serial = info->appended++};
+    HASH_ADD_KEYPTR(hh, info->table, pair->key, strlen(pair->key), pair);
+    DL_APPEND(info->oldest, pair);
+}
+
+static void free_pair(struct info_pair *pair)
+{
+    free(pair->key);
+    free(pair->value);
+    free(pair);
 }
 
 struct info *info_copy(const struct info *info)
 {
     struct info *copy = info_new();
-    for (int i = 0; info && i < info->count; i++)
-        append(copy, info->pairs[i].key, info->pairs[i].value);
+    for (const struct info_pair *pair = info ? info->oldest : NULL; pair; pair = pair->next)
+        append(copy, pair->key, pair->value);
     return copy;
 }
 
@@ -44,21 +60,20 @@ void info_destroy(struct info *info)
 {
     if (!info)
         return;
-    for (int i = 0; i < info->count; i++) {
-        free(info->pairs[i].key);
-        free(info->pairs[i].value);
-    }
-    free(info->pairs);
+    HASH_CLEAR(hh, info->table);
+    struct info_pair *pair, *next;
+    DL_FOREACH_SAFE (info->oldest, pair, next)
+        free_pair(pair);
     object_destroy(&info->object);
     free(info);
 }
 
 static struct info_pair *find_pair(const struct info *info, const char *key)
 {
-    for (int i = 0; info && i < info->count; i++)
-        if (strcmp(info->pairs[i].key, key) == 0)
-            return &info->pairs[i];
-    return NULL;
+    struct info_pair *pair = NULL;
+    if (info)
+        HASH_FIND_STR(info->table, key, pair);
+    return pair;
 }
 
 void info_put(struct info *info, const char *key, const char *value)
@@ -82,10 +97,10 @@ void info_put_integer(struct info *info, const char *key, long long value)
 
 void info_update(struct info *info, const struct info *changes)
 {
-    for (int i = 0; i < info->count; i++) {
-        const char *value = info_find(changes, info->pairs[i].key);
+    for (const struct info_pair *pair = info->oldest; pair; pair = pair->next) {
+        const char *value = info_find(changes, pair->key);
         if (value)
-            info_put(info, info->pairs[i].key, value);
+            info_put(info, pair->key, value);
     }
 }
 
@@ -187,10 +202,13 @@ int info_delete(struct info *info, const char *key)
     struct info_pair *pair = find_pair(info, key);
     if (!pair)
         return problem(MPI_ERR_INFO_NOKEY, "key is \"%s\", which is not set", key);
-    free(pair->key);
-    free(pair->value);
-    info->count--;
-    memmove(pair, pair + 1, (info->pairs + info->count - pair) * sizeof *pair);
+    if (pair == info->cursor)
+        info->cursor = pair->next;
+    else if (info->cursor && pair->serial < info->cursor->serial)
+        info->cursor_index--;
+    HASH_DEL(info->table, pair);
+    DL_DELETE(info->oldest, pair);
+    free_pair(pair);
     return MPI_SUCCESS;
 }
 
@@ -237,17 +255,32 @@ int info_get_nkeys(struct info *info, int *count)
 {
     int error = check_exists(info);
     if (!error)
-        *count = info->count;
+        *count = (int)HASH_COUNT(info->table);
     return error;
+}
+
+/* Walks from the nearest of the two ends and the cursor, so that going through all keys takes linear time. */
+static const struct info_pair *move_cursor(struct info *info, int index, int count)
+{
+    int nearer_end = index < count / 2 ? 0 : count - 1;
+    if (!info->cursor || abs(index - nearer_end) < abs(index - info->cursor_index)) {
+        info->cursor = nearer_end == 0 ? info->oldest : info->oldest->prev;
+        info->cursor_index = nearer_end;
+    }
+    for (; info->cursor_index < index; info->cursor_index++)
+        info->cursor = info->cursor->next;
+    for (; info->cursor_index > index; info->cursor_index--)
+        info->cursor = info->cursor->prev;
+    return info->cursor;
 }
 
 int info_get_nthkey(struct info *info, int index, char *key)
 {
-    int error = check_exists(info);
+    int count = 0, error = info_get_nkeys(info, &count);
     if (error)
         return error;
-    if (index < 0 || index >= info->count)
-        return problem(MPI_ERR_ARG, "n is %d, but the info has %d keys", index, info->count);
-    snprintf(key, MPI_MAX_INFO_KEY, "%s", info->pairs[index].key);
+    if (index < 0 || index >= count)
+        return problem(MPI_ERR_ARG, "n is %d, but the info has %d keys", index, count);
+    snprintf(key, MPI_MAX_INFO_KEY, "%s", move_cursor(info, index, count)->key);
     return MPI_SUCCESS;
 }

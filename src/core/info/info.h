@@ -8,14 +8,13 @@
 
 #include <mpi.h>
 
-struct info_pair {
-    char *key, *value;
-};
-
 struct info {
     struct object object;
-    int count, capacity;
-    struct info_pair *pairs;
+    struct info_pair *table;  /* the pairs by key */
+    struct info_pair *oldest; /* and in the order in which their keys were first set */
+    uint64_t appended;
+    struct info_pair *cursor; /* where MPI_Info_get_nthkey looked last, or NULL */
+    int cursor_index;
 };
 
 struct info *info_new(void);

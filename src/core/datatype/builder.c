@@ -1,8 +1,10 @@
 #include "core/datatype/builder.h"
 
+#include "base/limit.h"
 #include "base/memory.h"
 #include "core/runtime/problem.h"
 
+#include <errno.h>
 #include <stdlib.h>
 
 struct builder builder_start(void)
@@ -23,7 +25,8 @@ void *builder_allocate(struct builder *builder, size_t head, size_t count, size_
     if (!__builtin_mul_overflow(count, size, &bytes) && bytes < PTRDIFF_MAX / 2)
         piece = calloc(1, sizeof *piece + head + bytes);
     if (!piece) {
-        builder->error = problem(MPI_ERR_NO_MEM, "there is no memory for a datatype of %zu parts", count);
+        builder->error = problem(MPI_ERR_NO_MEM, "there is no memory for a datatype of %zu parts: %s", count,
+                                 limit_explain(ENOMEM, LIMIT_MEMORY, bytes).text);
         return NULL;
     }
     piece->next = builder->datatype->pieces;

@@ -5,15 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* As well aligned as any compiler option makes a common block. */
-_Alignas(64) struct special_addresses exeunt_addresses_;
-_Alignas(64) struct special_arguments exeunt_arguments_;
-
-EXPORTED MPI_Fint *MPI_F_STATUS_IGNORE = (MPI_Fint *)&exeunt_addresses_.status_ignore;
-EXPORTED MPI_Fint *MPI_F_STATUSES_IGNORE = (MPI_Fint *)&exeunt_addresses_.statuses_ignore;
-EXPORTED MPI_F08_status *MPI_F08_STATUS_IGNORE = &exeunt_addresses_.status_ignore;
-EXPORTED MPI_F08_status *MPI_F08_STATUSES_IGNORE = &exeunt_addresses_.statuses_ignore;
-
 struct block {
     struct block *next;
     void *room[];

@@ -12,6 +12,11 @@ target_link_options(mpi_abi PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOUR
 set_target_properties(mpi_abi PROPERTIES SOVERSION 1 LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 install(TARGETS mpi_abi LIBRARY DESTINATION lib)
 
+set(EXEUNT_CALL_RECORD "" CACHE FILEPATH "For tests: the file in which the library marks each function that is called")
+if(EXEUNT_CALL_RECORD)
+  target_compile_definitions(mpi_abi PRIVATE CALL_RECORD="${EXEUNT_CALL_RECORD}")
+endif()
+
 if(EXEUNT_FORTRAN)
   add_subdirectory(fortran)
 endif()

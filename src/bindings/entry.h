@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/call.h"
+#include "bindings/call_record.h"
 #include "bindings/check.h"
 #include "core/runtime/counts.h"
 #include "core/runtime/gate.h"
@@ -24,27 +25,33 @@ _Static_assert(sizeof(MPI_Aint) == sizeof(MPI_Count), "addresses and counts shar
 COLD int entry_raise(enum call call, struct object *target, int code);
 COLD int entry_missing(void);
 
+static ALWAYS_INLINE void entry_announce(enum call call)
+{
+    call_record_mark(call);
+    call_probe(call, CALL_BEFORE);
+}
+
 static ALWAYS_INLINE void entry_begin_gated(enum call call, const char *name)
 {
-    call_probe(call, CALL_BEFORE);
+    entry_announce(call);
     gate_enter(name);
 }
 
 static inline void entry_begin_concurrent(enum call call, const char *name)
 {
-    call_probe(call, CALL_BEFORE);
+    entry_announce(call);
     gate_enter_concurrently(name);
 }
 
 static inline void entry_begin_ungated(enum call call)
 {
-    call_probe(call, CALL_BEFORE);
+    entry_announce(call);
     gate_park_if_seized();
 }
 
 static inline void entry_begin_urgent(enum call call)
 {
-    call_probe(call, CALL_BEFORE);
+    entry_announce(call);
 }
 
 static inline int entry_end_ungated(enum call call, struct object *target, int code)

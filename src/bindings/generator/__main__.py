@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from . import entry, fortran_constants, fortran_entry, fortran_modules, listings
+from . import coverage, entry, fortran_constants, fortran_entry, fortran_modules, listings
 from .table import Chapter, TableError, read_table
 
 TABLE = Path(__file__).resolve().parent.parent / "api"
@@ -30,12 +30,27 @@ def write_fortran(build: Path, chapters: list[Chapter]) -> None:
     write(build / "generated/fortran/entry_points.c", fortran_entry.source(chapters))
 
 
+def check_calls(record: Path, chapters: list[Chapter]) -> None:
+    names = listings.call_names(chapters)
+    try:
+        marks = record.read_bytes()
+    except OSError as error:
+        sys.exit(f"cannot read the record of calls: {error}")
+    if len(marks) != len(names):
+        sys.exit(f"{record} has {len(marks)} bytes, but the API table has {len(names)} functions")
+    if uncalled := [name for name, mark in zip(names, marks) if not mark]:
+        sys.exit(f"no test called {len(uncalled)} of the {len(names)} functions: {' '.join(uncalled)}")
+    print(f"the tests called all {len(names)} functions")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="generator", description="Writes the bindings from the API table.")
     parser.add_argument("--table", type=Path, default=TABLE, help="the folder of the table")
     parser.add_argument("--c", type=Path, metavar="BUILD", help="write the C bindings into this build folder")
     parser.add_argument("--fortran", type=Path, metavar="BUILD", help="write the Fortran bindings there")
     parser.add_argument("--coverage", action="store_true", help="print the coverage page")
+    parser.add_argument("--check-calls", type=Path, metavar="RECORD",
+                        help="fail unless this record of calls (see call_record.h) has every function")
     arguments = parser.parse_args()
     try:
         chapters = read_table(arguments.table)
@@ -49,7 +64,9 @@ def main() -> None:
     if arguments.fortran:
         write_fortran(arguments.fortran, chapters)
     if arguments.coverage:
-        print(listings.coverage_page(chapters), end="")
+        print(coverage.page(chapters, arguments.table), end="")
+    if arguments.check_calls:
+        check_calls(arguments.check_calls, chapters)
 
 
 if __name__ == "__main__":

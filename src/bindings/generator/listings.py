@@ -1,8 +1,6 @@
-"""Writes what lists every function: the prototypes, the names for fault injection, and the coverage page."""
+"""Writes what lists every function: the prototypes, and the names for fault injection."""
 
-import textwrap
-
-from .table import Chapter, Function
+from .table import Chapter
 
 HANDLES = ("Comm", "Errhandler", "File", "Group", "Info", "Message", "Op", "Request", "Session", "Type", "Win")
 
@@ -24,29 +22,12 @@ def prototypes(chapters: list[Chapter]) -> str:
     return "\n".join([*lines, "", "#endif", ""])
 
 
+def call_names(chapters: list[Chapter]) -> list[str]:
+    """In the order of C's enum call."""
+    return sorted(function.name for chapter in chapters for function in chapter.functions)
+
+
 def call_list(chapters: list[Chapter]) -> str:
-    names = sorted(function.name for chapter in chapters for function in chapter.functions)
+    names = call_names(chapters)
     return (f"#pragma once\n\n#define CALL_NAME_SIZE {max(map(len, names)) + 1}\n#define EACH_CALL(X)"
             + "".join(f" \\\n    X({name})" for name in names) + "\n")
-
-
-def _names(functions: list[Function]) -> str:
-    return textwrap.fill(", ".join(f"`{name}`" for name in sorted(function.name for function in functions)), 120)
-
-
-def coverage_page(chapters: list[Chapter]) -> str:
-    functions = [function for chapter in chapters for function in chapter.functions]
-    standard = [function for function in functions if function.name.startswith("MPI_")]
-    extensions = [function for function in functions if function.name.startswith("MPIX_")]
-    missing = [function for function in functions if not function.callee]
-    lines = [
-        "# Coverage of the standard", "",
-        "<!-- Generated from src/bindings/api by `./dev coverage`. -->", "",
-        f"Exeunt implements {sum(bool(f.callee) for f in standard)} of the {len(standard)} C functions of the MPI 5.0 "
-        f"standard ABI, and {sum(bool(f.callee) for f in extensions)} `MPIX_` extensions.",
-        "A missing function links, and raises `MPI_ERR_UNSUPPORTED_OPERATION` with its name.", "",
-        "## Missing", "", _names(missing) or "Nothing is missing.", "", "## Implemented"]
-    for chapter in chapters:
-        if implemented := [function for function in chapter.functions if function.callee]:
-            lines += ["", f"### {chapter.title}", "", _names(implemented)]
-    return "\n".join(lines) + "\n"

@@ -7,7 +7,8 @@ from typing import Iterator
 
 from .kinds import Family, Kind, find_kind
 
-FLAGS = {"large", "wide", "collective", "anytime", "concurrent", "ungated", "urgent", "tool", "variadic"}
+FLAGS = {"large", "wide", "collective", "anytime", "concurrent", "ungated", "urgent", "tool", "variadic", "inert",
+         "refuses"}
 OPTIONS = {"on", "returns"}
 HEADING = re.compile(r"(MPIX?_\w+)([\w =]*?)(?: *-> *(\w+)(?:\((.*)\))?)?")
 PARAMETER = re.compile(r"(raw )?(?:(out|inout|free|take) )?(\w+)(?::(\w+))?(?:\[(\w*)\])?(\?)?")

@@ -22,7 +22,7 @@ def positive(text: str) -> int:
 def pattern(text: str) -> str:
     try:
         return re.compile(text).pattern
-    except re.error as error:
+    except (re.error, RecursionError, OverflowError) as error:
         raise argparse.ArgumentTypeError(str(error)) from None
 
 
@@ -98,6 +98,9 @@ def main() -> int:
     except (ScenarioError, events.LogError, OSError) as error:
         about = f"{given.target}: " if given.command == "explore" else ""
         print(f"mpiscenario: {about}{error}", file=sys.stderr)
+        return 2
+    except MemoryError:
+        print("mpiscenario: out of memory; a log needs about ten times its size", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         return 130

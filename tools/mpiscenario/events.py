@@ -1,11 +1,19 @@
 """Reads an event log of mpiexec or of the simulator. docs/faults.md describes the format."""
 
+import io
 import json
+import os
+import stat
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO, Iterator
+
+from .files import MIB, LimitError, check_size, open_for_reading
 
 VERSION = 1
+LONGEST_LINE = 16 * MIB
+LONGEST_STREAM = 256 * MIB
+MOST_BLANK_LINES = 100_000
 Process = tuple[int, int]
 
 
@@ -31,26 +39,57 @@ def _event(line: bytes) -> Event:
     fields = json.loads(line)
     if not abs(fields["time"]) < 1e12:
         raise ValueError("time out of range")
-    process = (fields.get("world", 0), fields["rank"]) if "rank" in fields else None
+    process = _process((fields.get("world", 0), fields["rank"])) if "rank" in fields else None
     return Event(float(fields["time"]), str(fields["event"]), _process(process), _process(fields.get("subject")),
                  _process(fields.get("from")), fields)
 
 
+def _read_stream(file: BinaryIO, path: Path) -> BinaryIO:
+    """All of a pipe or a device. Parsing it as it comes would take minutes to reach the limit."""
+    content = io.BytesIO()
+    while block := file.read(MIB):
+        content.write(block)
+        if content.tell() > LONGEST_STREAM:
+            raise LimitError(path, f"a log from a pipe or a device may have at most {LONGEST_STREAM // MIB} MiB")
+    content.seek(0)
+    return content
+
+
+def _lines(path: Path) -> Iterator[tuple[int, bytes]]:
+    """Those that are not blank, with their numbers."""
+    with open_for_reading(path) as file:
+        status = os.fstat(file.fileno())
+        check_size(path, status.st_size)
+        content = file if stat.S_ISREG(status.st_mode) else _read_stream(file, path)
+        blank_lines = 0
+        for number, line in enumerate(iter(lambda: content.readline(LONGEST_LINE + 1), b""), 1):
+            if len(line) > LONGEST_LINE:
+                raise LimitError(path, f"a line may have at most {LONGEST_LINE // MIB} MiB, and line {number} has more")
+            if line.strip():
+                yield number, line
+            elif (blank_lines := blank_lines + 1) > MOST_BLANK_LINES:
+                raise LimitError(path, f"a log may have at most {MOST_BLANK_LINES:,} blank lines")
+
+
+def _events(path: Path) -> Iterator[Event]:
+    """A last line that a kill has cut short is passed over."""
+    for index, (number, line) in enumerate(_lines(path)):
+        try:
+            yield _event(line)
+        except (ValueError, LookupError, TypeError, OverflowError, RecursionError):
+            if line.endswith(b"\n") or index == 0:
+                raise LogError(f"{path}:{number}: this line is no event") from None
+
+
 def read(path: Path) -> list[Event]:
-    """In the order of time. A last line that a kill has cut short is passed over."""
-    events: list[Event] = []
-    with open(path, "rb") as file:
-        for number, line in enumerate(file, 1):
-            try:
-                events += [_event(line)] if line.strip() else []
-            except (ValueError, LookupError, TypeError, OverflowError, RecursionError):
-                if line.endswith(b"\n") or not events:
-                    raise LogError(f"{path}:{number}: this line is no event") from None
-    if not events or events[0].fields.get("format") != "exeunt-events":
+    """In the order of time."""
+    events = _events(path)
+    header = next(events, None)
+    if not header or header.fields.get("format") != "exeunt-events":
         raise LogError(f"{path}: this is no event log of mpiexec --events")
-    if events[0].fields.get("version") != VERSION:
-        raise LogError(f"{path}: the log has version {events[0].fields.get('version')}; this release reads {VERSION}")
-    return sorted(events[1:], key=lambda event: event.time)
+    if header.fields.get("version") != VERSION:
+        raise LogError(f"{path}: the log has version {header.fields.get('version')}; this release reads {VERSION}")
+    return sorted(events, key=lambda event: event.time)
 
 
 def failed_ranks(events: list[Event]) -> list[int]:

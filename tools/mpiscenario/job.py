@@ -12,6 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Mapping, Sequence
 
+from .files import read_tail, read_text
+
 MARK = "MPISCENARIO_JOB"
 
 
@@ -74,11 +76,11 @@ class Job:
 
     @property
     def stdout(self) -> str:
-        return (self._scratch / "stdout").read_bytes().decode(errors="replace")
+        return read_text(self._scratch / "stdout", newline="")
 
     @property
     def stderr(self) -> str:
-        return (self._scratch / "stderr").read_bytes().decode(errors="replace")
+        return read_text(self._scratch / "stderr", newline="")
 
     def processes(self) -> list[int]:
         """The live processes of the job."""
@@ -147,5 +149,5 @@ class Job:
         shutil.rmtree(self._scratch, ignore_errors=True)
 
     def _report(self, problem: str) -> str:
-        return (f"{' '.join(self.command)} {problem}\n"
-                f"--- stdout\n{self.stdout[-4000:]}\n--- stderr\n{self.stderr[-4000:]}")
+        stdout, stderr = (read_tail(self._scratch / name, 4000) for name in ("stdout", "stderr"))
+        return f"{' '.join(self.command)} {problem}\n--- stdout\n{stdout}\n--- stderr\n{stderr}"

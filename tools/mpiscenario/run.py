@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from xml.etree import ElementTree
 
+from .events import LogError
 from .scenario import SUFFIX, ScenarioError, load
 from .stage import Stage
 
@@ -26,7 +27,7 @@ def run_file(path: Path) -> Result:
         with Stage(load(path), path.parent) as stage:
             report = stage.judge()
         kind = "failure" if report else "passed"
-    except ScenarioError as error:
+    except (ScenarioError, LogError, OSError) as error:
         kind, report = "error", f"{path}: {error}"
     return Result(path, kind, report, time.monotonic() - began)
 

@@ -1,6 +1,7 @@
 """Reads and writes scenario files. docs/scenarios.md describes the format."""
 
 import difflib
+import io
 import json
 import re
 import tomllib
@@ -9,9 +10,17 @@ from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, TypeVar, get_args, get_origin
 
+from .files import MIB, open_for_reading
+
 VERSION = 1
 SUFFIX = ".scenario.toml"
-LARGEST_FILE = 1 << 20
+LARGEST_FILE = MIB
+MOST_KEY_PARTS = 8
+LONGEST_WORD = 1000
+# Each of these matches also where its end is missing, so that no text is searched twice.
+STRINGS_AND_COMMENTS = re.compile("|".join([
+    r'"""(?:[^"\\]|\\.|"(?!""))*+"{0,5}', r"'''(?:[^']|'(?!''))*+'{0,5}",
+    r'"(?:[^"\\\n]|\\.)*+"?', r"'[^'\n]*+'?", r"#[^\n]*+"]), re.DOTALL)
 UNITS = {"": 1.0, "ms": 1e-3, "s": 1.0, "m": 60.0, "min": 60.0, "h": 3600.0}
 TYPE_NAMES = {int: "a whole number", str: "a string", bool: "true or false", list[str]: "a list of strings",
               list[int]: "a list of whole numbers", dict[str, str]: "a table of strings", float: "a number"}
@@ -54,9 +63,9 @@ class Scenario:
 
 
 def seconds(duration: str | float) -> float:
-    match = re.fullmatch(r" *(\d+\.?\d*|\.\d+) *([a-z]*) *", str(duration).lower())
+    match = re.fullmatch(r" *+(\d++\.?\d*+|\.\d++) *+([a-z]*+) *", str(duration).lower())
     if not match or match[2] not in UNITS or not 0 < float(match[1]) * UNITS[match[2]] <= 1e6:
-        raise ScenarioError(f"{duration!r} is not a time such as '30s' or '500ms', of at most a million seconds")
+        raise ScenarioError(f"{duration!r:.80} is not a time such as '30s' or '500ms', of at most a million seconds")
     return float(match[1]) * UNITS[match[2]]
 
 
@@ -86,7 +95,7 @@ def _read_table(kind: type[Table], table: dict[str, Any], prefix: str = "") -> T
         if key not in types:
             is_misplaced = key in {each.name for each in fields(Scenario if prefix else Expectations)}
             advice = f"it belongs {'above' if prefix else 'below'} [expect]" if is_misplaced else ""
-            raise ScenarioError(f"unknown key {prefix + key!r}; {advice or _suggestion(key, list(types))}")
+            raise ScenarioError(f"unknown key {prefix + key!r:.80}; {advice or _suggestion(key, list(types))}")
         if key == "expect" and isinstance(value, dict):
             table[key] = _read_table(Expectations, value, "expect.")
         elif not any(_fits(value, each) for each in _alternatives(types[key])):
@@ -111,18 +120,28 @@ def check(scenario: Scenario) -> Scenario:
     for pattern in expect.ignore:
         try:
             re.compile(pattern)
-        except re.error as error:
-            raise ScenarioError(f"expect.ignore has {pattern!r}, which is no regular expression: {error}") from None
+        except (re.error, RecursionError, OverflowError) as error:
+            raise ScenarioError(f"expect.ignore has {pattern!r:.80}, which is no regular expression: {error}") from None
     seconds(expect.deadline)
     return scenario
 
 
+def _check_words(text: str) -> None:
+    """tomllib takes quadratic time for a key such as a.a.a.a, and Python refuses to print a number of 4,300 digits."""
+    bare = STRINGS_AND_COMMENTS.sub(" ", text)
+    if any(key.count(".") >= MOST_KEY_PARTS for key in re.split("[=,\n]", bare)):
+        raise ScenarioError(f"a key may have at most {MOST_KEY_PARTS} parts")
+    if any(len(word) > LONGEST_WORD for word in re.findall(r"\w+", bare)):
+        raise ScenarioError(f"a number or a key without quotes may have at most {LONGEST_WORD} characters")
+
+
 def load(path: Path) -> Scenario:
     try:
-        with open(path, encoding="utf-8-sig") as file:
+        with io.TextIOWrapper(open_for_reading(path), encoding="utf-8-sig") as file:
             text = file.read(LARGEST_FILE + 1)
         if len(text) > LARGEST_FILE:
             raise ScenarioError("a scenario may have at most 1 MiB")
+        _check_words(text)
         table = tomllib.loads(text)
     except OSError as error:
         raise ScenarioError(error.strerror) from None

@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Iterator, Sequence
 
-from . import events
+from . import events, files, inputs
 from .job import Job, JobHung, JobLittered, Outcome
 from .scenario import Scenario, ScenarioError, seconds
 
@@ -87,12 +87,8 @@ class Stage:
     def _furnish(self, folder: Path) -> None:
         folder.mkdir()
         for name in self.scenario.inputs:
-            source = self.home / name
             try:
-                if source.is_dir():
-                    shutil.copytree(source, folder / source.name)
-                else:
-                    shutil.copy(source, folder / source.name)
+                inputs.copy(self.home / name, folder)
             except OSError as error:
                 raise ScenarioError(f"inputs has {name!r}: {error}") from None
 
@@ -100,7 +96,7 @@ class Stage:
         for name, text in self.scenario.expect.files.items():
             if not (folder / name).is_file():
                 yield f"the file {name} is missing"
-            elif text not in (folder / name).read_text(errors="replace"):
+            elif text not in files.read_text(folder / name):
                 yield f"the file {name} lacks {text!r}"
         yield from (f"the file {name} exists" for name in self.scenario.expect.absent if (folder / name).exists())
 

@@ -28,6 +28,7 @@ def test_the_costs_grow_with_the_logarithm_at_most(mpi):
     assert large["one_rank"] <= 1.25 and large["one_host"] <= 3 and large["half"] <= 3
 
 
+@pytest.mark.unsanitized  # it links a plain build of its own
 @pytest.mark.parametrize("name, right, wrong, promise", [
     ("census.c", "2 * votes > electorate", "4 * votes > electorate", "side|uniform"),
     ("gossip.c", "more_would_fit || edge->retry_at <= node->now",
@@ -38,8 +39,8 @@ def test_a_planted_bug_is_caught(mpi, name, right, wrong, promise):
     (mpi.folder / name).write_text(source.replace(right, wrong))
     others = [path for path in (mpi.root / "src/ft").glob("*.c") if path.name != name]
     subprocess.run(["cc", "-D_GNU_SOURCE", f"-I{mpi.root}/src", "-o", "flawed", name, *others,
-                    *(mpi.root / "tests/c/simulator").glob("*.c"), mpi.root / "src/base/memory.c",
-                    mpi.root / "src/base/probe.c", "-lsodium"], cwd=mpi.folder, check=True)
+                    *(mpi.root / "tests/c/simulator").glob("*.c"), mpi.build / "src/base/libexeunt_base.a",
+                    "-lsodium"], cwd=mpi.folder, check=True)
     outcome = simulate(mpi, "--schedules", 10000, program=mpi.folder / "flawed")
     assert outcome.status == 1 and re.match(rf"seed \d+: .*({promise})", outcome.stdout)
 

@@ -5,7 +5,7 @@ enum { MOST_RANKS = 16, MOST_FAULTS = 4, CONTEXT = 77 };
 
 /* As bits. */
 static uint32_t troubled, scope;
-static uint32_t announcer, revoker;
+static uint32_t announcer;
 static bool has_ending, has_revocation, was_cut;
 
 static uint32_t size(void)
@@ -29,7 +29,7 @@ static void announce(uint32_t rank)
     world_note(rank, "quit");
     node_announce(&world.ranks[rank].node, &news, members, count, world.now);
     world.ranks[rank].condition = ENDED;
-    world.ranks[rank].exits_at = world.now + 2 * TIMEOUT;
+    world.ranks[rank].exits_at = world.now + HAND_ON_LIMIT;
 }
 
 static void cut(uint32_t rank)
@@ -77,7 +77,7 @@ static void inject_fault(void)
     } else if (kind == 6 && !has_ending) {
         announce(rank);
     } else if (kind == 7 && !has_revocation) {
-        has_revocation = world.ranks[revoker = rank].has_revocation = true;
+        has_revocation = world.ranks[rank].has_revocation = true;
         node_revoke(&world.ranks[rank].node, CONTEXT, world.now);
     }
     world.scope_is_split = is_scope_split();
@@ -110,8 +110,9 @@ static void check_survivor(uint32_t index, uint32_t running)
             violate("every death is learnt by all, and only one side goes on", index);
     if (has_ending && scope >> index & 1 && !was_cut && !troubled)
         violate("an ending reaches all in its scope", index);
-    if (has_revocation && running >> revoker & 1 && !rank->has_revocation)
-        violate("a revocation reaches every survivor", index);
+    for (uint32_t other = 0; other < size(); other++)
+        if (running >> other & 1 && world.ranks[other].has_revocation && !rank->has_revocation)
+            violate("a revocation that one survivor knows reaches all", index);
     if (rank->agreement.round != AGREEMENT_ROUNDS)
         violate("every survivor decides", index);
 }
@@ -151,9 +152,12 @@ static void finalize(void)
     /* A lost farewell cannot be sent again, and a slow one may be overtaken by its author's exit. */
     if (world.conditions.loss_percent || world.conditions.most_delay > MILLISECOND || was_cut || has_ending)
         return;
-    for (uint32_t rank = 0; rank < size(); rank++)
-        if (world.ranks[rank].condition == FINALIZED && !node_has_handed_on(&world.ranks[rank].node))
-            violate("nobody waits for the answer of a rank that has left", rank);
+    for (uint32_t index = 0; index < size(); index++) {
+        const struct rank *rank = &world.ranks[index];
+        /* A heartbeat that the farewell has overtaken looks like that of a rank which has missed the news. */
+        if (rank->condition == FINALIZED && !rank->had_late_heartbeat && !node_has_handed_on(&rank->node))
+            violate("nobody waits for the answer of a rank that has left", index);
+    }
 }
 
 void schedule_run(uint64_t seed)

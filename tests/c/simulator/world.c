@@ -156,13 +156,10 @@ static void stop(struct node *node, enum condition condition, int64_t patience)
                                    : ",\"how\":\"ended\",\"orderly\":true");
 }
 
-/* A real process waits a quarter of a second to hand on its news, which is long for a real network. */
-#define HAND_ON_TIME (2 * TIMEOUT)
-
 static void on_ending(struct node *node, UNUSED const struct ending_news *news, bool in_scope)
 {
     if (in_scope)
-        stop(node, ENDED, HAND_ON_TIME);
+        stop(node, ENDED, HAND_ON_LIMIT);
 }
 
 static void on_revoked(struct node *node, UNUSED uint64_t context)
@@ -179,7 +176,7 @@ static void on_expelled(struct node *node, UNUSED enum expulsion why)
 
 static void on_finalized(struct node *node)
 {
-    stop(node, FINALIZED, HAND_ON_TIME);
+    stop(node, FINALIZED, HAND_ON_LIMIT);
 }
 
 static void on_accuse(struct node *node, struct process_id process)
@@ -309,7 +306,10 @@ static void take(const struct item *item)
         rank->tick_at = NEVER;
         node_tick(&rank->node, world.now);
     } else if (item->happening == DATAGRAM) {
-        node_receive(&rank->node, item->payload, item->bytes, world.now);
+        const struct datagram *datagram = item->payload;
+        rank->had_late_heartbeat |=
+            datagram->kind == DATAGRAM_PING && world.ranks[datagram->from.rank].condition == FINALIZED;
+        node_receive(&rank->node, datagram, item->bytes, world.now);
     } else if (item->happening == LETTER && rank->condition == RUNNING) {
         agreement_receive(&rank->agreement, item->other, item->payload, item->bytes);
     } else if (item->happening == REPORT && !node_is_in_doubt(&rank->node)) {

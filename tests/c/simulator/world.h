@@ -19,6 +19,7 @@ struct rank {
     enum condition condition;
     int64_t paused_until, tick_at, exits_at;
     bool is_agreeing, has_revocation;
+    bool had_late_heartbeat; /* from a rank that had finalized since sending it */
     uint32_t known_ends, hops, rounds_wanted;
     int64_t learnt_at; /* the latest news */
 };

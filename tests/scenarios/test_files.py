@@ -1,0 +1,19 @@
+"""Views, atomic mode, and files after a failure."""
+
+import pytest
+
+
+# Rules: IO-4
+def test_overlapping_accesses_in_atomic_mode_do_not_mix(mpi, transport):
+    mpi.passes(3, "file_locks")
+
+
+# Rules: IO-5
+def test_a_file_stays_usable_after_rank_0_has_closed_it(mpi, transport):
+    assert mpi.recovers(3, "window_faults", "rank_0_has_closed_its_file").lines == ["done"] * 2
+    assert (mpi.folder / "data").read_text() == "b"
+
+
+@pytest.mark.parametrize("case", ["distances_in_elements_shrink", "distances_in_bytes_stay", "offsets_do_not_wrap"])
+def test_a_view_puts_data_in_their_place(mpi, transport, case):
+    mpi.passes(1, "file_views", case)

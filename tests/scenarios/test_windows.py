@@ -1,0 +1,101 @@
+"""Windows: their locks, their ranges, their costs, and what a failure does to them."""
+
+import os
+import subprocess
+
+import pytest
+
+
+@pytest.fixture(params=["auto-allocate", "auto-create", "ofi-allocate"])
+def implementation(request, mpi):
+    """Runs the test on a shared segment, and on packets over each transport."""
+    mpi.env["EXEUNT_TRANSPORT"], mpi.env["FLAVOR"] = request.param.split("-")
+
+
+# Rules: WIN-1
+def test_conflicting_locks_wait_for_each_other(mpi, implementation):
+    mpi.passes(3, "window_locks", "conflicting_locks_wait")
+
+
+# Rules: WIN-2
+@pytest.mark.parametrize("case", ["readers_cannot_starve_a_writer",
+                                  "a_reader_may_wait_for_another_while_a_writer_waits"])
+def test_shared_and_exclusive_requests_both_get_their_turn(mpi, implementation, case):
+    mpi.passes(4, "window_locks", case)
+
+
+# Rules: WIN-3
+@pytest.mark.parametrize("case, loss", [*(("an_exclusive_holder_is_lost", loss) for loss in ("kill", "quit", "free")),
+                                        *(("a_shared_holder_is_lost", loss) for loss in ("kill", "free")),
+                                        ("a_holder_unlocks_and_dies", "kill")])
+def test_the_lock_of_a_lost_holder_stays_held(mpi, implementation, case, loss):
+    assert mpi.recovers(5, "window_locks", case, env={"LOSS": loss}).lines == ["done"] * 4
+
+
+# Rules: WIN-4
+@pytest.mark.parametrize("case, ranks", [("a_target_has_freed_its_window", 3),
+                                         ("a_target_frees_its_window_under_waiters", 4)])
+def test_nobody_waits_for_a_rank_that_has_freed_the_window(mpi, transport, case, ranks):
+    assert mpi.recovers(ranks, "window_faults", case).lines == ["done"] * (ranks - 1)
+
+
+# Rules: WIN-5
+def test_a_request_may_outlive_its_window(mpi, transport):
+    assert mpi.recovers(2, "window_faults", "requests_outlive_their_window").lines == ["done"]
+
+
+# Rules: RECOVER-8
+def test_a_revocation_strands_nobody_in_a_new_window_or_file(mpi, transport):
+    assert mpi.recovers(4, "window_faults", "constructors_meet_revocations").lines == ["done"] * 4
+
+
+# Rules: WIN-6
+def test_an_operation_reaches_only_what_the_target_exposes(mpi, implementation):
+    mpi.passes(3, "window_ranges", "a_dynamic_window_checks_every_byte", "attachments_may_be_empty_or_overlap",
+               "products_do_not_wrap")
+
+
+def test_a_query_for_the_null_rank_gives_the_first_part(mpi, transport):
+    mpi.passes(3, "window_ranges", "the_null_rank_names_one_part_for_all")
+
+
+# Rules: WIN-7
+def test_a_bad_size_at_one_rank_is_an_error_at_all(mpi, transport):
+    mpi.passes(3, "window_ranges", "one_rank_has_a_bad_size")
+
+
+# Rules: WIN-7
+@pytest.mark.unsanitized
+def test_a_limit_at_one_rank_is_named_at_all(mpi, transport):
+    mpi.passes(3, "window_limits", "limits_are_named")
+
+
+# Rules: WIN-8
+@pytest.mark.unsanitized
+def test_undumpable_ranks_share_memory(mpi, transport):
+    mpi.passes(3, "window_limits", "give_up_ptrace_rights", "share_memory")
+
+
+# Rules: WIN-8, CLEAN-1
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("namespaces", ["--user", "--user --pid --fork --mount-proc"])
+def test_ranks_in_their_own_namespaces_share_memory(mpi, transport, namespaces):
+    unshare = ["unshare", "--map-current-user", *namespaces.split()]
+    if os.geteuid() != 0 and subprocess.run([*unshare, "true"], capture_output=True).returncode != 0:
+        pytest.skip("this user may not make namespaces")
+    outcome = mpi.command([mpi.mpiexec, "-n", 3, *unshare, mpi.program("window_limits"), "share_memory"]).finish()
+    assert (outcome.status, outcome.stderr) == (0, "")
+
+
+def test_windows_work_among_more_ranks_than_get_the_descriptor_at_once(mpi):
+    mpi.passes(34, "window_limits", "share_memory", "many_targets_share_the_limit")
+
+
+# Rules: WIN-9
+@pytest.mark.unsanitized
+def test_operations_in_flight_take_bounded_memory(mpi, transport):
+    mpi.passes(2, "window_limits", "memory_is_bounded", deadline=180)
+
+
+def test_attachments_take_about_linear_time(mpi, transport):
+    mpi.passes(2, "window_limits", "attachments_are_many")

@@ -59,6 +59,15 @@ int thread_start_for_application(const char *name, void *(*run)(void *), void *a
     return thread_start(name, run, argument);
 }
 
+void thread_set_default_stack(void)
+{
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_BYTES + thread_local_bytes());
+    pthread_setattr_default_np(&attributes);
+    pthread_attr_destroy(&attributes);
+}
+
 struct limit_text thread_explain(int error)
 {
     return limit_explain(error, LIMIT_TASK, STACK_BYTES + thread_local_bytes());

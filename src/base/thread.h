@@ -13,5 +13,9 @@ int thread_start(const char *name, void *(*run)(void *), void *argument);
  * and can be had. */
 int thread_start_for_application(const char *name, void *(*run)(void *), void *argument);
 
+/* Gives the threads that other libraries start from now on the same stack as thread_start does. Only for the
+ * product's own programs: in a rank it would change the application's threads too. */
+void thread_set_default_stack(void);
+
 /* The text for their error, with the limit that was reached. */
 struct limit_text thread_explain(int error);

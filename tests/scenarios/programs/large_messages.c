@@ -146,6 +146,11 @@ static void exchanges_and_matched_receives(void)
     MPI_Isendrecv_replace_c(TO_PEER, PEER, TAG, MPI_COMM_WORLD, &receive);
     MPI_Wait(&receive, &status);
     expect_message(sent);
+    prepare();
+    start_send(STANDARD, &send);
+    MPI_Recv_c(FROM_PEER, MPI_COMM_WORLD, &status);
+    expect_message(received);
+    MPI_Wait(&send, MPI_STATUS_IGNORE);
 
     for (int blocking = 0; blocking < 2; blocking++) {
         prepare();

@@ -99,6 +99,10 @@ int p2p_start_receive_probed(void *address, MPI_Count count, struct datatype *da
         (*request)->source = MPI_PROC_NULL;
         return MPI_SUCCESS;
     }
+    /* A revocation drops only the messages that are still queued. */
+    progress_heed();
+    if (unlikely(probed->comm->messages->error))
+        probed->message->error = probed->comm->messages->error;
     struct operation *operation =
         operation_create(&receive_class, probed->comm, &(struct buffer){address, count, datatype});
     transfer_receive_message(&operation->transfer, probed->comm->messages, probed->message,

@@ -17,3 +17,11 @@ foreach(source IN LISTS sources)
                         RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/programs)
 endforeach()
 target_link_libraries(program_pmix_client PRIVATE PkgConfig::PMIX)
+
+# The matrix is one program with a source for each chapter.
+file(GLOB matrix_sources CONFIGURE_DEPENDS programs/matrix/*.c)
+add_executable(program_matrix ${matrix_sources})
+target_compile_definitions(program_matrix PRIVATE _GNU_SOURCE)
+target_link_libraries(program_matrix PRIVATE mpi_abi Threads::Threads)
+set_target_properties(program_matrix PROPERTIES OUTPUT_NAME matrix
+                      RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/programs)

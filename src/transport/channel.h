@@ -14,6 +14,7 @@
 #include <stddef.h>
 
 enum { FRAME_HEADER_BYTES = 32, FABRIC_ADDRESS_BYTES = 64 };
+enum { CHANNEL_FRAMED_MOST = 1 << 20 }; /* no channel's framed_most is larger */
 
 /* Room for one frame in the channel's own memory. The header is aligned to 8 bytes. */
 struct frame_space {
@@ -41,6 +42,9 @@ struct channel {
     bool is_far; /* the reader gets a long payload sooner from memory than from this processor's cache */
     /* Counted only by a channel that has flush. A frame is sent once it has left this process's memory. */
     uint64_t frames_committed, frames_sent;
+    /* Why it closed, as an errno value or libfabric's, and in words that last. 0 if the peer just hung up. */
+    int error;
+    const char *error_text;
 };
 
 struct channel_operations {
@@ -120,7 +124,8 @@ struct transport {
 };
 
 struct transport_operations {
-    /* Never fails: a peer that cannot be reached shows as the event closed. */
+    /* A peer that cannot be reached shows as the event closed. Here and in all other calls, a lack of
+     * descriptors or memory ends this process (shortage.h). */
     struct channel *(*connect)(struct transport *transport, const struct contact *peer, void *owner);
     /* The hot path: moves frames. True if anything happened. */
     bool (*poll)(struct transport *transport);
@@ -145,7 +150,7 @@ struct transport_setup {
 };
 
 /* Each returns NULL, and says why in `problem`, when the transport cannot be opened. */
-enum { TRANSPORT_PROBLEM_BYTES = 256 };
+enum { TRANSPORT_PROBLEM_BYTES = 512 };
 struct transport *shared_transport_open(const struct transport_setup *setup, char *problem);
 struct transport *fabric_transport_open(const struct transport_setup *setup, struct fabric_address *address,
                                         char *problem);

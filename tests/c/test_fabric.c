@@ -1,10 +1,11 @@
 /* What the libfabric transport promises beyond the channel interface. */
 #include "channel_rig.h"
+#include "transport/fabric/handshake.h"
 
 #include <fcntl.h>
 #include <netinet/in.h>
 
-enum { DESCRIPTOR_LIMIT = 256 };
+enum { DESCRIPTOR_LIMIT = FD_SETSIZE + 256 };
 
 static void on_signal(UNUSED int number)
 {
@@ -141,6 +142,29 @@ static void strangers_change_nothing_and_stall_nothing(UNUSED void **state)
     rig_stop();
 }
 
+enum { MANY_CONNECTIONS = HANDSHAKE_NONCES_KEPT + 3 };
+
+static void call_again_and_again(void)
+{
+    for (int i = 0; i < MANY_CONNECTIONS; i++) {
+        rig.channel_count = rig.closed = 0;
+        rig_connect();
+        rig_send(8);
+        rig_wait_until(rig.closed);
+    }
+}
+
+static void callers_get_in_after_more_than_the_listener_remembers(UNUSED void **state)
+{
+    rig_start(true, call_again_and_again, 4);
+    for (uint64_t i = 0; i < MANY_CONNECTIONS; i++) {
+        rig_wait_until(rig.received > i);
+        rig_close(rig.channels[0]);
+        rig.channel_count = 0;
+    }
+    rig_stop();
+}
+
 static void an_address_that_is_not_this_hosts_is_named(UNUSED void **state)
 {
     char problem[TRANSPORT_PROBLEM_BYTES];
@@ -156,6 +180,7 @@ int main(void)
         cmocka_unit_test(no_descriptor_reaches_a_child_or_outlives_the_transport),
         cmocka_unit_test(a_lone_frame_needs_no_flush_and_a_burst_only_a_poll),
         cmocka_unit_test(strangers_change_nothing_and_stall_nothing),
+        cmocka_unit_test(callers_get_in_after_more_than_the_listener_remembers),
         cmocka_unit_test(an_address_that_is_not_this_hosts_is_named),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

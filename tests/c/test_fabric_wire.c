@@ -39,7 +39,8 @@ static uint8_t *damage(const void *original, size_t *length)
 
 static bool admits(struct doorman *doorman, const void *bytes, size_t length)
 {
-    return handshake_admit(doorman, bytes, length, &(struct process_id){0}, &(struct welcome){0});
+    return handshake_admit(doorman, bytes, length, &(struct process_id){0}, &(struct welcome){0}) ==
+           ADMISSION_GRANTED;
 }
 
 static void a_greeting_is_admitted_once_and_only_where_it_was_meant(UNUSED void **state)
@@ -48,22 +49,43 @@ static void a_greeting_is_admitted_once_and_only_where_it_was_meant(UNUSED void 
     struct greeting greeting;
     struct welcome expected, welcome;
     struct process_id visitor;
-    handshake_greet(caller, called, &key, &greeting, &expected);
+    handshake_greet(caller, called, &key, 0, &greeting, &expected);
     assert_false(admits(&(struct doorman){.self = {11, 3}, .key = key}, &greeting, sizeof greeting));
     assert_false(admits(&(struct doorman){.self = called, .key = {{9}}}, &greeting, sizeof greeting));
-    assert_true(handshake_admit(&doorman, &greeting, sizeof greeting, &visitor, &welcome));
+    assert_int_equal(handshake_admit(&doorman, &greeting, sizeof greeting, &visitor, &welcome),
+                     ADMISSION_GRANTED);
     assert_true(process_id_equal(visitor, caller));
     assert_true(handshake_is_welcome(&expected, &welcome, sizeof welcome));
     assert_false(admits(&doorman, &greeting, sizeof greeting));
     handshake_dismiss(&doorman);
 }
 
+static void a_greeting_is_not_admitted_again_after_its_nonce_is_forgotten(UNUSED void **state)
+{
+    struct doorman doorman = {.self = called, .key = key};
+    static struct greeting greetings[3 * HANDSHAKE_NONCES_KEPT];
+    uint32_t known = 0;
+    for (size_t i = 0; i < array_length(greetings); i++) {
+        handshake_greet(caller, called, &key, known, &greetings[i], &(struct welcome){0});
+        if (!admits(&doorman, &greetings[i], sizeof *greetings)) {
+            assert_true(
+                handshake_read_refusal(&(struct refusal){doorman.admitted}, sizeof(struct refusal), &known));
+            handshake_greet(caller, called, &key, known, &greetings[i], &(struct welcome){0});
+            assert_true(admits(&doorman, &greetings[i], sizeof *greetings));
+        }
+        assert_false(admits(&doorman, &greetings[below(i + 1)], sizeof *greetings));
+        if (i >= HANDSHAKE_NONCES_KEPT)
+            assert_false(admits(&doorman, &greetings[i - HANDSHAKE_NONCES_KEPT], sizeof *greetings));
+    }
+    assert_false(handshake_read_refusal(&(struct refusal){known}, sizeof(struct refusal), &known));
+}
+
 static void neither_an_old_welcome_nor_the_callers_own_proof_will_do(UNUSED void **state)
 {
     struct greeting greeting;
     struct welcome old, expected;
-    handshake_greet(caller, called, &key, &greeting, &old);
-    handshake_greet(caller, called, &key, &greeting, &expected);
+    handshake_greet(caller, called, &key, 0, &greeting, &old);
+    handshake_greet(caller, called, &key, 0, &greeting, &expected);
     assert_false(handshake_is_welcome(&expected, &old, sizeof old));
     assert_false(handshake_is_welcome(&expected, greeting.proof, sizeof greeting.proof));
 }
@@ -73,7 +95,7 @@ static void a_damaged_handshake_is_refused_and_leaves_no_trace(UNUSED void **sta
     struct doorman doorman = {.self = called, .key = key};
     struct greeting greeting;
     struct welcome welcome;
-    handshake_greet(caller, called, &key, &greeting, &welcome);
+    handshake_greet(caller, called, &key, 0, &greeting, &welcome);
     for (int round = 0; round < ROUNDS; round++) {
         size_t length = sizeof greeting;
         uint8_t *bytes = damage(&greeting, &length);
@@ -135,6 +157,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_greeting_is_admitted_once_and_only_where_it_was_meant),
+        cmocka_unit_test(a_greeting_is_not_admitted_again_after_its_nonce_is_forgotten),
         cmocka_unit_test(neither_an_old_welcome_nor_the_callers_own_proof_will_do),
         cmocka_unit_test(a_damaged_handshake_is_refused_and_leaves_no_trace),
         cmocka_unit_test(a_damaged_packet_yields_only_whole_records_in_order),

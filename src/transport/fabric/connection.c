@@ -3,7 +3,9 @@
 
 #include "base/memory.h"
 #include "transport/fabric/socket.h"
+#include "transport/shortage.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <utlist.h>
@@ -53,36 +55,72 @@ static void adopt_socket(struct connection *connection, const void *remote)
     stall_watch(connection);
 }
 
+static void dial(struct connection *connection)
+{
+    struct fabric *fabric = connection->fabric;
+    const struct contact *peer = &connection->called;
+    struct greeting greeting;
+    handshake_greet(fabric->doorman.self, peer->id, &peer->key, connection->admitted_before, &greeting,
+                    &connection->expected);
+    connection->endpoint = provider_open_endpoint(&fabric->provider, NULL);
+    int error = fi_connect(connection->endpoint, peer->fabric.bytes, &greeting, sizeof greeting);
+    if (error)
+        connection_fail(connection, -error);
+    else
+        adopt_socket(connection, peer->fabric.bytes);
+}
+
 struct channel *connection_call(struct transport *transport, const struct contact *peer, void *owner)
 {
     struct fabric *fabric = container_of(transport, struct fabric, transport);
     struct connection *connection = create(fabric, CONNECTION_CALLING);
     connection->channel.owner = owner;
-    struct greeting greeting;
-    handshake_greet(fabric->doorman.self, peer->id, &peer->key, &greeting, &connection->expected);
+    connection->called = *peer;
     if (peer->fabric.length == fabric->provider.address.length)
-        connection->endpoint = provider_open_endpoint(&fabric->provider, NULL);
-    if (connection->endpoint &&
-        fi_connect(connection->endpoint, peer->fabric.bytes, &greeting, sizeof greeting) == 0)
-        adopt_socket(connection, peer->fabric.bytes);
+        dial(connection);
     else
-        connection_break(connection);
+        connection_give_up(connection, EAFNOSUPPORT, "its address is of another kind of network");
     return &connection->channel;
+}
+
+static void close_endpoint(struct connection *connection)
+{
+    struct fabric *fabric = connection->fabric;
+    if (fabric->reset_watch >= 0 && connection->socket >= 0)
+        epoll_ctl(fabric->reset_watch, EPOLL_CTL_DEL, connection->socket, NULL);
+    socket_linger(&fabric->lingering, connection->socket);
+    if (connection->endpoint)
+        fi_close(&connection->endpoint->fid);
+    connection->endpoint = NULL;
+    connection->socket = -1;
+    connection->copier.being_written = NULL;
+    connection->sender.attachments_sent = connection->sender.attachments;
+}
+
+/* False unless the listener has asked for another greeting. */
+static bool redial(struct connection *connection, const void *refusal, size_t length)
+{
+    if (connection->state != CONNECTION_CALLING ||
+        !handshake_read_refusal(refusal, length, &connection->admitted_before))
+        return false;
+    close_endpoint(connection);
+    dial(connection);
+    return true;
 }
 
 static void answer(struct fabric *fabric, struct fi_info *request, const void *greeting, size_t length)
 {
     struct process_id caller;
     struct welcome welcome;
-    struct fid_ep *endpoint = NULL;
-    if (handshake_admit(&fabric->doorman, greeting, length, &caller, &welcome))
-        endpoint = provider_open_endpoint(&fabric->provider, request);
-    if (!endpoint) {
-        fi_reject(fabric->provider.listener, request->handle, NULL, 0);
+    enum admission admission = handshake_admit(&fabric->doorman, greeting, length, &caller, &welcome);
+    if (admission != ADMISSION_GRANTED) {
+        struct refusal refusal = {fabric->doorman.admitted};
+        fi_reject(fabric->provider.listener, request->handle, &refusal,
+                  admission == ADMISSION_STALE ? sizeof refusal : 0);
         return;
     }
     struct connection *connection = create(fabric, CONNECTION_ACCEPTING);
-    connection->endpoint = endpoint;
+    connection->endpoint = provider_open_endpoint(&fabric->provider, request);
     adopt_socket(connection, request->dest_addr);
     connection->channel.owner = fabric->events->accepted(&connection->channel, caller);
     if (!connection->channel.owner || connection->state == CONNECTION_CLOSED) {
@@ -91,15 +129,16 @@ static void answer(struct fabric *fabric, struct fi_info *request, const void *g
         return;
     }
     receiver_start(connection);
-    if (fi_accept(endpoint, &welcome, sizeof welcome))
-        connection_break(connection);
+    int error = fi_accept(connection->endpoint, &welcome, sizeof welcome);
+    if (error)
+        connection_fail(connection, -error);
 }
 
 static void establish(struct connection *connection, const void *welcome, size_t length)
 {
     if (connection->state == CONNECTION_CALLING) {
         if (!handshake_is_welcome(&connection->expected, welcome, length)) {
-            connection_break(connection);
+            connection_give_up(connection, EACCES, "what answers at its address does not have the job's key");
             return;
         }
         receiver_start(connection);
@@ -122,6 +161,17 @@ static struct connection *find(const struct fabric *fabric, const struct fid *en
     return NULL;
 }
 
+static bool handle_error_event(struct fabric *fabric)
+{
+    struct fi_eq_err_entry error = {0};
+    if (fi_eq_readerr(fabric->provider.events, &error, 0) < 0)
+        return false;
+    struct connection *connection = find(fabric, error.fid);
+    if (connection && !redial(connection, error.err_data, error.err_data_size))
+        connection_fail(connection, error.err);
+    return true;
+}
+
 bool connection_handle_event(struct fabric *fabric)
 {
     union {
@@ -130,14 +180,8 @@ bool connection_handle_event(struct fabric *fabric)
     } event;
     uint32_t kind;
     ssize_t size = fi_eq_read(fabric->provider.events, &kind, &event, sizeof event, 0);
-    if (size == -FI_EAVAIL) {
-        struct fi_eq_err_entry error = {0};
-        if (fi_eq_readerr(fabric->provider.events, &error, 0) < 0)
-            return false;
-        kind = FI_SHUTDOWN;
-        event.entry.fid = error.fid;
-        size = sizeof event.entry;
-    }
+    if (size == -FI_EAVAIL)
+        return handle_error_event(fabric);
     if (size < (ssize_t)sizeof event.entry)
         return false;
 
@@ -152,6 +196,31 @@ bool connection_handle_event(struct fabric *fabric)
         connection_break(connection);
     }
     return true;
+}
+
+void connection_note_error(struct connection *connection, int error)
+{
+    if (shortage_is_cause_of(error))
+        provider_exit("use a connection", error, 0);
+    /* These are how the provider reports the end of the file, and the operations that it ends with that. */
+    bool is_hang_up = error == FI_ENOTCONN || error == FI_ESHUTDOWN || error == FI_ECANCELED;
+    if (is_hang_up || connection->channel.error)
+        return;
+    connection->channel.error = error;
+    connection->channel.error_text = libfabric.strerror(error);
+}
+
+void connection_fail(struct connection *connection, int error)
+{
+    connection_note_error(connection, error);
+    connection_break(connection);
+}
+
+void connection_give_up(struct connection *connection, int error, const char *text)
+{
+    connection->channel.error = error;
+    connection->channel.error_text = text;
+    connection_break(connection);
 }
 
 void connection_break(struct connection *connection)
@@ -186,20 +255,6 @@ static void check_drain(struct connection *connection, int64_t now)
         return;
     if (silence >= LOSSY_DRAIN_SILENCE || !socket_has_lost_segments(connection->socket))
         connection_break(connection);
-}
-
-static void close_endpoint(struct connection *connection)
-{
-    struct fabric *fabric = connection->fabric;
-    if (fabric->reset_watch >= 0 && connection->socket >= 0)
-        epoll_ctl(fabric->reset_watch, EPOLL_CTL_DEL, connection->socket, NULL);
-    socket_linger(&fabric->lingering, connection->socket);
-    if (connection->endpoint)
-        fi_close(&connection->endpoint->fid);
-    connection->endpoint = NULL;
-    connection->socket = -1;
-    connection->copier.being_written = NULL;
-    connection->sender.attachments_sent = connection->sender.attachments;
 }
 
 static void report_ending(struct connection *connection)

@@ -51,7 +51,7 @@ bool copier_expose(struct channel *channel, const void *buffer, size_t bytes, st
 {
     struct connection *connection = connection_of(channel);
     struct registration registration;
-    if (!provider_register(&connection->fabric->provider, buffer, bytes, FI_WRITE, &registration))
+    if (provider_register(&connection->fabric->provider, buffer, bytes, FI_WRITE, &registration) != 0)
         return false;
     struct exposure *exposure = memory_allocate(sizeof *exposure);
     *exposure = (struct exposure){.region = ++connection->copier.last_region,
@@ -87,7 +87,7 @@ enum fetch_result copier_fetch(struct channel *channel, const struct region *reg
     if (bytes == 0)
         return FETCH_DONE;
     if (connection->state >= CONNECTION_BROKEN ||
-        !provider_register(provider, destination, bytes, FI_REMOTE_WRITE, &registration))
+        provider_register(provider, destination, bytes, FI_REMOTE_WRITE, &registration) != 0)
         return FETCH_REFUSED;
     struct fetch *fetch = memory_allocate(sizeof *fetch);
     *fetch = (struct fetch){.cookie = cookie, .registration = registration};
@@ -178,8 +178,10 @@ void copier_serve(struct connection *connection)
             fabric_mark_retrying(connection);
             return;
         }
-        if (error)
+        if (error) {
+            connection_note_error(connection, (int)-error);
             sender_fail(connection);
+        }
     }
 }
 

@@ -87,6 +87,8 @@ struct connection {
     struct sender sender;
     struct receiver receiver;
     struct copier copier;
+    struct contact called;    /* this and the next two are the caller's */
+    uint32_t admitted_before; /* see struct greeting */
     struct welcome expected;
     int64_t silent_since;    /* 0 unless it is being drained */
     uint32_t drain_sequence; /* of the receiver at that time */
@@ -114,6 +116,7 @@ struct fabric {
     bool armed, rung;
     bool may_stall; /* some connection may */
     int64_t patience, next_stall_check;
+    int64_t accept_failing_since; /* 0 unless the provider lacks a descriptor for a caller */
 };
 
 /* The words of a region. One of them is 0, and the other counts from 1 on each connection. */
@@ -151,7 +154,6 @@ static inline void *packet_start(struct packet *packet)
     return packet->attachment ? packet->attachment : packet->bytes;
 }
 
-/* NULL if the memory cannot be registered. */
 struct packet *packet_take(struct connection *connection,
                            void (*complete)(struct operation *, size_t bytes, bool succeeded));
 void packet_give_back(struct fabric *fabric, struct packet **list, struct packet *packet);
@@ -166,7 +168,14 @@ void packet_free_spares(struct fabric *fabric);
 struct channel *connection_call(struct transport *transport, const struct contact *peer, void *owner);
 /* Handles one event of the event queue. False if there was none. */
 bool connection_handle_event(struct fabric *fabric);
+/* Keeps libfabric's error, a positive number, as the reason for the ending that will follow. If it tells of a
+ * shortage on this host, the process ends instead. */
+void connection_note_error(struct connection *connection, int error);
 void connection_break(struct connection *connection);
+/* Both of the above. */
+void connection_fail(struct connection *connection, int error);
+/* Breaks it for a reason of the transport's own. */
+void connection_give_up(struct connection *connection, int error, const char *text);
 void connection_drain(struct channel *channel);
 /* Raises closed on the channels that have ended. True if there were any. */
 bool connection_report_endings(struct fabric *fabric);

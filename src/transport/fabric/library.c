@@ -3,9 +3,12 @@
 #include "base/compiler.h"
 #include "base/memory.h"
 #include "transport/channel.h"
+#include "transport/fabric/socket.h"
+#include "transport/shortage.h"
 
 #include <dirent.h>
 #include <dlfcn.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
@@ -13,6 +16,8 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#define utarray_oom() shortage_exit("list the open descriptors", ENOMEM, LIMIT_MEMORY, 0)
 #include <utarray.h>
 
 struct fabric_library libfabric;
@@ -101,9 +106,12 @@ static bool load(char *problem)
         .strerror = dlsym(handle, "fi_strerror"),
         .version = dlsym(handle, "fi_version"),
     };
-    if (!libfabric.getinfo)
+    if (!libfabric.getinfo) {
         snprintf(problem, TRANSPORT_PROBLEM_BYTES, "cannot load libfabric: libfabric.so.1 has no fi_getinfo");
-    return libfabric.getinfo != NULL;
+        return false;
+    }
+    socket_intercept_creation(dlsym(handle, "fi_getinfo"));
+    return true;
 }
 
 static void restore_handlers(const struct sigaction *before)

@@ -3,6 +3,7 @@
 #include "transport/fabric/fabric.h"
 
 #include "base/memory.h"
+#include "transport/shortage.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -13,15 +14,13 @@ enum { SPARE_LIMIT = 64 };
 static struct packet *make(struct fabric *fabric)
 {
     struct packet *packet =
-        mmap(NULL, sizeof *packet, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (packet == MAP_FAILED)
-        return NULL;
+        shortage_checked_map("map a buffer for the network", sizeof *packet, MAP_PRIVATE | MAP_ANONYMOUS, -1);
     madvise(packet, sizeof *packet, MADV_NOHUGEPAGE);
-    if (provider_register(&fabric->provider, packet->bytes, sizeof packet->bytes, FI_SEND | FI_RECV,
-                          &packet->registration))
-        return packet;
-    munmap(packet, sizeof *packet);
-    return NULL;
+    int error = provider_register(&fabric->provider, packet->bytes, sizeof packet->bytes, FI_SEND | FI_RECV,
+                                  &packet->registration);
+    if (error)
+        provider_exit("register a buffer with the network adapter", error, sizeof packet->bytes);
+    return packet;
 }
 
 static void destroy(struct packet *packet)
@@ -43,12 +42,10 @@ struct packet *packet_take(struct connection *connection,
 {
     struct fabric *fabric = connection->fabric;
     struct packet *packet = fabric->spare_packets ? pop_spare(fabric) : make(fabric);
-    if (packet) {
-        packet->operation.connection = connection;
-        packet->operation.complete = complete;
-        packet->used = 0;
-        packet->attachment = NULL;
-    }
+    packet->operation.connection = connection;
+    packet->operation.complete = complete;
+    packet->used = 0;
+    packet->attachment = NULL;
     return packet;
 }
 

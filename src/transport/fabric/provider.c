@@ -1,9 +1,12 @@
 #include "transport/fabric/provider.h"
 
 #include "base/compiler.h"
+#include "base/fatal.h"
 #include "base/memory.h"
 #include "transport/fabric/socket.h"
+#include "transport/shortage.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,19 +19,43 @@ static const struct candidate {
     const char *name;
     bool uses_sockets;
     size_t completions; /* the queues of the socket providers grow by themselves */
+    bool needs_asking;  /* it has no test, so it is used only if FI_PROVIDER names it */
 } candidates[] = {
-    {"verbs", false, 65536},
-    {"tcp", true, 256},
+    {"verbs", false, 65536, true},
+    {"tcp", true, 256, false},
 };
 
 /* Enough for the operations that a channel has under way; the default queues of verbs are far larger. */
 enum { ENDPOINT_QUEUE_DEPTH = 16 };
 
-static struct fi_info *find(const char *name, const char *listen_address)
+/* FI_PROVIDER is a list of the providers that are allowed, or after a ^ of those that are not. */
+static bool is_asked_for(const char *name)
 {
-    struct fi_info *hints = libfabric.dupinfo(NULL), *found = NULL;
+    const char *wanted = getenv("FI_PROVIDER");
+    return wanted && wanted[0] != '^' && strcasestr(wanted, name);
+}
+
+static struct limit_text explain(int error)
+{
+    if (error < FI_ERRNO_OFFSET)
+        return limit_explain(error, LIMIT_LOCKED_MEMORY, 0);
+    struct limit_text result;
+    snprintf(result.text, sizeof result.text, "%s", libfabric.strerror(error));
+    return result;
+}
+
+void provider_exit(const char *action, int error, size_t bytes)
+{
+    if (error < FI_ERRNO_OFFSET)
+        shortage_exit(action, error, LIMIT_LOCKED_MEMORY, bytes);
+    fatal_exit("cannot %s: %s", action, libfabric.strerror(error));
+}
+
+static int find(const char *name, const char *listen_address, struct fi_info **found)
+{
+    struct fi_info *hints = libfabric.dupinfo(NULL);
     if (!hints)
-        return NULL;
+        return -FI_ENOMEM;
     hints->caps = FI_MSG | FI_SEND | FI_RECV | FI_RMA | FI_WRITE | FI_REMOTE_WRITE;
     hints->mode = FI_CONTEXT | FI_RX_CQ_DATA;
     hints->ep_attr->type = FI_EP_MSG;
@@ -37,10 +64,10 @@ static struct fi_info *find(const char *name, const char *listen_address)
     hints->domain_attr->threading = FI_THREAD_DOMAIN;
     hints->domain_attr->control_progress = hints->domain_attr->data_progress = FI_PROGRESS_MANUAL;
     hints->fabric_attr->prov_name = memory_copy_string(name);
-    if (libfabric.getinfo(INTERFACE_VERSION, listen_address, "0", FI_SOURCE | FI_NUMERICHOST, hints, &found))
-        found = NULL;
+    int error =
+        libfabric.getinfo(INTERFACE_VERSION, listen_address, "0", FI_SOURCE | FI_NUMERICHOST, hints, found);
     libfabric.freeinfo(hints);
-    return found;
+    return error;
 }
 
 static int open_queues(struct provider *provider, const struct candidate *candidate)
@@ -87,8 +114,8 @@ static void explain_absence(const char *listen_address, char *problem)
                  "connected endpoints that fault tolerance needs",
                  wanted, listen_address);
     else
-        snprintf(problem, TRANSPORT_PROBLEM_BYTES,
-                 "neither of libfabric's providers tcp and verbs can listen on %.46s", listen_address);
+        snprintf(problem, TRANSPORT_PROBLEM_BYTES, "libfabric has no provider tcp that can listen on %.46s",
+                 listen_address);
 }
 
 struct opening {
@@ -103,21 +130,27 @@ static bool open_first_that_serves(void *argument, char *problem)
     explain_absence(listen_address, problem);
     for (const struct candidate *candidate = candidates; candidate < candidates + array_length(candidates);
          candidate++) {
+        if (candidate->needs_asking && !is_asked_for(candidate->name))
+            continue;
         *provider = (struct provider){
-            .info = find(candidate->name, listen_address),
             .uses_sockets = candidate->uses_sockets,
             .signals_completions = candidate->uses_sockets && libfabric.version() < FI_VERSION(1, 18),
             .loses_data_on_reset = candidate->uses_sockets && libfabric.version() >= FI_VERSION(1, 20),
         };
-        if (!provider->info)
-            continue;
-        int error = open_queues(provider, candidate);
+        errno = 0;
+        int error = find(candidate->name, listen_address, &provider->info);
+        if (!error)
+            error = open_queues(provider, candidate);
         if (!error)
             error = open_listener(provider);
         if (!error)
             return true;
-        snprintf(problem, TRANSPORT_PROBLEM_BYTES, "libfabric's provider %s cannot listen on %.46s: %s",
-                 candidate->name, listen_address, libfabric.strerror(-error));
+        /* libfabric turns a system call's lack of descriptors into FI_EIO or FI_ENODATA. */
+        if (errno == EMFILE || errno == ENFILE)
+            error = -errno;
+        if (error != -FI_ENODATA)
+            snprintf(problem, TRANSPORT_PROBLEM_BYTES, "libfabric's provider %s cannot listen on %.46s: %s",
+                     candidate->name, listen_address, explain(-error).text);
         provider_close(provider);
     }
     return false;
@@ -148,13 +181,18 @@ struct fid_ep *provider_open_endpoint(struct provider *provider, struct fi_info 
     struct fi_info *info = request ? request : provider->info;
     info->tx_attr->size = info->rx_attr->size = ENDPOINT_QUEUE_DEPTH;
     struct fid_ep *endpoint;
-    if (fi_endpoint(provider->domain, info, &endpoint, NULL))
-        return NULL;
-    if (fi_ep_bind(endpoint, &provider->events->fid, 0) ||
-        fi_ep_bind(endpoint, &provider->completions->fid, FI_TRANSMIT | FI_RECV) || fi_enable(endpoint)) {
-        fi_close(&endpoint->fid);
-        return NULL;
-    }
+    int error;
+    do
+        error = fi_endpoint(provider->domain, info, &endpoint, NULL);
+    while (error == -FI_ENOMEM && memory_draw_on_reserve());
+    if (!error)
+        error = fi_ep_bind(endpoint, &provider->events->fid, 0);
+    if (!error)
+        error = fi_ep_bind(endpoint, &provider->completions->fid, FI_TRANSMIT | FI_RECV);
+    if (!error)
+        error = fi_enable(endpoint);
+    if (error)
+        provider_exit("open a connection", -error, 0);
     return endpoint;
 }
 
@@ -164,17 +202,17 @@ bool provider_prepare_sleep(struct provider *provider)
     return fi_trywait(provider->fabric, queues, array_length(queues)) == 0;
 }
 
-bool provider_register(struct provider *provider, const void *memory, size_t bytes, uint64_t access,
-                       struct registration *registration)
+int provider_register(struct provider *provider, const void *memory, size_t bytes, uint64_t access,
+                      struct registration *registration)
 {
     *registration = (struct registration){0};
     if (!(access & FI_REMOTE_WRITE) && !(provider->info->domain_attr->mr_mode & FI_MR_LOCAL))
-        return true;
+        return 0;
     struct fid_mr *region;
-    if (fi_mr_reg(provider->domain, memory, bytes, access, 0, ++provider->last_key, 0, &region, NULL))
-        return false;
-    *registration = (struct registration){region, fi_mr_desc(region)};
-    return true;
+    int error = fi_mr_reg(provider->domain, memory, bytes, access, 0, ++provider->last_key, 0, &region, NULL);
+    if (!error)
+        *registration = (struct registration){region, fi_mr_desc(region)};
+    return -error;
 }
 
 void provider_deregister(struct registration *registration)

@@ -27,7 +27,11 @@ struct provider {
 bool provider_open(struct provider *provider, const char *listen_address, char *problem);
 void provider_close(struct provider *provider);
 
-/* An enabled endpoint for a connection request, or for connecting (NULL). NULL if there can be none. */
+/* Ends the process for a call that failed on this host, with libfabric's error as a positive number. */
+_Noreturn void provider_exit(const char *action, int error, size_t bytes);
+
+/* An enabled endpoint for a connection request, or for connecting (NULL). If there can be none, the
+ * process ends. */
 struct fid_ep *provider_open_endpoint(struct provider *provider, struct fi_info *request);
 /* True if the two descriptors are sure to become readable when there is something to read from a queue. */
 bool provider_prepare_sleep(struct provider *provider);
@@ -37,8 +41,9 @@ struct registration {
     void *descriptor;
 };
 
-bool provider_register(struct provider *provider, const void *memory, size_t bytes, uint64_t access,
-                       struct registration *registration);
+/* Returns 0 or libfabric's error, as a positive number. */
+int provider_register(struct provider *provider, const void *memory, size_t bytes, uint64_t access,
+                      struct registration *registration);
 void provider_deregister(struct registration *registration);
 /* What a peer gives as the address of the start of registered memory. */
 uint64_t provider_remote_address(const struct provider *provider, const void *memory);

@@ -2,6 +2,7 @@
  * for room to send, so two sides that flood each other both go on. */
 #include "transport/fabric/fabric.h"
 
+#include <errno.h>
 #include <utlist.h>
 
 /* A socket buffers what has no receive yet. So it needs only one, and that one can be aimed at an
@@ -26,22 +27,19 @@ static void post(struct connection *connection, struct packet *packet)
 {
     size_t room = packet->attachment ? connection->receiver.attached_bytes : sizeof packet->bytes;
     DL_APPEND(connection->receiver.posted, packet);
-    if (connection->state < CONNECTION_BROKEN &&
-        fi_recv(connection->endpoint, packet_start(packet), room, packet->registration.descriptor,
-                FI_ADDR_UNSPEC, &packet->operation))
-        connection_break(connection);
+    if (connection->state >= CONNECTION_BROKEN)
+        return;
+    ssize_t error = fi_recv(connection->endpoint, packet_start(packet), room, packet->registration.descriptor,
+                            FI_ADDR_UNSPEC, &packet->operation);
+    if (error)
+        connection_fail(connection, (int)-error);
 }
 
 void receiver_start(struct connection *connection)
 {
     int count = connection->fabric->provider.uses_sockets ? SOCKET_RECEIVES : ADAPTER_RECEIVES;
-    for (int i = 0; i < count; i++) {
-        struct packet *packet = packet_take(connection, arrived);
-        if (packet)
-            post(connection, packet);
-        else
-            connection_break(connection);
-    }
+    for (int i = 0; i < count; i++)
+        post(connection, packet_take(connection, arrived));
 }
 
 static bool deliver_record(struct connection *connection, const struct record *record)
@@ -64,7 +62,7 @@ static bool may_deliver(const struct connection *connection)
 static void give_up(struct connection *connection)
 {
     connection->receiver.garbled = true;
-    connection_break(connection);
+    connection_give_up(connection, EPROTO, "it sent a packet that is not valid");
 }
 
 static void aim_at_attachment(struct connection *connection, struct packet *packet)

@@ -32,7 +32,7 @@ enum {
     RECORD_ALIGNMENT = 16,
     /* The kernel handles up to 64 KiB as one piece, headers included, and a byte more costs it a second. */
     RECORD_PAYLOAD_LIMIT = 65536 - 512,
-    ATTACHMENT_LIMIT = 1 << 20,
+    ATTACHMENT_LIMIT = CHANNEL_FRAMED_MOST,
     PACKET_BYTES = RECORD_PAYLOAD_LIMIT + 192, /* a few small records can go with the largest */
 };
 

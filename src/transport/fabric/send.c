@@ -60,6 +60,7 @@ void sender_post(struct connection *connection)
             return;
         }
         if (error) {
+            connection_note_error(connection, (int)-error);
             sender_fail(connection);
             return;
         }
@@ -80,10 +81,6 @@ static struct record *room_in_last_packet(const struct sender *sender, size_t pa
 static struct record *room_in_new_packet(struct connection *connection)
 {
     struct packet *packet = packet_take(connection, sent);
-    if (!packet) {
-        sender_fail(connection);
-        return NULL;
-    }
     DL_APPEND(connection->sender.waiting, packet);
     connection->sender.packets++;
     return (struct record *)packet->bytes;
@@ -111,8 +108,9 @@ bool sender_reserve(struct channel *channel, size_t wanted, struct frame_space *
         sender_post(connection);
         if (sender->packets >= PACKET_LIMIT)
             fabric_harvest(connection->fabric);
-        if (sender->packets >= PACKET_LIMIT || !(record = room_in_new_packet(connection)))
+        if (sender->packets >= PACKET_LIMIT)
             return false;
+        record = room_in_new_packet(connection);
     }
     record->payload_bytes = (uint32_t)bytes;
     record->attached_bytes = 0;
@@ -149,8 +147,7 @@ void sender_attach(struct channel *channel, const void *buffer, size_t bytes, st
     *region = (struct region){{[REGION_ATTACHMENT] = ++sender->attachments}};
     sender->reserved->attached_bytes = (uint32_t)bytes;
     seal(connection, sender->reserved, RECORD_FRAME);
-    if (!room_in_new_packet(connection))
-        return;
+    room_in_new_packet(connection);
     sender->waiting->prev->attachment = (void *)buffer;
     sender->waiting->prev->used = bytes;
     sender->waiting->prev->frames = channel->frames_committed;
@@ -162,8 +159,8 @@ void sender_attach(struct channel *channel, const void *buffer, size_t bytes, st
 void sender_send_record(struct connection *connection, enum record_kind kind, const struct pull *pull)
 {
     struct record *record = room_in_last_packet(&connection->sender, 0);
-    if (!record && !(record = room_in_new_packet(connection)))
-        return;
+    if (!record)
+        record = room_in_new_packet(connection);
     *record = (struct record){.pull = pull ? *pull : (struct pull){0}};
     seal(connection, record, kind);
     sender_post(connection);

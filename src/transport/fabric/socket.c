@@ -2,7 +2,10 @@
 
 #include "base/clock.h"
 #include "base/compiler.h"
+#include "base/descriptor.h"
 #include "base/memory.h"
+#include "transport/fabric/imports.h"
+#include "transport/shortage.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -22,25 +25,67 @@
 enum { UNUSED_DESCRIPTOR_LIMIT = 1024, SILENT_STRANGER_SECONDS = 3600 };
 enum { TCP_STATE_CLOSED = 7 }; /* TCP_CLOSE of <netinet/tcp.h>, which lacks the newer fields of tcp_info */
 
+/* The latest that the provider has made. Atomic, since the application may use libfabric too. */
+static _Atomic int newest_socket = -1;
+
+static int take_new_socket(int descriptor, rlim_t limit)
+{
+    descriptor = descriptor_move_up(descriptor);
+    descriptor_restore_limit(limit);
+    if (descriptor >= 0)
+        newest_socket = descriptor;
+    return descriptor;
+}
+
+static int socket_for_provider(int domain, int type, int protocol)
+{
+    rlim_t limit = descriptor_raise_limit();
+    return take_new_socket(socket(domain, type, protocol), limit);
+}
+
+static int accept_for_provider(int listener, struct sockaddr *address, socklen_t *length)
+{
+    rlim_t limit = descriptor_raise_limit();
+    return take_new_socket(accept(listener, address, length), limit);
+}
+
+/* The provider keeps the number that the kernel gives it, and accepts connections while the application runs.
+ * So only its own calls of the two functions are a safe place to choose another number. */
+void socket_intercept_creation(const void *address_in_libfabric)
+{
+    imports_replace(address_in_libfabric, "socket", (void (*)(void))socket_for_provider);
+    imports_replace(address_in_libfabric, "accept", (void (*)(void))accept_for_provider);
+}
+
+/* With no `remote`, it is a listener that is wanted. Sets errno to EBADF if the descriptor is not open. */
+static bool has_addresses(int descriptor, const void *local, const void *remote, size_t length)
+{
+    struct sockaddr_storage name;
+    socklen_t size = sizeof name;
+    errno = 0;
+    if (getsockname(descriptor, (struct sockaddr *)&name, &size) != 0)
+        return false;
+    if (size != length || memcmp(&name, local, length) != 0)
+        return false;
+    int protocol = 0;
+    getsockopt(descriptor, SOL_SOCKET, SO_PROTOCOL, &protocol, &(socklen_t){sizeof protocol});
+    if (protocol != IPPROTO_TCP)
+        return false;
+    /* Unlike getpeername, this answers before the connection is made and after it is reset. */
+    bool has_peer = getsockopt(descriptor, SOL_SOCKET, SO_PEERNAME, &name, &size) == 0;
+    return remote ? has_peer && memcmp(&name, remote, length) == 0 : !has_peer;
+}
+
 static int find(const void *local, const void *remote, size_t length)
 {
-    for (int descriptor = 0, unused = 0; unused < UNUSED_DESCRIPTOR_LIMIT; descriptor++) {
-        struct sockaddr_storage name;
-        socklen_t size = sizeof name;
-        if (getsockname(descriptor, (struct sockaddr *)&name, &size)) {
-            unused += errno == EBADF;
-            continue;
-        }
-        if (size != length || memcmp(&name, local, length) != 0)
-            continue;
-        int protocol = 0;
-        getsockopt(descriptor, SOL_SOCKET, SO_PROTOCOL, &protocol, &(socklen_t){sizeof protocol});
-        if (protocol != IPPROTO_TCP)
-            continue;
-        /* Unlike getpeername, this answers before the connection is made and after it is reset. */
-        bool has_peer = getsockopt(descriptor, SOL_SOCKET, SO_PEERNAME, &name, &size) == 0;
-        if (remote ? has_peer && memcmp(&name, remote, length) == 0 : !has_peer)
+    int newest = newest_socket;
+    for (int descriptor = newest; descriptor >= 0; descriptor--)
+        if (has_addresses(descriptor, local, remote, length))
             return descriptor;
+    for (int descriptor = newest + 1, unused = 0; unused < UNUSED_DESCRIPTOR_LIMIT; descriptor++) {
+        if (has_addresses(descriptor, local, remote, length))
+            return descriptor;
+        unused += errno == EBADF;
     }
     return -1;
 }
@@ -121,8 +166,9 @@ int64_t socket_last_answer(int socket, int64_t now)
 
 void socket_watch_for_reset(int watch, int socket)
 {
-    if (socket >= 0)
-        epoll_ctl(watch, EPOLL_CTL_ADD, socket, &(struct epoll_event){EPOLLET, {.fd = socket}});
+    if (socket >= 0 &&
+        epoll_ctl(watch, EPOLL_CTL_ADD, socket, &(struct epoll_event){EPOLLET, {.fd = socket}}))
+        shortage_exit("watch a socket", errno, LIMIT_DESCRIPTOR, 0);
 }
 
 void socket_forget_resets(int watch)
@@ -147,7 +193,9 @@ void socket_linger(struct lingering **list, int socket)
     /* The provider only closes its descriptor, which tells the peer nothing if a forked child has a copy. */
     if (socket < 0 || shutdown(socket, SHUT_WR))
         return;
-    int copy = fcntl(socket, F_DUPFD_CLOEXEC, 0);
+    rlim_t limit = descriptor_raise_limit();
+    int copy = descriptor_move_up(fcntl(socket, F_DUPFD_CLOEXEC, 0));
+    descriptor_restore_limit(limit);
     if (copy < 0)
         return;
     struct lingering *lingering = memory_allocate(sizeof *lingering);

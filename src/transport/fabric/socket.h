@@ -7,6 +7,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* From now on the provider's sockets are placed as base/descriptor.h describes. */
+void socket_intercept_creation(const void *address_in_libfabric);
+
 /* Keeps a stranger who says nothing, or too little, from stalling the process. */
 void socket_guard_listener(const void *address, size_t length);
 /* Finds a connection's socket and keeps it from the process's children. */

@@ -4,6 +4,7 @@
 #include "transport/fabric/fabric.h"
 #include "transport/fabric/socket.h"
 
+#include <errno.h>
 #include <utlist.h>
 
 enum { CHECKS_PER_PATIENCE = 8 };
@@ -16,7 +17,7 @@ static bool check(struct connection *connection, int64_t now)
         connection->unanswered_checks = 0;
     else if (++connection->unanswered_checks > CHECKS_PER_PATIENCE &&
              now - socket_last_answer(connection->socket, now) > connection->fabric->patience)
-        connection_break(connection);
+        connection_give_up(connection, ETIMEDOUT, "its host does not acknowledge what is sent to it");
     return health != SOCKET_SETTLED || connection->sender.posted || connection->copier.being_written;
 }
 

@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "transport/fabric/socket.h"
+#include "transport/shortage.h"
 
 #include <errno.h>
 #include <sodium.h>
@@ -18,6 +19,8 @@ enum { COMPLETION_BATCH = 16, EVENT_BATCH = 16 };
 /* Nothing signals that a socket's bytes are acknowledged, so that is looked at now and then. */
 #define SHORTEST_NAP (50 * MICROSECOND)
 #define LONGEST_NAP (10 * MILLISECOND)
+/* Strangers, whom anyone can send, may hold the last descriptors for a moment. */
+#define ACCEPT_TIMEOUT SECOND
 
 static struct fabric *fabric_of(struct transport *transport)
 {
@@ -79,6 +82,9 @@ bool fabric_harvest(struct fabric *fabric)
         struct fi_cq_err_entry error = {0};
         if (fi_cq_readerr(fabric->provider.completions, &error, 0) <= 0)
             return true;
+        const struct operation *operation = error.op_context;
+        if (operation)
+            connection_note_error(operation->connection, error.err);
         complete(error.op_context, 0, false);
     } else if (count <= 0) {
         return true;
@@ -117,6 +123,18 @@ static bool fabric_poll(struct transport *transport)
     return progressed;
 }
 
+/* The provider only logs an accept that fails, and the caller would wait for ever. It tries again at each
+ * look at the event queue, which leaves the cause in errno. */
+static void check_accept(struct fabric *fabric, int error)
+{
+    if (!shortage_is_cause_of(error))
+        fabric->accept_failing_since = 0;
+    else if (!fabric->accept_failing_since)
+        fabric->accept_failing_since = clock_now();
+    else if (clock_now() - fabric->accept_failing_since > ACCEPT_TIMEOUT)
+        shortage_exit("accept a connection", error, LIMIT_DESCRIPTOR, 0);
+}
+
 static bool fabric_attend(struct transport *transport)
 {
     struct fabric *fabric = fabric_of(transport);
@@ -124,6 +142,8 @@ static bool fabric_attend(struct transport *transport)
     do
         forget_errors(fabric);
     while (connection_handle_event(fabric) && ++events < EVENT_BATCH);
+    if (events < EVENT_BATCH)
+        check_accept(fabric, errno);
     if (fabric->may_stall)
         stall_check(fabric);
     bool reported = connection_report_endings(fabric);
@@ -240,7 +260,8 @@ struct transport *fabric_transport_open(const struct transport_setup *setup, str
         return NULL;
     }
     if (!open_descriptors(fabric)) {
-        snprintf(problem, TRANSPORT_PROBLEM_BYTES, "cannot wait for the fabric: %s", strerror(errno));
+        snprintf(problem, TRANSPORT_PROBLEM_BYTES, "cannot wait for the fabric: %s",
+                 limit_explain(errno, LIMIT_DESCRIPTOR, 0).text);
         fabric_close(&fabric->transport);
         return NULL;
     }

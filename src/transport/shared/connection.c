@@ -1,11 +1,14 @@
 /* How two processes of a host come to share a segment, and how they part. */
+#include "base/descriptor.h"
+#include "base/fatal.h"
 #include "base/memory.h"
 #include "transport/shared/pair.h"
+#include "transport/shortage.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <sodium.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
@@ -71,18 +74,57 @@ static socklen_t address_of(struct process_id id, const struct world_key *key, s
     return offsetof(struct sockaddr_un, sun_path) + sizeof prefix - 1 + 2 * sizeof digest;
 }
 
-/* Out of descriptors or memory, this process can neither talk nor blame the peer. */
 static int must(int result, const char *action)
 {
-    if (result >= 0)
-        return result;
-    dprintf(STDERR_FILENO, "exeunt: process %d cannot %s: %s\n", (int)getpid(), action, strerror(errno));
-    _exit(1);
+    if (result < 0)
+        shortage_exit(action, errno, LIMIT_DESCRIPTOR, 0);
+    return result;
+}
+
+/* After a call on the pair's socket has failed. Returns the pair's next state. */
+static enum pair_state note_error(struct pair *pair, const char *action)
+{
+    if (shortage_is_cause_of(errno))
+        shortage_exit(action, errno, LIMIT_DESCRIPTOR, 0);
+    pair_set_error(pair, errno, strerror(errno));
+    return PAIR_ENDING;
+}
+
+void pair_set_error(struct pair *pair, int error, const char *text)
+{
+    pair->channel.error = error;
+    pair->channel.error_text = text;
 }
 
 static int open_socket(void)
 {
-    return socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    rlim_t limit = descriptor_raise_limit();
+    int descriptor = descriptor_move_up(socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+    descriptor_restore_limit(limit);
+    return descriptor;
+}
+
+static int accept_socket(int listener)
+{
+    rlim_t limit = descriptor_raise_limit();
+    int descriptor = descriptor_move_up(accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC));
+    descriptor_restore_limit(limit);
+    return descriptor;
+}
+
+static int create_memory(size_t bytes)
+{
+    /* A memfd counts as a file, and ftruncate would raise SIGXFSZ. */
+    struct rlimit file_size;
+    if (getrlimit(RLIMIT_FSIZE, &file_size) == 0 && bytes > file_size.rlim_cur)
+        shortage_exit("create shared memory", EFBIG, LIMIT_FILE_SIZE, bytes);
+    rlim_t limit = descriptor_raise_limit();
+    int memory = descriptor_move_up(memfd_create("exeunt", MFD_CLOEXEC | MFD_ALLOW_SEALING));
+    descriptor_restore_limit(limit);
+    must(memory, "create shared memory");
+    must(ftruncate(memory, (off_t)bytes), "size shared memory");
+    must(fcntl(memory, F_ADD_SEALS, F_SEAL_SHRINK), "seal shared memory");
+    return memory;
 }
 
 static int watch(struct shared_transport *transport, int descriptor, struct pair *pair)
@@ -139,8 +181,7 @@ void pair_populate_if_used(struct pair *pair)
 static void map(struct pair *pair, int side, uint32_t bulk_size)
 {
     struct segment *segment =
-        mmap(NULL, segment_bytes(bulk_size), PROT_READ | PROT_WRITE, MAP_SHARED, pair->memory, 0);
-    must(segment == MAP_FAILED ? -1 : 0, "map shared memory");
+        shortage_checked_map("map shared memory", segment_bytes(bulk_size), MAP_SHARED, pair->memory);
     madvise(segment, segment_bytes(bulk_size), MADV_DONTFORK);
     unsigned char *bulk = (unsigned char *)(segment + 1);
     pair->segment = segment;
@@ -176,9 +217,11 @@ static enum pair_state try_connect(struct pair *pair)
     struct sockaddr_un address;
     socklen_t length = address_of(pair->peer.id, &pair->peer.key, &address);
     if (connect(pair->socket, (struct sockaddr *)&address, length) != 0)
-        return errno == EAGAIN ? PAIR_CONNECTING : PAIR_ENDING;
-    if (!is_same_user(pair))
+        return errno == EAGAIN ? PAIR_CONNECTING : note_error(pair, "connect to a process of this host");
+    if (!is_same_user(pair)) {
+        pair_set_error(pair, EACCES, "it runs as another user");
         return PAIR_ENDING;
+    }
     must(watch(pair->transport, pair->socket, pair), "watch a socket");
     return PAIR_GREETING;
 }
@@ -194,8 +237,13 @@ static enum pair_state try_greet(struct pair *pair)
     *control = (struct cmsghdr){
         .cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
     memcpy(CMSG_DATA(control), &pair->memory, sizeof(int));
-    if (sendmsg(pair->socket, &parcel.message, MSG_NOSIGNAL) < 0)
-        return errno == EAGAIN || errno == ETOOMANYREFS ? PAIR_GREETING : PAIR_ENDING;
+    rlim_t limit = descriptor_raise_limit(); /* which also bounds the user's descriptors in transit */
+    ssize_t length = sendmsg(pair->socket, &parcel.message, MSG_NOSIGNAL);
+    descriptor_restore_limit(limit);
+    if (length < 0 && (errno == EAGAIN || errno == ETOOMANYREFS))
+        return PAIR_GREETING;
+    if (length < 0)
+        return note_error(pair, "pass shared memory to a peer");
     close_memory(pair);
     return PAIR_OPEN;
 }
@@ -220,9 +268,7 @@ struct pair *pair_connect(struct shared_transport *transport, const struct conta
 
     pair = create(transport, must(open_socket(), "open a socket"), PAIR_CONNECTING);
     pair->peer = *peer;
-    pair->memory = must(memfd_create("exeunt", MFD_CLOEXEC | MFD_ALLOW_SEALING), "create shared memory");
-    must(ftruncate(pair->memory, (off_t)segment_bytes(bulk_size)), "size shared memory");
-    must(fcntl(pair->memory, F_ADD_SEALS, F_SEAL_SHRINK), "seal shared memory");
+    pair->memory = create_memory(segment_bytes(bulk_size));
     map(pair, 0, bulk_size);
     pair->mine->listens = true;
     DL_APPEND(transport->pairs, pair);
@@ -235,12 +281,19 @@ static bool is_genuine(const struct pair *pair, const struct greeting *greeting)
     const struct transport_setup *setup = &pair->transport->setup;
     unsigned char proof[sizeof greeting->proof];
     prove(greeting, &setup->key, proof);
-    struct stat memory;
     return sodium_memcmp(proof, greeting->proof, sizeof proof) == 0 &&
            greeting->version == GREETING_VERSION && process_id_equal(greeting->to, setup->self) &&
            (greeting->bulk_size == LARGE_BULK || greeting->bulk_size == CROWDED_BULK ||
-            greeting->bulk_size == SMALL_BULK) &&
-           fstat(pair->memory, &memory) == 0 && (size_t)memory.st_size == segment_bytes(greeting->bulk_size);
+            greeting->bulk_size == SMALL_BULK);
+}
+
+static bool has_segment_of(const struct pair *pair, uint32_t bulk_size)
+{
+    struct stat memory;
+    if (pair->memory < 0)
+        return false;
+    must(fstat(pair->memory, &memory), "look at a peer's shared memory");
+    return (size_t)memory.st_size == segment_bytes(bulk_size);
 }
 
 /* Keeps the first descriptor that came, and closes any other. */
@@ -264,16 +317,32 @@ static void dismiss(struct pair *stranger)
     pair_hang_up(stranger);
 }
 
+static _Noreturn void explain_dropped_descriptor(const struct pair *pair)
+{
+    descriptor_raise_limit();
+    must(fcntl(pair->socket, F_DUPFD_CLOEXEC, 0), "receive shared memory from a peer");
+    fatal_exit("cannot receive shared memory from a peer: the kernel did not pass its descriptor on");
+}
+
 static void hear_greeting(struct pair *pair)
 {
     struct parcel parcel;
     parcel_prepare(&parcel);
+    rlim_t limit = descriptor_raise_limit();
     ssize_t length = recvmsg(pair->socket, &parcel.message, MSG_CMSG_CLOEXEC);
+    descriptor_restore_limit(limit);
     if (length < 0 && errno == EAGAIN)
         return;
+    if (length < 0)
+        note_error(pair, "receive shared memory from a peer");
     if (length > 0)
         take_memory(pair, &parcel.message);
-    if (length != sizeof parcel.greeting || !is_genuine(pair, &parcel.greeting)) {
+    bool is_from_peer = length == sizeof parcel.greeting && is_genuine(pair, &parcel.greeting);
+    /* The kernel drops a descriptor for which it finds no number, and reports only that something is missing.
+     */
+    if (is_from_peer && pair->memory < 0 && (parcel.message.msg_flags & MSG_CTRUNC))
+        explain_dropped_descriptor(pair);
+    if (!is_from_peer || !has_segment_of(pair, parcel.greeting.bulk_size)) {
         dismiss(pair);
         return;
     }
@@ -290,11 +359,23 @@ static void hear_greeting(struct pair *pair)
         pair_hang_up(pair);
 }
 
+/* Keeps errno. */
+static bool has_caller(int listener)
+{
+    int errno_before = errno;
+    bool is_readable = poll(&(struct pollfd){.fd = listener, .events = POLLIN}, 1, 0) != 0;
+    errno = errno_before;
+    return is_readable;
+}
+
 void pair_accept_all(struct shared_transport *transport)
 {
     for (int turn = 0; turn < SOMAXCONN; turn++) {
-        int descriptor = accept4(transport->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+        int descriptor = accept_socket(transport->listener);
         if (descriptor < 0 && (errno == EAGAIN || errno == ECONNABORTED))
+            return;
+        /* accept looks for a free descriptor before it looks for a caller. */
+        if (descriptor < 0 && !has_caller(transport->listener))
             return;
         struct pair *pair = create(transport, must(descriptor, "accept a connection"), PAIR_STRANGER), *other;
         int count;
@@ -302,10 +383,12 @@ void pair_accept_all(struct shared_transport *transport)
         if (count == MOST_STRANGERS)
             dismiss(transport->strangers);
         DL_APPEND(transport->strangers, pair);
-        if (is_same_user(pair) && watch(transport, descriptor, pair) == 0)
-            hear_greeting(pair);
-        else
+        if (!is_same_user(pair)) {
             dismiss(pair);
+            continue;
+        }
+        must(watch(transport, descriptor, pair), "watch a socket");
+        hear_greeting(pair);
     }
 }
 
@@ -316,8 +399,10 @@ void pair_hear(struct pair *pair)
     } else if (pair->state < PAIR_ENDING) {
         char wake_ups[256];
         ssize_t length = recv(pair->socket, wake_ups, sizeof wake_ups, 0);
-        if (length == 0 || (length < 0 && errno != EAGAIN))
+        if (length == 0)
             pair_set_state(pair, PAIR_ENDING);
+        else if (length < 0 && errno != EAGAIN)
+            pair_set_state(pair, note_error(pair, "read a socket"));
     }
 }
 

@@ -6,6 +6,7 @@
  * A sender may withdraw a region without asking, so the receiver checks afterwards that none was withdrawn.
  */
 #include "base/clock.h"
+#include "base/valgrind.h"
 #include "transport/shared/pair.h"
 
 #include <errno.h>
@@ -32,8 +33,11 @@ bool pair_withdraw(struct channel *channel, UNUSED const struct region *region, 
 {
     struct pair *pair = container_of(channel, struct pair, channel);
     pair->exposed--;
-    if (!fetched)
-        pair->mine->withdrawals++;
+    if (fetched)
+        return true;
+    pair->mine->withdrawals++;
+    /* The caller may now write to the buffer. A reader that sees those writes must see the count too. */
+    atomic_thread_fence(memory_order_release);
     return true;
 }
 
@@ -97,6 +101,9 @@ static bool copy_together(struct pair *pair, uint64_t destination, uint64_t sour
 
     bool copied = copy(pair, false, destination + my_start, source + my_start, my_bytes);
     bool helped = !atomic_compare_exchange_strong(&order->state, &open, base) && await_help(pair, base);
+    /* Valgrind does not see what another process writes. */
+    if (helped)
+        (void)VALGRIND_MAKE_MEM_DEFINED_IF_ADDRESSABLE(destination + their_start, their_bytes);
     return copied &&
            (helped || copy(pair, false, destination + their_start, source + their_start, their_bytes));
 }
@@ -127,6 +134,8 @@ enum fetch_result pair_fetch(struct channel *channel, const struct region *regio
         else
             good = copy(pair, false, to, from, part);
     }
+    /* The count is read after the bytes. This pairs with the fence in pair_withdraw. */
+    atomic_thread_fence(memory_order_acquire);
     return good && !has_hung_up(pair, 0) && pair->theirs->withdrawals == withdrawals ? FETCH_DONE
                                                                                      : FETCH_REFUSED;
 }

@@ -82,6 +82,8 @@ void pair_hear(struct pair *pair);
  * messages to reach a new page would each wait for a fault. */
 void pair_populate_if_used(struct pair *pair);
 void pair_set_state(struct pair *pair, enum pair_state state);
+/* Says why it is about to end. */
+void pair_set_error(struct pair *pair, int error, const char *text);
 void pair_hang_up(struct pair *pair);
 /* Removes it from the list, and frees it. */
 void pair_free(struct pair **list, struct pair *pair);

@@ -59,6 +59,11 @@ static inline bool ring_needs_second_line(uint32_t bytes)
     return bytes > RING_INLINE_BYTES - RING_LINE && bytes <= RING_INLINE_BYTES;
 }
 
+static inline bool ring_can_hold(const struct ring_end *end, uint32_t bytes)
+{
+    return likely(bytes <= RING_INLINE_BYTES) || bytes <= end->bulk_size / 4;
+}
+
 /* Where the next payload of this size lies. It never wraps around. */
 static inline unsigned char *ring_place_payload(struct ring_end *end, struct cell *cell, uint32_t bytes)
 {
@@ -87,7 +92,7 @@ static inline bool ring_has_room(struct ring_end *end)
     return ring_is_within_limits(end);
 }
 
-/* `bytes` is at most a quarter of the bulk area. Nothing shared is written until ring_publish. False
+/* `bytes` satisfies ring_can_hold. Nothing shared is written until ring_publish. False
  * unless the frame is known to fit; ring_has_room then looks again. */
 static inline bool ring_reserve(struct ring_end *end, uint32_t bytes, struct frame_space *space)
 {

@@ -1,8 +1,10 @@
 /* The shared-memory transport: moves frames through the pairs' rings, and puts a process to sleep and wakes
  * it. */
 #include "base/clock.h"
+#include "base/limit.h"
 #include "base/memory.h"
 #include "transport/shared/pair.h"
+#include "transport/shortage.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -31,8 +33,12 @@ static struct shared_transport *shared(struct transport *transport)
 
 static COLD void wake(struct pair *pair)
 {
-    if (atomic_exchange(&pair->theirs->wake_for, 0) && pair->state == PAIR_OPEN)
-        send(pair->socket, "", 1, MSG_NOSIGNAL); /* if it is full, a wake-up is waiting already */
+    if (!atomic_exchange(&pair->theirs->wake_for, 0) || pair->state != PAIR_OPEN)
+        return;
+    /* If the socket is full, a wake-up is waiting already. If the peer has gone, reading it will show that.
+     */
+    if (send(pair->socket, "", 1, MSG_NOSIGNAL) < 0 && shortage_is_cause_of(errno))
+        shortage_exit("wake a process of this host", errno, LIMIT_DESCRIPTOR, 0);
 }
 
 static inline void wake_if_asleep(struct pair *pair, uint32_t reason)
@@ -135,12 +141,21 @@ const struct channel_operations pair_operations = {.reserve = reserve,
                                                    .drain = drain,
                                                    .close = close_channel};
 
+static COLD bool refuse_frame(struct pair *pair)
+{
+    pair_set_error(pair, EPROTO, "it sent a frame that is longer than the ring allows");
+    pair_set_state(pair, PAIR_ENDING);
+    return false;
+}
+
 static inline bool deliver(struct pair *pair)
 {
     struct cell *cell = ring_peek(&pair->in);
     if (!cell)
         return false;
     uint32_t bytes = cell->payload_bytes;
+    if (unlikely(!ring_can_hold(&pair->in, bytes)))
+        return refuse_frame(pair);
     pair->transport->setup.events->received(&pair->channel, cell->header,
                                             ring_place_payload(&pair->in, cell, bytes), bytes);
     ring_consume(&pair->in);
@@ -284,7 +299,7 @@ struct transport *shared_transport_open(const struct transport_setup *setup, cha
         .transport = {&operations, epoll_create1(EPOLL_CLOEXEC)}, .setup = *setup, .listener = -1};
     if (transport->transport.descriptor < 0 || !pair_listen(transport)) {
         snprintf(problem, TRANSPORT_PROBLEM_BYTES, "cannot listen for the processes of this host: %s",
-                 strerror(errno));
+                 limit_explain(errno, LIMIT_DESCRIPTOR, 0).text);
         close_transport(&transport->transport);
         return NULL;
     }

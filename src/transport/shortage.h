@@ -1,0 +1,17 @@
+/* What a transport does when this process runs out of something. It cannot talk then, and the peer is not to
+ * blame, so the process ends with a message that names the limit. Any thread may call these. */
+#pragma once
+
+#include "base/limit.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* Whether the errno value tells of this host's resources, and not of the peer or the network. */
+bool shortage_is_cause_of(int error);
+
+/* The action completes "cannot ...". */
+_Noreturn void shortage_exit(const char *action, int error, enum limit_request request, size_t bytes);
+
+/* Maps readable and writable memory, or ends the process. */
+void *shortage_checked_map(const char *action, size_t bytes, int flags, int descriptor);

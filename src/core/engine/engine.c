@@ -60,7 +60,9 @@ int engine_open(const struct engine_setup *setup)
     self_is_finalizing = false;
     process_self = process_get(setup->self.id);
     process_set_contact(process_self, &setup->self);
-    progress_open(setup->crowded);
+    int error = progress_open(setup->crowded);
+    if (error)
+        return error;
     transport_setup = (struct transport_setup){
         .self = setup->self.id, .key = setup->self.key, .events = &arrival_events, .crowded = setup->crowded};
     if (!setup->shared_memory)
@@ -118,8 +120,7 @@ void engine_end_process(struct process *process, enum process_state state, bool 
         drain(process);
     if (process->peer)
         peer_cut_off(process->peer);
-    process->state = state;
-    process->ended_order = ++process_ended_count;
+    roster_mark_ended(process, state);
     transfers_fail_process(process);
     roster_announce(process);
     process_release(process);

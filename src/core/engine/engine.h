@@ -47,6 +47,9 @@ bool engine_shares_memory_with(const struct process *process);
 bool engine_is_sure_to_deliver(const struct process *process);
 /* Whether the channel to it has closed. */
 bool engine_has_lost(const struct process *process);
+/* The first error with which a channel has closed, such as "the connection to rank 1: Connection refused", or
+ * NULL. Any thread may call this. */
+const char *engine_connection_problem(void);
 
 /* The peers of the transfers that are under way, each once, with NULL for a wildcard. Returns how many. */
 size_t engine_list_awaited(const struct process **awaited, size_t room);

@@ -11,6 +11,9 @@
 
 bool self_is_finalizing;
 
+_Static_assert(CONTEXT_RECENT_FAILURES * sizeof(struct context_failure) <= 1024,
+               "an answer fits in one frame on every channel");
+
 void finalizing_answer(struct peer *peer)
 {
     if (!self_is_finalizing || !peer->asked || peer->fetches)

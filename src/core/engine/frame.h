@@ -9,7 +9,7 @@ enum frame_kind {
     FRAME_BREAK,    /* that payload ends early, with the error in `tag` */
     FRAME_OFFER,    /* an envelope whose payload waits at the sender; the frame itself carries a region */
     FRAME_ACCEPT,   /* send `length` bytes of offer `number` to the receive whose number is in `source` */
-    FRAME_BEGIN,    /* the start of those bytes, for the receive `number` */
+    FRAME_BEGIN,    /* the start of those `length` bytes, for the receive `number` */
     FRAME_DONE,     /* the send `number` is over, with the error in `tag` */
     FRAME_CANCEL,   /* drop the send `number` if it is unmatched */
     FRAME_WITHDRAW, /* the offer `number` has failed with the error in `tag` */

@@ -3,6 +3,8 @@
 #include "base/memory.h"
 #include "core/engine/peer.h"
 
+#include <assert.h>
+
 struct partial_notice {
     enum notice_kind kind;
     size_t length, arrived;
@@ -26,7 +28,7 @@ void notice_send(struct process *process, enum notice_kind kind, const void *hea
 
 static void deliver(struct process *sender, unsigned kind, const void *bytes, size_t length)
 {
-    if (kind < NOTICE_KINDS && listeners[kind])
+    if (listeners[kind])
         listeners[kind](sender, bytes, length);
 }
 
@@ -44,6 +46,7 @@ void notice_hear(struct lane *lane, const struct frame *frame, const void *paylo
 void notice_continue(struct lane *lane, const void *payload, size_t bytes)
 {
     struct partial_notice *notice = lane->notice;
+    assert(notice->arrived + bytes <= notice->length);
     memcpy(notice->bytes + notice->arrived, payload, bytes);
     notice->arrived += bytes;
     if (notice->arrived < notice->length)

@@ -12,6 +12,7 @@
 struct lane {
     struct peer *peer;
     struct channel *channel;
+    uint64_t payload_due; /* bytes that must still come in FRAME_MORE, or as an attachment */
     /* Where FRAME_MORE goes; at most one is set. With none, the bytes are dropped. */
     struct transfer *transfer;
     struct message *message;

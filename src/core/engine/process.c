@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "core/engine/roster.h"
+#include "core/engine/tombstone.h"
 #include "core/runtime/problem.h"
 
 #include <inttypes.h>
@@ -15,6 +16,7 @@ uint64_t process_ended_count;
 static struct process *processes;
 static struct process_watcher *watchers, *next_watcher;
 static enum process_state newcomer_state;
+static bool any_has_failed, any_has_left;
 
 struct process *process_find(struct process_id id)
 {
@@ -29,6 +31,7 @@ struct process *process_get(struct process_id id)
     if (!process) {
         process = memory_allocate(sizeof *process);
         *process = (struct process){.contact.id = id, .state = newcomer_state};
+        tombstone_restore(process);
         HASH_ADD(hh, processes, contact.id, sizeof id, process);
     }
     return process_retain(process);
@@ -45,9 +48,10 @@ void process_set_contact(struct process *process, const struct contact *contact)
 
 void process_release(struct process *process)
 {
-    /* A forgotten failure would bring the process back to life when it is next named. */
-    if (--process->references || process->state == PROCESS_FAILED || process->state == PROCESS_LEFT)
+    if (--process->references)
         return;
+    if (process->state == PROCESS_FAILED || process->state == PROCESS_LEFT)
+        tombstone_add(process);
     HASH_DEL(processes, process);
     free(process);
 }
@@ -92,6 +96,14 @@ void process_unwatch(struct process_watcher *watcher)
     DL_DELETE(watchers, watcher);
 }
 
+void roster_mark_ended(struct process *process, enum process_state state)
+{
+    process->state = state;
+    process->ended_order = ++process_ended_count;
+    any_has_failed |= state == PROCESS_FAILED;
+    any_has_left |= state == PROCESS_LEFT;
+}
+
 void roster_announce(struct process *process)
 {
     for (struct process_watcher *watcher = watchers; watcher; watcher = next_watcher) {
@@ -112,12 +124,7 @@ void roster_set_newcomer_state(enum process_state state)
 
 int roster_loss(void)
 {
-    int error = MPI_SUCCESS;
-    for (struct process *process = processes; process_ended_count && process; process = process->hh.next) {
-        if (process->state == PROCESS_FAILED)
-            return MPIX_ERR_PROC_FAILED;
-        if (process->state == PROCESS_LEFT)
-            error = MPI_ERR_PROC_ABORTED;
-    }
-    return error;
+    if (any_has_failed)
+        return MPIX_ERR_PROC_FAILED;
+    return any_has_left ? MPI_ERR_PROC_ABORTED : MPI_SUCCESS;
 }

@@ -168,13 +168,16 @@ void receive_hear_envelope(struct lane *lane, const struct frame *frame, const v
         await_frames(transfer, lane);
 }
 
-void receive_hear_begin(struct lane *lane, const struct frame *frame, const void *payload, size_t bytes)
+bool receive_hear_begin(struct lane *lane, const struct frame *frame, const void *payload, size_t bytes)
 {
     struct transfer *transfer = ledger_find(frame->number, lane->peer->process);
     if (!transfer || transfer->stage != STAGE_ARRIVING)
-        return;
+        return true;
+    if (transfer->lane || frame->length != (uint64_t)transfer->due)
+        return false;
     await_frames(transfer, lane);
     receive_continue(transfer, payload, bytes);
+    return true;
 }
 
 void receive_hear_withdraw(struct peer *peer, const struct frame *frame)

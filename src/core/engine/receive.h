@@ -6,7 +6,8 @@
 
 /* FRAME_EAGER or FRAME_OFFER. */
 void receive_hear_envelope(struct lane *lane, const struct frame *frame, const void *payload, size_t bytes);
-void receive_hear_begin(struct lane *lane, const struct frame *frame, const void *payload, size_t bytes);
+/* False if the frame is not what the receive had asked for. */
+bool receive_hear_begin(struct lane *lane, const struct frame *frame, const void *payload, size_t bytes);
 void receive_hear_withdraw(struct peer *peer, const struct frame *frame);
 void receive_continue(struct transfer *transfer, const void *payload, size_t bytes);
 /* Where the attachment goes that is next on the lane, if straight into a receive's buffer. */

@@ -5,6 +5,8 @@
 
 /* The others follow through hh.next. */
 struct process *roster_first(void);
+/* Sets its state and its ended_order. */
+void roster_mark_ended(struct process *process, enum process_state state);
 /* Tells the watchers that the process has ended. */
 void roster_announce(struct process *process);
 /* The state of processes that are first named from now on. */

@@ -74,11 +74,6 @@ bool transfer_send_now(const struct envelope *envelope, const void *bytes, size_
     return true;
 }
 
-bool transfer_send_soon(const struct envelope *envelope, const void *bytes, size_t length)
-{
-    return transfer_send_now(envelope, bytes, length);
-}
-
 void transfer_send_error(const struct envelope *envelope, int error)
 {
     if (envelope->context->error || envelope->peer->state != PROCESS_LIVE)
@@ -167,7 +162,9 @@ static bool offer(struct transfer *transfer, struct peer *peer)
 
 static bool begin_stream(struct transfer *transfer, struct peer *peer)
 {
-    if (!write_piece(transfer, peer, (struct frame){.kind = FRAME_BEGIN, .number = transfer->peer_number}))
+    struct frame frame = {
+        .kind = FRAME_BEGIN, .number = transfer->peer_number, .length = (uint64_t)transfer->due};
+    if (!write_piece(transfer, peer, frame))
         return false;
     transfer->stage = STAGE_STREAMING;
     return true;

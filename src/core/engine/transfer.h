@@ -74,7 +74,6 @@ void transfer_receive_into(struct transfer *transfer, const struct envelope *env
 
 /* Sends a small contiguous message if it can be out of this process's memory at once, with no transfer. */
 bool transfer_send_now(const struct envelope *envelope, const void *bytes, size_t length);
-bool transfer_send_soon(const struct envelope *envelope, const void *bytes, size_t length);
 /* Whether the message is small, and yet would have to wait for its receive. A poll may bring more credit. */
 bool transfer_lacks_credit(const struct envelope *envelope, const struct buffer *buffer);
 /* Sends, in place of a message, an error with which the matching receive completes. */

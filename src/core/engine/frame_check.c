@@ -1,0 +1,66 @@
+#include "core/engine/frame_check.h"
+
+#include "core/engine/context.h"
+#include "core/engine/notice.h"
+
+static const char *begin_payload(const struct frame *frame, size_t bytes, uint64_t most,
+                                 uint64_t *payload_due)
+{
+    if (frame->length > most)
+        return "it announced a payload that is too long";
+    if (bytes > frame->length)
+        return "it sent more bytes than it had announced";
+    *payload_due = frame->length - bytes;
+    return NULL;
+}
+
+static const char *continue_payload(size_t bytes, uint64_t *payload_due)
+{
+    if (bytes > *payload_due)
+        return "it sent more bytes than it had announced";
+    *payload_due -= bytes;
+    return NULL;
+}
+
+static const char *check_offer(const struct frame *frame, size_t bytes)
+{
+    if (frame->length > INT64_MAX)
+        return "it announced a payload that is too long";
+    return bytes == sizeof(struct region) ? NULL : "it sent an offer of the wrong size";
+}
+
+const char *frame_check(const struct frame *frame, size_t bytes, uint64_t *payload_due)
+{
+    if (*payload_due && frame->kind != FRAME_MORE && frame->kind != FRAME_BREAK)
+        return "it sent another frame in the middle of a payload";
+    if ((frame->kind == FRAME_EAGER || frame->kind == FRAME_OFFER) && !frame_has_valid_envelope(frame))
+        return "it sent a message with a source or a tag that is not valid";
+    switch ((enum frame_kind)frame->kind) {
+    case FRAME_EAGER:
+        return begin_payload(frame, bytes, CHANNEL_FRAMED_MOST, payload_due);
+    case FRAME_BEGIN:
+        return begin_payload(frame, bytes, INT64_MAX, payload_due);
+    case FRAME_NOTICE:
+        if (frame->tag < 0 || frame->tag >= NOTICE_KINDS)
+            return "it sent a notice of an unknown kind";
+        return begin_payload(frame, bytes, INT64_MAX, payload_due);
+    case FRAME_MORE:
+        return continue_payload(bytes, payload_due);
+    case FRAME_OFFER:
+        return check_offer(frame, bytes);
+    case FRAME_FINALIZING:
+        return bytes % sizeof(struct context_failure) ? "it sent a list of failures of the wrong size" : NULL;
+    case FRAME_BREAK:
+        *payload_due = 0;
+        return frame->tag ? NULL : "it broke off a payload without an error";
+    case FRAME_ACCEPT:
+    case FRAME_DONE:
+    case FRAME_CANCEL:
+    case FRAME_WITHDRAW:
+    case FRAME_CREDIT:
+    case FRAME_QUERY:
+    case FRAME_GOODBYE:
+        return bytes ? "it sent a payload with a frame that has none" : NULL;
+    }
+    return "it sent a frame of an unknown kind";
+}

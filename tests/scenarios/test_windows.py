@@ -27,7 +27,7 @@ def test_shared_and_exclusive_requests_both_get_their_turn(mpi, implementation, 
 # Rules: WIN-3
 @pytest.mark.parametrize("case, loss", [*(("an_exclusive_holder_is_lost", loss) for loss in ("kill", "quit", "free")),
                                         *(("a_shared_holder_is_lost", loss) for loss in ("kill", "free")),
-                                        ("a_holder_unlocks_and_dies", "kill")])
+                                        ("a_holder_unlocks_and_dies", "kill"), ("an_accumulator_dies", "kill")])
 def test_the_lock_of_a_lost_holder_stays_held(mpi, implementation, case, loss):
     assert mpi.recovers(5, "window_locks", case, env={"LOSS": loss}).lines == ["done"] * 4
 

@@ -3,6 +3,7 @@
 #include "window_check.h"
 
 #include <mpix_quit.h>
+#include <sys/mman.h>
 
 enum { LINGER_MICROSECONDS = 50000 };
 
@@ -168,6 +169,31 @@ static void a_holder_unlocks_and_dies(void)
     puts("done");
 }
 
+static void die(__attribute__((unused)) int number)
+{
+    raise(SIGKILL);
+}
+
+/* Rank 1 dies at its first read of the operand, and so in the middle of the accumulation. */
+static void an_accumulator_dies(void)
+{
+    MPI_Win window = make_window(2);
+    lock(MPI_LOCK_SHARED, window);
+    if (world_rank == 1) {
+        signal(SIGSEGV, die);
+        void *unreadable = mmap(NULL, sizeof(long), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        MPI_Accumulate(unreadable, 1, MPI_LONG, 0, 0, 1, MPI_LONG, MPI_SUM, window);
+    }
+    wait_for_end_of(1);
+    add_to_cell(window, 1, 1);
+    MPIX_Comm_agree(MPI_COMM_WORLD, &(int){0});
+    CHECK_EQUAL(add_to_cell(window, 1, 0), world_size - 1);
+    unlock(window);
+    MPIX_Comm_agree(MPI_COMM_WORLD, &(int){0});
+    MPI_Win_free(&window);
+    puts("done");
+}
+
 int main(int argc, char **argv)
 {
     const struct test_case cases[] = {CASE(conflicting_locks_wait),
@@ -175,6 +201,7 @@ int main(int argc, char **argv)
                                       CASE(a_reader_may_wait_for_another_while_a_writer_waits),
                                       CASE(an_exclusive_holder_is_lost),
                                       CASE(a_shared_holder_is_lost),
-                                      CASE(a_holder_unlocks_and_dies)};
+                                      CASE(a_holder_unlocks_and_dies),
+                                      CASE(an_accumulator_dies)};
     return RUN_CASES(argc, argv, MPI_THREAD_SINGLE, cases);
 }

@@ -7,7 +7,7 @@ import subprocess
 import sys
 from functools import partial
 from pathlib import Path
-from typing import Callable, Iterator, Sequence
+from typing import Callable, Iterator, Sequence, cast
 
 import pytest
 from _pytest.runner import runtestprotocol
@@ -42,7 +42,8 @@ def run_pytest_item(item: pytest.Item, deadline: float | None) -> str | None:
     signal.signal(signal.SIGALRM, lambda *_: pytest.fail(OVERDUE))
     signal.setitimer(signal.ITIMER_REAL, deadline or 0)
     try:
-        reports = runtestprotocol(item, log=False)
+        # Naming the session as what comes next keeps its fixtures, such as a cluster, for later runs.
+        reports = runtestprotocol(item, log=False, nextitem=cast(pytest.Item, item.session))
     except pytest.fail.Exception:
         return OVERDUE
     finally:

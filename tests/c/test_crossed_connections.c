@@ -1,0 +1,91 @@
+/* Two processes connect to each other at once. The higher may move to the other's channel only while it has
+ * sent nothing on its own, or later messages could overtake earlier ones. */
+#include "core/engine/peer.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+
+#include <cmocka.h>
+
+static bool reserve(UNUSED struct channel *channel, UNUSED size_t wanted, struct frame_space *space)
+{
+    static struct frame header;
+    *space = (struct frame_space){.header = &header};
+    return true;
+}
+
+static void commit(UNUSED struct channel *channel)
+{
+}
+
+static void attach(UNUSED struct channel *channel, UNUSED const void *buffer, UNUSED size_t bytes,
+                   UNUSED struct region *region)
+{
+}
+
+static bool flush(UNUSED struct channel *channel)
+{
+    return true;
+}
+
+static const struct channel_operations operations = {
+    .reserve = reserve, .commit = commit, .attach = attach, .flush = flush};
+static struct channel own = {.operations = &operations}, theirs = {.operations = &operations};
+
+static struct channel *connect_own(UNUSED struct process *process, UNUSED struct lane *lane)
+{
+    return &own;
+}
+
+static int become_rank_100(UNUSED void **state)
+{
+    peers_open(&(struct peer_setup){.connect = connect_own, .credit = 1 << 20});
+    process_self = process_get((struct process_id){1, 100});
+    return 0;
+}
+
+static struct peer *connect_to(uint64_t rank, struct frame_space *space)
+{
+    struct peer *peer = peer_of(process_get((struct process_id){1, rank}));
+    assert_true(peer_is_clear(peer) && peer_reserve(peer, 0, space));
+    return peer;
+}
+
+static const struct channel *choice_after_accepting(struct peer *peer)
+{
+    peer_add_lane(peer, &theirs);
+    return peer->lane->channel;
+}
+
+static void only_the_higher_gives_up_an_unused_channel(UNUSED void **state)
+{
+    struct frame_space space;
+    assert_ptr_equal(choice_after_accepting(connect_to(0, &space)), &theirs);
+    assert_ptr_equal(choice_after_accepting(connect_to(200, &space)), &own);
+}
+
+static void a_channel_that_carried_a_frame_is_kept(UNUSED void **state)
+{
+    struct frame_space space;
+    struct peer *peer = connect_to(1, &space);
+    peer_commit(peer, &space, (struct frame){.kind = FRAME_EAGER});
+    assert_ptr_equal(choice_after_accepting(peer), &own);
+}
+
+static void a_channel_that_carried_an_attachment_is_kept(UNUSED void **state)
+{
+    struct frame_space space;
+    struct region region;
+    struct peer *peer = connect_to(2, &space);
+    peer_attach(peer, &space, (struct frame){.kind = FRAME_EAGER}, "bytes", 5, &region);
+    assert_ptr_equal(choice_after_accepting(peer), &own);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {cmocka_unit_test(only_the_higher_gives_up_an_unused_channel),
+                                       cmocka_unit_test(a_channel_that_carried_a_frame_is_kept),
+                                       cmocka_unit_test(a_channel_that_carried_an_attachment_is_kept)};
+    return cmocka_run_group_tests(tests, become_rank_100, NULL);
+}

@@ -1,0 +1,25 @@
+"""Jobs in a Slurm allocation and under a PMIx launcher, with stand-ins for both. tests/cluster has the real ones."""
+
+import os
+
+import pytest
+
+
+@pytest.mark.parametrize("tasks, hosts", [("2(x2),1", "aabbc"), ("1,3,1", "abbbc"), ("1(x3)", "abc")])
+def test_the_hosts_and_slots_of_a_slurm_allocation_are_used(mpi, tasks, hosts):
+    for name, script in [("scontrol", r"printf 'a\nb\nc\n'"), ("hop", 'shift; exec sh -c "$*"')]:
+        (mpi.folder / name).write_text(f"#!/bin/sh\n{script}\n")
+        (mpi.folder / name).chmod(0o755)
+    mpi.env.update(PATH=f"{mpi.folder}:{os.environ['PATH']}", SLURM_JOB_NODELIST="a,b,c", SLURM_TASKS_PER_NODE=tasks)
+    outcome = mpi.command([mpi.mpiexec, "--launcher", "./hop", "--interface", "lo", "--events", "log",
+                           mpi.program("actor"), "init", "finalize"]).finish()
+    assert outcome.status == 0, outcome.stderr
+    starts = sorted((event["rank"], event["host"]) for event in mpi.events("log") if event["event"] == "start")
+    assert "".join(host for _, host in starts) == hosts
+
+
+def test_under_a_pmix_launcher_an_outvoted_rank_aborts_the_job(mpi):
+    """Only the launcher can end a frozen rank. Without their link, ranks take mpiexec for any PMIx launcher."""
+    outcome = mpi.command([mpi.mpiexec, "--failure-timeout", "1s", "-n", 2, "env", "-u", "EXEUNT_LINK",
+                           mpi.program("actor"), "init", "meet=0", "0@raise=19", "hang"]).finish()
+    assert outcome.status == 125 and "aborted with status 125" in outcome.stderr, outcome.stderr

@@ -29,9 +29,12 @@ struct side {
     const int *ranks, *weights;
 };
 
-static void attach(struct comm *comm, struct side in, struct side out, bool weighted, struct info *info)
+static int attach(struct comm *comm, struct side in, struct side out, bool weighted, struct info *info)
 {
-    struct topology *graph = topology_attach(comm, MPI_DIST_GRAPH, 2 * ((size_t)in.degree + out.degree));
+    struct topology *graph =
+        topology_attach_graph(comm, MPI_DIST_GRAPH, 2 * ((size_t)in.degree + out.degree));
+    if (!graph)
+        return MPI_ERR_NO_MEM;
     graph->neighbours = (struct neighbours){.indegree = in.degree, .outdegree = out.degree};
     graph->neighbours.sources = topology_store(graph, in.ranks, in.degree);
     graph->neighbours.destinations = topology_store(graph, out.ranks, out.degree);
@@ -40,6 +43,7 @@ static void attach(struct comm *comm, struct side in, struct side out, bool weig
     graph->destination_weights =
         topology_store(graph, is_array(out.weights) ? out.weights : NULL, out.degree);
     comm_set_info(comm, info);
+    return MPI_SUCCESS;
 }
 
 /* Halo codes name MPI_PROC_NULL at their borders, and other libraries let them. */
@@ -62,14 +66,19 @@ int distributed_create_adjacent(struct comm *comm, int indegree, const int *sour
         error = check_weights("sourceweights", source_weights, indegree);
     if (!error)
         error = check_weights("destweights", destination_weights, outdegree);
+    struct comm *graph = NULL;
     if (!error)
-        error = constructor_truncate(comm, comm->size, result);
+        error = constructor_truncate(comm, comm->size, &graph);
     if (error)
         return error;
-    attach(*result, (struct side){indegree, sources, source_weights},
-           (struct side){outdegree, destinations, destination_weights},
-           source_weights != MPI_UNWEIGHTED || destination_weights != MPI_UNWEIGHTED, info);
-    return MPI_SUCCESS;
+    error = attach(graph, (struct side){indegree, sources, source_weights},
+                   (struct side){outdegree, destinations, destination_weights},
+                   source_weights != MPI_UNWEIGHTED || destination_weights != MPI_UNWEIGHTED, info);
+    if (construction_revoke_on_error(graph->id, error))
+        construction_discard(graph);
+    else
+        *result = graph;
+    return error;
 }
 
 /* An edge, as one of its two ends is told of it. */
@@ -84,13 +93,14 @@ struct parcels {
     size_t count;
 };
 
-static void lay_out(struct parcels *parcels, int ranks)
+static int lay_out(struct parcels *parcels, int ranks)
 {
     MPI_Count total = 0;
     for (int rank = 0; rank < ranks; total += parcels->sizes[rank++])
         parcels->offsets[rank] = total;
     parcels->count = total / sizeof(struct half_edge);
-    parcels->edges = memory_zeroed(parcels->count + 1, sizeof(struct half_edge));
+    parcels->edges = topology_allocate((size_t)total);
+    return parcels->edges ? MPI_SUCCESS : MPI_ERR_NO_MEM;
 }
 
 /* Only counts until there is room. */
@@ -116,9 +126,10 @@ static int deliver(struct comm *comm, const struct parcels *sent, struct parcels
 {
     int error = coll_span_alltoall(sent->sizes, received->sizes, sizeof(MPI_Count), comm, COLL_LOCAL_GROUP,
                                    &coll_blocking);
+    if (!error)
+        error = lay_out(received, comm->size);
     if (error)
         return error;
-    lay_out(received, comm->size);
     return coll_span_alltoallv(sent->edges, sent->sizes, sent->offsets, received->edges, received->sizes,
                                received->offsets, comm, COLL_LOCAL_GROUP, &coll_blocking);
 }
@@ -133,6 +144,19 @@ static struct side sort_out(const struct parcels *parcels, bool outgoing, int *r
             weights[degree++] = parcels->edges[i].weight;
         }
     return (struct side){degree, room, weights};
+}
+
+static int attach_received(struct comm *comm, const struct parcels *received, bool weighted,
+                           struct info *info)
+{
+    int *room = topology_allocate(4 * received->count * sizeof *room);
+    if (!room)
+        return MPI_ERR_NO_MEM;
+    int error = attach(comm, sort_out(received, false, room),
+                       sort_out(received, true, room + 2 * received->count), weighted, info);
+    // NOLINTNEXTLINE(*Malloc): it is not MPI_UNWEIGHTED, with which it was compared
+    free(room);
+    return error;
 }
 
 static int check_edges(const struct comm *comm, int count, const int *sources, const int *degrees,
@@ -162,22 +186,21 @@ int distributed_create(struct comm *comm, int count, const int *sources, const i
     struct parcels sent = {.sizes = table, .offsets = table + ranks};
     struct parcels received = {.sizes = table + 2 * ranks, .offsets = table + 3 * ranks};
     post_edges(&sent, count, sources, degrees, destinations, weights);
-    lay_out(&sent, comm->size);
-    memset(sent.sizes, 0, ranks * sizeof *sent.sizes);
-    post_edges(&sent, count, sources, degrees, destinations, weights);
     struct construction construction;
     construction_begin(&construction, comm, graph->id);
-    error = construction_end(&construction, deliver(graph, &sent, &received));
-    if (error) {
-        construction_discard(graph);
-    } else {
-        int *room = memory_zeroed(4 * received.count + 1, sizeof *room);
-        attach(graph, sort_out(&received, false, room), sort_out(&received, true, room + 2 * received.count),
-               weights != MPI_UNWEIGHTED, info);
-        *result = graph;
-        // NOLINTNEXTLINE(*Malloc): it is not MPI_UNWEIGHTED, with which it was compared
-        free(room);
+    error = lay_out(&sent, comm->size);
+    if (!error) {
+        memset(sent.sizes, 0, ranks * sizeof *sent.sizes);
+        post_edges(&sent, count, sources, degrees, destinations, weights);
+        error = deliver(graph, &sent, &received);
     }
+    if (!error)
+        error = attach_received(graph, &received, weights != MPI_UNWEIGHTED, info);
+    error = construction_end(&construction, error);
+    if (error)
+        construction_discard(graph);
+    else
+        *result = graph;
     free(sent.edges);
     free(received.edges);
     free(table);

@@ -1,4 +1,5 @@
 /* Graphs that every member knows in full. */
+#include "core/constructor/construction.h"
 #include "core/constructor/constructor.h"
 #include "core/runtime/problem.h"
 #include "core/topology/record.h"
@@ -23,17 +24,28 @@ static int check_graph(const struct comm *comm, int nodes, const int *index, con
 int graph_create(struct comm *comm, int nodes, const int *index, const int *edges, struct comm **result)
 {
     int error = check_graph(comm, nodes, index, edges);
+    struct comm *made = NULL;
     if (!error)
-        error = constructor_truncate(comm, nodes, result);
-    if (error || !*result)
+        error = constructor_truncate(comm, nodes, &made);
+    if (error)
         return error;
-    struct topology *graph = topology_attach(*result, MPI_GRAPH, (size_t)nodes + first_edge(index, nodes));
+    if (!made) {
+        *result = NULL;
+        return MPI_SUCCESS;
+    }
+    struct topology *graph = topology_attach_graph(made, MPI_GRAPH, (size_t)nodes + first_edge(index, nodes));
+    if (!graph) {
+        construction_revoke_on_error(made->id, MPI_ERR_NO_MEM);
+        construction_discard(made);
+        return MPI_ERR_NO_MEM;
+    }
     graph->nodes = nodes;
     graph->index = topology_store(graph, index, nodes);
     graph->edges = topology_store(graph, edges, first_edge(index, nodes));
     int first = first_edge(index, comm->rank), degree = index[comm->rank] - first;
     graph->neighbours =
         (struct neighbours){degree, degree, graph->edges + first, graph->edges + first, false};
+    *result = made;
     return MPI_SUCCESS;
 }
 

@@ -1,7 +1,10 @@
 #include "core/topology/record.h"
 
+#include "base/limit.h"
 #include "base/memory.h"
 #include "core/runtime/problem.h"
+
+#include <errno.h>
 
 static void release(struct comm_part *part)
 {
@@ -17,14 +20,33 @@ static struct comm_part *share(const struct comm_part *part)
     return &topology->part;
 }
 
-struct topology *topology_attach(struct comm *comm, int kind, size_t integers)
+static struct topology *attach(struct topology *topology, struct comm *comm, int kind)
 {
-    struct topology *topology = memory_zeroed(1, sizeof *topology + integers * sizeof(int));
     topology->part = (struct comm_part){.destroy = release, .duplicate = share};
     topology->references = 1;
     topology->kind = kind;
     comm->parts[COMM_PART_TOPOLOGY] = &topology->part;
     return topology;
+}
+
+struct topology *topology_attach(struct comm *comm, int kind, size_t integers)
+{
+    return attach(memory_zeroed(1, sizeof(struct topology) + integers * sizeof(int)), comm, kind);
+}
+
+void *topology_allocate(size_t bytes)
+{
+    void *memory = calloc(1, bytes ? bytes : 1);
+    if (!memory)
+        problem_explain(MPI_ERR_NO_MEM, "cannot allocate %zu bytes for the graph: %s", bytes,
+                        limit_explain(ENOMEM, LIMIT_MEMORY, bytes).text);
+    return memory;
+}
+
+struct topology *topology_attach_graph(struct comm *comm, int kind, size_t integers)
+{
+    struct topology *topology = topology_allocate(sizeof *topology + integers * sizeof(int));
+    return topology ? attach(topology, comm, kind) : NULL;
 }
 
 int *topology_store(struct topology *topology, const int *values, size_t count)

@@ -28,6 +28,11 @@ struct topology {
 
 /* Gives the communicator a topology with room for this many integers. */
 struct topology *topology_attach(struct comm *comm, int kind, size_t integers);
+/* The same for a graph, whose size the user chose. NULL, with MPI_ERR_NO_MEM explained, if it does not fit.
+ */
+struct topology *topology_attach_graph(struct comm *comm, int kind, size_t integers);
+/* Zeroed memory for a graph's edges. NULL, with MPI_ERR_NO_MEM explained, if there is none. */
+void *topology_allocate(size_t bytes);
 /* Takes the next `count` of them, filled from `values` unless that is NULL. */
 int *topology_store(struct topology *topology, const int *values, size_t count);
 /* An explained error unless the communicator has a topology of this kind. */

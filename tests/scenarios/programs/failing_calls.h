@@ -14,7 +14,8 @@
 
 #define INTERPOSED __attribute__((visibility("default"), used))
 
-enum call_family { NO_CALL, ALLOCATION, SYSTEM_CALL };
+/* A bit for each. */
+enum call_family { NO_CALL = 0, ALLOCATION = 1, SOCKET_CALL = 2, OTHER_SYSTEM_CALL = 4 };
 
 /* Giving up a small reserve does not make room for this much, so such a request fails again when it is
  * repeated. */
@@ -26,7 +27,7 @@ static struct {
     atomic_bool refuses_large;
 } failing;
 
-/* From now on, the call of this family with this number, counted from 1, fails. */
+/* From now on, the call of these families with this number, counted from 1, fails. */
 static inline void fail_call(enum call_family family, int number)
 {
     failing.calls_left = number;
@@ -44,7 +45,7 @@ static inline bool stop_failing(void)
 /* Prints "failed NAME: TEXT", since the process may not live to say more. */
 static bool is_chosen(enum call_family family, const char *name, int error)
 {
-    if (failing.family != family || --failing.calls_left != 0)
+    if (!(failing.family & family) || --failing.calls_left != 0)
         return false;
     char line[200];
     snprintf(line, sizeof line, "failed %s: %s\n", name, strerror(error));
@@ -98,48 +99,48 @@ INTERPOSED int posix_memalign(void **memory, size_t alignment, size_t bytes)
 /* Each of these takes at most six integers or pointers, so one prototype passes on the arguments of all. */
 typedef long any_function(long, long, long, long, long, long);
 
-#define FAILS_WITH_RESULT(name, error, result)                             \
+#define FAILS_WITH_RESULT(family, name, error, result)                     \
     INTERPOSED any_function interposed_##name __asm__(#name);              \
     long interposed_##name(long a, long b, long c, long d, long e, long f) \
     {                                                                      \
         static _Atomic(any_function *) real;                               \
         if (!real)                                                         \
             real = (any_function *)dlsym(RTLD_NEXT, #name);                \
-        if (!is_chosen(SYSTEM_CALL, #name, error))                         \
+        if (!is_chosen(family, #name, error))                              \
             return real(a, b, c, d, e, f);                                 \
         errno = error;                                                     \
         return result;                                                     \
     }
-#define FAILS_WITH(name, error) FAILS_WITH_RESULT(name, error, -1)
+#define FAILS_WITH(family, name, error) FAILS_WITH_RESULT(family, name, error, -1)
 
 // clang-format off
-FAILS_WITH(accept, EMFILE)
-FAILS_WITH(accept4, EMFILE)
-FAILS_WITH(bind, ENOMEM)
-FAILS_WITH(connect, ENOBUFS)
-FAILS_WITH(epoll_create1, EMFILE)
-FAILS_WITH(epoll_ctl, ENOMEM)
-FAILS_WITH(eventfd, EMFILE)
-FAILS_WITH(fallocate, ENOSPC)
-FAILS_WITH(fdatasync, EIO)
-FAILS_WITH(fstat, ENOMEM)
-FAILS_WITH(fsync, EIO)
-FAILS_WITH(ftruncate, ENOSPC)
-FAILS_WITH(listen, ENOBUFS)
-FAILS_WITH(memfd_create, EMFILE)
-FAILS_WITH(mmap, ENOMEM)
-FAILS_WITH(open, EMFILE)
-FAILS_WITH(pread, EIO)
-FAILS_WITH(preadv, EIO)
-FAILS_WITH(process_vm_readv, ENOMEM)
-FAILS_WITH(process_vm_writev, ENOMEM)
-FAILS_WITH(pwrite, ENOSPC)
-FAILS_WITH(pwritev, ENOSPC)
-FAILS_WITH(recvmsg, ENOMEM)
-FAILS_WITH(send, ENOBUFS)
-FAILS_WITH(sendmsg, ENOBUFS)
-FAILS_WITH(sendto, ENOBUFS)
-FAILS_WITH(socket, EMFILE)
-FAILS_WITH_RESULT(posix_fallocate, ENOSPC, ENOSPC)
-FAILS_WITH_RESULT(pthread_create, EAGAIN, EAGAIN)
+FAILS_WITH(SOCKET_CALL, accept, EMFILE)
+FAILS_WITH(SOCKET_CALL, accept4, EMFILE)
+FAILS_WITH(SOCKET_CALL, bind, ENOMEM)
+FAILS_WITH(SOCKET_CALL, connect, ENOBUFS)
+FAILS_WITH(OTHER_SYSTEM_CALL, epoll_create1, EMFILE)
+FAILS_WITH(SOCKET_CALL, epoll_ctl, ENOMEM)
+FAILS_WITH(OTHER_SYSTEM_CALL, eventfd, EMFILE)
+FAILS_WITH(OTHER_SYSTEM_CALL, fallocate, ENOSPC)
+FAILS_WITH(OTHER_SYSTEM_CALL, fdatasync, EIO)
+FAILS_WITH(OTHER_SYSTEM_CALL, fstat, ENOMEM)
+FAILS_WITH(OTHER_SYSTEM_CALL, fsync, EIO)
+FAILS_WITH(OTHER_SYSTEM_CALL, ftruncate, ENOSPC)
+FAILS_WITH(SOCKET_CALL, listen, ENOBUFS)
+FAILS_WITH(OTHER_SYSTEM_CALL, memfd_create, EMFILE)
+FAILS_WITH(OTHER_SYSTEM_CALL, mmap, ENOMEM)
+FAILS_WITH(OTHER_SYSTEM_CALL, open, EMFILE)
+FAILS_WITH(OTHER_SYSTEM_CALL, pread, EIO)
+FAILS_WITH(OTHER_SYSTEM_CALL, preadv, EIO)
+FAILS_WITH(OTHER_SYSTEM_CALL, process_vm_readv, ENOMEM)
+FAILS_WITH(OTHER_SYSTEM_CALL, process_vm_writev, ENOMEM)
+FAILS_WITH(OTHER_SYSTEM_CALL, pwrite, ENOSPC)
+FAILS_WITH(OTHER_SYSTEM_CALL, pwritev, ENOSPC)
+FAILS_WITH(SOCKET_CALL, recvmsg, ENOMEM)
+FAILS_WITH(SOCKET_CALL, send, ENOBUFS)
+FAILS_WITH(SOCKET_CALL, sendmsg, ENOBUFS)
+FAILS_WITH(SOCKET_CALL, sendto, ENOBUFS)
+FAILS_WITH(SOCKET_CALL, socket, EMFILE)
+FAILS_WITH_RESULT(OTHER_SYSTEM_CALL, posix_fallocate, ENOSPC, ENOSPC)
+FAILS_WITH_RESULT(OTHER_SYSTEM_CALL, pthread_create, EAGAIN, EAGAIN)
 // clang-format on

@@ -1,15 +1,17 @@
 /* One rank lacks something during a collective operation. All ranks must return, none may succeed with wrong
- * data, and the next collective must match. Run it on an even number of ranks, under --on-failure continue.
+ * data, and the next collective must match. Run it on an even number of ranks, under --on-failure continue:
  *
- *   sweep FAULT VICTIM collectives|objects OPERATION NUMBER
- *       Fails the call with each number in each operation, starting from these. FAULT is allocation,
- * system-call, or exhaustion, in which the victim has no memory left during the whole operation. sweep FAULT
- * VICTIM init|first-contact 0 NUMBER Fails that one call in MPI_Init, or in the first collective, which opens
- * the connections.
+ *     sweep FAULT VICTIM PART OPERATION NUMBER
  *
- * The victim prints "attempt OPERATION NUMBER NAME" before each attempt, so that a new job can go on from
- * there if this one loses a rank. Each rank prints its errors, and at its end "finished" or "lost a member".
- */
+ * FAULT is allocation, system-call, non-socket-call, or exhaustion, in which the victim has no memory left.
+ *
+ * The parts collectives and objects fail each call of each operation in turn, from this operation and the
+ * call with this number on. The victim prints "attempt OPERATION NUMBER NAME" before each attempt.
+ *
+ * The other parts fail that one call: init in MPI_Init, first-contact in the collective that opens the
+ * connections, and wake-up in a later one, in which the others have gone to sleep.
+ *
+ * Each rank prints its errors, and at its end "finished" or "lost a member". */
 #include "exhaustion.h"
 #include "failing_calls.h"
 #include "sweep_objects.h"
@@ -184,7 +186,7 @@ static void sweep(void (*sweep_one)(int index, int number), int count, int first
         sweep_one(index, index == first ? number : 1);
 }
 
-static void make_first_contact(int number)
+static void exchange_with_fault(int number)
 {
     bool has_failed_call;
     int error = run_with_fault(exchange_ranks, number, &has_failed_call);
@@ -194,12 +196,31 @@ static void make_first_contact(int number)
     in_any_rank(error, MPI_COMM_WORLD);
 }
 
+static void wake_the_others(int number)
+{
+    CHECK_EQUAL(exchange_ranks(), MPI_SUCCESS);
+    /* If they are not asleep by then, the case is merely an easier one. */
+    if (world_rank == victim)
+        usleep(200 * 1000);
+    exchange_with_fault(number);
+}
+
+static enum call_family family_named(const char *fault)
+{
+    if (strcmp(fault, "allocation") == 0)
+        return ALLOCATION;
+    if (strcmp(fault, "system-call") == 0)
+        return SOCKET_CALL | OTHER_SYSTEM_CALL;
+    if (strcmp(fault, "non-socket-call") == 0)
+        return OTHER_SYSTEM_CALL;
+    CHECK(strcmp(fault, "exhaustion") == 0);
+    return NO_CALL;
+}
+
 int main(int argc, char **argv)
 {
     CHECK(argc == 6);
-    family = strcmp(argv[1], "allocation") == 0    ? ALLOCATION
-             : strcmp(argv[1], "system-call") == 0 ? SYSTEM_CALL
-                                                   : NO_CALL;
+    family = family_named(argv[1]);
     victim = (int)strtol(argv[2], NULL, 10);
     const char *part = argv[3];
     int first = (int)strtol(argv[4], NULL, 10), number = (int)strtol(argv[5], NULL, 10);
@@ -218,7 +239,9 @@ int main(int argc, char **argv)
     else if (strcmp(part, "objects") == 0)
         sweep(sweep_object, sizeof object_operations / sizeof *object_operations, first, number);
     else if (strcmp(part, "first-contact") == 0)
-        make_first_contact(number);
+        exchange_with_fault(number);
+    else if (strcmp(part, "wake-up") == 0)
+        wake_the_others(number);
     else
         in_any_rank(false, MPI_COMM_WORLD);
     puts("finished");

@@ -193,6 +193,7 @@ static void finish_window(bool here, bool everywhere)
 enum { RUN_LENGTH = 64, FILE_COUNT = 300 * 1024 };
 static MPI_File file;
 static unsigned file_data[FILE_COUNT];
+static int file_count;
 
 static unsigned file_value(int index)
 {
@@ -235,27 +236,35 @@ static void prepare_write(void)
     CHECK_EQUAL(set_alternating_view(), MPI_SUCCESS);
     for (int i = 0; i < FILE_COUNT; i++)
         file_data[i] = file_value(i);
+    file_count = FILE_COUNT;
+}
+
+/* For a call that writes each run by a system call of its own. */
+static void prepare_short_write(void)
+{
+    prepare_write();
+    file_count = 4 * RUN_LENGTH;
 }
 
 static int run_write_all(void)
 {
-    return MPI_File_write_at_all(file, 0, file_data, FILE_COUNT, MPI_UNSIGNED, MPI_STATUS_IGNORE);
+    return MPI_File_write_at_all(file, 0, file_data, file_count, MPI_UNSIGNED, MPI_STATUS_IGNORE);
 }
 static int run_read_all(void)
 {
-    return MPI_File_read_at_all(file, 0, file_data, FILE_COUNT, MPI_UNSIGNED, MPI_STATUS_IGNORE);
+    return MPI_File_read_at_all(file, 0, file_data, file_count, MPI_UNSIGNED, MPI_STATUS_IGNORE);
 }
 
 static int run_iwrite_all(void)
 {
     MPI_Request request;
-    int error = MPI_File_iwrite_at_all(file, 0, file_data, FILE_COUNT, MPI_UNSIGNED, &request);
+    int error = MPI_File_iwrite_at_all(file, 0, file_data, file_count, MPI_UNSIGNED, &request);
     return error ? error : MPI_Wait(&request, MPI_STATUS_IGNORE);
 }
 
 static int run_split_read(void)
 {
-    int error = MPI_File_read_at_all_begin(file, 0, file_data, FILE_COUNT, MPI_UNSIGNED);
+    int error = MPI_File_read_at_all_begin(file, 0, file_data, file_count, MPI_UNSIGNED);
     return error ? error : MPI_File_read_at_all_end(file, file_data, MPI_STATUS_IGNORE);
 }
 
@@ -276,7 +285,7 @@ static void finish_file(bool here, bool everywhere)
 
 static void finish_read(bool here, bool everywhere)
 {
-    for (int i = 0; here && i < FILE_COUNT; i++)
+    for (int i = 0; here && i < file_count; i++)
         CHECK_EQUAL(file_data[i], file_value(i));
     finish_file(here, everywhere);
 }
@@ -378,7 +387,7 @@ static const struct operation object_operations[] = {
     {"MPI_File_sync", prepare_file, run_sync, finish_file},
     {"MPI_File_seek_shared", prepare_file, run_seek_shared, finish_file},
     {"MPI_File_write_at_all", prepare_write, run_write_all, finish_write},
-    {"MPI_File_iwrite_at_all", prepare_write, run_iwrite_all, finish_write},
+    {"MPI_File_iwrite_at_all", prepare_short_write, run_iwrite_all, finish_write},
     {"MPI_File_read_at_all", prepare_read, run_read_all, finish_read},
     {"MPI_File_read_at_all_begin", prepare_read, run_split_read, finish_read},
     {"MPI_File_write_ordered", prepare_file, run_write_ordered, finish_ordered},

@@ -14,6 +14,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -144,6 +145,21 @@ static int record_create(const struct place *place, const char *name)
     }
 }
 
+/* Returns 0 or an errno value. A write past ulimit -f would kill the process with SIGXFSZ. */
+static int write_whole(int file, const char *data, size_t bytes)
+{
+    struct rlimit file_size;
+    if (getrlimit(RLIMIT_FSIZE, &file_size) == 0 && bytes > file_size.rlim_cur)
+        return EFBIG;
+    for (size_t done = 0; done < bytes;) {
+        ssize_t written = write(file, data + done, bytes - done);
+        if (written < 0)
+            return errno;
+        done += (size_t)written;
+    }
+    return 0;
+}
+
 int journal_add(const struct resource *resource, uint64_t *record)
 {
     struct place place;
@@ -161,8 +177,7 @@ int journal_add(const struct resource *resource, uint64_t *record)
     if (file < 0) {
         error = errno;
     } else {
-        ssize_t written = write(file, &stored, bytes);
-        error = written == (ssize_t)bytes ? 0 : written < 0 ? errno : ENOSPC;
+        error = write_whole(file, (const char *)&stored, bytes);
         close(file);
     }
     close(place.parent);

@@ -16,7 +16,7 @@
 #define LINK_VARIABLE "EXEUNT_LINK"
 
 enum {
-    LINK_VERSION = 2,
+    LINK_VERSION = 1,
     LINK_PAYLOAD_LIMIT = 65536,
     LINK_CARD_BYTES = 192,
     LINK_TOKEN_BYTES = 32,
@@ -72,9 +72,6 @@ enum link_type {
      * and "env=NAME=VALUE", and perhaps "wdir=ABSOLUTE" and "host=A,B". From success on, the asker is
      * connected to the new world. */
     LINK_SPAWN,
-    /* This spawned rank cannot meet its parent. If the parent has ended, or does, the rank's world is killed
-     * and counts for nothing. */
-    LINK_NO_PARENT,
     /* `value` is this rank's link_bond with `subject.world`. Two worlds are connected
      * while a live rank of either says so. Endings of everyone and LINK_DEATH follow that relation,
      * transitively. Connecting brings a LINK_DEATH for each rank of that world that is gone. Worlds of other
@@ -103,6 +100,11 @@ enum link_type {
     LINK_SPAWNED,
     LINK_NAMED, /* answers the request with the same `value`; the payload is the port, or empty for a refusal
                  */
+
+    /* From the rank. It comes last because the numbers above are those of released libraries. */
+    /* This spawned rank cannot meet its parent. If the parent has ended, or does, the rank's world is killed
+     * and counts for nothing. */
+    LINK_NO_PARENT,
     LINK_TYPE_COUNT,
 };
 
@@ -158,10 +160,11 @@ struct link_card {
     uint8_t bytes[LINK_CARD_BYTES];
 };
 
-enum { LINK_ABSENT = -1, LINK_REFUSED = -2 };
+enum { LINK_ABSENT = -1, LINK_REFUSED = -2, LINK_FAILED = -3 };
 
 /* Returns the descriptor, which blocks and is closed on exec; LINK_ABSENT when mpiexec did not start this
- * process; LINK_REFUSED when the agent is gone, or another live process already is this rank. */
+ * process; LINK_REFUSED when the agent is gone, or another live process already is this rank;
+ * LINK_FAILED, with errno set, when this process lacks the means to connect. */
 int link_connect(struct link_welcome *welcome);
 
 /* Gives every rank of the world every rank's card; `all` has room for `size`. Unlike a PMIx fence it survives
@@ -172,7 +175,14 @@ bool link_exchange(int link, const struct link_card *own, struct link_card *all,
 /* False if the link has closed. Safe in a signal handler, and never raises SIGPIPE. */
 bool link_send(int link, struct link_message message, const void *payload, size_t bytes);
 
+/* After link_exchange, link_send or link_receive has failed, with errno: whether the other end has closed the
+ * link or refused it. If not, the fault is this process's, such as a lack of memory. */
+bool link_means_closed(int error);
+
 enum link_result { LINK_RECEIVED, LINK_EMPTY, LINK_CLOSED };
+
+/* Whether a rank may send this after its greeting: the type, and the fields and length that go with it. */
+bool link_is_valid_from_rank(const struct link_message *message, size_t bytes);
 
 /* Takes one message without blocking. `*bytes` is the room in `payload`, and becomes the payload's length;
  * what does not fit is dropped. Both may be NULL. A malformed packet counts as a closing. */

@@ -41,7 +41,7 @@ static struct sockaddr_in asker;
 static courier_filter *active_filter;
 static struct delayed *delayed_packets;
 
-int courier_listen(const char *address, struct control_address *bound)
+int courier_listen(const char *address, bool may_be_down, struct control_address *bound)
 {
     struct sockaddr_in name = {.sin_family = AF_INET};
     socklen_t length = sizeof name;
@@ -50,6 +50,8 @@ int courier_listen(const char *address, struct control_address *bound)
     int descriptor = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (descriptor < 0)
         return -errno;
+    if (may_be_down)
+        setsockopt(descriptor, IPPROTO_IP, IP_FREEBIND, &(int){1}, sizeof(int));
     if (bind(descriptor, (struct sockaddr *)&name, length) != 0 ||
         getsockname(descriptor, (struct sockaddr *)&name, &length) != 0) {
         int error = errno;

@@ -5,8 +5,9 @@
 
 #include "ft/datagram.h"
 
-/* Binds the socket. Returns its descriptor, or a negative errno value. */
-int courier_listen(const char *address, struct control_address *bound);
+/* Binds the socket, with `may_be_down` also while no interface has the address. Returns its descriptor, or a
+ * negative errno value. */
+int courier_listen(const char *address, bool may_be_down, struct control_address *bound);
 /* Copies the table of this process's own world. */
 void courier_open(struct process_id self, const struct world_key *key, const struct member *members,
                   uint32_t size);

@@ -149,10 +149,13 @@ static void keep_vigil(void)
     stop_vigil();
     watched = local_neighbour(true);
     vigil.descriptor = watched.world ? neighbourhood_open(courier_member(watched)) : -1;
-    if (vigil.descriptor >= 0)
-        task_watch(&vigil, vigil.descriptor);
-    else if (watched.world && errno == ESRCH)
+    if (vigil.descriptor < 0 && watched.world && errno == ESRCH)
         task_schedule(&vigil, 0);
+    /* The death of a process that cannot be watched is still found, by its silence. */
+    if (vigil.descriptor >= 0 && task_watch(&vigil, vigil.descriptor) != 0) {
+        close(vigil.descriptor);
+        vigil.descriptor = -1;
+    }
 }
 
 /* A process that ends well has told its watcher why, so its last datagrams are read first. */
@@ -223,19 +226,18 @@ static void pass_on_notices(UNUSED struct task *task)
     }
 }
 
-int service_open(const char *listen_address, uint64_t host, struct member *self)
+int service_open(const char *listen_address, uint64_t host, bool is_alone, struct member *self)
 {
     int error = tasks_open();
     if (error)
         return error;
     *self = (struct member){.host = host};
     neighbourhood_describe(self);
-    int descriptor = courier_listen(listen_address, &self->address);
+    int descriptor = courier_listen(listen_address, is_alone, &self->address);
     if (descriptor < 0)
         return -descriptor;
     socket_task.run = tick;
-    task_watch(&socket_task, descriptor);
-    return 0;
+    return task_watch(&socket_task, descriptor);
 }
 
 int service_start(const struct service_setup *setup)

@@ -43,8 +43,9 @@ struct service_setup {
     struct service_handlers handlers;
 };
 
-/* Binds a UDP socket to the numeric address and describes this process. Returns 0 or an errno value. */
-int service_open(const char *listen_address, uint64_t host, struct member *self);
+/* Binds a UDP socket to the numeric address and describes this process. A process that `is_alone` in its
+ * world may do so while no interface has the address. Returns 0 or an errno value. */
+int service_open(const char *listen_address, uint64_t host, bool is_alone, struct member *self);
 /* Returns 0 or an errno value. Silence counts from here, so start soon after the exchange of the table. */
 int service_start(const struct service_setup *setup);
 

@@ -41,7 +41,7 @@ static void a_datagram_that_is_damaged_or_of_another_job_is_refused(UNUSED void 
     assert_int_equal(bind(stranger, (struct sockaddr *)&tap, sizeof tap), 0);
     getsockname(stranger, (struct sockaddr *)&tap, &(socklen_t){sizeof tap});
     struct control_address own;
-    assert_true(courier_listen("127.0.0.1", &own) >= 0);
+    assert_true(courier_listen("127.0.0.1", false, &own) >= 0);
     struct sockaddr_in target = {AF_INET, own.port, .sin_addr.s_addr = own.ip};
     /* What the process sends to itself goes to the stranger, who passes it on. */
     members[0].address = (struct control_address){.ip = tap.sin_addr.s_addr, .port = tap.sin_port};

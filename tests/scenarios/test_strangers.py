@@ -1,31 +1,39 @@
 """Noise and silence on every socket that a job of the test's own listens on."""
 
 import contextlib
+import ctypes
 import os
 import random
 import socket
 from pathlib import Path
 
-LOOPBACK = "0100007F"
+SYS_PIDFD_GETFD = 438  # the same on every architecture
 
 
-def listeners(job):
-    """The job's sockets, as arguments for socket() and an address."""
-    inodes = set()
-    for pid in job.processes():
-        for descriptor in Path("/proc", str(pid), "fd").iterdir():
-            with contextlib.suppress(OSError):
-                inodes.add(os.readlink(descriptor).removeprefix("socket:[").rstrip("]"))
+def sockets_of(pid):
+    """Copies of the process's sockets. The tables in /proc/net will not do: they are read a page at a time, and skip or
+    repeat rows while other programs open and close sockets."""
+    process = os.pidfd_open(pid)
+    for descriptor in Path("/proc", str(pid), "fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):  # a file that was open for a moment
+            if os.readlink(descriptor).startswith("socket:"):
+                copy = ctypes.CDLL(None, use_errno=True).syscall(SYS_PIDFD_GETFD, process, int(descriptor.name), 0)
+                assert copy >= 0, os.strerror(ctypes.get_errno())
+                yield socket.socket(fileno=copy)
+    os.close(process)
+
+
+def listeners(pids):
+    """The sockets that these processes listen on, as arguments for socket() and an address. None may exit meanwhile."""
     found = []
-    for table, kind, state in (("udp", socket.SOCK_DGRAM, "07"), ("tcp", socket.SOCK_STREAM, "0A")):
-        for row in map(str.split, Path("/proc/net", table).read_text().splitlines()):
-            if row[9] in inodes and row[3] == state:
-                host, port = row[1].split(":")
-                assert host == LOOPBACK, "a job on one host listens on loopback only"
-                found.append((socket.AF_INET, kind, ("127.0.0.1", int(port, 16))))
-    for row in map(str.split, Path("/proc/net/unix").read_text().splitlines()):
-        if row[6] in inodes and row[3] == "00010000":
-            found.append((socket.AF_UNIX, int(row[4], 16), "\0" + row[7][1:]))
+    for pid in pids:
+        for copy in sockets_of(pid):
+            with copy:
+                is_udp = (copy.family, copy.type) == (socket.AF_INET, socket.SOCK_DGRAM)
+                if is_udp or copy.getsockopt(socket.SOL_SOCKET, socket.SO_ACCEPTCONN):
+                    found.append((copy.family, copy.type, copy.getsockname()))
+    for family, _, address in found:
+        assert family == socket.AF_UNIX or address[0] == "127.0.0.1", "a job on one host listens on loopback only"
     return found
 
 
@@ -43,7 +51,7 @@ def pester(sockets, stack):
 def test_strangers_neither_change_nor_stall_a_running_job(mpi, transport):
     job = mpi.start(3, "actor", *"init pid await=go sum 1@send=2 2@recv=1 finalize".split())
     job.await_output("pid", 3)
-    sockets = listeners(job)
+    sockets = listeners(job.processes())
     assert {kind for _, kind, _ in sockets} == {socket.SOCK_DGRAM, socket.SOCK_STREAM, socket.SOCK_SEQPACKET}
     with contextlib.ExitStack() as stack:
         pester(sockets, stack)
@@ -60,7 +68,8 @@ def test_strangers_do_not_keep_an_agent_out(mpi):
                     options=["--launcher", "./hop", "--interface", "lo", "-H", "far"])
     mpi.until((mpi.folder / "waiting").exists)
     with contextlib.ExitStack() as stack:
-        sockets = listeners(job)
+        # Not every process of the job: the script's sleeps come and go.
+        sockets = listeners([job.process.pid])
         assert len(sockets) == 1
         pester(sockets * 10, stack)
         (mpi.folder / "go").touch()

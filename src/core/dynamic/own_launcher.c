@@ -1,11 +1,13 @@
 #include "core/dynamic/own_launcher.h"
 
 #include "base/clock.h"
+#include "base/limit.h"
 #include "core/dynamic/port.h"
 #include "core/runtime/problem.h"
 #include "core/runtime/progress.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <spawn.h>
 #include <stdio.h>
@@ -44,8 +46,12 @@ static int run_mpiexec(const char *words, size_t bytes, pid_t *pid)
     snprintf(program, sizeof program, "%.*s/../bin/mpiexec", slash ? (int)(slash - library.dli_fname) : 1,
              slash ? library.dli_fname : ".");
     int plan = memfd_create("plan", MFD_CLOEXEC);
-    if (plan < 0 || pwrite(plan, words, bytes, 0) != (ssize_t)bytes)
-        return problem(MPI_ERR_SPAWN, "cannot pass the commands to mpiexec: %m");
+    if (plan < 0 || pwrite(plan, words, bytes, 0) != (ssize_t)bytes) {
+        struct limit_text cause = limit_explain(errno, LIMIT_FILE_SIZE, bytes);
+        if (plan >= 0)
+            close(plan);
+        return problem(MPI_ERR_SPAWN, "cannot pass the commands to mpiexec: %s", cause.text);
+    }
     char option[48];
     snprintf(option, sizeof option, "--plan-on-input=%d", (int)getpid());
     posix_spawn_file_actions_t actions;
@@ -54,7 +60,9 @@ static int run_mpiexec(const char *words, size_t bytes, pid_t *pid)
     int error = posix_spawn(pid, program, &actions, NULL, (char *[]){program, option, NULL}, environ);
     posix_spawn_file_actions_destroy(&actions);
     close(plan);
-    return error ? problem(MPI_ERR_SPAWN, "cannot run %.300s: %s", program, strerror(error)) : MPI_SUCCESS;
+    return error ? problem(MPI_ERR_SPAWN, "cannot run %.300s: %s", program,
+                           limit_explain(error, LIMIT_TASK, 0).text)
+                 : MPI_SUCCESS;
 }
 
 struct meeting own_launcher_spawn(const char *words, size_t bytes, const char *port,

@@ -116,10 +116,13 @@ int spawn_many(int count, char **commands, char ***argvs, const int *counts, con
     int error = coll_span_allreduce(MPI_IN_PLACE, &total, 1, MPI_INT, MPI_SUM, comm, COLL_LOCAL_GROUP,
                                     &coll_blocking);
     if (error)
-        return error;
-    struct order order = {count, commands, argvs, counts, infos};
-    error = meeting_conclude(comm->rank == root ? start_world(&order, comm->group) : (struct meeting){0},
-                             root, comm, result);
+        total = 0;
+    /* The reduction may have failed at this member only, and the others then wait for it in the conclusion.
+     */
+    struct meeting meeting = {.error = error};
+    if (!error && comm->rank == root)
+        meeting = start_world(&(struct order){count, commands, argvs, counts, infos}, comm->group);
+    error = meeting_conclude(meeting, root, comm, result);
     for (int child = 0; codes != MPI_ERRCODES_IGNORE && child < total; child++)
         codes[child] = error;
     return error;

@@ -1,6 +1,7 @@
 #include "core/lifecycle/cleanup.h"
 
 #include "base/journal.h"
+#include "base/limit.h"
 #include "base/memory.h"
 #include "base/settings.h"
 #include "core/runtime/problem.h"
@@ -27,7 +28,7 @@ static int record(const struct resource *resource, int *ticket)
         return problem(MPI_ERR_OTHER, "MPI has not been initialized");
     if (error)
         return problem(MPI_ERR_OTHER, "cannot keep a private journal in %s: %s", settings.journal_dir,
-                       strerror(error));
+                       limit_explain(error, LIMIT_FILE_SIZE, 0).text);
     struct registration *registration = memory_allocate(sizeof *registration);
     *registration = (struct registration){.ticket = *ticket = ++last_ticket, .record = number};
     HASH_ADD_INT(registrations, ticket, registration);
@@ -38,7 +39,8 @@ int cleanup_register_path(const char *path, int *ticket)
 {
     struct resource resource;
     int error = resource_from_path(path, &resource);
-    return error ? problem(MPI_ERR_ARG, "cannot register '%.200s': %s", path, strerror(error))
+    return error ? problem(MPI_ERR_ARG, "cannot register '%.200s': %s", path,
+                           limit_explain(error, LIMIT_DESCRIPTOR, 0).text)
                  : record(&resource, ticket);
 }
 

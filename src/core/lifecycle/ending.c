@@ -1,6 +1,7 @@
 #include "core/lifecycle/ending.h"
 
 #include "base/clock.h"
+#include "base/fatal.h"
 #include "base/journal.h"
 #include "base/settings.h"
 #include "core/comm/world.h"
@@ -86,12 +87,16 @@ static PRINTF_LIKE(1) void say(const char *format, ...)
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    if (home.link >= 0 && is_armed())
+    if (home.link >= 0 && is_armed()) {
         home_tell((struct link_message){.type = LINK_EXPLAIN}, text, strlen(text));
-    else if (home.starter == STARTED_BY_PMIX)
-        dprintf(STDERR_FILENO, "exeunt: rank %d: %s\n", (int)home.welcome.self.rank, text);
-    else
-        dprintf(STDERR_FILENO, "exeunt: %s\n", text);
+        return;
+    }
+    /* Not dprintf, which allocates: this may be the report that memory has run out. */
+    char line[sizeof text + 64];
+    int length = home.starter == STARTED_BY_PMIX
+                     ? snprintf(line, sizeof line, "exeunt: rank %d: %s\n", (int)home.welcome.self.rank, text)
+                     : snprintf(line, sizeof line, "exeunt: %s\n", text);
+    UNUSED ssize_t written = write(STDERR_FILENO, line, (size_t)length);
 }
 
 static _Noreturn void vanish(int status)
@@ -137,6 +142,8 @@ static void announce_quit(struct comm *comm, int status)
         gate_seize(NEVER);
         gate_enter("MPIX_Quit");
     }
+    if (!seized && !everyone)
+        engine_flush();
     engine_leave();
     probe_point(POINT_MID_QUIT);
 }
@@ -207,8 +214,15 @@ static void end_all_for_error(const char *message, UNUSED int code)
     abort_scope(NULL, ENDING_BY_ERROR, EXIT_FAILURE);
 }
 
+static void report_fatal(const char *text)
+{
+    say("%s", text);
+    last_words_flush();
+}
+
 __attribute__((constructor)) static void set_hooks(void)
 {
+    fatal_report_hook = report_fatal;
     errhandler_hooks = (struct errhandler_hooks){end_all_for_error, abort_for_error, ending_is_quitting};
 }
 

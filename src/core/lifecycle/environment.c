@@ -1,10 +1,12 @@
 #include "core/lifecycle/environment.h"
 
 #include "base/clock.h"
+#include "base/limit.h"
 #include "core/constructor/hardware.h"
 #include "core/runtime/home.h"
 #include "core/runtime/problem.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -61,7 +63,8 @@ int environment_allocate(MPI_Aint size, struct info *info, void *result)
     if (alignment < CACHE_LINE || (alignment & (alignment - 1)))
         alignment = CACHE_LINE;
     if (posix_memalign(&memory, (size_t)alignment, (size_t)size) != 0)
-        return problem(MPI_ERR_NO_MEM, "size is %lld, which is more than can be had", (long long)size);
+        return problem(MPI_ERR_NO_MEM, "cannot allocate %lld bytes: %s", (long long)size,
+                       limit_explain(ENOMEM, LIMIT_MEMORY, (uint64_t)size).text);
     memcpy(result, &memory, sizeof memory);
     return MPI_SUCCESS;
 }

@@ -87,7 +87,9 @@ int foreign_connect(struct link_welcome *welcome)
     randombytes_buf(&secret, sizeof secret);
     status = share(SECRET_KEY, self.rank == 0 ? &secret : NULL, sizeof secret);
     if (status != PMIX_SUCCESS || !fetch_bytes(0, SECRET_KEY, &secret, sizeof secret))
-        return explain("not every rank has called MPI_Init", status ? status : PMIX_ERR_NOT_FOUND);
+        return explain(status == PMIX_ERR_TIMEOUT ? "not every rank has called MPI_Init"
+                                                  : "cannot get the job's key",
+                       status ? status : PMIX_ERR_NOT_FOUND);
     welcome->job = welcome->self.world = secret.world | 1;
     welcome->key = secret.key;
     return MPI_SUCCESS;

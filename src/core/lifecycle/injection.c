@@ -1,6 +1,7 @@
 #include "core/lifecycle/injection.h"
 
 #include "base/clock.h"
+#include "base/fatal.h"
 #include "base/fault.h"
 #include "base/memory.h"
 #include "base/settings.h"
@@ -48,6 +49,13 @@ static void *quit(void *fault)
     return NULL;
 }
 
+static void quit_in_new_thread(struct fault *fault)
+{
+    int error = thread_start_for_application("exeunt-quit", quit, fault);
+    if (error)
+        fatal_exit("cannot start a thread for the fault '%s': %s", fault->text, thread_explain(error).text);
+}
+
 static void act(struct fault *fault, bool on_service_thread)
 {
     switch (fault->action) {
@@ -66,7 +74,7 @@ static void act(struct fault *fault, bool on_service_thread)
         break;
     case FAULT_QUIT:
         if (on_service_thread)
-            thread_start("exeunt-quit", quit, fault);
+            quit_in_new_thread(fault);
         else
             quit(fault);
         break;

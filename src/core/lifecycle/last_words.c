@@ -48,7 +48,13 @@ void last_words_speak(int cause, int origin, int status)
     pthread_mutex_unlock(&mutex);
     sem_init(&own.over, 0, 0);
     int64_t limit = clock_now() + settings.grace;
-    if (own.handler && thread_start("exeunt-handler", speak, &own) == 0)
+    if (!own.handler)
+        return;
+    int error = thread_start_for_application("exeunt-handler", speak, &own);
+    if (error)
+        dprintf(STDERR_FILENO, "exeunt: cannot start a thread for the termination handler: %s\n",
+                thread_explain(error).text);
+    else
         sem_clockwait(&own.over, CLOCK_MONOTONIC, &(struct timespec){limit / SECOND, limit % SECOND});
 }
 

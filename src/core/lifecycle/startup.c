@@ -16,8 +16,10 @@
 #include "core/runtime/problem.h"
 #include "ft/service.h"
 
+#include <errno.h>
 #include <sched.h>
 #include <sodium.h>
+#include <stdio.h>
 #include <unistd.h>
 
 struct card {
@@ -40,15 +42,28 @@ static int introduce_without_mpiexec(struct link_welcome *welcome)
     welcome->host = host_identity("");
     gethostname(welcome->host_name, sizeof welcome->host_name - 1);
     bool stays_local = welcome->host_count == 1 && !settings.interface[0];
-    if (!address_choose(stays_local ? "127.0.0.1" : settings.interface, welcome->address))
-        return problem(MPI_ERR_OTHER, "no interface of %s matches EXEUNT_INTERFACE, which is '%s'",
-                       welcome->host_name, settings.interface);
-    return MPI_SUCCESS;
+    if (stays_local) {
+        snprintf(welcome->address, sizeof welcome->address, "127.0.0.1");
+        return MPI_SUCCESS;
+    }
+    errno = 0;
+    if (address_choose(settings.interface, welcome->address))
+        return MPI_SUCCESS;
+    if (errno == EMFILE || errno == ENFILE || errno == ENOMEM)
+        return problem(MPI_ERR_OTHER, "cannot list the network interfaces: %s",
+                       limit_explain(errno, LIMIT_DESCRIPTOR, 0).text);
+    if (!settings.interface[0])
+        return problem(MPI_ERR_OTHER, "no network interface of %s is up", welcome->host_name);
+    return problem(MPI_ERR_OTHER, "no interface of %s matches EXEUNT_INTERFACE, which is '%s'",
+                   welcome->host_name, settings.interface);
 }
 
 static int introduce(void)
 {
     int link = link_connect(&home.welcome);
+    if (link == LINK_FAILED)
+        return problem(MPI_ERR_OTHER, "cannot connect to mpiexec: %s",
+                       limit_explain(errno, LIMIT_DESCRIPTOR, 0).text);
     /* A program that a rank runs inherits the rank's environment, but is a job of its own. */
     home.starter = link >= 0                                     ? STARTED_BY_MPIEXEC
                    : link == LINK_ABSENT && foreign_is_present() ? STARTED_BY_PMIX
@@ -83,8 +98,12 @@ static int open_listeners(struct card *card)
     if (error)
         return error;
     card->fabric = process_self->contact.fabric;
-    error = service_open(welcome->address, welcome->host, &card->member);
-    return error ? problem(MPI_ERR_OTHER, "cannot listen on %s: %s", welcome->address, strerror(error))
+    error = service_open(welcome->address, welcome->host, welcome->size == 1, &card->member);
+    if (error == EADDRNOTAVAIL)
+        return problem(MPI_ERR_OTHER, "cannot listen on %s: no interface that is up has this address",
+                       welcome->address);
+    return error ? problem(MPI_ERR_OTHER, "cannot listen on %s: %s", welcome->address,
+                           limit_explain(error, LIMIT_DESCRIPTOR, 0).text)
                  : MPI_SUCCESS;
 }
 
@@ -93,9 +112,12 @@ static int exchange(const struct link_card *own, struct link_card *all)
     all[0] = *own;
     if (home.starter == STARTED_BY_PMIX)
         return foreign_exchange(own, all, home.welcome.size);
-    if (home.starter == STARTED_BY_MPIEXEC && !link_exchange(home.link, own, all, home.welcome.size))
+    if (home.starter != STARTED_BY_MPIEXEC || link_exchange(home.link, own, all, home.welcome.size))
+        return MPI_SUCCESS;
+    if (link_means_closed(errno))
         _exit(EXIT_FAILURE); /* the job is being ended, and mpiexec has the last word */
-    return MPI_SUCCESS;
+    return problem(MPI_ERR_OTHER, "cannot exchange addresses through mpiexec: %s",
+                   limit_explain(errno, LIMIT_DESCRIPTOR, 0).text);
 }
 
 static int meet_world(const struct link_card *cards)
@@ -114,7 +136,7 @@ static int meet_world(const struct link_card *cards)
     }
     int error = tidings_start(members);
     free(members);
-    return error ? problem(MPI_ERR_OTHER, "cannot start a thread: %s", strerror(error)) : MPI_SUCCESS;
+    return error;
 }
 
 static int start(void)

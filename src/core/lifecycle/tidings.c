@@ -1,7 +1,9 @@
 #include "core/lifecycle/tidings.h"
 
+#include "base/fatal.h"
 #include "base/memory.h"
 #include "base/settings.h"
+#include "base/thread.h"
 #include "core/dynamic/dynamic.h"
 #include "core/engine/engine.h"
 #include "core/lifecycle/ending.h"
@@ -9,9 +11,12 @@
 #include "core/lifecycle/whereabouts.h"
 #include "core/recovery/recovery.h"
 #include "core/runtime/home.h"
+#include "core/runtime/problem.h"
 #include "core/runtime/progress.h"
 #include "ft/service.h"
 #include "ft/tasks.h"
+
+#include <errno.h>
 
 enum { STATUS_SILENCE = 125, STATUS_SIGNAL_BASE = 128 };
 
@@ -117,6 +122,11 @@ static void hear_end(const struct link_message *message, bool everyone)
                   HEARD_FROM_MPIEXEC);
 }
 
+static bool can_exist(struct process_id process)
+{
+    return process.rank < (process.world == home.welcome.self.world ? home.welcome.size : UINT32_MAX - 1);
+}
+
 static void read_link(UNUSED struct task *task)
 {
     struct link_message message;
@@ -125,8 +135,12 @@ static void read_link(UNUSED struct task *task)
         enum link_result result = link_receive(home.link, &message, payload, &bytes);
         if (result == LINK_EMPTY)
             return;
+        if (result == LINK_CLOSED && !link_means_closed(errno))
+            fatal_exit("cannot read from mpiexec: %s", limit_explain(errno, LIMIT_DESCRIPTOR, 0).text);
         if (result == LINK_CLOSED)
             ending_for_lost_launcher();
+        if (message.type == LINK_DEATH && !can_exist(message.subject))
+            continue;
         if (message.type == LINK_END)
             hear_end(&message, bytes > 0);
         else if (message.type == LINK_DEATH)
@@ -143,9 +157,11 @@ static void read_link(UNUSED struct task *task)
 int tidings_start(const struct member *members)
 {
     static struct task link_task = {.run = read_link};
-    if (home.link >= 0)
-        task_watch(&link_task, home.link);
-    return service_start(
+    int error = home.link >= 0 ? task_watch(&link_task, home.link) : 0;
+    if (error)
+        return problem(MPI_ERR_OTHER, "cannot watch the link to mpiexec: %s",
+                       limit_explain(error, LIMIT_DESCRIPTOR, 0).text);
+    error = service_start(
         &(struct service_setup){.self = home.welcome.self,
                                 .key = home.welcome.key,
                                 .size = home.welcome.size,
@@ -154,6 +170,8 @@ int tidings_start(const struct member *members)
                                 .rule = home.link >= 0 ? PARTITION_ANCHOR : PARTITION_MAJORITY,
                                 .handlers = {hear_ended, hear_ending, hear_revoked, ending_for_expulsion,
                                              hear_finalized, accuse, hear_core_dump}});
+    return error ? problem(MPI_ERR_OTHER, "cannot start a thread: %s", thread_explain(error).text)
+                 : MPI_SUCCESS;
 }
 
 void tidings_of_lost_channel(struct process *process)

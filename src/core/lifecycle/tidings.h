@@ -4,7 +4,7 @@
 
 #include "core/engine/process.h"
 
-/* Starts the service thread. Returns 0 or an errno value. */
+/* Starts the service thread. Returns an MPI error code. */
 int tidings_start(const struct member *members);
 void tidings_of_lost_channel(struct process *process);
 /* Set, inside the gate, when the wait in MPI_Finalize is over. */

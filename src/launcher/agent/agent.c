@@ -24,9 +24,9 @@
 
 static struct strings environment; /* for the ranks */
 
-static void send_line(enum wire_type type, char *line)
+static void send_line(struct wire_message message, char *line)
 {
-    agent_send((struct wire_message){.type = type}, line, strlen(line));
+    agent_send(message, line, strlen(line));
     free(line);
 }
 
@@ -34,7 +34,8 @@ static _Noreturn void finish(void)
 {
     pid_t stuck = descendants_kill(STUCK_SECONDS);
     if (stuck)
-        send_line(WIRE_NOTE, text_format("process %d on %s cannot be killed", stuck, agent.setup.name));
+        send_line((struct wire_message){.type = WIRE_NOTE},
+                  text_format("process %d on %s cannot be killed", stuck, agent.setup.name));
     streams_close_all();
     journal_leave();
     agent_send((struct wire_message){.type = WIRE_FINISHED}, NULL, 0);
@@ -80,8 +81,8 @@ static void watch_connection(int socket)
     setsockopt(socket, IPPROTO_TCP, TCP_USER_TIMEOUT, &(int){2 * milliseconds + 1000}, sizeof(int));
 }
 
-/* Returns NULL, or why this host cannot take part. */
-static char *prepare_host(void)
+/* Returns NULL, or why the user's settings do not fit this host. */
+static char *apply_settings(void)
 {
     char reason[SETTINGS_PROBLEM_BYTES];
     struct sockaddr_in own;
@@ -94,14 +95,20 @@ static char *prepare_host(void)
     }
     if (settings.interface[0] && !address_choose(settings.interface, agent.setup.address))
         return text_format("no interface matches '%s'", settings.interface);
+    return NULL;
+}
+
+/* Returns NULL, or what the system has denied. */
+static char *open_services(void)
+{
     debuggers_start_looking();
     agent.host = host_identity(agent.setup.is_virtual ? agent.setup.name : "");
-    int error = links_listen(watch_hear);
+    int error = links_listen(watch_hear, start_give_up_unlinked);
     if (error)
-        return text_format("cannot listen for ranks: %s", strerror(error));
-    const char *failure = pmix_host_start();
+        return text_format("cannot listen for ranks: %s", limit_explain(error, LIMIT_DESCRIPTOR, 0).text);
+    char *failure = pmix_host_start();
     if (failure)
-        return text_format("cannot start the PMIx server: %s", failure);
+        return failure;
     journal_sweep(settings.journal_dir, NULL);
     journal_join(settings.journal_dir, agent.setup.job);
     return NULL;
@@ -117,9 +124,12 @@ static void set_up(const char *payload, size_t bytes)
         if (!text_after(*variable, "PMIX_") && !text_after(*variable, "EXEUNT_PARENT="))
             strings_add(&environment, *variable);
     strings_add(&environment, "PMIX_MCA_gds=hash");
-    char *refusal = prepare_host();
+    char *refusal = apply_settings();
+    int status = refusal ? STATUS_USAGE : EXIT_FAILURE;
+    if (!refusal)
+        refusal = open_services();
     if (refusal)
-        send_line(WIRE_REFUSAL, refusal);
+        send_line((struct wire_message){.type = WIRE_REFUSAL, .number = status}, refusal);
     else
         agent_send((struct wire_message){.type = WIRE_READY}, NULL, 0);
 }
@@ -234,6 +244,8 @@ void agent_answer_summons(void)
     summons.address[sizeof summons.address - 1] = '\0';
     struct sockaddr_in front = {.sin_family = AF_INET, .sin_port = (uint16_t)summons.port};
     int descriptor = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (descriptor < 0)
+        system_fail_call(LIMIT_DESCRIPTOR, "cannot open a socket");
     setsockopt(descriptor, IPPROTO_TCP, TCP_SYNCNT, &(int){3}, sizeof(int));
     if (inet_pton(AF_INET, summons.address, &front.sin_addr) != 1 ||
         connect(descriptor, (struct sockaddr *)&front, sizeof front) != 0 ||

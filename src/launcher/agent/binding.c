@@ -11,16 +11,13 @@ hwloc_topology_t binding_topology(void)
     if (topology)
         return topology;
     /* Plugins take 10 ms to load, and one of them probes X displays. */
-    bool was_set = getenv("HWLOC_PLUGINS_PATH");
     setenv("HWLOC_PLUGINS_PATH", "/nonexistent", false);
     if (hwloc_topology_init(&topology) != 0 ||
         hwloc_topology_set_flags(topology, HWLOC_TOPOLOGY_FLAG_IS_THISSYSTEM |
                                                HWLOC_TOPOLOGY_FLAG_RESTRICT_TO_CPUBINDING |
                                                HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING) != 0 ||
         hwloc_topology_load(topology) != 0)
-        system_fail(EXIT_FAILURE, "cannot read the machine's topology: %m");
-    if (!was_set)
-        unsetenv("HWLOC_PLUGINS_PATH");
+        system_fail_call(LIMIT_DESCRIPTOR, "cannot read the machine's topology");
     return topology;
 }
 

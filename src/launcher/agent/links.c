@@ -11,6 +11,11 @@
 #include <unistd.h>
 #include <utlist.h>
 
+/* Left free for watching the ranks: to read /proc, and for the pidfds of a wrapped rank and of a core dump.
+ */
+enum { SPARE_DESCRIPTORS = 3 };
+#define LISTENER_PAUSE_SECONDS 0.1
+
 /* Connections that have not yet shown a token. Only this user's get so far. */
 struct stranger {
     ev_io reader;
@@ -19,6 +24,8 @@ struct stranger {
 
 static char socket_name[48];
 static ev_io listener;
+static ev_timer listener_pause;
+static bool (*on_denial)(int error);
 static void (*on_message)(struct child *child, const struct link_message *message);
 
 void links_close(struct child *child)
@@ -75,7 +82,7 @@ static void read_packets(UNUSED struct ev_loop *loop, ev_io *reader, UNUSED int 
         result = link_receive(reader->fd, &message, payload, &bytes);
         if (result == LINK_CLOSED)
             links_close(child);
-        else if (result == LINK_RECEIVED && message.type != LINK_HELLO && message.type < LINK_WELCOME)
+        else if (result == LINK_RECEIVED && link_is_valid_from_rank(&message, bytes))
             pass_on(child, message, payload, bytes);
     }
 }
@@ -132,11 +139,25 @@ static void read_hello(UNUSED struct ev_loop *loop, ev_io *reader, UNUSED int ev
     free(stranger);
 }
 
+static void resume_listening(UNUSED struct ev_loop *loop, UNUSED ev_timer *timer, UNUSED int events)
+{
+    ev_io_start(EV_DEFAULT, &listener);
+}
+
 static void accept_stranger(UNUSED struct ev_loop *loop, UNUSED ev_io *watcher, UNUSED int events)
 {
     struct ucred peer;
     socklen_t bytes = sizeof peer;
-    int descriptor = accept4(listener.fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    int error = system_check_descriptors(1 + SPARE_DESCRIPTORS);
+    int descriptor = error ? -1 : accept4(listener.fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    if (descriptor < 0 && !error)
+        error = errno;
+    /* The connection stays in the queue, and its rank would wait in MPI_Init for ever. */
+    bool is_denied = error == EMFILE || error == ENFILE || error == ENOMEM || error == ENOBUFS;
+    if (is_denied && !on_denial(error)) {
+        ev_io_stop(EV_DEFAULT, &listener);
+        timer_arm(&listener_pause, resume_listening, LISTENER_PAUSE_SECONDS);
+    }
     if (descriptor < 0)
         return;
     if (getsockopt(descriptor, SOL_SOCKET, SO_PEERCRED, &peer, &bytes) != 0 || peer.uid != geteuid()) {
@@ -148,7 +169,8 @@ static void accept_stranger(UNUSED struct ev_loop *loop, UNUSED ev_io *watcher, 
     io_watch(&stranger->reader, read_hello, descriptor, EV_READ);
 }
 
-int links_listen(void (*heard)(struct child *child, const struct link_message *message))
+int links_listen(void (*heard)(struct child *child, const struct link_message *message),
+                 bool (*denied)(int error))
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     int length = snprintf(socket_name, sizeof socket_name, "exeunt-agent-%08x%08x", randombytes_random(),
@@ -161,6 +183,7 @@ int links_listen(void (*heard)(struct child *child, const struct link_message *m
         listen(descriptor, SOMAXCONN) != 0)
         return errno;
     on_message = heard;
+    on_denial = denied;
     io_watch(&listener, accept_stranger, descriptor, EV_READ);
     return 0;
 }

@@ -1,12 +1,17 @@
 #include "launcher/agent/pmix_host.h"
 
+#include "base/address.h"
 #include "base/memory.h"
+#include "base/thread.h"
 #include "launcher/agent/binding.h"
+#include "launcher/common/system.h"
 
 #include <pmix.h>
 #include <pmix_server.h>
 #include <pthread.h>
 #include <utlist.h>
+
+enum { SERVER_DESCRIPTORS = 16 };
 
 /* A request from the server's thread, on its way to the agent's. */
 struct upcall {
@@ -23,6 +28,7 @@ struct upcall {
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct upcall *upcalls, *fences;
 static ev_async bell;
+static bool is_serving;
 
 static void post(struct upcall upcall)
 {
@@ -94,13 +100,36 @@ void pmix_host_finish_fence(uint64_t world, bool succeeded, const char *data, si
     free(fence);
 }
 
-const char *pmix_host_start(void)
+static void *do_nothing(void *argument)
+{
+    return argument;
+}
+
+/* PMIx does not pass on the system's error, so this finds out whether a thread is what it lacks. */
+static char *explain_failure(pmix_status_t status)
+{
+    int error = thread_start("mpiexec-probe", do_nothing, NULL);
+    if (error)
+        return text_format("cannot start a thread for the PMIx server: %s", thread_explain(error).text);
+    return text_format("cannot start the PMIx server: %s", PMIx_Error_string(status));
+}
+
+char *pmix_host_start(void)
 {
     static pmix_server_module_t module = {.client_connected = on_client,
                                           .client_finalized = on_client,
                                           .abort = on_abort,
                                           .fence_nb = on_fence};
     static pmix_topology_t topology = {.source = "hwloc"};
+    /* PMIx exits or prints when descriptors run out half way. */
+    int error = system_check_descriptors(SERVER_DESCRIPTORS);
+    if (error)
+        return text_format("cannot start the PMIx server: %s",
+                           limit_explain(error, LIMIT_DESCRIPTOR, 0).text);
+    char address[ADDRESS_TEXT_BYTES];
+    if (!address_choose("", address))
+        return NULL;
+    thread_set_default_stack();
     topology.topology = binding_topology();
     ev_async_init(&bell, take_upcalls);
     ev_async_start(EV_DEFAULT, &bell);
@@ -109,7 +138,8 @@ const char *pmix_host_start(void)
     /* With this store, no tool support and no shared topology, the server makes no files. */
     setenv("PMIX_MCA_gds", "hash", true);
     pmix_status_t status = PMIx_server_init(&module, options, array_length(options));
-    return status == PMIX_SUCCESS ? NULL : PMIx_Error_string(status);
+    is_serving = status == PMIX_SUCCESS;
+    return is_serving ? NULL : explain_failure(status);
 }
 
 /* Lists the world's hosts between commas, and each one's ranks between semicolons. */
@@ -138,6 +168,8 @@ static uint32_t describe_layout(const struct local_world *world, struct bytes *h
 
 void pmix_host_add_world(struct local_world *world)
 {
+    if (!is_serving)
+        return;
     /* The server believes a client that knows the name, so that comes from the key. */
     uint8_t digest[16];
     crypto_generichash(digest, sizeof digest, (const uint8_t *)"pmix", 4, world->setup.key.bytes,
@@ -170,12 +202,14 @@ void pmix_host_remove_world(const struct local_world *world)
     pmix_nspace_t name;
     PMIX_LOAD_NSPACE(name, world->pmix_name);
     /* The first world goes with the agent, and the server must not delay that. */
-    if (!world->setup.is_first)
+    if (world->pmix_name[0] && !world->setup.is_first)
         PMIx_server_deregister_nspace(name, NULL, NULL);
 }
 
 void pmix_host_add_child(const struct child *child, struct strings *environment)
 {
+    if (!is_serving)
+        return;
     pmix_proc_t process;
     char **variables = NULL;
     PMIX_LOAD_PROCID(&process, child->world->pmix_name, (pmix_rank_t)child->id.rank);

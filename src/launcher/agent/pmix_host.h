@@ -4,8 +4,9 @@
 
 #include "launcher/agent/state.h"
 
-/* Returns NULL, or why it failed. */
-const char *pmix_host_start(void);
+/* Returns NULL, or why it failed, which the caller frees. On a host with no network interface up there is no
+ * server, and the rest does nothing. */
+char *pmix_host_start(void);
 void pmix_host_add_world(struct local_world *world);
 void pmix_host_remove_world(const struct local_world *world);
 /* Adds the variables by which the child finds the server. */

@@ -11,9 +11,17 @@
 #include <errno.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <utlist.h>
+
+enum step { STEP_STREAMS, STEP_FORK, STEP_BIND, STEP_FOLDER, STEP_EXEC };
+
+struct failure {
+    int status;
+    char *text; /* NULL if there is no failure */
+};
 
 struct recipe {
     const struct application *application;
@@ -23,8 +31,9 @@ struct recipe {
     bool is_bound;
     cpu_set_t processors;
     pid_t parent;
-    volatile int error; /* written by the child, which shares this memory until it execs */
-    volatile bool lacks_folder;
+    /* The child writes these too, since it shares this memory until it execs. */
+    volatile enum step step;
+    volatile int error;
 };
 
 static const char *find_variable(const struct strings *environment, const char *prefix)
@@ -74,6 +83,13 @@ static void describe_child(struct strings *environment, const struct child *chil
     pmix_host_add_child(child, environment);
 }
 
+static _Noreturn void fail_step(struct recipe *recipe, enum step step)
+{
+    recipe->step = step;
+    recipe->error = errno;
+    _exit(STATUS_NOT_FOUND);
+}
+
 static _Noreturn void become_rank(struct recipe *recipe)
 {
     system_prepare_child(recipe->parent);
@@ -83,13 +99,12 @@ static _Noreturn void become_rank(struct recipe *recipe)
         dup2(recipe->descriptors[i], i);
     /* PMIx leaves its accepted sockets open across exec. */
     close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC);
-    if (recipe->is_bound)
-        sched_setaffinity(0, sizeof recipe->processors, &recipe->processors);
-    recipe->lacks_folder = chdir(recipe->application->folder) != 0;
-    if (!recipe->lacks_folder)
-        execvpe(recipe->program, recipe->application->command.items, recipe->environment.items);
-    recipe->error = errno;
-    _exit(STATUS_NOT_FOUND);
+    if (recipe->is_bound && sched_setaffinity(0, sizeof recipe->processors, &recipe->processors) != 0)
+        fail_step(recipe, STEP_BIND);
+    if (chdir(recipe->application->folder) != 0)
+        fail_step(recipe, STEP_FOLDER);
+    execvpe(recipe->program, recipe->application->command.items, recipe->environment.items);
+    fail_step(recipe, STEP_EXEC);
 }
 
 static void run(struct child *child, struct recipe *recipe)
@@ -101,35 +116,60 @@ static void run(struct child *child, struct recipe *recipe)
         if (pid == 0)
             become_rank(recipe); // NOLINT(*Vfork)
         child->pid = pid;
-        if (child->pid < 0)
+        if (child->pid < 0) {
+            recipe->step = STEP_FORK;
             recipe->error = errno;
+        }
     }
     for (int i = 0; i < 3; i++)
         if (recipe->descriptors[i] >= 0)
             close(recipe->descriptors[i]);
 }
 
-static void report_unstarted(struct child *child, const struct recipe *recipe)
+static int status_of_failure(enum step step, int error)
 {
-    const struct application *application = recipe->application;
-    char *text = text_format(recipe->lacks_folder ? "cannot enter the folder '%s' on %s: %s"
-                                                  : "cannot run '%s' on %s: %s",
-                             recipe->lacks_folder ? application->folder : application->command.items[0],
-                             agent.setup.name, strerror(recipe->error));
-    int status = recipe->lacks_folder      ? STATUS_USAGE
-                 : recipe->error == ENOENT ? STATUS_NOT_FOUND
-                                           : STATUS_NOT_EXECUTABLE;
-    watch_report(child, (struct exit_report){.kind = EXIT_UNSTARTED, .code = status}, text);
-    free(text);
+    if (step == STEP_FOLDER)
+        return STATUS_USAGE;
+    bool lacks_resource = error == EMFILE || error == ENFILE || error == ENOMEM || error == EAGAIN;
+    if (step != STEP_EXEC || lacks_resource)
+        return EXIT_FAILURE;
+    return error == ENOENT ? STATUS_NOT_FOUND : STATUS_NOT_EXECUTABLE;
 }
 
-static void start_child(struct child *child, const struct application *application, unsigned local_rank,
-                        const struct strings *environment)
+static struct failure describe_failure(const struct application *application, enum step step, int error)
+{
+    static const char *const actions[] = {[STEP_STREAMS] = "open the standard streams of",
+                                          [STEP_FORK] = "start a process for",
+                                          [STEP_BIND] = "bind",
+                                          [STEP_FOLDER] = "enter the folder",
+                                          [STEP_EXEC] = "run"};
+    const char *object = step == STEP_FOLDER ? application->folder : application->command.items[0];
+    return (struct failure){status_of_failure(step, error),
+                            text_format("cannot %s '%s' on %s: %s", actions[step], object, agent.setup.name,
+                                        limit_explain(error, LIMIT_TASK, 0).text)};
+}
+
+bool start_give_up_unlinked(int error)
+{
+    struct child *child, *newest = NULL;
+    DL_FOREACH (agent.children, child)
+        if (!child->mpi_pid && !child->is_told)
+            newest = child;
+    if (!newest)
+        return false;
+    char *text = text_format("cannot accept the connection of a rank on %s: %s", agent.setup.name,
+                             limit_explain(error, LIMIT_DESCRIPTOR, 0).text);
+    watch_signal(newest, SIGKILL);
+    watch_report(newest, (struct exit_report){.kind = EXIT_UNSTARTED, .code = EXIT_FAILURE}, text);
+    free(text);
+    return true;
+}
+
+static struct failure start_process(struct child *child, const struct application *application,
+                                    unsigned local_rank, const struct strings *environment)
 {
     struct recipe recipe = {.application = application, .parent = getpid()};
     randombytes_buf(child->token, sizeof child->token);
-    child->world->references++;
-    DL_APPEND(agent.children, child);
     for (size_t i = 0; i < environment->count; i++)
         strings_add(&recipe.environment, environment->items[i]);
     for (size_t i = 0; i < application->environment.count; i++)
@@ -138,12 +178,39 @@ static void start_child(struct child *child, const struct application *applicati
     recipe.program = find_program(application, &recipe.environment);
     recipe.is_bound = binding_choose(child->world->setup.machine_base + local_rank, &recipe.processors);
     run(child, &recipe);
-    if (recipe.error)
-        report_unstarted(child, &recipe);
-    else
-        watch_begin(child);
     free(recipe.program);
     strings_clear(&recipe.environment);
+    return recipe.error ? describe_failure(application, recipe.step, recipe.error) : (struct failure){0};
+}
+
+/* After a failure it only reports the same again, since the world is lost anyway. */
+static void start_child(struct child *child, const struct application *application, unsigned local_rank,
+                        const struct strings *environment, struct failure *failure)
+{
+    child->world->references++;
+    DL_APPEND(agent.children, child);
+    if (!failure->text)
+        *failure = start_process(child, application, local_rank, environment);
+    if (failure->text)
+        watch_report(child, (struct exit_report){.kind = EXIT_UNSTARTED, .code = failure->status},
+                     failure->text);
+    else
+        watch_begin(child);
+}
+
+/* Each rank takes two of the agent's descriptors, for its output. A count that cannot fit is refused before
+ * thousands of processes have been started. */
+static struct failure check_rank_count(const struct local_world *world)
+{
+    uint32_t count = 0;
+    for (uint32_t rank = 0; rank < world->setup.size; rank++)
+        count += world->hosts[rank] == agent.setup.index;
+    struct rlimit descriptors;
+    if (getrlimit(RLIMIT_NOFILE, &descriptors) != 0 || 2 * (rlim_t)count <= descriptors.rlim_cur)
+        return (struct failure){0};
+    return (struct failure){EXIT_FAILURE,
+                            text_format("cannot start %u ranks on %s: %s", count, agent.setup.name,
+                                        limit_explain(EMFILE, LIMIT_DESCRIPTOR, 0).text)};
 }
 
 void start_world(uint64_t id, const char *payload, size_t bytes, const struct strings *environment)
@@ -154,7 +221,9 @@ void start_world(uint64_t id, const char *payload, size_t bytes, const struct st
     size_t table_bytes = world->setup.size * sizeof *world->hosts, head = sizeof world->setup + table_bytes;
     world->hosts = memory_copy(payload + sizeof world->setup, table_bytes);
     LL_PREPEND(agent.worlds, world);
-    pmix_host_add_world(world);
+    struct failure failure = check_rank_count(world);
+    if (!failure.text)
+        pmix_host_add_world(world);
     struct plan plan = {0};
     plan_decode(&plan, payload + head, bytes - head);
     uint32_t rank = 0, local_rank = 0;
@@ -164,9 +233,10 @@ void start_world(uint64_t id, const char *payload, size_t bytes, const struct st
                 continue;
             struct child child = {.id = {id, rank}, .world = world, .appnum = appnum};
             start_child(memory_copy(&child, sizeof child), &plan.applications[appnum], local_rank++,
-                        environment);
+                        environment, &failure);
         }
     }
+    free(failure.text);
     plan_clear(&plan);
     watch_release_world(world);
 }

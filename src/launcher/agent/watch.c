@@ -4,6 +4,7 @@
 #include "launcher/agent/core_dumps.h"
 #include "launcher/agent/links.h"
 #include "launcher/agent/pmix_host.h"
+#include "launcher/agent/resource_limits.h"
 #include "launcher/agent/streams.h"
 #include "launcher/common/system.h"
 
@@ -61,6 +62,13 @@ static void decide_exit_kind(struct child *child, enum exit_kind kind)
     child->has_exit_kind = true;
 }
 
+static void report_exit(struct child *child, int code, int64_t cpu_time)
+{
+    char *limit = child->exit_kind == EXIT_SIGNAL ? resource_limits_explain(code, cpu_time) : NULL;
+    watch_report(child, (struct exit_report){.kind = child->exit_kind, .code = code}, limit ? limit : "");
+    free(limit);
+}
+
 static void on_exit_of_child(UNUSED struct ev_loop *loop, ev_child *watcher, UNUSED int events)
 {
     struct child *child = container_of(watcher, struct child, exit_watcher);
@@ -68,7 +76,8 @@ static void on_exit_of_child(UNUSED struct ev_loop *loop, ev_child *watcher, UNU
     links_drain();
     decide_exit_kind(child, WIFSIGNALED(status) ? EXIT_SIGNAL : EXIT_STATUS);
     int code = WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status);
-    watch_report(child, (struct exit_report){.kind = child->exit_kind, .code = code}, "");
+    /* libev reaps one child for each call of a watcher. */
+    report_exit(child, code, resource_limits_take_cpu_time());
 }
 
 void watch_begin(struct child *child)
@@ -100,7 +109,7 @@ static void report_core_dump(UNUSED struct ev_loop *loop, ev_timer *timer, UNUSE
     struct child *child = container_of(timer, struct child, deadline);
     links_drain();
     decide_exit_kind(child, EXIT_SIGNAL);
-    watch_report(child, (struct exit_report){.kind = child->exit_kind, .code = child->core_dump_signal}, "");
+    report_exit(child, child->core_dump_signal, 0);
 }
 
 void watch_kill(struct child *child, enum exit_kind kind)

@@ -21,6 +21,14 @@ uint64_t plan_size(const struct plan *plan)
     return size;
 }
 
+bool plan_has_folders(const struct plan *plan)
+{
+    for (size_t i = 0; i < plan->count; i++)
+        if (!plan->applications[i].folder)
+            return false;
+    return true;
+}
+
 void plan_clear(struct plan *plan)
 {
     for (size_t i = 0; i < plan->count; i++) {

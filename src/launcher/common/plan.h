@@ -25,6 +25,7 @@ struct plan {
 /* The result is valid until the next call. */
 struct application *plan_add(struct plan *plan);
 uint64_t plan_size(const struct plan *plan);
+bool plan_has_folders(const struct plan *plan);
 void plan_clear(struct plan *plan);
 
 /* The form is that of LINK_SPAWN's payload. Clear the plan also when decoding fails. */

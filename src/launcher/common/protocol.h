@@ -28,7 +28,7 @@ enum wire_type {
 
     /* From an agent. */
     WIRE_FROM_RANK, /* `rank` sent `link` and the payload; `number` is its pid */
-    WIRE_EXITED,    /* struct exit_report, then text for EXIT_UNSTARTED */
+    WIRE_EXITED,    /* struct exit_report, then why (EXIT_UNSTARTED) or at which limit (EXIT_SIGNAL) */
     WIRE_OUTPUT,    /* `number` is 1 or 2. Whole lines, unless one is very long or slow */
     WIRE_INPUT_TAKEN,
     WIRE_SPARED,
@@ -39,7 +39,7 @@ enum wire_type {
     WIRE_FENCE_ENTERED,   /* this host's data for a PMIx fence of `rank.world` */
     WIRE_NOTE,            /* a line for the user */
     WIRE_READY,           /* answers WIRE_SETUP */
-    WIRE_REFUSAL,         /* a line that says why this host cannot take part */
+    WIRE_REFUSAL,         /* a line that says why this host cannot take part; `number` is the status */
     WIRE_FINISHED,
     WIRE_TYPE_COUNT,
 };
@@ -50,6 +50,9 @@ struct wire_message {
     struct process_id rank;
     struct link_message link;
 };
+
+/* Whether the fields and the payload fit the type. The wire delivers no other message. */
+bool wire_message_is_valid(const struct wire_message *message, const char *payload, size_t bytes);
 
 struct host_setup {
     uint64_t job;

@@ -4,6 +4,7 @@
 #include "launcher/common/bytes.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -14,7 +15,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static struct rlimit descriptor_limit;
+/* An epoll set, a signalfd and an eventfd. libev would open the last two later, and cannot do without. */
+enum { LOOP_DESCRIPTORS = 3 };
+enum { LEAST_STACK_BYTES = 256 * 1024 };
+
+static struct rlimit descriptor_limit, stack_limit;
+static sighandler_t inherited_file_size_action;
 /* Such as the tee of `mpiexec ... > >(tee log)`. */
 static struct bytes inherited_children;
 
@@ -30,14 +36,39 @@ void system_fail(int status, const char *format, ...)
     exit(status);
 }
 
+void system_fail_call(enum limit_request request, const char *format, ...)
+{
+    struct limit_text cause = limit_explain(errno, request, 0);
+    char what[512];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(what, sizeof what, format, arguments);
+    va_end(arguments);
+    system_fail(EXIT_FAILURE, "%s: %s", what, cause.text);
+}
+
+/* ulimit -s is meant for the ranks. With a small one the PMIx library would overflow the agent's stack. */
+static void secure_stack(void)
+{
+    getrlimit(RLIMIT_STACK, &stack_limit);
+    if (stack_limit.rlim_cur >= LEAST_STACK_BYTES)
+        return;
+    if (setrlimit(RLIMIT_STACK, &(struct rlimit){LEAST_STACK_BYTES, stack_limit.rlim_max}) != 0)
+        system_fail(EXIT_FAILURE,
+                    "needs a stack of %d KiB, but the hard limit on the stack, ulimit -s, is %llu KiB",
+                    LEAST_STACK_BYTES / 1024, (unsigned long long)stack_limit.rlim_max / 1024);
+}
+
 void system_prepare(void)
 {
     for (int descriptor = 0; descriptor <= STDERR_FILENO; descriptor++)
         if (fcntl(descriptor, F_GETFD) < 0 && open("/dev/null", O_RDWR) != descriptor)
-            system_fail(EXIT_FAILURE, "cannot open /dev/null: %m");
+            system_fail_call(LIMIT_DESCRIPTOR, "cannot open /dev/null");
     getrlimit(RLIMIT_NOFILE, &descriptor_limit);
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){descriptor_limit.rlim_max, descriptor_limit.rlim_max});
+    secure_stack();
     signal(SIGCHLD, SIG_DFL);
+    inherited_file_size_action = signal(SIGXFSZ, SIG_IGN);
 }
 
 void system_prepare_child(pid_t parent)
@@ -46,6 +77,8 @@ void system_prepare_child(pid_t parent)
     if (getppid() != parent)
         _exit(EXIT_FAILURE);
     setrlimit(RLIMIT_NOFILE, &descriptor_limit);
+    setrlimit(RLIMIT_STACK, &stack_limit);
+    signal(SIGXFSZ, inherited_file_size_action);
     /* A shell ignores these two for a command in the background, but mpiexec passes them on. */
     signal(SIGINT, SIG_DFL);
     signal(SIGQUIT, SIG_DFL);
@@ -54,12 +87,31 @@ void system_prepare_child(pid_t parent)
     sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
+static void on_error_in_libev(const char *what)
+{
+    system_fail_call(LIMIT_DESCRIPTOR, "%s", what);
+}
+
 void system_start_loop(void)
 {
+    ev_set_syserr_cb(on_error_in_libev);
     /* The front end watches its standard streams, which may be files, and epoll refuses those. libev then
      * takes them to be always ready, which is right. */
-    if (!ev_default_loop(EVBACKEND_EPOLL | EVFLAG_NOENV | EVFLAG_SIGNALFD))
-        system_fail(EXIT_FAILURE, "cannot make an event loop: %m");
+    errno = system_check_descriptors(LOOP_DESCRIPTORS);
+    if (errno || !ev_default_loop(EVBACKEND_EPOLL | EVFLAG_NOENV | EVFLAG_SIGNALFD))
+        system_fail_call(LIMIT_DESCRIPTOR, "cannot make an event loop");
+}
+
+int system_check_descriptors(int count)
+{
+    if (count == 0)
+        return 0;
+    int descriptor = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
+    if (descriptor < 0)
+        return errno;
+    int error = system_check_descriptors(count - 1);
+    close(descriptor);
+    return error;
 }
 
 void timer_arm(ev_timer *timer, void (*fired)(struct ev_loop *, ev_timer *, int), double seconds)

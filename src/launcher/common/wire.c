@@ -34,7 +34,7 @@ static bool deliver(struct wire *wire, char *frame, size_t length)
     }
     struct wire_message message;
     memcpy(&message, frame, sizeof message);
-    if (message.type >= WIRE_TYPE_COUNT)
+    if (!wire_message_is_valid(&message, frame + sizeof message, length - sizeof message))
         return false;
     wire->received(wire, &message, frame + sizeof message, length - sizeof message);
     return true;
@@ -61,13 +61,15 @@ static void on_readable(struct ev_loop *loop UNUSED, ev_io *reader, int events U
 {
     struct wire *wire = container_of(reader, struct wire, reader);
     ssize_t count = recv(reader->fd, bytes_reserve(&wire->incoming, READ_BYTES), READ_BYTES, MSG_DONTWAIT);
-    if (count < 0 && (errno == EAGAIN || errno == EINTR))
+    int error = count < 0 ? errno : 0;
+    if (error == EAGAIN || error == EINTR)
         return;
     /* Taken out of the wire, so that a receiver which closes it keeps its payload. */
     struct bytes incoming = wire->incoming;
     wire->incoming = (struct bytes){0};
     incoming.length += count > 0 ? (size_t)count : 0;
     if ((count <= 0 || !deliver_all(wire, &incoming)) && wire->is_open) {
+        wire->error = count > 0 ? EBADMSG : error;
         wire_close(wire);
         wire->broke(wire);
     }

@@ -25,6 +25,7 @@ struct wire_keys {
 struct wire {
     wire_receiver *received;
     void (*broke)(struct wire *wire); /* the peer has closed it or sent nonsense; it is closed by now */
+    int error; /* why it broke: an errno value, EBADMSG for nonsense, or 0 if the peer closed it */
     bool is_open;
     bool is_sealed;
     ev_io reader;

@@ -73,7 +73,8 @@ static void collect_written(UNUSED struct ev_loop *loop, UNUSED ev_async *watche
             on_closed();
         } else if (piece->error && piece->host && !has_lost_output) {
             has_lost_output = true;
-            console_say("cannot write the job's output: %s", strerror(piece->error));
+            console_say("cannot write the job's output: %s",
+                        limit_explain(piece->error, LIMIT_FILE_SIZE, 0).text);
         }
         bytes_clear(&piece->bytes);
         free(piece);
@@ -90,7 +91,7 @@ void console_open(void (*closed)(void))
     ev_async_start(EV_DEFAULT, &bell);
     int error = thread_start("mpiexec-output", write_pieces, NULL);
     if (error)
-        system_fail(EXIT_FAILURE, "cannot start a thread: %s", strerror(error));
+        system_fail(EXIT_FAILURE, "cannot start a thread: %s", thread_explain(error).text);
 }
 
 void console_forward(struct host *host, const struct rank *rank, int stream, const char *bytes, size_t count)

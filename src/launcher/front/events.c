@@ -6,6 +6,8 @@
 #include "launcher/common/system.h"
 #include "launcher/front/console.h"
 
+#include <errno.h>
+
 enum { EVENTS_VERSION = 1 };
 
 static FILE *log_file;
@@ -20,7 +22,7 @@ void events_write_at(int64_t time, const struct rank *rank, const char *event, j
     json_object_update_new(line, fields);
     if (log_file && (json_dumpf(line, log_file, JSON_COMPACT | JSON_REAL_PRECISION(12)) != 0 ||
                      fputc('\n', log_file) == EOF || fflush(log_file) != 0)) {
-        console_say("cannot write the event log: %m");
+        console_say("cannot write the event log: %s", limit_explain(errno, LIMIT_FILE_SIZE, 0).text);
         log_file = NULL;
     }
     json_decref(line);
@@ -32,7 +34,8 @@ void events_open(const char *path)
         return;
     log_file = fopen(path, "we");
     if (!log_file)
-        system_fail(STATUS_USAGE, "cannot write the event log %s: %m", path);
+        system_fail(STATUS_USAGE, "cannot write the event log %s: %s", path,
+                    limit_explain(errno, LIMIT_DESCRIPTOR, 0).text);
     events_write_at(0, NULL, "log",
                     json_pack("{s:s, s:i}", "format", "exeunt-events", "version", EVENTS_VERSION));
 }
@@ -52,6 +55,8 @@ json_t *events_text(const char *text)
 
 void events_write(const struct rank *rank, const char *event, const char *format, ...)
 {
+    if (!log_file)
+        return;
     va_list arguments;
     va_start(arguments, format);
     json_t *fields = json_vpack_ex(NULL, 0, format, arguments);

@@ -143,10 +143,10 @@ void fate_of_leaving(struct rank *rank, const struct link_message *message, cons
     spawns_cancel_orphans();
 }
 
-static void judge_signal(struct rank *rank, int signal)
+static void judge_signal(struct rank *rank, int signal, const char *limit)
 {
-    char *line = text_format("%s died of signal %d (%s)%s", job_describe(rank), signal, strsignal(signal),
-                             rank->is_leaving ? " while it was quitting" : "");
+    char *line = text_format("%s died of signal %d (%s)%s%s%s", job_describe(rank), signal, strsignal(signal),
+                             rank->is_leaving ? " while it was quitting" : "", limit[0] ? ": " : "", limit);
     if (rank->is_finalized)
         verdict_note(WEIGHT_EXIT, STATUS_SIGNAL_BASE + signal, rank, line);
     else
@@ -158,6 +158,9 @@ static void judge_status(struct rank *rank, int status)
     if (rank->is_leaving || rank->is_finalized) {
         verdict_note_survivor();
         verdict_note(WEIGHT_EXIT, status, rank, NULL);
+    } else if (rank->has_greeted && rank->explanation) {
+        fail(rank, LINK_CAUSE_EXIT, status ? status : 1,
+             text_format("%s %s", job_describe(rank), rank->explanation));
     } else if (rank->has_greeted) {
         fail(
             rank, LINK_CAUSE_EXIT, status ? status : 1,
@@ -178,10 +181,12 @@ static void judge(struct rank *rank, struct exit_report report, const char *text
         judge_status(rank, report.code);
         break;
     case EXIT_SIGNAL:
-        judge_signal(rank, report.code);
+        judge_signal(rank, report.code, text);
         break;
     case EXIT_VANISHED:
-        fail(rank, LINK_CAUSE_EXIT, 1, text_format("%s ended without calling MPI_Finalize", who));
+        fail(rank, LINK_CAUSE_EXIT, 1,
+             text_format("%s %s", who,
+                         rank->explanation ? rank->explanation : "ended without calling MPI_Finalize"));
         break;
     case EXIT_FENCED:
         fail(rank, LINK_CAUSE_SILENCE, STATUS_SILENCE,
@@ -196,8 +201,11 @@ static void judge(struct rank *rank, struct exit_report report, const char *text
         break;
     case EXIT_UNSTARTED:
         rank->cause = LINK_CAUSE_EXIT;
-        if (!spawns_fail(rank->world, text))
-            end_for(rank, rank->status = report.code, text_format("%s", text));
+        rank->status = report.code;
+        /* The others that could not be started have nothing to add to the first. */
+        if (!spawns_fail(rank->world, text) && !rank->world->has_unstarted_rank)
+            end_for(rank, rank->status, text_format("%s", text));
+        rank->world->has_unstarted_rank = true;
         break;
     case EXIT_HOST_LOST:
         fail(rank, LINK_CAUSE_HOST_LOST, STATUS_SILENCE, text[0] ? text_format("%s", text) : NULL);
@@ -252,7 +260,7 @@ static void note_exit(struct rank *rank, struct exit_report report, const char *
 
 void fate_of_exit(struct rank *rank, struct exit_report report, const char *text)
 {
-    if (rank->is_gone || report.kind >= EXIT_KIND_COUNT)
+    if (rank->is_gone)
         return;
     note_exit(rank, report, text);
     forget_finished_worlds();

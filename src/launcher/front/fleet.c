@@ -13,6 +13,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/pidfd.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 #include <utlist.h>
@@ -42,9 +43,10 @@ static void listen_for_agents(void)
     listener.fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     /* Room for all that an agent sends while this process is stopped. */
     setsockopt(listener.fd, SOL_SOCKET, SO_RCVBUF, &(int){1 << 20}, sizeof(int));
-    if (bind(listener.fd, (struct sockaddr *)&address, length) != 0 || listen(listener.fd, SOMAXCONN) != 0 ||
+    if (listener.fd < 0 || bind(listener.fd, (struct sockaddr *)&address, length) != 0 ||
+        listen(listener.fd, SOMAXCONN) != 0 ||
         getsockname(listener.fd, (struct sockaddr *)&address, &length) != 0)
-        system_fail(EXIT_FAILURE, "cannot listen on %s: %m", own_address);
+        system_fail_call(LIMIT_DESCRIPTOR, "cannot listen on %s", own_address);
     port = address.sin_port;
 }
 
@@ -103,7 +105,7 @@ static void summon(struct host *host)
     pid_t parent = getpid();
     if (pipe2(ends, O_CLOEXEC) != 0 || write(ends[1], line, sizeof line) != sizeof line ||
         (host->pid = fork()) < 0)
-        system_fail(EXIT_FAILURE, "cannot start the agent for %s: %m", host->name);
+        system_fail_call(LIMIT_TASK, "cannot start the agent for %s", host->name);
     if (host->pid == 0) {
         system_prepare_child(parent);
         setsid();
@@ -120,7 +122,7 @@ static void fork_agent(struct host *host, agent_entry *run_agent)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0 || (host->pid = fork()) < 0)
-        system_fail(EXIT_FAILURE, "cannot start the agent for %s: %m", host->name);
+        system_fail_call(LIMIT_TASK, "cannot start the agent for %s", host->name);
     if (host->pid == 0) {
         /* Any other descriptor would keep a wire or a pipe open after its owner's death. */
         dup2(ends[1], STDERR_FILENO + 1);
@@ -132,13 +134,45 @@ static void fork_agent(struct host *host, agent_entry *run_agent)
     host->wire.reader.fd = ends[0];
 }
 
+/* mpiexec keeps a descriptor for each host. */
+static void check_host_count(void)
+{
+    struct rlimit descriptors;
+    if (strcmp(settings.launcher, "fork") == 0 && job.list.count > VIRTUAL_HOST_LIMIT)
+        system_fail(STATUS_USAGE, "there are %u hosts, but one machine can stand for at most %d",
+                    job.list.count, VIRTUAL_HOST_LIMIT);
+    if (getrlimit(RLIMIT_NOFILE, &descriptors) == 0 && job.list.count > descriptors.rlim_cur) {
+        errno = EMFILE;
+        system_fail_call(LIMIT_DESCRIPTOR, "cannot connect to %u hosts", job.list.count);
+    }
+}
+
+static bool has_launcher_failed(void)
+{
+    siginfo_t child = {0};
+    if (waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) != 0 || child.si_pid == 0)
+        return false;
+    for (uint32_t i = 0; i < job.list.count; i++)
+        if (job.hosts[i].pid == child.si_pid)
+            return child.si_status != 0;
+    return false;
+}
+
 void fleet_start(agent_entry *run_agent)
 {
+    check_host_count();
+    bool has_failed = false;
     job.hosts = memory_zeroed(job.list.count, sizeof *job.hosts);
     for (uint32_t i = 0; i < job.list.count; i++) {
         struct host *host = &job.hosts[i];
         *host = (struct host){.index = i, .name = job.list.entries[i].name};
         host->is_remote = strcmp(settings.launcher, "fork") != 0 && !hosts_is_this_machine(host->name);
+        /* One host that cannot be reached fails the launch, so the rest of a long list need not be tried. */
+        has_failed = has_failed || has_launcher_failed();
+        if (has_failed) {
+            host->state = HOST_LOST;
+            continue;
+        }
         if (host->is_remote && listener.fd < 0)
             listen_for_agents();
         if (host->is_remote)
@@ -165,7 +199,12 @@ static bool describes_machine(const char *variable)
 
 static void on_broken(struct wire *wire)
 {
-    on.lost(container_of(wire, struct host, wire), "lost its agent");
+    /* The kernel resets the connection of an agent that dies with messages unread. */
+    bool has_cause = wire->error && wire->error != ECONNRESET;
+    char *why = text_format("lost its agent%s%s%s", has_cause ? " (" : "",
+                            has_cause ? strerror(wire->error) : "", has_cause ? ")" : "");
+    on.lost(container_of(wire, struct host, wire), why);
+    free(why);
 }
 
 static void open_wire(struct host *host, int descriptor, const struct wire_keys *keys)
@@ -223,11 +262,31 @@ static void read_ticket(UNUSED struct ev_loop *loop, ev_io *reader, UNUSED int e
         io_close(&listener);
 }
 
+/* The connection stays in the listener's queue, so without this the loop would spin. */
+static void make_room_for_caller(int error)
+{
+    if (error != EMFILE && error != ENFILE && error != ENOMEM && error != ENOBUFS)
+        return;
+    if (callers) {
+        read_ticket(EV_DEFAULT, &callers->reader, EV_READ);
+        return;
+    }
+    char *why =
+        text_format("cannot be connected to mpiexec: %s", limit_explain(error, LIMIT_DESCRIPTOR, 0).text);
+    io_close(&listener);
+    for (struct host *host = job.hosts; host < job.hosts + job.list.count; host++)
+        if (host->state == HOST_SUMMONED)
+            on.lost(host, why);
+    free(why);
+}
+
 static void accept_caller(UNUSED struct ev_loop *loop, UNUSED ev_io *watcher, UNUSED int events)
 {
     int descriptor = accept4(listener.fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
-    if (descriptor < 0)
+    if (descriptor < 0) {
+        make_room_for_caller(errno);
         return;
+    }
     if (caller_count >= MOST_CALLERS + awaited)
         forget_caller(callers, true);
     struct caller *caller = memory_zeroed(1, sizeof *caller);
@@ -252,6 +311,8 @@ void fleet_connect(const struct fleet_handlers *handlers, const struct host *inp
     if (listener.fd >= 0)
         io_watch(&listener, accept_caller, listener.fd, EV_READ);
     for (struct host *host = job.hosts; host < job.hosts + job.list.count; host++) {
+        if (host->state == HOST_LOST)
+            continue;
         ev_child_init(&host->exit_watcher, on_exit_of_launcher, host->pid, 0);
         ev_child_start(EV_DEFAULT, &host->exit_watcher);
         if (!host->is_remote)

@@ -150,7 +150,7 @@ static void hear_rank(struct rank *rank, const struct link_message *message, con
         fate_of_greeting(rank);
         break;
     case LINK_CARD:
-        if (bytes == LINK_CARD_BYTES && !rank->world->is_ending)
+        if (!rank->world->is_ending)
             services_take_card(rank, payload);
         break;
     case LINK_FINALIZED:
@@ -203,7 +203,7 @@ static void hear_rank(struct rank *rank, const struct link_message *message, con
 static void hear_exit(struct rank *rank, const char *payload, size_t bytes)
 {
     struct exit_report report;
-    if (!rank || bytes < sizeof report)
+    if (!rank)
         return;
     memcpy(&report, payload, sizeof report);
     char *text = text_format("%.*s", (int)(bytes - sizeof report), payload + sizeof report);
@@ -227,6 +227,9 @@ static void hear_host(struct wire *wire, const struct wire_message *message, con
     struct host *host = container_of(wire, struct host, wire);
     struct rank *rank = job_find_rank(message->rank);
     char *text = NULL;
+    /* An agent speaks only for its own ranks. */
+    if (rank && rank->host != host && message->type != WIRE_FENCE_ENTERED)
+        rank = NULL;
     switch (message->type) {
     case WIRE_FROM_RANK:
         if (rank && !rank->is_gone) {
@@ -265,10 +268,16 @@ static void hear_host(struct wire *wire, const struct wire_message *message, con
         console_say("%.*s", (int)bytes, payload);
         break;
     case WIRE_REFUSAL:
-        fail_launch(host, STATUS_USAGE, text = text_format("cannot take part: %.*s", (int)bytes, payload));
+        fail_launch(host, message->number, text = text_format("cannot take part: %.*s", (int)bytes, payload));
+        break;
+    case WIRE_READY:
+        host->state = HOST_READY;
+        break;
+    case WIRE_FINISHED:
+        host->state = HOST_FINISHED;
         break;
     default:
-        host->state = message->type == WIRE_READY ? HOST_READY : HOST_FINISHED;
+        lose(host, "sent a message that is not an agent's");
     }
     free(text);
     move_on();
@@ -293,8 +302,17 @@ static uint32_t find_input_host(void)
         job.list.entries[i].used = 0;
     uint32_t host = placement[0];
     free(placement);
-    job.universe_size = options.universe_size ? options.universe_size : hosts_count_slots(&job.list);
+    uint64_t slots = hosts_count_slots(&job.list);
+    job.universe_size = options.universe_size;
+    if (!job.universe_size)
+        job.universe_size = slots < WORLD_SIZE_LIMIT ? (unsigned)slots : WORLD_SIZE_LIMIT;
     return host;
+}
+
+/* For a system_fail when some agents have been started. */
+static void kill_descendants(void)
+{
+    descendants_kill(STUCK_SECONDS);
 }
 
 int front_run(int argc, char **argv, agent_entry *run_agent)
@@ -309,6 +327,7 @@ int front_run(int argc, char **argv, agent_entry *run_agent)
     faults_prepare((uint32_t)plan_size(&options.plan));
     events_open(settings.events);
     descendants_adopt();
+    atexit(kill_descendants);
     fleet_start(run_agent);
     input_host = &job.hosts[input_index];
     system_start_loop();

@@ -1,5 +1,6 @@
 #include "launcher/front/hosts.h"
 
+#include "base/limit.h"
 #include "base/link.h"
 #include "base/memory.h"
 
@@ -9,19 +10,53 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+#include <uthash.h>
 
 #define BLANKS " \t\r\n\v\f"
 #define NO_BREAK_SPACE "\xc2\xa0"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 enum { FILE_BYTES_LIMIT = 8 << 20 };
 
+struct host_name {
+    unsigned index;
+    UT_hash_handle hh;
+    char key[]; /* in lower case */
+};
+
+static bool make_key(const char *name, char key[LINK_HOST_BYTES])
+{
+    size_t length = strnlen(name, LINK_HOST_BYTES);
+    if (length == LINK_HOST_BYTES)
+        return false;
+    for (size_t i = 0; i <= length; i++)
+        key[i] = (char)tolower((unsigned char)name[i]);
+    return true;
+}
+
+static struct host_name *find_name(const struct host_list *hosts, const char *name)
+{
+    char key[LINK_HOST_BYTES];
+    struct host_name *found = NULL;
+    if (make_key(name, key))
+        HASH_FIND_STR(hosts->names, key, found);
+    return found;
+}
+
+static void set_name(struct host_list *hosts, const char *name, unsigned index)
+{
+    struct host_name *entry = find_name(hosts, name);
+    if (!entry) {
+        entry = memory_zeroed(1, sizeof *entry + strlen(name) + 1);
+        make_key(name, entry->key);
+        HASH_ADD_STR(hosts->names, key, entry);
+    }
+    entry->index = index;
+}
+
 int hosts_find(const struct host_list *hosts, const char *name)
 {
-    for (unsigned i = hosts->count; i-- > 0;)
-        if (strcasecmp(hosts->entries[i].name, name) == 0 ||
-            (strcasecmp(name, "localhost") == 0 && hosts_is_this_machine(hosts->entries[i].name)))
-            return (int)i;
-    return -1;
+    const struct host_name *found = find_name(hosts, name);
+    return found ? (int)found->index : -1;
 }
 
 bool hosts_is_this_machine(const char *name)
@@ -34,6 +69,25 @@ bool hosts_is_this_machine(const char *name)
            strcmp(name, "127.0.0.1") == 0;
 }
 
+static void append_host(struct host_list *hosts, const char *name, unsigned slots)
+{
+    unsigned index = hosts->count++;
+    bool is_power_of_two = (index & (index - 1)) == 0;
+    if (is_power_of_two)
+        hosts->entries = memory_resize(hosts->entries, 2 * (size_t)index + 1, sizeof *hosts->entries);
+    hosts->entries[index] = (struct host_entry){memory_copy_string(name), slots, 0};
+    set_name(hosts, name, index);
+    if (hosts_is_this_machine(name))
+        set_name(hosts, "localhost", index);
+}
+
+void hosts_add_this_machine(struct host_list *hosts, unsigned slots)
+{
+    char name[LINK_HOST_BYTES] = "";
+    gethostname(name, sizeof name - 1);
+    append_host(hosts, name, slots);
+}
+
 static char *add_host(struct host_list *hosts, const char *name, unsigned slots)
 {
     bool is_valid = isalnum((unsigned char)name[0]) && strlen(name) < LINK_HOST_BYTES;
@@ -43,13 +97,12 @@ static char *add_host(struct host_list *hosts, const char *name, unsigned slots)
         return text_format("'%.80s' is not a host name", name);
     int index = hosts_find(hosts, name);
     if (index >= 0) {
-        hosts->entries[index].slots += hosts->entries[index].slots < WORLD_SIZE_LIMIT ? slots : 0;
+        hosts->entries[index].slots += hosts->entries[index].slots <= WORLD_SIZE_LIMIT ? slots : 0;
         return NULL;
     }
     if (hosts->count == HOST_LIMIT)
-        return text_format("there are more than %d hosts", HOST_LIMIT);
-    hosts->entries = memory_resize(hosts->entries, hosts->count + 1, sizeof *hosts->entries);
-    hosts->entries[hosts->count++] = (struct host_entry){memory_copy_string(name), slots, 0};
+        return text_format("there are more than %d hosts, which is the limit", HOST_LIMIT);
+    append_host(hosts, name, slots);
     return NULL;
 }
 
@@ -64,7 +117,7 @@ static char *read_count(const char *text, unsigned *count)
 static char *add_entry(struct host_list *hosts, char *text)
 {
     char *rest = NULL, *problem = NULL;
-    for (char *space; (space = strstr(text, NO_BREAK_SPACE));)
+    for (char *space = text; (space = strstr(space, NO_BREAK_SPACE));)
         memset(space, ' ', strlen(NO_BREAK_SPACE));
     bool has_colon = text[strcspn(text, ":=")] == ':';
     const char *name = strtok_r(text, BLANKS ":", &rest);
@@ -117,10 +170,10 @@ static char *add_stream(struct host_list *hosts, FILE *file, const char *path)
     size_t length = fread(text, 1, FILE_BYTES_LIMIT + 1, file);
     if (ferror(file))
         problem = text_format("cannot read %s: %s", path, strerror(errno));
+    else if (length > FILE_BYTES_LIMIT)
+        problem = text_format("%s is larger than %d MiB, which is the limit", path, FILE_BYTES_LIMIT >> 20);
     else if (memchr(text, '\0', length))
         problem = text_format("%s is not plain text; save it as ASCII or UTF-8", path);
-    else if (length > FILE_BYTES_LIMIT)
-        problem = text_format("%s is larger than %d MiB", path, FILE_BYTES_LIMIT >> 20);
     if (!problem) {
         text[length] = '\0';
         problem = add_lines(hosts, text, path);
@@ -133,7 +186,8 @@ char *hosts_add_file(struct host_list *hosts, const char *path)
 {
     FILE *file = fopen(path, "re");
     if (!file)
-        return text_format("cannot open the host file %s: %s", path, strerror(errno));
+        return text_format("cannot open the host file %s: %s", path,
+                           limit_explain(errno, LIMIT_DESCRIPTOR, 0).text);
     char *problem = add_stream(hosts, file, path);
     fclose(file);
     return problem;
@@ -144,7 +198,7 @@ char *hosts_add_allocation(struct host_list *hosts)
     /* scontrol reads SLURM_JOB_NODELIST itself. */
     FILE *names = popen("scontrol show hostnames", "re"); // NOLINT(cert-env33-c): the command is a constant
     if (!names)
-        return text_format("cannot run scontrol: %s", strerror(errno));
+        return text_format("cannot run scontrol: %s", limit_explain(errno, LIMIT_TASK, 0).text);
     char *problem = add_stream(hosts, names, "the output of scontrol");
     pclose(names);
     /* Such as "4(x2),3". */
@@ -158,12 +212,12 @@ char *hosts_add_allocation(struct host_list *hosts)
     return problem;
 }
 
-unsigned hosts_count_slots(const struct host_list *hosts)
+uint64_t hosts_count_slots(const struct host_list *hosts)
 {
     uint64_t slots = 0;
     for (unsigned i = 0; i < hosts->count; i++)
         slots += hosts->entries[i].slots;
-    return slots < WORLD_SIZE_LIMIT ? (unsigned)slots : WORLD_SIZE_LIMIT;
+    return slots;
 }
 
 void hosts_clear(struct host_list *hosts)
@@ -171,23 +225,40 @@ void hosts_clear(struct host_list *hosts)
     for (unsigned i = 0; i < hosts->count; i++)
         free(hosts->entries[i].name);
     free(hosts->entries);
+    struct host_name *name = hosts->names;
+    HASH_CLEAR(hh, hosts->names);
+    while (name) {
+        struct host_name *next = name->hh.next;
+        free(name);
+        name = next;
+    }
     *hosts = (struct host_list){0};
 }
 
-/* The first of the allowed hosts that has been filled the fewest times. */
-static int choose_host(const struct host_list *hosts, const unsigned *allowed, struct mapping mapping)
+/* Walks round the allowed hosts. Each rank goes to the first of those that have been filled the fewest times.
+ */
+struct rotation {
+    unsigned *hosts; /* indices */
+    unsigned count, position;
+    unsigned
+        round; /* hosts before `position` have been filled more often than this, and no host less often */
+    struct mapping mapping;
+};
+
+static unsigned times_filled(const struct host_entry *host, struct mapping mapping)
 {
-    int best = -1;
-    unsigned fewest = UINT32_MAX;
-    for (unsigned i = 0; i < hosts->count && fewest; i++) {
-        const struct host_entry *host = &hosts->entries[i];
-        if (!allowed[i] || !host->slots)
-            continue;
-        unsigned rounds = host->used / (mapping.per_host ? mapping.per_host : host->slots);
-        best = rounds < fewest ? (int)i : best;
-        fewest = rounds < fewest ? rounds : fewest;
+    return host->used / (mapping.per_host ? mapping.per_host : host->slots);
+}
+
+static unsigned choose_host(const struct host_list *hosts, struct rotation *rotation)
+{
+    for (;; rotation->round++, rotation->position = 0) {
+        for (; rotation->position < rotation->count; rotation->position++) {
+            unsigned index = rotation->hosts[rotation->position];
+            if (times_filled(&hosts->entries[index], rotation->mapping) <= rotation->round)
+                return index;
+        }
     }
-    return best;
 }
 
 static char *find_allowed(const struct host_list *hosts, const char *names, unsigned *allowed)
@@ -211,19 +282,28 @@ char *hosts_place(struct host_list *hosts, const struct plan *plan, struct mappi
                   uint32_t *placement)
 {
     unsigned *allowed = memory_zeroed(hosts->count, sizeof *allowed), placed = 0;
+    unsigned *indices = memory_zeroed(hosts->count, sizeof *indices);
     char *problem = NULL;
     for (size_t i = 0; i < plan->count && !problem; i++) {
         problem = find_allowed(hosts, plan->applications[i].hosts, allowed);
+        struct rotation rotation = {.hosts = indices, .round = UINT32_MAX, .mapping = mapping};
+        for (unsigned index = 0; index < hosts->count; index++) {
+            if (!allowed[index] || !hosts->entries[index].slots)
+                continue;
+            indices[rotation.count++] = index;
+            unsigned times = times_filled(&hosts->entries[index], mapping);
+            rotation.round = times < rotation.round ? times : rotation.round;
+        }
+        if (!problem && rotation.count == 0)
+            problem = text_format("the hosts for %s are lost", plan->applications[i].command.items[0]);
         for (unsigned n = 0; n < plan->applications[i].count && !problem; n++) {
-            int host = choose_host(hosts, allowed, mapping);
-            if (host < 0)
-                problem = text_format("the hosts for %s are lost", plan->applications[i].command.items[0]);
-            else
-                hosts->entries[placement[placed++] = (uint32_t)host].used++;
+            placement[placed] = choose_host(hosts, &rotation);
+            hosts->entries[placement[placed++]].used++;
         }
     }
     while (problem && placed)
         hosts->entries[placement[--placed]].used--;
+    free(indices);
     free(allowed);
     return problem;
 }

@@ -5,7 +5,10 @@
 
 #include "launcher/common/plan.h"
 
-enum { HOST_LIMIT = 65536 };
+enum {
+    HOST_LIMIT = 65536,
+    VIRTUAL_HOST_LIMIT = 1024, /* each has an agent on this machine */
+};
 
 struct host_entry {
     char *name;
@@ -16,17 +19,20 @@ struct host_entry {
 struct host_list {
     struct host_entry *entries;
     unsigned count;
+    struct host_name *names; /* an index of the entries */
 };
 
 /* "a,b:4". A repeated host gains slots. */
 char *hosts_add_list(struct host_list *hosts, const char *list);
 /* Lines of "host", "host:4" or "host slots=4". */
 char *hosts_add_file(struct host_list *hosts, const char *path);
+/* Whatever its name is. */
+void hosts_add_this_machine(struct host_list *hosts, unsigned slots);
 /* Those of the Slurm allocation that this process is in. */
 char *hosts_add_allocation(struct host_list *hosts);
 /* The index of the host, or -1. */
 int hosts_find(const struct host_list *hosts, const char *name);
-unsigned hosts_count_slots(const struct host_list *hosts);
+uint64_t hosts_count_slots(const struct host_list *hosts);
 bool hosts_is_this_machine(const char *name);
 void hosts_clear(struct host_list *hosts);
 

@@ -60,18 +60,19 @@ struct world *job_launch(const struct plan *plan, struct mapping mapping, char *
     bytes_append(&order, &setup, sizeof setup);
     bytes_append(&order, placement, size * sizeof *placement);
     plan_encode(plan, &order);
+    uint32_t *rank_counts = memory_zeroed(job.list.count, sizeof *rank_counts);
+    for (uint32_t i = 0; world && i < size; i++)
+        rank_counts[placement[i]]++;
     for (uint32_t host = 0; world && host < job.list.count; host++) {
-        uint32_t own_ranks = 0;
-        for (uint32_t i = 0; i < size; i++)
-            own_ranks += placement[i] == host;
-        count_machine(&setup, &job.hosts[host], own_ranks);
+        if (!rank_counts[host])
+            continue;
+        count_machine(&setup, &job.hosts[host], rank_counts[host]);
         memcpy(order.data, &setup, sizeof setup);
-        if (own_ranks)
-            wire_send(&job.hosts[host].wire,
-                      (struct wire_message){.type = WIRE_LAUNCH, .rank.world = world->id}, order.data,
-                      order.length);
+        wire_send(&job.hosts[host].wire, (struct wire_message){.type = WIRE_LAUNCH, .rank.world = world->id},
+                  order.data, order.length);
     }
     bytes_clear(&order);
+    free(rank_counts);
     free(placement);
     return world;
 }

@@ -41,7 +41,7 @@ struct world {
     uint32_t size, live, awaited_cards;
     struct rank *ranks;
     struct link_card *cards; /* NULL once they are dealt */
-    bool is_mpi;
+    bool is_mpi, has_unstarted_rank;
     bool is_ending, is_ended_with_job;
     struct link_message ending; /* the first LINK_END, if it is ending */
     bool has_cause;             /* the origin of its ending has been judged */

@@ -97,13 +97,17 @@ static void require(char *problem)
         system_fail(STATUS_USAGE, "%s", problem);
 }
 
-static unsigned count_from(const char *text, const char *flag)
+static unsigned bounded_count_from(const char *text, const char *flag, unsigned limit)
 {
     unsigned count = 0;
-    if (!text_to_count(text, WORLD_SIZE_LIMIT, &count))
-        system_fail(STATUS_USAGE, "bad value '%s' for %s: expected a number from 1 to %d", text, flag,
-                    WORLD_SIZE_LIMIT);
+    if (!text_to_count(text, limit, &count))
+        system_fail(STATUS_USAGE, "bad value '%s' for %s: expected a number from 1 to %u", text, flag, limit);
     return count;
+}
+
+static unsigned count_from(const char *text, const char *flag)
+{
+    return bounded_count_from(text, flag, WORLD_SIZE_LIMIT);
 }
 
 static void apply_setting(const struct setting *setting, const char *text, const char *source)
@@ -180,6 +184,13 @@ static char *absolute(const char *folder)
     return path;
 }
 
+static void add_host_names(struct application *application, const char *names)
+{
+    size_t length = application->hosts ? strlen(application->hosts) : 0, added = 1 + strlen(names) + 1;
+    application->hosts = memory_resize(application->hosts, length + added, 1);
+    snprintf(application->hosts + length, added, ",%s", names);
+}
+
 static void apply(int action, const char *flag, struct options *options, int argc, char **argv)
 {
     struct application *application = &options->plan.applications[options->plan.count - 1];
@@ -199,7 +210,7 @@ static void apply(int action, const char *flag, struct options *options, int arg
         set_variable(action == SET_VARIABLE ? application : NULL, argc, argv, action != EXPORT);
         break;
     case ADD_HOSTS:
-        application->hosts = text_format("%s,%s", application->hosts ? application->hosts : "", optarg);
+        add_host_names(application, optarg);
         break;
     case ADD_HOST_FILE:
         require(hosts_add_file(&options->hosts, optarg));
@@ -215,7 +226,7 @@ static void apply(int action, const char *flag, struct options *options, int arg
         options->universe_size = count_from(optarg, flag);
         break;
     case SPLIT_MACHINE:
-        virtual_host_count = count_from(optarg, flag);
+        virtual_host_count = bounded_count_from(optarg, flag, VIRTUAL_HOST_LIMIT);
         apply_setting(setting_find("launcher"), "fork", flag);
         break;
     case SET_RECOVERY:
@@ -293,13 +304,8 @@ static int read_application(int argc, char **argv, const struct option *list, st
 static void add_this_machine(struct host_list *hosts)
 {
     cpu_set_t allowed;
-    char name[LINK_HOST_BYTES] = "";
-    gethostname(name, sizeof name - 1);
-    hosts->entries =
-        memory_copy(&(struct host_entry){memory_copy_string(name), 1, 0}, sizeof *hosts->entries);
-    hosts->count = 1;
-    if (sched_getaffinity(0, sizeof allowed, &allowed) == 0)
-        hosts->entries->slots = (unsigned)CPU_COUNT(&allowed);
+    bool is_known = sched_getaffinity(0, sizeof allowed, &allowed) == 0;
+    hosts_add_this_machine(hosts, is_known ? (unsigned)CPU_COUNT(&allowed) : 1);
 }
 
 static void choose_hosts(struct options *options)
@@ -319,6 +325,15 @@ static void choose_hosts(struct options *options)
         require(hosts_add_allocation(&options->hosts));
     if (!options->hosts.count)
         add_this_machine(&options->hosts);
+}
+
+static unsigned count_all_slots(const struct host_list *hosts, unsigned per_host)
+{
+    uint64_t slots = per_host ? (uint64_t)per_host * hosts->count : hosts_count_slots(hosts);
+    if (slots > WORLD_SIZE_LIMIT)
+        system_fail(STATUS_USAGE, "a job has at most %d ranks, and the hosts have more slots; use -n",
+                    WORLD_SIZE_LIMIT);
+    return (unsigned)slots;
 }
 
 void options_read(int argc, char **argv, struct options *options)
@@ -342,9 +357,7 @@ void options_read(int argc, char **argv, struct options *options)
         if (!application->folder)
             application->folder = absolute(NULL);
         if (!application->count)
-            application->count = options->plan.count > 1 ? 1
-                                 : per_host              ? per_host * options->hosts.count
-                                                         : hosts_count_slots(&options->hosts);
+            application->count = options->plan.count > 1 ? 1 : count_all_slots(&options->hosts, per_host);
     }
     if (plan_size(&options->plan) > WORLD_SIZE_LIMIT)
         system_fail(STATUS_USAGE, "a job has at most %d ranks", WORLD_SIZE_LIMIT);

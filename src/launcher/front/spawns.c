@@ -15,14 +15,6 @@ static void refuse(const struct rank *parent, int number, const char *reason)
                   strnlen(reason, 1000));
 }
 
-static bool is_complete(const struct plan *plan)
-{
-    for (size_t i = 0; i < plan->count; i++)
-        if (!plan->applications[i].folder)
-            return false;
-    return true;
-}
-
 void spawns_start(struct rank *parent, int number, const char *payload, size_t bytes)
 {
     struct plan plan = {0};
@@ -31,7 +23,7 @@ void spawns_start(struct rank *parent, int number, const char *payload, size_t b
     /* A world that is started now would have missed the order to end. */
     if (job.is_cut_short || parent->world->is_ending || parent->is_leaving)
         problem = text_format("the job is ending");
-    else if (!plan_decode(&plan, payload, bytes) || !is_complete(&plan))
+    else if (!plan_decode(&plan, payload, bytes) || !plan_has_folders(&plan))
         problem = text_format("the request is malformed, or is for more than %d processes", WORLD_SIZE_LIMIT);
     else
         world = job_launch(&plan, (struct mapping){0}, &problem);

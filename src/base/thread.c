@@ -1,8 +1,10 @@
 #include "base/thread.h"
 
 #include "base/compiler.h"
+#include "base/memory.h"
 
 #include <link.h>
+#include <stdlib.h>
 
 /* For the frames of the library, libfabric and the sanitizers. */
 enum { STACK_BYTES = 2 * 1024 * 1024 };
@@ -24,8 +26,38 @@ static size_t thread_local_bytes(void)
     return total;
 }
 
+/* glibc allocates a table of each thread's local storage, and keeps only a pointer to its second entry. The
+ * library's threads still run at exit, so valgrind would report each table as "possibly lost". A pointer to
+ * the table's start, which is never followed, shows that it is not. */
+static void *table_of_local_storage(void)
+{
+    enum { ENTRY_BYTES = 2 * sizeof(void *) };
+#if defined(__x86_64__)
+    return ((char **)__builtin_thread_pointer())[1] - ENTRY_BYTES;
+#elif defined(__aarch64__)
+    return ((char **)__builtin_thread_pointer())[0] - ENTRY_BYTES;
+#else
+    return NULL;
+#endif
+}
+
+struct start {
+    void *(*run)(void *);
+    void *argument;
+};
+
+static void *begin(void *given)
+{
+    static THREAD_LOCAL void *volatile table_for_valgrind UNUSED;
+    table_for_valgrind = table_of_local_storage();
+    struct start start = *(struct start *)given;
+    free(given);
+    return start.run(start.argument);
+}
+
 static int start_with_stack(size_t stack_bytes, const char *name, void *(*run)(void *), void *argument)
 {
+    struct start *start = memory_copy(&(struct start){run, argument}, sizeof *start);
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, stack_bytes + thread_local_bytes());
@@ -33,11 +65,13 @@ static int start_with_stack(size_t stack_bytes, const char *name, void *(*run)(v
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    int error = pthread_create(&thread, &attributes, run, argument);
+    int error = pthread_create(&thread, &attributes, begin, start);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     pthread_attr_destroy(&attributes);
-    if (error)
+    if (error) {
+        free(start);
         return error;
+    }
     pthread_setname_np(thread, name);
     return pthread_detach(thread);
 }

@@ -7,6 +7,7 @@
 
 enum notice_kind {
     NOTICE_AGREEMENT,
+    NOTICE_AGREEMENT_INQUIRY,
     NOTICE_REVOKE,
     NOTICE_WINDOW,
     NOTICE_FILE,

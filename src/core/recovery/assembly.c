@@ -10,7 +10,7 @@
 
 #include <utlist.h>
 
-enum { FAN_OUT = 8 };
+enum { FAN_OUT = 8, REMEMBERED_CLOSINGS = 256 };
 
 /* A message that came before this process's first agreement on the communicator. */
 struct letter {
@@ -20,6 +20,13 @@ struct letter {
     uint64_t bytes[];
 };
 
+/* Asks a member that is in MPI_Finalize whether it has decided a round. Only one that has not answers. */
+struct inquiry {
+    uint64_t id;
+    uint32_t round;
+    uint32_t is_answer;
+};
+
 struct assembly {
     uint64_t id;
     struct agreement machine;
@@ -27,6 +34,10 @@ struct assembly {
     struct letter *early;
     struct motion *motions;
     bool first_is_running, closing;
+    /* The latest inquiry. The process is one of the members, or NULL. */
+    struct process *inquired;
+    uint32_t inquired_round;
+    bool inquired_is_absent;
     struct process_watcher watcher;
     UT_hash_handle hh;
 };
@@ -37,6 +48,19 @@ struct part {
 };
 
 static struct assembly *assemblies;
+
+/* After a failure, a message from an earlier view can arrive when its machine has closed. It must not be kept
+ * like one that comes before the first agreement, since nothing would ever take it. */
+static uint64_t closed_ids[REMEMBERED_CLOSINGS];
+static size_t closed_count;
+
+static bool has_closed_lately(uint64_t id)
+{
+    for (size_t i = 0; i < closed_count && i < REMEMBERED_CLOSINGS; i++)
+        if (closed_ids[i] == id)
+            return true;
+    return false;
+}
 
 static struct assembly *find(uint64_t id)
 {
@@ -72,6 +96,7 @@ static bool send_message(struct agreement *machine, uint32_t member, const struc
 
 static void destroy(struct assembly *assembly)
 {
+    closed_ids[closed_count++ % REMEMBERED_CLOSINGS] = assembly->id;
     process_unwatch(&assembly->watcher);
     progress_release_background();
     agreement_destroy(&assembly->machine);
@@ -139,7 +164,7 @@ static void hear(struct process *sender, const void *bytes, size_t length)
     } else if (!assembly && agreement_answer_closed(id + 1, length, &reply)) {
         if (reply.kind)
             notice_send(sender, NOTICE_AGREEMENT, id, sizeof *id, &reply, sizeof reply);
-    } else {
+    } else if (assembly || !has_closed_lately(*id)) {
         struct letter *letter = memory_allocate(sizeof *letter + length);
         *letter = (struct letter){.length = length, .sender = process_retain(sender)};
         memcpy(letter->bytes, id + 1, length);
@@ -148,9 +173,29 @@ static void hear(struct process *sender, const void *bytes, size_t length)
     }
 }
 
+static void hear_inquiry(struct process *sender, const void *bytes, size_t length)
+{
+    struct inquiry inquiry;
+    if (length != sizeof inquiry)
+        return;
+    memcpy(&inquiry, bytes, sizeof inquiry);
+    struct assembly *assembly = find(inquiry.id);
+    if (inquiry.is_answer) {
+        if (assembly && assembly->inquired == sender && assembly->inquired_round == inquiry.round)
+            assembly->inquired_is_absent = true;
+        progress_notify();
+        return;
+    }
+    bool has_decided = assembly && assembly->members && assembly->machine.round == inquiry.round + 1;
+    inquiry.is_answer = true;
+    if (!has_decided)
+        notice_send(sender, NOTICE_AGREEMENT_INQUIRY, &inquiry, sizeof inquiry, NULL, 0);
+}
+
 __attribute__((constructor)) static void listen_for_notices(void)
 {
     notice_listen(NOTICE_AGREEMENT, hear);
+    notice_listen(NOTICE_AGREEMENT_INQUIRY, hear_inquiry);
 }
 
 /* Not when the user frees the communicator, but when its last motion has let go of it. */
@@ -220,15 +265,31 @@ void assembly_propose(struct motion *motion)
     carry_on(assembly);
 }
 
+/* A member in MPI_Finalize need not be absent: after a failure it may have decided before this process, which
+ * is then sure to get the decision too. So it is asked. */
+static bool is_known_to_be_absent(struct assembly *assembly, struct process *member)
+{
+    uint32_t round = assembly->machine.round;
+    if (assembly->inquired == member && assembly->inquired_round == round)
+        return assembly->inquired_is_absent;
+    assembly->inquired = member;
+    assembly->inquired_round = round;
+    assembly->inquired_is_absent = false;
+    struct inquiry inquiry = {assembly->id, round, false};
+    notice_send(member, NOTICE_AGREEMENT_INQUIRY, &inquiry, sizeof inquiry, NULL, 0);
+    return false;
+}
+
 struct process *assembly_find_absentee(const struct motion *motion)
 {
     struct assembly *assembly = assembly_of(motion);
     uint32_t awaited[AGREEMENT_FAN_OUT_LIMIT];
-    /* After an end, a member may have decided and gone on to MPI_Finalize, and it will still answer. */
-    size_t count = assembly->machine.view.size ? 0 : agreement_awaited(&assembly->machine, awaited);
-    for (size_t i = 0; i < count; i++)
-        if (engine_is_finalizing(assembly->members->members[awaited[i]]))
-            return assembly->members->members[awaited[i]];
+    size_t count = agreement_awaited(&assembly->machine, awaited);
+    for (size_t i = 0; i < count; i++) {
+        struct process *member = assembly->members->members[awaited[i]];
+        if (engine_is_finalizing(member))
+            return is_known_to_be_absent(assembly, member) ? member : NULL;
+    }
     return NULL;
 }
 

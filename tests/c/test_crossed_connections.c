@@ -8,12 +8,8 @@
 
 #include <cmocka.h>
 
-static bool reserve(UNUSED struct channel *channel, UNUSED size_t wanted, struct frame_space *space)
-{
-    static struct frame header;
-    *space = (struct frame_space){.header = &header};
-    return true;
-}
+static struct frame header;
+static const struct frame_space space = {.header = &header};
 
 static void commit(UNUSED struct channel *channel)
 {
@@ -29,8 +25,7 @@ static bool flush(UNUSED struct channel *channel)
     return true;
 }
 
-static const struct channel_operations operations = {
-    .reserve = reserve, .commit = commit, .attach = attach, .flush = flush};
+static const struct channel_operations operations = {.commit = commit, .attach = attach, .flush = flush};
 static struct channel own = {.operations = &operations}, theirs = {.operations = &operations};
 
 static struct channel *connect_own(UNUSED struct process *process, UNUSED struct lane *lane)
@@ -45,10 +40,10 @@ static int become_rank_100(UNUSED void **state)
     return 0;
 }
 
-static struct peer *connect_to(uint64_t rank, struct frame_space *space)
+static struct peer *connect_to(uint64_t rank)
 {
     struct peer *peer = peer_of(process_get((struct process_id){1, rank}));
-    assert_true(peer_is_clear(peer) && peer_reserve(peer, 0, space));
+    assert_true(peer_is_clear(peer));
     return peer;
 }
 
@@ -60,24 +55,21 @@ static const struct channel *choice_after_accepting(struct peer *peer)
 
 static void only_the_higher_gives_up_an_unused_channel(UNUSED void **state)
 {
-    struct frame_space space;
-    assert_ptr_equal(choice_after_accepting(connect_to(0, &space)), &theirs);
-    assert_ptr_equal(choice_after_accepting(connect_to(200, &space)), &own);
+    assert_ptr_equal(choice_after_accepting(connect_to(0)), &theirs);
+    assert_ptr_equal(choice_after_accepting(connect_to(200)), &own);
 }
 
 static void a_channel_that_carried_a_frame_is_kept(UNUSED void **state)
 {
-    struct frame_space space;
-    struct peer *peer = connect_to(1, &space);
+    struct peer *peer = connect_to(1);
     peer_commit(peer, &space, (struct frame){.kind = FRAME_EAGER});
     assert_ptr_equal(choice_after_accepting(peer), &own);
 }
 
 static void a_channel_that_carried_an_attachment_is_kept(UNUSED void **state)
 {
-    struct frame_space space;
     struct region region;
-    struct peer *peer = connect_to(2, &space);
+    struct peer *peer = connect_to(2);
     peer_attach(peer, &space, (struct frame){.kind = FRAME_EAGER}, "bytes", 5, &region);
     assert_ptr_equal(choice_after_accepting(peer), &own);
 }

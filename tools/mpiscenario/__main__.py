@@ -100,7 +100,7 @@ def main() -> int:
         print(f"mpiscenario: {about}{error}", file=sys.stderr)
         return 2
     except MemoryError:
-        print("mpiscenario: out of memory; a log needs about ten times its size", file=sys.stderr)
+        print("mpiscenario: out of memory; a log needs over ten times its size", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         return 130

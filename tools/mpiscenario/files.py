@@ -23,7 +23,7 @@ class LimitError(OSError):
 
 
 def largest_file() -> int:
-    """What is read is kept in memory, where a log takes about ten times its size."""
+    """What is read is kept in memory, where a log takes over ten times its size."""
     return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 8
 
 

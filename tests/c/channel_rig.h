@@ -52,6 +52,7 @@ static struct rig {
     struct transport *transport;
     struct channel *channels[2]; /* frames are sent on the first */
     int channel_count, accepted, closed;
+    int error; /* of the channel that closed last */
     uint64_t sent, received, taken;
     unsigned seed;
     int offers, fetched, failed_fetches;
@@ -143,6 +144,7 @@ static inline void rig_close(struct channel *channel)
 static inline void rig_on_closed(struct channel *channel)
 {
     rig.closed++;
+    rig.error = channel->error;
     rig_close(channel);
 }
 

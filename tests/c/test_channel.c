@@ -1,5 +1,8 @@
 /* What transport/channel.h promises, between two processes, on each transport. */
 #include "channel_rig.h"
+#include "transport/shared/pair.h"
+
+#include <errno.h>
 
 #include <sched.h>
 
@@ -282,6 +285,23 @@ static void a_closed_channel_writes_to_no_buffer(UNUSED void **state)
     rig_stop();
 }
 
+static void publish_too_long_a_frame(void)
+{
+    rig_connect();
+    rig_send(8);
+    ring_publish(&container_of(rig.channels[0], struct pair, channel)->out, UINT32_MAX / 2);
+    rig_close(rig.channels[0]);
+}
+
+static void a_frame_longer_than_the_ring_closes_the_channel(UNUSED void **state)
+{
+    rig_start(false, publish_too_long_a_frame, 1);
+    rig_wait_until(rig.closed);
+    assert_int_equal(rig.received, 1);
+    assert_int_equal(rig.error, EPROTO);
+    rig_stop();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -300,5 +320,8 @@ int main(void)
     on_fabric = true;
     int failures = cmocka_run_group_tests_name("libfabric", tests, rig_set_up, NULL);
     on_fabric = false;
-    return failures + cmocka_run_group_tests_name("shared memory", tests, NULL, NULL);
+    failures += cmocka_run_group_tests_name("shared memory", tests, NULL, NULL);
+    const struct CMUnitTest ring_tests[] = {
+        cmocka_unit_test(a_frame_longer_than_the_ring_closes_the_channel)};
+    return failures + cmocka_run_group_tests_name("the ring", ring_tests, NULL, NULL);
 }

@@ -51,5 +51,11 @@ def test_the_kernels_reason_for_a_broken_connection_is_shown(mpi, network):
     assert outcome.status == 125 and "No route to host" in outcome.stderr
 
 
+@pytest.mark.parametrize("launcher", [[], ["mpiexec", "-n", "1"]], ids=["alone", "mpiexec"])
+def test_one_rank_needs_no_interface(mpi, no_network, launcher):
+    outcome = mpi.command([*launcher, mpi.program("connections"), "talk_to_all"]).finish()
+    assert (outcome.status, outcome.stderr) == (0, "")
+
+
 def test_a_program_survives_a_network_that_loses_packets(mpi, lossy_network):
     mpi.passes(3, "connections", "talk_to_all", "talk_to_all", deadline=120)

@@ -36,3 +36,12 @@ int descriptor_move_up(int descriptor)
     errno = errno_before;
     return copy >= 0 ? copy : descriptor;
 }
+
+void descriptor_prepare(void)
+{
+    rlim_t limit = descriptor_raise_limit();
+    int descriptor = descriptor_move_up(open("/", O_PATH | O_CLOEXEC));
+    descriptor_restore_limit(limit);
+    if (descriptor >= 0)
+        close(descriptor);
+}

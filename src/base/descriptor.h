@@ -9,6 +9,10 @@
 
 #include <sys/resource.h>
 
+/* Makes the kernel enlarge the process's table of descriptors now. Call it before starting threads: once they
+ * share the table, that takes a grace period of RCU, which is several milliseconds. */
+void descriptor_prepare(void);
+
 /* Returns the soft limit as it was. */
 rlim_t descriptor_raise_limit(void);
 /* Keeps errno. */

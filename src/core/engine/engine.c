@@ -1,6 +1,7 @@
 #include "core/engine/engine.h"
 
 #include "base/clock.h"
+#include "base/descriptor.h"
 #include "base/settings.h"
 #include "core/engine/arrival.h"
 #include "core/engine/failing.h"
@@ -60,6 +61,7 @@ int engine_open(const struct engine_setup *setup)
     self_is_finalizing = false;
     process_self = process_get(setup->self.id);
     process_set_contact(process_self, &setup->self);
+    descriptor_prepare();
     int error = progress_open(setup->crowded);
     if (error)
         return error;

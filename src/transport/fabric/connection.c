@@ -204,7 +204,8 @@ void connection_note_error(struct connection *connection, int error)
         provider_exit("use a connection", error, 0);
     /* These are how the provider reports the end of the file, and the operations that it ends with that. */
     bool is_hang_up = error == FI_ENOTCONN || error == FI_ESHUTDOWN || error == FI_ECANCELED;
-    if (is_hang_up || connection->channel.error)
+    bool is_hang_up_in_handshake = error == FI_EIO && connection->state < CONNECTION_OPEN;
+    if (is_hang_up || is_hang_up_in_handshake || connection->channel.error)
         return;
     connection->channel.error = error;
     connection->channel.error_text = libfabric.strerror(error);

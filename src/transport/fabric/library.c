@@ -110,7 +110,7 @@ static bool load(char *problem)
         snprintf(problem, TRANSPORT_PROBLEM_BYTES, "cannot load libfabric: libfabric.so.1 has no fi_getinfo");
         return false;
     }
-    socket_intercept_creation(dlsym(handle, "fi_getinfo"));
+    socket_intercept_calls(dlsym(handle, "fi_getinfo"));
     return true;
 }
 

@@ -49,12 +49,22 @@ static int accept_for_provider(int listener, struct sockaddr *address, socklen_t
     return take_new_socket(accept(listener, address, length), limit);
 }
 
+/* When this fails in the middle of a handshake, the provider tells nobody, and both ends wait for ever. */
+static int epoll_ctl_for_provider(int set, int operation, int descriptor, struct epoll_event *event)
+{
+    int result = epoll_ctl(set, operation, descriptor, event);
+    if (result != 0 && shortage_is_cause_of(errno))
+        shortage_exit("watch a socket", errno, LIMIT_DESCRIPTOR, 0);
+    return result;
+}
+
 /* The provider keeps the number that the kernel gives it, and accepts connections while the application runs.
- * So only its own calls of the two functions are a safe place to choose another number. */
-void socket_intercept_creation(const void *address_in_libfabric)
+ * So only its own calls are a safe place to choose another number. */
+void socket_intercept_calls(const void *address_in_libfabric)
 {
     imports_replace(address_in_libfabric, "socket", (void (*)(void))socket_for_provider);
     imports_replace(address_in_libfabric, "accept", (void (*)(void))accept_for_provider);
+    imports_replace(address_in_libfabric, "epoll_ctl", (void (*)(void))epoll_ctl_for_provider);
 }
 
 /* With no `remote`, it is a listener that is wanted. Sets errno to EBADF if the descriptor is not open. */

@@ -7,8 +7,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* From now on the provider's sockets are placed as base/descriptor.h describes. */
-void socket_intercept_creation(const void *address_in_libfabric);
+/* From now on the provider's sockets are placed as base/descriptor.h describes, and a lack of room to watch
+ * one ends the process. */
+void socket_intercept_calls(const void *address_in_libfabric);
 
 /* Keeps a stranger who says nothing, or too little, from stalling the process. */
 void socket_guard_listener(const void *address, size_t length);

@@ -279,7 +279,11 @@ void ending_for_expulsion(enum expulsion why)
                                           [EXPELLED_BROKEN] = "its connection to another rank broke"};
     if (!claim(ROLE_ENDED))
         return;
-    say("ends, because %s", reasons[why]);
+    const char *detail = why == EXPELLED_BROKEN ? engine_connection_problem() : NULL;
+    if (detail)
+        say("ends, because %s (%s)", reasons[why], detail);
+    else
+        say("ends, because %s", reasons[why]);
     home_tell((struct link_message){.type = LINK_EXPELLED}, NULL, 0);
     if (why == EXPELLED_BROKEN)
         service_hand_on(true);

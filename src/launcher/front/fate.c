@@ -242,7 +242,10 @@ static void note_exit(struct rank *rank, struct exit_report report, const char *
     world->live--;
     job.live--;
     job.list.entries[rank->host->index].used--;
-    if (!job.is_cut_short && !(rank->is_finalized && rank->has_waited))
+    /* A rank that has waited in MPI_Finalize is missed by nobody that it knew of. But after a spawn or
+     * connect that failed on its side only, another world counts it as connected, and would wait for it. */
+    bool may_be_missed = !(rank->is_finalized && rank->has_waited) || connections_hold(world);
+    if (!job.is_cut_short && may_be_missed)
         tell_survivors(rank);
     if (!world->is_ending && !job.is_cut_short && !world->is_stillborn)
         services_take_card(rank, NULL);

@@ -10,23 +10,21 @@ struct circle *circle_find(const struct node *node, uint64_t world)
 {
     struct circle *circle;
     LL_SEARCH_SCALAR(node->circles, circle, world, world);
+    if (!circle)
+        HASH_FIND(hh, node->remembered, &world, sizeof world, circle);
     return circle;
 }
 
-struct circle *circle_of(struct node *node, uint64_t world)
+static void remember(struct node *node, struct circle *circle)
 {
-    struct circle *circle = circle_find(node, world);
-    if (circle)
-        return circle;
-    circle = memory_allocate(sizeof *circle);
-    *circle = (struct circle){.world = world, .target = RANKS_NONE};
-    LL_APPEND(node->circles, circle);
-    return circle;
+    circle->target = RANKS_NONE;
+    circle->suspects = false;
+    circle->forget_at = node->now + node_news_lifetime(node);
+    HASH_ADD(hh, node->remembered, world, sizeof circle->world, circle);
 }
 
-void circle_destroy(struct node *node, struct circle *circle)
+static void destroy(struct circle *circle)
 {
-    LL_DELETE(node->circles, circle);
     ranks_clear(&circle->members);
     ranks_clear(&circle->ended);
     for (int fate = 0; fate < FATE_COUNT; fate++)
@@ -34,10 +32,70 @@ void circle_destroy(struct node *node, struct circle *circle)
     free(circle);
 }
 
-void circle_forget_if_empty(struct node *node, struct circle *circle)
+struct circle *circle_of(struct node *node, uint64_t world)
 {
-    if (!circle->members.total && !circle->ended.total && !circle->entered && !circle->census)
-        circle_destroy(node, circle);
+    struct circle *circle = circle_find(node, world);
+    if (circle)
+        return circle;
+    circle = memory_zeroed(1, sizeof *circle);
+    circle->world = world;
+    remember(node, circle);
+    return circle;
+}
+
+void circle_add_members(struct node *node, struct circle *circle, struct run ranks)
+{
+    if (!circle->members.total) {
+        HASH_DEL(node->remembered, circle);
+        LL_APPEND(node->circles, circle);
+    }
+    ranks_add(&circle->members, ranks.first, ranks.end);
+}
+
+/* A process that was declared silent may wake at any time, and must then be refused. */
+static bool is_needed_for_good(const struct circle *circle)
+{
+    return circle->is_linked || circle->entered || circle->fates[FATE_SILENT].total;
+}
+
+void circle_remove_member(struct node *node, struct circle *circle, uint32_t rank)
+{
+    if (!ranks_contain(&circle->members, rank))
+        return;
+    ranks_remove(&circle->members, rank);
+    if (circle->members.total)
+        return;
+    LL_DELETE(node->circles, circle);
+    ranks_clear(&circle->members);
+    if (circle->ended.total || is_needed_for_good(circle))
+        remember(node, circle);
+    else
+        destroy(circle);
+}
+
+void circles_forget_old(struct node *node)
+{
+    while (node->remembered && node->remembered->forget_at <= node->now) {
+        struct circle *oldest = node->remembered;
+        HASH_DEL(node->remembered, oldest); // NOLINT(*Malloc): the table is freed with its last entry only
+        if (is_needed_for_good(oldest))
+            remember(node, oldest);
+        else
+            destroy(oldest);
+    }
+}
+
+void circles_destroy(struct node *node)
+{
+    struct circle *circle = node->remembered, *next;
+    HASH_CLEAR(hh, node->remembered);
+    for (; circle; circle = next) {
+        next = circle->hh.next;
+        destroy(circle);
+    }
+    LL_FOREACH_SAFE (node->circles, circle, next)
+        destroy(circle);
+    node->circles = NULL;
 }
 
 static uint32_t first_live(const struct circle *circle, uint32_t from)

@@ -4,6 +4,8 @@
 #include "base/clock.h"
 #include "ft/node.h"
 
+#include <uthash.h>
+
 /* A roll call and the vote that follows it. */
 struct census {
     int64_t began, next_burst, ballot_opened, ballot_at;
@@ -24,6 +26,11 @@ struct circle {
         int64_t until;
     } lately_silent;
 
+    int64_t log_start; /* the number of the last fact that this world need not be sent */
+    bool is_linked;    /* a FACT_LINK names it, so the wait in MPI_Finalize depends on what is known of it */
+    int64_t forget_at; /* while it is only remembered */
+    UT_hash_handle hh;
+
     /* detector.c */
     uint32_t target; /* whom this process watches, or RANKS_NONE */
     int64_t heard, next_ping;
@@ -34,10 +41,13 @@ struct circle {
 
 /* NULL if nothing is known of the world. */
 struct circle *circle_find(const struct node *node, uint64_t world);
+/* A world that has no member yet is only remembered: it costs no time, and is forgotten after a while. */
 struct circle *circle_of(struct node *node, uint64_t world);
-/* Frees it if it holds nothing. */
-void circle_forget_if_empty(struct node *node, struct circle *circle);
-void circle_destroy(struct node *node, struct circle *circle);
+void circle_add_members(struct node *node, struct circle *circle, struct run ranks);
+/* It may free the circle, whose census must be over. */
+void circle_remove_member(struct node *node, struct circle *circle, uint32_t rank);
+void circles_forget_old(struct node *node);
+void circles_destroy(struct node *node);
 /* The first live member from this rank on, wrapping around; RANKS_NONE if there is none. */
 uint32_t circle_next_live(const struct circle *circle, uint32_t from);
 /* Notes the fate of those that had none, tells the driver, and says whether there were any. */
@@ -58,6 +68,19 @@ static inline struct process_id circle_member(const struct circle *circle, uint3
 static inline uint32_t node_rank(const struct node *node)
 {
     return (uint32_t)node->setup.self.rank;
+}
+
+/* How long news can be on its way: longer than a process can be cut off and not fail. */
+static inline int64_t node_news_lifetime(const struct node *node)
+{
+    const int64_t least = 30 * SECOND, most = 3600 * SECOND;
+    return node->setup.timeout > most / 8 ? most : least + 6 * node->setup.timeout;
+}
+
+/* For a name that another process has sent. The sizes of other worlds are not known. */
+static inline bool node_can_exist(const struct node *node, struct process_id process)
+{
+    return process.rank < (process.world == node->setup.self.world ? node->setup.size : RANKS_NONE - 1);
 }
 
 static inline void node_wake_by(struct node *node, int64_t time)

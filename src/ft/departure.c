@@ -98,6 +98,8 @@ static bool have_connected_worlds_entered(struct node *node)
 {
     for (struct circle *circle = node->circles; circle; circle = circle->next)
         circle->awaited = circle == node->circles;
+    for (struct circle *circle = node->remembered; circle; circle = circle->hh.next)
+        circle->awaited = false;
     for (bool grew = true; grew;) {
         grew = false;
         for (const struct entry *entry = node->log; entry; entry = entry->hh.next) {

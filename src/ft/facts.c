@@ -49,9 +49,14 @@ static void learn_ending(struct node *node, const struct fact *last)
                              (struct run){entry->fact.first, entry->fact.end}, FATE_LEFT);
 }
 
-static bool is_well_formed(const struct fact *fact)
+static bool is_well_formed(const struct node *node, const struct fact *fact)
 {
     if (fact->kind == 0 || fact->kind >= FACT_KINDS || fact->first > fact->end || fact->end == RANKS_NONE)
+        return false;
+    bool has_ranks = fact->kind != FACT_REVOKE && fact->end > 0;
+    if (has_ranks && !node_can_exist(node, (struct process_id){fact->world, fact->end - 1}))
+        return false;
+    if (!node_can_exist(node, fact->origin))
         return false;
     if (fact->kind == FACT_FATE)
         return fact->code != FATE_LIVE && fact->code < FATE_COUNT;
@@ -60,7 +65,7 @@ static bool is_well_formed(const struct fact *fact)
 
 void facts_learn(struct node *node, struct fact fact)
 {
-    if (!is_well_formed(&fact))
+    if (!is_well_formed(node, &fact))
         return;
     if (fact.kind == FACT_FATE) {
         learn_fate(node, &fact);
@@ -70,6 +75,9 @@ void facts_learn(struct node *node, struct fact fact)
         return;
     if (fact.kind == FACT_ENDING && fact.number == 0) {
         learn_ending(node, &fact);
+    } else if (fact.kind == FACT_LINK) {
+        circle_of(node, fact.origin.world)->is_linked = true;
+        circle_of(node, fact.world)->is_linked = true;
     } else if (fact.kind == FACT_ENTERED) {
         circle_of(node, fact.world)->entered = true;
     } else if (fact.kind == FACT_REVOKE && !is_own_finding(node) && !node->over) {

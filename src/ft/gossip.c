@@ -17,6 +17,12 @@ struct edge {
     struct edge *next;
 };
 
+/* Whether it says that some processes have ended, which a process that meets them later learns as it does. */
+static bool is_about_ended_processes(const struct fact *fact)
+{
+    return fact->kind == FACT_FATE || (fact->kind == FACT_ENDING && fact->world);
+}
+
 bool gossip_log(struct node *node, struct fact fact)
 {
     struct entry *entry;
@@ -27,6 +33,10 @@ bool gossip_log(struct node *node, struct fact fact)
     *entry = (struct entry){.fact = fact, .number = ++node->log_length, .expires = NEVER};
     if (fact.lifetime)
         entry->expires = node->now + fact.lifetime * MILLISECOND;
+    else if (!is_about_ended_processes(&fact))
+        node->first_lasting = node->first_lasting ? node->first_lasting : entry->number;
+    else if (fact.world != node->setup.self.world && fact.origin.world != node->setup.self.world)
+        entry->expires = node->now + node_news_lifetime(node); /* other worlds come without end */
     if (entry->expires < node->next_expiry)
         node->next_expiry = entry->expires;
     HASH_ADD(hh, node->log, fact, FACT_KEY_BYTES, entry);
@@ -45,6 +55,9 @@ static void drop_expired(struct node *node)
             node->next_expiry = entry->expires;
         }
     }
+    /* Not once for each fact, since this walks the whole log. */
+    if (node->next_expiry < node->now + SECOND)
+        node->next_expiry = node->now + SECOND;
 }
 
 static struct edge *find_edge(const struct node *node, struct process_id peer)
@@ -62,7 +75,9 @@ static void add_edge(struct node *node, struct process_id peer, int64_t parts_at
     struct edge *edge = find_edge(node, peer);
     if (!edge) {
         edge = memory_zeroed(1, sizeof *edge);
+        const struct circle *circle = circle_find(node, peer.world);
         edge->peer = peer;
+        edge->noted = edge->sent = circle ? circle->log_start : 0;
         LL_APPEND(node->edges, edge);
     }
     if (parts_at > edge->parts_at)
@@ -137,11 +152,35 @@ void gossip_hear_noted(struct node *node, struct process_id neighbour, int64_t n
     edge->pause = 0;
 }
 
+static const struct entry *newest_entry(const struct node *node)
+{
+    return node->log ? ELMT_FROM_HH(node->log->hh.tbl, node->log->hh.tbl->tail) : NULL;
+}
+
+int64_t node_history_position(const struct node *node)
+{
+    const struct entry *newest = newest_entry(node);
+    /* The ranges of an ending must stay together. */
+    if (newest && newest->fact.kind == FACT_ENDING && newest->fact.number > 0)
+        return 0;
+    return node->first_lasting ? node->first_lasting - 1 : node->log_length;
+}
+
+void node_skip_history(struct node *node, uint64_t world, int64_t position)
+{
+    circle_of(node, world)->log_start = position;
+    for (struct edge *edge = node->edges; edge; edge = edge->next)
+        if (edge->peer.world == world && edge->noted < position)
+            edge->noted = edge->sent = position;
+}
+
 static const struct entry *first_after(const struct node *node, int64_t number)
 {
+    if (!node->log || node->log->number > number)
+        return node->log;
     const struct entry *first = NULL;
-    const struct entry *entry = node->log ? ELMT_FROM_HH(node->log->hh.tbl, node->log->hh.tbl->tail) : NULL;
-    for (; entry && entry->number > number; entry = entry->hh.prev)
+    for (const struct entry *entry = newest_entry(node); entry && entry->number > number;
+         entry = entry->hh.prev)
         first = entry;
     return first;
 }

@@ -9,10 +9,6 @@
 #include "ft/gossip.h"
 #include "ft/rupture.h"
 
-/* A revocation need only outlast the longest time for which a process can be cut off and not fail. */
-#define LEAST_REVOCATION_LIFE (30 * SECOND)
-#define MOST_REVOCATION_LIFE (3600 * SECOND)
-
 static void begin(struct node *node, int64_t now)
 {
     node->now = now;
@@ -36,6 +32,7 @@ static void settle(struct node *node)
     } while (node->membership_changed);
     departure_settle(node);
     gossip_settle(node);
+    circles_forget_old(node);
 }
 
 void node_create(struct node *node, const struct node_setup *setup, int64_t now)
@@ -43,16 +40,15 @@ void node_create(struct node *node, const struct node_setup *setup, int64_t now)
     *node =
         (struct node){.setup = *setup, .deadline = NEVER, .next_expiry = NEVER, .membership_changed = true};
     begin(node, now);
-    ranks_add(&circle_of(node, setup->self.world)->members, 0, setup->size);
+    circle_add_members(node, circle_of(node, setup->self.world), (struct run){0, setup->size});
     settle(node);
 }
 
 void node_destroy(struct node *node)
 {
-    while (node->circles) {
-        census_abandon(node->circles);
-        circle_destroy(node, node->circles);
-    }
+    for (struct circle *circle = node->circles; circle; circle = circle->next)
+        census_abandon(circle);
+    circles_destroy(node);
     gossip_destroy(node);
     rupture_destroy(node);
     ranks_clear(&node->ready);
@@ -130,10 +126,18 @@ static void dispatch(struct node *node, const struct datagram *datagram)
     }
 }
 
-void node_receive(struct node *node, const struct datagram *datagram, size_t bytes, int64_t now)
+static bool is_well_formed(const struct node *node, const struct datagram *datagram, size_t bytes)
 {
     if (bytes < offsetof(struct datagram, facts) || datagram->fact_count > DATAGRAM_FACT_LIMIT ||
-        bytes != datagram_bytes(datagram) || datagram->from.rank >= RANKS_NONE)
+        bytes != datagram_bytes(datagram))
+        return false;
+    return datagram->kind >= DATAGRAM_PING && datagram->kind < DATAGRAM_KINDS &&
+           node_can_exist(node, datagram->from) && node_can_exist(node, datagram->subject);
+}
+
+void node_receive(struct node *node, const struct datagram *datagram, size_t bytes, int64_t now)
+{
+    if (!is_well_formed(node, datagram, bytes))
         return;
     begin(node, now);
     node->informant = datagram->from;
@@ -228,9 +232,7 @@ void node_announce(struct node *node, const struct ending_news *ending, const st
 
 void node_revoke(struct node *node, uint64_t context, int64_t now)
 {
-    int64_t timeout = node->setup.timeout;
-    int64_t life =
-        timeout > MOST_REVOCATION_LIFE / 8 ? MOST_REVOCATION_LIFE : LEAST_REVOCATION_LIFE + 6 * timeout;
+    int64_t life = node_news_lifetime(node);
     begin(node, now);
     facts_learn(node, (struct fact){
                           .kind = FACT_REVOKE, .world = context, .lifetime = (uint32_t)(life / MILLISECOND)});
@@ -250,7 +252,7 @@ void node_connect(struct node *node, struct process_id partner, bool supervised,
     begin(node, now);
     struct circle *circle = circle_of(node, partner.world);
     circle->supervised = supervised;
-    ranks_add(&circle->members, rank.first, rank.end);
+    circle_add_members(node, circle, rank);
     if (node_fate_of(node, partner) != FATE_LIVE)
         node->setup.driver->ended(node, partner.world, rank, node_fate_of(node, partner));
     node->membership_changed = true;
@@ -268,9 +270,8 @@ void node_disconnect(struct node *node, struct process_id partner, int64_t now)
 {
     begin(node, now);
     struct circle *circle = circle_of(node, partner.world);
-    ranks_remove(&circle->members, (uint32_t)partner.rank);
     census_abandon(circle);
-    circle_forget_if_empty(node, circle);
+    circle_remove_member(node, circle, (uint32_t)partner.rank);
     node->membership_changed = true;
     settle(node);
 }

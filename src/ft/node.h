@@ -37,7 +37,8 @@ struct node {
     /* The rest is the machine's. */
     int64_t now;
     struct process_id informant; /* whose datagram is being handled */
-    struct circle *circles;      /* its own world's is the first */
+    struct circle *circles;      /* its own world's is the first; the others have partners of this process */
+    struct circle *remembered;   /* a table of the worlds with no partner, oldest first */
     bool membership_changed;
     bool over; /* this process has ended, or must: it only hands on what it knows */
     bool ends_everyone;
@@ -46,6 +47,7 @@ struct node {
     /* gossip.c */
     struct entry *log;
     int64_t log_length, next_expiry;
+    int64_t first_lasting; /* the number of the first fact that even a new world needs, or 0 */
     struct edge *edges;
 
     /* census.c */
@@ -81,6 +83,11 @@ void node_finalize(struct node *node, bool connected, int64_t now);
 
 /* Partners in other worlds. The failures of a `supervised` one are for the launcher to declare. */
 void node_connect(struct node *node, struct process_id partner, bool supervised, int64_t now);
+/* A world that is spawned now has no use for the revocations and deaths of the past, and sending them would
+ * make each spawn cost more than the last. Take the position before the spawn begins, and pass it to
+ * node_skip_history once the world is connected. */
+int64_t node_history_position(const struct node *node);
+void node_skip_history(struct node *node, uint64_t world, int64_t position);
 /* The partners in a world that is parting are still watched. But whatever ends them no longer ends this
  * process: they have merely left. */
 void node_set_parting(struct node *node, uint64_t world, bool parting);

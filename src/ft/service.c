@@ -324,6 +324,22 @@ void service_connect(struct process_id partner, const struct world_key *key, con
     unlock();
 }
 
+int64_t service_history_position(void)
+{
+    lock();
+    int64_t position = node_history_position(&node);
+    pthread_mutex_unlock(&mutex);
+    return position;
+}
+
+void service_skip_history(uint64_t world, int64_t position)
+{
+    int64_t now = lock();
+    node_skip_history(&node, world, position);
+    node_tick(&node, now);
+    unlock();
+}
+
 void service_set_parting(uint64_t world, bool parting)
 {
     lock();

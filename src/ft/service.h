@@ -69,6 +69,9 @@ void service_finalize(bool connected);
  * started both. */
 void service_connect(struct process_id partner, const struct world_key *key, const struct member *member,
                      bool supervised);
+/* As node_history_position and node_skip_history. */
+int64_t service_history_position(void);
+void service_skip_history(uint64_t world, int64_t position);
 /* As node_set_parting. */
 void service_set_parting(uint64_t world, bool parting);
 void service_disconnect(struct process_id partner);

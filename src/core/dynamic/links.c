@@ -15,7 +15,9 @@
 struct bond {
     struct process_id id;
     int count;
-    int partners; /* of a world: its processes that have a bond */
+    int freed_count; /* of a process: how many of those communicators were freed, and so cannot be
+                        disconnected */
+    int partners;    /* of a world: its processes that have a bond */
     struct process *process;
     UT_hash_handle hh;
 };
@@ -23,6 +25,7 @@ struct bond {
 struct links {
     struct comm_part part;
     struct comm *comm;
+    bool is_disconnected;
 };
 
 static struct bond *bonds;
@@ -81,7 +84,7 @@ static void count_process(struct process *process, int change)
     struct bond *world = bond_of_world(process);
     world->partners += change;
     if (change > 0) {
-        process_retain(process);
+        bond->process = process_retain(process);
         service_connect(bond->id, &process->contact.key, &process->member,
                         home.link >= 0 && process->job == process_self->job);
         if (process->state != PROCESS_LIVE)
@@ -114,11 +117,40 @@ static bool count_strangers(const struct comm *comm, void (*count)(struct proces
     return any;
 }
 
-static void release_if_internal(struct comm_part *part)
+static void count_freed(struct process *process, int change)
 {
-    struct comm *comm = ((struct links *)part)->comm;
-    if (comm->internal && count_strangers(comm, count_world, -1))
-        count_strangers(comm, count_process, -1);
+    bond_of(process->contact.id)->freed_count += change;
+}
+
+static void note_freed(struct comm_part *part)
+{
+    const struct links *links = (const struct links *)part;
+    if (links->is_disconnected)
+        return;
+    if (!links->comm->internal)
+        count_strangers(links->comm, count_freed, 1);
+    else if (count_strangers(links->comm, count_world, -1))
+        count_strangers(links->comm, count_process, -1);
+}
+
+/* A program that replaces failed processes frees their communicators, and would stay connected to every dead
+ * one. This waits for a new partner, since one that has just left may still need the news of its own ending.
+ */
+static void forget_ended_partners(void)
+{
+    size_t count = 0;
+    struct bond **ended = memory_zeroed(HASH_COUNT(bonds), sizeof(struct bond *));
+    for (struct bond *bond = bonds; bond; bond = bond->hh.next)
+        if (bond->process && bond->process->state != PROCESS_LIVE && bond->count == bond->freed_count)
+            ended[count++] = bond;
+    for (size_t i = 0; i < count; i++) {
+        struct process *process = ended[i]->process;
+        for (int left = ended[i]->count; left > 0; left--) {
+            count_world(process, -1);
+            count_process(process, -1);
+        }
+    }
+    free(ended);
 }
 
 static void destroy(struct comm_part *part)
@@ -130,8 +162,11 @@ static void note_comm(struct comm *comm)
 {
     if (!count_strangers(comm, count_world, 1))
         return;
+    unsigned bonds_before = HASH_COUNT(bonds);
     count_strangers(comm, count_process, 1);
-    struct links links = {{.destroy = destroy, .freed = release_if_internal}, comm};
+    if (HASH_COUNT(bonds) > bonds_before)
+        forget_ended_partners();
+    struct links links = {{.destroy = destroy, .freed = note_freed}, comm, false};
     comm->parts[COMM_PART_LINKS] = memory_copy(&links, sizeof links);
 }
 
@@ -162,6 +197,7 @@ int links_disconnect(struct comm *comm)
         progress_wait(&waiter);
     coll_barrier(comm, &coll_blocking);
     if (count_strangers(comm, count_world, -1)) {
+        ((struct links *)comm->parts[COMM_PART_LINKS])->is_disconnected = true;
         /* Before any member goes on, and perhaps ends badly, mpiexec and every member know of the parting. */
         if (home.link >= 0)
             petition_send(LINK_ECHO, NULL, 0, &(struct answer){0});

@@ -11,6 +11,7 @@
 #include "core/runtime/gate.h"
 #include "core/runtime/home.h"
 #include "core/runtime/problem.h"
+#include "ft/service.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -109,6 +110,8 @@ static struct meeting start_world(const struct order *order, const struct group 
 int spawn_many(int count, char **commands, char ***argvs, const int *counts, const MPI_Info *infos, int root,
                struct comm *comm, struct comm **result, int *codes)
 {
+    /* Before the reduction, without which the root starts nothing. */
+    int64_t history = service_history_position();
     int total = 0;
     for (int index = 0; comm->rank == root && counts && index < count; index++)
         total += counts[index] > 0 ? counts[index] : 0;
@@ -123,6 +126,8 @@ int spawn_many(int count, char **commands, char ***argvs, const int *counts, con
     if (!error && comm->rank == root)
         meeting = start_world(&(struct order){count, commands, argvs, counts, infos}, comm->group);
     error = meeting_conclude(meeting, root, comm, result);
+    if (!error)
+        service_skip_history((*result)->peers->members[0]->contact.id.world, history);
     for (int child = 0; codes != MPI_ERRCODES_IGNORE && child < total; child++)
         codes[child] = error;
     return error;

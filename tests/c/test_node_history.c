@@ -1,0 +1,186 @@
+/* What a node of the control plane keeps and sends after many worlds have come and gone, and what it makes of
+ * datagrams that name ranks which do not exist. */
+#include "base/clock.h"
+#include "base/compiler.h"
+#include "ft/circle.h"
+#include "ft/gossip.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+
+#include <cmocka.h>
+
+enum { OWN_WORLD = 7, FIRST_CHILD = 100, GENERATIONS = 2000 };
+#define TIMEOUT SECOND
+#define GENERATION_TIME (100 * MILLISECOND)
+
+static struct {
+    struct node node;
+    int64_t now;
+    struct datagram last_sent;
+    int datagrams_sent, facts_sent, ranks_ended;
+    bool has_finalized;
+} rig;
+
+static void note_sent(UNUSED struct node *node, const struct datagram *datagram)
+{
+    rig.last_sent = *datagram;
+    rig.datagrams_sent++;
+    rig.facts_sent += (int)datagram->fact_count;
+}
+
+static void note_ended(UNUSED struct node *node, UNUSED uint64_t world, struct run ranks,
+                       UNUSED enum fate fate)
+{
+    rig.ranks_ended += (int)(ranks.end - ranks.first);
+}
+
+static void ignore_ending(UNUSED struct node *node, UNUSED const struct ending_news *ending,
+                          UNUSED bool in_scope)
+{
+}
+
+static void note_finalized(UNUSED struct node *node)
+{
+    rig.has_finalized = true;
+}
+
+static void create(uint32_t size)
+{
+    static const struct node_driver driver = {
+        .send = note_sent, .ended = note_ended, .ending = ignore_ending, .finalized = note_finalized};
+    rig = (__typeof__(rig)){.now = SECOND};
+    node_create(&rig.node, &(struct node_setup){{OWN_WORLD, 0}, size, TIMEOUT, PARTITION_ANCHOR, &driver},
+                rig.now);
+}
+
+static int destroy(UNUSED void **state)
+{
+    node_destroy(&rig.node);
+    return 0;
+}
+
+static void hear(struct datagram datagram)
+{
+    datagram.to = rig.node.setup.self;
+    node_receive(&rig.node, &datagram, datagram_bytes(&datagram), rig.now);
+}
+
+static void hear_fact(struct process_id from, struct fact fact)
+{
+    hear((struct datagram){DATAGRAM_FACTS, .fact_count = 1, .from = from, .value = 1, .facts = {fact}});
+}
+
+/* Returns how many facts the child has been sent when it has confirmed them all. */
+static int spawn(struct process_id child)
+{
+    rig.facts_sent = 0;
+    int64_t position = node_history_position(&rig.node);
+    node_connect(&rig.node, child, true, rig.now);
+    node_skip_history(&rig.node, child.world, position);
+    node_tick(&rig.node, rig.now);
+    while (!gossip_is_level_with(&rig.node, child))
+        hear((struct datagram){DATAGRAM_NOTED, .from = child, .value = rig.last_sent.value});
+    return rig.facts_sent;
+}
+
+/* Every other child crashes, and the rest quit alone. */
+static int live_one_generation(uint64_t number)
+{
+    struct process_id child = {FIRST_CHILD + number, 0};
+    int facts = spawn(child);
+    if (number % 2)
+        node_report(&rig.node, child, FATE_CRASHED, true, rig.now);
+    else
+        hear_fact(child, (struct fact){FACT_ENDING, ENDING_BY_QUIT, .origin = child, .world = child.world,
+                                       .end = 1});
+    node_revoke(&rig.node, number + 1, rig.now);
+    node_disconnect(&rig.node, child, rig.now);
+    rig.now += GENERATION_TIME;
+    return facts;
+}
+
+static void a_new_world_is_not_sent_the_past(UNUSED void **state)
+{
+    create(1);
+    for (uint64_t number = 0; number < GENERATIONS; number++)
+        assert_in_range(live_one_generation(number), 0, DATAGRAM_FACT_LIMIT);
+}
+
+static void what_is_kept_of_dead_worlds_is_bounded(UNUSED void **state)
+{
+    create(1);
+    for (uint64_t number = 0; number < GENERATIONS; number++)
+        live_one_generation(number);
+    assert_int_equal(rig.ranks_ended, GENERATIONS);
+    assert_null(rig.node.circles->next);
+    node_tick(&rig.node, rig.now += node_news_lifetime(&rig.node) + SECOND);
+    assert_int_equal(HASH_COUNT(rig.node.remembered), 0);
+    assert_int_equal(HASH_COUNT(rig.node.log), 0);
+}
+
+static void a_new_world_is_sent_what_it_needs_to_finalize(UNUSED void **state)
+{
+    create(1);
+    for (uint64_t number = 0; number < 100; number++)
+        live_one_generation(number);
+    struct process_id waiting = {FIRST_CHILD - 1, 0};
+    hear_fact(waiting, (struct fact){FACT_ENTERED, .world = waiting.world});
+    spawn((struct process_id){FIRST_CHILD - 2, 0});
+    assert_int_equal(rig.last_sent.fact_count, 1);
+    assert_int_equal(rig.last_sent.facts[0].kind, FACT_ENTERED);
+}
+
+static void a_silent_process_is_refused_however_late_it_wakes(UNUSED void **state)
+{
+    create(1);
+    struct process_id child = {FIRST_CHILD, 0};
+    spawn(child);
+    node_report(&rig.node, child, FATE_SILENT, false, rig.now);
+    node_disconnect(&rig.node, child, rig.now);
+    node_tick(&rig.node, rig.now += 3600 * SECOND);
+    hear((struct datagram){DATAGRAM_PING, .from = child});
+    assert_int_equal(rig.last_sent.kind, DATAGRAM_FENCED);
+}
+
+static void finalizing_does_not_wait_for_a_world_that_died_long_ago(UNUSED void **state)
+{
+    create(1);
+    struct process_id child = {FIRST_CHILD, 0}, grandchild = {FIRST_CHILD + 1, 0};
+    spawn(child);
+    hear_fact(child, (struct fact){FACT_LINK, .origin = child, .world = grandchild.world, .end = 1});
+    hear_fact(child, (struct fact){FACT_ENTERED, .world = child.world});
+    node_report(&rig.node, grandchild, FATE_CRASHED, false, rig.now);
+    node_tick(&rig.node, rig.now += 3600 * SECOND);
+    node_finalize(&rig.node, true, rig.now);
+    assert_true(rig.has_finalized);
+}
+
+static void ranks_beyond_the_world_are_ignored(UNUSED void **state)
+{
+    enum { SIZE = 4 };
+    create(SIZE);
+    struct process_id peer = {OWN_WORLD, 1}, nobody = {OWN_WORLD, SIZE};
+    hear((struct datagram){DATAGRAM_READY, .from = nobody});
+    hear((struct datagram){DATAGRAM_PING_FOR, .from = peer, .subject = nobody});
+    assert_int_equal(rig.datagrams_sent, 0);
+    hear_fact(peer, (struct fact){FACT_FATE, FATE_CRASHED, .world = OWN_WORLD, .first = 2, .end = SIZE + 1});
+    hear_fact(peer, (struct fact){FACT_ENDING, ENDING_BY_QUIT, .origin = nobody});
+    assert_int_equal(rig.node.log_length, 0);
+    hear_fact(peer, (struct fact){FACT_FATE, FATE_CRASHED, .world = OWN_WORLD, .first = 2, .end = SIZE});
+    assert_int_equal(rig.ranks_ended, 2);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_teardown(a_new_world_is_not_sent_the_past, destroy),
+        cmocka_unit_test_teardown(what_is_kept_of_dead_worlds_is_bounded, destroy),
+        cmocka_unit_test_teardown(a_new_world_is_sent_what_it_needs_to_finalize, destroy),
+        cmocka_unit_test_teardown(a_silent_process_is_refused_however_late_it_wakes, destroy),
+        cmocka_unit_test_teardown(finalizing_does_not_wait_for_a_world_that_died_long_ago, destroy),
+        cmocka_unit_test_teardown(ranks_beyond_the_world_are_ignored, destroy),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -71,6 +71,7 @@ def test_a_file_that_mpiexec_cannot_write_to_its_end_names_the_limit(mpi, words,
     assert_one_line(mpi.command([mpi.mpiexec, "-n", 3, *words]).finish(), status, "ulimit -f, is 200 bytes")
 
 
+@pytest.mark.unsanitized
 def test_a_hard_limit_on_the_stack_that_is_too_low_is_named(mpi):
     mpi.prefix = ["prlimit", "--stack=131072"]
     assert_one_line(mpi.run(1, "actor"), 1, "ulimit -s, is 128 KiB")

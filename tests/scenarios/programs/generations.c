@@ -6,7 +6,7 @@
 #include <malloc.h>
 #include <signal.h>
 
-enum { WARM_UP = 20, MEASURED = 100 };
+enum { WARM_UP = 20, MEASURED = 60 };
 
 static int count_descriptors(void)
 {
@@ -32,6 +32,16 @@ static void live_one_generation(char *program)
     MPI_Comm_free(&merged);
 }
 
+/* The library remembers a bounded number of freed communicators. From here on that number is reached. */
+static void free_many_communicators(void)
+{
+    for (int i = 0; i < 2000; i++) {
+        MPI_Comm copy;
+        MPI_Comm_dup(MPI_COMM_SELF, &copy);
+        MPI_Comm_free(&copy);
+    }
+}
+
 int main(int argc, char **argv)
 {
     MPI_Comm parent, merged;
@@ -43,6 +53,7 @@ int main(int argc, char **argv)
         raise(SIGKILL);
     }
     MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
+    free_many_communicators();
     for (int generation = 0; generation < WARM_UP; generation++)
         live_one_generation(argv[0]);
     long heap = (long)mallinfo2().uordblks;

@@ -88,12 +88,13 @@ static int check_view(const struct file *file, const struct view *view, const ch
 /* Sets what the view derives from its datatypes. The caller releases the layout, if there is one. */
 static int lay_out(struct view *view)
 {
+    struct datatype *layout = NULL;
     int error = view_measure(view, view->etype, view->etype->size, &view->etype_bytes);
-    if (error || (error = layout_in_file(view, view->filetype, &view->layout)))
+    if (error || (error = layout_in_file(view, view->filetype, &layout)))
         return error;
+    view->layout = layout;
     view->etype_bytes += !view->etype_bytes;
-    if (view->layout->size &&
-        !datatype_visit_runs(view->layout, 0, view->layout->size, is_ascending, &(MPI_Count){0}))
+    if (layout->size && !datatype_visit_runs(layout, 0, layout->size, is_ascending, &(MPI_Count){0}))
         return problem(MPI_ERR_TYPE, "the displacements of filetype are negative or go backwards");
     return MPI_SUCCESS;
 }

@@ -9,6 +9,7 @@
 #include "core/rma/segment.h"
 #include "core/rma/shared_error.h"
 #include "core/rma/window.h"
+#include "core/runtime/problem.h"
 
 enum { LEAST_ALIGNMENT = 64 };
 

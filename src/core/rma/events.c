@@ -29,6 +29,7 @@ static void hear_freed(struct window *window, struct process *sender)
     int rank = group_rank_of(window->comm->group, sender);
     assert(rank != MPI_UNDEFINED);
     window->members[rank].freed_error = window_loss_error(window, rank);
+    window->has_freed_member = true;
     origin_give_up(window, rank);
 }
 

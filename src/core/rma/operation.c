@@ -1,5 +1,6 @@
 #include "core/rma/operation.h"
 
+#include <assert.h>
 #include <string.h>
 
 void rma_operation_apply(const struct rma_operation *operation)
@@ -8,6 +9,7 @@ void rma_operation_apply(const struct rma_operation *operation)
     const char *operand = operation->operand;
     MPI_Count offset = operation->offset;
     size_t length = operation->length;
+    assert(operation->former || operation->kind != RMA_SWAP);
     if (operation->former)
         datatype_pack(target->datatype, target->address, offset, operation->former, length);
     if (operation->kind == RMA_ACCUMULATE && operation->op->code != OP_NO_OP)

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "core/rma/window.h"
+#include "core/runtime/problem.h"
 
 #include <assert.h>
 #include <utlist.h>

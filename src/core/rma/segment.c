@@ -5,6 +5,7 @@
 #include "core/rma/segment_lock.h"
 #include "core/rma/shared_error.h"
 #include "core/rma/window.h"
+#include "core/runtime/problem.h"
 
 #include <errno.h>
 #include <sys/mman.h>

@@ -166,7 +166,7 @@ static bool try_write(struct attempt *attempt)
     return false;
 }
 
-static bool try_lock(struct attempt *attempt, int type)
+static ALWAYS_INLINE bool try_lock(struct attempt *attempt, int type)
 {
     if (type == SEGMENT_LOCK_ACCUMULATE)
         return try_accumulate(attempt);

@@ -6,6 +6,7 @@
 #include "core/rma/segment.h"
 #include "core/rma/segment_lock.h"
 #include "core/rma/target.h"
+#include "core/runtime/problem.h"
 
 #include <stdio.h>
 

@@ -8,7 +8,6 @@
 #include "base/clock.h"
 #include "core/rma/attachments.h"
 #include "core/rma/rma.h"
-#include "core/runtime/problem.h"
 #include "core/runtime/progress.h"
 
 /* This process's dealings with one member. */
@@ -68,7 +67,7 @@ struct window {
     size_t in_flight, unasked; /* the sums over the members */
 
     bool is_fenced, has_used_fence, has_stored /* into reachable memory, since the last flush */, is_started,
-        is_posted, has_locked_all, holds_background;
+        is_posted, has_locked_all, has_freed_member, holds_background;
     int lock_count;
 
     struct info *hints;
@@ -85,34 +84,17 @@ static inline struct process *window_process(const struct window *window, int ra
     return window->comm->group->members[rank];
 }
 
-/* An explained error if the window is revoked, or the member has ended or has freed the window. */
+/* loss.c. An explained error if the window is revoked, or the member has ended or has freed the window. */
+int window_examine_member(const struct window *window, int rank);
 static inline int window_check_member(const struct window *window, int rank)
 {
-    if (unlikely(window->comm->messages->error))
-        return comm_check_usable(window->comm);
-    if (unlikely(window_process(window, rank)->state != PROCESS_LIVE))
-        return process_explain(window_process(window, rank));
-    if (unlikely(window->members[rank].freed_error))
-        return problem(window->members[rank].freed_error,
-                       "rank %d has freed the window or closed the file, after the loss of another process",
-                       rank);
-    return MPI_SUCCESS;
+    bool is_all_well = !window->comm->messages->error && !process_ended_count && !window->has_freed_member;
+    return likely(is_all_well) ? MPI_SUCCESS : window_examine_member(window, rank);
 }
 
 /* The error class for a member that has ended, or that has given the window up because another has. */
-static inline int window_loss_error(const struct window *window, int rank)
-{
-    if (window_process(window, rank)->state != PROCESS_LIVE)
-        return process_error(window_process(window, rank));
-    /* Its news may overtake that of the end. */
-    int error = group_check_whole(window->comm->group);
-    return error ? error : MPIX_ERR_PROC_FAILED;
-}
-
-static inline int window_explain_lost_lock(int error, int rank, int holder)
-{
-    return problem(error, "rank %d held the lock on rank %d when it ended or freed the window", holder, rank);
-}
+int window_loss_error(const struct window *window, int rank);
+int window_explain_lost_lock(int error, int rank, int holder);
 
 /* Sets the predefined attributes and the hints of a new window. */
 void window_describe(struct window *window, struct info *info);

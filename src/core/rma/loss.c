@@ -1,0 +1,30 @@
+/* The errors of a window that has lost a member (spec/windows.md). */
+#include "core/rma/window.h"
+#include "core/runtime/problem.h"
+
+int window_examine_member(const struct window *window, int rank)
+{
+    if (window->comm->messages->error)
+        return comm_check_usable(window->comm);
+    if (window_process(window, rank)->state != PROCESS_LIVE)
+        return process_explain(window_process(window, rank));
+    if (window->members[rank].freed_error)
+        return problem(window->members[rank].freed_error,
+                       "rank %d has freed the window or closed the file, after the loss of another process",
+                       rank);
+    return MPI_SUCCESS;
+}
+
+int window_loss_error(const struct window *window, int rank)
+{
+    if (window_process(window, rank)->state != PROCESS_LIVE)
+        return process_error(window_process(window, rank));
+    /* The news that it has freed the window may overtake that of the end. */
+    int error = group_check_whole(window->comm->group);
+    return error ? error : MPIX_ERR_PROC_FAILED;
+}
+
+int window_explain_lost_lock(int error, int rank, int holder)
+{
+    return problem(error, "rank %d held the lock on rank %d when it ended or freed the window", holder, rank);
+}

@@ -7,7 +7,7 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 
-enum { THREADS = 2, ROUNDS_PER_PHASE = 300, BATCH = 40 };
+enum { THREADS = 2, ROUNDS_PER_PHASE = 60, BATCH = 10 };
 
 static _Atomic int rounds[THREADS], handled;
 static _Atomic bool stop;

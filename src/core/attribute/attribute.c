@@ -63,6 +63,7 @@ static struct attribute *find(struct attributes *list, struct keyval *keyval)
 {
     struct attribute_place place = {list, keyval};
     struct attribute *attribute;
+    // NOLINTNEXTLINE(*UndefinedBinaryOperatorResult): it loses the bytes of a structure that is hashed
     HASH_FIND(hh, by_place, &place, sizeof place, attribute);
     return attribute;
 }

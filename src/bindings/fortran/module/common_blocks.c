@@ -8,12 +8,12 @@ EXPORTED void *exeunt_bound_addresses, *exeunt_bound_arguments;
 /* C has indirect symbols only for functions, but the loader binds data to them as well. */
 typedef void common_block(void);
 
-static common_block *find_addresses(void)
+__attribute__((used)) static common_block *find_addresses(void)
 {
     return (common_block *)exeunt_bound_addresses;
 }
 
-static common_block *find_arguments(void)
+__attribute__((used)) static common_block *find_arguments(void)
 {
     return (common_block *)exeunt_bound_arguments;
 }

@@ -32,7 +32,8 @@ void engine_begin_finalize(void);
 bool engine_is_flushed(struct process *process);
 /* Closes the channels to a live process by mutual consent, after both have stopped talking. */
 void engine_disconnect(struct process *process);
-/* For a process that is about to end: waits until the hosts of its live peers have all that it has sent. */
+/* For a process that is about to end: waits until the hosts of its live peers have all that it has sent, but
+ * no longer than the quit grace. */
 void engine_flush(void);
 /* For a quitter: closes every channel, and counts every other process as left. */
 void engine_leave(void);

@@ -69,11 +69,16 @@ static struct marker *place_markers(void)
     return markers;
 }
 
-static void await_marker(struct marker *marker)
+static bool is_running(const struct timer *timer)
+{
+    return timer->prev != NULL;
+}
+
+static void await_marker(struct marker *marker, const struct timer *timeout)
 {
     /* A peer is not freed while its queue holds the marker. */
     struct waiter waiter = {0};
-    while (!marker->passed && !marker->process->peer->lost)
+    while (!marker->passed && !marker->process->peer->lost && is_running(timeout))
         progress_wait(&waiter);
     if (!marker->passed)
         peer_dequeue(marker->process->peer, &marker->outgoing);
@@ -83,13 +88,17 @@ static void await_marker(struct marker *marker)
 
 void engine_flush(void)
 {
-    struct timer ring_timer = {0};
+    /* A peer that is stopped takes nothing more, and under a debugger it never counts as failed. */
+    struct timer network_timer = {0}, ring_timer = {0};
+    progress_start_timer(&network_timer,
+                         settings.quit_grace == NEVER ? NEVER : clock_now() + settings.quit_grace);
     progress_start_timer(&ring_timer, clock_now() + RING_TIMEOUT);
     struct marker *markers = place_markers(), *marker, *next;
     LL_FOREACH_SAFE (markers, marker, next)
-        await_marker(marker);
+        await_marker(marker, &network_timer);
+    progress_stop_timer(&network_timer);
     struct waiter waiter = {0};
-    while (ring_timer.prev && !peers_are_flushed())
+    while (is_running(&ring_timer) && !peers_are_flushed())
         progress_wait(&waiter);
     progress_stop_timer(&ring_timer);
 }

@@ -3,8 +3,8 @@
  *
  *     last_messages quit|exit|kill send|isend|bsend COUNT BYTES
  *         Rank 0 answers each message. Nobody reads the answers, so rank 1's kernel resets the connection.
- *     last_messages stall
- *         Rank 0 is stopped, and rank 1 is killed as soon as a send no longer completes. */
+ *     last_messages quit|kill
+ *         Rank 0 is stopped, and rank 1 ends as soon as a send no longer completes. */
 #include "check.h"
 
 #include <mpix_quit.h>
@@ -50,9 +50,16 @@ static bool completes(MPI_Request *request)
     return done;
 }
 
-static void send_until_stalled(pid_t receiver)
+static int receiver; /* its process id */
+
+static void resume_receiver(void)
 {
-    unsigned char message[STALL_BYTES];
+    kill(receiver, SIGCONT);
+}
+
+static void send_until_stalled(void)
+{
+    static unsigned char message[STALL_BYTES];
     int count = 0;
     kill(receiver, SIGSTOP);
     for (; count < STALL_MOST; count++) {
@@ -64,7 +71,6 @@ static void send_until_stalled(pid_t receiver)
     }
     printf("1 completed %d\n", count);
     fflush(stdout);
-    kill(receiver, SIGCONT);
 }
 
 static void receive_all(int bytes, bool answering, int expected_class)
@@ -94,16 +100,20 @@ static void await_death_in_silence(void)
         CHECK(!done);
 }
 
-static void stall(void)
+static void stall(bool quits)
 {
-    int receiver = getpid();
+    receiver = getpid();
     MPI_Bcast(&receiver, 1, MPI_INT, RECEIVER, MPI_COMM_WORLD);
     if (world_rank == SENDER) {
-        send_until_stalled(receiver);
+        send_until_stalled();
+        atexit(resume_receiver);
+        if (quits)
+            MPIX_Quit(MPI_COMM_SELF, 0);
+        resume_receiver();
         raise(SIGKILL);
     }
     await_death_in_silence();
-    receive_all(STALL_BYTES, false, MPIX_ERR_PROC_FAILED);
+    receive_all(STALL_BYTES, false, quits ? MPI_ERR_PROC_ABORTED : MPIX_ERR_PROC_FAILED);
 }
 
 static void send_and_end(const char *ending, const char *mode, int count, int bytes)
@@ -127,7 +137,7 @@ int main(int argc, char **argv)
     MPI_Comm_rank(MPI_COMM_WORLD, &world_rank);
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
     if (argc == 2)
-        stall();
+        stall(strcmp(argv[1], "quit") == 0);
     else
         send_and_end(argv[1], argv[2], (int)strtol(argv[3], NULL, 10), (int)strtol(argv[4], NULL, 10));
     return MPI_Finalize();

@@ -27,7 +27,8 @@ def test_a_quit_loses_nothing_on_a_network_that_loses_packets(mpi, lossy_network
 # Rules: QUIT-19, FAIL-6
 @pytest.mark.parametrize("ending", ["quit", "exit"])
 def test_an_ending_waits_for_a_lost_packet_to_be_sent_again(mpi, network, ending):
-    network.drop("ip protocol tcp ip length > 1000 quota until 3000 bytes")  # the message's first two attempts
+    network.drop("ip protocol tcp ip length > 1000 quota until 4000 bytes")  # the message's first three attempts
+    network.drop("tcp flags & fin == fin")  # which would show the receiver that something is missing
     assert received(mpi, ending, "send", 1, 1000) == 1
 
 

@@ -10,7 +10,7 @@ enum { MOST_RANKS = 64 };
 
 static void talk_to_all(void)
 {
-    int sent[MOST_RANKS], received[MOST_RANKS];
+    int sent[MOST_RANKS], received[MOST_RANKS] = {0};
     MPI_Request requests[2 * MOST_RANKS];
     for (int rank = 0; rank < world_size; rank++) {
         sent[rank] = world_rank * MOST_RANKS + rank;

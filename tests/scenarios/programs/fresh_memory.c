@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-enum { LONGEST = 1 << 18, ROUNDS = 3 };
+enum { LONGEST = 1 << 21, ROUNDS = 4 };
 
 static int *numbers(int count)
 {

@@ -82,6 +82,8 @@ def test_a_data_connection_that_breaks_while_heartbeats_pass_is_a_failure(mpi, c
         traffic.job.await_output("size")
     outcome = traffic.stop() if policy == "continue" else traffic.job.finish()
     assert outcome.status == (125 if policy == "abort" else 0) and "connection" in outcome.stderr
+    if how == "drop":
+        assert "its host does not acknowledge" in outcome.stderr
 
 
 def test_two_hosts_die_one_after_the_other(mpi, cluster):

@@ -1,5 +1,6 @@
 """Connections under the system's limits, and on networks that are absent or broken."""
 
+import os
 import resource
 
 import pytest
@@ -42,6 +43,14 @@ def test_the_limit_on_file_size_is_named(mpi):
     outcome = limited(mpi, "--fsize=100000", 2, "talk_to_all")
     assert outcome.status == 1 and "cannot create shared memory" in outcome.stderr
     assert "ulimit -f, is 100000 bytes" in outcome.stderr
+
+
+@pytest.mark.unsanitized
+def test_the_limit_on_locked_memory_is_named(mpi, transport):
+    if os.geteuid() == 0:
+        mpi.prefix = ["setpriv", "--bounding-set=-ipc_lock"]
+    outcome = limited(mpi, "--memlock=32768", 2, "lock_new_memory", "talk_to_all")
+    assert outcome.status == 1 and "ulimit -l, is 32 KiB" in outcome.stderr, outcome.stderr
 
 
 def test_the_kernels_reason_for_a_broken_connection_is_shown(mpi, network):

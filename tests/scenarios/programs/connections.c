@@ -2,6 +2,7 @@
 #include "check.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/select.h>
 #include <sys/stat.h>
@@ -84,9 +85,15 @@ static void reach_the_hard_limit(void)
         MPI_Recv(NULL, 0, MPI_BYTE, caller, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 }
 
+static void lock_new_memory(void)
+{
+    CHECK(mlockall(MCL_FUTURE) == 0);
+}
+
 int main(int argc, char **argv)
 {
     static const struct test_case cases[] = {CASE(talk_to_all), CASE(leave_the_small_numbers_alone),
-                                             CASE(go_past_the_soft_limit), CASE(reach_the_hard_limit)};
+                                             CASE(go_past_the_soft_limit), CASE(reach_the_hard_limit),
+                                             CASE(lock_new_memory)};
     return RUN_CASES(argc, argv, MPI_THREAD_SINGLE, cases);
 }

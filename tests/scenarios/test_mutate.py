@@ -55,8 +55,9 @@ def test_a_seed_decides_the_draw_and_a_longer_draw_continues_it(project):
 
 def test_a_bug_follows_its_line_into_another_version(project):
     bugs = {bug.line: bug for bug in draw(project, 1, 6)}
-    (project / "src/clamp.c").write_text("\n\n" + SOURCE.replace("unused = 1", "unused = 2"))
-    assert locate(project, bugs[9]).line == 11 and locate(project, bugs[10]) is None
+    twin = SOURCE[:SOURCE.index("int never_called")].replace("clamp", "twin")
+    (project / "src/clamp.c").write_text(twin + SOURCE.replace("unused = 1", "unused = 2"))
+    assert locate(project, bugs[9]).line == 21 and locate(project, bugs[10]) is None
 
 
 def test_a_run_tells_what_became_of_each_bug(mpi, project):

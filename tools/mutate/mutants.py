@@ -22,6 +22,7 @@ class Mutant:
     """An expression, and what takes its place."""
 
     path: str
+    function: str
     line: int
     line_text: str
     start: int  # the expression's offsets in the file
@@ -42,6 +43,7 @@ class Source:
         self.tokens = [match for match in TOKEN.finditer(text) if not match["ignored"]]
         self.words = [token[0] for token in self.tokens]
         self.partner: dict[int, int] = {}  # for each bracket, the one that matches it
+        self._function = ""  # the one that is being walked
         opened = []
         for index, word in enumerate(self.words):
             if word in BRACKETS:
@@ -73,6 +75,7 @@ class Source:
                 yield index
             elif self.words[index] == "{" and self.words[index - 1] == ")":
                 body_end = self.partner.get(index, 0)
+                self._function = self.words[self.partner[index - 1] - 1]
             index += 1
 
     def _ends_operand(self, index: int) -> bool:
@@ -118,8 +121,8 @@ class Source:
     def _mutant(self, index: int, first: int, last: int, changed: str) -> Mutant:
         offset = self.tokens[index].start()
         line_text = self.text[self.text.rfind("\n", 0, offset) + 1:self.text.find("\n", offset)].strip()
-        return Mutant(self.path, self.text.count("\n", 0, offset) + 1, line_text, self.tokens[first].start(),
-                      self.tokens[last].end(), self._spell(first, last), changed)
+        return Mutant(self.path, self._function, self.text.count("\n", 0, offset) + 1, line_text,
+                      self.tokens[first].start(), self.tokens[last].end(), self._spell(first, last), changed)
 
 
 def mutants_of(root: Path, path: str) -> list[Mutant]:
@@ -144,8 +147,8 @@ def locate(root: Path, drawn: Mutant) -> Mutant | None:
     """The same change to the same line in this source, which may be of another version than the draw."""
     if not (root / drawn.path).exists():
         return None
-    wanted = (drawn.line_text, drawn.original, drawn.changed)
+    wanted = (drawn.function, drawn.line_text, drawn.original, drawn.changed)
     matches = [mutant for mutant in mutants_of(root, drawn.path)
-               if (mutant.line_text, mutant.original, mutant.changed) == wanted]
+               if (mutant.function, mutant.line_text, mutant.original, mutant.changed) == wanted]
     matches.sort(key=lambda mutant: abs(mutant.start - drawn.start))
     return matches[0] if matches else None

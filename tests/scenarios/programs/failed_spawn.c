@@ -1,5 +1,4 @@
-/* Spawns that cannot succeed. Each gives MPI_ERR_SPAWN, and the parent goes on. One rank, with a launcher or
- * without. */
+/* Spawns that cannot succeed. One rank, with a launcher or without. */
 #include "check.h"
 
 #include <sys/stat.h>
@@ -25,13 +24,15 @@ static void the_children_exit_before_init(void)
     check_spawn_fails("false");
 }
 
-/* The children are to start in the parent's folder. */
+/* Ends the job: the children are to start in the parent's folder. */
 static void the_folder_was_removed(void)
 {
     char program[4096] = "";
     CHECK(readlink("/proc/self/exe", program, sizeof program - 1) > 0);
     CHECK(mkdir("removed", 0700) == 0 && chdir("removed") == 0 && rmdir("../removed") == 0);
-    check_spawn_fails(program);
+    MPI_Comm children;
+    MPI_Comm_spawn(program, MPI_ARGV_NULL, 1, MPI_INFO_NULL, 0, MPI_COMM_SELF, &children,
+                   MPI_ERRCODES_IGNORE);
 }
 
 int main(int argc, char **argv)

@@ -4,9 +4,17 @@
 
 #include "check.h"
 
+#include <malloc.h>
 #include <sys/resource.h>
 
 static void *ballast; /* a list, linked through the first bytes of each block */
+
+/* Otherwise each thread maps an arena of 64 MiB at its first malloc. If that came between the measuring of
+ * the address space and the setting of its limit, the process would be far above its limit. */
+__attribute__((constructor)) static void use_one_arena(void)
+{
+    mallopt(M_ARENA_MAX, 1);
+}
 
 static inline rlim_t set_soft_limit(int resource, rlim_t value)
 {

@@ -31,3 +31,12 @@ def test_a_duplicate_is_revoked_where_a_copy_callback_has_failed_at_another_rank
 
 def test_an_intercommunicator_can_be_made_after_an_attempt_that_one_group_gave_up(mpi):
     mpi.recovers(4, "interrupted_constructors", "intercomm_is_tried_again")
+
+
+@pytest.mark.parametrize("rank", [0, 1])
+def test_a_child_is_not_stranded_by_a_spawn_that_fails_at_its_parents(mpi, rank):
+    # With no failure timeout, since that would end a wait for parents that have gone.
+    reports = [mpi.recovers(2, "interrupted_constructors", "spawn_is_revoked", options=[
+        "--failure-timeout", "off", "--inject", f"signal name=USR1 rank={rank} at=mid-collective:{step}"]).stdout
+        for step in range(1, 5)]
+    assert "child revoked\n" in reports

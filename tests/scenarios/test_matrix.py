@@ -10,9 +10,9 @@ BINDINGS = Path(__file__).resolve().parents[2] / "src/bindings"
 EVENTS = ["death", "quit", "revocation"]
 
 
-def run_matrix(mpi, *arguments):
+def run_matrix(mpi, *arguments, hosts=1):
     # The victim is stopped, which must not count as a failure. At the time limit the ranks name the calls that hang.
-    options = ["--failure-timeout", "off", "--timeout", 120]
+    options = ["--failure-timeout", "off", "--timeout", 120, *(["--virtual-hosts", hosts] if hosts > 1 else [])]
     outcome = mpi.recovers(3, "matrix", *arguments, options=options, deadline=150)
     return int(re.fullmatch(r"(\d+) cells", outcome.stdout.strip())[1])
 
@@ -22,6 +22,11 @@ def run_matrix(mpi, *arguments):
 @pytest.mark.parametrize("moment, level", [("before", "single"), ("during", "multiple")])
 def test_every_call_returns(mpi, transport, event, moment, level):
     assert run_matrix(mpi, event, moment, level) > 600
+
+
+@pytest.mark.parametrize("event", ["death", "quit"])
+def test_every_call_returns_across_hosts(mpi, event):
+    assert run_matrix(mpi, event, "before", "single", hosts=2) > 600
 
 
 @pytest.mark.parametrize("event", EVENTS)

@@ -283,9 +283,34 @@ static void intercomm_is_tried_again(void)
     MPI_Comm_free(&half);
 }
 
+static void revoke_world(__attribute__((unused)) int number)
+{
+    MPIX_Comm_revoke(MPI_COMM_WORLD); // NOLINT(*signal-handler,*sig30-c)
+}
+
+/* A child may have its parent's communicator although no parent has. Their worlds are then not connected. */
+static void spawn_is_revoked(void)
+{
+    MPI_Comm inter;
+    MPI_Comm_get_parent(&inter);
+    bool is_child = inter != MPI_COMM_NULL;
+    MPI_Comm_set_errhandler(is_child ? inter : MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+    signal(SIGUSR1, revoke_world);
+    int error = is_child ? MPI_SUCCESS
+                         : MPI_Comm_spawn("interrupted_constructors", (char *[]){"spawn_is_revoked", NULL}, 1,
+                                          NO_INFO, 0, MPI_COMM_WORLD, &inter, MPI_ERRCODES_IGNORE);
+    if (!error)
+        error = MPI_Barrier(inter);
+    CHECK(error == MPI_SUCCESS || class_of(error) == MPIX_ERR_REVOKED);
+    if (is_child)
+        puts(error ? "child revoked" : "child connected");
+    if (inter != MPI_COMM_NULL)
+        MPI_Comm_free(&inter);
+}
+
 int main(int argc, char **argv)
 {
     static const struct test_case cases[] = {CASE(revoked), CASE(members_end), CASE(callback_fails),
-                                             CASE(intercomm_is_tried_again)};
+                                             CASE(intercomm_is_tried_again), CASE(spawn_is_revoked)};
     return RUN_CASES(argc, argv, MPI_THREAD_MULTIPLE, cases);
 }

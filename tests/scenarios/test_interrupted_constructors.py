@@ -40,3 +40,7 @@ def test_a_child_is_not_stranded_by_a_spawn_that_fails_at_its_parents(mpi, rank)
         "--failure-timeout", "off", "--inject", f"signal name=USR1 rank={rank} at=mid-collective:{step}"]).stdout
         for step in range(1, 5)]
     assert "child revoked\n" in reports
+
+
+def test_a_join_does_not_wait_for_a_peer_that_has_died(mpi, transport):
+    mpi.recovers(2, "interrupted_constructors", "peer_ends_in_join")

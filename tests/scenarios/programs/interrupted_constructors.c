@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdbool.h>
+#include <sys/socket.h>
 
 #define NO_INFO MPI_INFO_NULL
 
@@ -283,6 +284,24 @@ static void intercomm_is_tried_again(void)
     MPI_Comm_free(&half);
 }
 
+/* The peer has sent the name of its port, as MPI_Comm_join does first, and ends before it connects. Rank 0 is
+ * the side that accepts. */
+static void peer_ends_in_join(void)
+{
+    char port[MPI_MAX_PORT_NAME] = "";
+    int ends[2];
+    MPI_Comm inter;
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
+    if (world_rank == 1) {
+        MPI_Open_port(NO_INFO, port);
+        MPI_Ssend(port, sizeof port, MPI_CHAR, 0, 0, MPI_COMM_WORLD);
+        raise(SIGKILL);
+    }
+    MPI_Recv(port, sizeof port, MPI_CHAR, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0 && write(ends[1], port, sizeof port) == sizeof port);
+    CHECK_CLASS(MPI_Comm_join(ends[0], &inter), MPI_ERR_PORT);
+}
+
 static void revoke_world(__attribute__((unused)) int number)
 {
     MPIX_Comm_revoke(MPI_COMM_WORLD); // NOLINT(*signal-handler,*sig30-c)
@@ -310,7 +329,8 @@ static void spawn_is_revoked(void)
 
 int main(int argc, char **argv)
 {
-    static const struct test_case cases[] = {CASE(revoked), CASE(members_end), CASE(callback_fails),
-                                             CASE(intercomm_is_tried_again), CASE(spawn_is_revoked)};
+    static const struct test_case cases[] = {CASE(revoked),           CASE(members_end),
+                                             CASE(callback_fails),    CASE(intercomm_is_tried_again),
+                                             CASE(peer_ends_in_join), CASE(spawn_is_revoked)};
     return RUN_CASES(argc, argv, MPI_THREAD_MULTIPLE, cases);
 }

@@ -161,7 +161,8 @@ static void connect_socket(struct cell *c)
         REQUIRE((c->descriptor = accept(own, NULL, NULL)) >= 0 && unlink(address.sun_path) == 0);
 }
 
-/* The victim takes the first step of MPI_Comm_join by hand. Chance decides which side then accepts. */
+/* The victim takes the first step of MPI_Comm_join by hand. As the lower rank it is then the one to accept.
+ */
 static void send_port_over_socket(struct cell *c)
 {
     connect_socket(c);
@@ -179,7 +180,7 @@ static int join(struct cell *c)
     return error_class == MPI_ERR_ARG ? MPI_ERR_PORT : error_class;
 }
 static const struct setup socket_to_victim = {.prepare = connect_socket};
-static const struct setup half_joined = {.prepare = send_port_over_socket, .variants = 8};
+static const struct setup half_joined = {.prepare = send_port_over_socket};
 static const struct expectation finds_the_peer_gone = {
     .classes = {MPI_ERR_PORT, MPI_ERR_PORT, NOT_APPLICABLE}};
 

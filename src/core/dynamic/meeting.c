@@ -10,6 +10,7 @@
 #include "core/runtime/problem.h"
 #include "core/runtime/progress.h"
 
+#include <assert.h>
 #include <stdio.h>
 #include <utlist.h>
 
@@ -251,6 +252,7 @@ int meeting_conclude(struct meeting meeting, int root, struct comm *comm, struct
     comm_abandon(duplicate);
     if (outcome.error)
         error = problem(outcome.error, "%s", outcome.reason);
+    assert(error || passports);
     if (!error)
         error = make_intercomm(outcome.id, passports, outcome.size, comm, result);
     if (error)

@@ -35,7 +35,7 @@ static bool make_key(const char *name, char key[LINK_HOST_BYTES])
 
 static struct host_name *find_name(const struct host_list *hosts, const char *name)
 {
-    char key[LINK_HOST_BYTES];
+    char key[LINK_HOST_BYTES] = "";
     struct host_name *found = NULL;
     if (make_key(name, key))
         HASH_FIND_STR(hosts->names, key, found);

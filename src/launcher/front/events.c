@@ -55,8 +55,6 @@ json_t *events_text(const char *text)
 
 void events_write(const struct rank *rank, const char *event, const char *format, ...)
 {
-    if (!log_file)
-        return;
     va_list arguments;
     va_start(arguments, format);
     json_t *fields = json_vpack_ex(NULL, 0, format, arguments);

@@ -1,4 +1,4 @@
-/* The agreement protocol of src/ft/agreement.c. The labels and inlines have the names of the functions there.
+/* The agreement protocol of src/ft/protocol/agreement.c. The labels and inlines have the names of the functions there.
  *
  * Checked:
  *   uniformity   all decisions of a round are equal, also those of members that then crash (AGREE-1)

@@ -1,5 +1,5 @@
-/* How a quit spreads and ends its scope without the help of mpiexec: src/ft/gossip.c, facts.c and node.c, and
- * src/core/lifecycle/ending.c. Each process has an application thread and a service thread.
+/* How a quit spreads and ends its scope without the help of mpiexec: src/ft/protocol/gossip.c, facts.c and node.c, and
+ * src/core/termination/termination.c. Each process has an application thread and a service thread.
  *
  * Checked:
  *   reach        if one survivor has heard of an ending or a revocation, all have, and nobody in the ending's scope
@@ -214,7 +214,7 @@ inline check_roles(p) {
 #define WAITS_FOR(p, q) ((q) < SIZE && OWES(p, q))
 #define HAS_HANDED_ON(p) (!(WAITS_FOR(p, 0) || WAITS_FOR(p, 1) || WAITS_FOR(p, 2) || WAITS_FOR(p, 3) || WAITS_FOR(p, 4)))
 
-/* ending_quit and ending_finish_exit. If the service thread has claimed the process, this thread parks. */
+/* termination_quit and termination_finish_exit. If the service thread has claimed the process, this thread parks. */
 proctype application_thread(byte rank) {
 end_claim:
     d_step { !is_calm && IS_PRESENT(rank) && process[rank].role == UNDECIDED -> process[rank].role = QUITTER };
@@ -226,7 +226,7 @@ end_hand_on:
     d_step { IS_PRESENT(rank) && HAS_HANDED_ON(rank) -> vanish(rank) }
 }
 
-/* ending_suffer. If the application has claimed the process, the news changes nothing. */
+/* terminate_by_peer. If the application has claimed the process, the news changes nothing. */
 proctype service_thread(byte rank) {
 end_claim:
     d_step {

@@ -1,7 +1,7 @@
 #include "base/memory.h"
 
 #include "base/fatal.h"
-#include "base/limit.h"
+#include "base/resource_limit.h"
 
 #include <errno.h>
 #include <pthread.h>

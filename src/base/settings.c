@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/compiler.h"
 #include "base/memory.h"
-#include "base/spelling.h"
+#include "base/name_suggestion.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -183,13 +183,13 @@ static bool check_name(const char *assignment, char *problem)
 {
     char name[64];
     snprintf(name, sizeof name, "%.*s", (int)strcspn(assignment, "="), assignment);
-    struct spelling spelling = {.typed = name + strlen(PREFIX)};
+    struct suggestion suggestion = {.typed = name + strlen(PREFIX)};
     for (size_t i = 0; i < setting_count; i++)
-        spelling_offer(&spelling, setting_table[i].variable + strlen(PREFIX));
-    if (!spelling.nearest || strcmp(spelling.nearest, spelling.typed) == 0)
+        suggestion_consider(&suggestion, setting_table[i].variable + strlen(PREFIX));
+    if (!suggestion.nearest || strcmp(suggestion.nearest, suggestion.typed) == 0)
         return true;
     snprintf(problem, SETTINGS_PROBLEM_BYTES, "unknown variable %s; did you mean " PREFIX "%s?", name,
-             spelling.nearest);
+             suggestion.nearest);
     return false;
 }
 

@@ -1,7 +1,7 @@
 /* The library's own threads, which leave all signals to the application's. Any thread may call these. */
 #pragma once
 
-#include "base/limit.h"
+#include "base/resource_limit.h"
 
 #include <pthread.h>
 #include <signal.h>

@@ -3,7 +3,7 @@
  * enum call. Every process maps it, so a call counts even if its process is killed. Any thread may call. */
 #pragma once
 
-#include "base/call.h"
+#include "base/mpi_function_list.h"
 
 #ifdef CALL_RECORD
 void call_record_mark(enum call call);

@@ -25,9 +25,9 @@ static const struct handle_words handle_words[] = {
 
 void explain_phase(void)
 {
-    problem_explain(MPI_ERR_OTHER, library_phase == PHASE_FINALIZED
-                                       ? "MPI has been finalized"
-                                       : "MPI is not initialized: call MPI_Init first");
+    error_detail_set(MPI_ERR_OTHER, library_phase == PHASE_FINALIZED
+                                        ? "MPI has been finalized"
+                                        : "MPI is not initialized: call MPI_Init first");
 }
 
 void explain_handle(const char *name, const void *handle, enum object_kind kind)
@@ -35,21 +35,21 @@ void explain_handle(const char *name, const void *handle, enum object_kind kind)
     const struct handle_words *words = &handle_words[kind - OBJECT_COMM];
     int error_class = handle_error_class(kind);
     if (handle == words->null_handle)
-        problem_explain(error_class, "%s is %s", name, words->null_name);
+        error_detail_set(error_class, "%s is %s", name, words->null_name);
     else if (kind == OBJECT_COMM && (handle == MPI_COMM_WORLD || handle == MPI_COMM_SELF))
-        problem_explain(error_class, "%s is %s, which exists only between MPI_Init and MPI_Finalize", name,
-                        handle == MPI_COMM_WORLD ? "MPI_COMM_WORLD" : "MPI_COMM_SELF");
+        error_detail_set(error_class, "%s is %s, which exists only between MPI_Init and MPI_Finalize", name,
+                         handle == MPI_COMM_WORLD ? "MPI_COMM_WORLD" : "MPI_COMM_SELF");
     else
-        problem_explain(error_class, "%s is %#lx, which is no valid %s", name, (unsigned long)handle,
-                        words->noun);
+        error_detail_set(error_class, "%s is %#lx, which is no valid %s", name, (unsigned long)handle,
+                         words->noun);
 }
 
 void explain_rank(int error_class, const char *name, int rank, const struct group *group,
                   const struct comm *comm)
 {
     const char *whole = !comm->inter ? "communicator" : group == comm->group ? "local group" : "remote group";
-    problem_explain(error_class, "%s is %d, but the %s has %d rank%s", name, rank, whole, group->size,
-                    group->size == 1 ? "" : "s");
+    error_detail_set(error_class, "%s is %d, but the %s has %d rank%s", name, rank, whole, group->size,
+                     group->size == 1 ? "" : "s");
 }
 
 COLD static int reject_element(const char *name, MPI_Count index, const void *handle, enum object_kind kind)

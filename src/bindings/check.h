@@ -4,8 +4,8 @@
 
 #include "core/comm/comm.h"
 #include "core/datatype/datatype.h"
-#include "core/runtime/phase.h"
-#include "core/runtime/problem.h"
+#include "core/runtime/error_detail.h"
+#include "core/runtime/library_phase.h"
 
 #include <stdatomic.h>
 
@@ -24,7 +24,7 @@ static inline int check_active(void)
 
 static inline int check_given(const char *name, bool given)
 {
-    return likely(given) ? MPI_SUCCESS : problem(MPI_ERR_ARG, "%s is NULL", name);
+    return likely(given) ? MPI_SUCCESS : error_detail(MPI_ERR_ARG, "%s is NULL", name);
 }
 
 static inline int check_array(const char *name, const void *array, MPI_Count length)
@@ -34,8 +34,9 @@ static inline int check_array(const char *name, const void *array, MPI_Count len
 
 static inline int check_not_negative(int error_class, const char *name, long long value)
 {
-    return likely(value >= 0) ? MPI_SUCCESS
-                              : problem(error_class, "%s is %lld, but must not be negative", name, value);
+    return likely(value >= 0)
+               ? MPI_SUCCESS
+               : error_detail(error_class, "%s is %lld, but must not be negative", name, value);
 }
 
 static inline int check_count(const char *name, MPI_Count count)
@@ -135,26 +136,27 @@ int check_datatypes(const char *name, const MPI_Datatype *datatypes, MPI_Count l
 
 static inline int check_intracomm(const char *name, const struct comm *comm)
 {
-    return comm->inter ? problem(MPI_ERR_COMM, "%s is an intercommunicator, which is not allowed here", name)
-                       : MPI_SUCCESS;
+    return comm->inter
+               ? error_detail(MPI_ERR_COMM, "%s is an intercommunicator, which is not allowed here", name)
+               : MPI_SUCCESS;
 }
 
 static inline int check_intercomm(const char *name, const struct comm *comm)
 {
-    return comm->inter ? MPI_SUCCESS : problem(MPI_ERR_COMM, "%s is not an intercommunicator", name);
+    return comm->inter ? MPI_SUCCESS : error_detail(MPI_ERR_COMM, "%s is not an intercommunicator", name);
 }
 
 static inline int check_committed(const char *name, const struct datatype *datatype)
 {
     return likely(datatype->committed)
                ? MPI_SUCCESS
-               : problem(MPI_ERR_TYPE, "%s has not been given to MPI_Type_commit", name);
+               : error_detail(MPI_ERR_TYPE, "%s has not been given to MPI_Type_commit", name);
 }
 
 /* MPI_FILE_NULL has an object too, which only holds an error handler. */
 static inline int check_open_file(const char *name, const void *file)
 {
-    return object_is_predefined(file) ? problem(MPI_ERR_FILE, "%s is MPI_FILE_NULL", name) : MPI_SUCCESS;
+    return object_is_predefined(file) ? error_detail(MPI_ERR_FILE, "%s is MPI_FILE_NULL", name) : MPI_SUCCESS;
 }
 
 /* NULL is also MPI_BOTTOM, which is right where the datatype holds addresses or there is no data. */
@@ -164,8 +166,8 @@ static inline int check_buffer(const char *name, const void *buffer, MPI_Count c
     if (likely((uintptr_t)buffer > (uintptr_t)MPI_IN_PLACE) || count == 0 || datatype->size == 0)
         return MPI_SUCCESS;
     if (buffer)
-        return problem(MPI_ERR_BUFFER, "%s is MPI_IN_PLACE, which is only for collectives", name);
+        return error_detail(MPI_ERR_BUFFER, "%s is MPI_IN_PLACE, which is only for collectives", name);
     if (datatype->true_lower_bound != 0)
         return MPI_SUCCESS;
-    return problem(MPI_ERR_BUFFER, "%s is NULL, but is to hold %lld elements", name, (long long)count);
+    return error_detail(MPI_ERR_BUFFER, "%s is NULL, but is to hold %lld elements", name, (long long)count);
 }

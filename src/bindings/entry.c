@@ -4,14 +4,14 @@
 
 int entry_raise(enum call call, struct object *target, int code)
 {
-    gate_enter_concurrently(call_name(call));
-    struct object *blamed = problem_take_blame();
+    global_lock_enter_concurrently(call_name(call));
+    struct object *blamed = error_object_take();
     code = errhandler_raise(blamed ? blamed : target, call_name(call), code);
-    gate_leave();
+    global_lock_release();
     return code;
 }
 
 int entry_missing(void)
 {
-    return problem(MPI_ERR_UNSUPPORTED_OPERATION, "this function is not implemented");
+    return error_detail(MPI_ERR_UNSUPPORTED_OPERATION, "this function is not implemented");
 }

@@ -1,11 +1,11 @@
 /* What the generated entry points are made of: the way in, the way out, and conversions of results. */
 #pragma once
 
-#include "base/call.h"
+#include "base/mpi_function_list.h"
 #include "bindings/call_record.h"
 #include "bindings/check.h"
-#include "core/runtime/counts.h"
-#include "core/runtime/gate.h"
+#include "core/runtime/count_array.h"
+#include "core/runtime/global_lock.h"
 
 #include <limits.h>
 
@@ -28,25 +28,25 @@ COLD int entry_missing(void);
 static ALWAYS_INLINE void entry_announce(enum call call)
 {
     call_record_mark(call);
-    call_probe(call, CALL_BEFORE);
+    trace_call(call, CALL_BEFORE);
 }
 
 static ALWAYS_INLINE void entry_begin_gated(enum call call, const char *name)
 {
     entry_announce(call);
-    gate_enter(name);
+    global_lock_acquire(name);
 }
 
 static inline void entry_begin_concurrent(enum call call, const char *name)
 {
     entry_announce(call);
-    gate_enter_concurrently(name);
+    global_lock_enter_concurrently(name);
 }
 
 static inline void entry_begin_ungated(enum call call)
 {
     entry_announce(call);
-    gate_park_if_seized();
+    global_lock_park_if_stopped();
 }
 
 static inline void entry_begin_urgent(enum call call)
@@ -58,7 +58,7 @@ static inline int entry_end_ungated(enum call call, struct object *target, int c
 {
     if (unlikely(code))
         code = entry_raise(call, target, code);
-    call_probe(call, CALL_AFTER);
+    trace_call(call, CALL_AFTER);
     return code;
 }
 
@@ -66,8 +66,8 @@ static ALWAYS_INLINE int entry_end_gated(enum call call, struct object *target, 
 {
     if (unlikely(code))
         code = entry_raise(call, target, code);
-    gate_leave();
-    call_probe(call, CALL_AFTER);
+    global_lock_release();
+    trace_call(call, CALL_AFTER);
     return code;
 }
 

@@ -3,7 +3,7 @@
 #include "bindings/language.h"
 
 #include "core/datatype/datatype.h"
-#include "core/runtime/problem.h"
+#include "core/runtime/error_detail.h"
 
 #include <string.h>
 
@@ -62,7 +62,7 @@ int abi_get_fortran_info(struct info **info)
 int abi_get_fortran_booleans(int size, void *true_value, void *false_value, int *is_set)
 {
     if (size < 1 || size > 16 || (size & (size - 1)))
-        return problem(MPI_ERR_ARG, "logical_size is %d, which is the size of no LOGICAL", size);
+        return error_detail(MPI_ERR_ARG, "logical_size is %d, which is the size of no LOGICAL", size);
     memset(false_value, 0, (size_t)size);
     memset(true_value, 0, (size_t)size);
     ((char *)true_value)[__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? 0 : size - 1] = 1;
@@ -72,5 +72,5 @@ int abi_get_fortran_booleans(int size, void *true_value, void *false_value, int 
 
 int abi_refuse_change(void)
 {
-    return problem(MPI_ERR_ABI, "the properties of Fortran are set already");
+    return error_detail(MPI_ERR_ABI, "the properties of Fortran are set already");
 }

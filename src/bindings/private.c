@@ -1,7 +1,7 @@
 #include "bindings/private.h"
 
 #include "core/attribute/keyval.h"
-#include "core/runtime/gate.h"
+#include "core/runtime/global_lock.h"
 
 static const char caller[] = "a Fortran call";
 
@@ -9,11 +9,11 @@ int MPIX_Private_to_integer(const void *handle)
 {
     /* Any thread may use infos and error handlers at any time. */
     if (object_from_handle(handle, OBJECT_INFO) || object_from_handle(handle, OBJECT_ERRHANDLER))
-        gate_enter_concurrently(caller);
+        global_lock_enter_concurrently(caller);
     else
-        gate_enter(caller);
+        global_lock_acquire(caller);
     int integer = object_to_integer(handle);
-    gate_leave();
+    global_lock_release();
     return integer;
 }
 
@@ -35,10 +35,10 @@ void MPIX_Private_adapt_errhandler(MPI_Errhandler errhandler, errhandler_invoker
 void MPIX_Private_adapt_keyval(enum object_kind kind, int key, const struct keyval_invoker *invoker)
 {
     struct keyval *keyval = NULL;
-    gate_enter(caller);
+    global_lock_acquire(caller);
     if (keyval_find(kind, key, &keyval) == MPI_SUCCESS)
         keyval->callbacks.invoker = invoker;
-    gate_leave();
+    global_lock_release();
 }
 
 static struct attribute_value *find_attribute(enum object_kind kind, void *handle, int key)
@@ -50,18 +50,18 @@ static struct attribute_value *find_attribute(enum object_kind kind, void *handl
 
 void MPIX_Private_reform_attribute(enum object_kind kind, void *handle, int key, struct attribute_value value)
 {
-    gate_enter(caller);
+    global_lock_acquire(caller);
     struct attribute_value *stored = find_attribute(kind, handle, key);
     if (stored)
         *stored = value;
-    gate_leave();
+    global_lock_release();
 }
 
 MPI_Aint MPIX_Private_read_attribute(enum object_kind kind, void *handle, int key)
 {
-    gate_enter(caller);
+    global_lock_acquire(caller);
     const struct attribute_value *stored = find_attribute(kind, handle, key);
     MPI_Aint value = stored ? attribute_value_for_fortran(stored) : 0;
-    gate_leave();
+    global_lock_release();
     return value;
 }

@@ -1,5 +1,6 @@
 /* What the Fortran library needs of this one beyond the standard. It is no public interface, and the two
- * libraries must be of one release. Any thread may call, from outside the gate. Handles are C's, and valid.
+ * libraries must be of one release. Any thread may call, from without the global lock. Handles are C's, and
+ * valid.
  */
 #pragma once
 

@@ -9,12 +9,12 @@
  * channel that raised the event. */
 #pragma once
 
-#include "base/identity.h"
+#include "base/process_id.h"
 
 #include <stddef.h>
 
 enum { FRAME_HEADER_BYTES = 32, FABRIC_ADDRESS_BYTES = 64 };
-enum { CHANNEL_FRAMED_MOST = 1 << 20 }; /* no channel's framed_most is larger */
+enum { CHANNEL_FRAMED_MOST = 1 << 20 }; /* no channel's eager_limit is larger */
 
 /* Room for one frame in the channel's own memory. The header is aligned to 8 bytes. */
 struct frame_space {
@@ -28,17 +28,17 @@ struct region {
     uint64_t words[3];
 };
 
-enum fetch_result {
-    FETCH_DONE,
-    FETCH_PENDING, /* the event fetched follows, before closed at the latest, unless the owner closes */
-    FETCH_REFUSED, /* nothing can be trusted of the destination; move the bytes in frames instead */
+enum get_result {
+    GET_DONE,
+    GET_PENDING, /* the event fetched follows, before closed at the latest, unless the owner closes */
+    GET_REFUSED, /* nothing can be trusted of the destination; move the bytes in frames instead */
 };
 
 struct channel {
     const struct channel_operations *operations;
     void *owner;
-    uint32_t framed_most;   /* a longer message waits for its receive */
-    uint32_t attached_from; /* one this long arrives sooner as an attachment; 0 if the channel takes none */
+    uint32_t eager_limit;     /* a longer message waits for its receive */
+    uint32_t zcopy_threshold; /* one this long arrives sooner as an attachment; 0 if the channel takes none */
     bool is_far; /* the reader gets a long payload sooner from memory than from this processor's cache */
     /* Counted only by a channel that has flush. A frame is sent once it has left this process's memory. */
     uint64_t frames_committed, frames_sent;
@@ -54,9 +54,9 @@ struct channel_operations {
     bool (*reserve)(struct channel *channel, size_t wanted, struct frame_space *space);
     /* Sends the frame just reserved. */
     void (*commit)(struct channel *channel);
-    /* Does the same, and sends at most `framed_most` bytes behind the frame, straight from the buffer. Keep
+    /* Does the same, and sends at most `eager_limit` bytes behind the frame, straight from the buffer. Keep
      * the buffer until withdraw is true of the region. */
-    void (*attach)(struct channel *channel, const void *buffer, size_t bytes, struct region *region);
+    void (*commit_zcopy)(struct channel *channel, const void *buffer, size_t bytes, struct region *region);
     /* Pushes out committed frames that the channel holds back to batch them. True when all are sent. NULL,
      * like is_acknowledged, where a frame is with the peer as soon as it is committed. */
     bool (*flush)(struct channel *channel);
@@ -74,11 +74,11 @@ struct channel_operations {
      * buffer; unless `fetched` says that the peer is done with it, no fetch of it that is under way or still
      * to come may succeed with other bytes than it held. Withdraw is false while a write from the buffer
      * is under way: keep the buffer, and ask again until it is true or the channel is closed. */
-    bool (*expose)(struct channel *channel, const void *buffer, size_t bytes, struct region *region);
-    bool (*withdraw)(struct channel *channel, const struct region *region, bool fetched);
+    bool (*register_buffer)(struct channel *channel, const void *buffer, size_t bytes, struct region *region);
+    bool (*deregister_buffer)(struct channel *channel, const struct region *region, bool get_done);
     /* Copies the start of a region that was announced on this channel. */
-    enum fetch_result (*fetch)(struct channel *channel, const struct region *region, void *destination,
-                               size_t bytes, void *cookie);
+    enum get_result (*get)(struct channel *channel, const struct region *region, void *destination,
+                           size_t bytes, void *cookie);
 
     /* The peer is known to have ended: deliver what it had committed, then raise closed, within a short
      * bound. */
@@ -97,8 +97,8 @@ struct channel_events {
      * channel. No other frame comes before attached. */
     void *(*place)(struct channel *channel, size_t bytes);
     /* The channel's own memory is valid during the call only. */
-    void (*attached)(struct channel *channel, const void *attachment, size_t bytes);
-    void (*fetched)(struct channel *channel, void *cookie, bool succeeded);
+    void (*zcopy_done)(struct channel *channel, const void *attachment, size_t bytes);
+    void (*get_done)(struct channel *channel, void *cookie, bool succeeded);
     /* The peer closed, died or cannot be reached, and all that arrived was delivered. The owner must close.
      */
     void (*closed)(struct channel *channel);
@@ -114,7 +114,7 @@ struct contact {
     struct process_id id;
     struct world_key key; /* of that process's world */
     uint64_t host;        /* equal for processes that can share memory */
-    bool crowded;         /* that host has more ranks than processors */
+    bool oversubscribed;  /* that host has more ranks than processors */
     struct fabric_address fabric;
 };
 
@@ -130,7 +130,7 @@ struct transport_operations {
     /* The hot path: moves frames. True if anything happened. */
     bool (*poll)(struct transport *transport);
     /* The slow path, called every few tens of microseconds and after each sleep: connections, closings. */
-    bool (*attend)(struct transport *transport);
+    bool (*poll_connections)(struct transport *transport);
     /* Prepares for a sleep on the descriptor. Returns its longest safe length in nanoseconds: 0 if there is
      * work, NEVER for no limit. It is called again, without disarm, when a sleep runs out. */
     int64_t (*arm)(struct transport *transport);
@@ -144,9 +144,9 @@ struct transport_setup {
     struct world_key key;
     const struct channel_events *events;
     const char *listen_address; /* fabric only: the numeric IP address to listen on */
-    bool crowded;               /* the host has more ranks than processors */
+    bool oversubscribed;        /* the host has more ranks than processors */
     int64_t
-        patience; /* fabric only: a channel closes when its bytes go unacknowledged this long; 0 for never */
+        timeout; /* fabric only: a channel closes when its bytes go unacknowledged this long; 0 for never */
 };
 
 /* Each returns NULL, and says why in `problem`, when the transport cannot be opened. */

@@ -2,7 +2,7 @@
  * blame, so the process ends with a message that names the limit. Any thread may call these. */
 #pragma once
 
-#include "base/limit.h"
+#include "base/resource_limit.h"
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -23,7 +23,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define PATIENCE (30 * SECOND)
+#define TIMEOUT (30 * SECOND)
 
 /* Serves in both processes, where cmocka's assertions serve only in the test's. */
 #define require(condition) ((condition) ? (void)0 : rig_fail(#condition, __LINE__))
@@ -55,7 +55,7 @@ static struct rig {
     int error; /* of the channel that closed last */
     uint64_t sent, received, taken;
     unsigned seed;
-    int offers, fetched, failed_fetches;
+    int offers, get_done, failed_fetches;
     struct region offer;
     void *place;           /* for attachments, or NULL */
     size_t attached_bytes; /* of the one that is announced and has not arrived */
@@ -131,7 +131,7 @@ static inline void rig_on_attached(UNUSED struct channel *channel, const void *a
 static inline void rig_on_fetched(UNUSED struct channel *channel, void *cookie, bool succeeded)
 {
     require(cookie == &rig.offer);
-    rig.fetched++;
+    rig.get_done++;
     rig.failed_fetches += !succeeded;
 }
 
@@ -176,7 +176,7 @@ static inline void rig_await_signal(void)
 /* Forks the partner, which runs `part` and exits, and opens the transport in both. */
 static inline void rig_start(bool fabric, void (*part)(void), unsigned seed)
 {
-    rig = (struct rig){.seed = seed, .deadline = clock_now() + PATIENCE};
+    rig = (struct rig){.seed = seed, .deadline = clock_now() + TIMEOUT};
     rig.board = mmap(NULL, sizeof *rig.board, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     require(rig.board != MAP_FAILED && socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, rig.signals) == 0);
     struct contact *contacts = rig.board->contacts;
@@ -227,7 +227,7 @@ static inline void rig_stop(void)
 static inline bool rig_poll(void)
 {
     bool moved = rig.transport->operations->poll(rig.transport);
-    return rig.transport->operations->attend(rig.transport) || moved;
+    return rig.transport->operations->poll_connections(rig.transport) || moved;
 }
 
 static inline void rig_step(void)

@@ -1,7 +1,7 @@
 /* The agreement's state machine under seeded schedules, in which a member may die between any two sends. */
 #include "base/compiler.h"
 #include "base/memory.h"
-#include "ft/agreement.h"
+#include "ft/protocol/agreement.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -33,7 +33,7 @@ struct member {
 };
 
 struct outcome {
-    bool known, alarmed;
+    bool known, unacked_failure;
     uint64_t flags;
     uint32_t absent;
 };
@@ -92,7 +92,7 @@ static void drop_parcels(struct parcel **inbox)
 static void check_decision(struct member *member, uint32_t round)
 {
     const struct agreement_value *value = &member->machine.decision;
-    struct outcome outcome = {true, value->alarmed, value->flags, 0}, *first = &world.outcomes[round];
+    struct outcome outcome = {true, value->unacked_failure, value->flags, 0}, *first = &world.outcomes[round];
     bool failure = false;
     for (uint32_t i = 0; i < value->absent_count; i++) {
         outcome.absent |= 1U << value->absent[i];
@@ -101,10 +101,10 @@ static void check_decision(struct member *member, uint32_t round)
     if (!first->known)
         *first = outcome;
     expect(first->flags == outcome.flags && first->absent == outcome.absent &&
-           first->alarmed == outcome.alarmed);
+           first->unacked_failure == outcome.unacked_failure);
     /* Each member clears its own bit, so the flags show who contributed. */
     expect(~outcome.flags == (((1U << world.size) - 1) & ~outcome.absent));
-    expect((outcome.absent & ~member->told) == 0 && outcome.alarmed == failure);
+    expect((outcome.absent & ~member->told) == 0 && outcome.unacked_failure == failure);
     for (uint32_t i = 0; i < world.size; i++)
         expect(outcome.absent >> i & 1 || world.members[i].started > round);
 }
@@ -128,14 +128,14 @@ static bool start_next(struct member *member)
 {
     if (member->closing || member->machine.phase != AGREEMENT_IDLE)
         return false;
-    bool alarmed = false;
+    bool unacked_failure = false;
     for (uint32_t i = 0; i < world.size; i++)
-        alarmed |= member->told >> i & 1 && world.members[i].failed;
+        unacked_failure |= member->told >> i & 1 && world.members[i].failed;
     member->closing = member->started++ == ROUNDS;
     if (member->closing)
         agreement_close(&member->machine);
     else
-        agreement_start(&member->machine, ~(UINT64_C(1) << member->machine.setup.self), alarmed);
+        agreement_start(&member->machine, ~(UINT64_C(1) << member->machine.setup.self), unacked_failure);
     return true;
 }
 

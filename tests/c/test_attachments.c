@@ -7,7 +7,7 @@ enum { ROUNDS = 100, MOST_BYTES = 1 << 20 };
 
 static uint8_t outgoing[MOST_BYTES], incoming[MOST_BYTES];
 
-static struct region attach(size_t bytes)
+static struct region commit_zcopy(size_t bytes)
 {
     struct frame_space space;
     struct region region;
@@ -15,13 +15,14 @@ static struct region attach(size_t bytes)
     rig_fill(outgoing, bytes, rig.sent);
     rig_wait_until(channel->operations->reserve(channel, 0, &space));
     *(struct rig_header *)space.header = (struct rig_header){.kind = RIG_NUMBERED, .number = rig.sent++};
-    channel->operations->attach(channel, outgoing, bytes, &region);
+    channel->operations->commit_zcopy(channel, outgoing, bytes, &region);
     return region;
 }
 
 static void take_back(struct region region)
 {
-    rig_wait_until(rig.closed || rig.channels[0]->operations->withdraw(rig.channels[0], &region, false));
+    rig_wait_until(rig.closed ||
+                   rig.channels[0]->operations->deregister_buffer(rig.channels[0], &region, false));
     memset(outgoing, 0xee, sizeof outgoing);
 }
 
@@ -29,7 +30,7 @@ static void attach_between_frames(void)
 {
     rig_connect();
     for (int round = 0; round < ROUNDS; round++) {
-        struct region region = attach(1 + (unsigned)rand_r(&rig.seed) % MOST_BYTES);
+        struct region region = commit_zcopy(1 + (unsigned)rand_r(&rig.seed) % MOST_BYTES);
         for (int frames = rand_r(&rig.seed) % 8; frames > 0; frames--)
             rig_wait_until(rig_try_send(8));
         take_back(region);
@@ -57,9 +58,9 @@ static void attach_until_full(void)
     struct region region;
     bool is_free = true;
     while (is_free) {
-        region = attach(MOST_BYTES);
+        region = commit_zcopy(MOST_BYTES);
         rig_poll();
-        is_free = rig.channels[0]->operations->withdraw(rig.channels[0], &region, false);
+        is_free = rig.channels[0]->operations->deregister_buffer(rig.channels[0], &region, false);
     }
     rig.board->flushed = rig.sent;
     rig_signal();

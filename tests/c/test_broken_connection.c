@@ -1,6 +1,6 @@
 /* What one node of the control plane does when a data connection breaks and both ends live. */
 #include "base/clock.h"
-#include "ft/node.h"
+#include "ft/protocol/node.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -19,7 +19,7 @@ static void count_question(struct node *node, const struct datagram *datagram)
     questions += datagram->kind == DATAGRAM_BROKEN && process_id_equal(datagram->to, peer);
 }
 
-static void ignore_fate(struct node *node, uint64_t world, struct run ranks, enum fate fate)
+static void ignore_fate(struct node *node, uint64_t world, struct rank_range ranks, enum fate fate)
 {
     (void)node, (void)world, (void)ranks, (void)fate;
 }

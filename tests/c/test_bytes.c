@@ -1,6 +1,6 @@
 /* Which copy a payload gets depends on where the processes run, so both are tried here at every alignment. */
 #include "base/compiler.h"
-#include "core/engine/bytes.h"
+#include "core/engine/payload_copy.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -27,12 +27,12 @@ static void check(void (*copy)(void *, const void *, size_t))
 
 static void a_copy_is_exact(UNUSED void **state)
 {
-    check(bytes_copy);
+    check(payload_copy);
 }
 
 static void a_copy_past_the_caches_is_exact(UNUSED void **state)
 {
-    check(bytes_stream);
+    check(payload_copy_nontemporal);
 }
 
 int main(void)

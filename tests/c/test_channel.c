@@ -165,26 +165,26 @@ static bool offer(uint64_t number, struct region *region)
     struct channel *channel = rig.channels[0];
     rig_fill(large, sizeof large, number);
     struct rig_header header = {.kind = RIG_OFFER};
-    bool exposed = channel->operations->expose(channel, large, sizeof large, &header.region);
+    bool exposed = channel->operations->register_buffer(channel, large, sizeof large, &header.region);
     *region = header.region;
     rig_wait_until(rig_try_frame(header, 0));
     rig_wait_until(rig_try_flush());
     return exposed;
 }
 
-static enum fetch_result start_fetch(size_t bytes)
+static enum get_result start_fetch(size_t bytes)
 {
     memset(large, 0, sizeof large);
-    return rig.channels[0]->operations->fetch(rig.channels[0], &rig.offer, large, bytes, &rig.offer);
+    return rig.channels[0]->operations->get(rig.channels[0], &rig.offer, large, bytes, &rig.offer);
 }
 
-static bool fetch(size_t bytes)
+static bool get(size_t bytes)
 {
-    int fetched = rig.fetched, failed = rig.failed_fetches;
-    enum fetch_result result = start_fetch(bytes);
-    if (result == FETCH_PENDING)
-        rig_wait_until(rig.fetched > fetched);
-    return result != FETCH_REFUSED && rig.failed_fetches == failed;
+    int get_done = rig.get_done, failed = rig.failed_fetches;
+    enum get_result result = start_fetch(bytes);
+    if (result == GET_PENDING)
+        rig_wait_until(rig.get_done > get_done);
+    return result != GET_REFUSED && rig.failed_fetches == failed;
 }
 
 static void greet(void)
@@ -214,7 +214,7 @@ static void a_fetch_copies_as_much_as_was_asked(UNUSED void **state)
     const size_t sizes[] = {1, 70001, LARGE_BYTES - 1};
     for (size_t i = 0; i < array_length(sizes); i++) {
         await_offer(7);
-        if (fetch(sizes[i]))
+        if (get(sizes[i]))
             assert_true(rig_is_filled(large, sizes[i], 7));
         else
             assert_false(on_fabric);
@@ -231,7 +231,7 @@ static void offer_and_withdraw_at_random(void)
         if (offer(round, &region)) {
             for (uint64_t steps = round * round / 4; steps > 0 && rig.taken == round; steps--)
                 rig_step();
-            rig_wait_until(rig.channels[0]->operations->withdraw(rig.channels[0], &region, false));
+            rig_wait_until(rig.channels[0]->operations->deregister_buffer(rig.channels[0], &region, false));
         }
         memset(large, 0xee, sizeof large);
         rig_wait_until(rig.taken > round);
@@ -245,7 +245,7 @@ static void a_fetch_that_races_a_withdrawal_is_right_or_fails(UNUSED void **stat
     greet();
     for (int round = 0; round < WITHDRAW_ROUNDS; round++) {
         rig_wait_until(rig.offers > round);
-        if (fetch(sizeof large))
+        if (get(sizeof large))
             assert_true(rig_is_filled(large, sizeof large, round));
         rig_wait_until(rig_try_frame((struct rig_header){.kind = RIG_TAKEN}, 0));
         rig_wait_until(rig_try_flush());
@@ -258,21 +258,21 @@ static void a_fetch_from_a_killed_peer_ends_before_the_channel(UNUSED void **sta
 {
     await_offer(9);
     kill(rig.partner, SIGSTOP);
-    enum fetch_result result = start_fetch(sizeof large);
+    enum get_result result = start_fetch(sizeof large);
     rig_kill();
     rig_drain_until_closed();
-    assert_int_equal(rig.fetched, result == FETCH_PENDING);
-    assert_int_equal(rig.failed_fetches, rig.fetched);
+    assert_int_equal(rig.get_done, result == GET_PENDING);
+    assert_int_equal(rig.failed_fetches, rig.get_done);
     rig_stop();
 }
 
 static void a_closed_channel_writes_to_no_buffer(UNUSED void **state)
 {
     await_offer(10);
-    if (start_fetch(sizeof large) == FETCH_PENDING)
+    if (start_fetch(sizeof large) == GET_PENDING)
         rig_wait_until(large[0] != 0);
     rig_close(rig.channels[0]);
-    int fetched = rig.fetched;
+    int get_done = rig.get_done;
     memset(large, 0, sizeof large);
     while (waitpid(rig.partner, NULL, WNOHANG) == 0) {
         rig_poll();
@@ -280,7 +280,7 @@ static void a_closed_channel_writes_to_no_buffer(UNUSED void **state)
     }
     rig.partner = 0;
     assert_true(sodium_is_zero(large, sizeof large));
-    assert_int_equal(rig.fetched, fetched);
+    assert_int_equal(rig.get_done, get_done);
     assert_int_equal(rig.closed, 0);
     rig_stop();
 }

@@ -1,10 +1,10 @@
 /* Frames that no engine would send, handed to the engine by a channel of the test's own. Each payload is a
  * heap block of exactly its length, so that a sanitizer sees a read past its end. */
 #include "base/memory.h"
-#include "core/engine/arrival.h"
+#include "core/engine/active_message.h"
 #include "core/engine/engine.h"
-#include "core/engine/message.h"
-#include "core/engine/notice.h"
+#include "core/engine/frame_dispatch.h"
+#include "core/engine/unexpected.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -48,7 +48,7 @@ static void connect_new_peer(void)
     channel = (struct channel){.operations = &operations};
     is_closed = is_reported = false;
     peer.rank++;
-    channel.owner = arrival_events.accepted(&channel, peer);
+    channel.owner = frame_dispatch_events.accepted(&channel, peer);
 }
 
 static void arrive(struct frame frame, size_t bytes)
@@ -56,7 +56,7 @@ static void arrive(struct frame frame, size_t bytes)
     assert_false(is_closed);
     void *payload = memory_zeroed(1, bytes);
     frame.context = CONTEXT;
-    arrival_events.received(&channel, &frame, payload, bytes);
+    frame_dispatch_events.received(&channel, &frame, payload, bytes);
     free(payload);
 }
 
@@ -79,18 +79,18 @@ static void a_frame_that_is_wrong_in_itself_breaks_the_connection(UNUSED void **
         {{.kind = FRAME_EAGER, .length = CHANNEL_FRAMED_MOST + 1}, 0, "too long"},
         {{.kind = FRAME_EAGER, .source = MPI_ANY_SOURCE}, 0, "source"},
         {{.kind = FRAME_EAGER, .tag = MPI_ANY_TAG}, 0, "tag"},
-        {{.kind = FRAME_OFFER, .source = MPI_PROC_NULL}, sizeof(struct region), "source"},
-        {{.kind = FRAME_OFFER}, 300, "wrong size"},
-        {{.kind = FRAME_OFFER}, 0, "wrong size"},
-        {{.kind = FRAME_OFFER, .length = UINT64_MAX}, sizeof(struct region), "too long"},
-        {{.kind = FRAME_NOTICE, .length = 8}, 300, "more bytes"},
-        {{.kind = FRAME_NOTICE, .length = UINT64_MAX - 8}, 300, "too long"},
-        {{.kind = FRAME_NOTICE, .tag = NOTICE_KINDS}, 0, "unknown kind"},
-        {{.kind = FRAME_NOTICE, .tag = -1}, 0, "unknown kind"},
-        {{.kind = FRAME_MORE}, 1, "more bytes"},
+        {{.kind = FRAME_RTS, .source = MPI_PROC_NULL}, sizeof(struct region), "source"},
+        {{.kind = FRAME_RTS}, 300, "wrong size"},
+        {{.kind = FRAME_RTS}, 0, "wrong size"},
+        {{.kind = FRAME_RTS, .length = UINT64_MAX}, sizeof(struct region), "too long"},
+        {{.kind = FRAME_ACTIVE_MESSAGE, .length = 8}, 300, "more bytes"},
+        {{.kind = FRAME_ACTIVE_MESSAGE, .length = UINT64_MAX - 8}, 300, "too long"},
+        {{.kind = FRAME_ACTIVE_MESSAGE, .tag = AM_KINDS}, 0, "unknown kind"},
+        {{.kind = FRAME_ACTIVE_MESSAGE, .tag = -1}, 0, "unknown kind"},
+        {{.kind = FRAME_DATA}, 1, "more bytes"},
         {{.kind = FRAME_BREAK}, 0, "without an error"},
         {{.kind = FRAME_FINALIZING}, 7, "wrong size"},
-        {{.kind = FRAME_DONE}, 1, "has none"},
+        {{.kind = FRAME_FIN}, 1, "has none"},
         {{.kind = 200}, 0, "unknown kind"},
     };
     for (size_t i = 0; i < array_length(cases); i++) {
@@ -105,13 +105,13 @@ static void a_frame_that_is_wrong_in_itself_breaks_the_connection(UNUSED void **
 static void a_payload_must_go_on_as_it_was_announced(UNUSED void **state)
 {
     static const struct frame starts[] = {{.kind = FRAME_EAGER, .length = 1000},
-                                          {.kind = FRAME_NOTICE, .tag = NOTICE_LIVENESS, .length = 1000}};
+                                          {.kind = FRAME_ACTIVE_MESSAGE, .tag = AM_LIVENESS, .length = 1000}};
     for (size_t i = 0; i < array_length(starts); i++) {
         connect_new_peer();
         arrive(starts[i], 400);
-        arrive((struct frame){.kind = FRAME_MORE}, 600);
+        arrive((struct frame){.kind = FRAME_DATA}, 600);
         arrive(starts[i], 400);
-        arrive((struct frame){.kind = FRAME_MORE}, 601);
+        arrive((struct frame){.kind = FRAME_DATA}, 601);
         assert_rejected("more bytes");
 
         connect_new_peer();
@@ -121,7 +121,7 @@ static void a_payload_must_go_on_as_it_was_announced(UNUSED void **state)
 
         connect_new_peer();
         arrive(starts[i], 400);
-        assert_null(arrival_events.place(&channel, 601));
+        assert_null(frame_dispatch_events.place(&channel, 601));
         assert_rejected("attached");
     }
 }
@@ -135,9 +135,9 @@ static void an_offer_must_bring_the_bytes_that_were_asked_for(UNUSED void **stat
     request_create(&receive.request, &transfer_class, NULL);
     transfer_receive(&receive, &(struct envelope){context_open(CONTEXT), NULL, MPI_ANY_SOURCE, TAG},
                      &(struct buffer){buffer, sizeof buffer, datatype_predefined(MPI_BYTE)});
-    arrive((struct frame){.kind = FRAME_OFFER, .tag = TAG, .length = sizeof buffer}, sizeof(struct region));
-    assert_int_equal(last_sent.kind, FRAME_ACCEPT);
-    arrive((struct frame){.kind = FRAME_BEGIN, .number = (uint32_t)last_sent.source, .length = 50}, 50);
+    arrive((struct frame){.kind = FRAME_RTS, .tag = TAG, .length = sizeof buffer}, sizeof(struct region));
+    assert_int_equal(last_sent.kind, FRAME_CTS);
+    arrive((struct frame){.kind = FRAME_DATA_FIRST, .number = (uint32_t)last_sent.source, .length = 50}, 50);
     assert_rejected("asked for");
     assert_false(receive.request.complete);
 }
@@ -159,7 +159,7 @@ static void a_failed_process_stays_failed_and_takes_little_memory(UNUSED void **
         assert_int_equal(process->state, i % 2 ? PROCESS_FAILED : PROCESS_LEFT);
         assert_int_equal(process->ended_order, first_order + i);
         process_release(process);
-        assert_null(arrival_events.accepted(&channel, id));
+        assert_null(frame_dispatch_events.accepted(&channel, id));
     }
 }
 

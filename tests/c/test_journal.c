@@ -1,5 +1,5 @@
 /* The clean-up journal. A job here is a forked child that joins, registers, and is then killed. */
-#include "base/journal.h"
+#include "base/cleanup_journal.h"
 
 #include <errno.h>
 #include <fcntl.h>

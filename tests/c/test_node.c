@@ -1,6 +1,6 @@
 /* One node of the control plane, in situations that whole jobs meet only by a race. */
 #include "base/clock.h"
-#include "ft/node.h"
+#include "ft/protocol/node.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -23,17 +23,17 @@ static void note_question(struct node *node, const struct datagram *datagram)
 {
     (void)node;
     if (process_id_equal(datagram->to, rig.friend) &&
-        (datagram->kind == DATAGRAM_ROLL || datagram->kind == DATAGRAM_FACTS))
+        (datagram->kind == DATAGRAM_QUORUM_PING || datagram->kind == DATAGRAM_FACTS))
         rig.question = *datagram;
 }
 
-static void note_fate(struct node *node, uint64_t world, struct run ranks, enum fate fate)
+static void note_fate(struct node *node, uint64_t world, struct rank_range ranks, enum fate fate)
 {
     (void)node, (void)world;
     rig.fates[fate] += (int)(ranks.end - ranks.first);
 }
 
-static void note_ending(struct node *node, const struct ending_news *ending, bool in_scope)
+static void note_ending(struct node *node, const struct termination_news *ending, bool in_scope)
 {
     (void)node, (void)ending;
     rig.endings += in_scope;
@@ -81,9 +81,9 @@ static void a_dead_rank_does_not_count_as_heard(void **state)
     create(4, 5);
     rig.friend = (struct process_id){OWN_WORLD, 3};
     run_until(rig.now + TIMEOUT - TIMEOUT / 8);
-    assert_int_equal(rig.question.kind, DATAGRAM_ROLL);
+    assert_int_equal(rig.question.kind, DATAGRAM_QUORUM_PING);
     int64_t called = rig.question.value;
-    hear((struct datagram){DATAGRAM_PRESENT, .from = rig.friend, .value = called});
+    hear((struct datagram){DATAGRAM_QUORUM_ACK, .from = rig.friend, .value = called});
     node_report(&rig.node, rig.friend, FATE_SILENT, false, rig.now);
     run_until(called + TIMEOUT + TIMEOUT / 4);
     assert_int_equal(rig.accusations, 0);
@@ -125,8 +125,8 @@ static void a_quit_does_not_reach_one_that_has_disconnected(void **state)
     rig.friend = (struct process_id){OTHER_WORLD, 0};
     node_connect(&rig.node, rig.friend, true, rig.now);
     node_set_parting(&rig.node, OTHER_WORLD, true);
-    node_announce(&rig.node, &(struct ending_news){rig.node.setup.self, ENDING_BY_QUIT, 0, true}, NULL, 0,
-                  rig.now);
+    node_announce(&rig.node, &(struct termination_news){rig.node.setup.self, ENDING_BY_QUIT, 0, true}, NULL,
+                  0, rig.now);
     struct datagram news = rig.question;
     assert_int_equal(news.fact_count, 1);
     destroy(state);

@@ -2,8 +2,8 @@
  * datagrams that name ranks which do not exist. */
 #include "base/clock.h"
 #include "base/compiler.h"
-#include "ft/circle.h"
-#include "ft/gossip.h"
+#include "ft/protocol/gossip.h"
+#include "ft/protocol/membership.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -30,13 +30,13 @@ static void note_sent(UNUSED struct node *node, const struct datagram *datagram)
     rig.facts_sent += (int)datagram->fact_count;
 }
 
-static void note_ended(UNUSED struct node *node, UNUSED uint64_t world, struct run ranks,
+static void note_ended(UNUSED struct node *node, UNUSED uint64_t world, struct rank_range ranks,
                        UNUSED enum fate fate)
 {
     rig.ranks_ended += (int)(ranks.end - ranks.first);
 }
 
-static void ignore_ending(UNUSED struct node *node, UNUSED const struct ending_news *ending,
+static void ignore_ending(UNUSED struct node *node, UNUSED const struct termination_news *ending,
                           UNUSED bool in_scope)
 {
 }
@@ -81,7 +81,7 @@ static int spawn(struct process_id child)
     node_skip_history(&rig.node, child.world, position);
     node_tick(&rig.node, rig.now);
     while (!gossip_is_level_with(&rig.node, child))
-        hear((struct datagram){DATAGRAM_NOTED, .from = child, .value = rig.last_sent.value});
+        hear((struct datagram){DATAGRAM_FACTS_ACK, .from = child, .value = rig.last_sent.value});
     return rig.facts_sent;
 }
 
@@ -114,7 +114,7 @@ static void what_is_kept_of_dead_worlds_is_bounded(UNUSED void **state)
     for (uint64_t number = 0; number < GENERATIONS; number++)
         live_one_generation(number);
     assert_int_equal(rig.ranks_ended, GENERATIONS);
-    assert_null(rig.node.circles->next);
+    assert_null(rig.node.memberships->next);
     node_tick(&rig.node, rig.now += node_news_lifetime(&rig.node) + SECOND);
     assert_int_equal(HASH_COUNT(rig.node.remembered), 0);
     assert_int_equal(HASH_COUNT(rig.node.log), 0);
@@ -144,12 +144,12 @@ static void a_silent_process_is_refused_however_late_it_wakes(UNUSED void **stat
     assert_int_equal(rig.last_sent.kind, DATAGRAM_FENCED);
 }
 
-static void finalizing_does_not_wait_for_a_world_that_died_long_ago(UNUSED void **state)
+static void finalize_query_does_not_wait_for_a_world_that_died_long_ago(UNUSED void **state)
 {
     create(1);
     struct process_id child = {FIRST_CHILD, 0}, grandchild = {FIRST_CHILD + 1, 0};
     spawn(child);
-    hear_fact(child, (struct fact){FACT_LINK, .origin = child, .world = grandchild.world, .end = 1});
+    hear_fact(child, (struct fact){FACT_CONNECTED, .origin = child, .world = grandchild.world, .end = 1});
     hear_fact(child, (struct fact){FACT_ENTERED, .world = child.world});
     node_report(&rig.node, grandchild, FATE_CRASHED, false, rig.now);
     node_tick(&rig.node, rig.now += 3600 * SECOND);
@@ -163,7 +163,7 @@ static void ranks_beyond_the_world_are_ignored(UNUSED void **state)
     create(SIZE);
     struct process_id peer = {OWN_WORLD, 1}, nobody = {OWN_WORLD, SIZE};
     hear((struct datagram){DATAGRAM_READY, .from = nobody});
-    hear((struct datagram){DATAGRAM_PING_FOR, .from = peer, .subject = nobody});
+    hear((struct datagram){DATAGRAM_PING_REQ, .from = peer, .subject = nobody});
     assert_int_equal(rig.datagrams_sent, 0);
     hear_fact(peer, (struct fact){FACT_FATE, FATE_CRASHED, .world = OWN_WORLD, .first = 2, .end = SIZE + 1});
     hear_fact(peer, (struct fact){FACT_ENDING, ENDING_BY_QUIT, .origin = nobody});
@@ -179,7 +179,7 @@ int main(void)
         cmocka_unit_test_teardown(what_is_kept_of_dead_worlds_is_bounded, destroy),
         cmocka_unit_test_teardown(a_new_world_is_sent_what_it_needs_to_finalize, destroy),
         cmocka_unit_test_teardown(a_silent_process_is_refused_however_late_it_wakes, destroy),
-        cmocka_unit_test_teardown(finalizing_does_not_wait_for_a_world_that_died_long_ago, destroy),
+        cmocka_unit_test_teardown(finalize_query_does_not_wait_for_a_world_that_died_long_ago, destroy),
         cmocka_unit_test_teardown(ranks_beyond_the_world_are_ignored, destroy),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

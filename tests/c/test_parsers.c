@@ -1,7 +1,7 @@
 /* Seeded fuzzing of what reads the control datagrams and the link between mpiexec and an agent. */
 #include "base/clock.h"
-#include "ft/courier.h"
-#include "ft/node.h"
+#include "ft/protocol/node.h"
+#include "ft/service/udp.h"
 #include "launcher/common/wire.h"
 
 #include <arpa/inet.h>
@@ -41,19 +41,19 @@ static void a_datagram_that_is_damaged_or_of_another_job_is_refused(UNUSED void 
     assert_int_equal(bind(stranger, (struct sockaddr *)&tap, sizeof tap), 0);
     getsockname(stranger, (struct sockaddr *)&tap, &(socklen_t){sizeof tap});
     struct control_address own;
-    assert_true(courier_listen("127.0.0.1", false, &own) >= 0);
+    assert_true(udp_listen("127.0.0.1", false, &own) >= 0);
     struct sockaddr_in target = {AF_INET, own.port, .sin_addr.s_addr = own.ip};
     /* What the process sends to itself goes to the stranger, who passes it on. */
     members[0].address = (struct control_address){.ip = tap.sin_addr.s_addr, .port = tap.sin_port};
     struct process_id self = {WORLD, 0}, partner = {WORLD + 1, 0};
-    courier_open(self, &(struct world_key){{1}}, members, 2);
-    courier_add_partner(partner, &(struct world_key){{2}}, members);
+    udp_open(self, &(struct world_key){{1}}, members, 2);
+    udp_add_partner(partner, &(struct world_key){{2}}, members);
     for (int trial = 0; trial < TRIALS; trial++) {
         bool is_whole = trial % 8 == 0, is_foreign = trial % 8 == 1;
         struct datagram datagram = {DATAGRAM_FACTS, .fact_count = below(DATAGRAM_FACT_LIMIT), .from = self,
                                     .to = is_foreign ? partner : self};
         uint8_t bytes[sizeof datagram + 16] = {0};
-        courier_send(&datagram);
+        udp_send(&datagram);
         size_t length = (size_t)recv(stranger, bytes, sizeof bytes, 0);
         if (is_foreign && trial % 16 == 1)
             memcpy(bytes + 16 + offsetof(struct datagram, to), &self, sizeof self);
@@ -61,7 +61,7 @@ static void a_datagram_that_is_damaged_or_of_another_job_is_refused(UNUSED void 
             length = damage(bytes, length, sizeof bytes);
         sendto(stranger, bytes, length, 0, (struct sockaddr *)&target, sizeof target);
         long taken;
-        while ((taken = courier_receive(&datagram)) < 0)
+        while ((taken = udp_receive(&datagram)) < 0)
             continue;
         assert_int_equal(taken > 0, is_whole);
     }
@@ -77,13 +77,14 @@ static void count_sent(UNUSED struct node *node, const struct datagram *datagram
     sent_count++;
 }
 
-static void check_ended(UNUSED struct node *node, uint64_t world, struct run ranks, enum fate fate)
+static void check_ended(UNUSED struct node *node, uint64_t world, struct rank_range ranks, enum fate fate)
 {
     assert_true(ranks.first < ranks.end && (world != WORLD || ranks.end <= SIZE));
     assert_in_range(fate, FATE_CRASHED, FATE_COUNT - 1);
 }
 
-static void check_ending(UNUSED struct node *node, const struct ending_news *ending, UNUSED bool in_scope)
+static void check_ending(UNUSED struct node *node, const struct termination_news *ending,
+                         UNUSED bool in_scope)
 {
     assert_in_range(ending->cause, 0, ENDING_REASONS - 1);
 }

@@ -2,8 +2,8 @@
 
 #include "base/memory.h"
 #include "core/attribute/keyval.h"
-#include "core/runtime/gate.h"
-#include "core/runtime/problem.h"
+#include "core/runtime/error_detail.h"
+#include "core/runtime/global_lock.h"
 
 #include <utlist.h>
 
@@ -116,14 +116,14 @@ static int erase(void *object, struct attribute *attribute, bool regardless)
     if (callbacks->erase) {
         void *handle = object_handle(object);
         attribute->dying = true;
-        struct gate_pause pause = gate_suspend();
+        struct global_lock_pause pause = global_lock_suspend();
         code = callbacks->invoker->erase(callbacks, handle, key, &attribute->value);
-        gate_resume(pause);
+        global_lock_resume(pause);
         attribute->dying = false;
     }
     if (!code || regardless || !attribute->place.list)
         destroy(attribute);
-    return code ? problem(code, "the delete callback of keyval %d returned %d", key, code) : MPI_SUCCESS;
+    return code ? error_detail(code, "the delete callback of keyval %d returned %d", key, code) : MPI_SUCCESS;
 }
 
 static int erase_key(void *object, struct keyval *keyval)
@@ -181,7 +181,7 @@ int attribute_get(void *object, int key, void *value, int *found)
     if (error)
         return error;
     if (stored && !value)
-        return problem(MPI_ERR_ARG, "attribute_val is NULL");
+        return error_detail(MPI_ERR_ARG, "attribute_val is NULL");
     *found = stored != NULL;
     if (stored)
         *(void **)value = attribute_value_for_c(stored);
@@ -208,9 +208,9 @@ static int copy_key(void *object, void *duplicate, struct keyval *keyval)
     int keep = callbacks->copy == (keyval_function *)MPI_COMM_DUP_FN;
     if (!keep) {
         void *handle = object_handle(object);
-        struct gate_pause pause = gate_suspend();
+        struct global_lock_pause pause = global_lock_suspend();
         int code = callbacks->invoker->copy(callbacks, handle, keyval->key, &attribute->value, &copy, &keep);
-        gate_resume(pause);
+        global_lock_resume(pause);
         if (code)
             return code;
     }
@@ -231,8 +231,8 @@ int attributes_copy(void *object, void *duplicate)
         code = copy_key(object, duplicate, attribute->place.keyval);
         if (code) {
             attributes_delete_regardless(duplicate);
-            problem_explain(code, "the copy callback of keyval %d returned %d", attribute->place.keyval->key,
-                            code);
+            error_detail_set(code, "the copy callback of keyval %d returned %d", attribute->place.keyval->key,
+                             code);
             break;
         }
     }
@@ -259,7 +259,7 @@ int attributes_delete_regardless(void *object)
         }
     }
     if (first_error)
-        problem_explain(first_error, "the delete callback of keyval %d returned %d", first_key, first_error);
+        error_detail_set(first_error, "the delete callback of keyval %d returned %d", first_key, first_error);
     return first_error;
 }
 

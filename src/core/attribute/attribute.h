@@ -1,6 +1,6 @@
 /* Attributes of communicators, datatypes and windows, and the keys that name them. An object embeds a list,
- * which starts zeroed, and calls attributes_delete_all when the user frees it. Callbacks run outside the gate
- * and may call MPI, on the same object too. Call from inside the gate. */
+ * which starts zeroed, and calls attributes_delete_all when the user frees it. Callbacks run without the
+ * global lock and may call MPI, on the same object too. Call with the global lock held. */
 #pragma once
 
 #include "core/runtime/object.h"
@@ -37,7 +37,8 @@ struct keyval_callbacks {
     const struct keyval_invoker *invoker;
 };
 
-/* Calls the user's functions by one language's convention, outside the gate. `handle` is the C handle. */
+/* Calls the user's functions by one language's convention, without the global lock. `handle` is the C handle.
+ */
 struct keyval_invoker {
     int (*copy)(const struct keyval_callbacks *callbacks, void *handle, int key,
                 struct attribute_value *value, struct attribute_value *copy, int *keep);

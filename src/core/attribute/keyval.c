@@ -1,7 +1,7 @@
 #include "core/attribute/keyval.h"
 
 #include "base/memory.h"
-#include "core/runtime/problem.h"
+#include "core/runtime/error_detail.h"
 
 #include <limits.h>
 
@@ -70,12 +70,12 @@ int keyval_find(enum object_kind kind, int key, struct keyval **keyval)
 {
     struct keyval *found = look_up(key);
     if (keyval_is_predefined(kind, key))
-        return problem(MPI_ERR_KEYVAL, "keyval is %d, which is predefined and cannot be changed", key);
+        return error_detail(MPI_ERR_KEYVAL, "keyval is %d, which is predefined and cannot be changed", key);
     if (!found)
-        return problem(MPI_ERR_KEYVAL, "keyval is %d, which is no key for %s", key, kind_name(kind));
+        return error_detail(MPI_ERR_KEYVAL, "keyval is %d, which is no key for %s", key, kind_name(kind));
     if (found->kind != kind)
-        return problem(MPI_ERR_KEYVAL, "keyval is %d, which is a key for %s, not for %s", key,
-                       kind_name(found->kind), kind_name(kind));
+        return error_detail(MPI_ERR_KEYVAL, "keyval is %d, which is a key for %s, not for %s", key,
+                            kind_name(found->kind), kind_name(kind));
     *keyval = found;
     return MPI_SUCCESS;
 }

@@ -1,5 +1,5 @@
 /* The keys of attributes, as attribute.c sees them. A key lives while the user or an attribute refers to it.
- * Call from inside the gate. */
+ * Call with the global lock held. */
 #pragma once
 
 #include "core/attribute/attribute.h"

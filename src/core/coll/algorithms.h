@@ -28,7 +28,7 @@ void algorithm_allgather(struct schedule *schedule, const struct team *team, str
 void algorithm_alltoall(struct schedule *schedule, const struct team *team, const struct blocks_view *send,
                         const struct blocks_view *receive);
 
-/* reduce.c and halving.c. `out` has the count and datatype of `in`, and may be the same memory. */
+/* reduce.c and recursive_halving.c. `out` has the count and datatype of `in`, and may be the same memory. */
 void algorithm_reduce(struct schedule *schedule, const struct team *team, struct buffer in, void *out,
                       int root);
 void algorithm_allreduce(struct schedule *schedule, const struct team *team, struct buffer in, void *out);

@@ -1,24 +1,24 @@
 #include "core/coll/arguments.h"
 
-#include "core/runtime/problem.h"
+#include "core/runtime/error_detail.h"
 
 int arguments_examine(const char *side, const struct buffer *buffer)
 {
     const char *type = side[0] ? side : "data";
     if (buffer->count < 0)
-        return problem(MPI_ERR_COUNT, "%scount is %lld, but must not be negative", side,
-                       (long long)buffer->count);
+        return error_detail(MPI_ERR_COUNT, "%scount is %lld, but must not be negative", side,
+                            (long long)buffer->count);
     if (!buffer->datatype)
-        return problem(MPI_ERR_TYPE, "%stype is MPI_DATATYPE_NULL or has been freed", type);
+        return error_detail(MPI_ERR_TYPE, "%stype is MPI_DATATYPE_NULL or has been freed", type);
     if (!buffer->datatype->committed)
-        return problem(MPI_ERR_TYPE, "%stype has not been given to MPI_Type_commit", type);
+        return error_detail(MPI_ERR_TYPE, "%stype has not been given to MPI_Type_commit", type);
     if (!buffer_bytes(*buffer))
         return MPI_SUCCESS;
     if (buffer->address == MPI_IN_PLACE)
-        return problem(MPI_ERR_BUFFER, "%sbuf is MPI_IN_PLACE, which is not allowed here", side);
+        return error_detail(MPI_ERR_BUFFER, "%sbuf is MPI_IN_PLACE, which is not allowed here", side);
     if (!buffer->address && !buffer->datatype->true_lower_bound)
-        return problem(MPI_ERR_BUFFER, "%sbuf is NULL, but is to hold %lld elements", side,
-                       (long long)buffer->count);
+        return error_detail(MPI_ERR_BUFFER, "%sbuf is NULL, but is to hold %lld elements", side,
+                            (long long)buffer->count);
     return MPI_SUCCESS;
 }
 
@@ -26,8 +26,8 @@ static int check_varied(const char *side, const struct blocks_view *blocks, int 
 {
     struct buffer block = {(void *)blocks->address, counts_at(blocks->counts, index), blocks->datatype};
     if (block.count < 0)
-        return problem(MPI_ERR_COUNT, "%scounts[%d] is %lld, but must not be negative", side, index,
-                       (long long)block.count);
+        return error_detail(MPI_ERR_COUNT, "%scounts[%d] is %lld, but must not be negative", side, index,
+                            (long long)block.count);
     if (blocks->datatypes)
         block.datatype = object_from_handle(blocks->datatypes[index], OBJECT_DATATYPE);
     /* With MPI_BOTTOM the displacement is the address. */
@@ -43,7 +43,7 @@ int arguments_check_blocks(const char *side, struct blocks_view *blocks, int cou
     if (!blocks->varied)
         error = arguments_check_buffer(side, &first);
     else if (count && (!blocks->counts.values || !blocks->displacements.values))
-        error = problem(MPI_ERR_ARG, "%scounts or its displacements are NULL", side);
+        error = error_detail(MPI_ERR_ARG, "%scounts or its displacements are NULL", side);
     for (int index = 0; blocks->varied && index < count && !error; index++)
         error = check_varied(side, blocks, index);
     if (!blocks->datatype)
@@ -56,8 +56,8 @@ int arguments_check_root(int root, const struct comm *comm)
     if ((unsigned)root < (unsigned)comm->peers->size ||
         (comm->inter && (root == MPI_ROOT || root == MPI_PROC_NULL)))
         return MPI_SUCCESS;
-    return problem(MPI_ERR_ROOT, "root is %d, but the %s has %d ranks", root,
-                   comm->inter ? "remote group" : "communicator", comm->peers->size);
+    return error_detail(MPI_ERR_ROOT, "root is %d, but the %s has %d ranks", root,
+                        comm->inter ? "remote group" : "communicator", comm->peers->size);
 }
 
 int arguments_check_apart(struct buffer send, struct buffer receive)
@@ -65,5 +65,5 @@ int arguments_check_apart(struct buffer send, struct buffer receive)
     if (likely(send.address != receive.address) || send.datatype != receive.datatype || !send.address ||
         !buffer_bytes(send) || !buffer_bytes(receive))
         return MPI_SUCCESS;
-    return problem(MPI_ERR_BUFFER, "sendbuf and recvbuf are the same memory; use MPI_IN_PLACE");
+    return error_detail(MPI_ERR_BUFFER, "sendbuf and recvbuf are the same memory; use MPI_IN_PLACE");
 }

@@ -3,12 +3,12 @@
  * Each builds a schedule (schedule.h) and runs it in the form that its last argument asks for. It returns an
  * explained error. A datatype or an operation that is invalid arrives as NULL, and is an error only where it
  * matters. Arrays of counts are not needed after the call; the request of a nonblocking or persistent form
- * holds references to its communicator, datatypes and operation. Call from inside the gate. */
+ * holds references to its communicator, datatypes and operation. Call with the global lock held. */
 #pragma once
 
 #include "core/comm/comm.h"
 #include "core/datatype/datatype.h"
-#include "core/runtime/counts.h"
+#include "core/runtime/count_array.h"
 #include "core/runtime/request.h"
 
 struct info;
@@ -77,7 +77,7 @@ int coll_exscan(const void *sendbuf, void *recvbuf, MPI_Count count, struct data
                 struct comm *comm, const struct coll_form *form);
 
 /* The neighbours of this process, in the order of their blocks. MPI_PROC_NULL leaves a block alone. */
-struct neighbours {
+struct neighbors {
     int indegree, outdegree;
     const int *sources, *destinations;
     /* Both lists are (below, above) for each dimension; what is sent upwards arrives from below, also where
@@ -87,47 +87,47 @@ struct neighbours {
 
 int coll_neighbor_allgather(const void *sendbuf, MPI_Count sendcount, struct datatype *sendtype,
                             void *recvbuf, MPI_Count recvcount, struct datatype *recvtype, struct comm *comm,
-                            const struct neighbours *neighbours, const struct coll_form *form);
+                            const struct neighbors *neighbours, const struct coll_form *form);
 int coll_neighbor_allgatherv(const void *sendbuf, MPI_Count sendcount, struct datatype *sendtype,
                              void *recvbuf, struct counts recvcounts, struct counts displs,
-                             struct datatype *recvtype, struct comm *comm,
-                             const struct neighbours *neighbours, const struct coll_form *form);
+                             struct datatype *recvtype, struct comm *comm, const struct neighbors *neighbours,
+                             const struct coll_form *form);
 int coll_neighbor_alltoall(const void *sendbuf, MPI_Count sendcount, struct datatype *sendtype, void *recvbuf,
                            MPI_Count recvcount, struct datatype *recvtype, struct comm *comm,
-                           const struct neighbours *neighbours, const struct coll_form *form);
+                           const struct neighbors *neighbours, const struct coll_form *form);
 int coll_neighbor_alltoallv(const void *sendbuf, struct counts sendcounts, struct counts sdispls,
                             struct datatype *sendtype, void *recvbuf, struct counts recvcounts,
                             struct counts rdispls, struct datatype *recvtype, struct comm *comm,
-                            const struct neighbours *neighbours, const struct coll_form *form);
+                            const struct neighbors *neighbours, const struct coll_form *form);
 int coll_neighbor_alltoallw(const void *sendbuf, struct counts sendcounts, struct counts sdispls,
                             const MPI_Datatype *sendtypes, void *recvbuf, struct counts recvcounts,
                             struct counts rdispls, const MPI_Datatype *recvtypes, struct comm *comm,
-                            const struct neighbours *neighbours, const struct coll_form *form);
+                            const struct neighbors *neighbours, const struct coll_form *form);
 
 /* For the library's own protocols: collectives with the meaning that they have on an intracommunicator, among
  * the members of a span. On an intracommunicator the two spans are the same. One group of an
  * intercommunicator may run collectives of COLL_LOCAL_GROUP that the other does not. `mine` and `sendbuf` may
  * be MPI_IN_PLACE; counts and displacements are in bytes. Pass &coll_blocking to wait. */
-enum coll_span { COLL_LOCAL_GROUP, COLL_BOTH_GROUPS };
+enum coll_scope { COLL_LOCAL_GROUP, COLL_BOTH_GROUPS };
 
 /* The places in COLL_BOTH_GROUPS of rank 0 of the local and of the remote group. One group follows the other,
  * in an order on which both agree. */
 int coll_local_offset(const struct comm *comm);
 int coll_remote_offset(const struct comm *comm);
 
-int coll_span_barrier(struct comm *comm, enum coll_span span, const struct coll_form *form);
-int coll_span_bcast(void *buffer, MPI_Count bytes, int root, struct comm *comm, enum coll_span span,
-                    const struct coll_form *form);
-int coll_span_allgather(const void *mine, void *all, MPI_Count bytes_each, struct comm *comm,
-                        enum coll_span span, const struct coll_form *form);
+int coll_scope_barrier(struct comm *comm, enum coll_scope span, const struct coll_form *form);
+int coll_scope_bcast(void *buffer, MPI_Count bytes, int root, struct comm *comm, enum coll_scope span,
+                     const struct coll_form *form);
+int coll_scope_allgather(const void *mine, void *all, MPI_Count bytes_each, struct comm *comm,
+                         enum coll_scope span, const struct coll_form *form);
 /* The blocks follow each other in `all` with no gap. */
-int coll_span_allgatherv(const void *mine, void *all, const MPI_Count *bytes, struct comm *comm,
-                         enum coll_span span, const struct coll_form *form);
+int coll_scope_allgatherv(const void *mine, void *all, const MPI_Count *bytes, struct comm *comm,
+                          enum coll_scope span, const struct coll_form *form);
 /* The datatype and the operation are predefined. */
-int coll_span_allreduce(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op,
-                        struct comm *comm, enum coll_span span, const struct coll_form *form);
-int coll_span_alltoall(const void *sendbuf, void *recvbuf, MPI_Count bytes_each, struct comm *comm,
-                       enum coll_span span, const struct coll_form *form);
-int coll_span_alltoallv(const void *sendbuf, const MPI_Count *sendbytes, const MPI_Count *sdispls,
-                        void *recvbuf, const MPI_Count *recvbytes, const MPI_Count *rdispls,
-                        struct comm *comm, enum coll_span span, const struct coll_form *form);
+int coll_scope_allreduce(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype,
+                         MPI_Op op, struct comm *comm, enum coll_scope span, const struct coll_form *form);
+int coll_scope_alltoall(const void *sendbuf, void *recvbuf, MPI_Count bytes_each, struct comm *comm,
+                        enum coll_scope span, const struct coll_form *form);
+int coll_scope_alltoallv(const void *sendbuf, const MPI_Count *sendbytes, const MPI_Count *sdispls,
+                         void *recvbuf, const MPI_Count *recvbytes, const MPI_Count *rdispls,
+                         struct comm *comm, enum coll_scope span, const struct coll_form *form);

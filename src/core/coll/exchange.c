@@ -102,7 +102,7 @@ static void allgather_doubling(struct schedule *schedule, const struct team *tea
 void algorithm_allgather(struct schedule *schedule, const struct team *team, struct buffer mine,
                          const struct blocks_view *all)
 {
-    if (team->size <= DIRECT_RANKS || team->crowded) {
+    if (team->size <= DIRECT_RANKS || team->oversubscribed) {
         struct blocks_view repeated = blocks_repeated(mine);
         exchange_and_copy(schedule, team, &repeated, all);
         return;
@@ -179,7 +179,7 @@ void algorithm_alltoall(struct schedule *schedule, const struct team *team, cons
                         const struct blocks_view *receive)
 {
     MPI_Count each = receive->varied ? 0 : buffer_bytes(block_at(receive, 0));
-    if (each && each <= BRUCK_BLOCK_BYTES && team->size >= BRUCK_RANKS && !team->crowded) {
+    if (each && each <= BRUCK_BLOCK_BYTES && team->size >= BRUCK_RANKS && !team->oversubscribed) {
         alltoall_by_digits(schedule, team, send ? send : receive, receive, each);
     } else if (!send) {
         alltoall_in_place(schedule, team, receive);

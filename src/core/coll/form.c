@@ -1,6 +1,6 @@
 /* The start and the end of a collective, in each of its forms. */
 #include "base/clock.h"
-#include "core/coll/replay.h"
+#include "core/coll/schedule_request.h"
 #include "core/coll/team.h"
 #include "core/runtime/progress.h"
 
@@ -64,12 +64,12 @@ static struct places places_of(const struct comm *comm, bool both_groups)
                            offset + comm->rank};
 }
 
-struct schedule *schedule_begin(struct schedule *room, struct comm *comm, enum coll_span span,
+struct schedule *schedule_begin(struct schedule *room, struct comm *comm, enum coll_scope span,
                                 const struct coll_form *form)
 {
     struct coll_state *state = coll_state_of(comm);
     bool both_groups = comm->inter && span == COLL_BOTH_GROUPS, persistent = form->mode == COLL_PERSISTENT;
-    struct schedule *schedule = form->mode == COLL_BLOCKING ? room : replay_allocate();
+    struct schedule *schedule = form->mode == COLL_BLOCKING ? room : schedule_request_allocate();
     memset(schedule, 0, offsetof(struct schedule, arena));
     schedule->comm = comm;
     schedule->places = places_of(comm, both_groups);
@@ -77,7 +77,7 @@ struct schedule *schedule_begin(struct schedule *room, struct comm *comm, enum c
     /* A persistent collective keeps its tag for long, so those have a series of their own. */
     unsigned series = 2u * persistent + both_groups;
     schedule->tag = (int)((state->issued[series]++ * 4 + series) & INT_MAX);
-    progress_heed();
+    progress_check_events();
     if (unlikely(state->ends_seen != process_ended_count)) {
         if (comm_failed_member(comm, state->ends_seen))
             start_respite();
@@ -90,7 +90,7 @@ struct schedule *schedule_begin(struct schedule *room, struct comm *comm, enum c
 int schedule_end(struct schedule *schedule, const struct coll_form *form)
 {
     if (schedule->recording)
-        return replay_finish(schedule, form);
+        return schedule_request_finish(schedule, form);
     if (schedule->hops)
         schedule_wait(schedule);
     if (schedule->scratch)

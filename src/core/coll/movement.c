@@ -4,7 +4,7 @@
 
 int coll_barrier(struct comm *comm, const struct coll_form *form)
 {
-    return coll_span_barrier(comm, COLL_BOTH_GROUPS, form);
+    return coll_scope_barrier(comm, COLL_BOTH_GROUPS, form);
 }
 
 int coll_bcast(void *buffer, MPI_Count count, struct datatype *datatype, int root, struct comm *comm,

@@ -1,6 +1,6 @@
 /* Reductions. The order of operands depends on the team and the size alone, never on who arrives first, and
  * all members that compute a value compute it alike. So every rank and every run gets the same bits. */
-#include "core/coll/fold.h"
+#include "core/coll/pof2.h"
 #include "core/op/op.h"
 
 enum { HALVING_BYTES = 32 * 1024 };
@@ -53,7 +53,7 @@ static void reduce_tree(struct schedule *schedule, const struct team *team, stru
     int top = schedule->op->commutative ? root : 0, size = team->size;
     int position = (team->rank - top + size) % size, span = 1;
     struct partial partial = {.value = in};
-    bool flat = team->crowded;
+    bool flat = team->oversubscribed;
     for (; span < size && (flat ? !position : !(position & span)); span += flat ? 1 : span)
         if (position + span < size)
             partial_absorb(schedule, &partial, team_place(team, (position + span + top) % size), false,
@@ -96,7 +96,7 @@ void algorithm_reduce(struct schedule *schedule, const struct team *team, struct
         reduce_by_host(schedule, team, in, out, root);
     } else if (!is_large(schedule, team, in) || team->size == 1) {
         reduce_tree(schedule, team, in, out, root);
-    } else if ((team->size == 2 || team->crowded) && schedule_can_combine_on_arrival(schedule, in)) {
+    } else if ((team->size == 2 || team->oversubscribed) && schedule_can_combine_on_arrival(schedule, in)) {
         if (team->rank != root)
             schedule_send(schedule, team_place(team, root), in);
         for (int i = 1; team->rank == root && i < team->size; i++) {
@@ -113,7 +113,7 @@ void algorithm_reduce(struct schedule *schedule, const struct team *team, struct
 static void allreduce_doubling(struct schedule *schedule, const struct team *team, struct buffer in,
                                void *out)
 {
-    struct fold fold = fold_of(team);
+    struct pof2 fold = pof2_of(team);
     struct partial partial = {.value = in};
     if (fold.position < 0) {
         schedule_send(schedule, team_place(team, team->rank + 1), in);
@@ -125,7 +125,7 @@ static void allreduce_doubling(struct schedule *schedule, const struct team *tea
     if (fold.position < fold.pairs)
         partial_absorb(schedule, &partial, team_place(team, team->rank - 1), true, &out);
     for (int span = 1; span < fold.size; span *= 2) {
-        int partner = team_place(team, fold_rank(&fold, fold.position ^ span));
+        int partner = team_place(team, pof2_rank(&fold, fold.position ^ span));
         schedule_send(schedule, partner, partial.value);
         partial_absorb(schedule, &partial, partner, fold.position & span, &out);
     }
@@ -141,7 +141,7 @@ void algorithm_allreduce(struct schedule *schedule, const struct team *team, str
     bool by_host = team->hierarchy && schedule->op->commutative;
     if (!by_host && team->size > 1 && is_large(schedule, team, in)) {
         halving_reduce(schedule, team, in, out, -1);
-    } else if (by_host || (team->crowded && team->size > 2)) {
+    } else if (by_host || (team->oversubscribed && team->size > 2)) {
         const struct team *host = by_host ? &team->hierarchy->host : team;
         algorithm_reduce(schedule, host, in, out, 0);
         if (by_host && host->rank == 0)

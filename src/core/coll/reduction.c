@@ -1,9 +1,9 @@
 /* The standard's reductions: their checks, and their meaning between two groups. */
 #include "base/memory.h"
 #include "core/coll/arguments.h"
-#include "core/coll/fold.h"
+#include "core/coll/pof2.h"
 #include "core/op/op.h"
-#include "core/runtime/problem.h"
+#include "core/runtime/error_detail.h"
 
 static int check_operation(const struct op *op, struct buffer model)
 {
@@ -11,7 +11,8 @@ static int check_operation(const struct op *op, struct buffer model)
     int error = arguments_check_buffer("", &model);
     if (error)
         return error;
-    return op ? op_check(op, model.datatype) : problem(MPI_ERR_OP, "op is MPI_OP_NULL or has been freed");
+    return op ? op_check(op, model.datatype)
+              : error_detail(MPI_ERR_OP, "op is MPI_OP_NULL or has been freed");
 }
 
 /* Checks all three, and makes `in` the output if the reduction is in place. */
@@ -130,7 +131,7 @@ static int reduce_scatter(struct buffer in, void *out, const struct counts *coun
     for (int rank = 0; rank < comm->size && !error; rank++) {
         MPI_Count count = counts ? counts_at(*counts, rank) : each;
         if (count < 0)
-            error = problem(MPI_ERR_COUNT, "the count of rank %d is %lld", rank, (long long)count);
+            error = error_detail(MPI_ERR_COUNT, "the count of rank %d is %lld", rank, (long long)count);
         bounds[rank + 1] = bounds[rank] + count;
     }
     in.count = bounds[comm->size];
@@ -155,7 +156,7 @@ int coll_reduce_scatter(const void *sendbuf, void *recvbuf, struct counts recvco
                         const struct coll_form *form)
 {
     if (!recvcounts.values)
-        return problem(MPI_ERR_ARG, "recvcounts is NULL");
+        return error_detail(MPI_ERR_ARG, "recvcounts is NULL");
     return reduce_scatter((struct buffer){(void *)sendbuf, 0, datatype}, recvbuf, &recvcounts, 0, op, comm,
                           form);
 }

@@ -6,7 +6,7 @@ enum { TREE_RANKS = 8, TREE_BLOCK_BYTES = 2048 };
 
 static bool uses_tree(const struct team *team, MPI_Count block_bytes)
 {
-    return team->size >= TREE_RANKS && !team->crowded && block_bytes <= TREE_BLOCK_BYTES;
+    return team->size >= TREE_RANKS && !team->oversubscribed && block_bytes <= TREE_BLOCK_BYTES;
 }
 
 /* A member of a binomial tree, with room for the packed blocks of the subtree that starts with it. */

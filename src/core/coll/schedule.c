@@ -1,12 +1,12 @@
 /* Takes single steps, for every form. */
 #include "core/coll/schedule.h"
 
-#include "base/limit.h"
-#include "base/probe.h"
+#include "base/resource_limit.h"
+#include "base/tracepoint.h"
 #include "core/engine/engine.h"
 #include "core/op/op.h"
-#include "core/runtime/pool.h"
-#include "core/runtime/problem.h"
+#include "core/runtime/error_detail.h"
+#include "core/runtime/free_list.h"
 #include "core/runtime/progress.h"
 
 #include <errno.h>
@@ -21,7 +21,7 @@ struct scratch {
 /* Fresh pages cost more than the copy into them, so one block is kept between collectives. */
 enum { SPARE_LIMIT = 64 << 20 };
 static struct scratch *spare;
-static struct pool hop_pool;
+static struct free_list hop_pool;
 
 static void fail(struct schedule *schedule, int error, struct process *culprit)
 {
@@ -33,7 +33,7 @@ static void fail(struct schedule *schedule, int error, struct process *culprit)
 
 static void hop_complete(struct request *request)
 {
-    struct hop *hop = container_of(request, struct hop, transfer.request);
+    struct schedule_transfer *hop = container_of(request, struct schedule_transfer, transfer.request);
     struct schedule *schedule = hop->schedule;
     if (unlikely(request->error))
         fail(schedule, request->error, hop->transfer.envelope.peer);
@@ -42,9 +42,9 @@ static void hop_complete(struct request *request)
         schedule->hops_complete(schedule);
 }
 
-static struct hop *add_hop(struct schedule *schedule)
+static struct schedule_transfer *add_hop(struct schedule *schedule)
 {
-    struct hop *hop = pool_take(&hop_pool, sizeof *hop);
+    struct schedule_transfer *hop = free_list_take(&hop_pool, sizeof *hop);
     request_create(&hop->transfer.request, &transfer_class, NULL);
     hop->transfer.request.on_complete = hop_complete;
     hop->schedule = schedule;
@@ -72,7 +72,7 @@ static void take_send(struct schedule *schedule, int place, const struct buffer 
                !transfer_send_now(&envelope, buffer_start(buffer), (size_t)buffer_bytes(*buffer))) {
         transfer_send(&add_hop(schedule)->transfer, &envelope, buffer, false);
     }
-    probe_point(POINT_MID_COLLECTIVE);
+    trace_point(POINT_MID_COLLECTIVE);
 }
 
 static void take_receive(struct schedule *schedule, int place, const struct buffer *buffer)
@@ -85,7 +85,7 @@ static void take_receive(struct schedule *schedule, int place, const struct buff
 
 static void combine_arrival(struct transfer *transfer, MPI_Count offset, const void *bytes, size_t length)
 {
-    const struct hop *hop = container_of(transfer, struct hop, transfer);
+    const struct schedule_transfer *hop = container_of(transfer, struct schedule_transfer, transfer);
     op_find_kernel(hop->schedule->op, hop->datatype)(bytes, hop->right + offset, hop->out + offset,
                                                      length / (size_t)hop->datatype->basic->size);
 }
@@ -97,7 +97,7 @@ static void take_receive_combine(struct schedule *schedule, const struct step *s
         return;
     }
     struct envelope envelope = envelope_for(schedule, step->place, step->place);
-    struct hop *hop = add_hop(schedule);
+    struct schedule_transfer *hop = add_hop(schedule);
     hop->datatype = step->buffer.datatype;
     hop->out = buffer_start(&step->buffer);
     hop->right = buffer_start(&(struct buffer){(void *)step->right, 0, step->buffer.datatype});
@@ -131,29 +131,29 @@ static void take_copy(struct schedule *schedule, const struct buffer *from, cons
 
 void schedule_clear_hops(struct schedule *schedule)
 {
-    for (struct hop *hop = schedule->hops, *next; hop; hop = next) {
+    for (struct schedule_transfer *hop = schedule->hops, *next; hop; hop = next) {
         next = hop->next;
-        pool_give(&hop_pool, hop);
+        free_list_put(&hop_pool, hop);
     }
     schedule->hops = NULL;
 }
 
 static void await_hops(struct schedule *schedule)
 {
-    for (struct hop *hop = schedule->hops; hop && schedule->pending; hop = hop->next)
+    for (struct schedule_transfer *hop = schedule->hops; hop && schedule->pending; hop = hop->next)
         if (schedule->halted)
             transfer_abandon(&hop->transfer, schedule->error);
         else if (!hop->transfer.request.complete)
             request_await(&hop->transfer.request);
     struct waiter waiter = {0};
     while (schedule->pending) {
-        for (struct hop *hop = schedule->hops; hop; hop = hop->next)
+        for (struct schedule_transfer *hop = schedule->hops; hop; hop = hop->next)
             transfer_abandon(&hop->transfer, schedule->error);
         if (schedule->pending)
             progress_wait(&waiter);
     }
     schedule_clear_hops(schedule);
-    probe_point(POINT_MID_COLLECTIVE);
+    trace_point(POINT_MID_COLLECTIVE);
 }
 
 static ALWAYS_INLINE void take(struct schedule *schedule, const struct step *step)
@@ -303,17 +303,17 @@ int schedule_explain(const struct schedule *schedule)
     if (schedule->comm->messages->error)
         return comm_check_usable(schedule->comm);
     if (error == MPI_ERR_TRUNCATE)
-        return problem(error,
-                       "a rank sends more than its peer expects: the counts or datatypes do not match");
+        return error_detail(error,
+                            "a rank sends more than its peer expects: the counts or datatypes do not match");
     if (error == MPI_ERR_NO_MEM && schedule->lacking)
-        return problem(error, "cannot allocate %zu bytes of scratch memory: %s", schedule->lacking,
-                       limit_explain(ENOMEM, LIMIT_MEMORY, schedule->lacking).text);
+        return error_detail(error, "cannot allocate %zu bytes of scratch memory: %s", schedule->lacking,
+                            limit_explain(ENOMEM, LIMIT_MEMORY, schedule->lacking).text);
     if (error == MPI_ERR_NO_MEM)
-        return problem(error, "another member of the communicator has run out of memory");
+        return error_detail(error, "another member of the communicator has run out of memory");
     if (culprit && culprit->state != PROCESS_LIVE && error == process_error(culprit))
         return process_explain(culprit);
     if (error == MPIX_ERR_PROC_FAILED || error == MPI_ERR_PROC_ABORTED)
-        return problem(error, "a member of the communicator has %s",
-                       error == MPIX_ERR_PROC_FAILED ? "failed" : "quit or was aborted");
+        return error_detail(error, "a member of the communicator has %s",
+                            error == MPIX_ERR_PROC_FAILED ? "failed" : "quit or was aborted");
     return error;
 }

@@ -1,10 +1,10 @@
 /* A schedule: the steps that one process takes in one collective. An algorithm issues its steps here and
  * knows nothing of the form. A blocking collective takes each step as it is issued; the other forms record
- * the steps, and replay.c takes them later.
+ * the steps, and schedule_request.c takes them later.
  *
  * After an error the schedule goes on, but sends the error in place of its data, so no member waits for
- * ever and none succeeds with wrong data. The caller owns the structure, which may be on its stack. Call from
- * inside the gate. */
+ * ever and none succeeds with wrong data. The caller owns the structure, which may be on its stack. Call with
+ * the global lock held. */
 #pragma once
 
 #include "core/coll/coll.h"
@@ -36,11 +36,11 @@ struct schedule {
     bool recording;
     bool halted; /* the error is a hopeless wait, which the others are left to find for themselves */
     int error;
-    size_t lacking;          /* the size of scratch memory that could not be allocated, or 0 */
-    struct process *culprit; /* whose transfer brought the error, or NULL */
-    struct hop *hops;        /* the transfers since the last wait */
+    size_t lacking;                 /* the size of scratch memory that could not be allocated, or 0 */
+    struct process *culprit;        /* whose transfer brought the error, or NULL */
+    struct schedule_transfer *hops; /* the transfers since the last wait */
     unsigned pending;
-    void (*hops_complete)(struct schedule *schedule); /* for replay.c */
+    void (*hops_complete)(struct schedule *schedule); /* for schedule_request.c */
     struct step *steps;
     size_t step_count;
     struct scratch *scratch;
@@ -49,7 +49,7 @@ struct schedule {
 };
 
 /* `room` serves a blocking collective. Returns the schedule to use. */
-struct schedule *schedule_begin(struct schedule *room, struct comm *comm, enum coll_span span,
+struct schedule *schedule_begin(struct schedule *room, struct comm *comm, enum coll_scope span,
                                 const struct coll_form *form);
 /* Waits for the end, or makes the request. Returns an explained error. */
 int schedule_end(struct schedule *schedule, const struct coll_form *form);
@@ -91,12 +91,12 @@ static inline struct buffer buffer_slice(struct buffer buffer, MPI_Count first, 
     return (struct buffer){(void *)address, end - first, buffer.datatype};
 }
 
-/* The rest is for replay.c. */
+/* The rest is for schedule_request.c. */
 
-struct hop {
+struct schedule_transfer {
     struct transfer transfer;
     struct schedule *schedule;
-    struct hop *next;
+    struct schedule_transfer *next;
     const char *right;
     char *out;
     const struct datatype *datatype;

@@ -3,7 +3,7 @@
 #include "core/coll/algorithms.h"
 #include "core/op/op.h"
 
-int coll_span_barrier(struct comm *comm, enum coll_span span, const struct coll_form *form)
+int coll_scope_barrier(struct comm *comm, enum coll_scope span, const struct coll_form *form)
 {
     struct schedule room, *schedule = schedule_begin(&room, comm, span, form);
     struct team team = team_whole(schedule);
@@ -11,8 +11,8 @@ int coll_span_barrier(struct comm *comm, enum coll_span span, const struct coll_
     return schedule_end(schedule, form);
 }
 
-int coll_span_bcast(void *buffer, MPI_Count bytes, int root, struct comm *comm, enum coll_span span,
-                    const struct coll_form *form)
+int coll_scope_bcast(void *buffer, MPI_Count bytes, int root, struct comm *comm, enum coll_scope span,
+                     const struct coll_form *form)
 {
     struct schedule room, *schedule = schedule_begin(&room, comm, span, form);
     struct team team = team_whole(schedule);
@@ -30,8 +30,8 @@ static int allgather(struct schedule *schedule, const void *mine, struct blocks_
     return schedule_end(schedule, form);
 }
 
-int coll_span_allgather(const void *mine, void *all, MPI_Count bytes_each, struct comm *comm,
-                        enum coll_span span, const struct coll_form *form)
+int coll_scope_allgather(const void *mine, void *all, MPI_Count bytes_each, struct comm *comm,
+                         enum coll_scope span, const struct coll_form *form)
 {
     struct schedule room;
     return allgather(schedule_begin(&room, comm, span, form), mine,
@@ -44,8 +44,8 @@ static struct blocks_view varied_bytes(const void *address, const MPI_Count *byt
                          datatype_predefined(MPI_BYTE), NULL);
 }
 
-int coll_span_allgatherv(const void *mine, void *all, const MPI_Count *bytes, struct comm *comm,
-                         enum coll_span span, const struct coll_form *form)
+int coll_scope_allgatherv(const void *mine, void *all, const MPI_Count *bytes, struct comm *comm,
+                          enum coll_scope span, const struct coll_form *form)
 {
     struct schedule room, *schedule = schedule_begin(&room, comm, span, form);
     MPI_Count *offsets = memory_zeroed((size_t)schedule->places.size, sizeof *offsets);
@@ -56,8 +56,8 @@ int coll_span_allgatherv(const void *mine, void *all, const MPI_Count *bytes, st
     return error;
 }
 
-int coll_span_allreduce(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op,
-                        struct comm *comm, enum coll_span span, const struct coll_form *form)
+int coll_scope_allreduce(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype,
+                         MPI_Op op, struct comm *comm, enum coll_scope span, const struct coll_form *form)
 {
     struct schedule room, *schedule = schedule_begin(&room, comm, span, form);
     struct team team = team_whole(schedule);
@@ -69,7 +69,7 @@ int coll_span_allreduce(const void *sendbuf, void *recvbuf, MPI_Count count, MPI
 }
 
 static int alltoall(struct blocks_view send, struct blocks_view receive, struct comm *comm,
-                    enum coll_span span, const struct coll_form *form)
+                    enum coll_scope span, const struct coll_form *form)
 {
     struct schedule room, *schedule = schedule_begin(&room, comm, span, form);
     struct team team = team_whole(schedule);
@@ -77,17 +77,17 @@ static int alltoall(struct blocks_view send, struct blocks_view receive, struct 
     return schedule_end(schedule, form);
 }
 
-int coll_span_alltoall(const void *sendbuf, void *recvbuf, MPI_Count bytes_each, struct comm *comm,
-                       enum coll_span span, const struct coll_form *form)
+int coll_scope_alltoall(const void *sendbuf, void *recvbuf, MPI_Count bytes_each, struct comm *comm,
+                        enum coll_scope span, const struct coll_form *form)
 {
     struct datatype *byte = datatype_predefined(MPI_BYTE);
     return alltoall(blocks_even(sendbuf, bytes_each, byte), blocks_even(recvbuf, bytes_each, byte), comm,
                     span, form);
 }
 
-int coll_span_alltoallv(const void *sendbuf, const MPI_Count *sendbytes, const MPI_Count *sdispls,
-                        void *recvbuf, const MPI_Count *recvbytes, const MPI_Count *rdispls,
-                        struct comm *comm, enum coll_span span, const struct coll_form *form)
+int coll_scope_alltoallv(const void *sendbuf, const MPI_Count *sendbytes, const MPI_Count *sdispls,
+                         void *recvbuf, const MPI_Count *recvbytes, const MPI_Count *rdispls,
+                         struct comm *comm, enum coll_scope span, const struct coll_form *form)
 {
     return alltoall(varied_bytes(sendbuf, sendbytes, sdispls), varied_bytes(recvbuf, recvbytes, rdispls),
                     comm, span, form);

@@ -17,7 +17,7 @@ static void signal_root(struct schedule *schedule, const struct team *team)
 void algorithm_barrier(struct schedule *schedule, const struct team *team)
 {
     struct buffer nothing = buffer_of_bytes(NULL, 0);
-    if (team->hierarchy || (team->crowded && team->size > 2)) {
+    if (team->hierarchy || (team->oversubscribed && team->size > 2)) {
         const struct team *host = team->hierarchy ? &team->hierarchy->host : team;
         signal_root(schedule, host);
         if (team->hierarchy && host->rank == 0)
@@ -95,7 +95,7 @@ void algorithm_bcast(struct schedule *schedule, const struct team *team, struct 
 {
     if (team->hierarchy)
         bcast_by_host(schedule, team, buffer, root);
-    else if (team->crowded || team->size <= 3)
+    else if (team->oversubscribed || team->size <= 3)
         bcast_flat(schedule, team, buffer, root);
     else if (team->size >= SPLIT_BCAST_RANKS && buffer_bytes(buffer) >= SPLIT_BCAST_BYTES)
         bcast_split(schedule, team, buffer, root);

@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 
-enum { CROWDED_TEAM_LIMIT = 64 };
+enum { OVERSUBSCRIBED_TEAM_LIMIT = 64 };
 
 static int compare_by_host(const void *a, const void *b, void *hosts)
 {
@@ -11,7 +11,7 @@ static int compare_by_host(const void *a, const void *b, void *hosts)
     return first_host != second_host ? (first_host < second_host ? -1 : 1) : first - second;
 }
 
-void team_describe(struct coll_state *state, const uint64_t *hosts, int size, int rank, bool crowded)
+void team_describe(struct coll_state *state, const uint64_t *hosts, int size, int rank, bool oversubscribed)
 {
     int *memory = memory_zeroed(3 * (size_t)size, sizeof *memory);
     int *sorted = memory, *leaders = sorted + size, *host_of = leaders + size, host_count = 0;
@@ -35,8 +35,9 @@ void team_describe(struct coll_state *state, const uint64_t *hosts, int size, in
         leaders[host_count] = i;
         host_of[i] = leads ? host_count++ : host_of[host_of[i]];
     }
-    host.crowded = crowded && host.size <= CROWDED_TEAM_LIMIT;
-    state->group = (struct team){.size = size, .rank = rank, .crowded = host.crowded && host_count == 1};
+    host.oversubscribed = oversubscribed && host.size <= OVERSUBSCRIBED_TEAM_LIMIT;
+    state->group =
+        (struct team){.size = size, .rank = rank, .oversubscribed = host.oversubscribed && host_count == 1};
     if (host_count == 1 || host_count == size) {
         free(memory);
         return;
@@ -59,13 +60,13 @@ struct coll_state *coll_state_create(struct comm *comm)
     state->part.destroy = destroy;
     comm->parts[COMM_PART_COLLECTIVE] = &state->part;
     uint64_t *hosts = memory_zeroed((size_t)comm->size, sizeof *hosts);
-    bool crowded = false;
+    bool oversubscribed = false;
     for (int rank = 0; rank < comm->size; rank++) {
         const struct contact *contact = &comm->group->members[rank]->contact;
         hosts[rank] = contact->host;
-        crowded |= contact->crowded && contact->host == process_self->contact.host;
+        oversubscribed |= contact->oversubscribed && contact->host == process_self->contact.host;
     }
-    team_describe(state, hosts, comm->size, comm->rank, crowded);
+    team_describe(state, hosts, comm->size, comm->rank, oversubscribed);
     free(hosts);
     return state;
 }

@@ -1,5 +1,5 @@
 /* A team: the processes among which an algorithm runs, such as a communicator, one of its groups, one of its
- * hosts or the leaders of its hosts. Teams borrow from their communicator. Call from inside the gate. */
+ * hosts or the leaders of its hosts. Teams borrow from their communicator. Call with the global lock held. */
 #pragma once
 
 #include "core/coll/schedule.h"
@@ -10,7 +10,7 @@ struct team {
     const int *places; /* otherwise */
     /* All share a host that has more ranks than processors. There a step that waits costs a turn of the
      * scheduler, so algorithms with few rounds win over those with few messages. */
-    bool crowded;
+    bool oversubscribed;
     const struct hierarchy *hierarchy; /* NULL unless it has several hosts, and some host several members */
 };
 
@@ -38,7 +38,7 @@ static inline struct coll_state *coll_state_of(struct comm *comm)
 }
 
 /* Fills in `group` and `hierarchy` from the host of each rank. Free `memory` afterwards. */
-void team_describe(struct coll_state *state, const uint64_t *hosts, int size, int rank, bool crowded);
+void team_describe(struct coll_state *state, const uint64_t *hosts, int size, int rank, bool oversubscribed);
 
 static inline int team_place(const struct team *team, int rank)
 {

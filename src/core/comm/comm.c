@@ -2,7 +2,7 @@
 #include "core/comm/comm.h"
 
 #include "base/memory.h"
-#include "core/runtime/problem.h"
+#include "core/runtime/error_detail.h"
 
 #include <utlist.h>
 
@@ -85,9 +85,10 @@ void comm_abandon(struct comm *comm)
 int comm_check_freeable(const struct comm *comm)
 {
     if (object_is_predefined(&comm->object))
-        return problem(MPI_ERR_COMM, "comm is %s, which is predefined",
-                       object_handle(&comm->object) == MPI_COMM_WORLD ? "MPI_COMM_WORLD" : "MPI_COMM_SELF");
-    return comm->freed ? problem(MPI_ERR_COMM, "comm has been freed already") : MPI_SUCCESS;
+        return error_detail(MPI_ERR_COMM, "comm is %s, which is predefined",
+                            object_handle(&comm->object) == MPI_COMM_WORLD ? "MPI_COMM_WORLD"
+                                                                           : "MPI_COMM_SELF");
+    return comm->freed ? error_detail(MPI_ERR_COMM, "comm has been freed already") : MPI_SUCCESS;
 }
 
 int comm_free(struct comm *comm)
@@ -112,7 +113,7 @@ struct process *comm_failed_member(const struct comm *comm, uint64_t ended_order
 int comm_check_usable(const struct comm *comm)
 {
     int error = comm->messages->error;
-    return error ? problem(error, "the communicator is revoked") : MPI_SUCCESS;
+    return error ? error_detail(error, "the communicator is revoked") : MPI_SUCCESS;
 }
 
 int comm_check_whole(const struct comm *comm)
@@ -125,12 +126,12 @@ int comm_check_whole(const struct comm *comm)
 
 int comm_check_intra(const struct comm *comm)
 {
-    return comm->inter ? problem(MPI_ERR_COMM, "comm is an intercommunicator") : MPI_SUCCESS;
+    return comm->inter ? error_detail(MPI_ERR_COMM, "comm is an intercommunicator") : MPI_SUCCESS;
 }
 
 int comm_check_inter(const struct comm *comm)
 {
-    return comm->inter ? MPI_SUCCESS : problem(MPI_ERR_COMM, "comm is not an intercommunicator");
+    return comm->inter ? MPI_SUCCESS : error_detail(MPI_ERR_COMM, "comm is not an intercommunicator");
 }
 
 uint64_t comm_next_id(struct comm *parent, uint64_t distinction)

@@ -1,5 +1,5 @@
 /* Communicators, as the rest of the library sees them. They are counted by reference: the user's handle holds
- * one, and each pending operation another. Call from inside the gate. */
+ * one, and each pending operation another. Call with the global lock held. */
 #pragma once
 
 #include "core/attribute/attribute.h"

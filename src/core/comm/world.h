@@ -1,4 +1,4 @@
-/* MPI_COMM_WORLD and MPI_COMM_SELF, which lifecycle opens and closes. Call from inside the gate. */
+/* MPI_COMM_WORLD and MPI_COMM_SELF, which lifecycle opens and closes. Call with the global lock held. */
 #pragma once
 
 #include "core/comm/comm.h"
@@ -10,9 +10,9 @@ extern struct comm *comm_world, *comm_self;
  * values of MPI_APPNUM, MPI_UNIVERSE_SIZE and MPIX_FT; a negative one leaves its attribute unset. */
 void comm_open_world(int size, int application_number, int universe_size, bool survives_failures);
 
-/* For MPI_Finalize and MPIX_Quit: runs MPI_COMM_SELF's delete callbacks, newest first, outside the gate. Each
- * runs once, even if one of them leads here again. After one that fails the rest still run, and the first
- * error is returned, explained. */
+/* For MPI_Finalize and MPIX_Quit: runs MPI_COMM_SELF's delete callbacks, newest first, without the global
+ * lock. Each runs once, even if one of them leads here again. After one that fails the rest still run, and
+ * the first error is returned, explained. */
 int comm_run_self_callbacks(void);
 /* The same for MPI_COMM_WORLD, which MPI_Finalize does next, as other MPI libraries do. */
 int comm_run_world_callbacks(void);

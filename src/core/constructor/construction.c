@@ -2,7 +2,7 @@
 
 #include "base/settings.h"
 #include "core/coll/coll.h"
-#include "core/runtime/problem.h"
+#include "core/runtime/error_detail.h"
 
 int construction_revoke_on_error(uint64_t id, int error)
 {
@@ -24,7 +24,7 @@ static int explain_revocation(const struct comm *comm)
     int error = group_check_whole(comm->group);
     if (!error && comm->inter)
         error = group_check_whole(comm->peers);
-    return error ? error : problem(MPIX_ERR_REVOKED, "the call has failed at another member");
+    return error ? error : error_detail(MPIX_ERR_REVOKED, "the call has failed at another member");
 }
 
 int construction_end(struct construction *construction, int error)
@@ -51,7 +51,7 @@ int construction_confirm(struct comm *comm, const struct comm *parent)
         return MPI_SUCCESS;
     struct construction construction;
     construction_begin(&construction, parent, comm->id);
-    int error = coll_span_barrier(comm, COLL_BOTH_GROUPS, &coll_blocking);
+    int error = coll_scope_barrier(comm, COLL_BOTH_GROUPS, &coll_blocking);
     error = construction_end(&construction, error);
     if (error == MPIX_ERR_REVOKED && !parent->messages->error)
         error = explain_revocation(comm);

@@ -2,7 +2,8 @@
  *
  * A constructor may succeed at some members and fail at others. The former would then wait on the new object
  * for members that do not have it, and so cannot revoke it. Therefore a member at which the constructor fails
- * revokes the new object, whose id it can derive. The caller owns the memory. Call from inside the gate. */
+ * revokes the new object, whose id it can derive. The caller owns the memory. Call with the global lock held.
+ */
 #pragma once
 
 #include "core/comm/comm.h"

@@ -2,11 +2,11 @@
 #include "core/constructor/constructor.h"
 
 #include "base/memory.h"
-#include "base/probe.h"
 #include "base/settings.h"
+#include "base/tracepoint.h"
 #include "core/coll/coll.h"
 #include "core/constructor/construction.h"
-#include "core/runtime/problem.h"
+#include "core/runtime/error_detail.h"
 #include "core/runtime/progress.h"
 
 #include <assert.h>
@@ -17,9 +17,9 @@ static int meet(struct comm *comm, struct request **request)
 {
     if (settings.on_failure == ON_FAILURE_CONTINUE || comm->parts[COMM_PART_LINKS]) {
         struct coll_form form = {request ? COLL_NONBLOCKING : COLL_BLOCKING, NULL, request};
-        return coll_span_barrier(comm, COLL_BOTH_GROUPS, &form);
+        return coll_scope_barrier(comm, COLL_BOTH_GROUPS, &form);
     }
-    progress_heed();
+    progress_check_events();
     int error = comm_check_whole(comm);
     if (request && !error)
         *request = request_create_completed(NULL, MPI_SUCCESS, 0);
@@ -101,7 +101,7 @@ int constructor_duplicate(struct comm *comm, struct info *info, struct comm **re
             give_up(*request);
         return construction_revoke_on_error(id, error);
     }
-    probe_point(POINT_MID_CONSTRUCTOR);
+    trace_point(POINT_MID_CONSTRUCTOR);
     *result = duplicate;
     return MPI_SUCCESS;
 }
@@ -109,7 +109,7 @@ int constructor_duplicate(struct comm *comm, struct info *info, struct comm **re
 static struct comm *create_if_member(uint64_t id, struct group *group, const struct comm *parent)
 {
     struct comm *comm = group->rank == MPI_UNDEFINED ? NULL : comm_create(id, group, NULL, parent);
-    probe_point(POINT_MID_CONSTRUCTOR);
+    trace_point(POINT_MID_CONSTRUCTOR);
     return comm;
 }
 
@@ -129,9 +129,9 @@ int constructor_truncate(struct comm *comm, int size, struct comm **result)
 static int check_subgroup(const struct comm *comm, const struct group *group)
 {
     const struct process *outsider = group_find_outsider(group, comm->group);
-    return outsider
-               ? problem(MPI_ERR_GROUP, "group has a member that is not in comm: %s", process_name(outsider))
-               : MPI_SUCCESS;
+    return outsider ? error_detail(MPI_ERR_GROUP, "group has a member that is not in comm: %s",
+                                   process_name(outsider))
+                    : MPI_SUCCESS;
 }
 
 int constructor_create(struct comm *comm, struct group *group, struct comm **result)
@@ -156,7 +156,7 @@ static int create_among(struct comm *parent, struct group *group, uint64_t occas
     if (group->rank == MPI_UNDEFINED)
         return MPI_SUCCESS;
     uint64_t id = comm_next_id_among(parent, occasion);
-    progress_heed();
+    progress_check_events();
     int error = parent ? comm_check_usable(parent) : MPI_SUCCESS;
     if (!error)
         error = group_check_whole(group);
@@ -179,7 +179,7 @@ int constructor_create_group(struct comm *comm, struct group *group, int tag, st
 int constructor_check_parentless(const char *tag, const struct errhandler *errhandler)
 {
     if (strnlen(tag, MPI_MAX_STRINGTAG_LEN + 1) > MPI_MAX_STRINGTAG_LEN)
-        return problem(MPI_ERR_ARG, "stringtag is longer than %d characters", MPI_MAX_STRINGTAG_LEN);
+        return error_detail(MPI_ERR_ARG, "stringtag is longer than %d characters", MPI_MAX_STRINGTAG_LEN);
     return errhandler_check_kind(errhandler, OBJECT_COMM);
 }
 
@@ -218,13 +218,13 @@ int constructor_merge(struct comm *comm, int high, struct comm **result)
     /* For each group, bit 0 says that a member asked for low, and bit 1 that one asked for high. */
     int wishes[2] = {0};
     wishes[side] = high ? 2 : 1;
-    int error = coll_span_allreduce(MPI_IN_PLACE, wishes, 2, MPI_INT, MPI_BOR, comm, COLL_BOTH_GROUPS,
-                                    &coll_blocking);
+    int error = coll_scope_allreduce(MPI_IN_PLACE, wishes, 2, MPI_INT, MPI_BOR, comm, COLL_BOTH_GROUPS,
+                                     &coll_blocking);
     if (error)
         return construction_revoke_on_error(id, error);
     if (wishes[0] == 3 || wishes[1] == 3)
-        return problem(MPI_ERR_ARG, "high differs among the members of the %s group",
-                       wishes[side] == 3 ? "local" : "remote");
+        return error_detail(MPI_ERR_ARG, "high differs among the members of the %s group",
+                            wishes[side] == 3 ? "local" : "remote");
     bool local_first = wishes[0] == wishes[1] ? side == 0 : !high;
     struct group *group = local_first ? concatenate(comm->group, comm->peers, comm->group)
                                       : concatenate(comm->peers, comm->group, comm->group);

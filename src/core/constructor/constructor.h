@@ -2,8 +2,8 @@
  * for MPI_COMM_NULL, and an explained error.
  *
  * Context ids are derived, so a constructor communicates only to learn what the others passed. As under any
- * ULFM, a failure during the call may give some members the communicator and others an error. Call from
- * inside the gate. */
+ * ULFM, a failure during the call may give some members the communicator and others an error. Call with the
+ * global lock held. */
 #pragma once
 
 #include "core/comm/comm.h"

@@ -1,11 +1,11 @@
 /* MPI_Comm_split and MPI_Comm_split_type: one allgather, after which each member sorts out its own part. */
 #include "base/memory.h"
-#include "base/probe.h"
+#include "base/tracepoint.h"
 #include "core/coll/coll.h"
 #include "core/constructor/construction.h"
 #include "core/constructor/constructor.h"
 #include "core/constructor/hardware.h"
-#include "core/runtime/problem.h"
+#include "core/runtime/error_detail.h"
 
 enum { NO_COLOUR = 0 };
 
@@ -63,7 +63,7 @@ static struct comm *grant(struct comm *comm, uint64_t occasion, struct wish *wis
         if (remote)
             group_release(remote);
     }
-    probe_point(POINT_MID_CONSTRUCTOR);
+    trace_point(POINT_MID_CONSTRUCTOR);
     return part;
 }
 
@@ -75,11 +75,11 @@ static int count_members(const struct comm *comm)
 int constructor_split(struct comm *comm, int colour, int key, struct comm **result)
 {
     if (colour < 0 && colour != MPI_UNDEFINED)
-        return problem(MPI_ERR_ARG, "color is %d, but must be MPI_UNDEFINED or not negative", colour);
+        return error_detail(MPI_ERR_ARG, "color is %d, but must be MPI_UNDEFINED or not negative", colour);
     uint64_t occasion = comm_next_id(comm, 0);
     struct wish mine = {.colour = colour == MPI_UNDEFINED ? NO_COLOUR : (uint64_t)colour + 1, .key = key};
     struct wish *wishes = memory_zeroed(count_members(comm), sizeof *wishes);
-    int error = coll_span_allgather(&mine, wishes, sizeof mine, comm, COLL_BOTH_GROUPS, &coll_blocking);
+    int error = coll_scope_allgather(&mine, wishes, sizeof mine, comm, COLL_BOTH_GROUPS, &coll_blocking);
     if (error)
         revoke_part(occasion, mine.colour);
     else
@@ -132,7 +132,7 @@ static int locate(int type, const struct info *info, uint64_t *colours)
         else if (process_set && type == MPI_COMM_TYPE_RESOURCE_GUIDED)
             colours[0] = colour_of_process_set(process_set);
     } else if (type != MPI_UNDEFINED) {
-        return problem(MPI_ERR_ARG, "split_type is %d, which is no MPI_COMM_TYPE_ constant", type);
+        return error_detail(MPI_ERR_ARG, "split_type is %d, which is no MPI_COMM_TYPE_ constant", type);
     }
     return MPI_SUCCESS;
 }
@@ -156,7 +156,7 @@ int constructor_split_type(struct comm *comm, int type, int key, struct info *in
     uint64_t occasion = comm_next_id(comm, 0);
     struct whereabouts *all = memory_zeroed(count, sizeof *all);
     struct wish *wishes = memory_zeroed(count, sizeof *wishes);
-    error = coll_span_allgather(&mine, all, sizeof mine, comm, COLL_BOTH_GROUPS, &coll_blocking);
+    error = coll_scope_allgather(&mine, all, sizeof mine, comm, COLL_BOTH_GROUPS, &coll_blocking);
     /* Which level the others have chosen is not known here. */
     for (size_t level = 0; error && level < array_length(levels); level++)
         revoke_part(occasion, mine.colours[level]);

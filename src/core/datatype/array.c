@@ -2,7 +2,7 @@
  * that varies fastest, and resize the shape to a whole row after each. */
 #include "core/datatype/construct.h"
 #include "core/datatype/recipe.h"
-#include "core/runtime/problem.h"
+#include "core/runtime/error_detail.h"
 
 #include <sys/param.h>
 
@@ -46,13 +46,13 @@ static int dimension_at(int depth, int dimensions, int order)
 static int check_array(int dimensions, int order, const char *name, struct counts sizes)
 {
     if (dimensions < 1)
-        return problem(MPI_ERR_ARG, "ndims is %d, but must be positive", dimensions);
+        return error_detail(MPI_ERR_ARG, "ndims is %d, but must be positive", dimensions);
     if (order != MPI_ORDER_C && order != MPI_ORDER_FORTRAN)
-        return problem(MPI_ERR_ARG, "order is %d, but must be MPI_ORDER_C or MPI_ORDER_FORTRAN", order);
+        return error_detail(MPI_ERR_ARG, "order is %d, but must be MPI_ORDER_C or MPI_ORDER_FORTRAN", order);
     for (int i = 0; i < dimensions; i++)
         if (counts_at(sizes, i) < 0)
-            return problem(MPI_ERR_ARG, "%s[%d] is %lld, but must not be negative", name, i,
-                           (long long)counts_at(sizes, i));
+            return error_detail(MPI_ERR_ARG, "%s[%d] is %lld, but must not be negative", name, i,
+                                (long long)counts_at(sizes, i));
     return MPI_SUCCESS;
 }
 
@@ -62,12 +62,13 @@ static int check_subarray(int dimensions, struct counts sizes, struct counts sub
     for (int i = 0; i < dimensions; i++) {
         long long size = counts_at(sizes, i), subsize = counts_at(subsizes, i), start = counts_at(starts, i);
         if (subsize < 0 || subsize > size)
-            return problem(MPI_ERR_ARG, "array_of_subsizes[%d] is %lld, but must be from 0 to the size, %lld",
-                           i, subsize, size);
+            return error_detail(MPI_ERR_ARG,
+                                "array_of_subsizes[%d] is %lld, but must be from 0 to the size, %lld", i,
+                                subsize, size);
         if (start < 0 || start > size - subsize)
-            return problem(MPI_ERR_ARG,
-                           "array_of_starts[%d] is %lld, but must be from 0 to %lld to fit %lld of %lld", i,
-                           start, size - subsize, subsize, size);
+            return error_detail(MPI_ERR_ARG,
+                                "array_of_starts[%d] is %lld, but must be from 0 to %lld to fit %lld of %lld",
+                                i, start, size - subsize, subsize, size);
     }
     return MPI_SUCCESS;
 }
@@ -101,33 +102,33 @@ static int check_distribution(int i, long long size, int distribution, int argum
 {
     if (distribution != MPI_DISTRIBUTE_NONE && distribution != MPI_DISTRIBUTE_BLOCK &&
         distribution != MPI_DISTRIBUTE_CYCLIC)
-        return problem(MPI_ERR_ARG, "array_of_distribs[%d] is %d, which is no MPI_DISTRIBUTE_ constant", i,
-                       distribution);
+        return error_detail(MPI_ERR_ARG, "array_of_distribs[%d] is %d, which is no MPI_DISTRIBUTE_ constant",
+                            i, distribution);
     if (processes < 1)
-        return problem(MPI_ERR_ARG, "array_of_psizes[%d] is %d, but must be positive", i, processes);
+        return error_detail(MPI_ERR_ARG, "array_of_psizes[%d] is %d, but must be positive", i, processes);
     if (distribution == MPI_DISTRIBUTE_NONE && processes != 1)
-        return problem(MPI_ERR_ARG, "array_of_psizes[%d] is %d, but must be 1 for MPI_DISTRIBUTE_NONE", i,
-                       processes);
+        return error_detail(MPI_ERR_ARG, "array_of_psizes[%d] is %d, but must be 1 for MPI_DISTRIBUTE_NONE",
+                            i, processes);
     if (distribution == MPI_DISTRIBUTE_NONE || argument == MPI_DISTRIBUTE_DFLT_DARG)
         return MPI_SUCCESS;
     if (argument < 1)
-        return problem(MPI_ERR_ARG, "array_of_dargs[%d] is %d, but must be positive", i, argument);
+        return error_detail(MPI_ERR_ARG, "array_of_dargs[%d] is %d, but must be positive", i, argument);
     if (distribution == MPI_DISTRIBUTE_BLOCK && (long long)argument * processes < size)
-        return problem(MPI_ERR_ARG,
-                       "array_of_dargs[%d] is %d, but %d such blocks do not cover the size, %lld", i,
-                       argument, processes, size);
+        return error_detail(MPI_ERR_ARG,
+                            "array_of_dargs[%d] is %d, but %d such blocks do not cover the size, %lld", i,
+                            argument, processes, size);
     return MPI_SUCCESS;
 }
 
 static int check_grid(long long size, int rank, int dimensions, const int processes[])
 {
     if (rank < 0 || rank >= size)
-        return problem(MPI_ERR_RANK, "rank is %d, but size is %lld", rank, size);
+        return error_detail(MPI_ERR_RANK, "rank is %d, but size is %lld", rank, size);
     long long product = 1;
     for (int i = 0; i < dimensions && product <= size; i++)
         product *= processes[i];
     if (product != size)
-        return problem(MPI_ERR_ARG, "size is %lld, which is not the product of array_of_psizes", size);
+        return error_detail(MPI_ERR_ARG, "size is %lld, which is not the product of array_of_psizes", size);
     return MPI_SUCCESS;
 }
 

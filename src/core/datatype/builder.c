@@ -1,8 +1,8 @@
 #include "core/datatype/builder.h"
 
-#include "base/limit.h"
 #include "base/memory.h"
-#include "core/runtime/problem.h"
+#include "base/resource_limit.h"
+#include "core/runtime/error_detail.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -25,8 +25,8 @@ void *builder_allocate(struct builder *builder, size_t head, size_t count, size_
     if (!__builtin_mul_overflow(count, size, &bytes) && bytes < PTRDIFF_MAX / 2)
         piece = calloc(1, sizeof *piece + head + bytes);
     if (!piece) {
-        builder->error = problem(MPI_ERR_NO_MEM, "there is no memory for a datatype of %zu parts: %s", count,
-                                 limit_explain(ENOMEM, LIMIT_MEMORY, bytes).text);
+        builder->error = error_detail(MPI_ERR_NO_MEM, "there is no memory for a datatype of %zu parts: %s",
+                                      count, limit_explain(ENOMEM, LIMIT_MEMORY, bytes).text);
         return NULL;
     }
     piece->next = builder->datatype->pieces;
@@ -44,9 +44,9 @@ static MPI_Count overflow(struct builder *builder, MPI_Count left, char operatio
 {
     if (!builder->error)
         builder->error =
-            problem(MPI_ERR_VALUE_TOO_LARGE,
-                    "the datatype's size or bounds need %lld %c %lld bytes, which overflows MPI_Count",
-                    (long long)left, operation, (long long)right);
+            error_detail(MPI_ERR_VALUE_TOO_LARGE,
+                         "the datatype's size or bounds need %lld %c %lld bytes, which overflows MPI_Count",
+                         (long long)left, operation, (long long)right);
     return 0;
 }
 

@@ -1,6 +1,6 @@
 /* Builds one datatype. A constructor composes shapes, which are plain values, and finishes with the one that
  * it wants. The first error sticks to the builder and makes all later shapes empty, so that only
- * builder_finish need be checked. Call from inside the gate. */
+ * builder_finish need be checked. Call with the global lock held. */
 #pragma once
 
 #include "core/datatype/datatype.h"

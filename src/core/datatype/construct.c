@@ -2,7 +2,7 @@
 
 #include "core/datatype/recipe.h"
 #include "core/datatype/signature.h"
-#include "core/runtime/problem.h"
+#include "core/runtime/error_detail.h"
 
 static struct shape block_of(struct builder *builder, const struct datatype *datatype, MPI_Count length)
 {
@@ -24,8 +24,8 @@ static int check_blocklengths(MPI_Count count, struct counts blocklengths)
 {
     for (MPI_Count i = 0; i < count; i++)
         if (counts_at(blocklengths, i) < 0)
-            return problem(MPI_ERR_ARG, "array_of_blocklengths[%lld] is %lld, but must not be negative",
-                           (long long)i, (long long)counts_at(blocklengths, i));
+            return error_detail(MPI_ERR_ARG, "array_of_blocklengths[%lld] is %lld, but must not be negative",
+                                (long long)i, (long long)counts_at(blocklengths, i));
     return MPI_SUCCESS;
 }
 

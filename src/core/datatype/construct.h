@@ -1,10 +1,10 @@
 /* The constructors of derived datatypes. Each hands out a new, uncommitted datatype with one reference.
  * `large` says that the large-count form was called, which only MPI_Type_get_contents can tell. Counts that
- * are not in an array have been checked. Call from inside the gate. */
+ * are not in an array have been checked. Call with the global lock held. */
 #pragma once
 
 #include "core/datatype/datatype.h"
-#include "core/runtime/counts.h"
+#include "core/runtime/count_array.h"
 
 /* The unit of a stride or a displacement. */
 enum spacing { IN_ELEMENTS, IN_BYTES };

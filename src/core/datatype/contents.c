@@ -1,13 +1,13 @@
 /* Gives a datatype's recipe back to the user. */
 #include "core/datatype/recipe.h"
 #include "core/datatype/standard.h"
-#include "core/runtime/problem.h"
+#include "core/runtime/error_detail.h"
 
 static int refuse_large_counts(const struct recipe *recipe)
 {
     if (recipe && recipe->lengths[RECIPE_LARGE_COUNTS])
-        return problem(MPI_ERR_TYPE,
-                       "datatype was made by a large-count constructor, so it needs the _c form");
+        return error_detail(MPI_ERR_TYPE,
+                            "datatype was made by a large-count constructor, so it needs the _c form");
     return MPI_SUCCESS;
 }
 
@@ -30,8 +30,9 @@ int datatype_get_envelope(const struct datatype *datatype, MPI_Count *integers, 
 
 static int check_room(const char *name, long long room, long long needed)
 {
-    return room < needed ? problem(MPI_ERR_ARG, "%s is %lld, but the datatype has %lld", name, room, needed)
-                         : MPI_SUCCESS;
+    return room < needed
+               ? error_detail(MPI_ERR_ARG, "%s is %lld, but the datatype has %lld", name, room, needed)
+               : MPI_SUCCESS;
 }
 
 int datatype_get_large_contents(const struct datatype *datatype, MPI_Count max_integers,
@@ -41,8 +42,8 @@ int datatype_get_large_contents(const struct datatype *datatype, MPI_Count max_i
 {
     const struct recipe *recipe = datatype->recipe;
     if (!recipe)
-        return problem(MPI_ERR_TYPE, "datatype is %s, which is predefined and has no contents",
-                       datatype_describe(datatype));
+        return error_detail(MPI_ERR_TYPE, "datatype is %s, which is predefined and has no contents",
+                            datatype_describe(datatype));
     if (check_room("max_integers", max_integers, recipe->lengths[RECIPE_INTEGERS]) ||
         check_room("max_addresses", max_addresses, recipe->lengths[RECIPE_ADDRESSES]) ||
         check_room("max_large_counts", max_large_counts, recipe->lengths[RECIPE_LARGE_COUNTS]) ||

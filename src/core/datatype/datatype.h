@@ -1,5 +1,5 @@
 /* Datatypes, as the rest of the library sees them: their measures, and the packed form of a buffer. Datatypes
- * are counted by reference; predefined ones are static. Call from inside the gate. */
+ * are counted by reference; predefined ones are static. Call with the global lock held. */
 #pragma once
 
 #include "core/attribute/attribute.h"

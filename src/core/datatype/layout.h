@@ -16,7 +16,7 @@ struct loop {
     const struct body *body; /* what a block holds; NULL for one run */
 };
 
-struct run {
+struct rank_range {
     MPI_Count displacement;
     MPI_Count start; /* in the body's packed form */
 };
@@ -27,5 +27,5 @@ struct body {
     int depth;
     MPI_Count common_size;    /* of the parts, or 0 if they differ */
     const struct loop *loops; /* the parts; NULL if each is a plain run */
-    struct run runs[];        /* one for each part, and a last one that marks the end */
+    struct rank_range runs[]; /* one for each part, and a last one that marks the end */
 };

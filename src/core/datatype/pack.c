@@ -98,10 +98,10 @@ SPECIALIZED char *move_strided(enum direction direction, char *packed, struct bl
 
 /* `size` is that of every run, or 0 if they differ. */
 SPECIALIZED char *move_runs(enum direction direction, char *packed, struct blocks blocks,
-                            const struct run *first, const struct run *end, size_t size)
+                            const struct rank_range *first, const struct rank_range *end, size_t size)
 {
     for (; blocks.count; blocks.count--, blocks.address += blocks.stride)
-        for (const struct run *run = first; run < end; run++)
+        for (const struct rank_range *run = first; run < end; run++)
             packed = move_run(direction, packed, blocks.address + run->displacement,
                               size ? size : (size_t)(run[1].start - run->start));
     return packed;

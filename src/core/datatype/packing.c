@@ -1,14 +1,14 @@
 /* MPI_Pack and its family. The native form is the packed form itself, with no header. */
 #include "core/datatype/standard.h"
-#include "core/runtime/problem.h"
+#include "core/runtime/error_detail.h"
 
 #include <string.h>
 
 int packing_size(MPI_Count count, const struct datatype *datatype, MPI_Count *size)
 {
     if (__builtin_mul_overflow(count, datatype->size, size))
-        return problem(MPI_ERR_COUNT, "the count is %lld, which at %lld bytes each overflows MPI_Count",
-                       (long long)count, (long long)datatype->size);
+        return error_detail(MPI_ERR_COUNT, "the count is %lld, which at %lld bytes each overflows MPI_Count",
+                            (long long)count, (long long)datatype->size);
     return MPI_SUCCESS;
 }
 
@@ -16,8 +16,8 @@ int packing_external_size(const char *representation, MPI_Count count, const str
                           MPI_Count *size)
 {
     if (strcmp(representation, "external32") != 0)
-        return problem(MPI_ERR_UNSUPPORTED_DATAREP, "datarep is \"%.64s\", but must be \"external32\"",
-                       representation);
+        return error_detail(MPI_ERR_UNSUPPORTED_DATAREP, "datarep is \"%.64s\", but must be \"external32\"",
+                            representation);
     int error = packing_size(count, datatype, size);
     if (!error)
         *size = datatype_external_bytes(datatype, *size);
@@ -29,13 +29,14 @@ static int check_room(const char *side, const void *packed, long long room, long
                       long long bytes)
 {
     if (position < 0 || position > room)
-        return problem(MPI_ERR_ARG, "position is %lld, but must be from 0 to %ssize, which is %lld", position,
-                       side, room);
+        return error_detail(MPI_ERR_ARG, "position is %lld, but must be from 0 to %ssize, which is %lld",
+                            position, side, room);
     if (bytes > room - position)
-        return problem(MPI_ERR_TRUNCATE, "%ssize is %lld, but the data take %lld bytes from position %lld",
-                       side, room, bytes, position);
+        return error_detail(MPI_ERR_TRUNCATE,
+                            "%ssize is %lld, but the data take %lld bytes from position %lld", side, room,
+                            bytes, position);
     if (bytes && !packed)
-        return problem(MPI_ERR_BUFFER, "%sbuf is NULL, but is to hold %lld bytes", side, bytes);
+        return error_detail(MPI_ERR_BUFFER, "%sbuf is NULL, but is to hold %lld bytes", side, bytes);
     return MPI_SUCCESS;
 }
 

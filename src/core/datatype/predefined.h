@@ -1,4 +1,4 @@
-/* What the makers of predefined datatypes share. Call from inside the gate. */
+/* What the makers of predefined datatypes share. Call with the global lock held. */
 #pragma once
 
 #include "core/datatype/builder.h"

@@ -1,10 +1,10 @@
 /* The arguments that made a datatype, kept for MPI_Type_get_contents. A recipe belongs to its datatype, and
- * holds a reference to each ingredient. Call from inside the gate. */
+ * holds a reference to each ingredient. Call with the global lock held. */
 #pragma once
 
 #include "base/compiler.h"
 #include "core/datatype/builder.h"
-#include "core/runtime/counts.h"
+#include "core/runtime/count_array.h"
 
 /* The arrays of MPI_Type_get_contents_c. */
 enum recipe_array { RECIPE_INTEGERS, RECIPE_ADDRESSES, RECIPE_LARGE_COUNTS, RECIPE_ARRAYS };

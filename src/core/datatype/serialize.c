@@ -8,7 +8,7 @@
 #include "base/memory.h"
 #include "core/datatype/builder.h"
 #include "core/datatype/standard.h"
-#include "core/runtime/problem.h"
+#include "core/runtime/error_detail.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -108,7 +108,7 @@ int datatype_serialize(const struct datatype *datatype, void **bytes, size_t *le
     forget_bodies(&writer);
     if (writer.failed) {
         free(writer.words);
-        return problem(MPI_ERR_NO_MEM, "there is no memory to describe the datatype to another process");
+        return error_detail(MPI_ERR_NO_MEM, "there is no memory to describe the datatype to another process");
     }
     writer.words[BODY_COUNT_WORD] = bodies;
     *bytes = writer.words;
@@ -127,7 +127,7 @@ struct reader {
 static bool expect(struct reader *reader, bool condition)
 {
     if (!condition && !reader->builder.error)
-        reader->builder.error = problem(MPI_ERR_INTERN, "another process sent a malformed datatype");
+        reader->builder.error = error_detail(MPI_ERR_INTERN, "another process sent a malformed datatype");
     return !reader->builder.error;
 }
 

@@ -3,7 +3,7 @@
  * patterns get equally fast loops whichever constructors described them. */
 #include "core/datatype/builder.h"
 
-#include "core/runtime/problem.h"
+#include "core/runtime/error_detail.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
@@ -49,8 +49,9 @@ static struct loop enclose(struct builder *builder, const struct loop *parts, si
         depth = MAX(depth, parts[i].body ? parts[i].body->depth : 0);
     }
     if (depth == LAYOUT_DEPTH_LIMIT && !builder->error)
-        builder->error = problem(MPI_ERR_TYPE, "the datatype nests more than %d loops", LAYOUT_DEPTH_LIMIT);
-    struct body *body = builder_allocate(builder, sizeof *body, count + 1, sizeof(struct run));
+        builder->error =
+            error_detail(MPI_ERR_TYPE, "the datatype nests more than %d loops", LAYOUT_DEPTH_LIMIT);
+    struct body *body = builder_allocate(builder, sizeof *body, count + 1, sizeof(struct rank_range));
     struct loop *loops = plain ? NULL : builder_allocate(builder, 0, count, sizeof *loops);
     if (!body || (!plain && !loops))
         return empty.layout;
@@ -146,7 +147,7 @@ static void push_part(struct builder *builder, struct shape_list *list, struct l
         struct loop *parts = reallocarray(list->parts, capacity, sizeof *parts);
         if (!parts) {
             builder->error =
-                problem(MPI_ERR_NO_MEM, "there is no memory for a datatype of %zu parts", capacity);
+                error_detail(MPI_ERR_NO_MEM, "there is no memory for a datatype of %zu parts", capacity);
             return;
         }
         list->parts = parts;

@@ -1,6 +1,6 @@
 /* The sequence of types in a packed form, without displacements. A packed form repeats its signature any
  * number of times, so only a struct of mixed types needs one of its own; every other datatype shares that of
- * its ingredient. A signature belongs to the datatype that built it. Call from inside the gate. */
+ * its ingredient. A signature belongs to the datatype that built it. Call with the global lock held. */
 #pragma once
 
 #include "core/datatype/builder.h"

@@ -3,7 +3,7 @@
 
 #include "base/memory.h"
 #include "core/datatype/signature.h"
-#include "core/runtime/problem.h"
+#include "core/runtime/error_detail.h"
 #include "core/runtime/request.h"
 
 #include <stdlib.h>
@@ -25,10 +25,10 @@ int datatype_commit(struct datatype *datatype)
 int datatype_free(struct datatype *datatype)
 {
     if (datatype->permanent)
-        return problem(MPI_ERR_TYPE, "datatype is %s, which is predefined and cannot be freed",
-                       datatype_describe(datatype));
+        return error_detail(MPI_ERR_TYPE, "datatype is %s, which is predefined and cannot be freed",
+                            datatype_describe(datatype));
     if (!datatype->handles)
-        return problem(MPI_ERR_TYPE, "datatype has been freed already");
+        return error_detail(MPI_ERR_TYPE, "datatype has been freed already");
     int error = datatype->handles == 1 ? attributes_delete_all(datatype) : MPI_SUCCESS;
     if (error)
         return error;
@@ -94,8 +94,8 @@ int datatype_set_elements(MPI_Status *status, const struct datatype *datatype, M
     if (datatype->size)
         bytes = signature_seek(datatype->signature, UNIT_VALUES, count).before[UNIT_BYTES];
     if (bytes == INT64_MAX && count != INT64_MAX)
-        return problem(MPI_ERR_COUNT, "count is %lld, which is more bytes than MPI_Count holds",
-                       (long long)count);
+        return error_detail(MPI_ERR_COUNT, "count is %lld, which is more bytes than MPI_Count holds",
+                            (long long)count);
     status_set_bytes(status, bytes);
     return MPI_SUCCESS;
 }

@@ -1,4 +1,4 @@
-/* The standard's functions on datatypes, but for the constructors. Call from inside the gate. */
+/* The standard's functions on datatypes, but for the constructors. Call with the global lock held. */
 #pragma once
 
 #include "core/datatype/datatype.h"

@@ -4,7 +4,7 @@
 #include "core/datatype/predefined.h"
 #include "core/datatype/recipe.h"
 #include "core/datatype/standard.h"
-#include "core/runtime/problem.h"
+#include "core/runtime/error_detail.h"
 
 #include <uthash.h>
 
@@ -74,21 +74,21 @@ int datatype_f90_integer(int range, struct datatype **datatype)
     for (size_t i = 0; i < array_length(integer_kinds) && range != MPI_UNDEFINED; i++)
         if (range <= integer_kinds[i].range)
             return find_f90(MPI_COMBINER_F90_INTEGER, 0, range, integer_kinds[i].integer, datatype);
-    return problem(MPI_ERR_ARG, "r is %d, but no integer has that decimal range", range);
+    return error_detail(MPI_ERR_ARG, "r is %d, but no integer has that decimal range", range);
 }
 
 /* MPI_UNDEFINED is negative, so every kind satisfies it. */
 static int find_floating(int combiner, int precision, int range, struct datatype **datatype)
 {
     if (precision == MPI_UNDEFINED && range == MPI_UNDEFINED)
-        return problem(MPI_ERR_ARG, "p and r are both MPI_UNDEFINED, but one must be given");
+        return error_detail(MPI_ERR_ARG, "p and r are both MPI_UNDEFINED, but one must be given");
     for (size_t i = 0; i < array_length(real_kinds); i++)
         if (precision <= real_kinds[i].precision && range <= real_kinds[i].range)
             return find_f90(combiner, precision, range,
                             combiner == MPI_COMBINER_F90_REAL ? real_kinds[i].real : real_kinds[i].complex,
                             datatype);
-    return problem(MPI_ERR_ARG, "p is %d and r is %d, but no real has that precision and range", precision,
-                   range);
+    return error_detail(MPI_ERR_ARG, "p is %d and r is %d, but no real has that precision and range",
+                        precision, range);
 }
 
 int datatype_f90_real(int precision, int range, struct datatype **datatype)
@@ -125,9 +125,10 @@ int datatype_match_size(int typeclass, int size, struct datatype **datatype)
             if ((*datatype)->size == size)
                 return MPI_SUCCESS;
         }
-        return problem(MPI_ERR_ARG, "size is %d, but no %s type has that many bytes", size, classes[i].name);
+        return error_detail(MPI_ERR_ARG, "size is %d, but no %s type has that many bytes", size,
+                            classes[i].name);
     }
-    return problem(MPI_ERR_ARG, "typeclass is %d, which is no MPI_TYPECLASS_ constant", typeclass);
+    return error_detail(MPI_ERR_ARG, "typeclass is %d, which is no MPI_TYPECLASS_ constant", typeclass);
 }
 
 static bool makes_pair(const struct datatype *value, const struct datatype *index)

@@ -49,7 +49,7 @@ static size_t find_part(const struct body *body, MPI_Count offset)
 static void walk_part(struct walker *walker, const struct body *body, size_t index, uintptr_t address,
                       MPI_Count offset, MPI_Count end)
 {
-    const struct run *run = &body->runs[index];
+    const struct rank_range *run = &body->runs[index];
     MPI_Count from = MAX(offset, run->start), length = MIN(end, run[1].start) - from;
     if (body->loops)
         walk_loop(walker, &body->loops[index], address, from - run->start, length);
@@ -162,7 +162,8 @@ static void join_listed(struct walker *walker, const struct blocks *blocks, cons
                         size_t first, size_t end)
 {
     for (size_t i = 0; i < blocks->count && !walker->stopped; i++)
-        for (const struct run *run = body->runs + first; run < body->runs + end && !walker->stopped; run++)
+        for (const struct rank_range *run = body->runs + first; run < body->runs + end && !walker->stopped;
+             run++)
             joiner_add(container_of(walker, struct joiner, walker),
                        blocks->address + i * blocks->stride + run->displacement, run[1].start - run->start);
 }

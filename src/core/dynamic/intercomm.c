@@ -2,9 +2,9 @@
 #include "core/constructor/construction.h"
 #include "core/constructor/constructor.h"
 #include "core/dynamic/dynamic.h"
-#include "core/dynamic/meeting.h"
+#include "core/dynamic/leader_exchange.h"
 #include "core/engine/engine.h"
-#include "core/runtime/problem.h"
+#include "core/runtime/error_detail.h"
 #include "core/runtime/progress.h"
 
 struct leader_wait {
@@ -57,15 +57,15 @@ int intercomm_create(struct comm *local, int leader, struct comm *peer_comm, int
     if (local->rank != leader)
         meeting.error = MPI_SUCCESS;
     else if (!peer_comm)
-        meeting.error = problem(MPI_ERR_COMM, "peer_comm is MPI_COMM_NULL or has been freed");
+        meeting.error = error_detail(MPI_ERR_COMM, "peer_comm is MPI_COMM_NULL or has been freed");
     else if (remote_leader < 0 || remote_leader >= peer_comm->peers->size)
-        meeting.error = problem(MPI_ERR_RANK, "remote_leader is %d, but peer_comm has %d ranks",
-                                remote_leader, peer_comm->peers->size);
+        meeting.error = error_detail(MPI_ERR_RANK, "remote_leader is %d, but peer_comm has %d ranks",
+                                     remote_leader, peer_comm->peers->size);
     else if (peer_comm->peers->members[remote_leader] == process_self)
         meeting.error =
-            problem(MPI_ERR_RANK, "remote_leader is %d, which is the local leader", remote_leader);
+            error_detail(MPI_ERR_RANK, "remote_leader is %d, which is the local leader", remote_leader);
     else if (tag < 0)
-        meeting.error = problem(MPI_ERR_TAG, "tag is %d, but must not be negative", tag);
+        meeting.error = error_detail(MPI_ERR_TAG, "tag is %d, but must not be negative", tag);
     else
         meeting = meet(peer_comm->peers->members[remote_leader],
                        context_derive(peer_comm->id, &tag, sizeof tag), local, peer_comm);
@@ -80,7 +80,8 @@ int intercomm_create_from_groups(struct group *local, int leader, struct group *
     if (error || local->rank == MPI_UNDEFINED || (remote && !remote->size))
         return error;
     if (leader < 0 || leader >= local->size)
-        return problem(MPI_ERR_RANK, "local_leader is %d, but local_group has %d ranks", leader, local->size);
+        return error_detail(MPI_ERR_RANK, "local_leader is %d, but local_group has %d ranks", leader,
+                            local->size);
     uint64_t occasion = context_derive('i', tag, strlen(tag));
     struct comm *comm =
         comm_create(comm_next_id_among(NULL, occasion ^ group_digest(local)), local, NULL, NULL);
@@ -88,7 +89,7 @@ int intercomm_create_from_groups(struct group *local, int leader, struct group *
     struct meeting meeting = {0};
     if (local->rank == leader && (!remote || remote_leader < 0 || remote_leader >= remote->size))
         meeting.error =
-            problem(remote ? MPI_ERR_RANK : MPI_ERR_GROUP, "remote_group has no rank %d", remote_leader);
+            error_detail(remote ? MPI_ERR_RANK : MPI_ERR_GROUP, "remote_group has no rank %d", remote_leader);
     else if (local->rank == leader)
         meeting = meet(remote->members[remote_leader], occasion, comm, comm);
     error = conclude(meeting, leader, comm, result);

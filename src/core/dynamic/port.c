@@ -10,8 +10,8 @@
 #include "base/settings.h"
 #include "core/dynamic/dynamic.h"
 #include "core/engine/engine.h"
-#include "core/runtime/gate.h"
-#include "core/runtime/problem.h"
+#include "core/runtime/error_detail.h"
+#include "core/runtime/global_lock.h"
 #include "core/runtime/progress.h"
 
 #include <limits.h>
@@ -96,14 +96,14 @@ static int decode(const char *name, struct address *address)
 {
     size_t length = 0, skip = strlen(PREFIX);
     if (!name)
-        return problem(MPI_ERR_ARG, "port_name is NULL");
+        return error_detail(MPI_ERR_ARG, "port_name is NULL");
     /* Names come from files and terminals, with their line ends. */
     if (strncmp(name, PREFIX, skip) == 0 &&
         sodium_base642bin((uint8_t *)address, sizeof *address, name + skip, strlen(name + skip), " \r\n",
                           &length, NULL, ENCODING) == 0 &&
         length == sizeof *address && address->owner.contact.fabric.length <= FABRIC_ADDRESS_BYTES)
         return MPI_SUCCESS;
-    return problem(MPI_ERR_PORT, "port_name is '%.20s...', which MPI_Open_port did not make", name);
+    return error_detail(MPI_ERR_PORT, "port_name is '%.20s...', which MPI_Open_port did not make", name);
 }
 
 static int find_own(const char *name, struct port **port)
@@ -111,8 +111,9 @@ static int find_own(const char *name, struct port **port)
     struct address address;
     int error = decode(name, &address);
     *port = error ? NULL : find_port(address.number);
-    return error || *port ? error
-                          : problem(MPI_ERR_PORT, "port_name is not a port that is open in this process");
+    return error || *port
+               ? error
+               : error_detail(MPI_ERR_PORT, "port_name is not a port that is open in this process");
 }
 
 int port_open(char *name)
@@ -148,16 +149,16 @@ static bool is_gone(struct process *process)
 }
 
 /* NULL once the peer is gone, the time is up, or `comm`, if given, is revoked or has lost a member. */
-static struct greeting *await(uint64_t occasion, struct process *peer, int64_t patience, struct comm *comm)
+static struct greeting *await(uint64_t occasion, struct process *peer, int64_t longest, struct comm *comm)
 {
     struct greeting *greeting;
     struct timer timeout = {0};
     struct expectation expectation = {occasion, expectations};
     expectations = &expectation;
-    if (patience != NEVER)
-        progress_start_timer(&timeout, clock_now() + patience);
+    if (longest != NEVER)
+        progress_start_timer(&timeout, clock_now() + longest);
     for (struct waiter waiter = {0}; !(greeting = greeting_take(occasion, peer)); progress_wait(&waiter))
-        if (is_gone(peer) || (patience != NEVER && !timeout.prev) || (comm && comm_check_whole(comm)))
+        if (is_gone(peer) || (longest != NEVER && !timeout.prev) || (comm && comm_check_whole(comm)))
             break;
     progress_stop_timer(&timeout);
     if (!greeting) {
@@ -198,7 +199,7 @@ struct meeting port_await_client(const char *name, const struct group *group, in
         if (meeting.greeting)
             break;
         meeting.error =
-            !find_port(number) ? problem(MPI_ERR_PORT, "the port has been closed") : hopeless(state);
+            !find_port(number) ? error_detail(MPI_ERR_PORT, "the port has been closed") : hopeless(state);
         if (meeting.error)
             break;
     }
@@ -217,20 +218,21 @@ int port_accept(const char *name, int root, struct comm *comm, struct comm **res
     return meeting_conclude(meeting, root, comm, result);
 }
 
-static struct meeting call_on(struct process *server, uint64_t number, struct comm *comm, int64_t patience)
+static struct meeting call_on(struct process *server, uint64_t number, struct comm *comm, int64_t longest)
 {
     struct meeting meeting = {.own_nonce = draw_nonce()};
     greeting_send(server, number | REQUEST, meeting.own_nonce, comm->group);
-    meeting.greeting = await(sequel(meeting.own_nonce, REPLY), server, patience, comm);
+    meeting.greeting = await(sequel(meeting.own_nonce, REPLY), server, longest, comm);
     if (meeting.greeting && meeting.greeting->head.error) {
-        meeting.error = problem(MPI_ERR_PORT, "the port is closed");
+        meeting.error = error_detail(MPI_ERR_PORT, "the port is closed");
         return meeting;
     }
     meeting.error = comm_check_whole(comm);
     if (!meeting.error && !meeting.greeting)
-        meeting.error = is_gone(server)
-                            ? problem(MPI_ERR_PORT, "the process that opened the port is gone")
-                            : problem(MPI_ERR_PORT, "nobody has accepted in time; see --connect-timeout");
+        meeting.error =
+            is_gone(server)
+                ? error_detail(MPI_ERR_PORT, "the process that opened the port is gone")
+                : error_detail(MPI_ERR_PORT, "nobody has accepted in time; see --connect-timeout");
     greeting_answer(server, sequel(meeting.own_nonce, DECISION), meeting.error);
     progress_flush();
     return meeting;
@@ -240,10 +242,10 @@ static int check_reachable(const struct process *owner)
 {
     return engine_can_reach(&owner->contact)
                ? MPI_SUCCESS
-               : problem(MPI_ERR_PORT, "the port is on another host; start both jobs with --interface");
+               : error_detail(MPI_ERR_PORT, "the port is on another host; start both jobs with --interface");
 }
 
-int port_call(const char *name, int64_t patience, int root, struct comm *comm, struct comm **result)
+int port_call(const char *name, int64_t longest, int root, struct comm *comm, struct comm **result)
 {
     struct address address;
     struct meeting meeting = {.error = comm->rank == root ? decode(name, &address) : MPI_SUCCESS};
@@ -251,7 +253,7 @@ int port_call(const char *name, int64_t patience, int root, struct comm *comm, s
         struct process *server = passport_admit(&address.owner);
         meeting.error = check_reachable(server);
         if (!meeting.error)
-            meeting = call_on(server, address.number, comm, patience);
+            meeting = call_on(server, address.number, comm, longest);
         process_release(server);
     }
     return meeting_conclude(meeting, root, comm, result);
@@ -260,15 +262,15 @@ int port_call(const char *name, int64_t patience, int root, struct comm *comm, s
 int port_connect(const char *name, struct info *info, int root, struct comm *comm, struct comm **result)
 {
     long long seconds = info_find_integer(info, "timeout", 0);
-    int64_t patience = seconds <= 0 ? settings.connect_timeout : seconds > INT_MAX ? NEVER : seconds * SECOND;
-    return port_call(name, patience, root, comm, result);
+    int64_t longest = seconds <= 0 ? settings.connect_timeout : seconds > INT_MAX ? NEVER : seconds * SECOND;
+    return port_call(name, longest, root, comm, result);
 }
 
 static int check_joining_peer(void *peer)
 {
     /* Asking also connects to the peer, and only through a connection is the end of another job seen. */
     if (engine_is_finalizing(peer) || is_gone(peer))
-        return problem(MPI_ERR_PORT, "the process at the other end of the socket is gone");
+        return error_detail(MPI_ERR_PORT, "the process at the other end of the socket is gone");
     return MPI_SUCCESS;
 }
 
@@ -292,16 +294,17 @@ int port_join(int descriptor, struct comm **result)
 {
     char own[MPI_MAX_PORT_NAME] = "", other[MPI_MAX_PORT_NAME] = "";
     port_open(own);
-    struct gate_pause pause = gate_suspend();
+    struct global_lock_pause pause = global_lock_suspend();
     bool swapped = send(descriptor, own, sizeof own, MSG_NOSIGNAL) == sizeof own &&
                    recv(descriptor, other, sizeof other, MSG_WAITALL) == sizeof other;
-    gate_resume(pause);
+    global_lock_resume(pause);
     other[sizeof other - 1] = '\0';
     struct comm *self = object_from_handle(MPI_COMM_SELF, OBJECT_COMM);
-    int error = !swapped || !self
-                    ? problem(MPI_ERR_ARG, "fd is %d, which is not a socket to a joining process", descriptor)
-                : strcmp(own, other) < 0 ? accept_joining_peer(own, other, self, result)
-                                         : port_call(other, NEVER, 0, self, result);
+    int error =
+        !swapped || !self
+            ? error_detail(MPI_ERR_ARG, "fd is %d, which is not a socket to a joining process", descriptor)
+        : strcmp(own, other) < 0 ? accept_joining_peer(own, other, self, result)
+                                 : port_call(other, NEVER, 0, self, result);
     port_close(own);
     return error;
 }

@@ -5,20 +5,20 @@
 #include "core/coll/coll.h"
 #include "core/comm/world.h"
 #include "core/dynamic/dynamic.h"
-#include "core/dynamic/own_launcher.h"
-#include "core/dynamic/petition.h"
 #include "core/dynamic/port.h"
-#include "core/runtime/gate.h"
-#include "core/runtime/home.h"
-#include "core/runtime/problem.h"
-#include "ft/service.h"
+#include "core/dynamic/singleton_spawn.h"
+#include "core/pmi/launch_info.h"
+#include "core/pmi/launcher_rpc.h"
+#include "core/runtime/error_detail.h"
+#include "core/runtime/global_lock.h"
+#include "ft/service/service.h"
 
 #include <errno.h>
 #include <stdio.h>
 #include <unistd.h>
 
 #define PARENT_VARIABLE "EXEUNT_PARENT"
-#define DEFAULT_PATIENCE (5 * SECOND)
+#define DEFAULT_TIMEOUT (5 * SECOND)
 
 static uint64_t parent_id;
 
@@ -40,9 +40,9 @@ static int put_application(FILE *words, const struct order *order, int index, co
 {
     const struct info *info = order->infos ? object_from_handle(order->infos[index], OBJECT_INFO) : NULL;
     if (!order->commands[index])
-        return problem(MPI_ERR_ARG, "command is NULL");
+        return error_detail(MPI_ERR_ARG, "command is NULL");
     if (order->counts[index] < 1)
-        return problem(MPI_ERR_ARG, "maxprocs is %d, but must be positive", order->counts[index]);
+        return error_detail(MPI_ERR_ARG, "maxprocs is %d, but must be positive", order->counts[index]);
     put(words, "program", order->commands[index]);
     for (char *const *word = order->argvs ? order->argvs[index] : NULL; word && *word; word++)
         put(words, "argument", *word);
@@ -55,7 +55,7 @@ static int put_application(FILE *words, const struct order *order, int index, co
     bool is_absolute = folder && folder[0] == '/';
     char *here = is_absolute ? NULL : getcwd(NULL, 0);
     if (!is_absolute && !here)
-        return problem(MPI_ERR_SPAWN, "cannot find the working folder: %s", strerror(errno));
+        return error_detail(MPI_ERR_SPAWN, "cannot find the working folder: %s", strerror(errno));
     if (folder && !is_absolute)
         fprintf(words, "wdir=%s/%s%c", here, folder, '\0');
     else
@@ -75,11 +75,11 @@ static struct meeting ask_mpiexec(const char *words, size_t bytes, const char *p
 {
     struct answer answer;
     if (bytes > LINK_PAYLOAD_LIMIT)
-        return (struct meeting){.error =
-                                    problem(MPI_ERR_ARG, "the commands exceed %d bytes", LINK_PAYLOAD_LIMIT)};
-    petition_send(LINK_SPAWN, words, bytes, &answer);
+        return (struct meeting){
+            .error = error_detail(MPI_ERR_ARG, "the commands exceed %d bytes", LINK_PAYLOAD_LIMIT)};
+    launcher_rpc_call(LINK_SPAWN, words, bytes, &answer);
     if (!answer.subject.world)
-        return (struct meeting){.error = problem(MPI_ERR_SPAWN, "%.380s", answer.text)};
+        return (struct meeting){.error = error_detail(MPI_ERR_SPAWN, "%.380s", answer.text)};
     struct process *leader = process_get((struct process_id){answer.subject.world, 0});
     struct meeting meeting = port_await_client(port, group, has_ended, leader);
     process_release(leader);
@@ -89,7 +89,7 @@ static struct meeting ask_mpiexec(const char *words, size_t bytes, const char *p
 static struct meeting start_world(const struct order *order, const struct group *group)
 {
     if (order->count < 1 || !order->commands || !order->counts)
-        return (struct meeting){.error = problem(MPI_ERR_ARG, "no command is given")};
+        return (struct meeting){.error = error_detail(MPI_ERR_ARG, "no command is given")};
     char port[MPI_MAX_PORT_NAME], *words = NULL;
     size_t bytes = 0;
     FILE *stream = open_memstream(&words, &bytes);
@@ -101,7 +101,7 @@ static struct meeting start_world(const struct order *order, const struct group 
         meeting.error = put_application(stream, order, index, port);
     fclose(stream);
     if (!meeting.error)
-        meeting = (home.link >= 0 ? ask_mpiexec : own_launcher_spawn)(words, bytes, port, group);
+        meeting = (home.link >= 0 ? ask_mpiexec : singleton_spawn)(words, bytes, port, group);
     port_close(port);
     free(words);
     return meeting;
@@ -116,8 +116,8 @@ int spawn_many(int count, char **commands, char ***argvs, const int *counts, con
     for (int index = 0; comm->rank == root && counts && index < count; index++)
         total += counts[index] > 0 ? counts[index] : 0;
     /* Nothing is started for a group that has lost a member. */
-    int error = coll_span_allreduce(MPI_IN_PLACE, &total, 1, MPI_INT, MPI_SUM, comm, COLL_LOCAL_GROUP,
-                                    &coll_blocking);
+    int error = coll_scope_allreduce(MPI_IN_PLACE, &total, 1, MPI_INT, MPI_SUM, comm, COLL_LOCAL_GROUP,
+                                     &coll_blocking);
     if (error)
         total = 0;
     /* The reduction may have failed at this member only, and the others then wait for it in the conclusion.
@@ -143,14 +143,15 @@ int spawn_one(const char *command, char **argv, int count, MPI_Info info, int ro
  * it knows that. If the parent lives on, the failure is this process's own. */
 static _Noreturn void give_up_on_parent(int error)
 {
-    int64_t patience = settings.failure_timeout == NEVER ? DEFAULT_PATIENCE : settings.failure_timeout;
-    int64_t limit = clock_now() + patience;
+    int64_t timeout = settings.failure_timeout == NEVER ? DEFAULT_TIMEOUT : settings.failure_timeout;
+    int64_t limit = clock_now() + timeout;
     home_tell((struct link_message){.type = LINK_NO_PARENT}, NULL, 0);
-    gate_suspend();
+    global_lock_suspend();
     while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &(struct timespec){limit / SECOND, limit % SECOND},
                            NULL) == EINTR)
         continue;
-    dprintf(STDERR_FILENO, "exeunt: a spawned process cannot meet its parent: %s\n", problem_take(error));
+    dprintf(STDERR_FILENO, "exeunt: a spawned process cannot meet its parent: %s\n",
+            error_detail_take(error));
     _exit(EXIT_FAILURE);
 }
 

@@ -3,7 +3,7 @@
  * Names are derived, not negotiated: a child's is a hash of its parent's and of what its members all know,
  * such as how many children came before. So none is ever reused or runs out, and a failure cannot leave
  * members with different ones. Messages that arrive before the context is opened are kept for it; those that
- * arrive shortly after it is closed are dropped. Call from inside the gate. */
+ * arrive shortly after it is closed are dropped. Call with the global lock held. */
 #pragma once
 
 #include "base/compiler.h"

@@ -3,14 +3,14 @@
 #include "base/clock.h"
 #include "base/descriptor.h"
 #include "base/settings.h"
-#include "core/engine/arrival.h"
 #include "core/engine/failing.h"
-#include "core/engine/finalizing.h"
+#include "core/engine/finalize_query.h"
 #include "core/engine/flush.h"
+#include "core/engine/frame_dispatch.h"
 #include "core/engine/loopback.h"
-#include "core/engine/message.h"
 #include "core/engine/roster.h"
-#include "core/runtime/problem.h"
+#include "core/engine/unexpected.h"
+#include "core/runtime/error_detail.h"
 #include "core/runtime/progress.h"
 
 #include <sched.h>
@@ -37,7 +37,7 @@ static struct channel *connect_to(struct process *process, struct lane *lane)
 {
     const struct contact *contact = &process->contact;
     if (process == process_self)
-        return loopback_connect(&arrival_events, lane);
+        return loopback_connect(&frame_dispatch_events, lane);
     if (!process->reachable)
         return NULL;
     if (engine_shares_memory_with(process))
@@ -56,23 +56,25 @@ int engine_open(const struct engine_setup *setup)
     int64_t credit = UNEXPECTED_BUDGET / setup->world_size;
     credit = credit < LEAST_CREDIT ? LEAST_CREDIT : credit > MOST_CREDIT ? MOST_CREDIT : credit;
     peers_open(&(struct peer_setup){.connect = connect_to, .closing = close_lane, .credit = credit});
-    context_retired_hook = message_drop_all;
+    context_retired_hook = unexpected_drop_all;
     arrival_channel_lost = setup->channel_lost;
     self_is_finalizing = false;
     process_self = process_get(setup->self.id);
     process_set_contact(process_self, &setup->self);
     descriptor_prepare();
-    int error = progress_open(setup->crowded);
+    int error = progress_open(setup->oversubscribed);
     if (error)
         return error;
-    transport_setup = (struct transport_setup){
-        .self = setup->self.id, .key = setup->self.key, .events = &arrival_events, .crowded = setup->crowded};
+    transport_setup = (struct transport_setup){.self = setup->self.id,
+                                               .key = setup->self.key,
+                                               .events = &frame_dispatch_events,
+                                               .oversubscribed = setup->oversubscribed};
     if (!setup->shared_memory)
         return MPI_SUCCESS;
     char reason[TRANSPORT_PROBLEM_BYTES];
     shared = shared_transport_open(&transport_setup, reason);
     if (!shared)
-        return problem(MPI_ERR_OTHER, "%s", reason);
+        return error_detail(MPI_ERR_OTHER, "%s", reason);
     progress_add_transport(shared);
     return MPI_SUCCESS;
 }
@@ -85,29 +87,29 @@ int engine_open_fabric(const char *listen_address)
     struct transport_setup setup = transport_setup;
     setup.listen_address = listen_address;
     /* Longer than the verdict on a partition takes, and than TCP pauses after a cut that is no failure. */
-    setup.patience = settings.failure_timeout == NEVER ? 0 : 4 * settings.failure_timeout;
+    setup.timeout = settings.failure_timeout == NEVER ? 0 : 4 * settings.failure_timeout;
     fabric = fabric_transport_open(&setup, &process_self->contact.fabric, reason);
     if (!fabric)
-        return problem(MPI_ERR_OTHER, "%s", reason);
+        return error_detail(MPI_ERR_OTHER, "%s", reason);
     progress_add_transport(fabric);
     flush_enable_at_exit();
     /* A peer's first message waits for its connection to be accepted, also while this process computes. */
-    progress_hold_background();
+    progress_thread_hold();
     return MPI_SUCCESS;
 }
 
-/* Runs no errand, so that one process's end is dealt with before the next. */
+/* Runs no work item, so that one process's end is dealt with before the next. */
 static void drain(struct process *process)
 {
     struct peer *peer = peer_of(process);
     peer_lose(peer);
-    progress_attend();
+    progress_poll_connections();
     while (peer->lanes) {
         /* Each time, since a connection may have been accepted meanwhile. */
         for (struct lane *lane = peer->lanes; lane; lane = lane->next)
             lane->channel->operations->drain(lane->channel);
         bool busy = fabric && fabric->operations->poll(fabric);
-        if (!progress_attend() && !busy)
+        if (!progress_poll_connections() && !busy)
             sched_yield();
     }
 }
@@ -156,13 +158,13 @@ void engine_leave(void)
 void engine_rest(void)
 {
     if (fabric)
-        progress_release_background();
+        progress_thread_release();
 }
 
 void engine_resume(void)
 {
     if (fabric)
-        progress_hold_background();
+        progress_thread_hold();
     self_is_finalizing = false;
     for (struct process *process = roster_first(); process; process = process->hh.next)
         if (process->peer)

@@ -1,5 +1,5 @@
 /* Opens and closes the message engine, and gives it the news of who has ended. The engine never decides that
- * by itself. Call from inside the gate. */
+ * by itself. Call with the global lock held. */
 #pragma once
 
 #include "core/engine/process.h"
@@ -7,8 +7,8 @@
 struct engine_setup {
     struct contact self; /* without the fabric address */
     uint32_t world_size;
-    bool shared_memory; /* false: processes on this host are reached through the fabric too */
-    bool crowded;       /* the host has more ranks than processors */
+    bool shared_memory;  /* false: processes on this host are reached through the fabric too */
+    bool oversubscribed; /* the host has more ranks than processors */
     /* The channel to a process that is not known to have ended has closed. Its operations wait until
      * engine_end_process is called, so the callee must see to it that one of the two processes ends. */
     void (*channel_lost)(struct process *process);

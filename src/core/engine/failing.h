@@ -1,4 +1,4 @@
-/* How the engine fails the transfers that an event makes hopeless. Call from inside the gate. */
+/* How the engine fails the transfers that an event makes hopeless. Call with the global lock held. */
 #pragma once
 
 #include "core/engine/peer.h"

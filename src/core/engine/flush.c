@@ -9,8 +9,8 @@
 #include "core/engine/engine.h"
 #include "core/engine/peer.h"
 #include "core/engine/roster.h"
-#include "core/runtime/gate.h"
-#include "core/runtime/phase.h"
+#include "core/runtime/global_lock.h"
+#include "core/runtime/library_phase.h"
 #include "core/runtime/progress.h"
 
 #include <stdlib.h>
@@ -128,16 +128,17 @@ static bool may_exit(void)
 }
 
 /* A destructor runs after all exit handlers, any of which may still use MPI. It must not poll, since the
- * buffers of pending operations may be gone. A quitter, which has seized the gate, has closed its channels.
+ * buffers of pending operations may be gone. A quitter, which has seized the global lock, has closed its
+ * channels.
  */
 __attribute__((destructor)) static void flush_at_exit(void)
 {
-    if (pid_to_flush != getpid() || gate_is_seized())
+    if (pid_to_flush != getpid() || global_lock_has_stopped_others())
         return;
     if (library_phase == PHASE_ACTIVE && settings.on_failure != ON_FAILURE_CONTINUE)
         return;
     int64_t deadline = clock_now() + EXIT_TIMEOUT;
-    if (!gate_seize(EXIT_TIMEOUT))
+    if (!global_lock_stop_others(EXIT_TIMEOUT))
         return;
     while (!may_exit() && clock_now() < deadline)
         nanosleep(&(struct timespec){.tv_nsec = EXIT_LOOK_INTERVAL}, NULL);

@@ -1,7 +1,7 @@
 #include "core/engine/frame_check.h"
 
+#include "core/engine/active_message.h"
 #include "core/engine/context.h"
-#include "core/engine/notice.h"
 
 static const char *begin_payload(const struct frame *frame, size_t bytes, uint64_t most,
                                  uint64_t *payload_due)
@@ -31,30 +31,30 @@ static const char *check_offer(const struct frame *frame, size_t bytes)
 
 const char *frame_check(const struct frame *frame, size_t bytes, uint64_t *payload_due)
 {
-    if (*payload_due && frame->kind != FRAME_MORE && frame->kind != FRAME_BREAK)
+    if (*payload_due && frame->kind != FRAME_DATA && frame->kind != FRAME_BREAK)
         return "it sent another frame in the middle of a payload";
-    if ((frame->kind == FRAME_EAGER || frame->kind == FRAME_OFFER) && !frame_has_valid_envelope(frame))
+    if ((frame->kind == FRAME_EAGER || frame->kind == FRAME_RTS) && !frame_has_valid_envelope(frame))
         return "it sent a message with a source or a tag that is not valid";
     switch ((enum frame_kind)frame->kind) {
     case FRAME_EAGER:
         return begin_payload(frame, bytes, CHANNEL_FRAMED_MOST, payload_due);
-    case FRAME_BEGIN:
+    case FRAME_DATA_FIRST:
         return begin_payload(frame, bytes, INT64_MAX, payload_due);
-    case FRAME_NOTICE:
-        if (frame->tag < 0 || frame->tag >= NOTICE_KINDS)
+    case FRAME_ACTIVE_MESSAGE:
+        if (frame->tag < 0 || frame->tag >= AM_KINDS)
             return "it sent a notice of an unknown kind";
         return begin_payload(frame, bytes, INT64_MAX, payload_due);
-    case FRAME_MORE:
+    case FRAME_DATA:
         return continue_payload(bytes, payload_due);
-    case FRAME_OFFER:
+    case FRAME_RTS:
         return check_offer(frame, bytes);
     case FRAME_FINALIZING:
         return bytes % sizeof(struct context_failure) ? "it sent a list of failures of the wrong size" : NULL;
     case FRAME_BREAK:
         *payload_due = 0;
         return frame->tag ? NULL : "it broke off a payload without an error";
-    case FRAME_ACCEPT:
-    case FRAME_DONE:
+    case FRAME_CTS:
+    case FRAME_FIN:
     case FRAME_CANCEL:
     case FRAME_WITHDRAW:
     case FRAME_CREDIT:

@@ -21,5 +21,5 @@ static inline bool frame_is_valid_eager(const struct frame *frame, size_t bytes,
 }
 
 /* Returns NULL, or what is wrong with the frame and its `bytes` of payload. `payload_due` is how many bytes
- * must still come in FRAME_MORE on this channel; a valid frame updates it. */
+ * must still come in FRAME_DATA on this channel; a valid frame updates it. */
 const char *frame_check(const struct frame *frame, size_t bytes, uint64_t *payload_due);

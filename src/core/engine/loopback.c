@@ -20,7 +20,7 @@ struct piece {
 static struct {
     struct channel channel;
     const struct channel_events *events;
-    struct errand delivery;
+    struct work_item delivery;
     struct piece *reserved, *waiting;
     size_t waiting_bytes;
     uint64_t withdrawals;
@@ -34,7 +34,7 @@ static struct piece *take_oldest(void)
     return piece;
 }
 
-static void deliver(UNUSED struct errand *errand)
+static void deliver(UNUSED struct work_item *work)
 {
     while (loopback.waiting) {
         struct piece *piece = take_oldest();
@@ -62,27 +62,28 @@ static void commit(UNUSED struct channel *channel)
     progress_defer(&loopback.delivery);
 }
 
-static bool expose(UNUSED struct channel *channel, const void *buffer, UNUSED size_t bytes,
-                   struct region *region)
+static bool register_buffer(UNUSED struct channel *channel, const void *buffer, UNUSED size_t bytes,
+                            struct region *region)
 {
     *region =
         (struct region){{[REGION_ADDRESS] = (uintptr_t)buffer, [REGION_WITHDRAWALS] = loopback.withdrawals}};
     return true;
 }
 
-static bool withdraw(UNUSED struct channel *channel, UNUSED const struct region *region, bool fetched)
+static bool deregister_buffer(UNUSED struct channel *channel, UNUSED const struct region *region,
+                              bool get_done)
 {
-    loopback.withdrawals += !fetched;
+    loopback.withdrawals += !get_done;
     return true;
 }
 
-static enum fetch_result fetch(UNUSED struct channel *channel, const struct region *region, void *destination,
-                               size_t bytes, UNUSED void *cookie)
+static enum get_result get(UNUSED struct channel *channel, const struct region *region, void *destination,
+                           size_t bytes, UNUSED void *cookie)
 {
     if (region->words[REGION_WITHDRAWALS] != loopback.withdrawals)
-        return FETCH_REFUSED;
+        return GET_REFUSED;
     memmove(destination, (const void *)(uintptr_t)region->words[REGION_ADDRESS], bytes);
-    return FETCH_DONE;
+    return GET_DONE;
 }
 
 static void close_channel(UNUSED struct channel *channel)
@@ -95,12 +96,12 @@ struct channel *loopback_connect(const struct channel_events *events, void *owne
 {
     static const struct channel_operations operations = {.reserve = reserve,
                                                          .commit = commit,
-                                                         .expose = expose,
-                                                         .withdraw = withdraw,
-                                                         .fetch = fetch,
+                                                         .register_buffer = register_buffer,
+                                                         .deregister_buffer = deregister_buffer,
+                                                         .get = get,
                                                          .close = close_channel};
     loopback.channel =
-        (struct channel){.operations = &operations, .owner = owner, .framed_most = PIECE_BYTES};
+        (struct channel){.operations = &operations, .owner = owner, .eager_limit = PIECE_BYTES};
     loopback.events = events;
     loopback.delivery.run = deliver;
     return &loopback.channel;

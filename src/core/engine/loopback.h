@@ -1,5 +1,5 @@
 /* The channel from this process to itself, so that a message to oneself follows the same rules as any other.
- * What is committed arrives at the next poll. Call from inside the gate. */
+ * What is committed arrives at the next poll. Call with the global lock held. */
 #pragma once
 
 #include "transport/channel.h"

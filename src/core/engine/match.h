@@ -1,7 +1,7 @@
 /* A queue of posted receives or of unexpected messages, in which the oldest match is found in constant time.
  *
  * It is a plain list while searches end near its head, and builds an index when one does not. Entries are
- * embedded in their owners. Call from inside the gate. */
+ * embedded in their owners. Call with the global lock held. */
 #pragma once
 
 #include "base/compiler.h"

@@ -170,9 +170,9 @@ static void close_parted_lanes(struct peer *peer)
 static void rest(struct peer *peer)
 {
     peer->busy = false;
-    if (peer->holds_background)
-        progress_release_background();
-    peer->holds_background = false;
+    if (peer->holds_progress_thread)
+        progress_thread_release();
+    peer->holds_progress_thread = false;
     /* One that lost its channel is kept, so that it is not connected again before the news of its end. */
     if (peer->lanes || (peer->lost && peer->process->state == PROCESS_LIVE))
         return;
@@ -196,7 +196,7 @@ static bool pump(void)
             close_parted_lanes(peer);
         if (flushed && !peer->queue) {
             /* Someone may wait for this, which no descriptor will show any more. */
-            progressed |= peer->holds_background;
+            progressed |= peer->holds_progress_thread;
             rest(peer);
         } else {
             LL_PREPEND2(busy_peers, peer, next_busy);
@@ -222,7 +222,7 @@ void peer_attach(struct peer *peer, const struct frame_space *space, struct fram
 {
     struct channel *channel = peer->lane->channel;
     peer_write_header(peer, space, frame);
-    channel->operations->attach(channel, buffer, bytes, region);
+    channel->operations->commit_zcopy(channel, buffer, bytes, region);
     peer->has_sent = true;
     peer_mark_busy(peer);
 }
@@ -292,7 +292,7 @@ static bool write_letter(struct outgoing *outgoing, struct peer *peer)
             part(peer);
         if (!payload_left(letter))
             break;
-        letter->frame = (struct frame){.kind = FRAME_MORE};
+        letter->frame = (struct frame){.kind = FRAME_DATA};
     }
     return true;
 }
@@ -311,9 +311,9 @@ static struct outgoing *keep(struct peer *peer, struct letter *letter)
                             .parts = {{copy->copy, bytes}}};
     take_payload(letter, copy->copy, bytes);
     /* The peer may need it although the application here makes no further call. */
-    if (!peer->holds_background)
-        progress_hold_background();
-    peer->holds_background = true;
+    if (!peer->holds_progress_thread)
+        progress_thread_hold();
+    peer->holds_progress_thread = true;
     return &copy->outgoing;
 }
 

@@ -1,22 +1,22 @@
 /* The engine's state for a process that it talks to: the channels, the queue of frames that wait for room,
  * and the credit. A peer is freed only from the progress engine's own pass, so a pointer to one lasts through
- * any callback. Call from inside the gate. */
+ * any callback. Call with the global lock held. */
 #pragma once
 
 #include "base/compiler.h"
 #include "core/engine/frame.h"
-#include "core/engine/outgoing.h"
 #include "core/engine/process.h"
+#include "core/engine/send_queue_item.h"
 
 /* The owner of a channel. */
 struct lane {
     struct peer *peer;
     struct channel *channel;
-    uint64_t payload_due; /* bytes that must still come in FRAME_MORE, or as an attachment */
-    /* Where FRAME_MORE goes; at most one is set. With none, the bytes are dropped. */
+    uint64_t payload_due; /* bytes that must still come in FRAME_DATA, or as an attachment */
+    /* Where FRAME_DATA goes; at most one is set. With none, the bytes are dropped. */
     struct transfer *transfer;
-    struct message *message;
-    struct partial_notice *notice;
+    struct unexpected *message;
+    struct partial_am *notice;
     struct transfer *placed; /* the receive into whose buffer an attachment arrives */
     struct outgoing *unsent; /* items whose frames the channel still holds, oldest first */
     bool said_goodbye, heard_goodbye;
@@ -31,14 +31,14 @@ struct peer {
     uint32_t most_owed; /* so much is not left to wait for a frame to ride on */
     bool busy;          /* in the list that the progress engine serves */
     bool lost;          /* nothing more is sent to it; what it has sent is still taken in */
-    bool holds_background;
+    bool holds_progress_thread;
     bool has_sent;           /* on its present lane; kept only for channels that flush */
     struct process *process; /* a reference */
     struct lane *lanes;
     struct lane *inbound; /* on which its latest offer came, or NULL */
     struct peer *next_busy;
 
-    /* For finalizing.c. */
+    /* For finalize_query.c. */
     uint64_t answers_awaited; /* how many sends have ever waited for an answer */
     uint64_t query, answered; /* the values last asked of us and repeated to us */
     int fetches, loss;

@@ -3,7 +3,7 @@
 #include "base/memory.h"
 #include "core/engine/roster.h"
 #include "core/engine/tombstone.h"
-#include "core/runtime/problem.h"
+#include "core/runtime/error_detail.h"
 
 #include <inttypes.h>
 #include <mpi.h>
@@ -70,7 +70,7 @@ int process_explain(const struct process *process)
                                         [PROCESS_LEFT] = "has quit or was aborted",
                                         [PROCESS_FINALIZED] = "has called MPI_Finalize"};
     int error = process_error(process);
-    return problem(error, "%s %s", process_name(process), fates[process->state]);
+    return error_detail(error, "%s %s", process_name(process), fates[process->state]);
 }
 
 const char *process_name(const struct process *process)

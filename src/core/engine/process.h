@@ -1,8 +1,9 @@
 /* The processes that this one knows of: who they are, how to reach them, and whether they have ended. A
- * record lives while it is referenced (by groups, above all) or has a channel. Call from inside the gate. */
+ * record lives while it is referenced (by groups, above all) or has a channel. Call with the global lock
+ * held. */
 #pragma once
 
-#include "ft/news.h"
+#include "ft/protocol/member.h"
 #include "transport/channel.h"
 
 #include <uthash.h>

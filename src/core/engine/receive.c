@@ -1,9 +1,9 @@
 #include "core/engine/receive.h"
 
-#include "base/probe.h"
-#include "core/engine/bytes.h"
-#include "core/engine/ledger.h"
-#include "core/engine/message.h"
+#include "base/tracepoint.h"
+#include "core/engine/inflight.h"
+#include "core/engine/payload_copy.h"
+#include "core/engine/unexpected.h"
 
 static inline void store(struct transfer *transfer, const void *bytes, size_t length)
 {
@@ -13,7 +13,7 @@ static inline void store(struct transfer *transfer, const void *bytes, size_t le
     if (unlikely(transfer->moved > transfer->total))
         length = offset < transfer->total ? (size_t)(transfer->total - offset) : 0;
     if (likely(!transfer->sink && buffer->datatype->dense))
-        bytes_copy(buffer_start(buffer) + offset, bytes, length);
+        payload_copy(buffer_start(buffer) + offset, bytes, length);
     else if (length && transfer->sink)
         transfer->sink(transfer, offset, bytes, length);
     else if (length)
@@ -23,7 +23,7 @@ static inline void store(struct transfer *transfer, const void *bytes, size_t le
 static void answer(const struct transfer *transfer, int error)
 {
     peer_tell(transfer->envelope.peer,
-              (struct frame){.kind = FRAME_DONE, .number = transfer->peer_number, .tag = error});
+              (struct frame){.kind = FRAME_FIN, .number = transfer->peer_number, .tag = error});
 }
 
 static inline void finish(struct transfer *transfer)
@@ -32,7 +32,7 @@ static inline void finish(struct transfer *transfer)
     if (unlikely(transfer->synchronous))
         answer(transfer, MPI_SUCCESS);
     transfer->request.bytes = truncated ? transfer->total : transfer->length;
-    ledger_finish(transfer, truncated ? MPI_ERR_TRUNCATE : MPI_SUCCESS);
+    inflight_finish(transfer, truncated ? MPI_ERR_TRUNCATE : MPI_SUCCESS);
 }
 
 static inline void match(struct transfer *transfer, struct process *sender, const struct frame *frame)
@@ -48,7 +48,7 @@ static inline void match(struct transfer *transfer, struct process *sender, cons
 /* With no lane, the channel has closed, and the transfer waits for the news of its sender's end. */
 static void await_frames(struct transfer *transfer, struct lane *lane)
 {
-    ledger_add(transfer);
+    inflight_add(transfer);
     transfer->stage = STAGE_ARRIVING;
     transfer->lane = lane;
     if (lane)
@@ -68,7 +68,7 @@ static void ask_for_frames(struct transfer *transfer)
 {
     transfer->synchronous = false;
     await_frames(transfer, NULL);
-    peer_tell(transfer->envelope.peer, (struct frame){.kind = FRAME_ACCEPT,
+    peer_tell(transfer->envelope.peer, (struct frame){.kind = FRAME_CTS,
                                                       .number = transfer->peer_number,
                                                       .source = (int32_t)transfer->number,
                                                       .length = (uint64_t)transfer->due});
@@ -76,7 +76,7 @@ static void ask_for_frames(struct transfer *transfer)
 
 static void await_channel(struct transfer *transfer, struct lane *lane)
 {
-    ledger_add(transfer);
+    inflight_add(transfer);
     transfer->stage = STAGE_FETCHING;
     transfer->deferred_error = MPI_SUCCESS;
     transfer->lane = lane;
@@ -91,7 +91,7 @@ static bool takes_bytes_directly(const struct transfer *transfer)
 void *receive_place(struct lane *lane, size_t bytes)
 {
     struct transfer *transfer = lane->transfer;
-    probe_point(POINT_MID_RENDEZVOUS);
+    trace_point(POINT_MID_RENDEZVOUS);
     if (!transfer || !takes_bytes_directly(transfer) || transfer->moved + (MPI_Count)bytes > transfer->total)
         return NULL;
     lane->transfer = NULL;
@@ -104,22 +104,22 @@ static void accept_offer(struct transfer *transfer, const struct frame *frame, c
 {
     struct peer *peer = transfer->envelope.peer->peer;
     struct lane *lane = peer ? peer->inbound : NULL;
-    enum fetch_result result = FETCH_REFUSED;
-    probe_point(POINT_MID_RENDEZVOUS);
+    enum get_result result = GET_REFUSED;
+    trace_point(POINT_MID_RENDEZVOUS);
     transfer->synchronous = true;
     if (transfer->due > transfer->total)
         transfer->due = transfer->total;
     if (!transfer->due) {
-        result = FETCH_DONE;
-    } else if ((frame->flags & FRAME_EXPOSED) && lane && takes_bytes_directly(transfer)) {
+        result = GET_DONE;
+    } else if ((frame->flags & FRAME_REGISTERED) && lane && takes_bytes_directly(transfer)) {
         memcpy(&transfer->region, region, sizeof transfer->region);
-        result = lane->channel->operations->fetch(lane->channel, &transfer->region,
-                                                  buffer_start(&transfer->buffer), (size_t)transfer->due,
-                                                  transfer);
+        result =
+            lane->channel->operations->get(lane->channel, &transfer->region, buffer_start(&transfer->buffer),
+                                           (size_t)transfer->due, transfer);
     }
-    if (result == FETCH_DONE)
+    if (result == GET_DONE)
         finish(transfer);
-    else if (result == FETCH_REFUSED)
+    else if (result == GET_REFUSED)
         ask_for_frames(transfer);
     else
         await_channel(transfer, lane);
@@ -132,7 +132,7 @@ void receive_fetched(struct transfer *transfer, bool succeeded)
     if (transfer->deferred_error) {
         if (transfer->synchronous)
             answer(transfer, transfer->deferred_error);
-        ledger_finish(transfer, transfer->deferred_error);
+        inflight_finish(transfer, transfer->deferred_error);
     } else if (succeeded) {
         finish(transfer);
     } else if (transfer->synchronous) {
@@ -148,20 +148,20 @@ void receive_hear_envelope(struct lane *lane, const struct frame *frame, const v
     struct context *context = context_for_arrival(frame->context);
     struct match_entry *entry = match_find_receive(&context->posted, frame->source, frame->tag);
     if (!entry) {
-        message_keep(context, lane, frame, payload, bytes);
+        unexpected_keep(context, lane, frame, payload, bytes);
         return;
     }
     struct transfer *transfer = container_of(entry, struct transfer, entry);
     match_remove(&context->posted, entry);
     match(transfer, peer->process, frame);
-    if (unlikely(frame->kind == FRAME_OFFER)) {
+    if (unlikely(frame->kind == FRAME_RTS)) {
         accept_offer(transfer, frame, payload);
         return;
     }
     store(transfer, payload, bytes);
     peer_repay(peer, frame->length);
     if (unlikely(frame->flags & FRAME_ERROR))
-        ledger_finish(transfer, (int)frame->number);
+        inflight_finish(transfer, (int)frame->number);
     else if (likely(bytes == frame->length))
         finish(transfer);
     else
@@ -170,7 +170,7 @@ void receive_hear_envelope(struct lane *lane, const struct frame *frame, const v
 
 bool receive_hear_begin(struct lane *lane, const struct frame *frame, const void *payload, size_t bytes)
 {
-    struct transfer *transfer = ledger_find(frame->number, lane->peer->process);
+    struct transfer *transfer = inflight_find(frame->number, lane->peer->process);
     if (!transfer || transfer->stage != STAGE_ARRIVING)
         return true;
     if (transfer->lane || frame->length != (uint64_t)transfer->due)
@@ -182,19 +182,19 @@ bool receive_hear_begin(struct lane *lane, const struct frame *frame, const void
 
 void receive_hear_withdraw(struct peer *peer, const struct frame *frame)
 {
-    if (message_hear_withdraw(peer, frame))
+    if (unexpected_hear_withdraw(peer, frame))
         return;
     size_t cursor = 0;
-    for (struct transfer *transfer; (transfer = ledger_next(&cursor));)
+    for (struct transfer *transfer; (transfer = inflight_next(&cursor));)
         if (stage_is_of_receive(transfer->stage) && transfer->envelope.peer == peer->process &&
             transfer->peer_number == frame->number)
             receive_abandon(transfer, frame->tag);
 }
 
-static void take_message(struct transfer *transfer, struct message *message)
+static void take_message(struct transfer *transfer, struct unexpected *message)
 {
     struct process *sender = message->sender;
-    bool offered = message->frame.kind == FRAME_OFFER;
+    bool offered = message->frame.kind == FRAME_RTS;
     bool whole = !offered && message->arrived == message->frame.length;
     int error = message->error;
     if (unlikely(!whole) && !error)
@@ -203,15 +203,15 @@ static void take_message(struct transfer *transfer, struct message *message)
     if (unlikely(error)) {
         if (offered)
             answer(transfer, error);
-        message_free(message);
-        ledger_finish(transfer, error);
+        unexpected_free(message);
+        inflight_finish(transfer, error);
     } else if (offered) {
         accept_offer(transfer, &message->frame, message->payload);
-        message_free(message);
+        unexpected_free(message);
     } else {
         struct lane *lane = message->lane;
         store(transfer, message->payload, message->arrived);
-        message_free(message);
+        unexpected_free(message);
         if (whole)
             finish(transfer);
         else
@@ -222,15 +222,15 @@ static void take_message(struct transfer *transfer, struct message *message)
 static inline void post(struct transfer *transfer, const struct envelope *envelope)
 {
     struct context *context = envelope->context;
-    struct message *message = message_find(context, envelope->source, envelope->tag);
+    struct unexpected *message = unexpected_find(context, envelope->source, envelope->tag);
     if (message) {
         match_remove(&context->unexpected, &message->entry);
         take_message(transfer, message);
     } else if (unlikely(context->error)) {
-        ledger_finish(transfer, context->error);
+        inflight_finish(transfer, context->error);
     } else if (envelope->peer && unlikely(envelope->peer->state != PROCESS_LIVE)) {
         transfer->request.source = envelope->source;
-        ledger_finish(transfer, process_error(envelope->peer));
+        inflight_finish(transfer, process_error(envelope->peer));
     } else {
         transfer->stage = STAGE_POSTED;
         transfer->entry.source = envelope->source;
@@ -241,7 +241,7 @@ static inline void post(struct transfer *transfer, const struct envelope *envelo
 
 void transfer_receive(struct transfer *transfer, const struct envelope *envelope, const struct buffer *buffer)
 {
-    ledger_begin(transfer, envelope, buffer);
+    inflight_begin(transfer, envelope, buffer);
     transfer->sink = NULL;
     post(transfer, envelope);
 }
@@ -250,17 +250,17 @@ void transfer_receive_into(struct transfer *transfer, const struct envelope *env
                            void (*sink)(struct transfer *, MPI_Count offset, const void *bytes,
                                         size_t length))
 {
-    ledger_begin(transfer, envelope, &(struct buffer){NULL, capacity, datatype_predefined(MPI_BYTE)});
+    inflight_begin(transfer, envelope, &(struct buffer){NULL, capacity, datatype_predefined(MPI_BYTE)});
     transfer->sink = sink;
     post(transfer, envelope);
 }
 
-void transfer_receive_message(struct transfer *transfer, struct context *context, struct message *message,
+void transfer_receive_message(struct transfer *transfer, struct context *context, struct unexpected *message,
                               const struct buffer *buffer)
 {
-    ledger_begin(transfer, &(struct envelope){.context = context}, buffer);
+    inflight_begin(transfer, &(struct envelope){.context = context}, buffer);
     transfer->sink = NULL;
-    message_unclaim(message);
+    unexpected_unclaim(message);
     take_message(transfer, message);
 }
 
@@ -279,7 +279,7 @@ void receive_cancel(struct transfer *transfer)
         return;
     match_remove(&transfer->envelope.context->posted, &transfer->entry);
     transfer->request.cancelled = true;
-    ledger_finish(transfer, MPI_SUCCESS);
+    inflight_finish(transfer, MPI_SUCCESS);
 }
 
 void receive_abandon(struct transfer *transfer, int error)
@@ -295,5 +295,5 @@ void receive_abandon(struct transfer *transfer, int error)
         transfer->lane->transfer = NULL;
     if (transfer->synchronous)
         answer(transfer, error);
-    ledger_finish(transfer, error);
+    inflight_finish(transfer, error);
 }

@@ -1,10 +1,10 @@
-/* The receiver's side of a transfer, as the rest of the engine drives it. Call from inside the gate. */
+/* The receiver's side of a transfer, as the rest of the engine drives it. Call with the global lock held. */
 #pragma once
 
 #include "core/engine/peer.h"
 #include "core/engine/transfer.h"
 
-/* FRAME_EAGER or FRAME_OFFER. */
+/* FRAME_EAGER or FRAME_RTS. */
 void receive_hear_envelope(struct lane *lane, const struct frame *frame, const void *payload, size_t bytes);
 /* False if the frame is not what the receive had asked for. */
 bool receive_hear_begin(struct lane *lane, const struct frame *frame, const void *payload, size_t bytes);

@@ -1,4 +1,4 @@
-/* The engine's own view of the table of processes. Call from inside the gate. */
+/* The engine's own view of the table of processes. Call with the global lock held. */
 #pragma once
 
 #include "core/engine/process.h"

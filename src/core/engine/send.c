@@ -4,11 +4,11 @@
 #include "core/engine/send.h"
 
 #include "base/clock.h"
-#include "base/probe.h"
-#include "core/engine/bytes.h"
-#include "core/engine/ledger.h"
+#include "base/tracepoint.h"
+#include "core/engine/inflight.h"
+#include "core/engine/payload_copy.h"
 #include "core/engine/roster.h"
-#include "core/runtime/problem.h"
+#include "core/runtime/error_detail.h"
 #include "core/runtime/progress.h"
 
 #define WITHDRAW_INTERVAL (100 * MICROSECOND)
@@ -28,7 +28,7 @@ static inline struct frame frame_for(enum frame_kind kind, const struct envelope
 
 static inline bool suits_eager(const struct peer *peer, uint64_t length)
 {
-    return length <= (likely(peer->lane) ? peer->lane->channel->framed_most : EAGER_LIMIT);
+    return length <= (likely(peer->lane) ? peer->lane->channel->eager_limit : EAGER_LIMIT);
 }
 
 static inline bool has_credit(const struct peer *peer, uint64_t length)
@@ -51,9 +51,9 @@ bool transfer_lacks_credit(const struct envelope *envelope, const struct buffer 
 static inline void fill(const struct peer *peer, const struct frame_space *space, const void *bytes)
 {
     if (unlikely(space->payload_bytes >= STREAMED_LEAST) && peer->lane->channel->is_far)
-        bytes_stream(space->payload, bytes, space->payload_bytes);
+        payload_copy_nontemporal(space->payload, bytes, space->payload_bytes);
     else
-        bytes_copy(space->payload, bytes, space->payload_bytes);
+        payload_copy(space->payload, bytes, space->payload_bytes);
 }
 
 bool transfer_send_now(const struct envelope *envelope, const void *bytes, size_t length)
@@ -103,7 +103,7 @@ static bool write_piece(struct transfer *transfer, struct peer *peer, struct fra
 /* Not a synchronous message, whose answer could come before the channel has let go of the buffer. */
 static bool suits_attachment(const struct transfer *transfer, const struct peer *peer)
 {
-    uint32_t least = peer->lane ? peer->lane->channel->attached_from : 0;
+    uint32_t least = peer->lane ? peer->lane->channel->zcopy_threshold : 0;
     return least && transfer->total >= least && transfer->buffer.datatype->dense && !transfer->synchronous;
 }
 
@@ -132,7 +132,7 @@ static bool begin_eager(struct transfer *transfer, struct peer *peer)
     peer->credit -= transfer->total + CREDIT_PER_MESSAGE;
     transfer->stage = STAGE_EAGER;
     if (transfer->lane)
-        probe_point(POINT_MID_RENDEZVOUS);
+        trace_point(POINT_MID_RENDEZVOUS);
     return true;
 }
 
@@ -142,16 +142,16 @@ static bool offer(struct transfer *transfer, struct peer *peer)
     if (!peer_reserve(peer, sizeof transfer->region, &space))
         return false;
     struct channel *channel = peer->lane->channel;
-    struct frame frame = frame_for(FRAME_OFFER, &transfer->envelope, (uint64_t)transfer->total);
-    if (transfer->total && transfer->buffer.datatype->dense && channel->operations->expose &&
-        channel->operations->expose(channel, buffer_start(&transfer->buffer), (size_t)transfer->total,
-                                    &transfer->region)) {
+    struct frame frame = frame_for(FRAME_RTS, &transfer->envelope, (uint64_t)transfer->total);
+    if (transfer->total && transfer->buffer.datatype->dense && channel->operations->register_buffer &&
+        channel->operations->register_buffer(channel, buffer_start(&transfer->buffer),
+                                             (size_t)transfer->total, &transfer->region)) {
         transfer->lane = peer->lane;
-        frame.flags = FRAME_EXPOSED;
+        frame.flags = FRAME_REGISTERED;
     } else {
         transfer->region = (struct region){0};
     }
-    ledger_add(transfer);
+    inflight_add(transfer);
     frame.number = transfer->number;
     memcpy(space.payload, &transfer->region, sizeof transfer->region);
     peer_commit(peer, &space, frame);
@@ -163,7 +163,7 @@ static bool offer(struct transfer *transfer, struct peer *peer)
 static bool begin_stream(struct transfer *transfer, struct peer *peer)
 {
     struct frame frame = {
-        .kind = FRAME_BEGIN, .number = transfer->peer_number, .length = (uint64_t)transfer->due};
+        .kind = FRAME_DATA_FIRST, .number = transfer->peer_number, .length = (uint64_t)transfer->due};
     if (!write_piece(transfer, peer, frame))
         return false;
     transfer->stage = STAGE_STREAMING;
@@ -180,7 +180,7 @@ static bool write_send(struct outgoing *outgoing, struct peer *peer)
     if (transfer->stage == STAGE_ACCEPTED && !begin_stream(transfer, peer))
         return false;
     while (transfer->moved < transfer->due)
-        if (!write_piece(transfer, peer, (struct frame){.kind = FRAME_MORE}))
+        if (!write_piece(transfer, peer, (struct frame){.kind = FRAME_DATA}))
             return false;
     if (transfer->stage != STAGE_EAGER)
         return true;
@@ -192,7 +192,7 @@ static void send_has_left(struct outgoing *outgoing)
 {
     struct transfer *transfer = container_of(outgoing, struct transfer, outgoing);
     transfer->lane = NULL;
-    ledger_finish(transfer, MPI_SUCCESS);
+    inflight_finish(transfer, MPI_SUCCESS);
 }
 
 /* A send must not complete while its bytes would die with this process. The channel is not pushed here, so
@@ -200,10 +200,10 @@ static void send_has_left(struct outgoing *outgoing)
 static void finish_when_sent(struct transfer *transfer, struct peer *peer)
 {
     if (likely(!peer_has_unsent(peer))) {
-        ledger_finish(transfer, MPI_SUCCESS);
+        inflight_finish(transfer, MPI_SUCCESS);
         return;
     }
-    ledger_add(transfer);
+    inflight_add(transfer);
     transfer->stage = STAGE_UNSENT;
     transfer->lane = peer->lane;
     transfer->outgoing.written = send_has_left;
@@ -221,7 +221,7 @@ static void send_written(struct outgoing *outgoing)
     peer_push(peer);
     peer->answers_awaited++;
     if (transfer->stage == STAGE_AWAITING)
-        probe_point(POINT_MID_RENDEZVOUS);
+        trace_point(POINT_MID_RENDEZVOUS);
     transfer->stage = STAGE_AWAITING;
 }
 
@@ -231,7 +231,7 @@ static void dispatch(struct transfer *transfer, struct peer *peer)
         send_written(&transfer->outgoing);
         return;
     }
-    ledger_add(transfer);
+    inflight_add(transfer);
     transfer->outgoing.write = write_send;
     transfer->outgoing.written = send_written;
     peer_enqueue(peer, &transfer->outgoing);
@@ -240,21 +240,21 @@ static void dispatch(struct transfer *transfer, struct peer *peer)
 void transfer_send(struct transfer *transfer, const struct envelope *envelope, const struct buffer *buffer,
                    bool synchronous)
 {
-    ledger_begin(transfer, envelope, buffer);
+    inflight_begin(transfer, envelope, buffer);
     transfer->synchronous = synchronous;
     transfer->stage = STAGE_QUEUED;
     if (unlikely(envelope->context->error)) {
-        ledger_finish(transfer, envelope->context->error);
+        inflight_finish(transfer, envelope->context->error);
     } else if (unlikely(envelope->peer->state != PROCESS_LIVE)) {
-        ledger_finish(transfer, process_error(envelope->peer));
+        inflight_finish(transfer, process_error(envelope->peer));
     } else {
         if (synchronous)
-            ledger_add(transfer);
+            inflight_add(transfer);
         dispatch(transfer, peer_of(envelope->peer));
     }
 }
 
-void send_withdraw(struct transfer *transfer, bool fetched)
+void send_withdraw(struct transfer *transfer, bool get_done)
 {
     if (!transfer->lane)
         return;
@@ -264,13 +264,13 @@ void send_withdraw(struct transfer *transfer, bool fetched)
         return;
     }
     struct channel *channel = transfer->lane->channel;
-    if (channel->operations->withdraw(channel, &transfer->region, fetched))
+    if (channel->operations->deregister_buffer(channel, &transfer->region, get_done))
         transfer->lane = NULL;
 }
 
 void send_hear_accept(struct peer *peer, const struct frame *frame)
 {
-    struct transfer *transfer = ledger_find(frame->number, peer->process);
+    struct transfer *transfer = inflight_find(frame->number, peer->process);
     if (!transfer || transfer->stage != STAGE_AWAITING)
         return;
     send_withdraw(transfer, true);
@@ -283,19 +283,19 @@ void send_hear_accept(struct peer *peer, const struct frame *frame)
 int send_explain_refusal(const struct transfer *transfer)
 {
     int error = roster_loss() ? roster_loss() : MPI_ERR_OTHER;
-    return problem(error, "%s has freed the communicator without receiving the message",
-                   process_name(transfer->envelope.peer));
+    return error_detail(error, "%s has freed the communicator without receiving the message",
+                        process_name(transfer->envelope.peer));
 }
 
 static void finish_cancelled(struct transfer *transfer)
 {
     transfer->request.cancelled = true;
-    ledger_finish(transfer, MPI_SUCCESS);
+    inflight_finish(transfer, MPI_SUCCESS);
 }
 
 void send_hear_done(struct peer *peer, const struct frame *frame)
 {
-    struct transfer *transfer = ledger_find(frame->number, peer->process);
+    struct transfer *transfer = inflight_find(frame->number, peer->process);
     if (!transfer || stage_is_of_receive(transfer->stage))
         return;
     if (transfer->stage != STAGE_AWAITING) {
@@ -307,11 +307,11 @@ void send_hear_done(struct peer *peer, const struct frame *frame)
     if (frame->flags & FRAME_CANCELLED)
         finish_cancelled(transfer);
     else if (!(frame->flags & FRAME_REFUSED))
-        ledger_finish(transfer, frame->tag);
+        inflight_finish(transfer, frame->tag);
     else if (transfer->cancellable)
         transfer->stage = STAGE_REFUSED;
     else
-        ledger_finish(transfer, send_explain_refusal(transfer));
+        inflight_finish(transfer, send_explain_refusal(transfer));
 }
 
 void send_cancel(struct transfer *transfer)
@@ -329,14 +329,14 @@ void send_cancel(struct transfer *transfer)
 static void finish_withdrawn(struct timer *timer)
 {
     size_t cursor = 0;
-    for (struct transfer *transfer; (transfer = ledger_next(&cursor));) {
+    for (struct transfer *transfer; (transfer = inflight_next(&cursor));) {
         if (transfer->stage != STAGE_WITHDRAWING)
             continue;
         send_withdraw(transfer, false);
         if (transfer->lane)
             progress_start_timer(timer, clock_now() + WITHDRAW_INTERVAL);
         else
-            ledger_finish(transfer, transfer->deferred_error);
+            inflight_finish(transfer, transfer->deferred_error);
     }
 }
 
@@ -367,5 +367,5 @@ void send_abandon(struct transfer *transfer, int error, bool tell)
     if (transfer->lane)
         finish_when_withdrawn(transfer, error);
     else
-        ledger_finish(transfer, error);
+        inflight_finish(transfer, error);
 }

@@ -1,4 +1,4 @@
-/* The sender's side of a transfer, as the rest of the engine drives it. Call from inside the gate. */
+/* The sender's side of a transfer, as the rest of the engine drives it. Call with the global lock held. */
 #pragma once
 
 #include "core/engine/peer.h"
@@ -10,6 +10,6 @@ void send_cancel(struct transfer *transfer);
 /* `tell` is false where the receiver will learn of the error by itself. */
 void send_abandon(struct transfer *transfer, int error, bool tell);
 /* Takes back the buffer from the lane on which it is exposed or attached. */
-void send_withdraw(struct transfer *transfer, bool fetched);
+void send_withdraw(struct transfer *transfer, bool get_done);
 /* The explained error of a send that the receiver will never match. */
 int send_explain_refusal(const struct transfer *transfer);

@@ -1,6 +1,6 @@
 /* What stays of a process that failed or left, once nothing refers to it. If that were forgotten too, the
- * process would come back to life when a late connection or another process next names it. Call from inside
- * the gate. */
+ * process would come back to life when a late connection or another process next names it. Call with the
+ * global lock held. */
 #pragma once
 
 #include "core/engine/process.h"

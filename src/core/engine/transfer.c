@@ -3,11 +3,11 @@
 
 #include "core/engine/engine.h"
 #include "core/engine/failing.h"
-#include "core/engine/ledger.h"
-#include "core/engine/message.h"
+#include "core/engine/inflight.h"
 #include "core/engine/receive.h"
 #include "core/engine/send.h"
-#include "core/runtime/problem.h"
+#include "core/engine/unexpected.h"
+#include "core/runtime/error_detail.h"
 #include "core/runtime/progress.h"
 
 static void abandon(struct transfer *transfer, int error, bool tell)
@@ -57,10 +57,10 @@ void transfer_fail_context(uint64_t context_id, int error)
     if (context->error)
         return;
     context_set_error(context, error);
-    message_drop_all(context);
+    unexpected_drop_all(context);
     unpost_receives(context, NULL);
     size_t cursor = 0;
-    for (struct transfer *transfer; (transfer = ledger_next(&cursor));)
+    for (struct transfer *transfer; (transfer = inflight_next(&cursor));)
         if (transfer->envelope.context->id == context_id)
             abandon(transfer, error, false);
     progress_notify();
@@ -71,7 +71,7 @@ void transfers_fail_process(struct process *process)
     for (struct context *context = context_first(); context; context = context->hh.next)
         unpost_receives(context, process);
     size_t cursor = 0;
-    for (struct transfer *transfer; (transfer = ledger_next(&cursor));)
+    for (struct transfer *transfer; (transfer = inflight_next(&cursor));)
         if (transfer->envelope.peer == process)
             abandon(transfer, process_error(process), false);
 }
@@ -83,7 +83,7 @@ void transfers_leave_lane(struct lane *lane)
     if (lane->transfer)
         lane->transfer->lane = NULL;
     size_t cursor = 0;
-    for (struct transfer *transfer; (transfer = ledger_next(&cursor));)
+    for (struct transfer *transfer; (transfer = inflight_next(&cursor));)
         if (transfer->lane == lane && !stage_is_of_receive(transfer->stage)) {
             send_withdraw(transfer, false);
             transfer->lane = NULL;
@@ -91,7 +91,7 @@ void transfers_leave_lane(struct lane *lane)
     lane->channel->operations->close(lane->channel);
     /* Only now is it certain that no fetch writes any more. */
     cursor = 0;
-    for (struct transfer *transfer; lane->peer->fetches && (transfer = ledger_next(&cursor));)
+    for (struct transfer *transfer; lane->peer->fetches && (transfer = inflight_next(&cursor));)
         if (transfer->lane == lane)
             receive_fetched(transfer, false);
 }
@@ -113,7 +113,7 @@ size_t engine_list_awaited(const struct process **awaited, size_t room)
     for (struct context *context = context_first(); context; context = context->hh.next)
         for (struct match_entry *entry = context->posted.head; entry; entry = entry->next)
             count = add_awaited(awaited, count, room, container_of(entry, struct transfer, entry));
-    for (struct transfer *transfer; (transfer = ledger_next(&cursor));)
+    for (struct transfer *transfer; (transfer = inflight_next(&cursor));)
         count = add_awaited(awaited, count, room, transfer);
     return count;
 }
@@ -125,10 +125,11 @@ int transfer_collect(struct request *request)
     if (likely(!request->error))
         return MPI_SUCCESS;
     if (request->error == MPI_ERR_TRUNCATE && transfer->length > transfer->total)
-        return problem(MPI_ERR_TRUNCATE, "the message from %s has %lld bytes, but the buffer holds only %lld",
-                       process_name(peer), (long long)transfer->length, (long long)transfer->total);
+        return error_detail(MPI_ERR_TRUNCATE,
+                            "the message from %s has %lld bytes, but the buffer holds only %lld",
+                            process_name(peer), (long long)transfer->length, (long long)transfer->total);
     if (request->error == MPIX_ERR_REVOKED)
-        return problem(MPIX_ERR_REVOKED, "the communicator has been revoked");
+        return error_detail(MPIX_ERR_REVOKED, "the communicator has been revoked");
     if (peer && peer->state != PROCESS_LIVE && request->error == process_error(peer))
         return process_explain(peer);
     return request->error;

@@ -4,13 +4,13 @@
  *
  * The caller owns the memory, which may be on its stack, and keeps it and the datatype alive until the
  * request is complete. That may be so already when the starting call returns, and on_complete has then run.
- * Call from inside the gate. */
+ * Call with the global lock held. */
 #pragma once
 
 #include "core/datatype/datatype.h"
 #include "core/engine/context.h"
-#include "core/engine/outgoing.h"
 #include "core/engine/process.h"
+#include "core/engine/send_queue_item.h"
 #include "core/runtime/request.h"
 
 struct envelope {

@@ -1,8 +1,8 @@
 #include "core/error/codes.h"
 
 #include "base/memory.h"
-#include "core/runtime/gate.h"
-#include "core/runtime/problem.h"
+#include "core/runtime/error_detail.h"
+#include "core/runtime/global_lock.h"
 
 #include <mpi.h>
 #include <stdio.h>
@@ -164,21 +164,21 @@ void error_remember(int code, const char *message)
 
 static int unknown_code(int code)
 {
-    return problem(MPI_ERR_ARG, "errorcode is %d, which is no error code", code);
+    return error_detail(MPI_ERR_ARG, "errorcode is %d, which is no error code", code);
 }
 
 int error_get_class(int code, int *error_class)
 {
-    /* Programs ask this after every send, so the library's own codes need no gate. */
+    /* Programs ask this after every send, so the library's own codes need no global lock. */
     if (find_predefined(code)) {
         *error_class = code;
         return MPI_SUCCESS;
     }
-    gate_enter_concurrently("MPI_Error_class");
+    global_lock_enter_concurrently("MPI_Error_class");
     const struct added_error *error = find_added(code);
     if (error)
         *error_class = error->error_class;
-    gate_leave();
+    global_lock_release();
     return error ? MPI_SUCCESS : unknown_code(code);
 }
 
@@ -253,7 +253,7 @@ int error_add_code(int error_class, int *code)
     struct added_error *parent = find_added(error_class);
     if (parent ? parent->error_class != error_class
                : error_class == MPI_SUCCESS || !find_predefined(error_class))
-        return problem(MPI_ERR_ARG, "errorclass is %d, which is no class of errors", error_class);
+        return error_detail(MPI_ERR_ARG, "errorclass is %d, which is no class of errors", error_class);
     if (parent)
         parent->codes++;
     *code = add_error(error_class);
@@ -264,10 +264,10 @@ int error_add_string(int code, const char *string)
 {
     struct added_error *error = find_added(code);
     if (!error)
-        return problem(MPI_ERR_ARG, "errorcode is %d, which is no class or code that was added", code);
+        return error_detail(MPI_ERR_ARG, "errorcode is %d, which is no class or code that was added", code);
     if (strlen(string) >= MPI_MAX_ERROR_STRING)
-        return problem(MPI_ERR_ARG, "string has %zu characters, but at most %d fit", strlen(string),
-                       MPI_MAX_ERROR_STRING - 1);
+        return error_detail(MPI_ERR_ARG, "string has %zu characters, but at most %d fit", strlen(string),
+                            MPI_MAX_ERROR_STRING - 1);
     free(error->text);
     error->text = memory_copy_string(string);
     return MPI_SUCCESS;
@@ -277,9 +277,9 @@ static int remove_error(int code, const char *argument)
 {
     struct added_error *error = find_added(code);
     if (error->text)
-        return problem(MPI_ERR_ARG, "%s is %d, whose string has not been removed", argument, code);
+        return error_detail(MPI_ERR_ARG, "%s is %d, whose string has not been removed", argument, code);
     if (error->codes)
-        return problem(MPI_ERR_ARG, "%s is %d, which still has %d codes", argument, code, error->codes);
+        return error_detail(MPI_ERR_ARG, "%s is %d, which still has %d codes", argument, code, error->codes);
     struct added_error *parent = find_added(error->error_class);
     if (parent && parent != error)
         parent->codes--;
@@ -294,7 +294,7 @@ int error_remove_class(int error_class)
 {
     const struct added_error *error = find_added(error_class);
     if (!error || error->error_class != error_class)
-        return problem(MPI_ERR_ARG, "errorclass is %d, which is no class that was added", error_class);
+        return error_detail(MPI_ERR_ARG, "errorclass is %d, which is no class that was added", error_class);
     return remove_error(error_class, "errorclass");
 }
 
@@ -302,7 +302,7 @@ int error_remove_code(int code)
 {
     const struct added_error *error = find_added(code);
     if (!error || error->error_class == code)
-        return problem(MPI_ERR_ARG, "errorcode is %d, which is no code that was added", code);
+        return error_detail(MPI_ERR_ARG, "errorcode is %d, which is no code that was added", code);
     return remove_error(code, "errorcode");
 }
 
@@ -310,7 +310,7 @@ int error_remove_string(int code)
 {
     struct added_error *error = find_added(code);
     if (!error || !error->text)
-        return problem(MPI_ERR_ARG, "errorcode is %d, to which no string was added", code);
+        return error_detail(MPI_ERR_ARG, "errorcode is %d, to which no string was added", code);
     free(error->text);
     error->text = NULL;
     return MPI_SUCCESS;

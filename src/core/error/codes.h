@@ -1,5 +1,5 @@
 /* Error classes and codes, predefined and added by the user, and their texts. The library's own errors are
- * returned as their class. The module owns the texts. Call from inside the gate. */
+ * returned as their class. The module owns the texts. Call with the global lock held. */
 #pragma once
 
 /* The text of a class or code, "" if the user gave it none, or NULL if it does not exist. */
@@ -14,7 +14,7 @@ void error_remember(int code, const char *message);
 /* The value of the attribute MPI_LASTUSEDCODE. */
 extern int error_last_used;
 
-/* Any thread may call this one, also from outside the gate. */
+/* Any thread may call this one, also from without the global lock. */
 int error_get_class(int code, int *error_class);
 
 int error_get_string(int code, char *string, int *length);

@@ -2,8 +2,8 @@
 
 #include "base/memory.h"
 #include "core/error/codes.h"
-#include "core/runtime/gate.h"
-#include "core/runtime/problem.h"
+#include "core/runtime/error_detail.h"
+#include "core/runtime/global_lock.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -94,9 +94,9 @@ static int run_handler(struct error_owner *owner, const char *explanation, int c
         handle = MPI_FILE_NULL;
     else if (owner->object.kind != OBJECT_NONE)
         handle = object_handle(&owner->object);
-    struct gate_pause pause = gate_suspend();
+    struct global_lock_pause pause = global_lock_suspend();
     invoke(function, handle, &code);
-    gate_resume(pause);
+    global_lock_resume(pause);
     return code;
 }
 
@@ -117,10 +117,10 @@ int errhandler_raise(struct object *object, const char *function, int code)
 {
     int result = in_status ? MPI_ERR_IN_STATUS : code;
     in_status = false;
-    struct object *blamed = problem_take_blame();
+    struct object *blamed = error_object_take();
     if (blamed)
         object = blamed;
-    const char *detail = problem_take(code);
+    const char *detail = error_detail_take(code);
     char explanation[MPI_MAX_ERROR_STRING];
     snprintf(explanation, sizeof explanation, "%s: %s", function, detail[0] ? detail : describe(code));
     error_remember(code, detail[0] ? explanation : function);
@@ -154,14 +154,14 @@ int errhandler_check_kind(const struct errhandler *errhandler, enum object_kind 
 {
     if (errhandler->serves == OBJECT_NONE || errhandler->serves == kind)
         return MPI_SUCCESS;
-    return problem(MPI_ERR_ERRHANDLER, "errhandler was made for a %s, not for a %s",
-                   kind_name(errhandler->serves), kind_name(kind));
+    return error_detail(MPI_ERR_ERRHANDLER, "errhandler was made for a %s, not for a %s",
+                        kind_name(errhandler->serves), kind_name(kind));
 }
 
 int errhandler_create(enum object_kind kind, errhandler_function *function, struct errhandler **errhandler)
 {
     if (!function)
-        return problem(MPI_ERR_ARG, "the handler's function is NULL");
+        return error_detail(MPI_ERR_ARG, "the handler's function is NULL");
     struct errhandler *created = memory_allocate(sizeof *created);
     *created = (struct errhandler){.serves = kind, .function = function, .invoke = invoke_from_c};
     object_create(&created->object, OBJECT_ERRHANDLER);

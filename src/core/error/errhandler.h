@@ -1,5 +1,5 @@
 /* Error handlers, and the raising of an error on the object that it concerns. Handlers are counted by
- * reference; the predefined ones are static. Call from inside the gate. */
+ * reference; the predefined ones are static. Call with the global lock held. */
 #pragma once
 
 #include "base/compiler.h"
@@ -9,7 +9,8 @@
 
 /* Any of the four kinds of user function, in any language. */
 typedef void errhandler_function(void);
-/* Calls a user function by its language's convention, outside the gate. `handle` is the object's C handle. */
+/* Calls a user function by its language's convention, without the global lock. `handle` is the object's C
+ * handle. */
 typedef void errhandler_invoker(errhandler_function *function, void *handle, int *code);
 
 struct errhandler {
@@ -29,7 +30,7 @@ struct error_owner {
 /* Runs the handler of `object` and returns the code that the MPI function is to return. An object that is
  * NULL or has no handler of its own (a datatype, say) stands for MPI_COMM_SELF, or for the initial handler
  * where that does not exist. A handler stands for itself, and gets a null handle. The object named with
- * problem_blame takes precedence. */
+ * error_object_set takes precedence. */
 COLD int errhandler_raise(struct object *object, const char *function, int code);
 
 /* Makes the next errhandler_raise of this thread return MPI_ERR_IN_STATUS. Its handler still gets the code of

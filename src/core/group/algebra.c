@@ -1,7 +1,7 @@
 /* Groups that are made from other groups. */
 #include "base/memory.h"
 #include "core/group/group.h"
-#include "core/runtime/problem.h"
+#include "core/runtime/error_detail.h"
 
 #include <mpi.h>
 
@@ -70,10 +70,10 @@ static struct naming start_naming(const struct group *group)
 static int name_rank(struct naming *naming, long long rank, const char *argument, int index)
 {
     if (rank < 0 || rank >= naming->group->size)
-        return problem(MPI_ERR_RANK, "%s[%d] names rank %lld, but the group has %d ranks", argument, index,
-                       rank, naming->group->size);
+        return error_detail(MPI_ERR_RANK, "%s[%d] names rank %lld, but the group has %d ranks", argument,
+                            index, rank, naming->group->size);
     if (naming->named[rank])
-        return problem(MPI_ERR_RANK, "%s[%d] names rank %lld a second time", argument, index, rank);
+        return error_detail(MPI_ERR_RANK, "%s[%d] names rank %lld a second time", argument, index, rank);
     naming->named[rank] = true;
     naming->selection.members[naming->selection.size++] = naming->group->members[rank];
     return MPI_SUCCESS;
@@ -108,9 +108,9 @@ static int name_range(struct naming *naming, const int range[3], int index)
 {
     int first = range[0], last = range[1], stride = range[2];
     if (!stride || (stride > 0 ? first > last : first < last))
-        return problem(MPI_ERR_ARG,
-                       "ranges[%d] is (%d, %d, %d), whose stride does not lead from first to last", index,
-                       first, last, stride);
+        return error_detail(MPI_ERR_ARG,
+                            "ranges[%d] is (%d, %d, %d), whose stride does not lead from first to last",
+                            index, first, last, stride);
     int error = MPI_SUCCESS;
     for (long long rank = first; !error && (stride > 0 ? rank <= last : rank >= last); rank += stride)
         error = name_rank(naming, rank, "ranges", index);

@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "core/engine/context.h"
-#include "core/runtime/problem.h"
+#include "core/runtime/error_detail.h"
 
 #include <mpi.h>
 
@@ -146,8 +146,8 @@ int group_check_whole(const struct group *group)
             lost = group->members[rank];
     if (!lost)
         return MPI_SUCCESS;
-    return problem(process_error(lost), "%s has %s", process_name(lost),
-                   lost->state == PROCESS_FAILED ? "failed" : "quit or was aborted");
+    return error_detail(process_error(lost), "%s has %s", process_name(lost),
+                        lost->state == PROCESS_FAILED ? "failed" : "quit or was aborted");
 }
 
 struct process *group_find_outsider(const struct group *group, const struct group *whole)
@@ -174,8 +174,8 @@ int group_translate_ranks(struct group *from, int count, const int *ranks, struc
 {
     for (int i = 0; i < count; i++)
         if (ranks[i] != MPI_PROC_NULL && (ranks[i] < 0 || ranks[i] >= from->size))
-            return problem(MPI_ERR_RANK, "ranks1[%d] is %d, but the group has %d ranks", i, ranks[i],
-                           from->size);
+            return error_detail(MPI_ERR_RANK, "ranks1[%d] is %d, but the group has %d ranks", i, ranks[i],
+                                from->size);
     for (int i = 0; i < count; i++)
         translated[i] =
             ranks[i] == MPI_PROC_NULL ? MPI_PROC_NULL : group_rank_of(to, from->members[ranks[i]]);

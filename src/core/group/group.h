@@ -1,4 +1,4 @@
-/* Groups: ordered sets of processes, immutable and counted by reference. Call from inside the gate. */
+/* Groups: ordered sets of processes, immutable and counted by reference. Call with the global lock held. */
 #pragma once
 
 #include "core/engine/process.h"

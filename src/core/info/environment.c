@@ -1,6 +1,6 @@
 /* The info that describes how this process was started. */
 #include "core/info/info.h"
-#include "core/runtime/problem.h"
+#include "core/runtime/error_detail.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -57,7 +57,7 @@ void info_describe_process(struct info *info, int argc, char **argv)
 int info_create_env(int argc, char **argv, struct info **info)
 {
     if (argc < 0)
-        return problem(MPI_ERR_ARG, "argc is %d", argc);
+        return error_detail(MPI_ERR_ARG, "argc is %d", argc);
     *info = info_new();
     info_describe_process(*info, argc, argv);
     return MPI_SUCCESS;

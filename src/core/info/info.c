@@ -1,7 +1,7 @@
 #include "core/info/info.h"
 
 #include "base/memory.h"
-#include "core/runtime/problem.h"
+#include "core/runtime/error_detail.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -150,16 +150,16 @@ int info_create(struct info **info)
 
 static int check_exists(const struct info *info)
 {
-    return info ? MPI_SUCCESS : problem(MPI_ERR_INFO, "info is MPI_INFO_NULL");
+    return info ? MPI_SUCCESS : error_detail(MPI_ERR_INFO, "info is MPI_INFO_NULL");
 }
 
 static int check_key(const struct info *info, const char *key)
 {
     if (!key || !key[0])
-        return problem(MPI_ERR_INFO_KEY, "key is %s", key ? "empty" : "NULL");
+        return error_detail(MPI_ERR_INFO_KEY, "key is %s", key ? "empty" : "NULL");
     if (strlen(key) >= MPI_MAX_INFO_KEY)
-        return problem(MPI_ERR_INFO_KEY, "key has %zu characters, but at most %d are allowed", strlen(key),
-                       MPI_MAX_INFO_KEY - 1);
+        return error_detail(MPI_ERR_INFO_KEY, "key has %zu characters, but at most %d are allowed",
+                            strlen(key), MPI_MAX_INFO_KEY - 1);
     return check_exists(info);
 }
 
@@ -174,7 +174,7 @@ int info_dup(struct info *info, struct info **duplicate)
 int info_free(struct info *info)
 {
     if (info == &info_environment)
-        return problem(MPI_ERR_INFO, "info is MPI_INFO_ENV, which cannot be freed");
+        return error_detail(MPI_ERR_INFO, "info is MPI_INFO_ENV, which cannot be freed");
     int error = check_exists(info);
     info_destroy(info);
     return error;
@@ -186,10 +186,10 @@ int info_set(struct info *info, const char *key, const char *value)
     if (error)
         return error;
     if (!value)
-        return problem(MPI_ERR_INFO_VALUE, "value is NULL");
+        return error_detail(MPI_ERR_INFO_VALUE, "value is NULL");
     if (strlen(value) > MPI_MAX_INFO_VAL)
-        return problem(MPI_ERR_INFO_VALUE, "value has %zu characters, but at most %d are allowed",
-                       strlen(value), MPI_MAX_INFO_VAL);
+        return error_detail(MPI_ERR_INFO_VALUE, "value has %zu characters, but at most %d are allowed",
+                            strlen(value), MPI_MAX_INFO_VAL);
     info_put(info, key, value);
     return MPI_SUCCESS;
 }
@@ -201,7 +201,7 @@ int info_delete(struct info *info, const char *key)
         return error;
     struct info_pair *pair = find_pair(info, key);
     if (!pair)
-        return problem(MPI_ERR_INFO_NOKEY, "key is \"%s\", which is not set", key);
+        return error_detail(MPI_ERR_INFO_NOKEY, "key is \"%s\", which is not set", key);
     if (pair == info->cursor)
         info->cursor = pair->next;
     else if (info->cursor && pair->serial < info->cursor->serial)
@@ -220,7 +220,7 @@ static int read_value(const struct info *info, const char *key, size_t bytes, ch
     if (error)
         return error;
     if (bytes && !value)
-        return problem(MPI_ERR_ARG, "value is NULL");
+        return error_detail(MPI_ERR_ARG, "value is NULL");
     const char *text = info_find(info, key);
     *found = text != NULL;
     if (text)
@@ -231,7 +231,7 @@ static int read_value(const struct info *info, const char *key, size_t bytes, ch
 int info_get(struct info *info, const char *key, int capacity, char *value, int *found)
 {
     if (capacity < 0)
-        return problem(MPI_ERR_ARG, "valuelen is %d", capacity);
+        return error_detail(MPI_ERR_ARG, "valuelen is %d", capacity);
     int length;
     return read_value(info, key, (size_t)capacity + 1, value, &length, found);
 }
@@ -239,7 +239,7 @@ int info_get(struct info *info, const char *key, int capacity, char *value, int 
 int info_get_string(struct info *info, const char *key, int *capacity, char *value, int *found)
 {
     if (*capacity < 0)
-        return problem(MPI_ERR_ARG, "buflen is %d", *capacity);
+        return error_detail(MPI_ERR_ARG, "buflen is %d", *capacity);
     int length = 0, error = read_value(info, key, *capacity, value, &length, found);
     if (!error && *found)
         *capacity = length + 1;
@@ -280,7 +280,7 @@ int info_get_nthkey(struct info *info, int index, char *key)
     if (error)
         return error;
     if (index < 0 || index >= count)
-        return problem(MPI_ERR_ARG, "n is %d, but the info has %d keys", index, count);
+        return error_detail(MPI_ERR_ARG, "n is %d, but the info has %d keys", index, count);
     snprintf(key, MPI_MAX_INFO_KEY, "%s", move_cursor(info, index, count)->key);
     return MPI_SUCCESS;
 }

@@ -1,6 +1,6 @@
 /* Info objects: ordered pairs of key and value. An info has one owner, which destroys it; whoever keeps a
- * user's hints keeps a copy. Functions that only read accept NULL for MPI_INFO_NULL. Call from inside the
- * gate.
+ * user's hints keeps a copy. Functions that only read accept NULL for MPI_INFO_NULL. Call with the global
+ * lock held.
  */
 #pragma once
 

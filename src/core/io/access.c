@@ -1,10 +1,10 @@
 /* The standard's reads and writes, in all their manners. */
-#include "base/limit.h"
+#include "base/resource_limit.h"
 #include "core/coll/coll.h"
 #include "core/io/file.h"
 #include "core/op/op.h"
-#include "core/runtime/gate.h"
-#include "core/runtime/problem.h"
+#include "core/runtime/error_detail.h"
+#include "core/runtime/global_lock.h"
 #include "core/runtime/progress.h"
 
 #include <errno.h>
@@ -13,19 +13,21 @@
 static int check_access(int manner, const struct file *file, MPI_Offset offset, MPI_Count bytes)
 {
     if (file->mode & (manner & IO_WRITE ? MPI_MODE_RDONLY : MPI_MODE_WRONLY))
-        return problem(manner & IO_WRITE ? MPI_ERR_READ_ONLY : MPI_ERR_ACCESS, "%.300s was not opened for %s",
-                       file->path, manner & IO_WRITE ? "writing" : "reading");
+        return error_detail(manner & IO_WRITE ? MPI_ERR_READ_ONLY : MPI_ERR_ACCESS,
+                            "%.300s was not opened for %s", file->path,
+                            manner & IO_WRITE ? "writing" : "reading");
     if (file->mode & MPI_MODE_SEQUENTIAL && !(manner & IO_SHARED))
-        return problem(MPI_ERR_UNSUPPORTED_OPERATION, "%.300s was opened for sequential access", file->path);
+        return error_detail(MPI_ERR_UNSUPPORTED_OPERATION, "%.300s was opened for sequential access",
+                            file->path);
     if (offset < 0)
-        return problem(MPI_ERR_ARG, "offset is %lld, but must not be negative", (long long)offset);
+        return error_detail(MPI_ERR_ARG, "offset is %lld, but must not be negative", (long long)offset);
     if (bytes && (!file->view.filetype->size || bytes % file->view.etype_bytes))
-        return problem(MPI_ERR_TYPE,
-                       "the buffer's %lld bytes are no whole number of etypes that the view shows",
-                       (long long)bytes);
+        return error_detail(MPI_ERR_TYPE,
+                            "the buffer's %lld bytes are no whole number of etypes that the view shows",
+                            (long long)bytes);
     if (manner & IO_BEGIN && file->split_manner)
-        return problem(MPI_ERR_IO, "another split collective is under way");
-    progress_heed();
+        return error_detail(MPI_ERR_IO, "another split collective is under way");
+    progress_check_events();
     return comm_check_usable(file->comm);
 }
 
@@ -40,7 +42,8 @@ static int claim_in_order(struct file *file, MPI_Offset etypes, MPI_Offset *offs
         error = pointer_change_shared(file, end, true, &start);
     error = file_share_error(file, error);
     if (!error)
-        error = coll_span_bcast(&start, sizeof start, comm->size - 1, comm, COLL_LOCAL_GROUP, &coll_blocking);
+        error =
+            coll_scope_bcast(&start, sizeof start, comm->size - 1, comm, COLL_LOCAL_GROUP, &coll_blocking);
     *offset = start + end - etypes;
     return error;
 }
@@ -53,11 +56,11 @@ static int lock(const struct file *file, short type, MPI_Offset position, MPI_Of
     struct flock range = {
         .l_type = type, .l_whence = SEEK_SET, .l_start = view_locate(&file->view, position)};
     range.l_len = file->view.layout->dense ? length : 0;
-    struct gate_pause pause = gate_suspend();
+    struct global_lock_pause pause = global_lock_suspend();
     int number = EINTR;
     while (number == EINTR)
         number = fcntl(file->descriptor, F_OFD_SETLKW, &range) == 0 ? 0 : errno;
-    gate_resume(pause);
+    global_lock_resume(pause);
     return number ? file_explain(number, file->path) : MPI_SUCCESS;
 }
 
@@ -110,8 +113,8 @@ static int convert_and_move(int manner, struct file *file, MPI_Offset position, 
     char *converted = malloc((size_t)room);
     int error = converted
                     ? MPI_SUCCESS
-                    : problem(MPI_ERR_NO_MEM, "cannot allocate %lld bytes to convert the data: %s",
-                              (long long)room, limit_explain(ENOMEM, LIMIT_MEMORY, (uint64_t)room).text);
+                    : error_detail(MPI_ERR_NO_MEM, "cannot allocate %lld bytes to convert the data: %s",
+                                   (long long)room, limit_explain(ENOMEM, LIMIT_MEMORY, (uint64_t)room).text);
     if (!error && manner & IO_WRITE)
         error = view_convert(view, true, buffer, *bytes, converted);
     error = error ? sit_out(manner, file, error) : move(manner, file, position, converted, length);
@@ -136,8 +139,8 @@ int io_access(int manner, struct file *file, MPI_Offset offset, const void *addr
 {
     MPI_Count bytes, length = 0, unit = file->view.etype_bytes;
     if (__builtin_mul_overflow(count, datatype->size, &bytes))
-        return problem(MPI_ERR_COUNT, "count is %lld, which is more bytes than MPI_Count holds",
-                       (long long)count);
+        return error_detail(MPI_ERR_COUNT, "count is %lld, which is more bytes than MPI_Count holds",
+                            (long long)count);
     int error = view_measure(&file->view, datatype, bytes, &length);
     if (!error)
         error = check_access(manner, file, offset, length);
@@ -169,7 +172,7 @@ int io_access(int manner, struct file *file, MPI_Offset offset, const void *addr
 int io_end(int manner, struct file *file, MPI_Status *status)
 {
     if (file->split_manner != (manner | IO_BEGIN))
-        return problem(MPI_ERR_IO, "the matching split collective has not begun");
+        return error_detail(MPI_ERR_IO, "the matching split collective has not begun");
     file->split_manner = 0;
     fill_status(status, file->split_bytes);
     return MPI_SUCCESS;

@@ -1,10 +1,10 @@
 /* Collective writes of small interleaved pieces, in two phases. The file is taken a stretch at a time; the
  * ranks send each part of the stretch to one of them, which writes it in as few calls as its holes allow. */
-#include "base/limit.h"
 #include "base/memory.h"
+#include "base/resource_limit.h"
 #include "core/coll/coll.h"
 #include "core/io/file.h"
-#include "core/runtime/problem.h"
+#include "core/runtime/error_detail.h"
 
 #include <errno.h>
 
@@ -50,8 +50,8 @@ static bool make_room(struct exchange *exchange, char **memory, size_t *room, si
     size_t larger = bytes > 2 * *room ? bytes : 2 * *room;
     char *moved = realloc(*memory, larger);
     if (!moved) {
-        exchange->error = problem(MPI_ERR_NO_MEM, "cannot allocate %zu bytes for a collective write: %s",
-                                  larger, limit_explain(ENOMEM, LIMIT_MEMORY, larger).text);
+        exchange->error = error_detail(MPI_ERR_NO_MEM, "cannot allocate %zu bytes for a collective write: %s",
+                                       larger, limit_explain(ENOMEM, LIMIT_MEMORY, larger).text);
         return false;
     }
     *memory = moved;
@@ -139,7 +139,7 @@ static int write_stretch(struct exchange *exchange, MPI_Offset start)
                          : (MPI_Count)compose(exchange, start + (MPI_Offset)(rank / spacing) * PART_BYTES,
                                               (size_t)total);
     }
-    int error = coll_span_alltoall(sent, received, sizeof *sent, comm, COLL_LOCAL_GROUP, &coll_blocking);
+    int error = coll_scope_alltoall(sent, received, sizeof *sent, comm, COLL_LOCAL_GROUP, &coll_blocking);
     if (error)
         return error;
     total = 0;
@@ -150,8 +150,8 @@ static int write_stretch(struct exchange *exchange, MPI_Offset start)
     error = file_share_error(exchange->file, exchange->error);
     if (error)
         return error;
-    error = coll_span_alltoallv(exchange->outgoing, sent, sent_at, exchange->incoming, received, received_at,
-                                comm, COLL_LOCAL_GROUP, &coll_blocking);
+    error = coll_scope_alltoallv(exchange->outgoing, sent, sent_at, exchange->incoming, received, received_at,
+                                 comm, COLL_LOCAL_GROUP, &coll_blocking);
     if (error || !total)
         return error;
     for (int rank = 0; rank < size; rank++)
@@ -168,8 +168,8 @@ static int write_in_two_phases(struct exchange *exchange)
     exchange->sizes = memory_zeroed(4 * (size_t)comm->size, sizeof *exchange->sizes);
     while (!error) {
         MPI_Offset start = peek(exchange) ? peek(exchange)->offset : INT64_MAX;
-        error = coll_span_allreduce(MPI_IN_PLACE, &start, 1, MPI_INT64_T, MPI_MIN, comm, COLL_LOCAL_GROUP,
-                                    &coll_blocking);
+        error = coll_scope_allreduce(MPI_IN_PLACE, &start, 1, MPI_INT64_T, MPI_MIN, comm, COLL_LOCAL_GROUP,
+                                     &coll_blocking);
         if (error || start == INT64_MAX)
             break;
         error = write_stretch(exchange, start / PART_BYTES * PART_BYTES);
@@ -189,8 +189,8 @@ int collective_write(struct file *file, MPI_Offset position, const char *bytes, 
     int is_scattered = exchange->count > 1 &&
                        (length - exchange->left) / (MPI_Offset)exchange->count < LARGE_PIECE &&
                        info_find_boolean(file->hints, "collective_buffering", true);
-    int error = coll_span_allreduce(MPI_IN_PLACE, &is_scattered, 1, MPI_INT, MPI_MAX, file->comm,
-                                    COLL_LOCAL_GROUP, &coll_blocking);
+    int error = coll_scope_allreduce(MPI_IN_PLACE, &is_scattered, 1, MPI_INT, MPI_MAX, file->comm,
+                                     COLL_LOCAL_GROUP, &coll_blocking);
     if (!error)
         error = is_scattered ? write_in_two_phases(exchange)
                              : file_share_error(file, independent_write(file, position, bytes, length));

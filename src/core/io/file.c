@@ -1,14 +1,14 @@
 /* Opening and closing, and what else concerns a file as a whole. */
 #include "core/io/file.h"
 
-#include "base/limit.h"
 #include "base/memory.h"
+#include "base/resource_limit.h"
 #include "core/coll/coll.h"
 #include "core/constructor/construction.h"
 #include "core/constructor/constructor.h"
 #include "core/rma/rma.h"
 #include "core/rma/shared_error.h"
-#include "core/runtime/problem.h"
+#include "core/runtime/error_detail.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -25,8 +25,9 @@ int file_explain_growth(int number, const char *path, MPI_Offset size)
         [ENOTDIR] = MPI_ERR_BAD_FILE,    [ELOOP] = MPI_ERR_BAD_FILE,        [EBUSY] = MPI_ERR_FILE_IN_USE,
         [ETXTBSY] = MPI_ERR_FILE_IN_USE, [ENOMEM] = MPI_ERR_NO_MEM};
     int error = (size_t)number < array_length(classes) && classes[number] ? classes[number] : MPI_ERR_IO;
-    return problem(error, "%.300s: %s", path,
-                   limit_explain(number, size ? LIMIT_FILE_SIZE : LIMIT_DESCRIPTOR, (uint64_t)size).text);
+    return error_detail(
+        error, "%.300s: %s", path,
+        limit_explain(number, size ? LIMIT_FILE_SIZE : LIMIT_DESCRIPTOR, (uint64_t)size).text);
 }
 
 int file_explain(int number, const char *path)
@@ -53,15 +54,15 @@ static int check_mode(struct comm *comm, int mode, bool *is_common)
 {
     int access = mode & (MPI_MODE_RDONLY | MPI_MODE_WRONLY | MPI_MODE_RDWR), bits[2] = {mode, ~mode};
     int error =
-        coll_span_allreduce(MPI_IN_PLACE, bits, 2, MPI_INT, MPI_BOR, comm, COLL_LOCAL_GROUP, &coll_blocking);
+        coll_scope_allreduce(MPI_IN_PLACE, bits, 2, MPI_INT, MPI_BOR, comm, COLL_LOCAL_GROUP, &coll_blocking);
     if (error)
         return error;
     if (bits[0] & bits[1])
-        error = problem(MPI_ERR_NOT_SAME, "amode differs among the ranks");
+        error = error_detail(MPI_ERR_NOT_SAME, "amode differs among the ranks");
     else if (__builtin_popcount((unsigned)access) != 1 ||
              (access == MPI_MODE_RDONLY && mode & (MPI_MODE_CREATE | MPI_MODE_EXCL)) ||
              (access == MPI_MODE_RDWR && mode & MPI_MODE_SEQUENTIAL))
-        error = problem(MPI_ERR_AMODE, "amode is %d, which is no valid combination of modes", mode);
+        error = error_detail(MPI_ERR_AMODE, "amode is %d, which is no valid combination of modes", mode);
     *is_common = error != MPI_SUCCESS;
     return error;
 }
@@ -193,19 +194,19 @@ int file_get_size(struct file *file, MPI_Offset *size)
 static int check_same(struct file *file, const char *name, MPI_Offset value)
 {
     MPI_Offset bits[2] = {value, ~value};
-    int error = coll_span_allreduce(MPI_IN_PLACE, bits, 2, MPI_INT64_T, MPI_BOR, file->comm, COLL_LOCAL_GROUP,
-                                    &coll_blocking);
+    int error = coll_scope_allreduce(MPI_IN_PLACE, bits, 2, MPI_INT64_T, MPI_BOR, file->comm,
+                                     COLL_LOCAL_GROUP, &coll_blocking);
     return error || !(bits[0] & bits[1]) ? error
-                                         : problem(MPI_ERR_NOT_SAME, "%s differs among the ranks", name);
+                                         : error_detail(MPI_ERR_NOT_SAME, "%s differs among the ranks", name);
 }
 
 int file_resize(struct file *file, MPI_Offset size, bool only_grow)
 {
     if (size < 0)
-        return problem(MPI_ERR_ARG, "size is %lld, but must not be negative", (long long)size);
+        return error_detail(MPI_ERR_ARG, "size is %lld, but must not be negative", (long long)size);
     if (file->mode & (MPI_MODE_RDONLY | MPI_MODE_SEQUENTIAL))
-        return problem(file->mode & MPI_MODE_RDONLY ? MPI_ERR_READ_ONLY : MPI_ERR_UNSUPPORTED_OPERATION,
-                       "%.300s was opened in a mode that does not allow this", file->path);
+        return error_detail(file->mode & MPI_MODE_RDONLY ? MPI_ERR_READ_ONLY : MPI_ERR_UNSUPPORTED_OPERATION,
+                            "%.300s was opened in a mode that does not allow this", file->path);
     int error = check_same(file, "size", size), number = 0;
     if (error)
         return error;
@@ -253,7 +254,7 @@ int file_get_atomicity(struct file *file, int *flag)
 int file_sync(struct file *file)
 {
     if (file->split_manner)
-        return problem(MPI_ERR_IO, "a split collective is under way");
+        return error_detail(MPI_ERR_IO, "a split collective is under way");
     bool is_synced = file->mode & MPI_MODE_RDONLY || fdatasync(file->descriptor) == 0 || errno == EINVAL;
     return file_share_error(file, is_synced ? MPI_SUCCESS : file_explain(errno, file->path));
 }

@@ -1,7 +1,7 @@
 /* One process's reads and writes through its view. A write touches only its own bytes, so one that is cut
  * short cannot spoil those between its pieces. */
 #include "core/io/file.h"
-#include "core/runtime/gate.h"
+#include "core/runtime/global_lock.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -13,7 +13,7 @@ enum { BATCH = 1024, SIEVE_GAP = 16 * 1024, SIEVE_BYTES = 1 << 20 };
 /* Returns the bytes moved, or -1 with errno set. */
 static MPI_Offset move(const struct file *file, bool writes, struct extent extent, char *bytes)
 {
-    struct gate_pause pause = gate_suspend();
+    struct global_lock_pause pause = global_lock_suspend();
     MPI_Offset done = 0;
     for (ssize_t count = 1; count && done >= 0 && done < extent.length;) {
         size_t rest = (size_t)(extent.length - done);
@@ -22,7 +22,7 @@ static MPI_Offset move(const struct file *file, bool writes, struct extent exten
         done = count >= 0 ? done + count : errno == EINTR ? done : -1;
     }
     int number = errno;
-    gate_resume(pause);
+    global_lock_resume(pause);
     errno = number;
     return done;
 }

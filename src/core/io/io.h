@@ -1,5 +1,5 @@
 /* Files: the functions behind the standard's. Every access is made before its call returns, also in the
- * nonblocking and split forms. Errors are explained. Call from inside the gate. */
+ * nonblocking and split forms. Errors are explained. Call with the global lock held. */
 #pragma once
 
 #include "core/comm/comm.h"
@@ -37,7 +37,7 @@ int representation_register(const char *name, void (*read)(void), void (*write)(
 int pointer_seek(struct file *file, MPI_Offset offset, int whence, bool shared);
 int pointer_get(struct file *file, MPI_Offset *offset, bool shared);
 
-enum io_manner {
+enum io_access_flags {
     IO_READ = 0,
     IO_WRITE = 1,
     IO_AT = 2, /* without this or IO_SHARED, at the individual pointer */

@@ -4,7 +4,7 @@
 #include "core/datatype/construct.h"
 #include "core/datatype/standard.h"
 #include "core/io/file.h"
-#include "core/runtime/problem.h"
+#include "core/runtime/error_detail.h"
 
 #include <stdlib.h>
 
@@ -132,7 +132,7 @@ static int repeat_constructor(struct contents *contents, struct datatype **layou
     case MPI_COMBINER_RESIZED:
         return repeat_resized(contents, old, layout);
     default:
-        return problem(MPI_ERR_INTERN, "a datatype has the unknown combiner %d", contents->combiner);
+        return error_detail(MPI_ERR_INTERN, "a datatype has the unknown combiner %d", contents->combiner);
     }
 }
 
@@ -155,7 +155,7 @@ static int read_contents(const struct datatype *datatype, struct contents *conte
     contents->large_counts = calloc((size_t)large_counts + 1, sizeof(MPI_Count));
     contents->datatypes = (MPI_Datatype *)calloc((size_t)datatypes + 1, sizeof(MPI_Datatype));
     if (!contents->integers || !contents->addresses || !contents->large_counts || !contents->datatypes)
-        return problem(MPI_ERR_NO_MEM, "there is no memory to lay out the datatype in the file");
+        return error_detail(MPI_ERR_NO_MEM, "there is no memory to lay out the datatype in the file");
     int error = datatype_get_large_contents(datatype, integers, addresses, large_counts, datatypes,
                                             contents->integers, contents->addresses, contents->large_counts,
                                             contents->datatypes);
@@ -179,9 +179,9 @@ static int lay_out(const struct view *view, const struct datatype *datatype, int
         return error ? error : datatype_contiguous(true, bytes, datatype_predefined(MPI_BYTE), layout);
     }
     if (depth == DEEPEST)
-        return problem(MPI_ERR_TYPE,
-                       "the datatype nests more than %d constructors, too many for datarep '%s'", DEEPEST,
-                       view->representation->name);
+        return error_detail(MPI_ERR_TYPE,
+                            "the datatype nests more than %d constructors, too many for datarep '%s'",
+                            DEEPEST, view->representation->name);
     struct contents contents = {0};
     MPI_Count done = 0;
     int error = read_contents(datatype, &contents);

@@ -2,7 +2,7 @@
 #include "core/coll/coll.h"
 #include "core/io/file.h"
 #include "core/rma/rma.h"
-#include "core/runtime/problem.h"
+#include "core/runtime/error_detail.h"
 
 int pointer_change_shared(struct file *file, MPI_Offset value, bool adds, MPI_Offset *former)
 {
@@ -47,12 +47,12 @@ static int move(struct file *file, MPI_Offset offset, int whence, bool shared)
                 : whence == MPI_SEEK_END ? find_end(file, &origin)
                 : whence == MPI_SEEK_SET
                     ? MPI_SUCCESS
-                    : problem(MPI_ERR_ARG, "whence is %d, which is no MPI_SEEK_ constant", whence);
+                    : error_detail(MPI_ERR_ARG, "whence is %d, which is no MPI_SEEK_ constant", whence);
     if (error)
         return error;
     if (__builtin_add_overflow(origin, offset, &position) || position < 0)
-        return problem(MPI_ERR_ARG, "offset is %lld, which leads %s", (long long)offset,
-                       offset < 0 ? "before the view" : "beyond the greatest MPI_Offset");
+        return error_detail(MPI_ERR_ARG, "offset is %lld, which leads %s", (long long)offset,
+                            offset < 0 ? "before the view" : "beyond the greatest MPI_Offset");
     if (shared)
         return pointer_change_shared(file, position, false, &origin);
     file->position = position;
@@ -62,7 +62,8 @@ static int move(struct file *file, MPI_Offset offset, int whence, bool shared)
 int pointer_seek(struct file *file, MPI_Offset offset, int whence, bool shared)
 {
     if (file->mode & MPI_MODE_SEQUENTIAL)
-        return problem(MPI_ERR_UNSUPPORTED_OPERATION, "%.300s was opened for sequential access", file->path);
+        return error_detail(MPI_ERR_UNSUPPORTED_OPERATION, "%.300s was opened for sequential access",
+                            file->path);
     if (!shared)
         return move(file, offset, whence, false);
     int error = coll_barrier(file->comm, &coll_blocking);

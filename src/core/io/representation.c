@@ -1,8 +1,8 @@
 /* The representations of data in a file: their names, and the conversion of a buffer. */
 #include "base/memory.h"
 #include "core/io/file.h"
-#include "core/runtime/gate.h"
-#include "core/runtime/problem.h"
+#include "core/runtime/error_detail.h"
+#include "core/runtime/global_lock.h"
 
 #include <stdio.h>
 
@@ -27,9 +27,9 @@ int representation_register(const char *name, void (*read)(void), void (*write)(
 {
     struct representation representation = {"", read, write, extent, state, wide, false, representations};
     if (!name[0] || strlen(name) >= sizeof representation.name)
-        return problem(MPI_ERR_ARG, "datarep must have 1 to %d characters", MPI_MAX_DATAREP_STRING - 1);
+        return error_detail(MPI_ERR_ARG, "datarep must have 1 to %d characters", MPI_MAX_DATAREP_STRING - 1);
     if (representation_is_native(name) || representation_find(name))
-        return problem(MPI_ERR_DUP_DATAREP, "datarep is '%s', which is defined already", name);
+        return error_detail(MPI_ERR_DUP_DATAREP, "datarep is '%s', which is defined already", name);
     snprintf(representation.name, sizeof representation.name, "%s", name);
     representations = memory_copy(&representation, sizeof representation);
     return MPI_SUCCESS;
@@ -46,15 +46,16 @@ int view_measure(const struct view *view, const struct datatype *datatype, MPI_C
     if (!representation || !representation->extent || !bytes)
         return MPI_SUCCESS;
     if (!datatype->basic)
-        return problem(MPI_ERR_CONVERSION,
-                       "a user's representation needs datatypes made of one predefined datatype");
+        return error_detail(MPI_ERR_CONVERSION,
+                            "a user's representation needs datatypes made of one predefined datatype");
     if (representation->extent(object_handle(&datatype->basic->object), &each, representation->state) !=
             MPI_SUCCESS ||
         each <= 0)
-        return problem(MPI_ERR_CONVERSION, "the extent function of '%s' has failed", representation->name);
+        return error_detail(MPI_ERR_CONVERSION, "the extent function of '%s' has failed",
+                            representation->name);
     if (__builtin_mul_overflow(bytes / datatype->basic->size, each, measure))
-        return problem(MPI_ERR_COUNT, "in '%s' the data are more bytes than MPI_Count holds",
-                       representation->name);
+        return error_detail(MPI_ERR_COUNT, "in '%s' the data are more bytes than MPI_Count holds",
+                            representation->name);
     return MPI_SUCCESS;
 }
 
@@ -68,13 +69,13 @@ int view_convert(const struct view *view, bool writes, struct buffer buffer, MPI
         return MPI_SUCCESS;
     if (convert) {
         MPI_Count count = bytes / buffer.datatype->basic->size;
-        struct gate_pause pause = gate_suspend();
+        struct global_lock_pause pause = global_lock_suspend();
         error = representation->wide
                     ? ((MPI_Datarep_conversion_function_c *)convert)(buffer.address, handle, count, converted,
                                                                      0, representation->state)
                     : ((MPI_Datarep_conversion_function *)convert)(buffer.address, handle, (int)count,
                                                                    converted, 0, representation->state);
-        gate_resume(pause);
+        global_lock_resume(pause);
     } else if (representation && representation->is_external32) {
         if (writes)
             datatype_pack_external32(buffer.datatype, buffer.address, 0, converted, bytes);
@@ -85,7 +86,7 @@ int view_convert(const struct view *view, bool writes, struct buffer buffer, MPI
     } else {
         datatype_unpack(buffer.datatype, buffer.address, 0, converted, (size_t)bytes);
     }
-    return error
-               ? problem(MPI_ERR_CONVERSION, "a conversion function of '%s' has failed", representation->name)
-               : MPI_SUCCESS;
+    return error ? error_detail(MPI_ERR_CONVERSION, "a conversion function of '%s' has failed",
+                                representation->name)
+                 : MPI_SUCCESS;
 }

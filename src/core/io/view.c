@@ -1,6 +1,6 @@
 /* Views: which bytes of a file a process sees, and where they lie. */
 #include "core/io/file.h"
-#include "core/runtime/problem.h"
+#include "core/runtime/error_detail.h"
 
 #include <stdio.h>
 
@@ -23,9 +23,9 @@ int view_check_range(const struct view *view, MPI_Offset offset, MPI_Offset leng
             __builtin_add_overflow(last_start, layout->true_lower_bound + layout->true_extent, &bound) ||
             __builtin_add_overflow(bound, view->displacement, &bound);
     if (overflows)
-        return problem(MPI_ERR_ARG,
-                       "%lld bytes at offset %lld of the view lie beyond the greatest MPI_Offset",
-                       (long long)length, (long long)offset);
+        return error_detail(MPI_ERR_ARG,
+                            "%lld bytes at offset %lld of the view lie beyond the greatest MPI_Offset",
+                            (long long)length, (long long)offset);
     return MPI_SUCCESS;
 }
 
@@ -76,12 +76,13 @@ static int check_view(const struct file *file, const struct view *view, const ch
 {
     if (view->displacement < 0 &&
         !(view->displacement == MPI_DISPLACEMENT_CURRENT && file->mode & MPI_MODE_SEQUENTIAL))
-        return problem(MPI_ERR_ARG, "disp is %lld, but must not be negative", (long long)view->displacement);
+        return error_detail(MPI_ERR_ARG, "disp is %lld, but must not be negative",
+                            (long long)view->displacement);
     if (!view->representation && !representation_is_native(representation))
-        return problem(MPI_ERR_UNSUPPORTED_DATAREP, "datarep is '%.100s', which is not registered",
-                       representation);
+        return error_detail(MPI_ERR_UNSUPPORTED_DATAREP, "datarep is '%.100s', which is not registered",
+                            representation);
     if (view->etype->size ? view->filetype->size % view->etype->size : view->filetype->size)
-        return problem(MPI_ERR_TYPE, "filetype does not consist of etypes");
+        return error_detail(MPI_ERR_TYPE, "filetype does not consist of etypes");
     return MPI_SUCCESS;
 }
 
@@ -95,7 +96,7 @@ static int lay_out(struct view *view)
     view->layout = layout;
     view->etype_bytes += !view->etype_bytes;
     if (layout->size && !datatype_visit_runs(layout, 0, layout->size, is_ascending, &(MPI_Count){0}))
-        return problem(MPI_ERR_TYPE, "the displacements of filetype are negative or go backwards");
+        return error_detail(MPI_ERR_TYPE, "the displacements of filetype are negative or go backwards");
     return MPI_SUCCESS;
 }
 
@@ -163,7 +164,7 @@ int view_get_extent(struct file *file, struct datatype *datatype, MPI_Count *ext
 int view_get_byte_offset(struct file *file, MPI_Offset offset, MPI_Offset *byte)
 {
     if (offset < 0)
-        return problem(MPI_ERR_ARG, "offset is %lld, but must not be negative", (long long)offset);
+        return error_detail(MPI_ERR_ARG, "offset is %lld, but must not be negative", (long long)offset);
     int error = view_check_range(&file->view, offset, file->view.etype_bytes);
     if (!error)
         *byte = view_locate(&file->view, offset * file->view.etype_bytes);

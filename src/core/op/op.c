@@ -1,7 +1,7 @@
 #include "core/op/op.h"
 
 #include "base/memory.h"
-#include "core/runtime/problem.h"
+#include "core/runtime/error_detail.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -58,26 +58,28 @@ static int check_predefined(const struct op *op, const struct datatype *datatype
     if (!datatype->size)
         return MPI_SUCCESS;
     if (!basic)
-        return problem(MPI_ERR_OP,
-                       "op is %s, which needs one basic type, but the datatype (%s) mixes several",
-                       rows[op->code].name, datatype_describe(datatype));
+        return error_detail(MPI_ERR_OP,
+                            "op is %s, which needs one basic type, but the datatype (%s) mixes several",
+                            rows[op->code].name, datatype_describe(datatype));
     if (!(rows[op->code].families & 1U << basic->family) || !op_find_kernel(op, datatype))
-        return problem(MPI_ERR_OP, "op is %s, which is not defined for %s", rows[op->code].name,
-                       datatype_describe(basic));
+        return error_detail(MPI_ERR_OP, "op is %s, which is not defined for %s", rows[op->code].name,
+                            datatype_describe(basic));
     return MPI_SUCCESS;
 }
 
 int op_check(const struct op *op, const struct datatype *datatype)
 {
     if (op->code == OP_REPLACE || op->code == OP_NO_OP)
-        return problem(MPI_ERR_OP, "op is %s, which only one-sided accumulation takes", rows[op->code].name);
+        return error_detail(MPI_ERR_OP, "op is %s, which only one-sided accumulation takes",
+                            rows[op->code].name);
     return op->code == OP_USER ? MPI_SUCCESS : check_predefined(op, datatype);
 }
 
 int op_check_accumulate(const struct op *op, const struct datatype *datatype)
 {
     if (op->code == OP_USER)
-        return problem(MPI_ERR_OP, "op is user-defined, but accumulation takes only predefined operations");
+        return error_detail(MPI_ERR_OP,
+                            "op is user-defined, but accumulation takes only predefined operations");
     return check_predefined(op, datatype);
 }
 
@@ -119,7 +121,8 @@ int op_create_large(MPI_User_function_c *function, int commute, struct op **op)
 int op_free(struct op *op)
 {
     if (op->code != OP_USER)
-        return problem(MPI_ERR_OP, "op is %s, which is predefined and cannot be freed", rows[op->code].name);
+        return error_detail(MPI_ERR_OP, "op is %s, which is predefined and cannot be freed",
+                            rows[op->code].name);
     op_release(op);
     return MPI_SUCCESS;
 }
@@ -137,10 +140,10 @@ int op_reduce_local(const void *in, void *inout, MPI_Count count, const struct d
     if (error || !count)
         return error;
     if (in == MPI_IN_PLACE || inout == MPI_IN_PLACE)
-        return problem(MPI_ERR_BUFFER, "%s is MPI_IN_PLACE, which a local reduction does not take",
-                       in == MPI_IN_PLACE ? "inbuf" : "inoutbuf");
+        return error_detail(MPI_ERR_BUFFER, "%s is MPI_IN_PLACE, which a local reduction does not take",
+                            in == MPI_IN_PLACE ? "inbuf" : "inoutbuf");
     if (in == inout && datatype->size)
-        return problem(MPI_ERR_BUFFER, "inbuf and inoutbuf are both %p, but must not overlap", in);
+        return error_detail(MPI_ERR_BUFFER, "inbuf and inoutbuf are both %p, but must not overlap", in);
     op_apply(op, in, inout, count, datatype);
     return MPI_SUCCESS;
 }

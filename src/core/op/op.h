@@ -1,5 +1,5 @@
 /* Reduction operations, predefined and user-defined. Operations are counted by reference; predefined ones are
- * static. Call from inside the gate, which stays closed while a user's function runs.
+ * static. Call with the global lock held, which stays closed while a user's function runs.
  *
  * Throughout, the left operand is the one from the lower ranks. */
 #pragma once

@@ -3,7 +3,7 @@
 #include "base/memory.h"
 #include "core/comm/session.h"
 #include "core/p2p/operation.h"
-#include "core/runtime/problem.h"
+#include "core/runtime/error_detail.h"
 #include "core/runtime/progress.h"
 
 #include <stdlib.h>
@@ -76,7 +76,7 @@ static void has_left(struct request *request)
         unlist(buffer, item);
         finish_flushes(buffer);
     }
-    progress_release_background();
+    progress_thread_release();
     free(item);
 }
 
@@ -99,14 +99,15 @@ int buffered_send(const struct buffer *data, int destination, int tag, struct co
     MPI_Count bytes = data->count * data->datatype->size, cost = bytes + MPI_BSEND_OVERHEAD;
     struct attached_buffer *buffer = buffer_for(comm);
     if (!buffer)
-        return problem(MPI_ERR_BUFFER, "no buffer is attached for the message of %lld bytes",
-                       (long long)bytes);
+        return error_detail(MPI_ERR_BUFFER, "no buffer is attached for the message of %lld bytes",
+                            (long long)bytes);
     if (buffer->items)
         progress_poll();
     if (!has_room(buffer, cost))
-        return problem(MPI_ERR_BUFFER, "the message needs %lld bytes, but the attached buffer has %lld free",
-                       (long long)cost, (long long)(buffer->size - buffer->used));
-    progress_heed();
+        return error_detail(MPI_ERR_BUFFER,
+                            "the message needs %lld bytes, but the attached buffer has %lld free",
+                            (long long)cost, (long long)(buffer->size - buffer->used));
+    progress_check_events();
     struct envelope envelope = envelope_to(comm, destination, tag);
     if (data->datatype->dense && transfer_send_now(&envelope, buffer_start(data), (size_t)bytes))
         return MPI_SUCCESS;
@@ -116,13 +117,14 @@ int buffered_send(const struct buffer *data, int destination, int tag, struct co
         return process_explain(envelope.peer);
     struct item *item = malloc(sizeof *item + (size_t)bytes);
     if (!item)
-        return problem(MPI_ERR_BUFFER, "there is no memory for the message of %lld bytes", (long long)bytes);
+        return error_detail(MPI_ERR_BUFFER, "there is no memory for the message of %lld bytes",
+                            (long long)bytes);
     *item = (struct item){.home = buffer, .cost = cost};
     if (bytes)
         datatype_pack(data->datatype, data->address, 0, item->bytes, (size_t)bytes);
     buffer->used += cost;
     DL_APPEND(buffer->items, item);
-    progress_hold_background();
+    progress_thread_hold();
     request_create(&item->transfer.request, &transfer_class, NULL);
     item->transfer.request.on_complete = has_left;
     transfer_send(&item->transfer, &envelope,
@@ -143,9 +145,9 @@ static void destroy(struct comm_part *part)
 int buffered_attach(void *owner, void *address, MPI_Count size)
 {
     if (find(owner))
-        return problem(MPI_ERR_BUFFER, "a buffer is attached already");
+        return error_detail(MPI_ERR_BUFFER, "a buffer is attached already");
     if (!address && size)
-        return problem(MPI_ERR_BUFFER, "buffer is NULL, but size is %lld", (long long)size);
+        return error_detail(MPI_ERR_BUFFER, "buffer is NULL, but size is %lld", (long long)size);
     struct attached_buffer *buffer = memory_allocate(sizeof *buffer);
     *buffer = (struct attached_buffer){
         .part.destroy = destroy, .address = address, .size = address == MPI_BUFFER_AUTOMATIC ? 0 : size};

@@ -2,7 +2,7 @@
  *
  * An attached buffer is a budget: messages are copied to memory of the library's own, so none is refused
  * because the buffer is fragmented. Where a function takes an owner, NULL stands for the process. Errors are
- * explained. Call from inside the gate. */
+ * explained. Call with the global lock held. */
 #pragma once
 
 #include "core/engine/transfer.h"

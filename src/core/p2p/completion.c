@@ -2,7 +2,7 @@
 
 #include "core/p2p/generalized.h"
 #include "core/p2p/operation.h"
-#include "core/runtime/problem.h"
+#include "core/runtime/error_detail.h"
 #include "core/runtime/progress.h"
 
 #include <stdio.h>
@@ -50,7 +50,7 @@ static inline int report(enum completion_mode mode, const MPI_Request *handle, M
     int error = likely(request->complete) ? request_collect(request) : interruption(request);
     request_fill_status(request, status);
     if (unlikely(error) && blame)
-        operation_blame(request->parent);
+        operation_set_error_object(request->parent);
     if (unlikely(mode == COMPLETION_PEEK || !request->complete))
         return error;
     request->active = false;
@@ -106,7 +106,7 @@ static int await_any(enum completion_mode mode, int count, const MPI_Request *ha
     }
     progress_flush();
     if (found == NONE_READY)
-        progress_relax();
+        progress_yield();
     return found;
 }
 
@@ -137,7 +137,8 @@ struct first_error {
 static COLD void note_error(struct first_error *first, int error, int index, MPI_Status *statuses, int place)
 {
     first->code = error;
-    snprintf(first->explanation, sizeof first->explanation, "request %d: %s", index, problem_take(error));
+    snprintf(first->explanation, sizeof first->explanation, "request %d: %s", index,
+             error_detail_take(error));
     /* The field is set only in a call that fails. */
     for (int i = 0; statuses != MPI_STATUSES_IGNORE && i < place; i++)
         statuses[i].MPI_ERROR = MPI_SUCCESS;
@@ -159,7 +160,7 @@ static int conclude(const struct first_error *first)
     if (likely(!first->code))
         return MPI_SUCCESS;
     errhandler_return_in_status();
-    return problem(first->code, "%s", first->explanation);
+    return error_detail(first->code, "%s", first->explanation);
 }
 
 static bool is_ready(struct request *request)
@@ -229,7 +230,7 @@ static bool await_all(enum completion_mode mode, struct batch *batch)
         } else if (mode == COMPLETION_WAIT) {
             progress_wait(&batch->waiter);
         } else {
-            progress_relax();
+            progress_yield();
             return false;
         }
     }
@@ -263,8 +264,8 @@ int completion_all(enum completion_mode mode, int count, const MPI_Request *hand
 
 static int refuse(struct request *request, const char *reason)
 {
-    problem_blame(request->parent);
-    return problem(MPI_ERR_REQUEST, "request %s", reason);
+    error_object_set(request->parent);
+    return error_detail(MPI_ERR_REQUEST, "request %s", reason);
 }
 
 int completion_start(int count, const MPI_Request *handles)
@@ -272,14 +273,14 @@ int completion_start(int count, const MPI_Request *handles)
     for (int i = 0; i < count; i++) {
         struct request *request = (struct request *)handles[i];
         if (handles[i] == MPI_REQUEST_NULL)
-            return problem(MPI_ERR_REQUEST, "request is MPI_REQUEST_NULL");
+            return error_detail(MPI_ERR_REQUEST, "request is MPI_REQUEST_NULL");
         if (!request->class->start || request->active)
             return refuse(request, request->class->start ? "is active already" : "is not persistent");
         request_restart(request);
         int error = request->class->start(request);
         if (error) {
             request->active = false;
-            problem_blame(request->parent);
+            error_object_set(request->parent);
             return error;
         }
     }

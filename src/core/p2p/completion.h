@@ -1,5 +1,5 @@
 /* The wait and test families, and what else is done to a request of any kind. Handles are valid or null.
- * Errors are explained. Call from inside the gate. */
+ * Errors are explained. Call with the global lock held. */
 #pragma once
 
 #include "core/runtime/request.h"

@@ -1,7 +1,7 @@
 /* The Sendrecv family: one request made of a send and a receive. */
 #include "base/memory.h"
 #include "core/p2p/receive.h"
-#include "core/runtime/problem.h"
+#include "core/runtime/error_detail.h"
 #include "core/runtime/progress.h"
 
 #include <stdlib.h>
@@ -118,7 +118,7 @@ static int run(const struct buffer *from, void *copy, int destination, int send_
     request_create(&exchange->request, &exchange_class, &comm_retain(comm)->object);
     request_create(&exchange->receive.request, &receive_class, &comm->object);
     exchange->receive.request.on_complete = received;
-    progress_heed();
+    progress_check_events();
     start_send(exchange, comm, destination, send_tag);
     receive_start(&exchange->receive, to, source, receive_tag);
     if (request) {
@@ -128,7 +128,7 @@ static int run(const struct buffer *from, void *copy, int destination, int send_
     int error = request_await(&exchange->request);
     request_fill_status(&exchange->request, status);
     if (error)
-        operation_blame(&comm->object);
+        operation_set_error_object(&comm->object);
     let_go(exchange);
     return error;
 }
@@ -147,7 +147,8 @@ int p2p_replace(void *address, MPI_Count count, struct datatype *datatype, int d
     MPI_Count bytes = destination == MPI_PROC_NULL ? 0 : count * datatype->size;
     void *copy = bytes ? malloc((size_t)bytes) : NULL;
     if (bytes && !copy)
-        return problem(MPI_ERR_NO_MEM, "there is no memory for a copy of the %lld bytes", (long long)bytes);
+        return error_detail(MPI_ERR_NO_MEM, "there is no memory for a copy of the %lld bytes",
+                            (long long)bytes);
     if (bytes)
         datatype_pack(datatype, address, 0, copy, (size_t)bytes);
     return run(&(struct buffer){copy, bytes, datatype_predefined(MPI_BYTE)}, copy, destination, send_tag,

@@ -1,8 +1,8 @@
 #include "core/p2p/generalized.h"
 
 #include "base/memory.h"
-#include "core/runtime/gate.h"
-#include "core/runtime/problem.h"
+#include "core/runtime/error_detail.h"
+#include "core/runtime/global_lock.h"
 
 #include <stdlib.h>
 
@@ -16,7 +16,7 @@ struct generalized {
 
 static int explain(int code, const char *callback)
 {
-    return code ? problem(code, "the request's %s function returned %d", callback, code) : MPI_SUCCESS;
+    return code ? error_detail(code, "the request's %s function returned %d", callback, code) : MPI_SUCCESS;
 }
 
 static int collect(struct request *request)
@@ -24,9 +24,9 @@ static int collect(struct request *request)
     struct generalized *generalized = (struct generalized *)request;
     MPI_Status status = {0};
     request_fill_status(request, &status);
-    struct gate_pause pause = gate_suspend();
+    struct global_lock_pause pause = global_lock_suspend();
     int code = generalized->query(generalized->state, &status);
-    gate_resume(pause);
+    global_lock_resume(pause);
     request->source = status.MPI_SOURCE;
     request->tag = status.MPI_TAG;
     request->bytes = status_bytes(&status);
@@ -37,18 +37,18 @@ static int collect(struct request *request)
 static int cancel(struct request *request)
 {
     struct generalized generalized = *(struct generalized *)request;
-    struct gate_pause pause = gate_suspend();
+    struct global_lock_pause pause = global_lock_suspend();
     int code = generalized.cancel(generalized.state, generalized.request.complete);
-    gate_resume(pause);
+    global_lock_resume(pause);
     return explain(code, "cancel");
 }
 
 int generalized_release(struct request *request)
 {
     struct generalized *generalized = (struct generalized *)request;
-    struct gate_pause pause = gate_suspend();
+    struct global_lock_pause pause = global_lock_suspend();
     int code = generalized->release(generalized->state);
-    gate_resume(pause);
+    global_lock_resume(pause);
     object_destroy(&request->object);
     free(generalized);
     return explain(code, "free");
@@ -75,7 +75,7 @@ int generalized_start(MPI_Grequest_query_function *query, MPI_Grequest_free_func
 int generalized_complete(struct request *request)
 {
     if (request->class != &generalized_class || request->complete)
-        return problem(MPI_ERR_REQUEST, "request is not an incomplete generalized request");
+        return error_detail(MPI_ERR_REQUEST, "request is not an incomplete generalized request");
     bool orphaned = request->orphaned;
     request->orphaned = false;
     request_complete(request, MPI_SUCCESS);

@@ -1,4 +1,4 @@
-/* Generalized requests, whose callbacks run outside the gate. Call from inside it. */
+/* Generalized requests, whose callbacks run without the global lock. Call from inside it. */
 #pragma once
 
 #include "core/runtime/request.h"

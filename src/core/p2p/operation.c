@@ -1,8 +1,8 @@
 #include "core/p2p/operation.h"
 
-#include "core/runtime/problem.h"
+#include "core/runtime/error_detail.h"
 
-struct pool operation_pool;
+struct free_list operation_pool;
 
 void operation_release(struct request *request)
 {
@@ -10,7 +10,7 @@ void operation_release(struct request *request)
     object_destroy(&request->object);
     datatype_release(operation->buffer.datatype);
     comm_release(request_comm(request));
-    pool_give(&operation_pool, operation);
+    free_list_put(&operation_pool, operation);
 }
 
 int operation_cancel(struct request *request)
@@ -26,7 +26,7 @@ void operation_complete_with_nobody(struct transfer *transfer)
     request_complete(&transfer->request, request_comm(&transfer->request)->messages->error);
 }
 
-void operation_blame(struct object *parent)
+void operation_set_error_object(struct object *parent)
 {
     static THREAD_LOCAL struct comm *held;
     struct comm *former = held;
@@ -35,5 +35,5 @@ void operation_blame(struct object *parent)
                : NULL;
     if (former)
         comm_release(former);
-    problem_blame(parent);
+    error_object_set(parent);
 }

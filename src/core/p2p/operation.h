@@ -1,10 +1,10 @@
 /* A send or receive that a user has a request for. It comes from a pool, and goes back when its request is
- * released. Call from inside the gate. */
+ * released. Call with the global lock held. */
 #pragma once
 
 #include "core/engine/transfer.h"
 #include "core/p2p/p2p.h"
-#include "core/runtime/pool.h"
+#include "core/runtime/free_list.h"
 
 struct operation {
     struct transfer transfer; /* its request's parent is the communicator */
@@ -13,13 +13,13 @@ struct operation {
     enum send_mode mode;
 };
 
-extern struct pool operation_pool;
+extern struct free_list operation_pool;
 
 /* Takes references to the communicator and the datatype. */
 static inline struct operation *operation_create(const struct request_class *class, struct comm *comm,
                                                  const struct buffer *buffer)
 {
-    struct operation *operation = pool_take(&operation_pool, sizeof *operation);
+    struct operation *operation = free_list_take(&operation_pool, sizeof *operation);
     request_create(&operation->transfer.request, class, &comm_retain(comm)->object);
     datatype_retain(buffer->datatype);
     operation->buffer = *buffer;
@@ -55,4 +55,4 @@ static inline struct envelope envelope_from(const struct comm *comm, int source,
 void operation_complete_with_nobody(struct transfer *transfer);
 
 /* Has the error of this call raised on the object, which is kept alive if it is a freed communicator. */
-void operation_blame(struct object *parent);
+void operation_set_error_object(struct object *parent);

@@ -1,5 +1,5 @@
 /* Point-to-point communication: the functions behind the standard's. Each returns an explained error. A
- * request holds references to its communicator and datatype. Call from inside the gate. */
+ * request holds references to its communicator and datatype. Call with the global lock held. */
 #pragma once
 
 #include "core/comm/comm.h"

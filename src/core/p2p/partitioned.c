@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "core/p2p/operation.h"
-#include "core/runtime/problem.h"
+#include "core/runtime/error_detail.h"
 #include "core/runtime/progress.h"
 
 #include <stdlib.h>
@@ -120,7 +120,7 @@ static int start(struct request *request)
     struct partitioned *operation = partitioned_of(request);
     operation->unready = operation->sending ? operation->partitions : 0;
     memset(operation->ready, false, (size_t)operation->unready);
-    progress_heed();
+    progress_check_events();
     if (!operation->unready)
         move(operation);
     else if (operation->envelope.peer)
@@ -161,7 +161,7 @@ int partitioned_prepare(bool sending, const void *address, int partitions, MPI_C
 {
     struct partitioned *operation = calloc(1, sizeof *operation + (sending ? (size_t)partitions : 0));
     if (!operation)
-        return problem(MPI_ERR_NO_MEM, "there is no memory for %d partitions", partitions);
+        return error_detail(MPI_ERR_NO_MEM, "there is no memory for %d partitions", partitions);
     request_create(&operation->transfer.request, &partitioned_class, &comm_retain(comm)->object);
     datatype_retain(datatype);
     operation->buffer = (struct buffer){(void *)address, partitions * count, datatype};
@@ -177,19 +177,19 @@ static int check_partition(struct request *request, bool sending, int partition)
 {
     int error = MPI_SUCCESS;
     if (request->class != &partitioned_class || partitioned_of(request)->sending != sending)
-        error =
-            problem(MPI_ERR_REQUEST, "request is not that of a partitioned %s", sending ? "send" : "receive");
+        error = error_detail(MPI_ERR_REQUEST, "request is not that of a partitioned %s",
+                             sending ? "send" : "receive");
     else if (partition < 0 || partition >= partitioned_of(request)->partitions)
-        error = problem(MPI_ERR_ARG, "partition is %d, but the operation has %d partitions", partition,
-                        partitioned_of(request)->partitions);
+        error = error_detail(MPI_ERR_ARG, "partition is %d, but the operation has %d partitions", partition,
+                             partitioned_of(request)->partitions);
     else if (sending && !request->active && request->error) /* another thread has waited for it */
         error = request_collect(request);
     else if (sending && !request->active)
-        error = problem(MPI_ERR_REQUEST, "request has not been started");
+        error = error_detail(MPI_ERR_REQUEST, "request has not been started");
     else if (sending && partitioned_of(request)->ready[partition])
-        error = problem(MPI_ERR_ARG, "partition %d is ready already", partition);
+        error = error_detail(MPI_ERR_ARG, "partition %d is ready already", partition);
     if (error)
-        problem_blame(request->parent);
+        error_object_set(request->parent);
     return error;
 }
 
@@ -212,7 +212,7 @@ static int mark_ready(struct request *request, int partition)
 int partitioned_ready_range(int low, int high, struct request *request)
 {
     if (low > high)
-        return problem(MPI_ERR_ARG, "partition_low is %d, which is above partition_high, %d", low, high);
+        return error_detail(MPI_ERR_ARG, "partition_low is %d, which is above partition_high, %d", low, high);
     int error = check_partition(request, true, high);
     for (int partition = low; !error && partition <= high; partition++)
         error = mark_ready(request, partition);
@@ -234,10 +234,10 @@ int partitioned_arrived(MPI_Request handle, int partition, int *arrived)
     if (error)
         return error;
     if (request && request->active && !request->complete && !progress_poll())
-        progress_relax();
+        progress_yield();
     *arrived = !request || !request->active || request->complete;
     if (request && request->active && request->complete && request->error) {
-        problem_blame(request->parent);
+        error_object_set(request->parent);
         return request_collect(request);
     }
     return MPI_SUCCESS;

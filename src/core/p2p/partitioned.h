@@ -1,5 +1,5 @@
 /* Partitioned communication. The partitions travel as one message, when the last is ready. Errors are
- * explained. Call from inside the gate. */
+ * explained. Call with the global lock held. */
 #pragma once
 
 #include "core/comm/comm.h"

@@ -1,15 +1,15 @@
 #include "base/memory.h"
 #include "core/engine/engine.h"
-#include "core/engine/message.h"
+#include "core/engine/unexpected.h"
 #include "core/p2p/receive.h"
 #include "core/p2p/wildcard.h"
-#include "core/runtime/problem.h"
+#include "core/runtime/error_detail.h"
 #include "core/runtime/progress.h"
 
 struct probed {
     struct object object;
     struct comm *comm; /* a reference */
-    struct message *message;
+    struct unexpected *message;
 };
 
 static struct probed from_nobody;
@@ -46,26 +46,26 @@ static void diagnose(struct waiter *waiter)
         search->error = engine_explain_finalizing(search->comm->peers->members[search->source]);
 }
 
-static struct message *look(struct search *search, bool blocking)
+static struct unexpected *look(struct search *search, bool blocking)
 {
     struct context *context = search->comm->messages;
-    progress_heed();
-    struct message *message = message_find(context, search->source, search->tag);
+    progress_check_events();
+    struct unexpected *message = unexpected_find(context, search->source, search->tag);
     if (message)
         return message;
     progress_poll();
-    while (!(message = message_find(context, search->source, search->tag)) &&
+    while (!(message = unexpected_find(context, search->source, search->tag)) &&
            !(search->error = check_senders(search)) && blocking)
         progress_wait(&search->waiter);
     return message;
 }
 
-static struct probed *set_aside(struct comm *comm, struct message *message)
+static struct probed *set_aside(struct comm *comm, struct unexpected *message)
 {
     struct probed *probed = memory_allocate(sizeof *probed);
     *probed = (struct probed){.comm = comm_retain(comm), .message = message};
     object_create(&probed->object, OBJECT_PROBED);
-    message_claim(comm->messages, message);
+    unexpected_claim(comm->messages, message);
     return probed;
 }
 
@@ -73,7 +73,7 @@ int p2p_probe(int source, int tag, struct comm *comm, int *found, struct probed 
 {
     struct search search = {.waiter.stalled = diagnose, .comm = comm, .source = source, .tag = tag};
     struct request seen = {.source = MPI_PROC_NULL, .tag = MPI_ANY_TAG};
-    struct message *message = source == MPI_PROC_NULL ? NULL : look(&search, !found);
+    struct unexpected *message = source == MPI_PROC_NULL ? NULL : look(&search, !found);
     if (found)
         *found = message || source == MPI_PROC_NULL;
     if (message) {
@@ -82,7 +82,7 @@ int p2p_probe(int source, int tag, struct comm *comm, int *found, struct probed 
         seen.bytes = (MPI_Count)message->frame.length;
     } else if (source != MPI_PROC_NULL) {
         if (!search.error)
-            progress_relax();
+            progress_yield();
         return search.error;
     }
     request_fill_status(&seen, status);
@@ -100,7 +100,7 @@ int p2p_start_receive_probed(void *address, MPI_Count count, struct datatype *da
         return MPI_SUCCESS;
     }
     /* A revocation drops only the messages that are still queued. */
-    progress_heed();
+    progress_check_events();
     if (unlikely(probed->comm->messages->error))
         probed->message->error = probed->comm->messages->error;
     struct operation *operation =
@@ -122,7 +122,7 @@ int p2p_receive_probed(void *address, MPI_Count count, struct datatype *datatype
     int error = request_await(request);
     request_fill_status(request, status);
     if (error)
-        operation_blame(request->parent);
+        operation_set_error_object(request->parent);
     request->class->release(request);
     return error;
 }

@@ -13,7 +13,7 @@ int p2p_receive(void *address, MPI_Count count, struct datatype *datatype, int s
                 struct comm *comm, MPI_Status *status)
 {
     struct transfer transfer;
-    progress_heed();
+    progress_check_events();
     /* Another thread may free them meanwhile. */
     comm_retain(comm);
     datatype_retain(datatype);
@@ -23,7 +23,7 @@ int p2p_receive(void *address, MPI_Count count, struct datatype *datatype, int s
     int error = request_await(&transfer.request);
     request_fill_status(&transfer.request, status);
     if (unlikely(error))
-        operation_blame(&comm->object);
+        operation_set_error_object(&comm->object);
     datatype_release(datatype);
     comm_release(comm);
     return error;
@@ -33,7 +33,7 @@ int p2p_start_receive(void *address, MPI_Count count, struct datatype *datatype,
                       struct comm *comm, struct request **request)
 {
     struct buffer buffer = {address, count, datatype};
-    progress_heed();
+    progress_check_events();
     struct operation *operation = operation_create(&receive_class, comm, &buffer);
     receive_start(&operation->transfer, &buffer, source, tag);
     *request = &operation->transfer.request;
@@ -43,7 +43,7 @@ int p2p_start_receive(void *address, MPI_Count count, struct datatype *datatype,
 static int start_persistent(struct request *request)
 {
     struct operation *operation = operation_of(request);
-    progress_heed();
+    progress_check_events();
     receive_start(&operation->transfer, &operation->buffer, operation->rank, operation->tag);
     return MPI_SUCCESS;
 }

@@ -1,4 +1,4 @@
-/* The start of a receive, for the operations that contain one. Call from inside the gate. */
+/* The start of a receive, for the operations that contain one. Call with the global lock held. */
 #pragma once
 
 #include "core/p2p/operation.h"

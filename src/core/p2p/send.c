@@ -6,7 +6,7 @@
 static inline bool send_directly(const struct envelope *envelope, const struct buffer *buffer)
 {
     const struct datatype *datatype = buffer->datatype;
-    progress_heed();
+    progress_check_events();
     return likely(datatype->dense) &&
            transfer_send_now(envelope, buffer_start(buffer), (size_t)(buffer->count * datatype->size));
 }
@@ -33,7 +33,7 @@ static __attribute__((noinline)) int send_and_wait(enum send_mode mode, const st
     struct transfer transfer;
     request_create(&transfer.request, &transfer_class, &comm->object);
     datatype_retain(buffer->datatype);
-    progress_heed();
+    progress_check_events();
     start(&transfer, mode, buffer, destination, tag);
     int error = request_await(&transfer.request);
     datatype_release(buffer->datatype);
@@ -64,7 +64,7 @@ static int start_operation(struct request *request)
         request_complete(request, error);
         return MPI_SUCCESS;
     }
-    progress_heed();
+    progress_check_events();
     start(&operation->transfer, operation->mode, &operation->buffer, operation->rank, operation->tag);
     transfer_allow_cancel(&operation->transfer);
     return MPI_SUCCESS;

@@ -2,8 +2,8 @@
 
 #include "core/engine/engine.h"
 #include "core/p2p/operation.h"
-#include "core/runtime/gate.h"
-#include "core/runtime/problem.h"
+#include "core/runtime/error_detail.h"
+#include "core/runtime/global_lock.h"
 
 struct process *wildcard_find_failed(struct comm *comm)
 {
@@ -16,7 +16,7 @@ struct process *wildcard_find_failed(struct comm *comm)
 int wildcard_diagnose(const struct comm *comm)
 {
     /* Another thread may yet send the message. */
-    if (!comm->inter && gate_is_shared())
+    if (!comm->inter && global_lock_is_mutex())
         return MPI_SUCCESS;
     struct process *finalizing = NULL, *ended = NULL;
     for (int rank = 0; rank < comm->peers->size; rank++) {
@@ -47,7 +47,8 @@ int wildcard_interruption(struct request *request)
     struct process *failed = wildcard_failed_sender(request_comm(request));
     if (likely(!failed) || !awaits_anyone(request))
         return MPI_SUCCESS;
-    return problem(MPIX_ERR_PROC_FAILED_PENDING, "%s, a possible sender, has failed", process_name(failed));
+    return error_detail(MPIX_ERR_PROC_FAILED_PENDING, "%s, a possible sender, has failed",
+                        process_name(failed));
 }
 
 int wildcard_diagnose_request(struct request *request)

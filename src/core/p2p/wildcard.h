@@ -1,5 +1,5 @@
-/* What ends a wait for a message from MPI_ANY_SOURCE, which no one process's end does by itself. Call from
- * inside the gate. */
+/* What ends a wait for a message from MPI_ANY_SOURCE, which no one process's end does by itself. Call with
+ * the global lock held. */
 #pragma once
 
 #include "core/comm/comm.h"

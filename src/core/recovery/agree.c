@@ -1,15 +1,15 @@
 /* MPIX_Comm_agree and MPIX_Comm_shrink, each of which is one round of agreement. */
 #include "base/memory.h"
-#include "base/probe.h"
+#include "base/tracepoint.h"
 #include "core/coll/coll.h"
 #include "core/engine/engine.h"
-#include "core/recovery/assembly.h"
+#include "core/recovery/agree_instance.h"
 #include "core/recovery/recovery.h"
-#include "core/runtime/problem.h"
+#include "core/runtime/error_detail.h"
 
 struct ballot {
     struct request request;
-    struct motion motion;
+    struct agree_round motion;
     int *flag;
     struct comm *shrunken;
     MPI_Comm *handle;
@@ -30,19 +30,20 @@ static void release(struct request *request)
 static int collect(struct request *request)
 {
     if (request->error == MPIX_ERR_PROC_FAILED)
-        return problem(request->error, "a member has failed, and not every member had acknowledged that");
+        return error_detail(request->error,
+                            "a member has failed, and not every member had acknowledged that");
     return request->error;
 }
 
 static int diagnose(struct request *request)
 {
-    struct process *absentee = assembly_find_absentee(&ballot_of(request)->motion);
+    struct process *absentee = agree_instance_find_absentee(&ballot_of(request)->motion);
     return absentee ? engine_explain_finalizing(absentee) : MPI_SUCCESS;
 }
 
 static void abandon(struct request *request, int error)
 {
-    assembly_withdraw(&ballot_of(request)->motion);
+    agree_instance_withdraw(&ballot_of(request)->motion);
     request_complete(request, error);
 }
 
@@ -52,7 +53,7 @@ static const struct request_class ballot_class = {
 static void propose(struct ballot *ballot)
 {
     request_create(&ballot->request, &ballot_class, &ballot->motion.comm->object);
-    assembly_propose(&ballot->motion);
+    agree_instance_propose(&ballot->motion);
 }
 
 static struct request *start(struct ballot ballot)
@@ -69,11 +70,11 @@ static int shift_at(int offset)
     return offset ? 32 : 0;
 }
 
-static void agreed(struct motion *motion, const struct agreement_value *decision, UNUSED uint32_t round)
+static void agreed(struct agree_round *motion, const struct agreement_value *decision, UNUSED uint32_t round)
 {
     struct ballot *ballot = container_of(motion, struct ballot, motion);
     *ballot->flag = (int)(uint32_t)(decision->flags >> shift_at(coll_remote_offset(motion->comm)));
-    request_complete(&ballot->request, decision->alarmed ? MPIX_ERR_PROC_FAILED : MPI_SUCCESS);
+    request_complete(&ballot->request, decision->unacked_failure ? MPIX_ERR_PROC_FAILED : MPI_SUCCESS);
 }
 
 int recovery_agree(struct comm *comm, int *flag, struct request **request)
@@ -104,7 +105,7 @@ static struct group *survivors(const struct group *group, int offset, const stru
     return result;
 }
 
-static void shrunk(struct motion *motion, const struct agreement_value *decision, uint32_t round)
+static void shrunk(struct agree_round *motion, const struct agreement_value *decision, uint32_t round)
 {
     struct ballot *ballot = container_of(motion, struct ballot, motion);
     struct comm *comm = motion->comm;
@@ -114,7 +115,7 @@ static void shrunk(struct motion *motion, const struct agreement_value *decision
     const uint64_t words[] = {'s', round};
     if (!remote || remote->size) {
         ballot->shrunken = comm_create(context_derive(comm->id, words, sizeof words), local, remote, comm);
-        probe_event(
+        trace_event(
             (struct event){.kind = EVENT_SHRINK, .context = ballot->shrunken->id, .value = local->size});
     }
     group_release(local);
@@ -122,7 +123,7 @@ static void shrunk(struct motion *motion, const struct agreement_value *decision
         group_release(remote);
     if (ballot->handle)
         *ballot->handle = ballot->shrunken ? object_handle(&ballot->shrunken->object) : MPI_COMM_NULL;
-    probe_point(POINT_MID_SHRINK);
+    trace_point(POINT_MID_SHRINK);
     request_complete(&ballot->request, MPI_SUCCESS);
 }
 

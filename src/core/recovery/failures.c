@@ -11,7 +11,7 @@ void recovery_hear_revoke(uint64_t id)
 
 int recovery_revoke(struct comm *comm)
 {
-    progress_heed();
+    progress_check_events();
     revocation_announce(comm->id);
     return MPI_SUCCESS;
 }
@@ -21,7 +21,7 @@ int recovery_is_revoked(struct comm *comm, int *flag)
     progress_poll();
     *flag = comm->messages->error != MPI_SUCCESS;
     if (!*flag)
-        progress_relax();
+        progress_yield();
     return MPI_SUCCESS;
 }
 
@@ -50,7 +50,7 @@ static int list_failed(const struct comm *comm, uint64_t latest, struct process 
 int recovery_get_failed(struct comm *comm, bool only_acknowledged, struct group **failed)
 {
     struct process **list;
-    progress_heed();
+    progress_check_events();
     int count = list_failed(comm, only_acknowledged ? comm->acknowledged : UINT64_MAX, &list);
     *failed = group_derive(comm->group, count, list);
     free(list);
@@ -60,7 +60,7 @@ int recovery_get_failed(struct comm *comm, bool only_acknowledged, struct group 
 int recovery_acknowledge(struct comm *comm, int count, int *acknowledged)
 {
     struct process **list;
-    progress_heed();
+    progress_check_events();
     int known = list_failed(comm, UINT64_MAX, &list);
     for (*acknowledged = 0; *acknowledged < known; ++*acknowledged) {
         uint64_t order = list[*acknowledged]->ended_order;

@@ -1,5 +1,5 @@
 /* User-level failure mitigation: the functions behind MPIX_Comm_revoke and its kin. spec/recovery.md has the
- * rules. Errors are explained. Call from inside the gate. */
+ * rules. Errors are explained. Call with the global lock held. */
 #pragma once
 
 #include "core/comm/comm.h"

@@ -1,9 +1,9 @@
 #include "core/recovery/revocation.h"
 
-#include "base/probe.h"
+#include "base/tracepoint.h"
 #include "core/comm/comm.h"
 #include "core/engine/transfer.h"
-#include "ft/service.h"
+#include "ft/service/service.h"
 
 #include <utlist.h>
 
@@ -47,8 +47,8 @@ void revocation_announce(uint64_t id)
     if (is_revoked(id))
         return;
     revocation_apply(id);
-    probe_event((struct event){.kind = EVENT_REVOKE, .context = id});
-    probe_point(POINT_MID_REVOKE);
+    trace_event((struct event){.kind = EVENT_REVOKE, .context = id});
+    trace_point(POINT_MID_REVOKE);
     service_revoke(id);
 }
 

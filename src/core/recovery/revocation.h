@@ -1,5 +1,5 @@
 /* Revocation by context id. A process can revoke a communicator that it does not have, and hears of the
- * revocation of one that it does not have yet. Call from inside the gate. */
+ * revocation of one that it does not have yet. Call with the global lock held. */
 #pragma once
 
 #include <stdbool.h>

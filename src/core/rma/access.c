@@ -1,9 +1,9 @@
 /* Put, get and the accumulations: their checks, and their doing in memory that this process can reach. */
-#include "core/engine/bytes.h"
+#include "core/engine/payload_copy.h"
 #include "core/rma/origin.h"
 #include "core/rma/segment_lock.h"
 #include "core/rma/window.h"
-#include "core/runtime/problem.h"
+#include "core/runtime/error_detail.h"
 #include "core/runtime/progress.h"
 
 enum { STAGING_BYTES = 4096, LARGEST_BASIC = 32 };
@@ -13,7 +13,8 @@ static inline int check_epoch(struct window *window, int rank, bool needs_lock)
     const struct member_state *member = &window->members[rank];
     if (likely(member->lock) || (!needs_lock && (member->is_started || window->is_fenced)))
         return MPI_SUCCESS;
-    return problem(MPI_ERR_RMA_SYNC, "no %sepoch is open to rank %d", needs_lock ? "passive " : "", rank);
+    return error_detail(MPI_ERR_RMA_SYNC, "no %sepoch is open to rank %d", needs_lock ? "passive " : "",
+                        rank);
 }
 
 static ALWAYS_INLINE int measure(const char *name, MPI_Count count, const struct datatype *datatype,
@@ -21,8 +22,8 @@ static ALWAYS_INLINE int measure(const char *name, MPI_Count count, const struct
 {
     if (likely(!__builtin_mul_overflow(count, datatype->size, bytes)))
         return MPI_SUCCESS;
-    return problem(MPI_ERR_COUNT, "%s is %lld, which is more bytes than MPI_Count holds", name,
-                   (long long)count);
+    return error_detail(MPI_ERR_COUNT, "%s is %lld, which is more bytes than MPI_Count holds", name,
+                        (long long)count);
 }
 
 static ALWAYS_INLINE int check_range(const struct member_state *member, const struct access *target,
@@ -30,13 +31,13 @@ static ALWAYS_INLINE int check_range(const struct member_state *member, const st
 {
     MPI_Count first = 0, end = 0;
     if (unlikely(target->displacement < 0))
-        return problem(MPI_ERR_DISP, "target_disp is %lld, but must not be negative",
-                       (long long)target->displacement);
+        return error_detail(MPI_ERR_DISP, "target_disp is %lld, but must not be negative",
+                            (long long)target->displacement);
     if (likely(!__builtin_mul_overflow(target->displacement, member->unit, offset) &&
                rma_find_span(*offset, target->count, target->datatype, &first, &end) && first >= 0 &&
                end <= member->size))
         return MPI_SUCCESS;
-    return problem(
+    return error_detail(
         MPI_ERR_RMA_RANGE, "target_disp %lld and target_count %lld reach outside the %lld bytes of rank %d",
         (long long)target->displacement, (long long)target->count, (long long)member->size, target->rank);
 }
@@ -53,15 +54,15 @@ static ALWAYS_INLINE int prepare(struct window *window, const struct access *tar
     if (unlikely(rank == MPI_PROC_NULL))
         return MPI_SUCCESS;
     if (unlikely((unsigned)rank >= (unsigned)window->comm->size))
-        return problem(MPI_ERR_RANK, "target_rank is %d, but the window has %d ranks", rank,
-                       window->comm->size);
-    progress_heed();
+        return error_detail(MPI_ERR_RANK, "target_rank is %d, but the window has %d ranks", rank,
+                            window->comm->size);
+    progress_check_events();
     int error = window_check_member(window, rank);
     if (!error)
         error = check_epoch(window, rank, request);
     if (!error && unlikely(bytes > room))
-        error = problem(MPI_ERR_TRUNCATE, "%lld bytes do not fit a buffer of %lld", (long long)bytes,
-                        (long long)room);
+        error = error_detail(MPI_ERR_TRUNCATE, "%lld bytes do not fit a buffer of %lld", (long long)bytes,
+                             (long long)room);
     if (!error && bytes && window->flavor != MPI_WIN_FLAVOR_DYNAMIC)
         error = check_range(&window->members[rank], target, &offset);
     if (error)
@@ -90,7 +91,7 @@ static inline int done(int error, struct request **request)
 static ALWAYS_INLINE void copy(const struct buffer *from, const struct buffer *to, size_t bytes)
 {
     if (likely(from->datatype->dense && to->datatype->dense))
-        bytes_copy(buffer_start(to), buffer_start(from), bytes);
+        payload_copy(buffer_start(to), buffer_start(from), bytes);
     else
         datatype_copy(from->datatype, from->address, to->datatype, to->address, (MPI_Count)bytes);
 }
@@ -160,12 +161,12 @@ int rma_accumulate(struct buffer origin, struct buffer result, struct access tar
 {
     struct rma_operation operation = {.kind = RMA_ACCUMULATE, .op = op};
     if (op->code == OP_NO_OP && !result.datatype)
-        return problem(MPI_ERR_OP, "op is MPI_NO_OP, which is only for operations that fetch");
+        return error_detail(MPI_ERR_OP, "op is MPI_NO_OP, which is only for operations that fetch");
     if (op->code == OP_NO_OP)
         origin.datatype = NULL;
     else if (!origin.datatype || !origin.datatype->committed || origin.count < 0)
-        return problem(origin.count < 0 ? MPI_ERR_COUNT : MPI_ERR_TYPE,
-                       "origin_count or origin_datatype is invalid");
+        return error_detail(origin.count < 0 ? MPI_ERR_COUNT : MPI_ERR_TYPE,
+                            "origin_count or origin_datatype is invalid");
     MPI_Count room, result_room = INT64_MAX;
     if (measure("target_count", target.count, target.datatype, &room) ||
         (result.datatype && measure("result_count", result.count, result.datatype, &result_room)))
@@ -176,7 +177,7 @@ int rma_accumulate(struct buffer origin, struct buffer result, struct access tar
     room = result_room < room ? result_room : room;
     int error = op_check_accumulate(op, target.datatype);
     if (!error && bytes && !target.datatype->basic)
-        error = problem(MPI_ERR_TYPE, "target_datatype is not made of one predefined datatype");
+        error = error_detail(MPI_ERR_TYPE, "target_datatype is not made of one predefined datatype");
     if (!error)
         error = prepare(window, &target, bytes, room, request, &operation.target, &operation.length);
     if (operation.length && !is_near(window, target.rank, &operation.target))
@@ -193,9 +194,10 @@ int rma_compare_and_swap(const void *value, const void *expected, void *result, 
     char operand[2 * LARGEST_BASIC];
     if (type->basic != type ||
         (op_check(op_predefined(MPI_BAND), type) && op_check(op_predefined(MPI_LAND), type)))
-        return problem(MPI_ERR_TYPE, "datatype is %s, which cannot be compared", datatype_describe(type));
+        return error_detail(MPI_ERR_TYPE, "datatype is %s, which cannot be compared",
+                            datatype_describe(type));
     if (!value || !expected || !result)
-        return problem(MPI_ERR_ARG, "origin_addr, compare_addr or result_addr is NULL");
+        return error_detail(MPI_ERR_ARG, "origin_addr, compare_addr or result_addr is NULL");
     int error = prepare(window, &target, type->size, type->size, NULL, &operation.target, &operation.length);
     if (!operation.length)
         return error;

@@ -1,7 +1,7 @@
 /* The making of a window. Nobody goes on to access one whose memory some member lacks, or does not have yet.
  */
-#include "base/limit.h"
 #include "base/memory.h"
+#include "base/resource_limit.h"
 #include "base/settings.h"
 #include "core/coll/coll.h"
 #include "core/constructor/construction.h"
@@ -9,7 +9,7 @@
 #include "core/rma/segment.h"
 #include "core/rma/shared_error.h"
 #include "core/rma/window.h"
-#include "core/runtime/problem.h"
+#include "core/runtime/error_detail.h"
 
 enum { LEAST_ALIGNMENT = 64 };
 
@@ -17,11 +17,11 @@ static int check_arguments(const struct window_arguments *arguments)
 {
     long long size = arguments->size, unit = arguments->unit;
     if (size < 0)
-        return problem(MPI_ERR_SIZE, "size is %lld, but must not be negative", size);
+        return error_detail(MPI_ERR_SIZE, "size is %lld, but must not be negative", size);
     if (unit <= 0)
-        return problem(MPI_ERR_DISP, "disp_unit is %lld, but must be positive", unit);
+        return error_detail(MPI_ERR_DISP, "disp_unit is %lld, but must be positive", unit);
     if (arguments->flavor == MPI_WIN_FLAVOR_CREATE && size && !arguments->base)
-        return problem(MPI_ERR_ARG, "base is NULL, but size is %lld", size);
+        return error_detail(MPI_ERR_ARG, "base is NULL, but size is %lld", size);
     return MPI_SUCCESS;
 }
 
@@ -39,7 +39,7 @@ static int exchange_sizes(struct window *window, const struct window_arguments *
     own->is_valid = check_arguments(arguments) == MPI_SUCCESS;
     own->shares = window->flavor == MPI_WIN_FLAVOR_SHARED ||
                   (window->flavor == MPI_WIN_FLAVOR_ALLOCATE && settings.transport == TRANSPORT_AUTO);
-    int error = coll_span_allgather(MPI_IN_PLACE, all, sizeof *all, comm, COLL_LOCAL_GROUP, &coll_blocking);
+    int error = coll_scope_allgather(MPI_IN_PLACE, all, sizeof *all, comm, COLL_LOCAL_GROUP, &coll_blocking);
     *are_valid = *can_share = true;
     for (int rank = 0; rank < comm->size && !error; rank++) {
         window->members[rank].size = all[rank].size;
@@ -60,8 +60,8 @@ static int allocate_privately(struct window *window, struct info *info)
         alignment = LEAST_ALIGNMENT;
     int number = posix_memalign(&window->allocation, (size_t)alignment, (size_t)own->size);
     if (number)
-        return problem(MPI_ERR_NO_MEM, "cannot allocate %lld bytes: %s", (long long)own->size,
-                       limit_explain(number, LIMIT_MEMORY, (uint64_t)own->size).text);
+        return error_detail(MPI_ERR_NO_MEM, "cannot allocate %lld bytes: %s", (long long)own->size,
+                            limit_explain(number, LIMIT_MEMORY, (uint64_t)own->size).text);
     own->base = window->allocation;
     return MPI_SUCCESS;
 }
@@ -70,12 +70,12 @@ static int allocate_privately(struct window *window, struct info *info)
 static int prepare_to_serve(struct window *window, struct info *info)
 {
     if (window->flavor == MPI_WIN_FLAVOR_SHARED)
-        return problem(MPI_ERR_RMA_SHARED, "the members of comm are not on one host");
+        return error_detail(MPI_ERR_RMA_SHARED, "the members of comm are not on one host");
     int error = window->flavor == MPI_WIN_FLAVOR_ALLOCATE ? allocate_privately(window, info) : MPI_SUCCESS;
     if (error)
         return error;
-    progress_hold_background();
-    window->holds_background = true;
+    progress_thread_hold();
+    window->holds_progress_thread = true;
     return MPI_SUCCESS;
 }
 

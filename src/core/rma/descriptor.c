@@ -3,10 +3,10 @@
  * blocks: a collective step lies between each send and its receive. */
 #include "core/rma/descriptor.h"
 
-#include "base/limit.h"
+#include "base/resource_limit.h"
 #include "core/coll/coll.h"
 #include "core/rma/shared_error.h"
-#include "core/runtime/problem.h"
+#include "core/runtime/error_detail.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -39,8 +39,9 @@ struct datagram {
 
 static int explain(const char *action)
 {
-    return problem(errno == ENOMEM || errno == ENOBUFS ? MPI_ERR_NO_MEM : MPI_ERR_OTHER,
-                   "cannot %s for shared memory: %s", action, limit_explain(errno, LIMIT_DESCRIPTOR, 0).text);
+    return error_detail(errno == ENOMEM || errno == ENOBUFS ? MPI_ERR_NO_MEM : MPI_ERR_OTHER,
+                        "cannot %s for shared memory: %s", action,
+                        limit_explain(errno, LIMIT_DESCRIPTOR, 0).text);
 }
 
 /* Nobody without the secret can guess a name, and so take it first. */
@@ -113,7 +114,7 @@ static int receive_descriptor(int socket, int *descriptor)
     if (spare < 0)
         return explain("receive the descriptor");
     close(spare);
-    return problem(MPI_ERR_OTHER, "the kernel has withheld the descriptor for shared memory");
+    return error_detail(MPI_ERR_OTHER, "the kernel has withheld the descriptor for shared memory");
 }
 
 static int pass_in_batches(struct comm *comm, const struct secret *secret, int socket, int *descriptor,
@@ -145,7 +146,7 @@ int descriptor_broadcast(struct comm *comm, int error, int *descriptor, bool *is
     }
     error = shared_error(comm, error, is_common);
     if (!error)
-        error = coll_span_bcast(&secret, sizeof secret, 0, comm, COLL_LOCAL_GROUP, &coll_blocking);
+        error = coll_scope_bcast(&secret, sizeof secret, 0, comm, COLL_LOCAL_GROUP, &coll_blocking);
     if (!error)
         error = shared_error(comm, comm->rank ? open_socket(&secret, comm->rank, &socket) : MPI_SUCCESS,
                              is_common);

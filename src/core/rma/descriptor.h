@@ -1,4 +1,4 @@
-/* Passes a file descriptor to the other processes of a host. Call from inside the gate. */
+/* Passes a file descriptor to the other processes of a host. Call with the global lock held. */
 #pragma once
 
 #include "core/comm/comm.h"

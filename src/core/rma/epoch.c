@@ -4,13 +4,14 @@
 #include "core/rma/origin.h"
 #include "core/rma/segment_lock.h"
 #include "core/rma/window.h"
-#include "core/runtime/problem.h"
+#include "core/runtime/error_detail.h"
 #include "core/runtime/progress.h"
 
 static int check_assertion(int assertion, int allowed)
 {
     return assertion & ~allowed
-               ? problem(MPI_ERR_ASSERT, "assert is %d, which has bits that mean nothing here", assertion)
+               ? error_detail(MPI_ERR_ASSERT, "assert is %d, which has bits that mean nothing here",
+                              assertion)
                : MPI_SUCCESS;
 }
 
@@ -19,7 +20,7 @@ static int check_no_access(struct window *window, bool may_be_locked)
 {
     if (window->is_started || window->has_used_fence || window->has_locked_all ||
         (window->lock_count && !may_be_locked))
-        return problem(MPI_ERR_RMA_SYNC, "another access epoch is open");
+        return error_detail(MPI_ERR_RMA_SYNC, "another access epoch is open");
     window->is_fenced = false;
     return comm_check_usable(window->comm);
 }
@@ -48,7 +49,7 @@ int rma_fence(int assertion, struct window *window)
     if (error)
         return error;
     if (window->lock_count || window->is_started || window->is_posted)
-        return problem(MPI_ERR_RMA_SYNC, "another epoch is open");
+        return error_detail(MPI_ERR_RMA_SYNC, "another epoch is open");
     if (window->has_used_fence)
         error = flush_range(window, 0, window->comm->size, true);
     window->is_fenced = !(assertion & MPI_MODE_NOSUCCEED);
@@ -59,7 +60,7 @@ int rma_fence(int assertion, struct window *window)
 static int check_group(const struct window *window, const struct group *group)
 {
     return group_find_outsider(group, window->comm->group)
-               ? problem(MPI_ERR_GROUP, "group has a member that is not in the window")
+               ? error_detail(MPI_ERR_GROUP, "group has a member that is not in the window")
                : MPI_SUCCESS;
 }
 
@@ -94,7 +95,7 @@ int rma_post(struct group *group, int assertion, struct window *window)
     int error = first_of(check_assertion(assertion, MPI_MODE_NOCHECK | MPI_MODE_NOSTORE | MPI_MODE_NOPUT),
                          check_group(window, group));
     if (error || window->is_posted)
-        return error ? error : problem(MPI_ERR_RMA_SYNC, "an exposure epoch is open already");
+        return error ? error : error_detail(MPI_ERR_RMA_SYNC, "an exposure epoch is open already");
     window->is_posted = true;
     for (int i = 0; i < group->size; i++) {
         int rank = group_rank_of(window->comm->group, group->members[i]);
@@ -132,7 +133,7 @@ int rma_complete(struct window *window)
 {
     int error = MPI_SUCCESS;
     if (!window->is_started)
-        return problem(MPI_ERR_RMA_SYNC, "MPI_Win_start has not been called");
+        return error_detail(MPI_ERR_RMA_SYNC, "MPI_Win_start has not been called");
     window->is_started = false;
     for (int rank = 0; rank < window->comm->size; rank++)
         if (window->members[rank].is_started)
@@ -153,7 +154,7 @@ int rma_wait(struct window *window, int *done)
 {
     int error = MPI_SUCCESS;
     if (!window->is_posted)
-        return problem(MPI_ERR_RMA_SYNC, "MPI_Win_post has not been called");
+        return error_detail(MPI_ERR_RMA_SYNC, "MPI_Win_post has not been called");
     if (done) {
         progress_poll();
         *done = true;
@@ -165,7 +166,7 @@ int rma_wait(struct window *window, int *done)
             origin_watch(window, rank);
         }
         if (!*done) {
-            progress_relax();
+            progress_yield();
             return MPI_SUCCESS;
         }
     }
@@ -182,7 +183,8 @@ static int check_rank(const struct window *window, int rank)
 {
     return rank == RMA_EVERY_RANK || (unsigned)rank < (unsigned)window->comm->size
                ? MPI_SUCCESS
-               : problem(MPI_ERR_RANK, "rank is %d, but the window has %d ranks", rank, window->comm->size);
+               : error_detail(MPI_ERR_RANK, "rank is %d, but the window has %d ranks", rank,
+                              window->comm->size);
 }
 
 static int lock_one(struct window *window, int rank, int type, bool is_unchecked)
@@ -220,14 +222,14 @@ int rma_lock(int type, int rank, int assertion, struct window *window)
 {
     bool all = rank == RMA_EVERY_RANK;
     if (type != MPI_LOCK_SHARED && type != MPI_LOCK_EXCLUSIVE)
-        return problem(MPI_ERR_LOCKTYPE, "lock_type is %d, which is neither shared nor exclusive", type);
+        return error_detail(MPI_ERR_LOCKTYPE, "lock_type is %d, which is neither shared nor exclusive", type);
     int error = check_assertion(assertion, MPI_MODE_NOCHECK);
-    progress_heed();
+    progress_check_events();
     if (error || rank == MPI_PROC_NULL || (error = check_rank(window, rank)) ||
         (error = check_no_access(window, !all)))
         return error;
     if (!all)
-        return window->members[rank].lock ? problem(MPI_ERR_RMA_SYNC, "rank %d is locked already", rank)
+        return window->members[rank].lock ? error_detail(MPI_ERR_RMA_SYNC, "rank %d is locked already", rank)
                                           : lock_one(window, rank, type, assertion);
     for (rank = 0; rank < window->comm->size && !error; rank++)
         error = lock_one(window, rank, type, assertion);
@@ -244,7 +246,7 @@ int rma_unlock(int rank, struct window *window)
     if (error || rank == MPI_PROC_NULL)
         return error;
     if (all != window->has_locked_all || (!all && !window->members[rank].lock))
-        return problem(MPI_ERR_RMA_SYNC, "the matching lock is not held");
+        return error_detail(MPI_ERR_RMA_SYNC, "the matching lock is not held");
     window->has_locked_all = false;
     atomic_thread_fence(memory_order_seq_cst);
     return unlock_range(window, all ? 0 : rank, all ? window->comm->size : rank + 1);
@@ -260,11 +262,11 @@ static inline void keep_up(struct window *window)
     atomic_thread_fence(memory_order_acquire);
     window->has_stored = false;
     if (window->segment && ++calls % 64) {
-        progress_heed();
+        progress_check_events();
         return;
     }
     progress_poll();
-    progress_relax();
+    progress_yield();
 }
 
 int rma_flush(int rank, bool remote, struct window *window)
@@ -274,7 +276,7 @@ int rma_flush(int rank, bool remote, struct window *window)
     if (error || rank == MPI_PROC_NULL)
         return error;
     if (!(all ? window->lock_count : window->members[rank].lock))
-        return problem(MPI_ERR_RMA_SYNC, "no passive epoch is open");
+        return error_detail(MPI_ERR_RMA_SYNC, "no passive epoch is open");
     if (likely(window->segment && !all)) {
         keep_up(window);
         return window_check_member(window, rank);

@@ -1,5 +1,5 @@
 /* Hands each packet, each end of a process and each revocation to the windows that it concerns. */
-#include "core/engine/notice.h"
+#include "core/engine/active_message.h"
 #include "core/rma/origin.h"
 #include "core/rma/target.h"
 #include "core/rma/target_lock.h"
@@ -21,7 +21,7 @@ static void reply_freed(struct process *sender, const struct packet *packet)
     const struct context *context = context_find(packet->window);
     struct packet reply = {.window = packet->window, .kind = PACKET_FREED};
     if (packet->kind < PACKET_FIRST_REPLY && !(context && context->error))
-        notice_send(sender, NOTICE_WINDOW, &reply, sizeof reply, NULL, 0);
+        am_send(sender, AM_WINDOW, &reply, sizeof reply, NULL, 0);
 }
 
 static void hear_freed(struct window *window, struct process *sender)
@@ -77,5 +77,5 @@ __attribute__((constructor)) static void listen_for_events(void)
     static struct process_watcher watcher = {.ended = hear_of_end};
     process_watch(&watcher);
     comm_revoked_hook = hear_of_revocation;
-    notice_listen(NOTICE_WINDOW, hear_packet);
+    am_register(AM_WINDOW, hear_packet);
 }

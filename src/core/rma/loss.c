@@ -1,6 +1,6 @@
 /* The errors of a window that has lost a member (spec/windows.md). */
 #include "core/rma/window.h"
-#include "core/runtime/problem.h"
+#include "core/runtime/error_detail.h"
 
 int window_examine_member(const struct window *window, int rank)
 {
@@ -9,9 +9,9 @@ int window_examine_member(const struct window *window, int rank)
     if (window_process(window, rank)->state != PROCESS_LIVE)
         return process_explain(window_process(window, rank));
     if (window->members[rank].freed_error)
-        return problem(window->members[rank].freed_error,
-                       "rank %d has freed the window or closed the file, after the loss of another process",
-                       rank);
+        return error_detail(
+            window->members[rank].freed_error,
+            "rank %d has freed the window or closed the file, after the loss of another process", rank);
     return MPI_SUCCESS;
 }
 
@@ -26,5 +26,6 @@ int window_loss_error(const struct window *window, int rank)
 
 int window_explain_lost_lock(int error, int rank, int holder)
 {
-    return problem(error, "rank %d held the lock on rank %d when it ended or freed the window", holder, rank);
+    return error_detail(error, "rank %d held the lock on rank %d when it ended or freed the window", holder,
+                        rank);
 }

@@ -1,4 +1,4 @@
-/* One access to memory that this process can reach, whoever asked for it. Call from inside the gate. */
+/* One access to memory that this process can reach, whoever asked for it. Call with the global lock held. */
 #pragma once
 
 #include "core/engine/transfer.h"

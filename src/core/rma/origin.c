@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "core/rma/window.h"
-#include "core/runtime/problem.h"
+#include "core/runtime/error_detail.h"
 
 #include <assert.h>
 #include <utlist.h>
@@ -209,11 +209,12 @@ static int explain_deferred_error(const struct member_state *member, int rank)
     if (member->lost_holder >= 0)
         return window_explain_lost_lock(member->deferred_error, rank, member->lost_holder);
     if (member->deferred_error == MPI_ERR_RMA_RANGE)
-        return problem(MPI_ERR_RMA_RANGE, "an operation reached outside the memory that rank %d exposes",
-                       rank);
+        return error_detail(MPI_ERR_RMA_RANGE, "an operation reached outside the memory that rank %d exposes",
+                            rank);
     if (member->deferred_error == MPI_ERR_RMA_SYNC)
-        return problem(MPI_ERR_RMA_SYNC, "rank %d is locked already, by another thread", rank);
-    return problem(member->deferred_error, "rank %d could not rebuild an operation's target_datatype", rank);
+        return error_detail(MPI_ERR_RMA_SYNC, "rank %d is locked already, by another thread", rank);
+    return error_detail(member->deferred_error, "rank %d could not rebuild an operation's target_datatype",
+                        rank);
 }
 
 int origin_await(struct window *window, int rank)

@@ -1,5 +1,5 @@
 /* The origin's side of a window's packets: sends operations, limits how much of them is in flight, and takes
- * the replies. Call from inside the gate. */
+ * the replies. Call with the global lock held. */
 #pragma once
 
 #include "core/rma/packet.h"

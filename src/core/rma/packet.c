@@ -1,13 +1,13 @@
 #include "core/rma/packet.h"
 
-#include "core/engine/notice.h"
+#include "core/engine/active_message.h"
 #include "core/rma/window.h"
 
 void packet_send(struct window *window, int rank, struct packet packet, const void *body, size_t bytes)
 {
     packet.window = window->id;
     packet.rank = window->comm->rank;
-    notice_send(window_process(window, rank), NOTICE_WINDOW, &packet, sizeof packet, body, bytes);
+    am_send(window_process(window, rank), AM_WINDOW, &packet, sizeof packet, body, bytes);
 }
 
 /* NULL if it names no predefined object of this kind. */

@@ -1,5 +1,5 @@
 /* The packets of one-sided communication, which travel as notices. Those between two processes arrive in
- * order, so the reply to one confirms all that came before. Call from inside the gate. */
+ * order, so the reply to one confirms all that came before. Call with the global lock held. */
 #pragma once
 
 #include "core/rma/operation.h"

@@ -1,5 +1,5 @@
-/* One-sided communication: the functions behind the standard's. Errors are explained. Call from inside the
- * gate. */
+/* One-sided communication: the functions behind the standard's. Errors are explained. Call with the global
+ * lock held. */
 #pragma once
 
 #include "core/comm/comm.h"

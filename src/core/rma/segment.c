@@ -1,11 +1,11 @@
 #include "core/rma/segment.h"
 
-#include "base/limit.h"
+#include "base/resource_limit.h"
 #include "core/rma/descriptor.h"
 #include "core/rma/segment_lock.h"
 #include "core/rma/shared_error.h"
 #include "core/rma/window.h"
-#include "core/runtime/problem.h"
+#include "core/runtime/error_detail.h"
 
 #include <errno.h>
 #include <sys/mman.h>
@@ -36,16 +36,16 @@ static size_t lay_out(struct window *window, bool contiguous)
 
 static int explain(int number, const char *action, enum limit_request request, size_t bytes)
 {
-    return problem(number == ENOMEM ? MPI_ERR_NO_MEM : MPI_ERR_OTHER,
-                   "cannot %s %zu bytes of shared memory: %s", action, bytes,
-                   limit_explain(number, request, bytes).text);
+    return error_detail(number == ENOMEM ? MPI_ERR_NO_MEM : MPI_ERR_OTHER,
+                        "cannot %s %zu bytes of shared memory: %s", action, bytes,
+                        limit_explain(number, request, bytes).text);
 }
 
 static int create_memory(size_t bytes, int *descriptor)
 {
     struct rlimit limit;
     if (!bytes)
-        return problem(MPI_ERR_NO_MEM, "the members' sizes add up to more than MPI_Aint holds");
+        return error_detail(MPI_ERR_NO_MEM, "the members' sizes add up to more than MPI_Aint holds");
     /* Beyond this limit ftruncate would raise SIGXFSZ, which ends the process. */
     if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && bytes > limit.rlim_cur)
         return explain(EFBIG, "create", LIMIT_FILE_SIZE, bytes);

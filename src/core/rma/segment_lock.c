@@ -2,7 +2,7 @@
 #include "core/rma/segment_lock.h"
 
 #include "core/rma/window.h"
-#include "core/runtime/gate.h"
+#include "core/runtime/global_lock.h"
 
 #include <sched.h>
 
@@ -186,12 +186,12 @@ static int check_obstacle(const struct attempt *attempt, int rank)
 /* A store to shared memory wakes nobody. */
 static void pause_briefly(unsigned tries)
 {
-    struct gate_pause pause = gate_suspend();
+    struct global_lock_pause pause = global_lock_suspend();
     if (tries < YIELDS)
         sched_yield();
     else
         nanosleep(&(struct timespec){.tv_nsec = 100 * MICROSECOND}, NULL);
-    gate_resume(pause);
+    global_lock_resume(pause);
     progress_poll();
 }
 

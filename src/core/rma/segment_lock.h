@@ -1,5 +1,5 @@
 /* The locks in a window's segment, one set for each target. spec/windows.md has the rules, and window.h the
- * policy between shared and exclusive requests. Call from inside the gate. */
+ * policy between shared and exclusive requests. Call with the global lock held. */
 #pragma once
 
 #include <stddef.h>

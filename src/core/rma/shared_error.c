@@ -1,7 +1,7 @@
 #include "core/rma/shared_error.h"
 
 #include "core/coll/coll.h"
-#include "core/runtime/problem.h"
+#include "core/runtime/error_detail.h"
 
 #include <stdio.h>
 
@@ -15,19 +15,19 @@ int shared_error(struct comm *comm, int error, bool *is_common)
     struct report own = {.error = error};
     int reporter = error ? comm->rank : comm->size;
     if (error)
-        snprintf(own.reason, sizeof own.reason, "%s", problem_take(error));
+        snprintf(own.reason, sizeof own.reason, "%s", error_detail_take(error));
     struct report first = own;
-    int lost = coll_span_allreduce(MPI_IN_PLACE, &reporter, 1, MPI_INT, MPI_MIN, comm, COLL_LOCAL_GROUP,
-                                   &coll_blocking);
+    int lost = coll_scope_allreduce(MPI_IN_PLACE, &reporter, 1, MPI_INT, MPI_MIN, comm, COLL_LOCAL_GROUP,
+                                    &coll_blocking);
     if (!lost && reporter == comm->size)
         return MPI_SUCCESS;
     if (!lost)
-        lost = coll_span_bcast(&first, sizeof first, reporter, comm, COLL_LOCAL_GROUP, &coll_blocking);
+        lost = coll_scope_bcast(&first, sizeof first, reporter, comm, COLL_LOCAL_GROUP, &coll_blocking);
     if (is_common)
         *is_common = !lost;
     if (error)
-        return problem(error, "%s", own.reason);
+        return error_detail(error, "%s", own.reason);
     if (lost)
         return lost;
-    return problem(first.error, "at rank %d: %.*s", reporter, (int)sizeof first.reason, first.reason);
+    return error_detail(first.error, "at rank %d: %.*s", reporter, (int)sizeof first.reason, first.reason);
 }

@@ -1,5 +1,5 @@
-/* Makes one member's error that of all, in the steps of a collective call on a window or a file. Call from
- * inside the gate. */
+/* Makes one member's error that of all, in the steps of a collective call on a window or a file. Call with
+ * the global lock held. */
 #pragma once
 
 #include "core/comm/comm.h"

@@ -1,5 +1,5 @@
-/* The target's side of a window's packets. It serves them whenever it polls, or its background thread does.
- * Call from inside the gate. */
+/* The target's side of a window's packets. It serves them whenever it polls, or its progress thread does.
+ * Call with the global lock held. */
 #pragma once
 
 #include "core/rma/packet.h"

@@ -1,5 +1,5 @@
 /* The lock of a window without a segment, which its target grants. spec/windows.md has the rules, and
- * window.h the policy between shared and exclusive requests. Call from inside the gate. */
+ * window.h the policy between shared and exclusive requests. Call with the global lock held. */
 #pragma once
 
 struct window;

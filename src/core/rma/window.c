@@ -6,7 +6,7 @@
 #include "core/rma/segment.h"
 #include "core/rma/segment_lock.h"
 #include "core/rma/target.h"
-#include "core/runtime/problem.h"
+#include "core/runtime/error_detail.h"
 
 #include <stdio.h>
 
@@ -76,8 +76,8 @@ void window_destroy(struct window *window)
     HASH_DEL(window_table, window);
     origin_detach_requests(window);
     progress_stop_timer(&window->lock.timer);
-    if (window->holds_background)
-        progress_release_background();
+    if (window->holds_progress_thread)
+        progress_thread_release();
     segment_destroy(window);
     attachments_clear(&window->attachments);
     comm_release(window->comm);
@@ -106,10 +106,10 @@ static void abandon_locks(struct window *window)
  * refused, and that must happen while it computes too. Nobody tells it when the last of them is done. */
 static void leave_early(struct window *window)
 {
-    static bool holds_background;
-    if (!holds_background)
-        progress_hold_background();
-    holds_background = true;
+    static bool holds_progress_thread;
+    if (!holds_progress_thread)
+        progress_thread_hold();
+    holds_progress_thread = true;
     target_announce_free(window);
 }
 
@@ -117,10 +117,10 @@ static void leave_early(struct window *window)
 int window_free(struct window *window)
 {
     struct comm *comm = window->comm;
-    progress_heed();
+    progress_check_events();
     bool is_whole = comm_check_whole(comm) == MPI_SUCCESS;
     if (is_whole && (window->lock_count || window->is_started || window->is_posted))
-        return problem(MPI_ERR_RMA_SYNC, "an epoch of the window is still open");
+        return error_detail(MPI_ERR_RMA_SYNC, "an epoch of the window is still open");
     int error = attributes_delete_all(window);
     if (error)
         return error;
@@ -146,11 +146,12 @@ static int lowest_rank_with_memory(const struct window *window)
 int window_query(struct window *window, int rank, MPI_Aint *size, MPI_Aint *unit, void *address)
 {
     if (window->flavor == MPI_WIN_FLAVOR_DYNAMIC)
-        return problem(MPI_ERR_RMA_FLAVOR, "win is a dynamic window");
+        return error_detail(MPI_ERR_RMA_FLAVOR, "win is a dynamic window");
     if (rank == MPI_PROC_NULL)
         rank = lowest_rank_with_memory(window);
     if (rank < 0 || rank >= window->comm->size)
-        return problem(MPI_ERR_RANK, "rank is %d, but the window has %d ranks", rank, window->comm->size);
+        return error_detail(MPI_ERR_RANK, "rank is %d, but the window has %d ranks", rank,
+                            window->comm->size);
     const struct member_state *member = &window->members[rank];
     *size = member->base ? member->size : 0;
     *unit = member->unit;
@@ -161,11 +162,12 @@ int window_query(struct window *window, int rank, MPI_Aint *size, MPI_Aint *unit
 int window_attach(struct window *window, void *base, MPI_Aint size)
 {
     if (window->flavor != MPI_WIN_FLAVOR_DYNAMIC)
-        return problem(MPI_ERR_RMA_FLAVOR, "win is not a dynamic window");
+        return error_detail(MPI_ERR_RMA_FLAVOR, "win is not a dynamic window");
     if (size < 0)
-        return problem(MPI_ERR_SIZE, "size is %lld, but must not be negative", (long long)size);
+        return error_detail(MPI_ERR_SIZE, "size is %lld, but must not be negative", (long long)size);
     if ((uintptr_t)size > UINTPTR_MAX - (uintptr_t)base)
-        return problem(MPI_ERR_SIZE, "size is %lld, which reaches beyond the last address", (long long)size);
+        return error_detail(MPI_ERR_SIZE, "size is %lld, which reaches beyond the last address",
+                            (long long)size);
     attachments_add(&window->attachments, (uintptr_t)base, (uintptr_t)base + (uintptr_t)size);
     return MPI_SUCCESS;
 }
@@ -173,7 +175,8 @@ int window_attach(struct window *window, void *base, MPI_Aint size)
 int window_detach(struct window *window, const void *base)
 {
     if (!attachments_remove(&window->attachments, (uintptr_t)base))
-        return problem(window->flavor == MPI_WIN_FLAVOR_DYNAMIC ? MPI_ERR_RMA_ATTACH : MPI_ERR_RMA_FLAVOR,
-                       "base is %p, which is not attached", base);
+        return error_detail(window->flavor == MPI_WIN_FLAVOR_DYNAMIC ? MPI_ERR_RMA_ATTACH
+                                                                     : MPI_ERR_RMA_FLAVOR,
+                            "base is %p, which is not attached", base);
     return MPI_SUCCESS;
 }

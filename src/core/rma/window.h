@@ -1,4 +1,4 @@
-/* A window, as the files of this folder see it. Call from inside the gate.
+/* A window, as the files of this folder see it. Call with the global lock held.
  *
  * Memory that the library allocates for the ranks of one host is one anonymous segment (segment.h), and is
  * accessed with loads and stores. Any other access is a packet (packet.h), which the origin sends (origin.h)
@@ -67,7 +67,7 @@ struct window {
     size_t in_flight, unasked; /* the sums over the members */
 
     bool is_fenced, has_used_fence, has_stored /* into reachable memory, since the last flush */, is_started,
-        is_posted, has_locked_all, has_freed_member, holds_background;
+        is_posted, has_locked_all, has_freed_member, holds_progress_thread;
     int lock_count;
 
     struct info *hints;

@@ -13,7 +13,8 @@ struct slot {
 };
 
 /* Integers are handed out only on demand, so that C programs never pay for them. Threads read the table from
- * outside the gate, so one that was outgrown is kept. All of those together are smaller than the newest. */
+ * without the global lock, so one that was outgrown is kept. All of those together are smaller than the
+ * newest. */
 struct integer_table {
     struct integer_table *outgrown;
     int capacity;

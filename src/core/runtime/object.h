@@ -2,7 +2,7 @@
  *
  * The handle of an object that a user made is its address. A predefined handle is a small integer of the ABI,
  * which the module that owns the object registers, from a constructor function where the object is static.
- * Each module counts references to its own objects and frees them. Call from inside the gate. */
+ * Each module counts references to its own objects and frees them. Call with the global lock held. */
 #pragma once
 
 #include <stdbool.h>
@@ -76,5 +76,5 @@ static inline void *object_handle(const struct object *object)
 /* The integer form of a handle, as MPI_Comm_toint and Fortran use it. Predefined and null handles keep their
  * value. */
 int object_to_integer(const void *handle);
-/* NULL if the integer names no object. Any thread may call it, also from outside the gate. */
+/* NULL if the integer names no object. Any thread may call it, also from without the global lock. */
 void *object_from_integer(int integer);

@@ -1,8 +1,8 @@
 #include "core/runtime/progress.h"
 
 #include "base/clock.h"
-#include "base/limit.h"
-#include "core/runtime/problem.h"
+#include "base/resource_limit.h"
+#include "core/runtime/error_detail.h"
 #include "core/runtime/sources.h"
 
 #include <assert.h>
@@ -12,72 +12,72 @@
 #include <unistd.h>
 #include <utlist.h>
 
-#define ATTEND_INTERVAL (50 * MICROSECOND)
+#define CONNECTION_POLL_INTERVAL (50 * MICROSECOND)
 enum { MOST_PASSES = 128 }; /* of one progress_poll, which must return although frames keep coming */
 
 struct sources sources = {.alarm = -1};
-_Atomic(struct errand *) progress_posted;
+_Atomic(struct work_item *) progress_posted;
 _Atomic(bool (*)(void)) progress_pump;
 
-static struct errand *first_errand, **errands_end = &first_errand;
+static struct work_item *first_work_item, **work_end = &first_work_item;
 static struct timer *timers; /* soonest first */
-static int64_t next_attend;
+static int64_t next_connection_poll;
 
-static bool claim(struct errand *errand)
+static bool claim(struct work_item *work)
 {
-    return !__atomic_exchange_n(&errand->queued, true, __ATOMIC_ACQ_REL);
+    return !__atomic_exchange_n(&work->queued, true, __ATOMIC_ACQ_REL);
 }
 
-void progress_defer(struct errand *errand)
+void progress_defer(struct work_item *work)
 {
-    if (!claim(errand))
+    if (!claim(work))
         return;
-    errand->next = NULL;
-    *errands_end = errand;
-    errands_end = &errand->next;
+    work->next = NULL;
+    *work_end = work;
+    work_end = &work->next;
     progress_notify();
 }
 
-void progress_post(struct errand *errand)
+void progress_post(struct work_item *work)
 {
-    if (!claim(errand))
+    if (!claim(work))
         return;
-    struct errand *newest = progress_posted;
+    struct work_item *newest = progress_posted;
     do
-        errand->next = newest;
-    while (!atomic_compare_exchange_weak(&progress_posted, &newest, errand));
+        work->next = newest;
+    while (!atomic_compare_exchange_weak(&progress_posted, &newest, work));
     eventfd_write(sources.alarm, 1);
 }
 
-static void run_errands(struct errand *errand)
+static void run_work(struct work_item *work)
 {
-    while (errand) {
-        struct errand *next = errand->next;
-        (void)__atomic_exchange_n(&errand->queued, false, __ATOMIC_ACQ_REL);
-        errand->run(errand);
-        errand = next;
+    while (work) {
+        struct work_item *next = work->next;
+        (void)__atomic_exchange_n(&work->queued, false, __ATOMIC_ACQ_REL);
+        work->run(work);
+        work = next;
     }
 }
 
-static __attribute__((noinline)) void run_all_errands(void)
+static __attribute__((noinline)) void run_all_work(void)
 {
-    struct errand *deferred = first_errand;
-    first_errand = NULL;
-    errands_end = &first_errand;
+    struct work_item *deferred = first_work_item;
+    first_work_item = NULL;
+    work_end = &first_work_item;
 
-    struct errand *oldest = NULL;
-    for (struct errand *errand = atomic_exchange(&progress_posted, NULL), *older; errand; errand = older) {
-        older = errand->next;
-        errand->next = oldest;
-        oldest = errand;
+    struct work_item *oldest = NULL;
+    for (struct work_item *work = atomic_exchange(&progress_posted, NULL), *older; work; work = older) {
+        older = work->next;
+        work->next = oldest;
+        oldest = work;
     }
-    run_errands(oldest);
-    run_errands(deferred);
+    run_work(oldest);
+    run_work(deferred);
 }
 
-static bool has_errands(void)
+static bool has_work(void)
 {
-    return first_errand || atomic_load_explicit(&progress_posted, memory_order_relaxed);
+    return first_work_item || atomic_load_explicit(&progress_posted, memory_order_relaxed);
 }
 
 void progress_start_timer(struct timer *timer, int64_t deadline)
@@ -105,27 +105,27 @@ bool sources_poll(void)
     bool busy = false;
     for (int i = 0; i < sources.transport_count; i++)
         busy |= sources.transports[i]->operations->poll(sources.transports[i]);
-    if (unlikely(has_errands())) {
-        run_all_errands();
+    if (unlikely(has_work())) {
+        run_all_work();
         busy = true;
     }
     return progress_flush() || busy;
 }
 
-bool progress_attend(void)
+bool progress_poll_connections(void)
 {
     bool busy = false;
     for (int i = 0; i < sources.transport_count; i++)
-        busy |= sources.transports[i]->operations->attend(sources.transports[i]);
+        busy |= sources.transports[i]->operations->poll_connections(sources.transports[i]);
     return busy;
 }
 
 bool sources_tend(int64_t now, bool always)
 {
     bool busy = false;
-    if (always || now >= next_attend) {
-        next_attend = now + ATTEND_INTERVAL;
-        busy = progress_attend();
+    if (always || now >= next_connection_poll) {
+        next_connection_poll = now + CONNECTION_POLL_INTERVAL;
+        busy = progress_poll_connections();
     }
     while (timers && timers->deadline <= now) {
         struct timer *timer = timers;
@@ -161,7 +161,7 @@ void sources_arm(struct sleep_plan *plan)
             plan->longest = longest;
         plan->descriptors[plan->count++] = (struct pollfd){.fd = transport->descriptor, .events = POLLIN};
     }
-    if (plan->longest < 0 || has_errands())
+    if (plan->longest < 0 || has_work())
         plan->longest = 0;
 }
 
@@ -180,15 +180,15 @@ void sources_disarm(const struct sleep_plan *plan)
         sources.transports[i]->operations->disarm(sources.transports[i]);
 }
 
-int progress_open(bool crowded)
+int progress_open(bool oversubscribed)
 {
-    sources.crowded = crowded;
+    sources.oversubscribed = oversubscribed;
     /* It is never closed, since another thread may post at any time. */
     if (sources.alarm < 0)
         sources.alarm = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (sources.alarm < 0)
-        return problem(MPI_ERR_OTHER, "cannot create an eventfd: %s",
-                       limit_explain(errno, LIMIT_DESCRIPTOR, 0).text);
+        return error_detail(MPI_ERR_OTHER, "cannot create an eventfd: %s",
+                            limit_explain(errno, LIMIT_DESCRIPTOR, 0).text);
     return background_start();
 }
 

@@ -1,6 +1,6 @@
-/* The progress engine: polls the transports and runs timers and errands, and makes a waiting thread spin,
- * then yield, then sleep. Callers own the structures that they register. Call from inside the gate, except
- * where a function says otherwise. What the engine calls back must not wait. */
+/* The progress engine: polls the transports and runs timers and work items, and makes a waiting thread spin,
+ * then yield, then sleep. Callers own the structures that they register. Call with the global lock held,
+ * except where a function says otherwise. What the engine calls back must not wait. */
 #pragma once
 
 #include "base/compiler.h"
@@ -16,14 +16,14 @@ bool progress_poll(void);
 void progress_notify(void);
 
 /* Work to be done at the next poll. It is queued at most once at a time, and may queue or free itself. */
-struct errand {
-    void (*run)(struct errand *errand);
-    struct errand *next;
+struct work_item {
+    void (*run)(struct work_item *work);
+    struct work_item *next;
     bool queued;
 };
-void progress_defer(struct errand *errand);
-/* The same from any thread, outside the gate; wakes a sleeping waiter. */
-void progress_post(struct errand *errand);
+void progress_defer(struct work_item *work);
+/* The same from any thread, without the global lock; wakes a sleeping waiter. */
+void progress_post(struct work_item *work);
 
 /* Runs once, at the first poll after the deadline (clock_now). Start it zeroed but for `expire`. */
 struct timer {
@@ -49,23 +49,24 @@ struct waiter {
 };
 void progress_wait(struct waiter *waiter);
 
-/* For a test that found nothing. On a crowded host it yields, since the caller is probably testing in a loop.
+/* For a test that found nothing. On an oversubscribed host it yields, since the caller is probably testing in
+ * a loop.
  */
-void progress_relax(void);
+void progress_yield(void);
 
 /* For an operation that may finish without a poll: takes in the news that the service thread has posted. */
-extern _Atomic(struct errand *) progress_posted;
-static inline void progress_heed(void)
+extern _Atomic(struct work_item *) progress_posted;
+static inline void progress_check_events(void)
 {
     if (unlikely(atomic_load_explicit(&progress_posted, memory_order_relaxed)))
         progress_poll();
 }
 
-/* While any hold is out, a background thread polls whenever the application stays away from MPI. */
-void progress_hold_background(void);
-void progress_release_background(void);
+/* While any hold is out, a progress thread polls whenever the application stays away from MPI. */
+void progress_thread_hold(void);
+void progress_thread_release(void);
 /* True on that thread, which must not run the application's callbacks. */
-bool progress_in_background(void);
+bool progress_thread_is_current(void);
 
 /* The rest is for the message engine. */
 
@@ -78,9 +79,10 @@ static inline bool progress_flush(void)
 }
 
 /* Has the transports look at their connections now. Not from one of their events. */
-bool progress_attend(void);
+bool progress_poll_connections(void);
 
-/* A crowded host has more ranks than processors, so a waiter yields at once. Returns an explained error. */
-int progress_open(bool crowded);
+/* An oversubscribed host has more ranks than processors, so a waiter yields at once. Returns an explained
+ * error. */
+int progress_open(bool oversubscribed);
 struct transport;
 void progress_add_transport(struct transport *transport);

@@ -1,7 +1,7 @@
 #include "core/runtime/request.h"
 
-#include "core/runtime/pool.h"
-#include "core/runtime/problem.h"
+#include "core/runtime/error_detail.h"
+#include "core/runtime/free_list.h"
 #include "core/runtime/progress.h"
 
 #include <assert.h>
@@ -52,7 +52,7 @@ int request_await(struct request *request)
         if (interruption && interruption(request)) {
             progress_poll();
             if (!request->complete && interruption(request)) {
-                problem_reclass(MPIX_ERR_PROC_FAILED);
+                error_detail_set_class(MPIX_ERR_PROC_FAILED);
                 request->diagnosed = true;
                 request->class->abandon(request, MPIX_ERR_PROC_FAILED);
             }
@@ -64,12 +64,12 @@ int request_await(struct request *request)
     return request_collect(request);
 }
 
-static struct pool completed_pool;
+static struct free_list completed_pool;
 
 static void release_completed(struct request *request)
 {
     object_destroy(&request->object);
-    pool_give(&completed_pool, request);
+    free_list_put(&completed_pool, request);
 }
 
 static int cancel_completed(UNUSED struct request *request)
@@ -80,7 +80,7 @@ static int cancel_completed(UNUSED struct request *request)
 struct request *request_create_completed(struct object *parent, int error, MPI_Count bytes)
 {
     static const struct request_class class = {.release = release_completed, .cancel = cancel_completed};
-    struct request *request = pool_take(&completed_pool, sizeof *request);
+    struct request *request = free_list_take(&completed_pool, sizeof *request);
     request_create(request, &class, parent);
     request->complete = true;
     request->error = error;

@@ -1,6 +1,6 @@
 /* A request: an operation that completes once, with or without an error. Each kind of operation embeds one
  * and supplies a class; the wait and test families know nothing else of it. After completion the operation
- * never touches its buffers again. Call from inside the gate. */
+ * never touches its buffers again. Call with the global lock held. */
 #pragma once
 
 #include "core/runtime/object.h"
@@ -18,11 +18,11 @@ struct request_class {
     /* MPI_Cancel of an active request. Without it, cancelling is an error. */
     int (*cancel)(struct request *request);
     /* Called on the application's thread when a wait or test reports the request, before its fields are read;
-     * it may run callbacks. Returns the error to report, explained with problem(). Without it, that is
+     * it may run callbacks. Returns the error to report, explained with error_detail(). Without it, that is
      * `error`. */
     int (*collect)(struct request *request);
-    /* Asked when a blocking wait has stalled. Returns an error, explained with problem(), if the request can
-     * never complete because a peer is in MPI_Finalize; the waiter then calls abandon. */
+    /* Asked when a blocking wait has stalled. Returns an error, explained with error_detail(), if the request
+     * can never complete because a peer is in MPI_Finalize; the waiter then calls abandon. */
     int (*diagnose)(struct request *request);
     /* Completes the request with this error, as soon as its buffers are safe. */
     void (*abandon)(struct request *request, int error);

@@ -1,6 +1,6 @@
 /* How an application's thread waits: it spins, then yields its processor, then sleeps. */
 #include "base/clock.h"
-#include "core/runtime/gate.h"
+#include "core/runtime/global_lock.h"
 #include "core/runtime/progress.h"
 #include "core/runtime/sources.h"
 
@@ -14,7 +14,7 @@
 enum { POLLS_PER_LOOK = 128 }; /* reading the clock costs as much as several polls */
 #define SPIN_TIME (10 * MICROSECOND)
 #define YIELD_TIME (5 * MILLISECOND)
-#define CROWDED_YIELD_TIME (1 * MILLISECOND)
+#define OVERSUBSCRIBED_YIELD_TIME (1 * MILLISECOND)
 #define STALL_TIME (50 * MILLISECOND)
 /* A yield to a process that computes loses a whole time slice, whereas a sleeper that is woken runs at once.
  * That is no loss to a rank that computes too, and sleeping would leave processors idle. So waiters go
@@ -55,9 +55,9 @@ static void follow(int64_t longest)
     struct timespec limit = {.tv_sec = longest / SECOND, .tv_nsec = longest % SECOND};
     unsigned seen = generation;
     followers++;
-    struct gate_pause pause = gate_suspend();
+    struct global_lock_pause pause = global_lock_suspend();
     syscall(SYS_futex, &generation, FUTEX_WAIT_PRIVATE, seen, longest == NEVER ? NULL : &limit);
-    gate_resume(pause);
+    global_lock_resume(pause);
 }
 
 /* Returns whether a descriptor ended the sleep. */
@@ -75,9 +75,9 @@ static bool watch(int64_t longest)
             plan.longest = longest;
         if (plan.longest <= 0)
             break;
-        struct gate_pause pause = gate_suspend();
+        struct global_lock_pause pause = global_lock_suspend();
         woken = sources_sleep(&plan);
-        gate_resume(pause);
+        global_lock_resume(pause);
     } while (!woken);
     sources_disarm(&plan);
     has_watcher = false;
@@ -90,7 +90,7 @@ static bool sleep_for(int64_t longest)
     bool woken = false;
     sources.sleepers++;
     /* After a quit the watcher is parked for good. */
-    if (has_watcher && !gate_is_seized())
+    if (has_watcher && !global_lock_has_stopped_others())
         follow(longest);
     else
         woken = watch(longest);
@@ -113,12 +113,12 @@ static void note_long_yield(int64_t began, int64_t ended)
 
 static void yield(int64_t now)
 {
-    struct gate_pause pause = {0};
-    if (gate_visitor.locked)
-        pause = gate_suspend();
+    struct global_lock_pause pause = {0};
+    if (global_lock_thread.locked)
+        pause = global_lock_suspend();
     sched_yield();
     int64_t after = clock_now();
-    gate_resume(pause);
+    global_lock_resume(pause);
     if (after - now > LONG_YIELD)
         note_long_yield(now, after);
 }
@@ -131,9 +131,10 @@ static bool idle(struct waiter *waiter, int64_t now)
     if (!waiter->stalls_at)
         waiter->stalls_at = now + STALL_TIME;
     int64_t idle_time = now - waiter->idle_since;
-    if (!sources.crowded && idle_time < SPIN_TIME)
+    if (!sources.oversubscribed && idle_time < SPIN_TIME)
         return false;
-    if (now >= yields_banned_until && idle_time < (sources.crowded ? CROWDED_YIELD_TIME : YIELD_TIME)) {
+    if (now >= yields_banned_until &&
+        idle_time < (sources.oversubscribed ? OVERSUBSCRIBED_YIELD_TIME : YIELD_TIME)) {
         yield(now);
         return false;
     }
@@ -164,7 +165,7 @@ void progress_wait(struct waiter *waiter)
     atomic_store_explicit(&sources.polls, polls, memory_order_relaxed);
     bool busy = sources_poll();
     waiter->polls++;
-    if (unlikely(polls % POLLS_PER_LOOK == 0 || (!busy && (sources.crowded || waiter->idle_since))))
+    if (unlikely(polls % POLLS_PER_LOOK == 0 || (!busy && (sources.oversubscribed || waiter->idle_since))))
         busy = look_around(waiter, busy);
     if (busy) {
         waiter->polls = 0;
@@ -172,13 +173,13 @@ void progress_wait(struct waiter *waiter)
         waiter->diagnosed = false;
         progress_notify();
     }
-    if (unlikely(atomic_load_explicit(&gate.attention, memory_order_relaxed)))
-        gate_give_way();
+    if (unlikely(atomic_load_explicit(&global_lock.attention, memory_order_relaxed)))
+        global_lock_yield();
 }
 
-void progress_relax(void)
+void progress_yield(void)
 {
-    if (!sources.crowded)
+    if (!sources.oversubscribed)
         return;
     /* A caller that does real work between its tests keeps its processor. */
     static int64_t previous;

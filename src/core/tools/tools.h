@@ -1,6 +1,6 @@
 /* The tool information interface. Each setting is a control variable, a read-only text named like its EXEUNT_
  * variable, in the one category "exeunt". There are no performance variables, events or enumerations. Each
- * function returns an MPI_T code. Call from inside the gate. */
+ * function returns an MPI_T code. Call with the global lock held. */
 #pragma once
 
 #include "core/datatype/datatype.h"

@@ -1,20 +1,20 @@
 /* Cartesian grids, in row-major order. */
 #include "core/constructor/constructor.h"
-#include "core/runtime/problem.h"
+#include "core/runtime/error_detail.h"
 #include "core/topology/record.h"
 
 static int measure(const struct comm *comm, int ndims, const int *dims, int *size)
 {
     if (ndims < 0)
-        return problem(MPI_ERR_DIMS, "ndims is %d, but must not be negative", ndims);
+        return error_detail(MPI_ERR_DIMS, "ndims is %d, but must not be negative", ndims);
     long long product = 1;
     for (int i = 0; i < ndims; i++) {
         if (dims[i] < 0)
-            return problem(MPI_ERR_DIMS, "dims[%d] is %d, but must not be negative", i, dims[i]);
+            return error_detail(MPI_ERR_DIMS, "dims[%d] is %d, but must not be negative", i, dims[i]);
         product *= dims[i];
         if (product > comm->size)
-            return problem(MPI_ERR_ARG, "dims make a grid of at least %lld nodes, but comm has %d ranks",
-                           product, comm->size);
+            return error_detail(MPI_ERR_ARG, "dims make a grid of at least %lld nodes, but comm has %d ranks",
+                                product, comm->size);
     }
     *size = (int)product;
     return MPI_SUCCESS;
@@ -62,7 +62,7 @@ static void attach_grid(struct comm *comm, int ndims, const int *dims, const int
     int degree = 2 * grid->ndims, *ranks = topology_store(grid, NULL, degree);
     for (int i = 0; i < degree; i++)
         ranks[i] = step(grid, comm->rank, i / 2, i % 2 ? 1 : -1);
-    grid->neighbours = (struct neighbours){degree, degree, ranks, ranks, .cartesian = true};
+    grid->neighbours = (struct neighbors){degree, degree, ranks, ranks, .cartesian = true};
 }
 
 int cartesian_create(struct comm *comm, int ndims, const int *dims, const int *periods, struct comm **result)
@@ -99,7 +99,7 @@ int cartesian_coords(struct comm *comm, int rank, int room, int *coords)
     if (error)
         return error;
     if (room < grid->ndims)
-        return problem(MPI_ERR_ARG, "maxdims is %d, but the grid has %d dimensions", room, grid->ndims);
+        return error_detail(MPI_ERR_ARG, "maxdims is %d, but the grid has %d dimensions", room, grid->ndims);
     for (int i = grid->ndims - 1; i >= 0; i--) {
         coords[i] = rank % grid->dims[i];
         rank /= grid->dims[i];
@@ -125,13 +125,13 @@ int cartesian_rank(struct comm *comm, const int *coords, int *rank)
     if (error)
         return error;
     if (grid->ndims && !coords)
-        return problem(MPI_ERR_ARG, "coords is NULL");
+        return error_detail(MPI_ERR_ARG, "coords is NULL");
     for (int i = 0; i < grid->ndims; i++) {
         int coordinate = wrap(grid, i, coords[i]);
         if (coordinate < 0)
-            return problem(MPI_ERR_ARG,
-                           "coords[%d] is %d, but that dimension has %d nodes and is not periodic", i,
-                           coords[i], grid->dims[i]);
+            return error_detail(MPI_ERR_ARG,
+                                "coords[%d] is %d, but that dimension has %d nodes and is not periodic", i,
+                                coords[i], grid->dims[i]);
         found = found * grid->dims[i] + coordinate;
     }
     *rank = found;
@@ -145,8 +145,8 @@ int cartesian_shift(struct comm *comm, int direction, int displacement, int *sou
     if (error)
         return error;
     if (direction < 0 || direction >= grid->ndims)
-        return problem(MPI_ERR_ARG, "direction is %d, but the grid has %d dimensions", direction,
-                       grid->ndims);
+        return error_detail(MPI_ERR_ARG, "direction is %d, but the grid has %d dimensions", direction,
+                            grid->ndims);
     *source = step(grid, comm->rank, direction, -(long long)displacement);
     *destination = step(grid, comm->rank, direction, displacement);
     return MPI_SUCCESS;
@@ -159,7 +159,7 @@ int cartesian_sub(struct comm *comm, const int *remain, struct comm **result)
     if (error)
         return error;
     if (grid->ndims && !remain)
-        return problem(MPI_ERR_ARG, "remain_dims is NULL");
+        return error_detail(MPI_ERR_ARG, "remain_dims is NULL");
     for (int i = 0; i < grid->ndims; i++)
         if (!remain[i])
             colour = colour * grid->dims[i] + coordinate_of(grid, comm->rank, i);

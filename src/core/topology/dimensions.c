@@ -1,6 +1,6 @@
 /* MPI_Dims_create: of all ways to factor a number, the one whose largest and smallest factors are closest. Of
  * equals, it takes the one whose smaller factors are largest, as MPICH does. */
-#include "core/runtime/problem.h"
+#include "core/runtime/error_detail.h"
 #include "core/topology/topology.h"
 
 /* No int has more factors above 1, or more divisors. */
@@ -70,23 +70,24 @@ static void factor(struct search *search, int place, int rest)
 int dimensions_create(int nodes, int count, int *dims)
 {
     if (nodes <= 0)
-        return problem(MPI_ERR_ARG, "nnodes is %d, but must be positive", nodes);
+        return error_detail(MPI_ERR_ARG, "nnodes is %d, but must be positive", nodes);
     if (count < 0)
-        return problem(MPI_ERR_DIMS, "ndims is %d, but must not be negative", count);
+        return error_detail(MPI_ERR_DIMS, "ndims is %d, but must not be negative", count);
     int rest = nodes, open = 0;
     for (int i = 0; i < count; i++) {
         if (dims[i] < 0)
-            return problem(MPI_ERR_DIMS, "dims[%d] is %d, but must not be negative", i, dims[i]);
+            return error_detail(MPI_ERR_DIMS, "dims[%d] is %d, but must not be negative", i, dims[i]);
         if (dims[i] && rest % dims[i])
-            return problem(MPI_ERR_DIMS, "nnodes is %d, which the dims up to dims[%d] = %d do not divide",
-                           nodes, i, dims[i]);
+            return error_detail(MPI_ERR_DIMS,
+                                "nnodes is %d, which the dims up to dims[%d] = %d do not divide", nodes, i,
+                                dims[i]);
         rest /= dims[i] ? dims[i] : 1;
         open += !dims[i];
     }
     if (!open)
         return rest == 1 ? MPI_SUCCESS
-                         : problem(MPI_ERR_DIMS, "nnodes is %d, but dims are all given and make %d", nodes,
-                                   nodes / rest);
+                         : error_detail(MPI_ERR_DIMS, "nnodes is %d, but dims are all given and make %d",
+                                        nodes, nodes / rest);
     struct search search = {.count = open < MOST_FACTORS ? open : MOST_FACTORS, .best_spread = INT_MAX};
     list_divisors(&search, rest);
     factor(&search, 0, rest);

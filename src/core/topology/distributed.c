@@ -2,7 +2,7 @@
 #include "base/memory.h"
 #include "core/constructor/construction.h"
 #include "core/constructor/constructor.h"
-#include "core/runtime/problem.h"
+#include "core/runtime/error_detail.h"
 #include "core/topology/record.h"
 
 static bool is_array(const int *weights)
@@ -15,11 +15,11 @@ static int check_weights(const char *name, const int *weights, int count)
     if (weights == MPI_UNWEIGHTED || !count)
         return MPI_SUCCESS;
     if (!is_array(weights))
-        return problem(MPI_ERR_ARG, "%s is %s, but there are %d edges", name,
-                       weights ? "MPI_WEIGHTS_EMPTY" : "NULL", count);
+        return error_detail(MPI_ERR_ARG, "%s is %s, but there are %d edges", name,
+                            weights ? "MPI_WEIGHTS_EMPTY" : "NULL", count);
     for (int i = 0; i < count; i++)
         if (weights[i] < 0)
-            return problem(MPI_ERR_ARG, "%s[%d] is %d, but must not be negative", name, i, weights[i]);
+            return error_detail(MPI_ERR_ARG, "%s[%d] is %d, but must not be negative", name, i, weights[i]);
     return MPI_SUCCESS;
 }
 
@@ -35,7 +35,7 @@ static int attach(struct comm *comm, struct side in, struct side out, bool weigh
         topology_attach_graph(comm, MPI_DIST_GRAPH, 2 * ((size_t)in.degree + out.degree));
     if (!graph)
         return MPI_ERR_NO_MEM;
-    graph->neighbours = (struct neighbours){.indegree = in.degree, .outdegree = out.degree};
+    graph->neighbours = (struct neighbors){.indegree = in.degree, .outdegree = out.degree};
     graph->neighbours.sources = topology_store(graph, in.ranks, in.degree);
     graph->neighbours.destinations = topology_store(graph, out.ranks, out.degree);
     graph->weighted = weighted;
@@ -51,7 +51,8 @@ static int check_neighbours(const char *name, const int *ranks, int count, int s
 {
     for (int i = 0; i < count; i++)
         if (ranks[i] != MPI_PROC_NULL && (ranks[i] < 0 || ranks[i] >= size))
-            return problem(MPI_ERR_RANK, "%s[%d] is %d, but comm_old has %d ranks", name, i, ranks[i], size);
+            return error_detail(MPI_ERR_RANK, "%s[%d] is %d, but comm_old has %d ranks", name, i, ranks[i],
+                                size);
     return MPI_SUCCESS;
 }
 
@@ -124,14 +125,14 @@ static void post_edges(struct parcels *parcels, int count, const int *sources, c
 
 static int deliver(struct comm *comm, const struct parcels *sent, struct parcels *received)
 {
-    int error = coll_span_alltoall(sent->sizes, received->sizes, sizeof(MPI_Count), comm, COLL_LOCAL_GROUP,
-                                   &coll_blocking);
+    int error = coll_scope_alltoall(sent->sizes, received->sizes, sizeof(MPI_Count), comm, COLL_LOCAL_GROUP,
+                                    &coll_blocking);
     if (!error)
         error = lay_out(received, comm->size);
     if (error)
         return error;
-    return coll_span_alltoallv(sent->edges, sent->sizes, sent->offsets, received->edges, received->sizes,
-                               received->offsets, comm, COLL_LOCAL_GROUP, &coll_blocking);
+    return coll_scope_alltoallv(sent->edges, sent->sizes, sent->offsets, received->edges, received->sizes,
+                                received->offsets, comm, COLL_LOCAL_GROUP, &coll_blocking);
 }
 
 /* `room` holds two integers for each half edge. */
@@ -165,7 +166,7 @@ static int check_edges(const struct comm *comm, int count, const int *sources, c
     int edges = 0;
     for (int i = 0; i < count; i++)
         if (degrees[i] < 0 || __builtin_add_overflow(edges, degrees[i], &edges))
-            return problem(MPI_ERR_ARG, "degrees[%d] is %d, which is out of range", i, degrees[i]);
+            return error_detail(MPI_ERR_ARG, "degrees[%d] is %d, which is out of range", i, degrees[i]);
     int error = topology_check_ranks("sources", sources, count, comm->size);
     if (!error)
         error = topology_check_ranks("destinations", destinations, edges, comm->size);
@@ -226,7 +227,7 @@ int distributed_get_neighbours(struct comm *comm, int source_room, int *sources,
     int error = topology_find(comm, MPI_DIST_GRAPH, &graph);
     if (error)
         return error;
-    const struct neighbours *neighbours = &graph->neighbours;
+    const struct neighbors *neighbours = &graph->neighbours;
     topology_copy_out(sources, source_room, neighbours->sources, neighbours->indegree);
     topology_copy_out(destinations, destination_room, neighbours->destinations, neighbours->outdegree);
     if (graph->weighted && is_array(source_weights))

@@ -1,7 +1,7 @@
 /* Graphs that every member knows in full. */
 #include "core/constructor/construction.h"
 #include "core/constructor/constructor.h"
-#include "core/runtime/problem.h"
+#include "core/runtime/error_detail.h"
 #include "core/topology/record.h"
 
 /* Also the number of edges, for the node after the last. */
@@ -13,11 +13,11 @@ static int first_edge(const int *index, int node)
 static int check_graph(const struct comm *comm, int nodes, const int *index, const int *edges)
 {
     if (nodes > comm->size)
-        return problem(MPI_ERR_ARG, "nnodes is %d, but comm has %d ranks", nodes, comm->size);
+        return error_detail(MPI_ERR_ARG, "nnodes is %d, but comm has %d ranks", nodes, comm->size);
     for (int node = 0; node < nodes; node++)
         if (index[node] < first_edge(index, node))
-            return problem(MPI_ERR_ARG, "index[%d] is %d, but must be at least %d", node, index[node],
-                           first_edge(index, node));
+            return error_detail(MPI_ERR_ARG, "index[%d] is %d, but must be at least %d", node, index[node],
+                                first_edge(index, node));
     return topology_check_ranks("edges", edges, first_edge(index, nodes), nodes);
 }
 
@@ -43,8 +43,7 @@ int graph_create(struct comm *comm, int nodes, const int *index, const int *edge
     graph->index = topology_store(graph, index, nodes);
     graph->edges = topology_store(graph, edges, first_edge(index, nodes));
     int first = first_edge(index, comm->rank), degree = index[comm->rank] - first;
-    graph->neighbours =
-        (struct neighbours){degree, degree, graph->edges + first, graph->edges + first, false};
+    graph->neighbours = (struct neighbors){degree, degree, graph->edges + first, graph->edges + first, false};
     *result = made;
     return MPI_SUCCESS;
 }

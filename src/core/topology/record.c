@@ -1,8 +1,8 @@
 #include "core/topology/record.h"
 
-#include "base/limit.h"
 #include "base/memory.h"
-#include "core/runtime/problem.h"
+#include "base/resource_limit.h"
+#include "core/runtime/error_detail.h"
 
 #include <errno.h>
 
@@ -38,8 +38,8 @@ void *topology_allocate(size_t bytes)
 {
     void *memory = calloc(1, bytes ? bytes : 1);
     if (!memory)
-        problem_explain(MPI_ERR_NO_MEM, "cannot allocate %zu bytes for the graph: %s", bytes,
-                        limit_explain(ENOMEM, LIMIT_MEMORY, bytes).text);
+        error_detail_set(MPI_ERR_NO_MEM, "cannot allocate %zu bytes for the graph: %s", bytes,
+                         limit_explain(ENOMEM, LIMIT_MEMORY, bytes).text);
     return memory;
 }
 
@@ -70,8 +70,9 @@ int topology_find(const struct comm *comm, int kind, const struct topology **top
     if (*topology && (*topology)->kind == kind)
         return MPI_SUCCESS;
     if (kind == MPI_CART)
-        return problem(MPI_ERR_TOPOLOGY, "comm has no Cartesian topology");
-    return problem(MPI_ERR_TOPOLOGY, "comm has no %sgraph topology", kind == MPI_GRAPH ? "" : "distributed ");
+        return error_detail(MPI_ERR_TOPOLOGY, "comm has no Cartesian topology");
+    return error_detail(MPI_ERR_TOPOLOGY, "comm has no %sgraph topology",
+                        kind == MPI_GRAPH ? "" : "distributed ");
 }
 
 int topology_test(struct comm *comm, int *kind)
@@ -81,7 +82,7 @@ int topology_test(struct comm *comm, int *kind)
     return MPI_SUCCESS;
 }
 
-const struct neighbours *topology_neighbours(const struct comm *comm)
+const struct neighbors *topology_neighbours(const struct comm *comm)
 {
     const struct topology *topology = topology_of(comm);
     return topology ? &topology->neighbours : NULL;
@@ -96,9 +97,10 @@ void topology_copy_out(int *to, int room, const int *from, int count)
 int topology_check_ranks(const char *name, const int *ranks, int count, int size)
 {
     if (count > 0 && !ranks)
-        return problem(MPI_ERR_ARG, "%s is NULL", name);
+        return error_detail(MPI_ERR_ARG, "%s is NULL", name);
     for (int i = 0; i < count; i++)
         if (ranks[i] < 0 || ranks[i] >= size)
-            return problem(MPI_ERR_RANK, "%s[%d] is %d, but the graph has %d nodes", name, i, ranks[i], size);
+            return error_detail(MPI_ERR_RANK, "%s[%d] is %d, but the graph has %d nodes", name, i, ranks[i],
+                                size);
     return MPI_SUCCESS;
 }

@@ -1,4 +1,4 @@
-/* What a communicator keeps of its topology, for the three kinds to share. Call from inside the gate. */
+/* What a communicator keeps of its topology, for the three kinds to share. Call with the global lock held. */
 #pragma once
 
 #include "core/topology/topology.h"
@@ -7,7 +7,7 @@ struct topology {
     struct comm_part part;
     int references;
     int kind; /* MPI_CART, MPI_GRAPH or MPI_DIST_GRAPH */
-    struct neighbours neighbours;
+    struct neighbors neighbours;
     union {
         struct {
             int ndims;

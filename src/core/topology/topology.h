@@ -1,12 +1,12 @@
 /* Virtual topologies: the functions behind the standard's. Ranks are never reordered. A topology is immutable
- * and belongs to the communicators that share it. Errors are explained. Call from inside the gate. */
+ * and belongs to the communicators that share it. Errors are explained. Call with the global lock held. */
 #pragma once
 
 #include "core/coll/coll.h"
 
 int topology_test(struct comm *comm, int *kind);
 /* NULL if the communicator has no topology. */
-const struct neighbours *topology_neighbours(const struct comm *comm);
+const struct neighbors *topology_neighbours(const struct comm *comm);
 
 int dimensions_create(int nodes, int count, int *dims);
 

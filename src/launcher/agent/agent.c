@@ -1,10 +1,10 @@
 /* The agent's life, and its orders from the front end. */
 #include "launcher/agent/agent.h"
 
-#include "base/address.h"
+#include "base/cleanup_journal.h"
 #include "base/clock.h"
-#include "base/host.h"
-#include "base/journal.h"
+#include "base/host_identity.h"
+#include "base/ip_address.h"
 #include "base/settings.h"
 #include "launcher/agent/core_dumps.h"
 #include "launcher/agent/debuggers.h"

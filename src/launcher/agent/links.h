@@ -1,4 +1,4 @@
-/* The agent's end of base/link.h. */
+/* The agent's end of base/agent_link.h. */
 #pragma once
 
 #include "launcher/agent/state.h"

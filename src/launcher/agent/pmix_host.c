@@ -1,6 +1,6 @@
 #include "launcher/agent/pmix_host.h"
 
-#include "base/address.h"
+#include "base/ip_address.h"
 #include "base/memory.h"
 #include "base/thread.h"
 #include "launcher/agent/binding.h"

@@ -2,7 +2,7 @@
  * the processes of one host. Both are the same program, so the messages are plain structures. */
 #pragma once
 
-#include "base/link.h"
+#include "base/agent_link.h"
 
 /* As the rank of a message: all the live ranks of the world. World 0 then means all worlds. */
 #define EVERY_RANK UINT64_MAX

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/compiler.h"
-#include "base/limit.h"
+#include "base/resource_limit.h"
 
 #include <ev.h>
 #include <stdbool.h>

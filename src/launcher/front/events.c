@@ -1,8 +1,8 @@
 #include "launcher/front/events.h"
 
-#include "base/call.h"
 #include "base/clock.h"
 #include "base/memory.h"
+#include "base/mpi_function_list.h"
 #include "launcher/common/system.h"
 #include "launcher/front/console.h"
 

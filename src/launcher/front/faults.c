@@ -1,7 +1,7 @@
 #include "launcher/front/faults.h"
 
 #include "base/clock.h"
-#include "base/fault.h"
+#include "base/fault_parser.h"
 #include "base/settings.h"
 #include "launcher/common/system.h"
 #include "launcher/front/console.h"

@@ -1,20 +1,20 @@
 /* The front end's life, and the handing of each message from an agent to the part that it concerns. */
 #include "launcher/front/front.h"
 
+#include "base/cleanup_journal.h"
 #include "base/clock.h"
-#include "base/journal.h"
 #include "base/memory.h"
 #include "base/settings.h"
 #include "launcher/common/system.h"
 #include "launcher/front/connections.h"
 #include "launcher/front/console.h"
 #include "launcher/front/events.h"
-#include "launcher/front/fate.h"
 #include "launcher/front/faults.h"
-#include "launcher/front/fleet.h"
+#include "launcher/front/host_monitor.h"
 #include "launcher/front/interrupts.h"
 #include "launcher/front/options.h"
-#include "launcher/front/sentry.h"
+#include "launcher/front/policy.h"
+#include "launcher/front/remote_launch.h"
 #include "launcher/front/services.h"
 #include "launcher/front/spawns.h"
 #include "launcher/front/verdict.h"
@@ -24,7 +24,7 @@
 static enum { STAGE_STARTING, STAGE_RUNNING, STAGE_FINISHING, STAGE_JUDGED } stage;
 static struct options options;
 static struct host *input_host;
-static ev_timer patience;
+static ev_timer timeout;
 static int exit_status;
 
 static void leave_loop(void)
@@ -50,7 +50,7 @@ static void on_last_moment(UNUSED struct ev_loop *loop, UNUSED ev_timer *timer, 
 static void give_up(void)
 {
     give_verdict();
-    timer_arm(&patience, on_last_moment, 0.2);
+    timer_arm(&timeout, on_last_moment, 0.2);
 }
 
 static bool are_all_hosts_past(enum host_state state)
@@ -64,10 +64,10 @@ static bool are_all_hosts_past(enum host_state state)
 static void finish(void)
 {
     stage = STAGE_FINISHING;
-    ev_timer_stop(EV_DEFAULT, &patience);
+    ev_timer_stop(EV_DEFAULT, &timeout);
     for (struct host *host = job.hosts; host < job.hosts + job.list.count; host++)
         if (host->state == HOST_SUMMONED)
-            fleet_drop(host);
+            remote_launch_drop(host);
     job_tell_hosts((struct wire_message){.type = WIRE_FINISH}, NULL, 0);
 }
 
@@ -77,13 +77,13 @@ static void launch(void)
 {
     char *problem = NULL;
     stage = STAGE_RUNNING;
-    ev_timer_stop(EV_DEFAULT, &patience);
+    ev_timer_stop(EV_DEFAULT, &timeout);
     job_launch(&options.plan, options.mapping, &problem);
     if (options.parent_pid)
         spawns_watch_outside_parent(options.parent_pid);
-    if (!fleet_shares_input(input_host))
+    if (!remote_launch_shares_input(input_host))
         console_feed(input_host);
-    sentry_start(lose);
+    host_monitor_start(lose);
 }
 
 static void move_on(void)
@@ -107,11 +107,11 @@ static void lose(struct host *host, const char *why)
 {
     if (host->state >= HOST_FINISHED)
         return;
-    fleet_drop(host);
+    remote_launch_drop(host);
     if (stage == STAGE_STARTING)
         fail_launch(host, STATUS_SILENCE, why);
     else
-        fate_of_lost_host(host, why);
+        policy_on_lost_host(host, why);
     move_on();
 }
 
@@ -147,7 +147,7 @@ static void hear_rank(struct rank *rank, const struct link_message *message, con
     switch (message->type) {
     case LINK_HELLO:
         events_write(rank, "start", "{s:s, s:i}", "host", rank->host->name, "pid", rank->pid);
-        fate_of_greeting(rank);
+        policy_on_hello(rank);
         break;
     case LINK_CARD:
         if (!rank->world->is_ending)
@@ -159,7 +159,7 @@ static void hear_rank(struct rank *rank, const struct link_message *message, con
         rank->has_waited = message->value;
         break;
     case LINK_LEAVING:
-        fate_of_leaving(rank, message, payload, bytes);
+        policy_on_leaving(rank, message, payload, bytes);
         break;
     case LINK_ENDED:
         if (bytes)
@@ -173,7 +173,7 @@ static void hear_rank(struct rank *rank, const struct link_message *message, con
         replace_text(message->type == LINK_CALL ? &rank->whereabouts : &rank->explanation, payload, bytes);
         break;
     case LINK_ACCUSE:
-        sentry_hear_accusation(rank, message->subject);
+        host_monitor_hear_accusation(rank, message->subject);
         break;
     case LINK_SPAWN:
         spawns_start(rank, message->value, payload, bytes);
@@ -207,7 +207,7 @@ static void hear_exit(struct rank *rank, const char *payload, size_t bytes)
         return;
     memcpy(&report, payload, sizeof report);
     char *text = text_format("%.*s", (int)(bytes - sizeof report), payload + sizeof report);
-    fate_of_exit(rank, report, text);
+    policy_on_exit(rank, report, text);
     free(text);
 }
 
@@ -259,7 +259,7 @@ static void hear_host(struct wire *wire, const struct wire_message *message, con
             host->core_dumps--;
         break;
     case WIRE_PROBED:
-        sentry_hear_probed(host, message);
+        host_monitor_hear_probed(host, message);
         break;
     case WIRE_FENCE_ENTERED:
         services_enter_fence(message->rank.world, payload, bytes);
@@ -328,16 +328,16 @@ int front_run(int argc, char **argv, agent_entry *run_agent)
     events_open(settings.events);
     descendants_adopt();
     atexit(kill_descendants);
-    fleet_start(run_agent);
+    remote_launch_start(run_agent);
     input_host = &job.hosts[input_index];
     system_start_loop();
     interrupts_start(give_up);
     console_open(interrupts_hear_closed_output);
-    fleet_connect(&(struct fleet_handlers){hear_host, lose}, input_host);
+    remote_launch_connect(&(struct remote_launch_handlers){hear_host, lose}, input_host);
     if (settings.launch_timeout != NEVER)
-        timer_arm(&patience, on_launch_timeout, to_seconds(settings.launch_timeout));
+        timer_arm(&timeout, on_launch_timeout, to_seconds(settings.launch_timeout));
     ev_run(EV_DEFAULT, 0);
-    fleet_await_launchers();
+    remote_launch_await_launchers();
     descendants_kill(STUCK_SECONDS);
     /* For an agent that was killed before it could. */
     journal_sweep(settings.journal_dir, NULL);

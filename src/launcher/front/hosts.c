@@ -1,8 +1,8 @@
 #include "launcher/front/hosts.h"
 
-#include "base/limit.h"
-#include "base/link.h"
+#include "base/agent_link.h"
 #include "base/memory.h"
+#include "base/resource_limit.h"
 
 #include <ctype.h>
 #include <errno.h>

@@ -1,9 +1,9 @@
 #include "launcher/front/options.h"
 
-#include "base/link.h"
+#include "base/agent_link.h"
 #include "base/memory.h"
+#include "base/name_suggestion.h"
 #include "base/settings.h"
-#include "base/spelling.h"
 #include "launcher/common/protocol.h"
 #include "launcher/common/system.h"
 
@@ -265,12 +265,12 @@ static struct option *list_options(void)
 
 static _Noreturn void refuse_option(const char *word, const struct option *list)
 {
-    struct spelling spelling = {.typed = word + strspn(word, "-")};
+    struct suggestion suggestion = {.typed = word + strspn(word, "-")};
     for (; list->name; list++)
         if (strlen(list->name) > 2)
-            spelling_offer(&spelling, list->name);
-    if (spelling.nearest)
-        system_fail(STATUS_USAGE, "unknown option %s; did you mean --%s?", word, spelling.nearest);
+            suggestion_consider(&suggestion, list->name);
+    if (suggestion.nearest)
+        system_fail(STATUS_USAGE, "unknown option %s; did you mean --%s?", word, suggestion.nearest);
     system_fail(STATUS_USAGE, "unknown option %s; see mpiexec --help", word);
 }
 

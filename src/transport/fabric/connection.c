@@ -21,12 +21,12 @@ enum { EVENT_DATA_BYTES = 256, COPIED_MOST = 2 * RECORD_PAYLOAD_LIMIT };
 static const struct channel_operations operations = {
     .reserve = sender_reserve,
     .commit = sender_commit,
-    .attach = sender_attach,
+    .commit_zcopy = sender_attach,
     .flush = sender_flush,
     .is_acknowledged = sender_is_acknowledged,
-    .expose = copier_expose,
-    .withdraw = copier_withdraw,
-    .fetch = copier_fetch,
+    .register_buffer = copier_expose,
+    .deregister_buffer = copier_withdraw,
+    .get = copier_fetch,
     .drain = connection_drain,
     .close = connection_close,
 };
@@ -36,8 +36,8 @@ static struct connection *create(struct fabric *fabric, enum connection_state st
     bool attaches = fabric->provider.uses_sockets; /* an adapter would need each buffer registered */
     struct connection *connection = memory_allocate(sizeof *connection);
     *connection = (struct connection){.channel.operations = &operations,
-                                      .channel.framed_most = attaches ? ATTACHMENT_LIMIT : COPIED_MOST,
-                                      .channel.attached_from = attaches ? COPIED_MOST + 1 : 0,
+                                      .channel.eager_limit = attaches ? ATTACHMENT_LIMIT : COPIED_MOST,
+                                      .channel.zcopy_threshold = attaches ? COPIED_MOST + 1 : 0,
                                       .fabric = fabric,
                                       .socket = -1,
                                       .state = state};

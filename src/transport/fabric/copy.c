@@ -28,10 +28,10 @@ struct push {
     struct push *prev, *next;
 };
 
-struct fetch {
+struct get {
     void *cookie;
     struct registration registration;
-    struct fetch *prev, *next;
+    struct get *prev, *next;
 };
 
 static struct exposure *find_exposure(const struct copier *copier, uint64_t region)
@@ -63,7 +63,7 @@ bool copier_expose(struct channel *channel, const void *buffer, size_t bytes, st
     return true;
 }
 
-bool copier_withdraw(struct channel *channel, const struct region *region, UNUSED bool fetched)
+bool copier_withdraw(struct channel *channel, const struct region *region, UNUSED bool get_done)
 {
     struct connection *connection = connection_of(channel);
     struct copier *copier = &connection->copier;
@@ -78,35 +78,35 @@ bool copier_withdraw(struct channel *channel, const struct region *region, UNUSE
     return true;
 }
 
-enum fetch_result copier_fetch(struct channel *channel, const struct region *region, void *destination,
-                               size_t bytes, void *cookie)
+enum get_result copier_fetch(struct channel *channel, const struct region *region, void *destination,
+                             size_t bytes, void *cookie)
 {
     struct connection *connection = connection_of(channel);
     struct provider *provider = &connection->fabric->provider;
     struct registration registration;
     if (bytes == 0)
-        return FETCH_DONE;
+        return GET_DONE;
     if (connection->state >= CONNECTION_BROKEN ||
         provider_register(provider, destination, bytes, FI_REMOTE_WRITE, &registration) != 0)
-        return FETCH_REFUSED;
-    struct fetch *fetch = memory_allocate(sizeof *fetch);
-    *fetch = (struct fetch){.cookie = cookie, .registration = registration};
-    DL_APPEND(connection->copier.fetches, fetch);
+        return GET_REFUSED;
+    struct get *get = memory_allocate(sizeof *get);
+    *get = (struct get){.cookie = cookie, .registration = registration};
+    DL_APPEND(connection->copier.fetches, get);
     sender_send_record(connection, RECORD_PULL,
                        &(struct pull){.region = region->words[REGION_EXPOSURE],
                                       .address = provider_remote_address(provider, destination),
                                       .key = fi_mr_key(registration.region),
                                       .bytes = bytes});
-    return FETCH_PENDING;
+    return GET_PENDING;
 }
 
 static void *pop_fetch(struct copier *copier)
 {
-    struct fetch *fetch = copier->fetches;
-    void *cookie = fetch->cookie;
-    DL_DELETE(copier->fetches, fetch);
-    provider_deregister(&fetch->registration);
-    free(fetch);
+    struct get *get = copier->fetches;
+    void *cookie = get->cookie;
+    DL_DELETE(copier->fetches, get);
+    provider_deregister(&get->registration);
+    free(get);
     return cookie;
 }
 
@@ -128,8 +128,8 @@ bool copier_receive(struct connection *connection, const struct record *record)
     }
     if (!copier->fetches)
         return false;
-    connection->fabric->events->fetched(&connection->channel, pop_fetch(copier),
-                                        record->kind == RECORD_PUSHED);
+    connection->fabric->events->get_done(&connection->channel, pop_fetch(copier),
+                                         record->kind == RECORD_PUSHED);
     return true;
 }
 
@@ -188,7 +188,7 @@ void copier_serve(struct connection *connection)
 void copier_fail_fetches(struct connection *connection)
 {
     while (connection->copier.fetches)
-        connection->fabric->events->fetched(&connection->channel, pop_fetch(&connection->copier), false);
+        connection->fabric->events->get_done(&connection->channel, pop_fetch(&connection->copier), false);
 }
 
 void copier_close(struct connection *connection)

@@ -60,7 +60,7 @@ struct copier {
     struct push *pushes; /* the peer's pulls, oldest first */
     struct operation write;
     struct exposure *being_written;
-    struct fetch *fetches; /* this side's, oldest first */
+    struct get *fetches; /* this side's, oldest first */
 };
 
 enum connection_state {
@@ -115,7 +115,7 @@ struct fabric {
     int bell;        /* wakes a sleeper for work that another thread has found or made */
     bool armed, rung;
     bool may_stall; /* some connection may */
-    int64_t patience, next_stall_check;
+    int64_t timeout, next_stall_check;
     int64_t accept_failing_since; /* 0 unless the provider lacks a descriptor for a caller */
 };
 
@@ -142,7 +142,7 @@ static inline void stall_watch(struct connection *connection)
 {
     struct fabric *fabric = connection->fabric;
     connection->may_stall = true;
-    if (unlikely(!fabric->may_stall) && fabric->patience) {
+    if (unlikely(!fabric->may_stall) && fabric->timeout) {
         fabric->may_stall = true;
         fabric_wake(fabric);
     }
@@ -200,9 +200,9 @@ void receiver_deliver(struct connection *connection);
 
 /* copy.c */
 bool copier_expose(struct channel *channel, const void *buffer, size_t bytes, struct region *region);
-bool copier_withdraw(struct channel *channel, const struct region *region, bool fetched);
-enum fetch_result copier_fetch(struct channel *channel, const struct region *region, void *destination,
-                               size_t bytes, void *cookie);
+bool copier_withdraw(struct channel *channel, const struct region *region, bool get_done);
+enum get_result copier_fetch(struct channel *channel, const struct region *region, void *destination,
+                             size_t bytes, void *cookie);
 /* False if the record makes no sense. */
 bool copier_receive(struct connection *connection, const struct record *record);
 /* Goes on with the peer's pulls. */

@@ -9,7 +9,7 @@
  * Calls for one doorman come from one thread at a time. */
 #pragma once
 
-#include "base/identity.h"
+#include "base/process_id.h"
 
 #include <stddef.h>
 

@@ -46,7 +46,7 @@ static bool deliver_record(struct connection *connection, const struct record *r
 {
     if (record->kind != RECORD_FRAME)
         return copier_receive(connection, record);
-    if (record->attached_bytes && !connection->channel.attached_from)
+    if (record->attached_bytes && !connection->channel.zcopy_threshold)
         return false;
     connection->receiver.attached_bytes = record->attached_bytes;
     connection->fabric->events->received(&connection->channel, record->header, record + 1,
@@ -79,7 +79,7 @@ static void deliver_attachment(struct connection *connection, struct packet *pac
     if (packet->used != receiver->attached_bytes)
         give_up(connection);
     if (may_deliver(connection))
-        connection->fabric->events->attached(&connection->channel, packet->attachment, packet->used);
+        connection->fabric->events->zcopy_done(&connection->channel, packet->attachment, packet->used);
     packet_give_back_spill(connection->fabric, receiver->spill);
     packet->attachment = receiver->spill = NULL;
     receiver->attached_bytes = 0;

@@ -219,7 +219,7 @@ static void fabric_close(struct transport *transport)
 static const struct transport_operations operations = {
     .connect = connection_call,
     .poll = fabric_poll,
-    .attend = fabric_attend,
+    .poll_connections = fabric_attend,
     .arm = fabric_arm,
     .disarm = fabric_disarm,
     .close = fabric_close,
@@ -254,7 +254,7 @@ struct transport *fabric_transport_open(const struct transport_setup *setup, str
                               .events = setup->events,
                               .doorman = {.self = setup->self, .key = setup->key},
                               .reset_watch = -1,
-                              .patience = setup->patience};
+                              .timeout = setup->timeout};
     if (!provider_open(&fabric->provider, setup->listen_address, problem)) {
         free(fabric);
         return NULL;

@@ -21,11 +21,11 @@
 enum {
     GREETING_VERSION = 1,
     FRAMED_MOST = 64 * 1024,
-    CROWDED_FRAMED_MOST = 32 * 1024, /* there the two copies through a ring cannot overlap */
+    OVERSUBSCRIBED_FRAMED_MOST = 32 * 1024, /* there the two copies through a ring cannot overlap */
     /* A line is claimed back faster once it has left the reader's own cache, which a long ring sees to. Ranks
      * that share a processor share that cache too, and are better off staying in it. */
     LARGE_BULK = 512 * 1024,
-    CROWDED_BULK = 256 * 1024,
+    OVERSUBSCRIBED_BULK = 256 * 1024,
     SMALL_BULK = 64 * 1024,
     LARGE_PAIRS = 32, /* a process that talks to more peers than this gives the others the small bulk area */
     POPULATED_AFTER = 8 * 1024,
@@ -146,7 +146,8 @@ static struct pair *create(struct shared_transport *transport, int descriptor, e
 {
     struct pair *pair = memory_allocate(sizeof *pair);
     *pair = (struct pair){.channel.operations = &pair_operations,
-                          .channel.framed_most = transport->setup.crowded ? CROWDED_FRAMED_MOST : FRAMED_MOST,
+                          .channel.eager_limit =
+                              transport->setup.oversubscribed ? OVERSUBSCRIBED_FRAMED_MOST : FRAMED_MOST,
                           .state = state,
                           .transport = transport,
                           .socket = descriptor,
@@ -171,7 +172,7 @@ static size_t segment_bytes(uint32_t bulk_size)
 
 void pair_populate_if_used(struct pair *pair)
 {
-    if (pair->is_populated || pair->transport->setup.crowded ||
+    if (pair->is_populated || pair->transport->setup.oversubscribed ||
         pair->in.bulk_bytes + pair->out.bulk_bytes < POPULATED_AFTER)
         return;
     pair->is_populated = true;
@@ -262,9 +263,9 @@ struct pair *pair_connect(struct shared_transport *transport, const struct conta
     struct pair *pair;
     int count;
     DL_COUNT(transport->pairs, pair, count);
-    uint32_t bulk_size = count >= LARGE_PAIRS       ? SMALL_BULK
-                         : transport->setup.crowded ? CROWDED_BULK
-                                                    : LARGE_BULK;
+    uint32_t bulk_size = count >= LARGE_PAIRS              ? SMALL_BULK
+                         : transport->setup.oversubscribed ? OVERSUBSCRIBED_BULK
+                                                           : LARGE_BULK;
 
     pair = create(transport, must(open_socket(), "open a socket"), PAIR_CONNECTING);
     pair->peer = *peer;
@@ -283,7 +284,7 @@ static bool is_genuine(const struct pair *pair, const struct greeting *greeting)
     prove(greeting, &setup->key, proof);
     return sodium_memcmp(proof, greeting->proof, sizeof proof) == 0 &&
            greeting->version == GREETING_VERSION && process_id_equal(greeting->to, setup->self) &&
-           (greeting->bulk_size == LARGE_BULK || greeting->bulk_size == CROWDED_BULK ||
+           (greeting->bulk_size == LARGE_BULK || greeting->bulk_size == OVERSUBSCRIBED_BULK ||
             greeting->bulk_size == SMALL_BULK);
 }
 

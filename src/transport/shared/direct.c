@@ -20,7 +20,8 @@ enum { ORDER_OPEN = 1, ORDER_CLAIMED, ORDER_DONE, ORDER_FAILED, ORDER_STEP = 8 }
 enum { PAGE_BYTES = 4096, SHARED_COPY_LEAST = 48 * 1024, COPY_MOST = 8 * 1024 * 1024 };
 #define HELP_SPIN_TIME (2 * MILLISECOND)
 
-bool pair_expose(struct channel *channel, const void *buffer, UNUSED size_t bytes, struct region *region)
+bool pair_register_buffer(struct channel *channel, const void *buffer, UNUSED size_t bytes,
+                          struct region *region)
 {
     struct pair *pair = container_of(channel, struct pair, channel);
     *region = (struct region){
@@ -29,11 +30,11 @@ bool pair_expose(struct channel *channel, const void *buffer, UNUSED size_t byte
     return true;
 }
 
-bool pair_withdraw(struct channel *channel, UNUSED const struct region *region, bool fetched)
+bool pair_deregister_buffer(struct channel *channel, UNUSED const struct region *region, bool get_done)
 {
     struct pair *pair = container_of(channel, struct pair, channel);
     pair->exposed--;
-    if (fetched)
+    if (get_done)
         return true;
     pair->mine->withdrawals++;
     /* The caller may now write to the buffer. A reader that sees those writes must see the count too. */
@@ -74,9 +75,9 @@ bool pair_help(struct pair *pair)
 static bool await_help(struct pair *pair, uint64_t base)
 {
     const struct copy_order *order = &pair->mine->copy;
-    int64_t patience = clock_now() + HELP_SPIN_TIME;
+    int64_t timeout = clock_now() + HELP_SPIN_TIME;
     while (order->state == base + ORDER_CLAIMED)
-        if (clock_now() > patience && (has_hung_up(pair, 1) || (kill(pair->pid, 0) != 0 && errno == ESRCH)))
+        if (clock_now() > timeout && (has_hung_up(pair, 1) || (kill(pair->pid, 0) != 0 && errno == ESRCH)))
             break;
     return order->state == base + ORDER_DONE;
 }
@@ -111,7 +112,7 @@ static bool copy_together(struct pair *pair, uint64_t destination, uint64_t sour
 /* A process that has offered a message too is probably in an exchange, and then its peer is busy copying. */
 static bool may_get_help(const struct shared_transport *transport)
 {
-    if (transport->setup.crowded)
+    if (transport->setup.oversubscribed)
         return false;
     for (const struct pair *pair = transport->pairs; pair; pair = pair->next)
         if (pair->exposed)
@@ -119,8 +120,8 @@ static bool may_get_help(const struct shared_transport *transport)
     return true;
 }
 
-enum fetch_result pair_fetch(struct channel *channel, const struct region *region, void *destination,
-                             size_t bytes, UNUSED void *cookie)
+enum get_result pair_get(struct channel *channel, const struct region *region, void *destination,
+                         size_t bytes, UNUSED void *cookie)
 {
     struct pair *pair = container_of(channel, struct pair, channel);
     uint64_t withdrawals = region->words[REGION_WITHDRAWALS];
@@ -134,8 +135,7 @@ enum fetch_result pair_fetch(struct channel *channel, const struct region *regio
         else
             good = copy(pair, false, to, from, part);
     }
-    /* The count is read after the bytes. This pairs with the fence in pair_withdraw. */
+    /* The count is read after the bytes. This pairs with the fence in pair_deregister_buffer. */
     atomic_thread_fence(memory_order_acquire);
-    return good && !has_hung_up(pair, 0) && pair->theirs->withdrawals == withdrawals ? FETCH_DONE
-                                                                                     : FETCH_REFUSED;
+    return good && !has_hung_up(pair, 0) && pair->theirs->withdrawals == withdrawals ? GET_DONE : GET_REFUSED;
 }

@@ -89,9 +89,9 @@ void pair_hang_up(struct pair *pair);
 void pair_free(struct pair **list, struct pair *pair);
 
 /* direct.c */
-bool pair_expose(struct channel *channel, const void *buffer, size_t bytes, struct region *region);
-bool pair_withdraw(struct channel *channel, const struct region *region, bool fetched);
-enum fetch_result pair_fetch(struct channel *channel, const struct region *region, void *destination,
-                             size_t bytes, void *cookie);
+bool pair_register_buffer(struct channel *channel, const void *buffer, size_t bytes, struct region *region);
+bool pair_deregister_buffer(struct channel *channel, const struct region *region, bool get_done);
+enum get_result pair_get(struct channel *channel, const struct region *region, void *destination,
+                         size_t bytes, void *cookie);
 /* Copies a part of an exposed region if the peer asks for that. True if it did. */
 bool pair_help(struct pair *pair);

@@ -1,8 +1,8 @@
 /* The shared-memory transport: moves frames through the pairs' rings, and puts a process to sleep and wakes
  * it. */
 #include "base/clock.h"
-#include "base/limit.h"
 #include "base/memory.h"
+#include "base/resource_limit.h"
 #include "transport/shared/pair.h"
 #include "transport/shortage.h"
 
@@ -51,7 +51,7 @@ static inline void wake_if_asleep(struct pair *pair, uint32_t reason)
 static uint32_t piece_for(const struct pair *pair, size_t wanted)
 {
     size_t most = pair->out.bulk_size / PIECES;
-    size_t piece = pair->transport->setup.crowded
+    size_t piece = pair->transport->setup.oversubscribed
                        ? most
                        : (wanted / PIECES + SMALL_PIECE - 1) / SMALL_PIECE * SMALL_PIECE;
     if (piece > most)
@@ -65,7 +65,7 @@ static uint32_t piece_for(const struct pair *pair, size_t wanted)
 static void expect_another(struct pair *pair, size_t bytes)
 {
     pair->claimed = 0;
-    if (bytes > pair->to_claim && !pair->transport->setup.crowded && !pair->channel.is_far)
+    if (bytes > pair->to_claim && !pair->transport->setup.oversubscribed && !pair->channel.is_far)
         pair->to_claim = bytes < MOST_CLAIMED ? (uint32_t)bytes : MOST_CLAIMED;
 }
 
@@ -86,7 +86,7 @@ static __attribute__((noinline)) bool look_for_room(struct pair *pair)
     int64_t first = clock_now(), second = clock_now();
     bool has_room = ring_has_room(&pair->out);
     int64_t crossing = (clock_now() - second) - (second - first);
-    if (pair->out.cell_limit != limit && !pair->transport->setup.crowded) {
+    if (pair->out.cell_limit != limit && !pair->transport->setup.oversubscribed) {
         pair->slow_crossings = (uint8_t)(pair->slow_crossings << 1 | (crossing > SLOW_CROSSING));
         pair->channel.is_far = __builtin_popcount(pair->slow_crossings) > 4;
     }
@@ -135,9 +135,9 @@ static void close_channel(struct channel *channel)
 const struct channel_operations pair_operations = {.reserve = reserve,
                                                    .commit = commit,
                                                    .is_certain = is_certain,
-                                                   .expose = pair_expose,
-                                                   .withdraw = pair_withdraw,
-                                                   .fetch = pair_fetch,
+                                                   .register_buffer = pair_register_buffer,
+                                                   .deregister_buffer = pair_deregister_buffer,
+                                                   .get = pair_get,
                                                    .drain = drain,
                                                    .close = close_channel};
 
@@ -207,7 +207,7 @@ static bool tidy(struct shared_transport *transport)
     return busy;
 }
 
-static bool attend(struct transport *base)
+static bool poll_connections(struct transport *base)
 {
     struct shared_transport *transport = shared(base);
     struct epoll_event events[EVENTS_AT_ONCE];
@@ -290,7 +290,7 @@ struct transport *shared_transport_open(const struct transport_setup *setup, cha
 {
     static const struct transport_operations operations = {.connect = connect_to,
                                                            .poll = poll_pairs,
-                                                           .attend = attend,
+                                                           .poll_connections = poll_connections,
                                                            .arm = arm,
                                                            .disarm = disarm,
                                                            .close = close_transport};

@@ -16,7 +16,7 @@ static uint32_t size(void)
 static void announce(uint32_t rank)
 {
     struct process_id members[MOST_RANKS];
-    struct ending_news news = {{WORLD_ID, rank}, ENDING_BY_QUIT, 0, .everyone = below(3) == 0};
+    struct termination_news news = {{WORLD_ID, rank}, ENDING_BY_QUIT, 0, .everyone = below(3) == 0};
     size_t count = 0;
     for (uint32_t other = 0; other < size(); other++) {
         if (other != rank && !news.everyone && below(3))
@@ -29,7 +29,7 @@ static void announce(uint32_t rank)
     world_note(rank, "quit");
     node_announce(&world.ranks[rank].node, &news, members, count, world.now);
     world.ranks[rank].condition = ENDED;
-    world.ranks[rank].exits_at = world.now + HAND_ON_LIMIT;
+    world.ranks[rank].exits_at = world.now + GOSSIP_FLUSH_LIMIT;
 }
 
 static void cut(uint32_t rank)
@@ -155,7 +155,7 @@ static void finalize(void)
     for (uint32_t index = 0; index < size(); index++) {
         const struct rank *rank = &world.ranks[index];
         /* A heartbeat that the farewell has overtaken looks like that of a rank which has missed the news. */
-        if (rank->condition == FINALIZED && !rank->had_late_heartbeat && !node_has_handed_on(&rank->node))
+        if (rank->condition == FINALIZED && !rank->had_late_heartbeat && !node_gossip_is_flushed(&rank->node))
             violate("nobody waits for the answer of a rank that has left", index);
     }
 }

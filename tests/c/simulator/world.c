@@ -1,7 +1,7 @@
 #include "world.h"
 
 #include "base/memory.h"
-#include "base/probe.h"
+#include "base/tracepoint.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -128,7 +128,7 @@ static void note_news(struct rank *rank)
     rank->learnt_at = world.now;
 }
 
-static void on_ended(struct node *node, UNUSED uint64_t id, struct run run, enum fate fate)
+static void on_ended(struct node *node, UNUSED uint64_t id, struct rank_range run, enum fate fate)
 {
     struct rank *rank = (struct rank *)node;
     rank->known_ends += run.end - run.first;
@@ -146,20 +146,20 @@ static void on_ended(struct node *node, UNUSED uint64_t id, struct run run, enum
     }
 }
 
-static void stop(struct node *node, enum condition condition, int64_t patience)
+static void stop(struct node *node, enum condition condition, int64_t timeout)
 {
     struct rank *rank = (struct rank *)node;
     rank->condition = condition;
-    rank->exits_at = world.now + patience;
+    rank->exits_at = world.now + timeout;
     log_line(rank_of(node), "exit",
              condition == EXPELLED ? ",\"how\":\"fenced\",\"orderly\":false"
                                    : ",\"how\":\"ended\",\"orderly\":true");
 }
 
-static void on_ending(struct node *node, UNUSED const struct ending_news *news, bool in_scope)
+static void on_ending(struct node *node, UNUSED const struct termination_news *news, bool in_scope)
 {
     if (in_scope)
-        stop(node, ENDED, HAND_ON_LIMIT);
+        stop(node, ENDED, GOSSIP_FLUSH_LIMIT);
 }
 
 static void on_revoked(struct node *node, UNUSED uint64_t context)
@@ -176,7 +176,7 @@ static void on_expelled(struct node *node, UNUSED enum expulsion why)
 
 static void on_finalized(struct node *node)
 {
-    stop(node, FINALIZED, HAND_ON_LIMIT);
+    stop(node, FINALIZED, GOSSIP_FLUSH_LIMIT);
 }
 
 static void on_accuse(struct node *node, struct process_id process)
@@ -215,7 +215,7 @@ static void check_decision(uint32_t index, const struct agreement *agreement)
     uint64_t absent = 0;
     for (uint32_t i = 0; i < decision->absent_count; i++)
         absent |= UINT64_C(1) << decision->absent[i];
-    uint64_t digest = (decision->flags & 0xffff) | absent << 16 | (uint64_t)decision->alarmed << 40;
+    uint64_t digest = (decision->flags & 0xffff) | absent << 16 | (uint64_t)decision->unacked_failure << 40;
     if ((decision->flags & ~absent) & ((UINT64_C(1) << world.conditions.size) - 1))
         violate("a decision has the flags of every member that is not absent", index);
     if (!world.scope_is_split && world.decisions[agreement->round - 1].is_known &&
@@ -262,7 +262,7 @@ void world_settle(uint32_t index)
     struct rank *rank = &world.ranks[index];
     if (world.conditions.agrees && rank->condition == RUNNING)
         drive_agreement(index);
-    if (rank->condition != RUNNING && node_has_handed_on(&rank->node))
+    if (rank->condition != RUNNING && node_gossip_is_flushed(&rank->node))
         rank->exits_at = 0;
     if (rank->node.deadline < rank->tick_at && !has_exited(rank))
         push((struct item){.time = rank->tick_at =
@@ -354,7 +354,7 @@ void world_create(const struct conditions *conditions, uint64_t seed)
         .conditions = *conditions, .seed = seed, .random = seed * 7919, .now = SECOND, .log = world.log};
     world.ranks = memory_zeroed(size, sizeof *world.ranks);
     channel_free_at = conditions->agrees ? memory_zeroed((size_t)size * size, sizeof *channel_free_at) : NULL;
-    probe_event_hook = world.log ? log_event : NULL;
+    trace_event_hook = world.log ? log_event : NULL;
     for (uint32_t index = 0; index < size; index++) {
         struct rank *rank = &world.ranks[index];
         rank->tick_at = NEVER;

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "base/clock.h"
-#include "ft/agreement.h"
-#include "ft/node.h"
+#include "ft/protocol/agreement.h"
+#include "ft/protocol/node.h"
 
 #include <stdio.h>
 

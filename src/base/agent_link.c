@@ -1,0 +1,149 @@
+#include "base/agent_link.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sodium.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+bool link_send(int link, struct link_message message, const void *payload, size_t bytes)
+{
+    struct iovec parts[] = {{&message, sizeof message}, {(void *)payload, bytes}};
+    struct msghdr packet = {.msg_iov = parts, .msg_iovlen = bytes ? 2 : 1};
+    while (sendmsg(link, &packet, MSG_NOSIGNAL) < 0)
+        if (errno != EINTR)
+            return false;
+    return true;
+}
+
+enum link_result link_receive(int link, struct link_message *message, void *payload, size_t *bytes)
+{
+    struct iovec parts[] = {{message, sizeof *message}, {payload, bytes ? *bytes : 0}};
+    struct msghdr packet = {.msg_iov = parts, .msg_iovlen = 2};
+    ssize_t length = recvmsg(link, &packet, MSG_DONTWAIT);
+    /* A peer that closes with unread messages causes one such error, ahead of what it had sent. */
+    if (length < 0 && errno == ECONNRESET)
+        length = recvmsg(link, &packet, MSG_DONTWAIT);
+    if (length < 0 && (errno == EAGAIN || errno == EINTR))
+        return LINK_EMPTY;
+    if (length >= 0)
+        errno = 0;
+    if (length < (ssize_t)sizeof *message || message->type >= LINK_TYPE_COUNT ||
+        message->cause >= LINK_CAUSE_COUNT)
+        return LINK_CLOSED;
+    if (bytes)
+        *bytes = (size_t)length - sizeof *message;
+    return LINK_RECEIVED;
+}
+
+bool link_means_closed(int error)
+{
+    return error == 0 || error == ECONNREFUSED || error == ECONNRESET || error == EPIPE;
+}
+
+bool link_is_valid_from_rank(const struct link_message *message, size_t bytes)
+{
+    if (message->cause >= LINK_CAUSE_COUNT || bytes > LINK_PAYLOAD_LIMIT)
+        return false;
+    switch (message->type) {
+    case LINK_CARD:
+        return bytes == sizeof(struct link_card);
+    case LINK_LEAVING:
+        return message->cause <= LINK_CAUSE_ERROR && bytes % sizeof(struct link_range) == 0;
+    case LINK_ENDED:
+        return bytes <= 1;
+    case LINK_EVENT:
+        return bytes == sizeof(struct link_event);
+    case LINK_FAULT:
+        return bytes == sizeof(struct link_fault);
+    case LINK_ACCUSE:
+        return message->subject.world != 0 && message->subject.rank < UINT32_MAX && bytes == 0;
+    case LINK_CONNECTION:
+        return message->value >= LINK_BOND_NONE && message->value <= LINK_BOND_PARTING && bytes == 0;
+    case LINK_FINALIZED:
+    case LINK_INITIALIZED:
+    case LINK_EXPELLED:
+    case LINK_ECHO:
+    case LINK_NO_PARENT:
+        return bytes == 0;
+    case LINK_EXPLAIN:
+    case LINK_CALL:
+    case LINK_SPAWN:
+    case LINK_PUBLISH:
+    case LINK_UNPUBLISH:
+    case LINK_LOOKUP:
+        return true;
+    default:
+        return false;
+    }
+}
+
+static bool await(int link, enum link_type type, void *payload, size_t *bytes)
+{
+    struct link_message message;
+    enum link_result result = LINK_EMPTY;
+    while (result == LINK_EMPTY) {
+        poll(&(struct pollfd){.fd = link, .events = POLLIN}, 1, -1);
+        result = link_receive(link, &message, payload, bytes);
+    }
+    return result == LINK_RECEIVED && message.type == type;
+}
+
+static bool reach_agent(int link, const char *name, size_t length)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    errno = 0;
+    if (length >= sizeof address.sun_path)
+        return false;
+    memcpy(address.sun_path + 1, name, length);
+    socklen_t address_bytes = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + length);
+    while (connect(link, (struct sockaddr *)&address, address_bytes) != 0)
+        if (errno != EINTR)
+            return false;
+    /* Anyone may take over the name of an agent that has gone. */
+    struct ucred agent;
+    socklen_t bytes = sizeof agent;
+    errno = 0;
+    return getsockopt(link, SOL_SOCKET, SO_PEERCRED, &agent, &bytes) == 0 && agent.uid == geteuid();
+}
+
+/* The variable is the socket's name, a colon, and the token in hexadecimal. */
+int link_connect(struct link_welcome *welcome)
+{
+    const char *variable = getenv(LINK_VARIABLE);
+    if (!variable || !variable[0])
+        return LINK_ABSENT;
+    const char *colon = strchr(variable, ':');
+    uint8_t token[LINK_TOKEN_BYTES] = {0};
+    if (!colon || sodium_hex2bin(token, sizeof token, colon + 1, strlen(colon + 1), NULL, NULL, NULL) != 0)
+        return LINK_REFUSED;
+    int link = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+    if (link < 0)
+        return LINK_FAILED;
+    size_t bytes = sizeof *welcome;
+    if (reach_agent(link, variable, (size_t)(colon - variable)) &&
+        link_send(link, (struct link_message){.type = LINK_HELLO, .value = LINK_VERSION}, token,
+                  sizeof token) &&
+        await(link, LINK_WELCOME, welcome, &bytes) && bytes == sizeof *welcome)
+        return link;
+    int error = errno;
+    close(link);
+    errno = error;
+    return link_means_closed(error) ? LINK_REFUSED : LINK_FAILED;
+}
+
+bool link_exchange(int link, const struct link_card *own, struct link_card *all, size_t size)
+{
+    if (!link_send(link, (struct link_message){.type = LINK_CARD}, own, sizeof *own))
+        return false;
+    for (size_t done = 0; done < size;) {
+        size_t bytes = (size - done) * sizeof *all;
+        if (!await(link, LINK_CARDS, all + done, &bytes) || bytes % sizeof *all != 0)
+            return false;
+        done += bytes / sizeof *all;
+    }
+    return true;
+}

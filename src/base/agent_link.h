@@ -1,0 +1,189 @@
+/* The link between a rank and mpiexec's agent on its host. Under other launchers there is none.
+ *
+ * It is a packet socket in the abstract namespace, which the rank finds through its environment, so wrapper
+ * scripts and debuggers may stand between the two. Each side checks the other's user, and the rank shows the
+ * token that it was started with. The agent then watches the process that connected.
+ *
+ * A message is one packet, so any thread, or a signal handler, may send with no lock. One thread receives.
+ * The agent reads all that a rank sent before it judges the rank's exit. When the link closes, the launcher
+ * is gone and the rank must end. The caller owns the descriptor and every buffer. */
+#pragma once
+
+#include "base/tracepoint.h"
+
+#include <stddef.h>
+
+#define LINK_VARIABLE "EXEUNT_LINK"
+
+enum {
+    LINK_VERSION = 1,
+    LINK_PAYLOAD_LIMIT = 65536,
+    LINK_CARD_BYTES = 192,
+    LINK_TOKEN_BYTES = 32,
+    LINK_HOST_BYTES = 256,
+    LINK_ADDRESS_BYTES = 48,
+};
+
+/* Why a process has ended, or must. */
+enum link_cause {
+    /* It has left. */
+    LINK_CAUSE_QUIT,
+    LINK_CAUSE_ABORT,
+    LINK_CAUSE_ERROR, /* a fatal MPI error */
+    LINK_CAUSE_ENDED, /* it was in the scope of another's ending */
+    /* It has failed. */
+    LINK_CAUSE_SIGNAL,
+    LINK_CAUSE_EXIT, /* without MPI_Finalize */
+    LINK_CAUSE_SILENCE,
+    LINK_CAUSE_HOST_LOST, /* the one cause that does not make its death certain */
+    /* The launcher ends the job; no rank is the origin. */
+    LINK_CAUSE_TIMEOUT,
+    LINK_CAUSE_INTERRUPT, /* mpiexec got a signal */
+    LINK_CAUSE_FINALIZED, /* it had closed its sessions, and exited without waiting for the others */
+    LINK_CAUSE_COUNT,
+};
+
+enum link_type {
+    /* From the rank. */
+    LINK_HELLO, /* sent by link_connect. From here on the rank counts as initialized */
+    LINK_CARD,  /* sent by link_exchange */
+    /* MPI and every session are finalized, so an exit is no failure. `value` is 1 once it has waited for the
+       others. */
+    LINK_FINALIZED,
+    LINK_INITIALIZED, /* a session was opened after LINK_FINALIZED, on the same link */
+    /* This rank has decided to be a quitter or to abort; send it before any gossip. `cause` is QUIT, ABORT or
+     * ERROR, and `value` the status as the user gave it. The payload is the scope, as link_ranges; none means
+     * every connected process. A scope too long for one message goes in several. */
+    LINK_LEAVING,
+    /* This rank has decided that it is ended by another, so its exit status will not count. Send it before
+     * the termination handler runs. Fields and payload as in LINK_END. */
+    LINK_ENDED,
+    LINK_EXPELLED, /* the others go on without this rank, which exits; LINK_EXPLAIN has said why */
+    LINK_EVENT,    /* the payload is a struct link_event */
+    LINK_FAULT,    /* the fault numbered `value` has fired here; the payload is a struct link_fault */
+    LINK_EXPLAIN,  /* the payload is a line that the verdict quotes if this rank then leaves for an error */
+    /* `subject` has been silent for the failure timeout. This is a request: the launcher settles partitions,
+     * spares a rank that a debugger holds, and kills the subject. Nobody has failed until LINK_DEATH or
+     * LINK_END says so. Repeat it while the silence lasts. */
+    LINK_ACCUSE,
+    LINK_CALL, /* answers LINK_WHICH_CALL. The payload is text: the call and whom it waits for */
+    /* Asks for a new world; `value` numbers the request. The payload is words that each end with a NUL.
+     * "program=NAME" begins an application, and is followed by its "count=N", any number of "argument=TEXT"
+     * and "env=NAME=VALUE", and perhaps "wdir=ABSOLUTE" and "host=A,B". From success on, the asker is
+     * connected to the new world. */
+    LINK_SPAWN,
+    /* `value` is this rank's link_bond with `subject.world`. Two worlds are connected
+     * while a live rank of either says so. Endings of everyone and LINK_DEATH follow that relation,
+     * transitively. Connecting brings a LINK_DEATH for each rank of that world that is gone. Worlds of other
+     * jobs are ignored. */
+    LINK_CONNECTION,
+    LINK_ECHO, /* comes back with its `value`, so mpiexec has heard all that came before */
+    /* The job's table of names. Each is answered by LINK_NAMED. A name goes when its publisher ends. */
+    LINK_PUBLISH,   /* the payload is the name, a NUL and the port */
+    LINK_UNPUBLISH, /* the payload is the name */
+    LINK_LOOKUP,    /* the payload is the name */
+
+    /* From the agent. */
+    LINK_WELCOME, /* read by link_connect */
+    LINK_CARDS,   /* read by link_exchange. Nothing below comes before the last of them */
+    /* End now, unless you are already leaving: `subject` is the origin (world 0 for the launcher) and `value`
+     * the status; it has a payload of one byte if every connected process ends. A rank that is not a quitter
+     * is killed when the grace has passed. */
+    LINK_END,
+    /* `subject` is gone for `cause`, with the status in `value`, and you go on. Every live rank of its world
+     * is told, on every host, once. There is none for a rank that had finalized. */
+    LINK_DEATH,
+    LINK_FIRED,      /* the fault numbered `value` has fired, anywhere in the job */
+    LINK_WHICH_CALL, /* answer at once, also while the application computes */
+    /* Answers the LINK_SPAWN with the same `value`, once every child has given its card. On failure
+     * `subject.world` is 0, the payload is a line of text, and the children are killed. */
+    LINK_SPAWNED,
+    LINK_NAMED, /* answers the request with the same `value`; the payload is the port, or empty for a refusal
+                 */
+
+    /* From the rank. It comes last because the numbers above are those of released libraries. */
+    /* This spawned rank cannot meet its parent. If the parent has ended, or does, the rank's world is killed
+     * and counts for nothing. */
+    LINK_NO_PARENT,
+    LINK_TYPE_COUNT,
+};
+
+enum link_bond {
+    LINK_BOND_NONE,
+    LINK_BOND_CONNECTED,
+    LINK_BOND_PARTING, /* not connected, but still to be told of that world's exits, as orderly ones */
+};
+
+struct link_message {
+    uint16_t type;  /* enum link_type */
+    uint16_t cause; /* enum link_cause */
+    int32_t value;
+    struct process_id subject;
+};
+
+/* The ranks first, first + 1, ... of one world. */
+struct link_range {
+    uint64_t world;
+    uint32_t first;
+    uint32_t count;
+};
+
+struct link_welcome {
+    struct process_id self;
+    struct world_key key;
+    uint64_t job;        /* equal for all the worlds of one mpiexec; for journal_join */
+    uint64_t host;       /* equal for processes that can share memory; never 0 */
+    uint32_t size;       /* of the world */
+    uint32_t local_size; /* ranks of the world on this machine, over all its virtual hosts */
+    uint32_t appnum;
+    uint32_t universe_size;
+    uint32_t host_count; /* hosts that the job may use, virtual ones included */
+    uint32_t host_index;
+    int64_t epoch; /* clock_now() on this host when the job started */
+    char host_name[LINK_HOST_BYTES];
+    char address[LINK_ADDRESS_BYTES]; /* numeric, to listen on: loopback on one machine with no --interface */
+};
+
+/* An event of base/tracepoint.h. */
+struct link_event {
+    int64_t time; /* since the epoch */
+    struct event event;
+};
+
+struct link_fault {
+    int64_t time;   /* since the epoch. The others may learn of a death before mpiexec reads this */
+    char where[80]; /* the call or point */
+};
+
+/* What a rank tells the others of itself. The launcher does not look inside. */
+struct link_card {
+    uint8_t bytes[LINK_CARD_BYTES];
+};
+
+enum { LINK_ABSENT = -1, LINK_REFUSED = -2, LINK_FAILED = -3 };
+
+/* Returns the descriptor, which blocks and is closed on exec; LINK_ABSENT when mpiexec did not start this
+ * process; LINK_REFUSED when the agent is gone, or another live process already is this rank;
+ * LINK_FAILED, with errno set, when this process lacks the means to connect. */
+int link_connect(struct link_welcome *welcome);
+
+/* Gives every rank of the world every rank's card; `all` has room for `size`. Unlike a PMIx fence it survives
+ * deaths: the card of a rank that died first is all zeros, and a LINK_DEATH follows. False if the link
+ * closed. */
+bool link_exchange(int link, const struct link_card *own, struct link_card *all, size_t size);
+
+/* False if the link has closed. Safe in a signal handler, and never raises SIGPIPE. */
+bool link_send(int link, struct link_message message, const void *payload, size_t bytes);
+
+/* After link_exchange, link_send or link_receive has failed, with errno: whether the other end has closed the
+ * link or refused it. If not, the fault is this process's, such as a lack of memory. */
+bool link_means_closed(int error);
+
+enum link_result { LINK_RECEIVED, LINK_EMPTY, LINK_CLOSED };
+
+/* Whether a rank may send this after its greeting: the type, and the fields and length that go with it. */
+bool link_is_valid_from_rank(const struct link_message *message, size_t bytes);
+
+/* Takes one message without blocking. `*bytes` is the room in `payload`, and becomes the payload's length;
+ * what does not fit is dropped. Both may be NULL. A malformed packet counts as a closing. */
+enum link_result link_receive(int link, struct link_message *message, void *payload, size_t *bytes);

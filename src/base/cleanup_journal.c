@@ -1,0 +1,298 @@
+#include "base/cleanup_journal.h"
+
+#include "base/memory.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <pthread.h>
+#include <sodium.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+/* A record's name is its job and its number, in hexadecimal, in every version. */
+#define RECORD_NAME "%016" PRIx64 "-%016" PRIx64
+enum { RECORD_NAME_BYTES = 34, JOURNAL_VERSION = 1 };
+static const char record_magic[12] = "exeunt-clean";
+
+struct record {
+    char magic[12];
+    uint32_t version;
+    struct resource resource; /* stored up to the end of its path */
+};
+
+/* The parent may be shared between hosts, so the host's name is in the folder's name and in the lock. */
+struct place {
+    int parent;
+    char folder[NAME_MAX];
+};
+
+static struct {
+    char *parent;
+    uint64_t job;
+    _Atomic int lock;
+    int error; /* why there is no lock */
+} member = {.lock = -1, .error = ESRCH};
+
+static int place_open(const char *parent, struct place *place)
+{
+    struct utsname system;
+    uname(&system);
+    snprintf(place->folder, sizeof place->folder, "exeunt-journal-%u-%s", (unsigned)geteuid(),
+             system.nodename);
+    place->parent = open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return place->parent < 0 ? errno : 0;
+}
+
+/* Gives -1, with errno set, unless the folder is there and private. */
+static int place_enter(const struct place *place)
+{
+    int folder = openat(place->parent, place->folder, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (folder < 0) {
+        errno = errno == ENOTDIR || errno == ELOOP || errno == EACCES ? EPERM : errno;
+        return -1;
+    }
+    struct stat status;
+    if (fstat(folder, &status) == 0 && status.st_uid == geteuid() && !(status.st_mode & (S_IRWXG | S_IRWXO)))
+        return folder;
+    close(folder);
+    errno = EPERM;
+    return -1;
+}
+
+static void place_remove_if_empty(const struct place *place)
+{
+    unlinkat(place->parent, place->folder, AT_REMOVEDIR);
+}
+
+static struct flock job_byte(const struct place *place, uint64_t job, short type)
+{
+    uint64_t host[2];
+    crypto_generichash((uint8_t *)host, sizeof host, (const uint8_t *)place->folder, strlen(place->folder),
+                       NULL, 0);
+    return (struct flock){.l_type = type,
+                          .l_whence = SEEK_SET,
+                          .l_start = (off_t)((job ^ host[0]) & (INT64_MAX >> 1)),
+                          .l_len = 1};
+}
+
+static bool job_is_live(const struct place *place, uint64_t job)
+{
+    struct flock byte = job_byte(place, job, F_WRLCK);
+    return fcntl(place->parent, F_OFD_GETLK, &byte) != 0 || byte.l_type != F_UNLCK;
+}
+
+static bool drop_lock(void)
+{
+    int lock = atomic_exchange(&member.lock, -1);
+    return lock >= 0 && close(lock) == 0;
+}
+
+static void drop_lock_in_child(void)
+{
+    drop_lock();
+}
+
+void journal_join(const char *parent, uint64_t job)
+{
+    struct place place;
+    if ((member.error = place_open(parent, &place)))
+        return;
+    struct flock byte = job_byte(&place, job, F_RDLCK);
+    free(member.parent);
+    member.parent = realpath(parent, NULL); /* the application may change its working folder */
+    if (!member.parent || fcntl(place.parent, F_OFD_SETLK, &byte) != 0) {
+        member.error = errno;
+        close(place.parent);
+        return;
+    }
+    member.job = job;
+    member.lock = place.parent;
+    pthread_atfork(NULL, NULL, drop_lock_in_child);
+}
+
+void journal_leave(void)
+{
+    if (drop_lock())
+        journal_sweep(member.parent, NULL);
+}
+
+/* Another process may remove the folder whenever it is empty, so that is made again until the file is in it.
+ */
+static int record_create(const struct place *place, const char *name)
+{
+    for (;;) {
+        if (mkdirat(place->parent, place->folder, S_IRWXU) != 0 && errno != EEXIST)
+            return -1;
+        int folder = place_enter(place), file = -1;
+        if (folder >= 0) {
+            file = openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
+            int error = errno;
+            close(folder);
+            errno = error;
+        }
+        if (file >= 0 || errno != ENOENT)
+            return file;
+    }
+}
+
+/* Returns 0 or an errno value. A write past ulimit -f would kill the process with SIGXFSZ. */
+static int write_whole(int file, const char *data, size_t bytes)
+{
+    struct rlimit file_size;
+    if (getrlimit(RLIMIT_FSIZE, &file_size) == 0 && bytes > file_size.rlim_cur)
+        return EFBIG;
+    for (size_t done = 0; done < bytes;) {
+        ssize_t written = write(file, data + done, bytes - done);
+        if (written < 0)
+            return errno;
+        done += (size_t)written;
+    }
+    return 0;
+}
+
+int journal_add(const struct resource *resource, uint64_t *record)
+{
+    struct place place;
+    int error = member.error ? member.error : place_open(member.parent, &place);
+    if (error)
+        return error;
+    struct record stored = {.version = JOURNAL_VERSION, .resource = *resource};
+    memcpy(stored.magic, record_magic, sizeof stored.magic);
+    size_t bytes = offsetof(struct record, resource.path) + strlen(resource->path) + 1;
+    char name[RECORD_NAME_BYTES];
+    randombytes_buf(record, sizeof *record);
+    snprintf(name, sizeof name, RECORD_NAME, member.job, *record);
+
+    int file = record_create(&place, name);
+    if (file < 0) {
+        error = errno;
+    } else {
+        error = write_whole(file, (const char *)&stored, bytes);
+        close(file);
+    }
+    close(place.parent);
+    if (error)
+        journal_cancel(*record);
+    return error;
+}
+
+void journal_cancel(uint64_t record)
+{
+    struct place place;
+    if (member.error || place_open(member.parent, &place))
+        return;
+    int folder = place_enter(&place);
+    if (folder >= 0) {
+        char name[RECORD_NAME_BYTES];
+        snprintf(name, sizeof name, RECORD_NAME, member.job, record);
+        unlinkat(folder, name, 0);
+        close(folder);
+        place_remove_if_empty(&place);
+    }
+    close(place.parent);
+}
+
+enum reading { RECORD_WHOLE, RECORD_TORN, RECORD_FOREIGN };
+
+static enum reading record_read(int file, struct record *record)
+{
+    ssize_t bytes = read(file, record, sizeof *record);
+    if (bytes < 0)
+        return RECORD_FOREIGN;
+    if (bytes < (ssize_t)offsetof(struct record, resource))
+        return RECORD_TORN;
+    if (memcmp(record->magic, record_magic, sizeof record_magic) != 0 || record->version != JOURNAL_VERSION)
+        return RECORD_FOREIGN;
+    if (bytes <= (ssize_t)offsetof(struct record, resource.path) || ((char *)record)[bytes - 1] != '\0')
+        return RECORD_TORN;
+    uint32_t kind = record->resource.kind;
+    bool sound = kind == RESOURCE_PATH ? record->resource.path[0] == '/'
+                                       : kind > RESOURCE_PATH && kind <= RESOURCE_QUEUE;
+    return sound ? RECORD_WHOLE : RECORD_TORN;
+}
+
+struct sweep {
+    struct place place;
+    DIR *folder;
+    struct spared spared;
+    journal_report *report;
+    int kept;
+};
+
+static void spare_record(struct sweep *sweep, int file, const char *name)
+{
+    (void)name;
+    struct record record;
+    if (record_read(file, &record) != RECORD_WHOLE)
+        return;
+    struct spared *spared = &sweep->spared;
+    spared->fingerprints =
+        memory_resize(spared->fingerprints, spared->count + 1, sizeof *spared->fingerprints);
+    spared->fingerprints[spared->count++] = record.resource.fingerprint;
+}
+
+/* The record goes last, so that a sweep that is killed leaves its work to the next. */
+static void settle_record(struct sweep *sweep, int file, const char *name)
+{
+    struct stat status;
+    if (flock(file, LOCK_EX | LOCK_NB) != 0 || fstat(file, &status) != 0 || status.st_nlink == 0)
+        return; /* another sweep has it */
+    struct record record;
+    enum reading reading = record_read(file, &record);
+    if (reading == RECORD_FOREIGN)
+        return;
+    int error = reading == RECORD_WHOLE ? resource_remove(&record.resource, &sweep->spared) : ENOENT;
+    if (error == EBUSY)
+        return;
+    if (sweep->report && error != ENOENT)
+        sweep->report(record.resource.path, error);
+    if (error && error != ENOENT)
+        sweep->kept++;
+    else
+        unlinkat(dirfd(sweep->folder), name, 0);
+}
+
+static void visit_records(struct sweep *sweep, bool live,
+                          void (*visit)(struct sweep *, int file, const char *name))
+{
+    rewinddir(sweep->folder);
+    for (const struct dirent *entry; (entry = readdir(sweep->folder));) {
+        char *end = NULL;
+        uint64_t job = strtoull(entry->d_name, &end, 16);
+        if (strlen(entry->d_name) != RECORD_NAME_BYTES - 1 || *end != '-' ||
+            job_is_live(&sweep->place, job) != live)
+            continue;
+        int file = openat(dirfd(sweep->folder), entry->d_name, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+        if (file < 0)
+            continue;
+        visit(sweep, file, entry->d_name);
+        close(file);
+    }
+}
+
+int journal_sweep(const char *parent, journal_report *report)
+{
+    struct sweep sweep = {.report = report};
+    if (place_open(parent, &sweep.place))
+        return 0;
+    int folder = place_enter(&sweep.place);
+    if (folder >= 0 && (sweep.folder = fdopendir(folder))) {
+        visit_records(&sweep, true, spare_record);
+        visit_records(&sweep, false, settle_record);
+        closedir(sweep.folder);
+        free(sweep.spared.fingerprints);
+        place_remove_if_empty(&sweep.place);
+    }
+    close(sweep.place.parent);
+    return sweep.kept;
+}

@@ -1,0 +1,59 @@
+/* Faults to inject, as users write them: "kill rank=2 at=MPI_Allreduce:3". mpiexec and every rank read the
+ * same text and seed, and so draw the same targets and times. docs/faults.md has the language. */
+#pragma once
+
+#include "base/mpi_function_list.h"
+#include "base/tracepoint.h"
+
+enum { FAULT_LIMIT = 64, FAULT_PROBLEM_BYTES = 256, FAULT_TEXT_BYTES = 160 };
+
+enum fault_action {
+    FAULT_KILL,
+    FAULT_SIGNAL,
+    FAULT_EXIT,
+    FAULT_ABORT,
+    FAULT_QUIT,
+    FAULT_FREEZE,
+    FAULT_SLOW,
+    FAULT_DROP,
+    FAULT_DELAY,
+    FAULT_CUT,
+    FAULT_PARTITION,
+    FAULT_KILL_HOST,
+    FAULT_KILL_LAUNCHER,
+    FAULT_FREEZE_LAUNCHER,
+    FAULT_ACTIONS
+};
+
+enum fault_trigger { TRIGGER_BEFORE_CALL, TRIGGER_AFTER_CALL, TRIGGER_POINT, TRIGGER_TIME, TRIGGER_FAULT };
+
+struct fault {
+    enum fault_action action;
+    enum fault_trigger trigger;
+    uint32_t rank;       /* where it fires, in the first world */
+    int place;           /* the call, the point or the earlier fault */
+    uint64_t occurrence; /* from 1 */
+    int64_t time;        /* after MPI_Init, or after the earlier fault */
+    int64_t duration;    /* NEVER for good */
+    int64_t amount;      /* of a slowing or a delay */
+    int number;          /* a signal or a status */
+    uint32_t first, end; /* the far end of a cut, or one side of a partition */
+    bool one_way;
+    char text[FAULT_TEXT_BYTES];
+};
+
+struct fault_list {
+    struct fault faults[FAULT_LIMIT];
+    int count;
+};
+
+/* Reads faults between semicolons. False, with one line in `problem`, if one is malformed. */
+bool faults_parse(const char *text, const char *seed, uint32_t world_size, struct fault_list *list,
+                  char *problem);
+const char *fault_action_name(enum fault_action action);
+/* These need mpiexec's help. */
+static inline bool fault_needs_mpiexec(const struct fault *fault)
+{
+    return fault->action >= FAULT_CUT || fault->trigger == TRIGGER_FAULT ||
+           (fault->action == FAULT_FREEZE && fault->duration != INT64_MAX);
+}

@@ -1,0 +1,70 @@
+#include "base/ip_address.h"
+
+#include <arpa/inet.h>
+#include <ifaddrs.h>
+#include <net/if.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Leaves the name empty if there is no default route. */
+static void find_default_route(char name[IF_NAMESIZE])
+{
+    name[0] = '\0';
+    FILE *routes = fopen("/proc/net/route", "re");
+    if (!routes)
+        return;
+    char line[256];
+    while (!name[0] && fgets(line, sizeof line, routes)) {
+        char *rest = NULL;
+        const char *device = strtok_r(line, "\t ", &rest);
+        const char *destination = strtok_r(NULL, "\t ", &rest);
+        if (destination && strcmp(destination, "00000000") == 0)
+            snprintf(name, IF_NAMESIZE, "%s", device);
+    }
+    fclose(routes);
+}
+
+static bool in_network(struct in_addr address, const char *network)
+{
+    char base_text[INET_ADDRSTRLEN];
+    size_t length = strcspn(network, "/");
+    if (length >= sizeof base_text)
+        return false;
+    snprintf(base_text, sizeof base_text, "%.*s", (int)length, network);
+    struct in_addr base;
+    if (inet_pton(AF_INET, base_text, &base) != 1)
+        return false;
+    unsigned long bits = 32;
+    if (network[length]) {
+        char *end = NULL;
+        bits = strtoul(network + length + 1, &end, 10);
+        if (*end || end == network + length + 1 || bits > 32)
+            return false;
+    }
+    return bits == 0 || ntohl(address.s_addr ^ base.s_addr) >> (32 - bits) == 0;
+}
+
+bool address_choose(const char *interface, char address[ADDRESS_TEXT_BYTES])
+{
+    struct ifaddrs *list = NULL;
+    if (getifaddrs(&list) != 0)
+        return false;
+    char routed[IF_NAMESIZE];
+    find_default_route(routed);
+    int best = 0;
+    for (const struct ifaddrs *entry = list; entry; entry = entry->ifa_next) {
+        if (!entry->ifa_addr || entry->ifa_addr->sa_family != AF_INET || !(entry->ifa_flags & IFF_UP))
+            continue;
+        struct in_addr own = ((const struct sockaddr_in *)entry->ifa_addr)->sin_addr;
+        int merit = 1 + !(entry->ifa_flags & IFF_LOOPBACK) + (strcmp(entry->ifa_name, routed) == 0);
+        if (interface[0])
+            merit = strcmp(entry->ifa_name, interface) == 0 || in_network(own, interface);
+        if (merit > best) {
+            best = merit;
+            inet_ntop(AF_INET, &own, address, ADDRESS_TEXT_BYTES);
+        }
+    }
+    freeifaddrs(list);
+    return best > 0;
+}

@@ -1,0 +1,65 @@
+/* The places where the protocols can be observed and disturbed: events for the log, and named points for
+ * fault injection. Each costs one load while no hook is set. The hooks are set before any other thread
+ * starts; any thread may then report. */
+#pragma once
+
+#include "base/compiler.h"
+#include "base/process_id.h"
+
+enum protocol_point {
+    POINT_MID_RENDEZVOUS,  /* a large message is announced or matched, and its payload has not all moved */
+    POINT_MID_COLLECTIVE,  /* between two rounds of a schedule */
+    POINT_MID_CONSTRUCTOR, /* a new communicator is settled and not yet returned */
+    POINT_MID_REVOKE,      /* revoked here, and not yet announced */
+    POINT_MID_AGREEMENT,   /* this rank has contributed and not decided */
+    POINT_MID_DECISION,    /* this rank has decided, and has told only some of those who wait for it */
+    POINT_MID_SHRINK,      /* the survivors are agreed and their communicator is not yet returned */
+    POINT_MID_QUIT,        /* the quit is announced and the handlers have not run */
+    POINT_MID_FINALIZE,    /* this rank has entered the wait in MPI_Finalize */
+    POINT_COUNT,
+};
+
+enum event_kind {
+    EVENT_SUSPECT,       /* subject is suspected of silence */
+    EVENT_CLEAR,         /* subject answered after all */
+    EVENT_LEARN_FAILURE, /* subject has failed, as told by informant */
+    EVENT_LEARN_ENDING,  /* subject has quit or aborted with the status in value, as told by informant */
+    EVENT_REVOKE,        /* this process revokes context */
+    EVENT_LEARN_REVOKE,  /* context is revoked, as told by informant */
+    EVENT_AGREE_START,   /* value is the agreement's number on context */
+    EVENT_AGREE_DECIDE,
+    EVENT_SHRINK, /* context is the new communicator, value its size */
+    EVENT_QUIT,   /* this process quits with the status in value */
+    EVENT_ABORT,
+    EVENT_INITIALIZED,
+    EVENT_FINALIZED,
+    EVENT_CALLED, /* context is the function, value the number of calls; with --trace-calls */
+    EVENT_PASSED, /* the same for a protocol point */
+};
+
+struct event {
+    enum event_kind kind;
+    struct process_id subject;
+    struct process_id informant; /* world 0: the launcher or the kernel. This process: its own finding */
+    uint64_t context;
+    int64_t value;
+};
+
+/* As users write them. NULL for an event that does not exist. */
+const char *point_name(enum protocol_point point);
+const char *event_name(enum event_kind kind);
+
+extern void (*trace_point_hook)(enum protocol_point point);
+extern void (*trace_event_hook)(const struct event *event);
+
+static inline void trace_point(enum protocol_point point)
+{
+    if (unlikely(trace_point_hook))
+        trace_point_hook(point);
+}
+
+static inline void trace_event(struct event event)
+{
+    if (unlikely(trace_event_hook))
+        trace_event_hook(&event);
+}

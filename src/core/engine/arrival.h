@@ -1,8 +1,0 @@
-/* Hands what the channels deliver to the part of the engine that it is for. */
-#pragma once
-
-#include "core/engine/peer.h"
-
-extern const struct channel_events arrival_events;
-/* As in struct engine_setup. */
-extern void (*arrival_channel_lost)(struct process *process);

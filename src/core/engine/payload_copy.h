@@ -1,0 +1,37 @@
+/* Two kinds of memcpy for payloads. */
+#pragma once
+
+#include <stdint.h>
+#include <string.h>
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
+/* Many are so small that the call would cost more than the copy. */
+static inline void payload_copy(void *to, const void *from, size_t length)
+{
+    if (length >= 8 && length <= 16) {
+        memcpy(to, from, 8);
+        memcpy((char *)to + length - 8, (const char *)from + length - 8, 8);
+    } else if (length == 4) {
+        memcpy(to, from, 4);
+    } else if (length) {
+        memcpy(to, from, length);
+    }
+}
+
+/* Writes whole cache lines past the caches, where the processor can. All is visible before any later store.
+ */
+static inline void payload_copy_nontemporal(void *to, const void *from, size_t length)
+{
+#ifdef __SSE2__
+    enum { LINE = 64 };
+    size_t streamed = (uintptr_t)to % LINE ? 0 : length - length % LINE;
+    payload_copy((char *)to + streamed, (const char *)from + streamed, length - streamed);
+    for (size_t i = 0; i < streamed / sizeof(__m128i); i++)
+        _mm_stream_si128((__m128i *)to + i, _mm_loadu_si128((const __m128i_u *)from + i));
+    _mm_sfence();
+#else
+    memcpy(to, from, length);
+#endif
+}

@@ -1,0 +1,17 @@
+/* Initializing and finalizing, in the world model and for sessions. The engine and the control plane start
+ * with the first of these and last until the process exits. Errors are explained. Call with the global lock
+ * held, but for the four queries. */
+#pragma once
+
+/* `provided` may be NULL. */
+int library_initialize(int *argc, char ***argv, int required, int *provided);
+int library_finalize(void);
+
+int library_is_initialized(int *flag);
+int library_is_finalized(int *flag);
+int library_get_thread_level(int *level);
+int library_is_main_thread(int *flag);
+
+/* For sessions. */
+int library_add_user(void);
+void library_drop_user(void);

@@ -1,7 +1,0 @@
-/* The clean-up registry of mpix_quit.h. Errors are explained. Call from inside the gate. */
-#pragma once
-
-int cleanup_register_path(const char *path, int *ticket);
-int cleanup_register_shm(const char *name, int *ticket);
-int cleanup_register_sysv(int kind, int id, int *ticket);
-int cleanup_cancel(int ticket);

@@ -1,4 +1,0 @@
-/* Tells mpiexec which call this process is in, and whom it waits for. For the service thread. */
-#pragma once
-
-void whereabouts_tell(void);

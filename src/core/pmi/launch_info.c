@@ -1,0 +1,3 @@
+#include "core/pmi/launch_info.h"
+
+struct home home = {.link = -1};

@@ -1,0 +1,22 @@
+/* Drives a communicator's agreement machine (ft/protocol/agreement.h) over the engine's notices. The machine
+ * outlives the communicator, until every member has all the decisions. Call with the global lock held. */
+#pragma once
+
+#include "core/comm/comm.h"
+#include "ft/protocol/agreement.h"
+
+/* One round. The caller owns it, and keeps it until it is decided. Members are numbered by their places in
+ * COLL_BOTH_GROUPS. */
+struct agree_round {
+    struct comm *comm;
+    uint64_t flags;
+    void (*decided)(struct agree_round *motion, const struct agreement_value *decision, uint32_t round);
+    struct agree_round *prev, *next;
+};
+
+/* Rounds are held in the order of these calls. The decision may come before it returns. */
+void agree_instance_propose(struct agree_round *motion);
+/* A member for whom the motion waits in vain, because it is in MPI_Finalize; or NULL. */
+struct process *agree_instance_find_absentee(const struct agree_round *motion);
+/* Takes back a motion that will never be decided. */
+void agree_instance_withdraw(struct agree_round *motion);

@@ -1,0 +1,208 @@
+#include "core/runtime/global_lock.h"
+
+#include "base/clock.h"
+
+#include <linux/membarrier.h>
+#include <pthread.h>
+#include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* The bits of gate.attention. UNBIASED changes only under the mutex. While it is set, the application's
+ * thread takes the mutex too. That thread clears it, so a run of concurrent entries costs one membarrier. */
+enum { SHARED = 1, UNBIASED = 2, SEIZED = 4 };
+
+_Alignas(64) struct global_lock global_lock = {.attention = SHARED};
+THREAD_LOCAL struct global_lock_thread global_lock_thread;
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static _Atomic unsigned contenders;
+static THREAD_LOCAL bool is_seizer;
+
+static bool membarrier(int command)
+{
+    return syscall(SYS_membarrier, command, 0, 0) == 0;
+}
+
+static bool must_park(void)
+{
+    return global_lock_has_stopped_others() && !is_seizer;
+}
+
+static _Noreturn void park(void)
+{
+    for (;;)
+        pause();
+}
+
+static void lock(void)
+{
+    if (pthread_mutex_trylock(&mutex) == 0)
+        return;
+    contenders++;
+    pthread_mutex_lock(&mutex);
+    contenders--;
+}
+
+static void leave_and_park_if_seized(void)
+{
+    if (must_park()) {
+        global_lock_release_slowly();
+        park();
+    }
+}
+
+/* Whatever asks for attention, the mutex settles it: every other thread holds it for as long as it is inside.
+ */
+void global_lock_acquire_slowly(void)
+{
+    /* The holder of the mutex may be waiting for this thread to be out. */
+    if (!global_lock_is_mutex())
+        atomic_store_explicit(&global_lock.occupied, false, memory_order_release);
+    lock();
+    global_lock_thread.locked = true;
+    leave_and_park_if_seized();
+    atomic_store_explicit(&global_lock.occupied, true, memory_order_relaxed);
+}
+
+void global_lock_release_slowly(void)
+{
+    if (!global_lock_thread.concurrent) {
+        if ((atomic_load_explicit(&global_lock.attention, memory_order_relaxed) & UNBIASED) && !contenders)
+            global_lock.attention &= ~UNBIASED;
+        atomic_store_explicit(&global_lock.occupied, false, memory_order_release);
+    }
+    global_lock_thread.locked = false;
+    global_lock_thread.concurrent = false;
+    pthread_mutex_unlock(&mutex);
+}
+
+/* Call with the mutex. Makes the application's thread take it too, and tells whether that thread is out. */
+static bool revoke_bias(void)
+{
+    if (global_lock_is_mutex())
+        return true;
+    if (!(global_lock.attention & UNBIASED)) {
+        global_lock.attention |= UNBIASED;
+        membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED);
+    }
+    return !global_lock.occupied;
+}
+
+void global_lock_enter_concurrently(const char *call)
+{
+    if (global_lock_thread.depth++)
+        return;
+    contenders++; /* so a thread that waits inside gives way */
+    pthread_mutex_lock(&mutex);
+    while (!revoke_bias() && !must_park()) {
+        pthread_mutex_unlock(&mutex);
+        nanosleep(&(struct timespec){.tv_nsec = 10 * MICROSECOND}, NULL);
+        pthread_mutex_lock(&mutex);
+    }
+    contenders--;
+    global_lock_thread.locked = true;
+    global_lock_thread.concurrent = true;
+    leave_and_park_if_seized();
+    atomic_store_explicit(&global_lock.call, call, memory_order_relaxed);
+}
+
+struct global_lock_pause global_lock_suspend(void)
+{
+    struct global_lock_pause pause = {global_lock_thread.depth, global_lock_thread.concurrent,
+                                      atomic_load_explicit(&global_lock.call, memory_order_relaxed)};
+    if (pause.depth) {
+        global_lock_thread.depth = 1;
+        global_lock_release();
+    }
+    return pause;
+}
+
+void global_lock_resume(struct global_lock_pause pause)
+{
+    if (!pause.depth)
+        return;
+    if (pause.concurrent)
+        global_lock_enter_concurrently(pause.call);
+    else
+        global_lock_acquire(pause.call);
+    global_lock_thread.depth = pause.depth;
+}
+
+void global_lock_yield(void)
+{
+    if (!contenders && !must_park())
+        return;
+    struct global_lock_pause pause = global_lock_suspend();
+    sched_yield(); /* the mutex is not fair */
+    global_lock_resume(pause);
+}
+
+void global_lock_use_mutex(void)
+{
+    if (global_lock_thread.depth && !global_lock_thread.locked) {
+        pthread_mutex_lock(&mutex);
+        global_lock_thread.locked = true;
+    }
+    global_lock.attention |= SHARED;
+}
+
+void global_lock_use_bias(void)
+{
+    if (membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED))
+        global_lock.attention &= ~SHARED;
+}
+
+bool global_lock_is_mutex(void)
+{
+    return global_lock.attention & SHARED;
+}
+
+bool global_lock_try_acquire(void)
+{
+    if (pthread_mutex_trylock(&mutex) != 0)
+        return false;
+    bool vacant = !global_lock_has_stopped_others() && (global_lock_is_mutex() || !global_lock.occupied) &&
+                  revoke_bias();
+    if (vacant)
+        global_lock_thread = (struct global_lock_thread){.depth = 1, .locked = true, .concurrent = true};
+    else
+        pthread_mutex_unlock(&mutex);
+    return vacant;
+}
+
+static bool is_vacant(void)
+{
+    if (pthread_mutex_trylock(&mutex) != 0)
+        return false;
+    bool vacant = global_lock_is_mutex() || !global_lock.occupied;
+    pthread_mutex_unlock(&mutex);
+    return vacant;
+}
+
+bool global_lock_stop_others(long long timeout)
+{
+    is_seizer = true;
+    if (!(atomic_fetch_or(&global_lock.attention, SEIZED) & SHARED))
+        membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED);
+    int64_t start = clock_now();
+    while (!global_lock_thread.depth && !is_vacant()) {
+        if (clock_now() - start > timeout)
+            return false;
+        nanosleep(&(struct timespec){.tv_nsec = 50 * MICROSECOND}, NULL);
+    }
+    return true;
+}
+
+bool global_lock_has_stopped_others(void)
+{
+    return atomic_load_explicit(&global_lock.attention, memory_order_acquire) & SEIZED;
+}
+
+void global_lock_park_if_stopped(void)
+{
+    if (likely(!must_park()))
+        return;
+    global_lock_suspend();
+    park();
+}

@@ -1,3 +1,0 @@
-#include "core/runtime/home.h"
-
-struct home home = {.link = -1};

@@ -1,0 +1,3 @@
+#include "core/runtime/library_phase.h"
+
+_Atomic enum phase library_phase = PHASE_BEFORE_INIT;

@@ -1,0 +1,27 @@
+/* The ways in which a process ends other than by MPI_Finalize. Each process decides once, atomically, whether
+ * it quits, aborts or is ended by another; a thread that comes second is parked. Any thread may call these,
+ * with or without the global lock. spec/quit.md has the rules. */
+#pragma once
+
+#include "ft/protocol/member.h"
+
+#include <mpix_quit.h>
+
+/* Each returns only an explained error. */
+int termination_quit(MPI_Comm handle, int status);
+int termination_abort(MPI_Comm handle, int status);
+int termination_set_handler(MPIX_Termination_function *handler, void *state);
+
+/* Call once, when the control plane has started. */
+void termination_enable(void);
+bool termination_is_quitting(void);
+/* True while this process has no part in an ending. */
+bool termination_has_not_begun(void);
+/* For the end of exit. */
+void termination_finish_exit(void);
+
+/* For the service thread. Returns only if this process is leaving by its own decision, or has finalized. */
+enum hearsay { HEARD_FROM_MPIEXEC, HEARD_BY_GOSSIP, HEARD_OF_FAILURE };
+void terminate_by_peer(const struct termination_news *news, enum hearsay hearsay);
+void terminate_for_expulsion(enum expulsion why);
+_Noreturn void terminate_for_lost_launcher(void);

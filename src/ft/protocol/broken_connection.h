@@ -1,0 +1,11 @@
+/* Settles a broken data connection. Usually its other end has died, and the news of that is on its way. If
+ * both ends live, what was lost cannot be replayed, so the one with the higher name fails. Only the parts of
+ * the node include this. */
+#pragma once
+
+#include "ft/protocol/membership.h"
+
+void broken_connection_report(struct node *node, struct process_id peer);
+void broken_connection_hear(struct node *node, const struct datagram *datagram);
+void broken_connection_settle(struct node *node);
+void broken_connection_destroy(struct node *node);

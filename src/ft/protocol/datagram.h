@@ -1,0 +1,75 @@
+/* What the control planes of two processes say to each other. The structures have no padding, and travel as
+ * they are. spec/detection.md describes the exchanges. */
+#pragma once
+
+#include "ft/protocol/member.h"
+
+#include <stddef.h>
+
+enum fact_kind {
+    FACT_FATE = 1, /* the ranks have met the fate in `code` */
+    FACT_ENDING,   /* `origin` ends the ranks, or with world 0 everyone; `number` more of its ranges follow */
+    FACT_REVOKE,   /* the context in `world` is revoked */
+    FACT_ENTERED,  /* every rank of the world waits in MPI_Finalize or has ended */
+    FACT_CONNECTED, /* `origin` waits in MPI_Finalize, and is connected to the ranks */
+    FACT_KINDS,
+};
+
+/* Something that stays true, so that it may be told any number of times. */
+struct fact {
+    uint16_t kind, code;
+    int32_t status;
+    struct process_id origin;
+    uint64_t world;
+    uint32_t first, end;
+    uint32_t number;
+    uint32_t lifetime; /* in milliseconds, or 0 for ever. All that comes before it identifies the fact */
+};
+
+enum datagram_kind {
+    DATAGRAM_PING = 1,     /* `value` is the sender's time, and `subject` the process for which it asks */
+    DATAGRAM_PING_REQ,     /* ping `subject` for me */
+    DATAGRAM_FACTS,        /* `value` numbers the last of them */
+    DATAGRAM_QUORUM_PING,  /* who is there? `value` is the time at which the call began */
+    DATAGRAM_VOTE_REQUEST, /* may I declare the silent ones failed? `value` is the sender's time */
+    DATAGRAM_DOUBT,        /* I have found no majority: look for your own */
+    DATAGRAM_READY,        /* I and all below me in the tree wait in MPI_Finalize */
+    DATAGRAM_BROKEN,       /* our data connection has broken */
+    DATAGRAM_INDIRECT_ACK, /* `subject` has answered your ping of the time in `value` */
+    /* Answers, which repeat `value` and `subject`. They go back to where the question came from, under its
+     * key, so they need no knowledge of the asker. */
+    DATAGRAM_ACK,
+    DATAGRAM_FACTS_ACK,
+    DATAGRAM_QUORUM_ACK,
+    DATAGRAM_VOTE,
+    DATAGRAM_READY_ACK,
+    DATAGRAM_YIELD, /* of the two ends of the broken connection, you are the one to fail */
+    DATAGRAM_FENCED,
+    DATAGRAM_KINDS,
+};
+
+enum datagram_flag {
+    DATAGRAM_LEAVING = 1,  /* the sender needs no more news */
+    DATAGRAM_CREDIBLE = 2, /* ROLL: the caller hears answers, so there is no need for a second call */
+    DATAGRAM_PARTED = 4,   /* FACTS: the sender is disconnecting from the receiver, or has done so */
+};
+
+enum { DATAGRAM_FACT_LIMIT = 24 }; /* keeps it within one Ethernet frame */
+
+struct datagram {
+    uint16_t kind, flags;
+    uint32_t fact_count;
+    struct process_id from, to, subject;
+    int64_t value;
+    struct fact facts[DATAGRAM_FACT_LIMIT];
+};
+
+static inline size_t datagram_bytes(const struct datagram *datagram)
+{
+    return offsetof(struct datagram, facts) + datagram->fact_count * sizeof(struct fact);
+}
+
+static inline bool datagram_is_answer(const struct datagram *datagram)
+{
+    return datagram->kind >= DATAGRAM_ACK;
+}

@@ -1,0 +1,129 @@
+#include "ft/protocol/finalize_barrier.h"
+
+#include "base/tracepoint.h"
+#include "ft/protocol/gossip.h"
+#include "ft/protocol/gossip_facts.h"
+
+enum { FAN_OUT = 16 };
+
+void finalize_barrier_enter(struct node *node, bool connected)
+{
+    if (node->finalize_barrier != FINALIZE_BARRIER_NONE)
+        return;
+    node->finalize_barrier = FINALIZE_BARRIER_WAITING;
+    node->waits_for_connected = connected;
+    node->membership_changed = true;
+    for (const struct membership *other = node->memberships->next; other; other = other->next)
+        for (uint32_t i = 0; i < other->members.run_count; i++)
+            for (struct rank_range live = {0, other->members.runs[i].first};
+                 live = rank_set_next_gap(&other->ended, live.end, other->members.runs[i].end),
+                                   live.first < live.end;)
+                facts_learn(node, (struct fact){.kind = FACT_CONNECTED,
+                                                .origin = node->setup.self,
+                                                .world = other->world,
+                                                .first = live.first,
+                                                .end = live.end});
+}
+
+/* The nearest live ancestor. Those who have none are adopted by the lowest live rank, which is the top. */
+void finalize_barrier_reparent(struct node *node)
+{
+    const struct membership *own = node->memberships;
+    uint32_t parent = node_rank(node);
+    do
+        parent = parent ? (parent - 1) / FAN_OUT : membership_next_live(own, 0);
+    while (parent != RANK_NONE && !membership_is_live(own, parent));
+    if (parent == node->parent)
+        return;
+    node->parent = parent;
+    node->is_counted = false;
+    node->ready_at = node->ready_pause = 0;
+}
+
+void finalize_barrier_hear(struct node *node, const struct datagram *datagram)
+{
+    uint32_t rank = (uint32_t)datagram->from.rank;
+    if (datagram->from.world != node->setup.self.world)
+        return;
+    if (datagram->kind == DATAGRAM_READY_ACK) {
+        node->is_counted |= rank == node->parent;
+        return;
+    }
+    rank_set_add(&node->ready, rank, rank + 1);
+    node_answer(node, datagram, DATAGRAM_READY_ACK);
+}
+
+static bool is_subtree_ready(const struct node *node, uint32_t top)
+{
+    if (top != node_rank(node) && membership_is_live(node->memberships, top))
+        return rank_set_contains(&node->ready, top);
+    for (uint64_t child = (uint64_t)top * FAN_OUT + 1; child <= ((uint64_t)top + 1) * FAN_OUT; child++)
+        if (child < node->setup.size && !is_subtree_ready(node, (uint32_t)child))
+            return false;
+    return true;
+}
+
+static void report_upwards(struct node *node)
+{
+    struct process_id parent = membership_member(node->memberships, node->parent);
+    bool is_top = node->parent == node_rank(node);
+    if (node->is_counted || !is_subtree_ready(node, is_top ? 0 : node_rank(node)))
+        return;
+    if (is_top) {
+        facts_learn(node, (struct fact){.kind = FACT_ENTERED, .world = node->setup.self.world});
+        return;
+    }
+    /* The links to other worlds must reach the top first. */
+    if (!gossip_is_level_with(node, parent))
+        return;
+    if (node->ready_at <= node->now) {
+        node_say(node, DATAGRAM_READY, parent, 0, node->setup.self, 0);
+        node->ready_pause = pause_after(node->ready_pause);
+        node->ready_at = node->now + node->ready_pause;
+    }
+    node_wake_by(node, node->ready_at);
+}
+
+/* The world at the far end of a link that starts in an awaited world, if both ends are alive. */
+static struct membership *follow(struct node *node, const struct fact *link)
+{
+    const struct membership *from = membership_find(node, link->origin.world);
+    if (link->kind != FACT_CONNECTED || !from || !from->awaited ||
+        node_fate_of(node, link->origin) != FATE_LIVE)
+        return NULL;
+    struct membership *to = membership_of(node, link->world);
+    return rank_set_next_outside(&to->ended, link->first) < link->end ? to : NULL;
+}
+
+static bool have_connected_worlds_entered(struct node *node)
+{
+    for (struct membership *membership = node->memberships; membership; membership = membership->next)
+        membership->awaited = membership == node->memberships;
+    for (struct membership *membership = node->remembered; membership; membership = membership->hh.next)
+        membership->awaited = false;
+    for (bool grew = true; grew;) {
+        grew = false;
+        for (const struct entry *entry = node->log; entry; entry = entry->hh.next) {
+            struct membership *to = follow(node, &entry->fact);
+            if (to && !to->entered)
+                return false;
+            if (to && !to->awaited)
+                grew = to->awaited = true;
+        }
+    }
+    return true;
+}
+
+void finalize_barrier_settle(struct node *node)
+{
+    if (node->finalize_barrier != FINALIZE_BARRIER_WAITING || node->over)
+        return;
+    if (!node->memberships->entered)
+        report_upwards(node);
+    if (!node->memberships->entered || (node->waits_for_connected && !have_connected_worlds_entered(node)))
+        return;
+    node->finalize_barrier = FINALIZE_BARRIER_PASSED;
+    node->leaving = true;
+    gossip_rewire(node);
+    node->setup.driver->finalized(node);
+}

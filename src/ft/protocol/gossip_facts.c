@@ -1,0 +1,87 @@
+#include "ft/protocol/gossip_facts.h"
+
+#include "base/tracepoint.h"
+#include "ft/protocol/gossip.h"
+
+static bool is_own_finding(const struct node *node)
+{
+    return process_id_equal(node->informant, node->setup.self);
+}
+
+static bool names_self(const struct node *node, const struct fact *fact)
+{
+    return fact->world == node->setup.self.world && fact->first <= node_rank(node) &&
+           node_rank(node) < fact->end;
+}
+
+static void learn_fate(struct node *node, const struct fact *fact)
+{
+    if (names_self(node, fact))
+        node_expel(node, EXPELLED_FENCED);
+    if (membership_note_fate(node, membership_of(node, fact->world),
+                             (struct rank_range){fact->first, fact->end}, fact->code))
+        gossip_log(node, *fact);
+}
+
+static bool is_part_of(const struct fact *fact, const struct fact *last)
+{
+    return fact->kind == FACT_ENDING && process_id_equal(fact->origin, last->origin);
+}
+
+/* An ending counts only when its last range has come, or a process in its scope would first hear that others
+ * have left, and raise errors about them. */
+static void learn_ending(struct node *node, const struct fact *last)
+{
+    struct termination_news news = {last->origin, last->code, last->status, .everyone = last->world == 0};
+    bool in_scope = news.everyone, was_leaving = node->leaving;
+    for (const struct entry *entry = node->log; entry; entry = entry->hh.next)
+        in_scope |= is_part_of(&entry->fact, last) && names_self(node, &entry->fact);
+    node->ends_everyone |= news.everyone;
+    if (in_scope)
+        node->over = node->leaving = true;
+    if (!was_leaving && !is_own_finding(node)) {
+        trace_event((struct event){EVENT_LEARN_ENDING, news.origin, node->informant, 0, news.status});
+        node->setup.driver->ending(node, &news, in_scope);
+    }
+    for (const struct entry *entry = node->log; entry && !news.everyone; entry = entry->hh.next)
+        if (is_part_of(&entry->fact, last) && entry->fact.world)
+            membership_note_fate(node, membership_of(node, entry->fact.world),
+                                 (struct rank_range){entry->fact.first, entry->fact.end}, FATE_LEFT);
+}
+
+static bool is_well_formed(const struct node *node, const struct fact *fact)
+{
+    if (fact->kind == 0 || fact->kind >= FACT_KINDS || fact->first > fact->end || fact->end == RANK_NONE)
+        return false;
+    bool has_ranks = fact->kind != FACT_REVOKE && fact->end > 0;
+    if (has_ranks && !node_can_exist(node, (struct process_id){fact->world, fact->end - 1}))
+        return false;
+    if (!node_can_exist(node, fact->origin))
+        return false;
+    if (fact->kind == FACT_FATE)
+        return fact->code != FATE_LIVE && fact->code < FATE_COUNT;
+    return fact->kind != FACT_ENDING || fact->code < ENDING_REASONS;
+}
+
+void facts_learn(struct node *node, struct fact fact)
+{
+    if (!is_well_formed(node, &fact))
+        return;
+    if (fact.kind == FACT_FATE) {
+        learn_fate(node, &fact);
+        return;
+    }
+    if (!gossip_log(node, fact))
+        return;
+    if (fact.kind == FACT_ENDING && fact.number == 0) {
+        learn_ending(node, &fact);
+    } else if (fact.kind == FACT_CONNECTED) {
+        membership_of(node, fact.origin.world)->is_linked = true;
+        membership_of(node, fact.world)->is_linked = true;
+    } else if (fact.kind == FACT_ENTERED) {
+        membership_of(node, fact.world)->entered = true;
+    } else if (fact.kind == FACT_REVOKE && !is_own_finding(node) && !node->over) {
+        trace_event((struct event){EVENT_LEARN_REVOKE, .informant = node->informant, .context = fact.world});
+        node->setup.driver->revoked(node, fact.world);
+    }
+}

@@ -1,0 +1,198 @@
+#include "ft/protocol/membership.h"
+
+#include "base/memory.h"
+#include "base/tracepoint.h"
+
+#include <stdlib.h>
+#include <utlist.h>
+
+struct membership *membership_find(const struct node *node, uint64_t world)
+{
+    struct membership *membership;
+    LL_SEARCH_SCALAR(node->memberships, membership, world, world);
+    if (!membership)
+        HASH_FIND(hh, node->remembered, &world, sizeof world, membership);
+    return membership;
+}
+
+static void remember(struct node *node, struct membership *membership)
+{
+    membership->target = RANK_NONE;
+    membership->suspects = false;
+    membership->forget_at = node->now + node_news_lifetime(node);
+    HASH_ADD(hh, node->remembered, world, sizeof membership->world, membership);
+}
+
+static void destroy(struct membership *membership)
+{
+    rank_set_clear(&membership->members);
+    rank_set_clear(&membership->ended);
+    for (int fate = 0; fate < FATE_COUNT; fate++)
+        rank_set_clear(&membership->fates[fate]);
+    free(membership);
+}
+
+struct membership *membership_of(struct node *node, uint64_t world)
+{
+    struct membership *membership = membership_find(node, world);
+    if (membership)
+        return membership;
+    membership = memory_zeroed(1, sizeof *membership);
+    membership->world = world;
+    remember(node, membership);
+    return membership;
+}
+
+void membership_add_members(struct node *node, struct membership *membership, struct rank_range ranks)
+{
+    if (!membership->members.total) {
+        HASH_DEL(node->remembered, membership);
+        LL_APPEND(node->memberships, membership);
+    }
+    rank_set_add(&membership->members, ranks.first, ranks.end);
+}
+
+/* A process that was declared silent may wake at any time, and must then be refused. */
+static bool is_needed_for_good(const struct membership *membership)
+{
+    return membership->is_linked || membership->entered || membership->fates[FATE_SILENT].total;
+}
+
+void membership_remove_member(struct node *node, struct membership *membership, uint32_t rank)
+{
+    if (!rank_set_contains(&membership->members, rank))
+        return;
+    rank_set_remove(&membership->members, rank);
+    if (membership->members.total)
+        return;
+    LL_DELETE(node->memberships, membership);
+    rank_set_clear(&membership->members);
+    if (membership->ended.total || is_needed_for_good(membership))
+        remember(node, membership);
+    else
+        destroy(membership);
+}
+
+void circles_forget_old(struct node *node)
+{
+    while (node->remembered && node->remembered->forget_at <= node->now) {
+        struct membership *oldest = node->remembered;
+        HASH_DEL(node->remembered, oldest); // NOLINT(*Malloc): the table is freed with its last entry only
+        if (is_needed_for_good(oldest))
+            remember(node, oldest);
+        else
+            destroy(oldest);
+    }
+}
+
+void circles_destroy(struct node *node)
+{
+    struct membership *membership = node->remembered, *next;
+    HASH_CLEAR(hh, node->remembered);
+    for (; membership; membership = next) {
+        next = membership->hh.next;
+        destroy(membership);
+    }
+    LL_FOREACH_SAFE (node->memberships, membership, next)
+        destroy(membership);
+    node->memberships = NULL;
+}
+
+static uint32_t first_live(const struct membership *membership, uint32_t from)
+{
+    for (;;) {
+        uint32_t member = rank_set_next_inside(&membership->members, from);
+        if (member == RANK_NONE)
+            return member;
+        from = rank_set_next_outside(&membership->ended, member);
+        if (from == member)
+            return member;
+    }
+}
+
+uint32_t membership_next_live(const struct membership *membership, uint32_t from)
+{
+    uint32_t rank = first_live(membership, from);
+    return rank == RANK_NONE ? first_live(membership, 0) : rank;
+}
+
+static void tell_of_members(struct node *node, const struct membership *membership, struct rank_range ranks,
+                            enum fate fate)
+{
+    if (membership->is_parting && fate_is_failure(fate))
+        fate = FATE_LEFT;
+    for (uint32_t first; (first = rank_set_next_inside(&membership->members, ranks.first)) < ranks.end;) {
+        uint32_t end = rank_set_next_outside(&membership->members, first);
+        ranks.first = end < ranks.end ? end : ranks.end;
+        node->setup.driver->ended(node, membership->world, (struct rank_range){first, ranks.first}, fate);
+        for (uint32_t rank = first; trace_event_hook && fate_is_failure(fate) && rank < ranks.first; rank++)
+            trace_event((struct event){EVENT_LEARN_FAILURE, membership_member(membership, rank),
+                                       node->informant, 0, fate});
+    }
+}
+
+static void note_silence(const struct node *node, struct membership *membership, struct rank_range ranks)
+{
+    if (!membership->lately_silent.count || ranks.first < membership->lately_silent.lowest)
+        membership->lately_silent.lowest = ranks.first;
+    membership->lately_silent.count += ranks.end - ranks.first;
+    membership->lately_silent.until = node->setup.timeout == NEVER ? 0 : node->now + 2 * node->setup.timeout;
+}
+
+bool membership_note_fate(struct node *node, struct membership *membership, struct rank_range ranks,
+                          enum fate fate)
+{
+    bool any = false;
+    for (struct rank_range gap;
+         gap = rank_set_next_gap(&membership->ended, ranks.first, ranks.end), gap.first < gap.end;) {
+        rank_set_add(&membership->ended, gap.first, gap.end);
+        rank_set_add(&membership->fates[fate], gap.first, gap.end);
+        if (fate == FATE_SILENT)
+            note_silence(node, membership, gap);
+        if (!node->over)
+            tell_of_members(node, membership, gap, fate);
+        any = node->membership_changed = true;
+    }
+    return any;
+}
+
+uint32_t membership_stride(uint32_t size)
+{
+    for (uint32_t stride = (uint32_t)(size * 0.382) + 1;; stride++) {
+        uint32_t a = stride, b = size;
+        while (b) {
+            uint32_t rest = a % b;
+            a = b;
+            b = rest;
+        }
+        if (a == 1)
+            return stride;
+    }
+}
+
+void node_say(struct node *node, enum datagram_kind kind, struct process_id to, int64_t value,
+              struct process_id subject, unsigned flags)
+{
+    struct datagram datagram;
+    datagram.kind = (uint16_t)kind;
+    datagram.flags = (uint16_t)(flags | (node->leaving ? DATAGRAM_LEAVING : 0));
+    datagram.fact_count = 0;
+    datagram.from = node->setup.self;
+    datagram.to = to;
+    datagram.subject = subject;
+    datagram.value = value;
+    node->setup.driver->send(node, &datagram);
+}
+
+void node_answer(struct node *node, const struct datagram *question, enum datagram_kind kind)
+{
+    node_say(node, kind, question->from, question->value, question->subject, 0);
+}
+
+void node_expel(struct node *node, enum expulsion why)
+{
+    if (node->leaving)
+        return;
+    node->over = node->leaving = true;
+    node->setup.driver->expelled(node, why);
+}

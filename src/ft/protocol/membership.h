@@ -1,0 +1,103 @@
+/* What a node knows of one world, and what the parts of the node share. Only they include this. */
+#pragma once
+
+#include "base/clock.h"
+#include "ft/protocol/node.h"
+
+#include <uthash.h>
+
+/* A roll call and the vote that follows it. */
+struct quorum_round {
+    int64_t began, next_burst, ballot_opened, ballot_at;
+    uint32_t cursor, called; /* positions on the ring */
+    bool has_sentenced, is_forced;
+    struct rank_set present, pledged;
+};
+
+struct membership {
+    uint64_t world;
+    struct rank_set members; /* all of its own world; the partners in another */
+    struct rank_set ended, fates[FATE_COUNT];
+    bool supervised, entered, awaited, is_parting;
+    /* Those lately declared silent. A partition may have kept that news from the other side, where they vote.
+     */
+    struct {
+        uint32_t count, lowest;
+        int64_t until;
+    } lately_silent;
+
+    int64_t log_start; /* the number of the last fact that this world need not be sent */
+    bool
+        is_linked; /* a FACT_CONNECTED names it, so the wait in MPI_Finalize depends on what is known of it */
+    int64_t forget_at; /* while it is only remembered */
+    UT_hash_handle hh;
+
+    /* failure_detector.c */
+    uint32_t target; /* whom this process watches, or RANK_NONE */
+    int64_t heard, next_ping;
+    bool suspects;
+    struct quorum_round *quorum;
+    struct membership *next;
+};
+
+/* NULL if nothing is known of the world. */
+struct membership *membership_find(const struct node *node, uint64_t world);
+/* A world that has no member yet is only remembered: it costs no time, and is forgotten after a while. */
+struct membership *membership_of(struct node *node, uint64_t world);
+void membership_add_members(struct node *node, struct membership *membership, struct rank_range ranks);
+/* It may free the circle, whose census must be over. */
+void membership_remove_member(struct node *node, struct membership *membership, uint32_t rank);
+void circles_forget_old(struct node *node);
+void circles_destroy(struct node *node);
+/* The first live member from this rank on, wrapping around; RANK_NONE if there is none. */
+uint32_t membership_next_live(const struct membership *membership, uint32_t from);
+/* Notes the fate of those that had none, tells the driver, and says whether there were any. */
+bool membership_note_fate(struct node *node, struct membership *membership, struct rank_range ranks,
+                          enum fate fate);
+/* The step of a ring that visits every rank and whose neighbours lie far apart, so on different hosts. */
+uint32_t membership_stride(uint32_t size);
+
+static inline bool membership_is_live(const struct membership *membership, uint32_t rank)
+{
+    return rank_set_contains(&membership->members, rank) && !rank_set_contains(&membership->ended, rank);
+}
+
+static inline struct process_id membership_member(const struct membership *membership, uint32_t rank)
+{
+    return (struct process_id){membership->world, rank};
+}
+
+static inline uint32_t node_rank(const struct node *node)
+{
+    return (uint32_t)node->setup.self.rank;
+}
+
+/* How long news can be on its way: longer than a process can be cut off and not fail. */
+static inline int64_t node_news_lifetime(const struct node *node)
+{
+    const int64_t least = 30 * SECOND, most = 3600 * SECOND;
+    return node->setup.timeout > most / 8 ? most : least + 6 * node->setup.timeout;
+}
+
+/* For a name that another process has sent. The sizes of other worlds are not known. */
+static inline bool node_can_exist(const struct node *node, struct process_id process)
+{
+    return process.rank < (process.world == node->setup.self.world ? node->setup.size : RANK_NONE - 1);
+}
+
+static inline void node_wake_by(struct node *node, int64_t time)
+{
+    node->deadline = time < node->deadline ? time : node->deadline;
+}
+
+/* Sends a datagram with no facts. */
+void node_say(struct node *node, enum datagram_kind kind, struct process_id to, int64_t value,
+              struct process_id subject, unsigned flags);
+void node_answer(struct node *node, const struct datagram *question, enum datagram_kind kind);
+void node_expel(struct node *node, enum expulsion why);
+
+/* Doubles the pause between two tries, within bounds. */
+static inline int64_t pause_after(int64_t pause)
+{
+    return !pause ? 20 * MILLISECOND : pause < 250 * MILLISECOND ? 2 * pause : pause;
+}

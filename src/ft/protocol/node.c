@@ -1,0 +1,289 @@
+/* Hands each event to the part that it concerns, and then lets every part do what has become due. */
+#include "ft/protocol/node.h"
+
+#include "base/memory.h"
+#include "ft/protocol/broken_connection.h"
+#include "ft/protocol/failure_detector.h"
+#include "ft/protocol/finalize_barrier.h"
+#include "ft/protocol/gossip.h"
+#include "ft/protocol/gossip_facts.h"
+#include "ft/protocol/quorum.h"
+
+static void begin(struct node *node, int64_t now)
+{
+    node->now = now;
+    node->informant = node->setup.self;
+    if (now > node->deadline && node->setup.timeout != NEVER)
+        detector_excuse_delay(node, now - node->deadline);
+}
+
+static void settle(struct node *node)
+{
+    do {
+        node->deadline = NEVER;
+        if (node->membership_changed) {
+            node->membership_changed = false;
+            finalize_barrier_reparent(node);
+            detector_retarget(node);
+            gossip_rewire(node);
+        }
+        broken_connection_settle(node);
+        detector_settle(node);
+    } while (node->membership_changed);
+    finalize_barrier_settle(node);
+    gossip_settle(node);
+    circles_forget_old(node);
+}
+
+void node_create(struct node *node, const struct node_setup *setup, int64_t now)
+{
+    *node =
+        (struct node){.setup = *setup, .deadline = NEVER, .next_expiry = NEVER, .membership_changed = true};
+    begin(node, now);
+    membership_add_members(node, membership_of(node, setup->self.world), (struct rank_range){0, setup->size});
+    settle(node);
+}
+
+void node_destroy(struct node *node)
+{
+    for (struct membership *membership = node->memberships; membership; membership = membership->next)
+        quorum_abandon(membership);
+    circles_destroy(node);
+    gossip_destroy(node);
+    broken_connection_destroy(node);
+    rank_set_clear(&node->ready);
+}
+
+enum fate node_fate_of(const struct node *node, struct process_id process)
+{
+    const struct membership *membership = membership_find(node, process.world);
+    for (enum fate fate = FATE_CRASHED; membership && membership->ended.total && fate < FATE_COUNT; fate++)
+        if (rank_set_contains(&membership->fates[fate], (uint32_t)process.rank))
+            return fate;
+    return FATE_LIVE;
+}
+
+/* An ending of everyone that comes from a disconnected world ends that world alone. */
+static bool stops_at_parting(struct node *node, const struct datagram *datagram, const struct fact *fact)
+{
+    if (fact->kind != FACT_ENDING || fact->world || !(datagram->flags & DATAGRAM_PARTED))
+        return false;
+    struct membership *membership = membership_find(node, datagram->from.world);
+    if (membership && membership != node->memberships)
+        membership_note_fate(node, membership, (struct rank_range){0, RANK_NONE - 1}, FATE_LEFT);
+    return true;
+}
+
+static void hear_facts(struct node *node, const struct datagram *datagram)
+{
+    bool was_level = gossip_is_level_with(node, datagram->from);
+    for (uint32_t i = 0; i < datagram->fact_count; i++)
+        if (!stops_at_parting(node, datagram, &datagram->facts[i]))
+            facts_learn(node, datagram->facts[i]);
+    if (was_level)
+        gossip_hear_noted(node, datagram->from, node->log_length);
+    /* First, so that the answer can say that this node is leaving. */
+    finalize_barrier_settle(node);
+    if (datagram->fact_count || !(datagram->flags & DATAGRAM_LEAVING))
+        node_answer(node, datagram, DATAGRAM_FACTS_ACK);
+}
+
+static void dispatch(struct node *node, const struct datagram *datagram)
+{
+    switch ((enum datagram_kind)datagram->kind) {
+    case DATAGRAM_PING:
+    case DATAGRAM_PING_REQ:
+    case DATAGRAM_INDIRECT_ACK:
+    case DATAGRAM_ACK:
+        detector_hear(node, datagram);
+        break;
+    case DATAGRAM_FACTS:
+        hear_facts(node, datagram);
+        break;
+    case DATAGRAM_FACTS_ACK:
+        gossip_hear_noted(node, datagram->from, datagram->value);
+        break;
+    case DATAGRAM_QUORUM_PING:
+    case DATAGRAM_VOTE_REQUEST:
+    case DATAGRAM_DOUBT:
+    case DATAGRAM_QUORUM_ACK:
+    case DATAGRAM_VOTE:
+        quorum_hear(node, datagram);
+        break;
+    case DATAGRAM_READY:
+    case DATAGRAM_READY_ACK:
+        finalize_barrier_hear(node, datagram);
+        break;
+    case DATAGRAM_BROKEN:
+    case DATAGRAM_YIELD:
+        broken_connection_hear(node, datagram);
+        break;
+    case DATAGRAM_FENCED:
+        node_expel(node, EXPELLED_FENCED);
+        break;
+    case DATAGRAM_KINDS:
+        break;
+    }
+}
+
+static bool is_well_formed(const struct node *node, const struct datagram *datagram, size_t bytes)
+{
+    if (bytes < offsetof(struct datagram, facts) || datagram->fact_count > DATAGRAM_FACT_LIMIT ||
+        bytes != datagram_bytes(datagram))
+        return false;
+    return datagram->kind >= DATAGRAM_PING && datagram->kind < DATAGRAM_KINDS &&
+           node_can_exist(node, datagram->from) && node_can_exist(node, datagram->subject);
+}
+
+void node_receive(struct node *node, const struct datagram *datagram, size_t bytes, int64_t now)
+{
+    if (!is_well_formed(node, datagram, bytes))
+        return;
+    begin(node, now);
+    node->informant = datagram->from;
+    enum fate fate = node_fate_of(node, datagram->from);
+    if (fate == FATE_SILENT && !datagram_is_answer(datagram))
+        node_answer(node, datagram, DATAGRAM_FENCED);
+    else if (fate != FATE_SILENT)
+        dispatch(node, datagram);
+    /* Other datagrams excuse nobody: facts may be on their way behind them, and need an answer. */
+    if (datagram->flags & DATAGRAM_LEAVING &&
+        (datagram->kind == DATAGRAM_FACTS || datagram->kind == DATAGRAM_FACTS_ACK))
+        gossip_excuse(node, datagram->from);
+    else if ((fate == FATE_LEFT || (node->leaving && fate == FATE_LIVE)) && datagram->kind == DATAGRAM_PING)
+        gossip_confide(node, datagram->from); /* it has missed the news */
+    settle(node);
+}
+
+void node_tick(struct node *node, int64_t now)
+{
+    begin(node, now);
+    settle(node);
+}
+
+void node_report(struct node *node, struct process_id process, enum fate fate, bool spread, int64_t now)
+{
+    struct rank_range rank = {(uint32_t)process.rank, (uint32_t)process.rank + 1};
+    begin(node, now);
+    node->informant = (struct process_id){0};
+    /* A world of another job hears nothing from this job's launcher. */
+    for (const struct membership *other = node->memberships->next; other; other = other->next)
+        spread |= other->members.total && !other->supervised;
+    if (spread && fate != FATE_LEFT)
+        facts_learn(node, fact_of_fate(process.world, rank, fate));
+    else
+        membership_note_fate(node, membership_of(node, process.world), rank, fate);
+    gossip_excuse(node, process);
+    settle(node);
+}
+
+void node_report_broken(struct node *node, struct process_id process, int64_t now)
+{
+    begin(node, now);
+    broken_connection_report(node, process);
+    settle(node);
+}
+
+static int compare_processes(const void *a, const void *b)
+{
+    const struct process_id *first = a, *second = b;
+    if (first->world != second->world)
+        return first->world < second->world ? -1 : 1;
+    return first->rank < second->rank ? -1 : first->rank > second->rank;
+}
+
+static bool continues_run(const struct process_id *sorted, size_t index)
+{
+    return index && sorted[index].world == sorted[index - 1].world &&
+           sorted[index].rank <= sorted[index - 1].rank + 1;
+}
+
+static void announce_scope(struct node *node, struct fact fact, const struct process_id *scope, size_t count)
+{
+    struct process_id *sorted = memory_copy(scope, count * sizeof *scope);
+    qsort(sorted, count, sizeof *sorted, compare_processes);
+    for (size_t i = 0; i < count; i++)
+        fact.number += !continues_run(sorted, i);
+    for (size_t i = 0; i < count; i++) {
+        if (!continues_run(sorted, i))
+            fact.first = (uint32_t)sorted[i].rank;
+        if (i + 1 < count && continues_run(sorted, i + 1))
+            continue;
+        fact.world = sorted[i].world;
+        fact.end = (uint32_t)sorted[i].rank + 1;
+        fact.number--;
+        facts_learn(node, fact);
+    }
+    free(sorted);
+}
+
+void node_announce(struct node *node, const struct termination_news *ending, const struct process_id *scope,
+                   size_t count, int64_t now)
+{
+    struct fact fact = {
+        .kind = FACT_ENDING, .code = ending->cause, .status = ending->status, .origin = ending->origin};
+    begin(node, now);
+    if (ending->everyone)
+        facts_learn(node, fact);
+    else
+        announce_scope(node, fact, scope, count);
+    settle(node);
+}
+
+void node_revoke(struct node *node, uint64_t context, int64_t now)
+{
+    int64_t life = node_news_lifetime(node);
+    begin(node, now);
+    facts_learn(node, (struct fact){
+                          .kind = FACT_REVOKE, .world = context, .lifetime = (uint32_t)(life / MILLISECOND)});
+    settle(node);
+}
+
+void node_finalize(struct node *node, bool connected, int64_t now)
+{
+    begin(node, now);
+    finalize_barrier_enter(node, connected);
+    settle(node);
+}
+
+void node_connect(struct node *node, struct process_id partner, bool supervised, int64_t now)
+{
+    struct rank_range rank = {(uint32_t)partner.rank, (uint32_t)partner.rank + 1};
+    begin(node, now);
+    struct membership *membership = membership_of(node, partner.world);
+    membership->supervised = supervised;
+    membership_add_members(node, membership, rank);
+    if (node_fate_of(node, partner) != FATE_LIVE)
+        node->setup.driver->ended(node, partner.world, rank, node_fate_of(node, partner));
+    node->membership_changed = true;
+    settle(node);
+}
+
+void node_set_parting(struct node *node, uint64_t world, bool parting)
+{
+    struct membership *membership = membership_find(node, world);
+    if (membership)
+        membership->is_parting = parting;
+}
+
+void node_disconnect(struct node *node, struct process_id partner, int64_t now)
+{
+    begin(node, now);
+    struct membership *membership = membership_of(node, partner.world);
+    quorum_abandon(membership);
+    membership_remove_member(node, membership, (uint32_t)partner.rank);
+    node->membership_changed = true;
+    settle(node);
+}
+
+void node_leave(struct node *node, const struct process_id *confidant, int64_t now)
+{
+    begin(node, now);
+    if (!node->leaving) {
+        node->over = node->leaving = true;
+        gossip_say_farewell(node);
+    }
+    if (confidant && node_fate_of(node, *confidant) == FATE_LIVE)
+        gossip_confide(node, *confidant);
+    settle(node);
+}

@@ -1,0 +1,106 @@
+/* One process's part in the control plane, as a state machine with no I/O and no clock: datagrams and the
+ * time go in; datagrams, news and a deadline come out. The service thread drives it in a rank, and the
+ * simulator drives thousands. spec/detection.md has the protocols.
+ *
+ * The caller owns the structure and embeds it. One thread at a time may call, and the driver's functions may
+ * call nothing here. After each call, call node_tick no later than `deadline`. */
+#pragma once
+
+#include "base/clock.h"
+#include "ft/protocol/datagram.h"
+#include "ft/protocol/rank_set.h"
+
+struct node;
+
+struct node_driver {
+    void (*send)(struct node *node, const struct datagram *datagram);
+    /* Once for each rank of this world and each partner in another. */
+    void (*ended)(struct node *node, uint64_t world, struct rank_range ranks, enum fate fate);
+    void (*ending)(struct node *node, const struct termination_news *ending, bool in_scope);
+    void (*revoked)(struct node *node, uint64_t context);
+    void (*expelled)(struct node *node, enum expulsion why);
+    void (*finalized)(struct node *node);
+    void (*accuse)(struct node *node, struct process_id process);
+};
+
+struct node_setup {
+    struct process_id self;
+    uint32_t size;
+    int64_t timeout; /* NEVER for off */
+    enum partition_rule rule;
+    const struct node_driver *driver;
+};
+
+struct node {
+    struct node_setup setup;
+    int64_t deadline;
+    /* The rest is the machine's. */
+    int64_t now;
+    struct process_id informant; /* whose datagram is being handled */
+    struct membership
+        *memberships; /* its own world's is the first; the others have partners of this process */
+    struct membership *remembered; /* a table of the worlds with no partner, oldest first */
+    bool membership_changed;
+    bool over; /* this process has ended, or must: it only hands on what it knows */
+    bool ends_everyone;
+    bool leaving; /* over, or past the wait in MPI_Finalize */
+
+    /* gossip.c */
+    struct entry *log;
+    int64_t log_length, next_expiry;
+    int64_t first_lasting; /* the number of the first fact that even a new world needs, or 0 */
+    struct edge *edges;
+
+    /* quorum.c */
+    uint32_t pledged_to;
+    int64_t pledged_until, deferring_until;
+
+    /* finalize_barrier.c */
+    enum { FINALIZE_BARRIER_NONE, FINALIZE_BARRIER_WAITING, FINALIZE_BARRIER_PASSED } finalize_barrier;
+    bool waits_for_connected, is_counted;
+    uint32_t parent;
+    struct rank_set ready;
+    int64_t ready_at, ready_pause;
+
+    /* broken_connection.c */
+    struct broken_connection *broken_connections;
+};
+
+void node_create(struct node *node, const struct node_setup *setup, int64_t now);
+void node_destroy(struct node *node);
+
+/* The datagram is authentic and addressed to this process. One that is malformed is ignored. */
+void node_receive(struct node *node, const struct datagram *datagram, size_t bytes, int64_t now);
+void node_tick(struct node *node, int64_t now);
+
+/* A process is gone, as the kernel or the launcher says. With `spread`, the others must hear it from here. */
+void node_report(struct node *node, struct process_id process, enum fate fate, bool spread, int64_t now);
+void node_report_broken(struct node *node, struct process_id process, int64_t now);
+/* The scope is in any order, and is ignored if the ending is of everyone. */
+void node_announce(struct node *node, const struct termination_news *ending, const struct process_id *scope,
+                   size_t count, int64_t now);
+void node_revoke(struct node *node, uint64_t context, int64_t now);
+void node_finalize(struct node *node, bool connected, int64_t now);
+
+/* Partners in other worlds. The failures of a `supervised` one are for the launcher to declare. */
+void node_connect(struct node *node, struct process_id partner, bool supervised, int64_t now);
+/* A world that is spawned now has no use for the revocations and deaths of the past, and sending them would
+ * make each spawn cost more than the last. Take the position before the spawn begins, and pass it to
+ * node_skip_history once the world is connected. */
+int64_t node_history_position(const struct node *node);
+void node_skip_history(struct node *node, uint64_t world, int64_t position);
+/* The partners in a world that is parting are still watched. But whatever ends them no longer ends this
+ * process: they have merely left. */
+void node_set_parting(struct node *node, uint64_t world, bool parting);
+void node_disconnect(struct node *node, struct process_id partner, int64_t now);
+
+/* This process is about to exit. `confidant` (NULL for none) is to get its news too. */
+void node_leave(struct node *node, const struct process_id *confidant, int64_t now);
+/* Whether the neighbours have all that it knows. */
+bool node_gossip_is_flushed(const struct node *node);
+/* How long a process that is about to exit waits for that. */
+#define GOSSIP_FLUSH_LIMIT (250 * MILLISECOND)
+
+enum fate node_fate_of(const struct node *node, struct process_id process);
+/* True while it may be on the losing side of a partition, and so must report no death. */
+bool node_is_in_doubt(const struct node *node);

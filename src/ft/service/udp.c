@@ -1,0 +1,181 @@
+#include "ft/service/udp.h"
+
+#include "base/clock.h"
+#include "base/memory.h"
+
+#include <arpa/inet.h>
+#include <errno.h>
+#include <sodium.h>
+#include <unistd.h>
+#include <uthash.h>
+#include <utlist.h>
+
+enum { TAG_BYTES = 16, SOCKET_BUFFER_BYTES = 4 << 20 };
+
+struct packet {
+    uint8_t tag[TAG_BYTES];
+    struct datagram datagram;
+};
+
+struct partner {
+    struct process_id id;
+    struct world_key key;
+    struct member member;
+    UT_hash_handle hh;
+};
+
+struct delayed {
+    int64_t due;
+    struct sockaddr_in route;
+    struct packet packet;
+    struct delayed *next;
+};
+
+static struct process_id own_id;
+static struct world_key own_key;
+static struct member *own_members;
+static uint32_t own_size;
+static struct partner *partners;
+static int own_socket = -1;
+static struct sockaddr_in asker;
+static udp_filter *active_filter;
+static struct delayed *delayed_packets;
+
+int udp_listen(const char *address, bool may_be_down, struct control_address *bound)
+{
+    struct sockaddr_in name = {.sin_family = AF_INET};
+    socklen_t length = sizeof name;
+    if (inet_pton(AF_INET, address, &name.sin_addr) != 1)
+        return -EINVAL;
+    int descriptor = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (descriptor < 0)
+        return -errno;
+    if (may_be_down)
+        setsockopt(descriptor, IPPROTO_IP, IP_FREEBIND, &(int){1}, sizeof(int));
+    if (bind(descriptor, (struct sockaddr *)&name, length) != 0 ||
+        getsockname(descriptor, (struct sockaddr *)&name, &length) != 0) {
+        int error = errno;
+        close(descriptor);
+        return -error;
+    }
+    setsockopt(descriptor, SOL_SOCKET, SO_RCVBUF, &(int){SOCKET_BUFFER_BYTES}, sizeof(int));
+    *bound = (struct control_address){.ip = name.sin_addr.s_addr, .port = name.sin_port};
+    return own_socket = descriptor;
+}
+
+void udp_open(struct process_id self, const struct world_key *key, const struct member *members,
+              uint32_t size)
+{
+    own_id = self;
+    own_key = *key;
+    own_members = memory_copy(members, size * sizeof *members);
+    own_size = size;
+}
+
+static struct partner *find_partner(struct process_id id)
+{
+    struct partner *partner;
+    HASH_FIND(hh, partners, &id, sizeof id, partner);
+    return partner;
+}
+
+const struct member *udp_member(struct process_id process)
+{
+    if (process.world == own_id.world)
+        return process.rank < own_size ? &own_members[process.rank] : NULL;
+    const struct partner *partner = find_partner(process);
+    return partner ? &partner->member : NULL;
+}
+
+void udp_add_partner(struct process_id process, const struct world_key *key, const struct member *member)
+{
+    udp_remove_partner(process);
+    struct partner *partner = memory_allocate(sizeof *partner);
+    *partner = (struct partner){.id = process, .key = *key, .member = *member};
+    HASH_ADD(hh, partners, id, sizeof partner->id, partner);
+}
+
+void udp_remove_partner(struct process_id process)
+{
+    struct partner *partner = find_partner(process);
+    if (partner)
+        HASH_DEL(partners, partner);
+    free(partner);
+}
+
+/* False if the key is not known. */
+static bool compute_tag(const struct datagram *datagram, uint8_t tag[TAG_BYTES])
+{
+    struct process_id asked = datagram_is_answer(datagram) ? datagram->from : datagram->to;
+    const struct partner *partner = asked.world == own_id.world ? NULL : find_partner(asked);
+    if (!partner && asked.world != own_id.world)
+        return false;
+    const struct world_key *key = partner ? &partner->key : &own_key;
+    crypto_generichash(tag, TAG_BYTES, (const uint8_t *)datagram, datagram_bytes(datagram), key->bytes,
+                       sizeof *key);
+    return true;
+}
+
+/* A datagram that cannot be sent is one more that is lost. */
+static void transmit(const struct sockaddr_in *route, const struct packet *packet)
+{
+    sendto(own_socket, packet, TAG_BYTES + datagram_bytes(&packet->datagram), 0,
+           (const struct sockaddr *)route, sizeof *route);
+}
+
+void udp_send(const struct datagram *datagram)
+{
+    struct sockaddr_in route = asker;
+    struct packet packet;
+    if (!datagram_is_answer(datagram)) {
+        const struct member *member = udp_member(datagram->to);
+        if (!member || !member->address.port)
+            return;
+        route = (struct sockaddr_in){
+            .sin_family = AF_INET, .sin_port = member->address.port, .sin_addr.s_addr = member->address.ip};
+    }
+    int64_t delay = active_filter ? active_filter(datagram->to, true) : 0;
+    if (delay == NEVER || !compute_tag(datagram, packet.tag))
+        return;
+    memcpy(&packet.datagram, datagram, datagram_bytes(datagram));
+    if (!delay) {
+        transmit(&route, &packet);
+        return;
+    }
+    struct delayed *delayed =
+        memory_copy(&(struct delayed){clock_now() + delay, route, packet, NULL}, sizeof *delayed);
+    LL_APPEND(delayed_packets, delayed);
+}
+
+int64_t udp_send_delayed(int64_t now)
+{
+    while (delayed_packets && delayed_packets->due <= now) {
+        struct delayed *delayed = delayed_packets;
+        delayed_packets = delayed->next;
+        transmit(&delayed->route, &delayed->packet);
+        free(delayed);
+    }
+    return delayed_packets ? delayed_packets->due : NEVER;
+}
+
+long udp_receive(struct datagram *datagram)
+{
+    uint8_t tag[TAG_BYTES], expected[TAG_BYTES];
+    struct iovec parts[] = {{tag, sizeof tag}, {datagram, sizeof *datagram}};
+    struct msghdr message = {
+        .msg_name = &asker, .msg_namelen = sizeof asker, .msg_iov = parts, .msg_iovlen = 2};
+    ssize_t length = recvmsg(own_socket, &message, 0);
+    if (length < 0)
+        return -1;
+    length -= TAG_BYTES;
+    if (length < (ssize_t)offsetof(struct datagram, facts) || datagram->fact_count > DATAGRAM_FACT_LIMIT ||
+        (size_t)length != datagram_bytes(datagram) || !process_id_equal(datagram->to, own_id) ||
+        !compute_tag(datagram, expected) || sodium_memcmp(tag, expected, TAG_BYTES) != 0)
+        return 0;
+    return active_filter && active_filter(datagram->from, false) == NEVER ? 0 : length;
+}
+
+void udp_set_filter(udp_filter *filter)
+{
+    active_filter = filter;
+}

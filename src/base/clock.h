@@ -1,4 +1,5 @@
-/* The monotonic clock, in nanoseconds. Any thread may read it. */
+/* Time, in nanoseconds: the system's monotonic clock, and the interface through which an engine is handed a
+ * clock. Any thread may read either. */
 #pragma once
 
 #include <stdint.h>
@@ -15,3 +16,11 @@ static inline int64_t clock_now(void)
     clock_gettime(CLOCK_MONOTONIC, &now);
     return now.tv_sec * SECOND + now.tv_nsec;
 }
+
+/* A clock that never goes back. A test embeds one in a structure that holds its own time. */
+struct clock {
+    int64_t (*now)(struct clock *clock);
+};
+
+/* Reads clock_now. */
+extern struct clock system_clock;

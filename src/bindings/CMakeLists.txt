@@ -4,8 +4,7 @@ set_source_files_properties(${EXEUNT_ENTRY_POINTS} PROPERTIES COMPILE_OPTIONS "-
 add_library(mpi_abi SHARED ${sources} ${EXEUNT_ENTRY_POINTS})
 target_include_directories(mpi_abi INTERFACE ${PROJECT_BINARY_DIR}/include)
 target_link_libraries(mpi_abi PRIVATE exeunt_common)
-# All of core is linked, since some of its files are reached only through their constructor functions.
-target_link_libraries(mpi_abi PRIVATE "$<LINK_LIBRARY:WHOLE_ARCHIVE,exeunt_core>")
+target_link_libraries(mpi_abi PRIVATE exeunt_core)
 # The library's threads and exit handlers outlive a dlclose, so it is never unloaded.
 target_link_options(mpi_abi PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
                     LINKER:--no-undefined,-z,nodelete,-O1)

@@ -88,9 +88,11 @@ struct channel_operations {
     void (*close)(struct channel *channel);
 };
 
+struct transport;
+
 struct channel_events {
     /* A peer has proved the key. Returns the channel's owner, or NULL to refuse it. */
-    void *(*accepted)(struct channel *channel, struct process_id peer);
+    void *(*accepted)(struct transport *transport, struct channel *channel, struct process_id peer);
     /* The frame is valid during the call only. */
     void (*received)(struct channel *channel, const void *header, const void *payload, size_t payload_bytes);
     /* The frame just received has an attachment. Returns where it is to go, or NULL to leave that to the
@@ -120,10 +122,13 @@ struct contact {
 
 struct transport {
     const struct transport_operations *operations;
-    int descriptor; /* becomes readable when, after arm, there is something to poll or attend to */
+    int descriptor;     /* becomes readable when, after arm, there is something to poll or attend to */
+    void *owner;        /* for the event accepted */
+    bool shares_memory; /* with all that it reaches, so a frame is with the peer as soon as it is committed */
 };
 
 struct transport_operations {
+    bool (*reaches)(const struct transport *transport, const struct contact *peer);
     /* A peer that cannot be reached shows as the event closed. Here and in all other calls, a lack of
      * descriptors or memory ends this process (shortage.h). */
     struct channel *(*connect)(struct transport *transport, const struct contact *peer, void *owner);
@@ -142,6 +147,7 @@ struct transport_operations {
 struct transport_setup {
     struct process_id self;
     struct world_key key;
+    uint64_t host;
     const struct channel_events *events;
     const char *listen_address; /* fabric only: the numeric IP address to listen on */
     bool oversubscribed;        /* the host has more ranks than processors */

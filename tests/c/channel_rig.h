@@ -90,7 +90,8 @@ static inline bool rig_is_filled(const uint8_t *bytes, size_t length, uint64_t n
     return true;
 }
 
-static inline void *rig_on_accepted(struct channel *channel, struct process_id peer)
+static inline void *rig_on_accepted(UNUSED struct transport *transport, struct channel *channel,
+                                    struct process_id peer)
 {
     require(process_id_equal(peer, rig.board->contacts[1 - rig.rank].id) && rig.channel_count < 2);
     rig.channels[rig.channel_count++] = channel;

@@ -2,6 +2,7 @@
  * which are then played on a logical clock: a rank sends one message a step, and it arrives in that step. */
 #include "base/memory.h"
 #include "core/coll/algorithms.h"
+#include "core/datatype/predefined.h"
 #include "core/op/op.h"
 
 #include <setjmp.h>
@@ -283,5 +284,7 @@ int main(void)
         cmocka_unit_test(large_blocks_travel_once_each),
         cmocka_unit_test(only_one_rank_of_a_host_talks_to_other_hosts),
     };
+    datatype_predefine_all();
+    op_predefine_all();
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

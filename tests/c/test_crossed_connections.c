@@ -1,5 +1,7 @@
 /* Two processes connect to each other at once. The higher may move to the other's channel only while it has
  * sent nothing on its own, or later messages could overtake earlier ones. */
+#include "core/engine/engine.h"
+#include "core/engine/library_engine.h"
 #include "core/engine/peer.h"
 
 #include <setjmp.h>
@@ -15,8 +17,8 @@ static void commit(UNUSED struct channel *channel)
 {
 }
 
-static void attach(UNUSED struct channel *channel, UNUSED const void *buffer, UNUSED size_t bytes,
-                   UNUSED struct region *region)
+static void commit_zcopy(UNUSED struct channel *channel, UNUSED const void *buffer, UNUSED size_t bytes,
+                         UNUSED struct region *region)
 {
 }
 
@@ -25,24 +27,38 @@ static bool flush(UNUSED struct channel *channel)
     return true;
 }
 
-static const struct channel_operations operations = {.commit = commit, .attach = attach, .flush = flush};
+static const struct channel_operations operations = {
+    .commit = commit, .commit_zcopy = commit_zcopy, .flush = flush};
 static struct channel own = {.operations = &operations}, theirs = {.operations = &operations};
 
-static struct channel *connect_own(UNUSED struct process *process, UNUSED struct lane *lane)
+static bool reaches(UNUSED const struct transport *transport, UNUSED const struct contact *peer)
+{
+    return true;
+}
+
+static struct channel *connect_own(UNUSED struct transport *transport, UNUSED const struct contact *peer,
+                                   UNUSED void *owner)
 {
     return &own;
 }
 
 static int become_rank_100(UNUSED void **state)
 {
-    peers_open(&(struct peer_setup){.connect = connect_own, .credit = 1 << 20});
-    process_self = process_get((struct process_id){1, 100});
-    return 0;
+    static const struct transport_operations transport_operations = {.reaches = reaches,
+                                                                     .connect = connect_own};
+    static struct transport transport = {.operations = &transport_operations};
+    int error =
+        engine_open(library_engine,
+                    &(struct engine_setup){.self.id = {1, 100}, .world_size = 256, .clock = &system_clock});
+    engine_add_transport(library_engine, &transport);
+    return error;
 }
 
 static struct peer *connect_to(uint64_t rank)
 {
-    struct peer *peer = peer_of(process_get((struct process_id){1, rank}));
+    struct process *process = process_get(library_engine, (struct process_id){1, rank});
+    process_set_contact(process, &process->contact);
+    struct peer *peer = peer_of(process);
     assert_true(peer_is_clear(peer));
     return peer;
 }

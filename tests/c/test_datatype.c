@@ -1,7 +1,8 @@
 /* Seeded property tests: random datatypes must behave as their type maps do. */
 #include "datatype_model.h"
 
-#include "core/runtime/request.h"
+#include "core/datatype/predefined.h"
+#include "core/progress/request.h"
 
 #include <string.h>
 
@@ -246,5 +247,6 @@ int main(void)
         PROPERTY(external32_is_big_endian_and_comes_back),
         PROPERTY(a_serialized_datatype_comes_back_alike),
     };
+    datatype_predefine_all();
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -4,6 +4,7 @@
 #include "core/engine/active_message.h"
 #include "core/engine/engine.h"
 #include "core/engine/frame_dispatch.h"
+#include "core/engine/library_engine.h"
 #include "core/engine/unexpected.h"
 
 #include <setjmp.h>
@@ -36,6 +37,8 @@ static void close_channel(UNUSED struct channel *unused)
     is_closed = true;
 }
 
+static struct transport transport;
+
 static void on_lost(UNUSED struct process *process)
 {
     is_reported = true;
@@ -48,7 +51,7 @@ static void connect_new_peer(void)
     channel = (struct channel){.operations = &operations};
     is_closed = is_reported = false;
     peer.rank++;
-    channel.owner = frame_dispatch_events.accepted(&channel, peer);
+    channel.owner = frame_dispatch_events.accepted(&transport, &channel, peer);
 }
 
 static void arrive(struct frame frame, size_t bytes)
@@ -98,14 +101,14 @@ static void a_frame_that_is_wrong_in_itself_breaks_the_connection(UNUSED void **
         arrive(cases[i].frame, cases[i].bytes);
         assert_rejected(cases[i].reason);
     }
-    assert_null(message_find(context_for_arrival(CONTEXT), MPI_ANY_SOURCE, MPI_ANY_TAG));
-    assert_non_null(strstr(engine_connection_problem(), "rank 1: it sent more bytes"));
+    assert_null(unexpected_find(context_for_arrival(library_engine, CONTEXT), MPI_ANY_SOURCE, MPI_ANY_TAG));
+    assert_non_null(strstr(engine_connection_problem(library_engine), "rank 1: it sent more bytes"));
 }
 
 static void a_payload_must_go_on_as_it_was_announced(UNUSED void **state)
 {
     static const struct frame starts[] = {{.kind = FRAME_EAGER, .length = 1000},
-                                          {.kind = FRAME_ACTIVE_MESSAGE, .tag = AM_LIVENESS, .length = 1000}};
+                                          {.kind = FRAME_ACTIVE_MESSAGE, .tag = AM_WINDOW, .length = 1000}};
     for (size_t i = 0; i < array_length(starts); i++) {
         connect_new_peer();
         arrive(starts[i], 400);
@@ -133,7 +136,8 @@ static void an_offer_must_bring_the_bytes_that_were_asked_for(UNUSED void **stat
     static struct transfer receive;
     connect_new_peer();
     request_create(&receive.request, &transfer_class, NULL);
-    transfer_receive(&receive, &(struct envelope){context_open(CONTEXT), NULL, MPI_ANY_SOURCE, TAG},
+    transfer_receive(&receive,
+                     &(struct envelope){context_open(library_engine, CONTEXT), NULL, MPI_ANY_SOURCE, TAG},
                      &(struct buffer){buffer, sizeof buffer, datatype_predefined(MPI_BYTE)});
     arrive((struct frame){.kind = FRAME_RTS, .tag = TAG, .length = sizeof buffer}, sizeof(struct region));
     assert_int_equal(last_sent.kind, FRAME_CTS);
@@ -146,27 +150,31 @@ static void a_failed_process_stays_failed_and_takes_little_memory(UNUSED void **
 {
     enum { COUNT = 1000, MOST_BYTES_EACH = 64 };
     struct mallinfo2 before = mallinfo2();
-    uint64_t first_order = process_ended_count + 1;
+    uint64_t first_order = library_engine->ended_count + 1;
     for (uint64_t i = 0; i < COUNT; i++) {
-        struct process *process = process_get((struct process_id){(i + 1) * 0x9e3779b97f4a7c15, i % 3});
-        engine_end_process(process, i % 2 ? PROCESS_FAILED : PROCESS_LEFT, true);
+        struct process *process =
+            process_get(library_engine, (struct process_id){(i + 1) * 0x9e3779b97f4a7c15, i % 3});
+        engine_fence_process(process, i % 2 ? TERMINATION_SIGNAL : TERMINATION_QUIT);
         process_release(process);
     }
     assert_true(mallinfo2().uordblks <= before.uordblks + (size_t)COUNT * MOST_BYTES_EACH);
     for (uint64_t i = 0; i < COUNT; i++) {
         struct process_id id = {(i + 1) * 0x9e3779b97f4a7c15, i % 3};
-        struct process *process = process_get(id);
-        assert_int_equal(process->state, i % 2 ? PROCESS_FAILED : PROCESS_LEFT);
+        struct process *process = process_get(library_engine, id);
+        assert_int_equal(process_state(process), i % 2 ? PROCESS_FAILED : PROCESS_LEFT);
         assert_int_equal(process->ended_order, first_order + i);
         process_release(process);
-        assert_null(frame_dispatch_events.accepted(&channel, id));
+        assert_null(frame_dispatch_events.accepted(&transport, &channel, id));
     }
 }
 
 int main(void)
 {
-    if (engine_open(
-            &(struct engine_setup){.self.id = {WORLD, 0}, .world_size = 100, .channel_lost = on_lost}))
+    transport.owner = library_engine;
+    if (engine_open(library_engine, &(struct engine_setup){.self.id = {WORLD, 0},
+                                                           .world_size = 100,
+                                                           .clock = &system_clock,
+                                                           .channel_lost = on_lost}))
         return 1;
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_frame_that_is_wrong_in_itself_breaks_the_connection),

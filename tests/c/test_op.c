@@ -1,6 +1,7 @@
 /* Every predefined operation on every kind of value, against the same arithmetic written plainly. */
 #include "datatype_model.h"
 
+#include "core/datatype/predefined.h"
 #include "core/op/op.h"
 
 #include <complex.h>
@@ -164,5 +165,7 @@ int main(void)
         cmocka_unit_test(a_derived_datatype_is_reduced_around_its_gaps),
         cmocka_unit_test(operations_refuse_types_that_they_are_not_defined_for),
         EACH_INTEGER(INTEGER_ENTRY) EACH_REAL(ORDERED_ENTRY)};
+    datatype_predefine_all();
+    op_predefine_all();
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

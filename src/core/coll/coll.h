@@ -8,8 +8,8 @@
 
 #include "core/comm/comm.h"
 #include "core/datatype/datatype.h"
+#include "core/progress/request.h"
 #include "core/runtime/count_array.h"
-#include "core/runtime/request.h"
 
 struct info;
 struct op;
@@ -131,3 +131,6 @@ int coll_scope_alltoall(const void *sendbuf, void *recvbuf, MPI_Count bytes_each
 int coll_scope_alltoallv(const void *sendbuf, const MPI_Count *sendbytes, const MPI_Count *sdispls,
                          void *recvbuf, const MPI_Count *recvbytes, const MPI_Count *rdispls,
                          struct comm *comm, enum coll_scope span, const struct coll_form *form);
+
+/* Has a failure end the collectives of its communicators. */
+void coll_watch_processes(void);

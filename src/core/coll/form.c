@@ -1,8 +1,10 @@
 /* The start and the end of a collective, in each of its forms. */
 #include "base/clock.h"
+#include "core/coll/coll.h"
 #include "core/coll/schedule_request.h"
 #include "core/coll/team.h"
-#include "core/runtime/progress.h"
+#include "core/engine/library_engine.h"
+#include "core/progress/progress.h"
 
 #include <utlist.h>
 
@@ -18,26 +20,26 @@ static void end_broken_collectives(UNUSED struct timer *timer)
     struct comm *comm;
     DL_FOREACH (comm_all, comm)
         if (!comm->collective->error && comm_failed_member(comm, 0))
-            transfer_fail_context(comm->collective->id, MPIX_ERR_PROC_FAILED);
+            transfer_fail_context(library_engine, comm->collective->id, MPIX_ERR_PROC_FAILED);
 }
 
 static void start_respite(void)
 {
     static struct timer respite = {.expire = end_broken_collectives};
-    if (!respite.prev)
-        progress_start_timer(&respite, clock_now() + FAILURE_RESPITE);
+    if (!respite.is_running)
+        progress_start_timer(library_progress, &respite, FAILURE_RESPITE);
 }
 
 static void hear_of_end(UNUSED struct process_watcher *watcher, struct process *process)
 {
-    if (process->state == PROCESS_FAILED)
+    if (process_state(process) == PROCESS_FAILED)
         start_respite();
 }
 
-__attribute__((constructor)) static void watch_processes(void)
+void coll_watch_processes(void)
 {
     static struct process_watcher watcher = {.ended = hear_of_end};
-    process_watch(&watcher);
+    process_watch(library_engine, &watcher);
 }
 
 int coll_local_offset(const struct comm *comm)
@@ -77,11 +79,11 @@ struct schedule *schedule_begin(struct schedule *room, struct comm *comm, enum c
     /* A persistent collective keeps its tag for long, so those have a series of their own. */
     unsigned series = 2u * persistent + both_groups;
     schedule->tag = (int)((state->issued[series]++ * 4 + series) & INT_MAX);
-    progress_check_events();
-    if (unlikely(state->ends_seen != process_ended_count)) {
+    progress_check_events(library_progress);
+    if (unlikely(state->ends_seen != library_engine->ended_count)) {
         if (comm_failed_member(comm, state->ends_seen))
             start_respite();
-        state->ends_seen = process_ended_count;
+        state->ends_seen = library_engine->ended_count;
     }
     schedule->error = schedule->recording ? MPI_SUCCESS : comm->collective->error;
     return schedule;

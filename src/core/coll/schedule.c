@@ -4,10 +4,12 @@
 #include "base/resource_limit.h"
 #include "base/tracepoint.h"
 #include "core/engine/engine.h"
+#include "core/engine/library_engine.h"
 #include "core/op/op.h"
+#include "core/progress/progress.h"
+#include "core/progress/wait.h"
 #include "core/runtime/error_detail.h"
 #include "core/runtime/free_list.h"
-#include "core/runtime/progress.h"
 
 #include <errno.h>
 #include <string.h>
@@ -120,7 +122,7 @@ static void take_copy(struct schedule *schedule, const struct buffer *from, cons
 {
     MPI_Count bytes = buffer_bytes(*from);
     if (bytes > buffer_bytes(*to))
-        fail(schedule, MPI_ERR_TRUNCATE, process_self);
+        fail(schedule, MPI_ERR_TRUNCATE, library_engine->self);
     if (schedule->error || !bytes)
         return;
     if (from->datatype->dense && to->datatype->dense)
@@ -144,13 +146,13 @@ static void await_hops(struct schedule *schedule)
         if (schedule->halted)
             transfer_abandon(&hop->transfer, schedule->error);
         else if (!hop->transfer.request.complete)
-            request_await(&hop->transfer.request);
+            request_await(library_progress, &hop->transfer.request);
     struct waiter waiter = {0};
     while (schedule->pending) {
         for (struct schedule_transfer *hop = schedule->hops; hop; hop = hop->next)
             transfer_abandon(&hop->transfer, schedule->error);
         if (schedule->pending)
-            progress_wait(&waiter);
+            progress_wait(library_progress, &waiter);
     }
     schedule_clear_hops(schedule);
     trace_point(POINT_MID_COLLECTIVE);
@@ -310,7 +312,7 @@ int schedule_explain(const struct schedule *schedule)
                             limit_explain(ENOMEM, LIMIT_MEMORY, schedule->lacking).text);
     if (error == MPI_ERR_NO_MEM)
         return error_detail(error, "another member of the communicator has run out of memory");
-    if (culprit && culprit->state != PROCESS_LIVE && error == process_error(culprit))
+    if (culprit && !process_is_live(culprit) && error == process_error(culprit))
         return process_explain(culprit);
     if (error == MPIX_ERR_PROC_FAILED || error == MPI_ERR_PROC_ABORTED)
         return error_detail(error, "a member of the communicator has %s",

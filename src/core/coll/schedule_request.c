@@ -3,8 +3,10 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/tracepoint.h"
+#include "core/engine/library_engine.h"
 #include "core/op/op.h"
-#include "core/runtime/progress.h"
+#include "core/progress/progress.h"
+#include "core/progress/progress_thread.h"
 
 struct replay {
     struct request request;
@@ -25,7 +27,7 @@ static void advance(struct replay *replay)
     struct schedule *schedule = &replay->schedule;
     /* A user's operation is left for one of the application's threads. */
     if (schedule->op && schedule->op->code == OP_USER && progress_thread_is_current()) {
-        progress_start_timer(&replay->retry, clock_now() + MILLISECOND);
+        progress_start_timer(library_progress, &replay->retry, MILLISECOND);
         return;
     }
     replay->advancing = true;
@@ -39,7 +41,7 @@ static void advance(struct replay *replay)
     if (schedule->pending)
         return;
     schedule_clear_hops(schedule);
-    request_complete(&replay->request, schedule->error);
+    request_complete(library_progress, &replay->request, schedule->error);
 }
 
 static void run_work_item(struct work_item *work)
@@ -56,7 +58,7 @@ static void hops_complete(struct schedule *schedule)
 {
     struct replay *replay = container_of(schedule, struct replay, schedule);
     if (!replay->advancing)
-        progress_defer(&replay->work);
+        progress_defer(library_progress, &replay->work);
 }
 
 static int start(struct request *request)

@@ -1,6 +1,7 @@
 #include "core/coll/team.h"
 
 #include "base/memory.h"
+#include "core/engine/library_engine.h"
 
 enum { OVERSUBSCRIBED_TEAM_LIMIT = 64 };
 
@@ -64,7 +65,7 @@ struct coll_state *coll_state_create(struct comm *comm)
     for (int rank = 0; rank < comm->size; rank++) {
         const struct contact *contact = &comm->group->members[rank]->contact;
         hosts[rank] = contact->host;
-        oversubscribed |= contact->oversubscribed && contact->host == process_self->contact.host;
+        oversubscribed |= contact->oversubscribed && contact->host == library_engine->self->contact.host;
     }
     team_describe(state, hosts, comm->size, comm->rank, oversubscribed);
     free(hosts);

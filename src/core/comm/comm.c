@@ -2,6 +2,7 @@
 #include "core/comm/comm.h"
 
 #include "base/memory.h"
+#include "core/engine/library_engine.h"
 #include "core/runtime/error_detail.h"
 
 #include <utlist.h>
@@ -12,9 +13,20 @@ struct tally {
 };
 
 struct comm *comm_all;
-void (*comm_created_hook)(struct comm *comm);
-void (*comm_revoked_hook)(uint64_t id);
+static struct comm_observer *observers;
 static struct tally *parentless_tallies;
+
+void comm_add_observer(struct comm_observer *observer)
+{
+    LL_APPEND(observers, observer);
+}
+
+void comm_tell_observers_of_revocation(uint64_t id)
+{
+    for (struct comm_observer *observer = observers; observer; observer = observer->next)
+        if (observer->revoked)
+            observer->revoked(id);
+}
 
 struct comm *comm_create(uint64_t id, struct group *local, struct group *remote, const struct comm *parent)
 {
@@ -27,15 +39,16 @@ struct comm *comm_create(uint64_t id, struct group *local, struct group *remote,
         .peers = group_retain(remote ? remote : local),
         .inter = remote != NULL,
         .id = id,
-        .messages = context_open(id),
-        .collective = context_open(comm_collective_id(id)),
+        .messages = context_open(library_engine, id),
+        .collective = context_open(library_engine, comm_collective_id(id)),
         .session = parent ? parent->session : local->session,
     };
     object_create(&comm->object, OBJECT_COMM);
     comm->errors.handler = parent ? errhandler_retain(parent->errors.handler) : NULL;
     DL_APPEND(comm_all, comm);
-    if (comm_created_hook)
-        comm_created_hook(comm);
+    for (struct comm_observer *observer = observers; observer; observer = observer->next)
+        if (observer->created)
+            observer->created(comm);
     return comm;
 }
 

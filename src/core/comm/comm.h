@@ -84,11 +84,16 @@ struct process *comm_failed_member(const struct comm *comm, uint64_t ended_order
 
 /* Every communicator that is still referenced, oldest first. */
 extern struct comm *comm_all;
-/* Optional. Told of each new communicator, so that the links between worlds can be followed. */
-extern void (*comm_created_hook)(struct comm *comm);
+/* A chapter above this one that follows what happens to communicators. Either function may be NULL. */
+struct comm_observer {
+    void (*created)(struct comm *comm);
+    void (*revoked)(uint64_t id); /* this process may not have the communicator, or not yet */
+    struct comm_observer *next;
+};
 
-/* Optional. Told of each revocation, so that it can end the waits of a window. */
-extern void (*comm_revoked_hook)(uint64_t id);
+/* The caller keeps the observer in place for good. */
+void comm_add_observer(struct comm_observer *observer);
+void comm_tell_observers_of_revocation(uint64_t id);
 
 /* What a window and a file begin with. */
 struct comm_owner {

@@ -1,5 +1,6 @@
 #include "core/comm/world.h"
 
+#include "core/engine/library_engine.h"
 #include "core/error/codes.h"
 
 struct comm *comm_world, *comm_self;
@@ -37,7 +38,7 @@ static struct attribute_value *find_predefined(UNUSED struct object *comm, int k
     return predefined[index].set ? &predefined[index].value : NULL;
 }
 
-__attribute__((constructor)) static void register_attributes(void)
+void comm_register_attributes(void)
 {
     attribute_register_holder(OBJECT_COMM,
                               (struct attribute_holder){offsetof(struct comm, attributes), find_predefined});
@@ -58,12 +59,12 @@ static struct comm *open_predefined(MPI_Comm handle, const char *name, uint64_t 
 
 void comm_open_world(int size, int application_number, int universe_size, bool survives_failures)
 {
-    struct process_id self = process_self->contact.id;
+    struct process_id self = library_engine->self->contact.id;
     comm_world = open_predefined(MPI_COMM_WORLD, "MPI_COMM_WORLD", context_derive(self.world, "world", 5),
                                  group_create_world(self.world, size));
     comm_self =
         open_predefined(MPI_COMM_SELF, "MPI_COMM_SELF", context_derive(self.world, &self, sizeof self),
-                        group_create(1, &process_self));
+                        group_create(1, &library_engine->self));
     if (application_number >= 0)
         predefine(MPI_APPNUM, application_number);
     if (universe_size >= 0)

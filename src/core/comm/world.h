@@ -2,12 +2,13 @@
 #pragma once
 
 #include "core/comm/comm.h"
+#include "core/engine/library_engine.h"
 
 /* NULL outside the world model. */
 extern struct comm *comm_world, *comm_self;
 
-/* Makes both, with the handler errhandler_initial, once process_self is set. The last three arguments are the
- * values of MPI_APPNUM, MPI_UNIVERSE_SIZE and MPIX_FT; a negative one leaves its attribute unset. */
+/* Makes both, with the handler errhandler_initial, once library_engine->self is set. The last three arguments
+ * are the values of MPI_APPNUM, MPI_UNIVERSE_SIZE and MPIX_FT; a negative one leaves its attribute unset. */
 void comm_open_world(int size, int application_number, int universe_size, bool survives_failures);
 
 /* For MPI_Finalize and MPIX_Quit: runs MPI_COMM_SELF's delete callbacks, newest first, without the global
@@ -21,3 +22,6 @@ int comm_run_world_callbacks(void);
 void comm_close_world(void);
 /* Abandons the communicators of a session that the user has not freed. */
 void comm_abandon_session(const struct session *session);
+
+/* Lets communicators have attributes, and sets those that are constant. */
+void comm_register_attributes(void);

@@ -6,8 +6,9 @@
 #include "base/tracepoint.h"
 #include "core/coll/coll.h"
 #include "core/constructor/construction.h"
+#include "core/engine/library_engine.h"
+#include "core/progress/progress.h"
 #include "core/runtime/error_detail.h"
-#include "core/runtime/progress.h"
 
 #include <assert.h>
 
@@ -19,7 +20,7 @@ static int meet(struct comm *comm, struct request **request)
         struct coll_form form = {request ? COLL_NONBLOCKING : COLL_BLOCKING, NULL, request};
         return coll_scope_barrier(comm, COLL_BOTH_GROUPS, &form);
     }
-    progress_check_events();
+    progress_check_events(library_progress);
     int error = comm_check_whole(comm);
     if (request && !error)
         *request = request_create_completed(NULL, MPI_SUCCESS, 0);
@@ -156,7 +157,7 @@ static int create_among(struct comm *parent, struct group *group, uint64_t occas
     if (group->rank == MPI_UNDEFINED)
         return MPI_SUCCESS;
     uint64_t id = comm_next_id_among(parent, occasion);
-    progress_check_events();
+    progress_check_events(library_progress);
     int error = parent ? comm_check_usable(parent) : MPI_SUCCESS;
     if (!error)
         error = group_check_whole(group);

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "core/comm/comm.h"
-#include "core/runtime/request.h"
+#include "core/progress/request.h"
 
 /* With a request it does not block. `info` may be NULL. */
 int constructor_duplicate(struct comm *comm, struct info *info, struct comm **result,

@@ -5,6 +5,7 @@
 #include "core/constructor/construction.h"
 #include "core/constructor/constructor.h"
 #include "core/constructor/hardware.h"
+#include "core/engine/library_engine.h"
 #include "core/runtime/error_detail.h"
 
 enum { NO_COLOUR = 0 };
@@ -103,7 +104,7 @@ struct whereabouts {
 
 static uint64_t colour_of_resource(const char *type)
 {
-    uint64_t host = process_self->contact.host;
+    uint64_t host = library_engine->self->contact.host;
     if (strcmp(type, SHARED_MEMORY) == 0)
         return context_derive(host, NULL, 0) | 1;
     int place = hardware_locate(type);
@@ -112,7 +113,7 @@ static uint64_t colour_of_resource(const char *type)
 
 static uint64_t colour_of_process_set(const char *name)
 {
-    struct process_id self = process_self->contact.id;
+    struct process_id self = library_engine->self->contact.id;
     if (strcasecmp(name, "mpi://WORLD") == 0)
         return context_derive(self.world, NULL, 0) | 1;
     return strcasecmp(name, "mpi://SELF") == 0 ? context_derive(0, &self, sizeof self) | 1 : NO_COLOUR;

@@ -188,7 +188,7 @@ static void define_pair(const struct pair *row)
         abort(); /* out of memory before main */
 }
 
-__attribute__((constructor)) static void define_all(void)
+void datatype_predefine_all(void)
 {
     static struct signature signatures[array_length(simples)];
     for (size_t i = 0; i < array_length(simples); i++)

@@ -8,3 +8,6 @@ int predefined_finish_pair(struct builder *builder, struct datatype *value, stru
                            struct datatype **pair);
 /* The named pair of these two, or NULL. */
 struct datatype *predefined_find_pair(const struct datatype *value, const struct datatype *index);
+
+/* Makes the predefined datatypes. */
+void datatype_predefine_all(void);

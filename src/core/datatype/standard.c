@@ -3,13 +3,13 @@
 
 #include "base/memory.h"
 #include "core/datatype/signature.h"
+#include "core/progress/request.h"
 #include "core/runtime/error_detail.h"
-#include "core/runtime/request.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-__attribute__((constructor)) static void register_attributes(void)
+void datatype_register_attributes(void)
 {
     attribute_register_holder(OBJECT_DATATYPE,
                               (struct attribute_holder){.offset = offsetof(struct datatype, attributes)});

@@ -47,3 +47,6 @@ int packing_unpack_external(const char *representation, const void *packed, MPI_
                             const struct datatype *datatype);
 int packing_external_size(const char *representation, MPI_Count count, const struct datatype *datatype,
                           MPI_Count *size);
+
+/* Lets datatypes have attributes. */
+void datatype_register_attributes(void);

@@ -5,9 +5,11 @@
 #include "core/dynamic/dynamic.h"
 #include "core/dynamic/port.h"
 #include "core/engine/engine.h"
+#include "core/engine/library_engine.h"
 #include "core/pmi/launch_info.h"
 #include "core/pmi/launcher_rpc.h"
-#include "core/runtime/progress.h"
+#include "core/progress/progress.h"
+#include "core/progress/wait.h"
 #include "ft/service/service.h"
 
 /* By process, and with the rank WHOLE_WORLD by world. */
@@ -86,9 +88,9 @@ static void count_process(struct process *process, int change)
     if (change > 0) {
         bond->process = process_retain(process);
         service_connect(bond->id, &process->contact.key, &process->member,
-                        home.link >= 0 && process->job == process_self->job);
-        if (process->state != PROCESS_LIVE)
-            service_report(bond->id, process->state == PROCESS_FAILED ? FATE_CRASHED : FATE_LEFT);
+                        home.link >= 0 && process->job == library_engine->self->job);
+        if (!process_is_live(process))
+            service_report(bond->id, process_state(process) == PROCESS_FAILED ? FATE_CRASHED : FATE_LEFT);
         return;
     }
     if (!world->partners) {
@@ -141,7 +143,7 @@ static void forget_ended_partners(void)
     size_t count = 0;
     struct bond **ended = memory_zeroed(HASH_COUNT(bonds), sizeof(struct bond *));
     for (struct bond *bond = bonds; bond; bond = bond->hh.next)
-        if (bond->process && bond->process->state != PROCESS_LIVE && bond->count == bond->freed_count)
+        if (bond->process && !process_is_live(bond->process) && bond->count == bond->freed_count)
             ended[count++] = bond;
     for (size_t i = 0; i < count; i++) {
         struct process *process = ended[i]->process;
@@ -172,7 +174,8 @@ static void note_comm(struct comm *comm)
 
 void dynamic_open(void)
 {
-    comm_created_hook = note_comm;
+    static struct comm_observer observer = {.created = note_comm};
+    comm_add_observer(&observer);
     port_screen_greetings();
 }
 
@@ -194,7 +197,7 @@ int dynamic_disconnect(struct comm *comm)
         return error;
     struct waiter waiter = {0};
     while (comm->messages->references > 1)
-        progress_wait(&waiter);
+        progress_wait(library_progress, &waiter);
     coll_barrier(comm, &coll_blocking);
     if (count_strangers(comm, count_world, -1)) {
         ((struct links *)comm->parts[COMM_PART_LINKS])->is_disconnected = true;
@@ -203,7 +206,7 @@ int dynamic_disconnect(struct comm *comm)
             launcher_rpc_call(LINK_ECHO, NULL, 0, &(struct answer){0});
         coll_barrier(comm, &coll_blocking);
         while (has_unsent_frames(comm))
-            progress_wait(&waiter);
+            progress_wait(library_progress, &waiter);
         count_strangers(comm, count_process, -1);
     }
     comm_abandon(comm);

@@ -4,8 +4,10 @@
 #include "core/dynamic/dynamic.h"
 #include "core/dynamic/leader_exchange.h"
 #include "core/engine/engine.h"
+#include "core/engine/library_engine.h"
+#include "core/progress/progress.h"
+#include "core/progress/wait.h"
 #include "core/runtime/error_detail.h"
-#include "core/runtime/progress.h"
 
 struct leader_wait {
     struct waiter waiter;
@@ -26,15 +28,15 @@ static struct meeting meet(struct process *leader, uint64_t occasion, struct com
     greeting_send(leader, occasion << 1, meeting.own_nonce, local->group);
     struct leader_wait wait = {.waiter.stalled = diagnose, .leader = leader};
     while (!(meeting.greeting = greeting_take(occasion << 1, leader))) {
-        meeting.error = leader->state != PROCESS_LIVE ? process_explain(leader)
-                        : wait.hopeless               ? engine_explain_finalizing(leader)
-                        : local->messages->error      ? comm_check_usable(local)
-                                                      : comm_check_usable(bridge);
+        meeting.error = !process_is_live(leader) ? process_explain(leader)
+                        : wait.hopeless          ? engine_explain_finalizing(leader)
+                        : local->messages->error ? comm_check_usable(local)
+                                                 : comm_check_usable(bridge);
         if (meeting.error) {
             greeting_skip(occasion << 1, leader);
             break;
         }
-        progress_wait(&wait.waiter);
+        progress_wait(library_progress, &wait.waiter);
     }
     return meeting;
 }
@@ -61,7 +63,7 @@ int intercomm_create(struct comm *local, int leader, struct comm *peer_comm, int
     else if (remote_leader < 0 || remote_leader >= peer_comm->peers->size)
         meeting.error = error_detail(MPI_ERR_RANK, "remote_leader is %d, but peer_comm has %d ranks",
                                      remote_leader, peer_comm->peers->size);
-    else if (peer_comm->peers->members[remote_leader] == process_self)
+    else if (peer_comm->peers->members[remote_leader] == library_engine->self)
         meeting.error =
             error_detail(MPI_ERR_RANK, "remote_leader is %d, which is the local leader", remote_leader);
     else if (tag < 0)

@@ -7,8 +7,9 @@
 #include "core/constructor/constructor.h"
 #include "core/engine/active_message.h"
 #include "core/engine/engine.h"
+#include "core/engine/library_engine.h"
+#include "core/progress/progress.h"
 #include "core/runtime/error_detail.h"
-#include "core/runtime/progress.h"
 
 #include <assert.h>
 #include <stdio.h>
@@ -26,20 +27,21 @@ struct passport passport_of(const struct process *process)
     passport.contact = process->contact;
     passport.member = process->member;
     passport.job = process->job;
-    passport.state = process->state;
+    passport.termination = process->termination;
     return passport;
 }
 
 struct process *passport_admit(const struct passport *passport)
 {
-    struct process *process = process_get(passport->contact.id);
-    if (process->contact.id.world == process_self->contact.id.world)
+    struct process *process = process_get(library_engine, passport->contact.id);
+    if (process->contact.id.world == library_engine->self->contact.id.world)
         return process;
     process_set_contact(process, &passport->contact);
     process->member = passport->member;
     process->job = passport->job;
-    if (passport->state == PROCESS_FAILED || passport->state == PROCESS_LEFT)
-        engine_end_process(process, (enum process_state)passport->state, true);
+    enum termination_cause cause = (enum termination_cause)passport->termination;
+    if (cause != TERMINATION_NONE && cause != TERMINATION_FINALIZED && cause < TERMINATION_CAUSE_COUNT)
+        engine_fence_process(process, cause);
     return process;
 }
 
@@ -68,7 +70,7 @@ void greeting_free(struct greeting *greeting)
 
 void greeting_skip(uint64_t occasion, struct process *sender)
 {
-    if (sender->state != PROCESS_LIVE)
+    if (!process_is_live(sender))
         return;
     struct greeting *placeholder = memory_zeroed(1, sizeof *placeholder);
     placeholder->sender = process_retain(sender);
@@ -108,9 +110,9 @@ static void hear(struct process *sender, const void *bytes, size_t length)
         greeting_free(greeting);
 }
 
-__attribute__((constructor)) static void listen_for_greetings(void)
+void leader_exchange_register_handler(void)
 {
-    am_register(AM_DYNAMIC, hear);
+    am_register(library_engine, AM_DYNAMIC, hear);
 }
 
 struct greeting *greeting_take_if(bool (*matches)(const struct greeting *, const void *), const void *pattern)
@@ -149,7 +151,7 @@ static int make_intercomm(uint64_t id, const struct passport *passports, int siz
         struct process *member = members[rank] = passport_admit(&passports[rank]);
         if (group_rank_of(comm->group, member) != MPI_UNDEFINED)
             error = error_detail(MPI_ERR_COMM, "%s is in both groups", process_name(member));
-        else if (member->state == PROCESS_LIVE && !engine_can_reach(&member->contact))
+        else if (process_is_live(member) && !engine_can_reach(library_engine, &member->contact))
             error = error_detail(MPI_ERR_PORT, "%s is on another host; start both jobs with --interface",
                                  process_name(member));
     }
@@ -229,7 +231,7 @@ static void revoke_meeting(const struct meeting *meeting, uint64_t meeting_id)
     if (meeting->greeting && !meeting->error) {
         struct greeting_head head = {.revokes = meeting->own_nonce};
         am_send(meeting->greeting->sender, AM_DYNAMIC, &head, sizeof head, NULL, 0);
-        progress_flush();
+        progress_flush(library_progress);
     }
 }
 

@@ -13,7 +13,7 @@ struct passport {
     struct contact contact;
     struct member member;
     uint64_t job;
-    uint64_t state; /* enum process_state */
+    uint64_t termination; /* enum termination_cause */
 };
 
 struct passport passport_of(const struct process *process);
@@ -61,3 +61,6 @@ uint64_t meeting_next_id(const struct comm *comm);
 /* Collective over `comm`. Takes the meeting from the root, frees its greeting, and makes the
  * intercommunicator. */
 int meeting_conclude(struct meeting meeting, int root, struct comm *comm, struct comm **result);
+
+/* For the active messages of leaders. */
+void leader_exchange_register_handler(void);

@@ -10,9 +10,11 @@
 #include "base/settings.h"
 #include "core/dynamic/dynamic.h"
 #include "core/engine/engine.h"
+#include "core/engine/library_engine.h"
+#include "core/progress/progress.h"
+#include "core/progress/wait.h"
 #include "core/runtime/error_detail.h"
 #include "core/runtime/global_lock.h"
-#include "core/runtime/progress.h"
 
 #include <limits.h>
 #include <sodium.h>
@@ -57,7 +59,7 @@ static uint64_t sequel(uint64_t nonce, unsigned step)
 static uint64_t draw_nonce(void)
 {
     uint64_t nonce;
-    randombytes_buf(&nonce, sizeof nonce);
+    nonce = context_draw_nonce(library_engine);
     return nonce;
 }
 
@@ -118,7 +120,7 @@ static int find_own(const char *name, struct port **port)
 
 int port_open(char *name)
 {
-    struct address address = {.owner = passport_of(process_self)};
+    struct address address = {.owner = passport_of(library_engine->self)};
     randombytes_buf(&address.number, sizeof address.number);
     address.number <<= 2;
     ports = memory_copy(&(struct port){address.number, ports}, sizeof *ports);
@@ -139,13 +141,13 @@ int port_close(const char *name)
          greeting_free(greeting))
         turn_away(greeting);
     free(port);
-    progress_flush();
+    progress_flush(library_progress);
     return MPI_SUCCESS;
 }
 
 static bool is_gone(struct process *process)
 {
-    return process->state != PROCESS_LIVE || engine_has_lost(process);
+    return !process_is_live(process) || engine_has_lost(process);
 }
 
 /* NULL once the peer is gone, the time is up, or `comm`, if given, is revoked or has lost a member. */
@@ -156,14 +158,15 @@ static struct greeting *await(uint64_t occasion, struct process *peer, int64_t l
     struct expectation expectation = {occasion, expectations};
     expectations = &expectation;
     if (longest != NEVER)
-        progress_start_timer(&timeout, clock_now() + longest);
-    for (struct waiter waiter = {0}; !(greeting = greeting_take(occasion, peer)); progress_wait(&waiter))
-        if (is_gone(peer) || (longest != NEVER && !timeout.prev) || (comm && comm_check_whole(comm)))
+        progress_start_timer(library_progress, &timeout, longest);
+    for (struct waiter waiter = {0}; !(greeting = greeting_take(occasion, peer));
+         progress_wait(library_progress, &waiter))
+        if (is_gone(peer) || (longest != NEVER && !timeout.is_running) || (comm && comm_check_whole(comm)))
             break;
-    progress_stop_timer(&timeout);
+    progress_stop_timer(library_progress, &timeout);
     if (!greeting) {
         /* After a pause, the timer fires before what came meanwhile is read. */
-        progress_poll();
+        progress_poll(library_progress);
         greeting = greeting_take(occasion, peer);
     }
     LL_DELETE(expectations, &expectation);
@@ -193,7 +196,7 @@ struct meeting port_await_client(const char *name, const struct group *group, in
     struct port *port;
     struct meeting meeting = {.error = find_own(name, &port)};
     uint64_t number = meeting.error ? 0 : port->number;
-    for (struct waiter waiter = {0}; !meeting.error; progress_wait(&waiter)) {
+    for (struct waiter waiter = {0}; !meeting.error; progress_wait(library_progress, &waiter)) {
         while ((meeting.greeting = greeting_take(number | REQUEST, NULL)) && !serve(&meeting, group))
             greeting_free(meeting.greeting);
         if (meeting.greeting)
@@ -234,13 +237,13 @@ static struct meeting call_on(struct process *server, uint64_t number, struct co
                 ? error_detail(MPI_ERR_PORT, "the process that opened the port is gone")
                 : error_detail(MPI_ERR_PORT, "nobody has accepted in time; see --connect-timeout");
     greeting_answer(server, sequel(meeting.own_nonce, DECISION), meeting.error);
-    progress_flush();
+    progress_flush(library_progress);
     return meeting;
 }
 
 static int check_reachable(const struct process *owner)
 {
-    return engine_can_reach(&owner->contact)
+    return engine_can_reach(library_engine, &owner->contact)
                ? MPI_SUCCESS
                : error_detail(MPI_ERR_PORT, "the port is on another host; start both jobs with --interface");
 }

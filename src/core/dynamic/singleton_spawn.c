@@ -3,8 +3,9 @@
 #include "base/clock.h"
 #include "base/resource_limit.h"
 #include "core/dynamic/port.h"
+#include "core/engine/library_engine.h"
+#include "core/progress/progress.h"
 #include "core/runtime/error_detail.h"
-#include "core/runtime/progress.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -27,7 +28,7 @@ static void look(struct timer *timer)
 {
     struct child *child = (struct child *)timer;
     child->has_exited = waitpid(child->pid, NULL, WNOHANG) != 0;
-    progress_start_timer(timer, clock_now() + LOOK_INTERVAL);
+    progress_start_timer(library_progress, timer, LOOK_INTERVAL);
 }
 
 static int has_exited(void *child)
@@ -73,6 +74,6 @@ struct meeting singleton_spawn(const char *words, size_t bytes, const char *port
         return meeting;
     look(&child.timer);
     meeting = port_await_client(port, group, has_exited, &child);
-    progress_stop_timer(&child.timer);
+    progress_stop_timer(library_progress, &child.timer);
     return meeting;
 }

@@ -7,6 +7,7 @@
 #include "core/dynamic/dynamic.h"
 #include "core/dynamic/port.h"
 #include "core/dynamic/singleton_spawn.h"
+#include "core/engine/library_engine.h"
 #include "core/pmi/launch_info.h"
 #include "core/pmi/launcher_rpc.h"
 #include "core/runtime/error_detail.h"
@@ -67,7 +68,7 @@ static int put_application(FILE *words, const struct order *order, int index, co
 static int has_ended(void *leader)
 {
     const struct process *process = leader;
-    return process->state == PROCESS_LIVE ? MPI_SUCCESS : process_explain(process);
+    return process_is_live(process) ? MPI_SUCCESS : process_explain(process);
 }
 
 static struct meeting ask_mpiexec(const char *words, size_t bytes, const char *port,
@@ -80,7 +81,7 @@ static struct meeting ask_mpiexec(const char *words, size_t bytes, const char *p
     launcher_rpc_call(LINK_SPAWN, words, bytes, &answer);
     if (!answer.subject.world)
         return (struct meeting){.error = error_detail(MPI_ERR_SPAWN, "%.380s", answer.text)};
-    struct process *leader = process_get((struct process_id){answer.subject.world, 0});
+    struct process *leader = process_get(library_engine, (struct process_id){answer.subject.world, 0});
     struct meeting meeting = port_await_client(port, group, has_ended, leader);
     process_release(leader);
     return meeting;

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "core/engine/peer.h"
+#include "core/engine/state.h"
 
 #include <assert.h>
 
@@ -11,25 +12,23 @@ struct partial_am {
     unsigned char bytes[];
 };
 
-static am_handler *listeners[AM_KINDS];
-
-void am_register(enum am_kind kind, am_handler *listener)
+void am_register(struct engine *engine, enum am_kind kind, am_handler *listener)
 {
-    listeners[kind] = listener;
+    engine->am_handlers[kind] = listener;
 }
 
 void am_send(struct process *process, enum am_kind kind, const void *head, size_t head_bytes,
              const void *body, size_t body_bytes)
 {
     struct frame frame = {.kind = FRAME_ACTIVE_MESSAGE, .tag = kind, .length = head_bytes + body_bytes};
-    if (process->state == PROCESS_LIVE)
+    if (process_is_live(process))
         peer_post(peer_of(process), frame, head, head_bytes, body, body_bytes);
 }
 
 static void deliver(struct process *sender, unsigned kind, const void *bytes, size_t length)
 {
-    if (listeners[kind])
-        listeners[kind](sender, bytes, length);
+    if (sender->engine->am_handlers[kind])
+        sender->engine->am_handlers[kind](sender, bytes, length);
 }
 
 void am_receive(struct lane *lane, const struct frame *frame, const void *payload, size_t bytes)

@@ -5,20 +5,11 @@
 
 #include "core/engine/process.h"
 
-enum am_kind {
-    AM_AGREEMENT,
-    AM_AGREEMENT_INQUIRY,
-    AM_REVOKE,
-    AM_WINDOW,
-    AM_FILE,
-    AM_DYNAMIC,
-    AM_LIVENESS,
-    AM_KINDS
-};
+enum am_kind { AM_AGREEMENT, AM_AGREEMENT_INQUIRY, AM_WINDOW, AM_DYNAMIC, AM_KINDS };
 
 /* The bytes are aligned to 8 and valid during the call. The listener must not wait. */
 typedef void am_handler(struct process *sender, const void *bytes, size_t length);
-void am_register(enum am_kind kind, am_handler *listener);
+void am_register(struct engine *engine, enum am_kind kind, am_handler *listener);
 
 /* Sends head and body as one notice, copying what cannot leave at once. One to the process itself is
  * delivered at the next poll. */

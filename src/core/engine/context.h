@@ -11,36 +11,36 @@
 
 #include <uthash.h>
 
+struct engine;
+
 struct context {
+    struct engine *engine;
     uint64_t id;
     int error; /* not 0: every operation on the context fails with it */
     int references;
     struct match_queue posted, unexpected;
-    bool retired, set_aside;
+    bool retired;
     bool dormant; /* retired, or failed before it was opened: remembered only for a while */
     struct context *prev, *next;
     UT_hash_handle hh;
 };
 
 uint64_t context_derive(uint64_t parent, const void *distinction, size_t bytes);
+/* This process's share of the id of a context that has no parent to be derived from. */
+uint64_t context_draw_nonce(struct engine *engine);
 
 /* Returns a reference; transfers under way hold their own. */
-struct context *context_open(uint64_t id);
+struct context *context_open(struct engine *engine, uint64_t id);
 /* When the last reference goes, unreceived messages are dropped and the name is retired. */
 void context_close(struct context *context);
-/* The same for a name that will be opened again: unreceived messages are kept for that. */
-void context_set_aside(struct context *context);
 
 /* The rest is for the engine. */
 
-extern struct context *context_latest;
-struct context *context_find(uint64_t id);
-struct context *context_find_or_create(uint64_t id);
-static inline struct context *context_for_arrival(uint64_t id)
-{
-    return likely(context_latest->id == id) ? context_latest : context_find_or_create(id);
-}
-
+void context_table_open(struct engine *engine);
+/* Frees every context, referenced or not, with its unexpected messages. */
+void context_table_clear(struct engine *engine);
+struct context *context_find(struct engine *engine, uint64_t id);
+struct context *context_find_or_create(struct engine *engine, uint64_t id);
 static inline void context_retain(struct context *context)
 {
     context->references++;
@@ -53,8 +53,6 @@ static inline void context_release(struct context *context)
         context_retire(context);
 }
 
-/* The others follow through hh.next. */
-struct context *context_first(void);
 void context_set_error(struct context *context, int error);
 
 struct context_failure {
@@ -63,7 +61,4 @@ struct context_failure {
 };
 enum { CONTEXT_RECENT_FAILURES = 64 };
 /* The latest failures, in no order. Returns how many there are. */
-size_t context_recent_failures(const struct context_failure **failures);
-
-/* Empties the queue of unexpected messages of a context that has been retired. */
-extern void (*context_retired_hook)(struct context *context);
+size_t context_recent_failures(struct engine *engine, const struct context_failure **failures);

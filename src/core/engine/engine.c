@@ -1,29 +1,48 @@
 #include "core/engine/engine.h"
 
-#include "base/clock.h"
 #include "base/descriptor.h"
-#include "base/settings.h"
-#include "core/engine/failing.h"
 #include "core/engine/finalize_query.h"
-#include "core/engine/flush.h"
 #include "core/engine/frame_dispatch.h"
-#include "core/engine/loopback.h"
-#include "core/engine/roster.h"
+#include "core/engine/inflight.h"
+#include "core/engine/state.h"
 #include "core/engine/unexpected.h"
-#include "core/runtime/error_detail.h"
-#include "core/runtime/progress.h"
+#include "core/progress/progress.h"
+#include "core/progress/progress_thread.h"
 
 #include <sched.h>
 
 /* Each peer gets an equal share of the first, within the other two. */
 enum { UNEXPECTED_BUDGET = 256 << 20, LEAST_CREDIT = 256 << 10, MOST_CREDIT = 8 << 20 };
 
-static struct transport *shared, *fabric;
-static struct transport_setup transport_setup;
+/* The first that reaches it, or NULL. */
+static struct transport *transport_to(const struct engine *engine, const struct contact *contact)
+{
+    for (int i = 0; i < engine->progress.transport_count; i++) {
+        struct transport *transport = engine->progress.transports[i];
+        if (transport->operations->reaches(transport, contact))
+            return transport;
+    }
+    return NULL;
+}
+
+bool engine_can_reach(struct engine *engine, const struct contact *contact)
+{
+    return transport_to(engine, contact) != NULL;
+}
 
 bool engine_shares_memory_with(const struct process *process)
 {
-    return shared && process->contact.host == process_self->contact.host;
+    const struct transport *transport = transport_to(process->engine, &process->contact);
+    return transport && transport->shares_memory;
+}
+
+struct channel *engine_connect(struct process *process, void *owner)
+{
+    struct engine *engine = process->engine;
+    if (process == engine->self)
+        return loopback_connect(&engine->loopback, &engine->progress, &frame_dispatch_events, owner);
+    struct transport *transport = process->reachable ? transport_to(engine, &process->contact) : NULL;
+    return transport ? transport->operations->connect(transport, &process->contact, owner) : NULL;
 }
 
 bool engine_is_sure_to_deliver(const struct process *process)
@@ -33,69 +52,53 @@ bool engine_is_sure_to_deliver(const struct process *process)
     return channel && channel->operations->is_certain && channel->operations->is_certain(channel);
 }
 
-static struct channel *connect_to(struct process *process, struct lane *lane)
+static int64_t credit_for_each_peer(uint32_t world_size)
 {
-    const struct contact *contact = &process->contact;
-    if (process == process_self)
-        return loopback_connect(&frame_dispatch_events, lane);
-    if (!process->reachable)
-        return NULL;
-    if (engine_shares_memory_with(process))
-        return shared->operations->connect(shared, contact, lane);
-    return fabric && contact->fabric.length ? fabric->operations->connect(fabric, contact, lane) : NULL;
+    int64_t share = UNEXPECTED_BUDGET / world_size;
+    if (share < LEAST_CREDIT)
+        return LEAST_CREDIT;
+    return share > MOST_CREDIT ? MOST_CREDIT : share;
 }
 
-static void close_lane(struct lane *lane)
+int engine_open(struct engine *engine, const struct engine_setup *setup)
 {
-    free(lane->notice);
-    transfers_leave_lane(lane);
-}
-
-int engine_open(const struct engine_setup *setup)
-{
-    int64_t credit = UNEXPECTED_BUDGET / setup->world_size;
-    credit = credit < LEAST_CREDIT ? LEAST_CREDIT : credit > MOST_CREDIT ? MOST_CREDIT : credit;
-    peers_open(&(struct peer_setup){.connect = connect_to, .closing = close_lane, .credit = credit});
-    context_retired_hook = unexpected_drop_all;
-    arrival_channel_lost = setup->channel_lost;
-    self_is_finalizing = false;
-    process_self = process_get(setup->self.id);
-    process_set_contact(process_self, &setup->self);
-    descriptor_prepare();
-    int error = progress_open(setup->oversubscribed);
+    *engine = (struct engine){.setup = *setup, .initial_credit = credit_for_each_peer(setup->world_size)};
+    int error = progress_open(&engine->progress,
+                              &(struct progress_setup){.clock = setup->clock,
+                                                       .oversubscribed = setup->self.oversubscribed,
+                                                       .write_queued_frames = peers_write_queues});
     if (error)
         return error;
-    transport_setup = (struct transport_setup){.self = setup->self.id,
-                                               .key = setup->self.key,
-                                               .events = &frame_dispatch_events,
-                                               .oversubscribed = setup->oversubscribed};
-    if (!setup->shared_memory)
-        return MPI_SUCCESS;
-    char reason[TRANSPORT_PROBLEM_BYTES];
-    shared = shared_transport_open(&transport_setup, reason);
-    if (!shared)
-        return error_detail(MPI_ERR_OTHER, "%s", reason);
-    progress_add_transport(shared);
+    context_table_open(engine);
+    engine->self = process_get(engine, setup->self.id);
+    process_set_contact(engine->self, &setup->self);
     return MPI_SUCCESS;
 }
 
-int engine_open_fabric(const char *listen_address)
+/* Over a network a peer's first message waits for its connection to be accepted, also while this process
+ * computes. So the progress thread is held for as long as such a transport is in use. */
+static bool needs_progress_thread(const struct transport *transport)
 {
-    if (fabric)
-        return MPI_SUCCESS;
-    char reason[TRANSPORT_PROBLEM_BYTES];
-    struct transport_setup setup = transport_setup;
-    setup.listen_address = listen_address;
-    /* Longer than the verdict on a partition takes, and than TCP pauses after a cut that is no failure. */
-    setup.timeout = settings.failure_timeout == NEVER ? 0 : 4 * settings.failure_timeout;
-    fabric = fabric_transport_open(&setup, &process_self->contact.fabric, reason);
-    if (!fabric)
-        return error_detail(MPI_ERR_OTHER, "%s", reason);
-    progress_add_transport(fabric);
-    flush_enable_at_exit();
-    /* A peer's first message waits for its connection to be accepted, also while this process computes. */
-    progress_thread_hold();
-    return MPI_SUCCESS;
+    return !transport->shares_memory;
+}
+
+void engine_add_transport(struct engine *engine, struct transport *transport)
+{
+    transport->owner = engine;
+    progress_add_transport(&engine->progress, transport);
+    if (needs_progress_thread(transport))
+        progress_thread_hold(&engine->progress);
+}
+
+static bool poll_networks(const struct engine *engine)
+{
+    bool busy = false;
+    for (int i = 0; i < engine->progress.transport_count; i++) {
+        struct transport *transport = engine->progress.transports[i];
+        if (!transport->shares_memory)
+            busy |= transport->operations->poll(transport);
+    }
+    return busy;
 }
 
 /* Runs no work item, so that one process's end is dealt with before the next. */
@@ -103,20 +106,21 @@ static void drain(struct process *process)
 {
     struct peer *peer = peer_of(process);
     peer_lose(peer);
-    progress_poll_connections();
+    progress_poll_connections(&process->engine->progress);
     while (peer->lanes) {
         /* Each time, since a connection may have been accepted meanwhile. */
         for (struct lane *lane = peer->lanes; lane; lane = lane->next)
             lane->channel->operations->drain(lane->channel);
-        bool busy = fabric && fabric->operations->poll(fabric);
-        if (!progress_poll_connections() && !busy)
+        bool busy = poll_networks(process->engine);
+        if (!progress_poll_connections(&process->engine->progress) && !busy)
             sched_yield();
     }
 }
 
-void engine_end_process(struct process *process, enum process_state state, bool fenced)
+static void end_process(struct process *process, enum termination_cause cause, bool fenced)
 {
-    if (process->state != PROCESS_LIVE || process == process_self)
+    struct engine *engine = process->engine;
+    if (!process_is_live(process) || process == engine->self)
         return;
     process_retain(process);
     /* Even a fenced process may have counted on what it wrote into shared memory before now. */
@@ -124,56 +128,84 @@ void engine_end_process(struct process *process, enum process_state state, bool 
         drain(process);
     if (process->peer)
         peer_cut_off(process->peer);
-    roster_mark_ended(process, state);
+    process_mark_terminated(process, cause);
     transfers_fail_process(process);
-    roster_announce(process);
+    process_tell_watchers(process);
     process_release(process);
-    progress_notify();
+    progress_notify(&engine->progress);
 }
 
-bool engine_is_flushed(struct process *process)
+void engine_end_process(struct process *process, enum termination_cause cause)
 {
-    if (!process)
-        return peers_are_flushed();
-    return !process->peer || peer_is_flushed(process->peer);
+    end_process(process, cause, termination_needs_fence(cause));
 }
 
-void engine_disconnect(struct process *process)
+void engine_fence_process(struct process *process, enum termination_cause cause)
 {
-    if (process->peer && process != process_self)
-        peer_say_goodbye(process->peer);
+    end_process(process, cause, true);
 }
 
-void engine_leave(void)
+void engine_leave(struct engine *engine)
 {
-    roster_set_newcomer_state(PROCESS_LEFT);
-    for (struct process *process = roster_first(), *next; process; process = next) {
+    engine->newcomer_termination = TERMINATION_IN_SCOPE;
+    for (struct process *process = engine->processes, *next; process; process = next) {
         process_retain(process);
-        engine_end_process(process, PROCESS_LEFT, true);
+        engine_fence_process(process, TERMINATION_IN_SCOPE);
         next = process->hh.next;
         process_release(process);
     }
 }
 
-void engine_rest(void)
+void engine_close(struct engine *engine)
 {
-    if (fabric)
-        progress_thread_release();
+    progress_thread_stop(&engine->progress);
+    engine_leave(engine);
+    /* What is left are wildcard receives and the messages to this process itself. */
+    if (engine->self->peer)
+        peer_cut_off(engine->self->peer);
+    process_mark_terminated(engine->self, TERMINATION_IN_SCOPE);
+    transfers_fail_all(engine, MPI_ERR_PROC_ABORTED);
+    unexpected_free_claimed(engine);
+    context_table_clear(engine);
+    progress_flush(&engine->progress); /* frees the peers, which have no channel now */
+    progress_close(&engine->progress);
+    process_table_clear(engine);
+    free_list_clear(&engine->small_messages);
+    free(engine->inflight);
 }
 
-void engine_resume(void)
+const char *engine_connection_problem(struct engine *engine)
 {
-    if (fabric)
-        progress_thread_hold();
-    self_is_finalizing = false;
-    for (struct process *process = roster_first(); process; process = process->hh.next)
+    return engine->has_problem ? engine->first_problem : NULL;
+}
+
+bool engine_is_flushed(struct process *process)
+{
+    return !process->peer || peer_is_flushed(process->peer);
+}
+
+void engine_disconnect(struct process *process)
+{
+    if (process->peer && process != process->engine->self)
+        peer_say_goodbye(process->peer);
+}
+
+void engine_rest(struct engine *engine)
+{
+    for (int i = 0; i < engine->progress.transport_count; i++)
+        if (needs_progress_thread(engine->progress.transports[i]))
+            progress_thread_release(&engine->progress);
+}
+
+void engine_resume(struct engine *engine)
+{
+    for (int i = 0; i < engine->progress.transport_count; i++)
+        if (needs_progress_thread(engine->progress.transports[i]))
+            progress_thread_hold(&engine->progress);
+    engine->is_finalizing = false;
+    for (struct process *process = engine->processes; process; process = process->hh.next)
         if (process->peer)
             process->peer->finalizing = false;
-}
-
-bool engine_can_reach(const struct contact *contact)
-{
-    return (shared && contact->host == process_self->contact.host) || (fabric && contact->fabric.length);
 }
 
 bool engine_has_lost(const struct process *process)

@@ -4,8 +4,6 @@
 
 #include "core/engine/peer.h"
 
-extern bool self_is_finalizing;
-
 void finalize_query_hear_query(struct peer *peer, const struct frame *frame);
 void finalize_query_hear_answer(struct peer *peer, const struct frame *frame, const void *payload,
                                 size_t bytes);

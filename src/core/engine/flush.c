@@ -5,23 +5,17 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "base/settings.h"
 #include "core/engine/engine.h"
 #include "core/engine/peer.h"
-#include "core/engine/roster.h"
-#include "core/runtime/global_lock.h"
-#include "core/runtime/library_phase.h"
-#include "core/runtime/progress.h"
+#include "core/engine/state.h"
+#include "core/progress/progress.h"
+#include "core/progress/wait.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 #include <utlist.h>
 
 /* A ring is emptied only when the peer calls MPI, so frames that wait for room in one get only this long. */
 #define RING_TIMEOUT (100 * MILLISECOND)
-/* Enough for TCP to send a segment four times. */
-#define EXIT_TIMEOUT (3500 * MILLISECOND)
-#define EXIT_LOOK_INTERVAL MILLISECOND
 
 static bool is_acknowledged(const struct peer *peer)
 {
@@ -53,10 +47,10 @@ static void marker_pass(struct outgoing *outgoing)
     container_of(outgoing, struct marker, outgoing)->passed = true;
 }
 
-static struct marker *place_markers(void)
+static struct marker *place_markers(struct engine *engine)
 {
     struct marker *markers = NULL;
-    for (struct process *process = roster_first(); process; process = process->hh.next) {
+    for (struct process *process = engine->processes; process; process = process->hh.next) {
         struct peer *peer = process->peer;
         if (!peer || !peer->lane || !peer->lane->channel->operations->flush)
             continue;
@@ -69,77 +63,72 @@ static struct marker *place_markers(void)
     return markers;
 }
 
-static bool is_running(const struct timer *timer)
+struct marker_wait {
+    const struct marker *marker;
+    const struct timer *timeout;
+};
+
+/* A peer is not freed while its queue holds the marker. */
+static bool marker_wait_is_over(void *subject)
 {
-    return timer->prev != NULL;
+    const struct marker_wait *wait = subject;
+    return wait->marker->passed || wait->marker->process->peer->lost || !wait->timeout->is_running;
 }
 
-static void await_marker(struct marker *marker, const struct timer *timeout)
+static void describe_marker_wait(void *subject, struct wait_description *description)
 {
-    /* A peer is not freed while its queue holds the marker. */
-    struct waiter waiter = {0};
-    while (!marker->passed && !marker->process->peer->lost && is_running(timeout))
-        progress_wait(&waiter);
+    const struct marker *marker = ((struct marker_wait *)subject)->marker;
+    wait_description_begin(description, WAIT_ANY_OF);
+    wait_description_add(description,
+                         (struct wait_node){.kind = WAIT_PEER_REPLY, .peer = marker->process->contact.id});
+    wait_description_add(description, (struct wait_node){.kind = WAIT_TIMEOUT});
+    wait_description_end(description);
+}
+
+static void await_marker(struct engine *engine, struct marker *marker, const struct timer *timeout)
+{
+    static const struct wait_class class = {.is_over = marker_wait_is_over, .describe = describe_marker_wait};
+    wait_until(&engine->progress, &class, &(struct marker_wait){marker, timeout});
     if (!marker->passed)
         peer_dequeue(marker->process->peer, &marker->outgoing);
     process_release(marker->process);
     free(marker);
 }
 
-void engine_flush(void)
+struct ring_wait {
+    struct engine *engine;
+    struct timer timer;
+};
+
+static bool ring_wait_is_over(void *subject)
 {
+    struct ring_wait *wait = subject;
+    struct engine *engine = wait->engine;
+    return !wait->timer.is_running || peers_are_flushed(engine);
+}
+
+static void describe_ring_wait(UNUSED void *subject, struct wait_description *description)
+{
+    wait_description_add(description, (struct wait_node){.kind = WAIT_TIMEOUT});
+}
+
+void flush_to_peers(struct engine *engine, int64_t timeout)
+{
+    static const struct wait_class class = {.is_over = ring_wait_is_over, .describe = describe_ring_wait};
+    struct ring_wait rings = {.engine = engine};
+    progress_start_timer(&engine->progress, &rings.timer, RING_TIMEOUT);
     /* A peer that is stopped takes nothing more, and under a debugger it never counts as failed. */
-    struct timer network_timer = {0}, ring_timer = {0};
-    progress_start_timer(&network_timer,
-                         settings.quit_grace == NEVER ? NEVER : clock_now() + settings.quit_grace);
-    progress_start_timer(&ring_timer, clock_now() + RING_TIMEOUT);
-    struct marker *markers = place_markers(), *marker, *next;
+    struct timer network_timer = {0};
+    progress_start_timer(&engine->progress, &network_timer, timeout);
+    struct marker *markers = place_markers(engine), *marker, *next;
     LL_FOREACH_SAFE (markers, marker, next)
-        await_marker(marker, &network_timer);
-    progress_stop_timer(&network_timer);
-    struct waiter waiter = {0};
-    while (is_running(&ring_timer) && !peers_are_flushed())
-        progress_wait(&waiter);
-    progress_stop_timer(&ring_timer);
+        await_marker(engine, marker, &network_timer);
+    progress_stop_timer(&engine->progress, &network_timer);
+    wait_until(&engine->progress, &class, &rings);
+    progress_stop_timer(&engine->progress, &rings.timer);
 }
 
-static pid_t pid_to_flush; /* a forked child has the sockets too, but they are not its to wait for */
-
-void flush_enable_at_exit(void)
+bool flush_is_acknowledged(const struct process *process)
 {
-    pid_to_flush = getpid();
-}
-
-/* Whether the process may go on without this one, and so may want its last messages. */
-static bool outlives_this_exit(const struct process *process)
-{
-    if (library_phase == PHASE_ACTIVE)
-        return settings.on_failure == ON_FAILURE_CONTINUE;
-    /* The processes of this world have passed MPI_Finalize too. */
-    return process->contact.id.world != process_self->contact.id.world;
-}
-
-static bool may_exit(void)
-{
-    for (struct process *process = roster_first(); process; process = process->hh.next)
-        if (process->peer && outlives_this_exit(process) && !is_acknowledged(process->peer))
-            return false;
-    return true;
-}
-
-/* A destructor runs after all exit handlers, any of which may still use MPI. It must not poll, since the
- * buffers of pending operations may be gone. A quitter, which has seized the global lock, has closed its
- * channels.
- */
-__attribute__((destructor)) static void flush_at_exit(void)
-{
-    if (pid_to_flush != getpid() || global_lock_has_stopped_others())
-        return;
-    if (library_phase == PHASE_ACTIVE && settings.on_failure != ON_FAILURE_CONTINUE)
-        return;
-    int64_t deadline = clock_now() + EXIT_TIMEOUT;
-    if (!global_lock_stop_others(EXIT_TIMEOUT))
-        return;
-    while (!may_exit() && clock_now() < deadline)
-        nanosleep(&(struct timespec){.tv_nsec = EXIT_LOOK_INTERVAL}, NULL);
+    return !process->peer || is_acknowledged(process->peer);
 }

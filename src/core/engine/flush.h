@@ -1,6 +1,10 @@
-/* Keeps the end of this process from losing what it has sent over a network; engine_flush is here too. Call
- * with the global lock held. */
+/* Keeps the termination of this process from losing what it has sent. Call with the global lock held. */
 #pragma once
 
-/* From now on, exit waits a while for the peers' hosts to acknowledge what was sent. */
-void flush_enable_at_exit(void);
+#include "core/engine/process.h"
+
+/* For a process that is about to exit: waits until the hosts of its live peers have all that it has sent, but
+ * no longer than the timeout. */
+void flush_to_peers(struct engine *engine, int64_t timeout);
+/* Whether the process's host has all that has left this one for it. It moves no data. */
+bool flush_is_acknowledged(const struct process *process);

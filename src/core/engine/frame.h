@@ -16,8 +16,9 @@ enum frame_kind {
     FRAME_CREDIT,
     FRAME_ACTIVE_MESSAGE, /* of the kind in `tag` */
     FRAME_QUERY,          /* answer when you are in MPI_Finalize */
-    FRAME_FINALIZING, /* repeats the query's `length`; `tag` is roster_loss, the payload recent failures */
-    FRAME_GOODBYE,    /* nothing more follows on the channels that exist now */
+    FRAME_FINALIZING,     /* repeats the query's `length`; `tag` is process_table_loss, the payload recent
+                             failures */
+    FRAME_GOODBYE,        /* nothing more follows on the channels that exist now */
 };
 
 enum frame_flag {

@@ -6,6 +6,7 @@
 #include "core/engine/frame_check.h"
 #include "core/engine/receive.h"
 #include "core/engine/send.h"
+#include "core/engine/state.h"
 #include "core/engine/unexpected.h"
 
 #include <errno.h>
@@ -14,39 +15,29 @@
 #include <string.h>
 #include <unistd.h>
 
-void (*arrival_channel_lost)(struct process *process);
-
-static void *accepted(struct channel *channel, struct process_id id)
+static void *accepted(struct transport *transport, struct channel *channel, struct process_id id)
 {
-    struct process *process = process_get(id);
-    struct lane *lane = process->state == PROCESS_LIVE ? peer_add_lane(peer_of(process), channel) : NULL;
+    struct engine *engine = transport->owner;
+    struct process *process = process_get(engine, id);
+    struct lane *lane = process_is_live(process) ? peer_add_lane(peer_of(process), channel) : NULL;
     process_release(process);
     return lane;
 }
 
-/* Written once, and then published, since the thread that ends the process reads it. */
-static char first_problem[256];
-static _Atomic bool has_problem;
-
-const char *engine_connection_problem(void)
-{
-    return has_problem ? first_problem : NULL;
-}
-
 static void note_problem(const struct process *process, const struct channel *channel)
 {
-    char text[sizeof first_problem];
+    char text[sizeof process->engine->first_problem];
     snprintf(text, sizeof text, "the connection to %s: %s", process_name(process), channel->error_text);
-    if (!has_problem) {
-        memcpy(first_problem, text, sizeof text);
-        has_problem = true;
+    if (!process->engine->has_problem) {
+        memcpy(process->engine->first_problem, text, sizeof text);
+        process->engine->has_problem = true;
     }
     /* A peer's end causes these, and is reported by others. Any other cause may be known only here, whereas
      * it may be the peer that has to end for it. */
     bool may_be_peers_end =
         channel->error == ECONNRESET || channel->error == ECONNREFUSED || channel->error == EPIPE;
     if (!may_be_peers_end)
-        dprintf(STDERR_FILENO, "exeunt: %s has lost %s\n", process_name(process_self), text);
+        dprintf(STDERR_FILENO, "exeunt: %s has lost %s\n", process_name(process->engine->self), text);
 }
 
 static void closed(struct channel *channel)
@@ -65,8 +56,8 @@ static void closed(struct channel *channel)
     peer_lose(peer);
     peer_close_lane(lane);
     /* During the wait in MPI_Finalize, the peer may have passed it; if not, it reports the loss itself. */
-    if (news && !self_is_finalizing && arrival_channel_lost)
-        arrival_channel_lost(peer->process);
+    if (news && !peer->engine->is_finalizing && peer->engine->setup.channel_lost)
+        peer->engine->setup.channel_lost(peer->process);
 }
 
 /* Nothing more can be believed of the channel, so it counts as broken. */

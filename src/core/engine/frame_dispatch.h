@@ -4,5 +4,3 @@
 #include "core/engine/peer.h"
 
 extern const struct channel_events frame_dispatch_events;
-/* As in struct engine_setup. */
-extern void (*arrival_channel_lost)(struct process *process);

@@ -2,6 +2,7 @@
  * Numbers are not reused soon, so a late frame finds nothing. Call with the global lock held. */
 #pragma once
 
+#include "core/engine/state.h"
 #include "core/engine/transfer.h"
 
 enum stage {
@@ -32,7 +33,7 @@ void inflight_remove(struct transfer *transfer);
 /* NULL unless such a transfer with this process is under way. */
 struct transfer *inflight_find(uint32_t number, const struct process *process);
 /* Goes through all, starting with a zero cursor. Transfers may come and go meanwhile. */
-struct transfer *inflight_next(size_t *cursor);
+struct transfer *inflight_next(struct engine *engine, size_t *cursor);
 
 static inline void inflight_begin(struct transfer *transfer, const struct envelope *envelope,
                                   const struct buffer *buffer)
@@ -49,9 +50,10 @@ static inline void inflight_begin(struct transfer *transfer, const struct envelo
 
 static inline void inflight_finish(struct transfer *transfer, int error)
 {
+    struct engine *engine = transfer_engine(transfer);
     if (transfer->number)
         inflight_remove(transfer);
     transfer->stage = STAGE_OVER;
     context_release(transfer->envelope.context);
-    request_complete(&transfer->request, error);
+    request_complete(&engine->progress, &transfer->request, error);
 }

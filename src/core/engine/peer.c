@@ -1,7 +1,11 @@
 #include "core/engine/peer.h"
 
 #include "base/memory.h"
-#include "core/runtime/progress.h"
+#include "core/engine/engine.h"
+#include "core/engine/state.h"
+#include "core/engine/transfer.h"
+#include "core/progress/progress.h"
+#include "core/progress/progress_thread.h"
 
 #include <sys/uio.h>
 #include <utlist.h>
@@ -14,19 +18,14 @@ struct letter {
     unsigned char copy[];
 };
 
-static struct peer_setup setup;
-static struct peer *busy_peers;
-
-void peers_open(const struct peer_setup *given)
-{
-    setup = *given;
-}
-
 struct peer *peer_create(struct process *process)
 {
+    struct engine *engine = process->engine;
     struct peer *peer = memory_allocate(sizeof *peer);
-    *peer = (struct peer){
-        .credit = setup.credit, .most_owed = (uint32_t)setup.credit / 4, .process = process_retain(process)};
+    *peer = (struct peer){.engine = process->engine,
+                          .credit = engine->initial_credit,
+                          .most_owed = (uint32_t)engine->initial_credit / 4,
+                          .process = process_retain(process)};
     return process->peer = peer;
 }
 
@@ -46,7 +45,7 @@ static struct lane *adopt(struct peer *peer, struct lane *lane)
 static bool gives_way(const struct peer *peer)
 {
     return peer->lane && peer->lane->channel->operations->flush && !peer->has_sent &&
-           process_id_precedes(peer->process->contact.id, process_self->contact.id);
+           process_id_precedes(peer->process->contact.id, peer->engine->self->contact.id);
 }
 
 struct lane *peer_add_lane(struct peer *peer, struct channel *channel)
@@ -63,7 +62,7 @@ static void connect_if_needed(struct peer *peer)
     if (peer->lane || peer->lost)
         return;
     struct lane *lane = memory_zeroed(1, sizeof *lane);
-    lane->channel = setup.connect(peer->process, lane);
+    lane->channel = engine_connect(peer->process, lane);
     if (lane->channel)
         adopt(peer, lane);
     else
@@ -113,7 +112,8 @@ void peer_close_lane(struct lane *lane)
     peer_mark_busy(peer);
     /* After a goodbye no news of the peer's end will come that could complete the items. */
     report_sent(lane, peer->lost ? lane->channel->frames_sent : UINT64_MAX);
-    setup.closing(lane);
+    free(lane->notice);
+    transfers_leave_lane(lane);
     free(lane);
 }
 
@@ -135,9 +135,9 @@ bool peer_is_flushed(struct peer *peer)
     return peer->lost || (!peer_holds_frames(peer) && !peer->queue);
 }
 
-bool peers_are_flushed(void)
+bool peers_are_flushed(struct engine *engine)
 {
-    for (struct peer *peer = busy_peers; peer; peer = peer->next_busy)
+    for (struct peer *peer = engine->busy_peers; peer; peer = peer->next_busy)
         if (!peer_is_flushed(peer))
             return false;
     return true;
@@ -171,21 +171,22 @@ static void rest(struct peer *peer)
 {
     peer->busy = false;
     if (peer->holds_progress_thread)
-        progress_thread_release();
+        progress_thread_release(&peer->engine->progress);
     peer->holds_progress_thread = false;
     /* One that lost its channel is kept, so that it is not connected again before the news of its end. */
-    if (peer->lanes || (peer->lost && peer->process->state == PROCESS_LIVE))
+    if (peer->lanes || (peer->lost && process_is_live(peer->process)))
         return;
     peer->process->peer = NULL;
     process_release(peer->process);
     free(peer);
 }
 
-static bool pump(void)
+bool peers_write_queues(struct progress *progress)
 {
+    struct engine *engine = container_of(progress, struct engine, progress);
     bool progressed = false;
-    struct peer *peer = busy_peers, *next;
-    busy_peers = NULL;
+    struct peer *peer = engine->busy_peers, *next;
+    engine->busy_peers = NULL;
     for (; peer; peer = next) {
         next = peer->next_busy;
         progressed |= write_queue(peer);
@@ -199,11 +200,11 @@ static bool pump(void)
             progressed |= peer->holds_progress_thread;
             rest(peer);
         } else {
-            LL_PREPEND2(busy_peers, peer, next_busy);
+            LL_PREPEND2(engine->busy_peers, peer, next_busy);
         }
     }
-    if (!busy_peers)
-        atomic_store_explicit(&progress_pump, NULL, memory_order_relaxed);
+    if (!engine->busy_peers)
+        atomic_store_explicit(&progress->has_queued_frames, false, memory_order_relaxed);
     return progressed;
 }
 
@@ -212,9 +213,9 @@ void peer_mark_busy(struct peer *peer)
     if (peer->busy)
         return;
     peer->busy = true;
-    LL_PREPEND2(busy_peers, peer, next_busy);
-    atomic_store_explicit(&progress_pump, pump, memory_order_relaxed);
-    progress_notify();
+    LL_PREPEND2(peer->engine->busy_peers, peer, next_busy);
+    atomic_store_explicit(&peer->engine->progress.has_queued_frames, true, memory_order_relaxed);
+    progress_notify(&peer->engine->progress);
 }
 
 void peer_attach(struct peer *peer, const struct frame_space *space, struct frame frame, const void *buffer,
@@ -240,7 +241,7 @@ void peer_enqueue(struct peer *peer, struct outgoing *outgoing)
     DL_APPEND(peer->queue, outgoing);
     peer_mark_busy(peer);
     /* A thread that sleeps must ask to be woken when there is room. */
-    progress_notify();
+    progress_notify(&peer->engine->progress);
 }
 
 void peer_dequeue(struct peer *peer, struct outgoing *outgoing)
@@ -274,7 +275,7 @@ static void part(struct peer *peer)
     for (struct lane *lane = peer->lanes; lane; lane = lane->next)
         lane->said_goodbye = true;
     peer->lane = NULL;
-    peer->credit = setup.credit;
+    peer->credit = peer->engine->initial_credit;
     peer->is_asking = false;
     peer_mark_busy(peer);
 }
@@ -312,7 +313,7 @@ static struct outgoing *keep(struct peer *peer, struct letter *letter)
     take_payload(letter, copy->copy, bytes);
     /* The peer may need it although the application here makes no further call. */
     if (!peer->holds_progress_thread)
-        progress_thread_hold();
+        progress_thread_hold(&peer->engine->progress);
     peer->holds_progress_thread = true;
     return &copy->outgoing;
 }
@@ -332,7 +333,7 @@ void peer_post(struct peer *peer, struct frame frame, const void *head, size_t h
 
 void peer_tell(struct process *process, struct frame frame)
 {
-    if (process->state == PROCESS_LIVE)
+    if (process_is_live(process))
         peer_post(peer_of(process), frame, NULL, 0, NULL, 0);
 }
 

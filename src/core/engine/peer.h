@@ -7,6 +7,7 @@
 #include "core/engine/frame.h"
 #include "core/engine/process.h"
 #include "core/engine/send_queue_item.h"
+#include "core/progress/progress.h"
 
 /* The owner of a channel. */
 struct lane {
@@ -24,6 +25,7 @@ struct lane {
 };
 
 struct peer {
+    struct engine *engine;
     struct lane *lane; /* the one to send on, or NULL */
     struct outgoing *queue;
     int64_t credit;     /* eager bytes that may still be sent */
@@ -45,15 +47,6 @@ struct peer {
     bool asked, is_asking, finalizing;
 };
 
-struct peer_setup {
-    /* NULL while it is not known how to reach the process. */
-    struct channel *(*connect)(struct process *process, struct lane *lane);
-    /* Nothing may refer to the lane afterwards. */
-    void (*closing)(struct lane *lane);
-    int64_t credit;
-};
-void peers_open(const struct peer_setup *setup);
-
 struct peer *peer_create(struct process *process);
 static inline struct peer *peer_of(struct process *process)
 {
@@ -71,7 +64,9 @@ void peer_hear_goodbye(struct lane *lane);
 /* Whether some committed frame has not left this process; pushes it on. */
 bool peer_holds_frames(struct peer *peer);
 bool peer_is_flushed(struct peer *peer);
-bool peers_are_flushed(void);
+bool peers_are_flushed(struct engine *engine);
+/* Writes what the busy peers have queued, and frees those that are no longer needed. */
+bool peers_write_queues(struct progress *progress);
 
 void peer_mark_busy(struct peer *peer);
 

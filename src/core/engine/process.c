@@ -1,7 +1,7 @@
 #include "core/engine/process.h"
 
 #include "base/memory.h"
-#include "core/engine/roster.h"
+#include "core/engine/state.h"
 #include "core/engine/tombstone.h"
 #include "core/runtime/error_detail.h"
 
@@ -10,29 +10,22 @@
 #include <stdio.h>
 #include <utlist.h>
 
-struct process *process_self;
-uint64_t process_ended_count;
-
-static struct process *processes;
-static struct process_watcher *watchers, *next_watcher;
-static enum process_state newcomer_state;
-static bool any_has_failed, any_has_left;
-
-struct process *process_find(struct process_id id)
+struct process *process_find(struct engine *engine, struct process_id id)
 {
     struct process *process;
-    HASH_FIND(hh, processes, &id, sizeof id, process);
+    HASH_FIND(hh, engine->processes, &id, sizeof id, process);
     return process;
 }
 
-struct process *process_get(struct process_id id)
+struct process *process_get(struct engine *engine, struct process_id id)
 {
-    struct process *process = process_find(id);
+    struct process *process = process_find(engine, id);
     if (!process) {
         process = memory_allocate(sizeof *process);
-        *process = (struct process){.contact.id = id, .state = newcomer_state};
-        tombstone_restore(process);
-        HASH_ADD(hh, processes, contact.id, sizeof id, process);
+        *process =
+            (struct process){.engine = engine, .contact.id = id, .termination = engine->newcomer_termination};
+        tombstone_restore(&engine->tombstones, process);
+        HASH_ADD(hh, engine->processes, contact.id, sizeof id, process);
     }
     return process_retain(process);
 }
@@ -50,27 +43,25 @@ void process_release(struct process *process)
 {
     if (--process->references)
         return;
-    if (process->state == PROCESS_FAILED || process->state == PROCESS_LEFT)
-        tombstone_add(process);
-    HASH_DEL(processes, process);
+    if (process_state(process) == PROCESS_FAILED || process_state(process) == PROCESS_LEFT)
+        tombstone_add(&process->engine->tombstones, process);
+    HASH_DEL(process->engine->processes, process);
     free(process);
 }
 
 int process_error(const struct process *process)
 {
-    if (process->state == PROCESS_FAILED)
-        return MPIX_ERR_PROC_FAILED;
-    return process->state == PROCESS_LEFT ? MPI_ERR_PROC_ABORTED : MPI_ERR_OTHER;
+    return termination_error_class(process->termination);
 }
 
 int process_explain(const struct process *process)
 {
-    static const char *const fates[] = {[PROCESS_LIVE] = "cannot be reached",
+    static const char *const texts[] = {[PROCESS_LIVE] = "cannot be reached",
                                         [PROCESS_FAILED] = "has failed",
                                         [PROCESS_LEFT] = "has quit or was aborted",
                                         [PROCESS_FINALIZED] = "has called MPI_Finalize"};
     int error = process_error(process);
-    return error_detail(error, "%s %s", process_name(process), fates[process->state]);
+    return error_detail(error, "%s %s", process_name(process), texts[process_state(process)]);
 }
 
 const char *process_name(const struct process *process)
@@ -78,53 +69,62 @@ const char *process_name(const struct process *process)
     static THREAD_LOCAL char texts[4][48];
     static THREAD_LOCAL unsigned turn;
     char *text = texts[turn++ % array_length(texts)];
-    bool foreign = process_self && process->contact.id.world != process_self->contact.id.world;
+    bool foreign = process->contact.id.world != process->engine->self->contact.id.world;
     snprintf(text, sizeof texts[0], "rank %" PRIu64 "%s", process->contact.id.rank,
              foreign ? " of another world" : "");
     return text;
 }
 
-void process_watch(struct process_watcher *watcher)
+void process_watch(struct engine *engine, struct process_watcher *watcher)
 {
-    DL_APPEND(watchers, watcher);
+    DL_APPEND(engine->watchers, watcher);
 }
 
-void process_unwatch(struct process_watcher *watcher)
+void process_unwatch(struct engine *engine, struct process_watcher *watcher)
 {
-    if (next_watcher == watcher)
-        next_watcher = watcher->next;
-    DL_DELETE(watchers, watcher);
+    if (engine->next_watcher == watcher)
+        engine->next_watcher = watcher->next;
+    DL_DELETE(engine->watchers, watcher);
 }
 
-void roster_mark_ended(struct process *process, enum process_state state)
+void process_tell_watchers(struct process *process)
 {
-    process->state = state;
-    process->ended_order = ++process_ended_count;
-    any_has_failed |= state == PROCESS_FAILED;
-    any_has_left |= state == PROCESS_LEFT;
-}
-
-void roster_announce(struct process *process)
-{
-    for (struct process_watcher *watcher = watchers; watcher; watcher = next_watcher) {
-        next_watcher = watcher->next;
+    for (struct process_watcher *watcher = process->engine->watchers; watcher;
+         watcher = process->engine->next_watcher) {
+        process->engine->next_watcher = watcher->next;
         watcher->ended(watcher, process);
     }
 }
 
-struct process *roster_first(void)
+int process_table_loss(struct engine *engine)
 {
-    return processes;
-}
-
-void roster_set_newcomer_state(enum process_state state)
-{
-    newcomer_state = state;
-}
-
-int roster_loss(void)
-{
-    if (any_has_failed)
+    if (engine->any_has_failed)
         return MPIX_ERR_PROC_FAILED;
-    return any_has_left ? MPI_ERR_PROC_ABORTED : MPI_SUCCESS;
+    return engine->any_has_left ? MPI_ERR_PROC_ABORTED : MPI_SUCCESS;
+}
+
+void process_mark_terminated(struct process *process, enum termination_cause cause)
+{
+    struct engine *engine = process->engine;
+    process->termination = cause;
+    process->ended_order = ++engine->ended_count;
+    engine->any_has_failed |= termination_state(cause) == PROCESS_FAILED;
+    engine->any_has_left |= termination_state(cause) == PROCESS_LEFT;
+}
+
+void process_table_clear(struct engine *engine)
+{
+    struct process *process = engine->processes;
+    HASH_CLEAR(hh, engine->processes);
+    while (process) {
+        struct process *next = process->hh.next;
+        free(process);
+        process = next;
+    }
+    tombstones_clear(&engine->tombstones);
+}
+
+struct process *process_table_first(const struct engine *engine)
+{
+    return engine->processes;
 }

@@ -3,39 +3,44 @@
  * held. */
 #pragma once
 
+#include "base/termination.h"
 #include "ft/protocol/member.h"
 #include "transport/channel.h"
 
 #include <uthash.h>
 
-enum process_state {
-    PROCESS_LIVE,
-    PROCESS_FAILED,    /* operations that need it give MPIX_ERR_PROC_FAILED */
-    PROCESS_LEFT,      /* it quit or was aborted: MPI_ERR_PROC_ABORTED */
-    PROCESS_FINALIZED, /* it has returned from MPI_Finalize */
-};
+struct engine;
 
 struct process {
+    struct engine *engine;
     struct contact contact;
     struct member member; /* for the control plane; kept only by lifecycle and dynamic */
     uint64_t job;
     bool reachable; /* the contact is filled in beyond its id */
-    /* Leaves PROCESS_LIVE only after what the process had sent is drained. */
-    enum process_state state;
+    /* Leaves TERMINATION_NONE only after what the process had sent is drained. */
+    enum termination_cause termination;
     uint64_t ended_order; /* 1 for the first process whose end was seen here, and so on */
     int references;
     struct peer *peer; /* the engine's own state; NULL until the two talk */
     UT_hash_handle hh;
 };
 
-extern struct process *process_self;
-/* How many processes have left PROCESS_LIVE. While it is 0, nobody need look for ended members. */
-extern uint64_t process_ended_count;
+static inline bool process_is_live(const struct process *process)
+{
+    return process->termination == TERMINATION_NONE;
+}
+
+static inline enum process_state process_state(const struct process *process)
+{
+    return termination_state(process->termination);
+}
 
 /* Returns a new reference, making the record if there is none. */
-struct process *process_get(struct process_id id);
+struct process *process_get(struct engine *engine, struct process_id id);
 /* Borrows; NULL if there is no record. */
-struct process *process_find(struct process_id id);
+struct process *process_find(struct engine *engine, struct process_id id);
+/* The others follow through hh.next. */
+struct process *process_table_first(const struct engine *engine);
 void process_set_contact(struct process *process, const struct contact *contact);
 
 static inline struct process *process_retain(struct process *process)
@@ -57,5 +62,14 @@ struct process_watcher {
     void (*ended)(struct process_watcher *watcher, struct process *process);
     struct process_watcher *prev, *next;
 };
-void process_watch(struct process_watcher *watcher);
-void process_unwatch(struct process_watcher *watcher);
+void process_watch(struct engine *engine, struct process_watcher *watcher);
+void process_unwatch(struct engine *engine, struct process_watcher *watcher);
+
+/* The rest is for the engine. */
+
+void process_mark_terminated(struct process *process, enum termination_cause cause);
+void process_tell_watchers(struct process *process);
+/* MPIX_ERR_PROC_FAILED if any process has failed, else MPI_ERR_PROC_ABORTED if any has left, else 0. */
+int process_table_loss(struct engine *engine);
+/* Frees every record, referenced or not. */
+void process_table_clear(struct engine *engine);

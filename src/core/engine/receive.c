@@ -3,6 +3,7 @@
 #include "base/tracepoint.h"
 #include "core/engine/inflight.h"
 #include "core/engine/payload_copy.h"
+#include "core/engine/state.h"
 #include "core/engine/unexpected.h"
 
 static inline void store(struct transfer *transfer, const void *bytes, size_t length)
@@ -145,7 +146,7 @@ void receive_fetched(struct transfer *transfer, bool succeeded)
 void receive_hear_envelope(struct lane *lane, const struct frame *frame, const void *payload, size_t bytes)
 {
     struct peer *peer = lane->peer;
-    struct context *context = context_for_arrival(frame->context);
+    struct context *context = context_for_arrival(lane->peer->engine, frame->context);
     struct match_entry *entry = match_find_receive(&context->posted, frame->source, frame->tag);
     if (!entry) {
         unexpected_keep(context, lane, frame, payload, bytes);
@@ -185,7 +186,7 @@ void receive_hear_withdraw(struct peer *peer, const struct frame *frame)
     if (unexpected_hear_withdraw(peer, frame))
         return;
     size_t cursor = 0;
-    for (struct transfer *transfer; (transfer = inflight_next(&cursor));)
+    for (struct transfer *transfer; (transfer = inflight_next(peer->engine, &cursor));)
         if (stage_is_of_receive(transfer->stage) && transfer->envelope.peer == peer->process &&
             transfer->peer_number == frame->number)
             receive_abandon(transfer, frame->tag);
@@ -198,7 +199,7 @@ static void take_message(struct transfer *transfer, struct unexpected *message)
     bool whole = !offered && message->arrived == message->frame.length;
     int error = message->error;
     if (unlikely(!whole) && !error)
-        error = sender->state != PROCESS_LIVE ? process_error(sender) : transfer->envelope.context->error;
+        error = !process_is_live(sender) ? process_error(sender) : transfer->envelope.context->error;
     match(transfer, sender, &message->frame);
     if (unlikely(error)) {
         if (offered)
@@ -228,7 +229,7 @@ static inline void post(struct transfer *transfer, const struct envelope *envelo
         take_message(transfer, message);
     } else if (unlikely(context->error)) {
         inflight_finish(transfer, context->error);
-    } else if (envelope->peer && unlikely(envelope->peer->state != PROCESS_LIVE)) {
+    } else if (envelope->peer && unlikely(!process_is_live(envelope->peer))) {
         transfer->request.source = envelope->source;
         inflight_finish(transfer, process_error(envelope->peer));
     } else {

@@ -7,9 +7,9 @@
 #include "base/tracepoint.h"
 #include "core/engine/inflight.h"
 #include "core/engine/payload_copy.h"
-#include "core/engine/roster.h"
+#include "core/engine/state.h"
+#include "core/progress/progress.h"
 #include "core/runtime/error_detail.h"
-#include "core/runtime/progress.h"
 
 #define WITHDRAW_INTERVAL (100 * MICROSECOND)
 /* Of a message with an attachment, so much is in the frame. That makes up for the headers, with which a power
@@ -76,7 +76,7 @@ bool transfer_send_now(const struct envelope *envelope, const void *bytes, size_
 
 void transfer_send_error(const struct envelope *envelope, int error)
 {
-    if (envelope->context->error || envelope->peer->state != PROCESS_LIVE)
+    if (envelope->context->error || !process_is_live(envelope->peer))
         return;
     struct frame frame = frame_for(FRAME_EAGER, envelope, 0);
     frame.flags = FRAME_ERROR;
@@ -245,7 +245,7 @@ void transfer_send(struct transfer *transfer, const struct envelope *envelope, c
     transfer->stage = STAGE_QUEUED;
     if (unlikely(envelope->context->error)) {
         inflight_finish(transfer, envelope->context->error);
-    } else if (unlikely(envelope->peer->state != PROCESS_LIVE)) {
+    } else if (unlikely(!process_is_live(envelope->peer))) {
         inflight_finish(transfer, process_error(envelope->peer));
     } else {
         if (synchronous)
@@ -282,7 +282,8 @@ void send_hear_accept(struct peer *peer, const struct frame *frame)
 
 int send_explain_refusal(const struct transfer *transfer)
 {
-    int error = roster_loss() ? roster_loss() : MPI_ERR_OTHER;
+    int error = process_table_loss(transfer_engine(transfer)) ? process_table_loss(transfer_engine(transfer))
+                                                              : MPI_ERR_OTHER;
     return error_detail(error, "%s has freed the communicator without receiving the message",
                         process_name(transfer->envelope.peer));
 }
@@ -328,13 +329,14 @@ void send_cancel(struct transfer *transfer)
 
 static void finish_withdrawn(struct timer *timer)
 {
+    struct engine *engine = container_of(timer, struct engine, withdraw_timer);
     size_t cursor = 0;
-    for (struct transfer *transfer; (transfer = inflight_next(&cursor));) {
+    for (struct transfer *transfer; (transfer = inflight_next(engine, &cursor));) {
         if (transfer->stage != STAGE_WITHDRAWING)
             continue;
         send_withdraw(transfer, false);
         if (transfer->lane)
-            progress_start_timer(timer, clock_now() + WITHDRAW_INTERVAL);
+            progress_start_timer(&engine->progress, timer, WITHDRAW_INTERVAL);
         else
             inflight_finish(transfer, transfer->deferred_error);
     }
@@ -342,10 +344,11 @@ static void finish_withdrawn(struct timer *timer)
 
 static void finish_when_withdrawn(struct transfer *transfer, int error)
 {
-    static struct timer timer = {.expire = finish_withdrawn};
+    struct engine *engine = transfer_engine(transfer);
+    engine->withdraw_timer.expire = finish_withdrawn;
     transfer->stage = STAGE_WITHDRAWING;
     transfer->deferred_error = error;
-    progress_start_timer(&timer, clock_now() + WITHDRAW_INTERVAL);
+    progress_start_timer(&engine->progress, &engine->withdraw_timer, WITHDRAW_INTERVAL);
 }
 
 void send_abandon(struct transfer *transfer, int error, bool tell)

@@ -2,25 +2,22 @@
 
 #include "base/memory.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 struct tombstone {
     struct process_id id;
     uint64_t ended_order;
-    enum process_state state;
+    enum termination_cause termination;
 };
 
-/* Sorted by id. A hash table would take three times the memory. */
-static struct tombstone *tombstones;
-static size_t count, capacity;
-
 /* The place of the first that does not precede the id. */
-static size_t place_of(struct process_id id)
+static size_t place_of(const struct tombstones *table, struct process_id id)
 {
-    size_t low = 0, high = count;
+    size_t low = 0, high = table->count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
-        if (process_id_precedes(tombstones[middle].id, id))
+        if (process_id_precedes(table->entries[middle].id, id))
             low = middle + 1;
         else
             high = middle;
@@ -28,29 +25,37 @@ static size_t place_of(struct process_id id)
     return low;
 }
 
-static bool is_at(size_t place, struct process_id id)
+static bool is_at(const struct tombstones *table, size_t place, struct process_id id)
 {
-    return place < count && process_id_equal(tombstones[place].id, id);
+    return place < table->count && process_id_equal(table->entries[place].id, id);
 }
 
-void tombstone_add(const struct process *process)
+void tombstone_add(struct tombstones *table, const struct process *process)
 {
-    size_t place = place_of(process->contact.id);
-    if (is_at(place, process->contact.id))
+    size_t place = place_of(table, process->contact.id);
+    if (is_at(table, place, process->contact.id))
         return;
-    if (count == capacity) {
-        capacity = 2 * capacity + 1;
-        tombstones = memory_resize(tombstones, capacity, sizeof *tombstones);
+    if (table->count == table->capacity) {
+        table->capacity = 2 * table->capacity + 1;
+        table->entries = memory_resize(table->entries, table->capacity, sizeof *table->entries);
     }
-    memmove(&tombstones[place + 1], &tombstones[place], (count++ - place) * sizeof *tombstones);
-    tombstones[place] = (struct tombstone){process->contact.id, process->ended_order, process->state};
+    memmove(&table->entries[place + 1], &table->entries[place],
+            (table->count++ - place) * sizeof *table->entries);
+    table->entries[place] =
+        (struct tombstone){process->contact.id, process->ended_order, process->termination};
 }
 
-void tombstone_restore(struct process *process)
+void tombstone_restore(struct tombstones *table, struct process *process)
 {
-    size_t place = place_of(process->contact.id);
-    if (!is_at(place, process->contact.id))
+    size_t place = place_of(table, process->contact.id);
+    if (!is_at(table, place, process->contact.id))
         return;
-    process->state = tombstones[place].state;
-    process->ended_order = tombstones[place].ended_order;
+    process->termination = table->entries[place].termination;
+    process->ended_order = table->entries[place].ended_order;
+}
+
+void tombstones_clear(struct tombstones *table)
+{
+    free(table->entries);
+    *table = (struct tombstones){0};
 }

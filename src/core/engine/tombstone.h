@@ -5,6 +5,14 @@
 
 #include "core/engine/process.h"
 
-void tombstone_add(const struct process *process);
+/* It starts zeroed. */
+struct tombstones {
+    struct tombstone *entries; /* sorted by id; a hash table would take three times the memory */
+    size_t count, capacity;
+};
+
+void tombstone_add(struct tombstones *table, const struct process *process);
 /* Gives a new record the state and the ended_order that its process had, if it has a tombstone. */
-void tombstone_restore(struct process *process);
+void tombstone_restore(struct tombstones *table, struct process *process);
+
+void tombstones_clear(struct tombstones *table);

@@ -2,13 +2,14 @@
 #include "core/engine/transfer.h"
 
 #include "core/engine/engine.h"
-#include "core/engine/failing.h"
 #include "core/engine/inflight.h"
 #include "core/engine/receive.h"
 #include "core/engine/send.h"
+#include "core/engine/state.h"
 #include "core/engine/unexpected.h"
+#include "core/progress/progress.h"
+#include "core/progress/wait_description.h"
 #include "core/runtime/error_detail.h"
-#include "core/runtime/progress.h"
 
 static void abandon(struct transfer *transfer, int error, bool tell)
 {
@@ -51,29 +52,42 @@ static void unpost_receives(struct context *context, const struct process *only_
     }
 }
 
-void transfer_fail_context(uint64_t context_id, int error)
+void transfer_fail_context(struct engine *engine, uint64_t context_id, int error)
 {
-    struct context *context = context_find_or_create(context_id);
+    struct context *context = context_find_or_create(engine, context_id);
     if (context->error)
         return;
     context_set_error(context, error);
     unexpected_drop_all(context);
     unpost_receives(context, NULL);
     size_t cursor = 0;
-    for (struct transfer *transfer; (transfer = inflight_next(&cursor));)
+    for (struct transfer *transfer; (transfer = inflight_next(engine, &cursor));)
         if (transfer->envelope.context->id == context_id)
             abandon(transfer, error, false);
-    progress_notify();
+    progress_notify(&engine->progress);
 }
 
 void transfers_fail_process(struct process *process)
 {
-    for (struct context *context = context_first(); context; context = context->hh.next)
+    for (struct context *context = process->engine->contexts; context; context = context->hh.next)
         unpost_receives(context, process);
     size_t cursor = 0;
-    for (struct transfer *transfer; (transfer = inflight_next(&cursor));)
+    for (struct transfer *transfer; (transfer = inflight_next(process->engine, &cursor));)
         if (transfer->envelope.peer == process)
             abandon(transfer, process_error(process), false);
+}
+
+void transfers_fail_all(struct engine *engine, int error)
+{
+    for (struct context *context = engine->contexts; context; context = context->hh.next)
+        unpost_receives(context, NULL);
+    size_t cursor = 0;
+    for (struct transfer *transfer; (transfer = inflight_next(engine, &cursor));) {
+        if (transfer->stage == STAGE_WITHDRAWING)
+            inflight_finish(transfer, transfer->deferred_error);
+        else
+            abandon(transfer, error, false);
+    }
 }
 
 void transfers_leave_lane(struct lane *lane)
@@ -83,7 +97,7 @@ void transfers_leave_lane(struct lane *lane)
     if (lane->transfer)
         lane->transfer->lane = NULL;
     size_t cursor = 0;
-    for (struct transfer *transfer; (transfer = inflight_next(&cursor));)
+    for (struct transfer *transfer; (transfer = inflight_next(lane->peer->engine, &cursor));)
         if (transfer->lane == lane && !stage_is_of_receive(transfer->stage)) {
             send_withdraw(transfer, false);
             transfer->lane = NULL;
@@ -91,31 +105,40 @@ void transfers_leave_lane(struct lane *lane)
     lane->channel->operations->close(lane->channel);
     /* Only now is it certain that no fetch writes any more. */
     cursor = 0;
-    for (struct transfer *transfer; lane->peer->fetches && (transfer = inflight_next(&cursor));)
+    for (struct transfer *transfer;
+         lane->peer->fetches && (transfer = inflight_next(lane->peer->engine, &cursor));)
         if (transfer->lane == lane)
             receive_fetched(transfer, false);
 }
 
-static size_t add_awaited(const struct process **awaited, size_t count, size_t room,
-                          const struct transfer *transfer)
+static enum wait_kind awaited_event(const struct transfer *transfer)
 {
-    for (size_t i = 0; i < count; i++)
-        if (awaited[i] == transfer->envelope.peer)
-            return count;
-    if (count < room)
-        awaited[count++] = transfer->envelope.peer;
-    return count;
+    if (transfer->stage == STAGE_POSTED)
+        return WAIT_MESSAGE;
+    if (transfer->stage == STAGE_AWAITING || transfer->stage == STAGE_REFUSED)
+        return WAIT_RECEIVE;
+    return WAIT_PEER_REPLY;
 }
 
-size_t engine_list_awaited(const struct process **awaited, size_t room)
+void transfer_describe(struct request *request, struct wait_description *description)
 {
-    size_t count = 0, cursor = 0;
-    for (struct context *context = context_first(); context; context = context->hh.next)
+    const struct transfer *transfer = container_of(request, struct transfer, request);
+    const struct envelope *envelope = &transfer->envelope;
+    struct wait_node node = {
+        .kind = awaited_event(transfer), .context = envelope->context->id, .tag = envelope->tag};
+    if (envelope->peer)
+        node.peer = envelope->peer->contact.id;
+    wait_description_add(description, node);
+}
+
+void transfers_describe(struct engine *engine, struct wait_description *description)
+{
+    for (struct context *context = engine->contexts; context; context = context->hh.next)
         for (struct match_entry *entry = context->posted.head; entry; entry = entry->next)
-            count = add_awaited(awaited, count, room, container_of(entry, struct transfer, entry));
-    for (struct transfer *transfer; (transfer = inflight_next(&cursor));)
-        count = add_awaited(awaited, count, room, transfer);
-    return count;
+            transfer_describe(&container_of(entry, struct transfer, entry)->request, description);
+    size_t cursor = 0;
+    for (struct transfer *transfer; (transfer = inflight_next(engine, &cursor));)
+        transfer_describe(&transfer->request, description);
 }
 
 int transfer_collect(struct request *request)
@@ -130,7 +153,7 @@ int transfer_collect(struct request *request)
                             process_name(peer), (long long)transfer->length, (long long)transfer->total);
     if (request->error == MPIX_ERR_REVOKED)
         return error_detail(MPIX_ERR_REVOKED, "the communicator has been revoked");
-    if (peer && peer->state != PROCESS_LIVE && request->error == process_error(peer))
+    if (peer && !process_is_live(peer) && request->error == process_error(peer))
         return process_explain(peer);
     return request->error;
 }

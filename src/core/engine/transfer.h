@@ -11,7 +11,8 @@
 #include "core/engine/context.h"
 #include "core/engine/process.h"
 #include "core/engine/send_queue_item.h"
-#include "core/runtime/request.h"
+#include "core/engine/state.h"
+#include "core/progress/request.h"
 
 struct envelope {
     struct context *context;
@@ -53,12 +54,19 @@ struct transfer {
     void (*sink)(struct transfer *transfer, MPI_Count offset, const void *bytes, size_t length);
 };
 
+static inline struct engine *transfer_engine(const struct transfer *transfer)
+{
+    return transfer->envelope.context->engine;
+}
+
 /* The class of a transfer that no user sees. Others may borrow its functions. */
 extern const struct request_class transfer_class;
 int transfer_collect(struct request *request);
 int transfer_diagnose(struct request *request);
 void transfer_abandon_request(struct request *request, int error);
-#define TRANSFER_FUNCTIONS .collect = transfer_collect, .abandon = transfer_abandon_request
+void transfer_describe(struct request *request, struct wait_description *description);
+#define TRANSFER_FUNCTIONS \
+    .describe = transfer_describe, .collect = transfer_collect, .abandon = transfer_abandon_request
 
 /* Each needs transfer->request made (request_create with transfer_class, or a class of the caller's) or
  * restarted. */
@@ -92,7 +100,17 @@ bool transfer_is_posted(const struct transfer *transfer);
 /* Ends the transfer with this error: at once, or soon if a direct copy is under way. Harmless if it is
  * complete. */
 void transfer_abandon(struct transfer *transfer, int error);
-/* Drops the unreceived messages with this source and tag (wildcards allowed); their senders get the error. */
-void transfer_discard(struct context *context, int source, int tag, int error);
 /* Fails every transfer of the context, now and later, whether or not it is open yet. */
-void transfer_fail_context(uint64_t context_id, int error);
+void transfer_fail_context(struct engine *engine, uint64_t context_id, int error);
+
+/* Adds what every transfer that is under way waits for. */
+void transfers_describe(struct engine *engine, struct wait_description *description);
+
+/* The rest is for the engine. */
+
+/* Fails all that need the process, which is marked as terminated and whose lanes are closed. */
+void transfers_fail_process(struct process *process);
+/* Fails every transfer, once no lane is left. */
+void transfers_fail_all(struct engine *engine, int error);
+/* Closes the lane's channel. Its transfers go on waiting, for the news of the peer's termination. */
+void transfers_leave_lane(struct lane *lane);

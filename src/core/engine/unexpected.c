@@ -1,12 +1,10 @@
 #include "core/engine/unexpected.h"
 
 #include "core/engine/payload_copy.h"
+#include "core/engine/state.h"
 #include "core/runtime/free_list.h"
 
 enum { POOLED_PAYLOAD = 128 };
-
-static struct free_list small_messages;
-static struct match_queue claimed;
 
 static size_t room_for(const struct frame *frame)
 {
@@ -37,9 +35,9 @@ void unexpected_keep(struct context *context, struct lane *lane, const struct fr
         return;
     }
     size_t room = room_for(frame);
-    struct unexpected *message = room <= POOLED_PAYLOAD
-                                     ? free_list_take(&small_messages, sizeof *message + POOLED_PAYLOAD)
-                                     : memory_allocate(sizeof *message + room);
+    struct unexpected *message = room <= POOLED_PAYLOAD ? free_list_take(&lane->peer->engine->small_messages,
+                                                                         sizeof *message + POOLED_PAYLOAD)
+                                                        : memory_allocate(sizeof *message + room);
     message->entry.source = frame->source;
     message->entry.tag = frame->tag;
     message->frame = *frame;
@@ -66,12 +64,13 @@ void unexpected_continue(struct lane *lane, const void *payload, size_t bytes)
 
 void unexpected_free(struct unexpected *message)
 {
+    struct engine *engine = message->sender->engine;
     if (message->lane)
         message->lane->message = NULL;
     repay(message->sender, &message->frame);
     process_release(message->sender);
     if (room_for(&message->frame) <= POOLED_PAYLOAD)
-        free_list_put(&small_messages, message);
+        free_list_put(&engine->small_messages, message);
     else
         free(message);
 }
@@ -79,12 +78,12 @@ void unexpected_free(struct unexpected *message)
 void unexpected_claim(struct context *context, struct unexpected *message)
 {
     match_remove(&context->unexpected, &message->entry);
-    match_append(&claimed, &message->entry);
+    match_append(&context->engine->claimed, &message->entry);
 }
 
 void unexpected_unclaim(struct unexpected *message)
 {
-    match_remove(&claimed, &message->entry);
+    match_remove(&message->sender->engine->claimed, &message->entry);
 }
 
 void unexpected_drop(struct context *context, struct unexpected *message, int error)
@@ -98,12 +97,6 @@ void unexpected_drop_all(struct context *context)
 {
     while (context->unexpected.head)
         unexpected_drop(context, (struct unexpected *)context->unexpected.head, context->error);
-}
-
-void transfer_discard(struct context *context, int source, int tag, int error)
-{
-    for (struct unexpected *message; (message = unexpected_find(context, source, tag));)
-        unexpected_drop(context, message, error);
 }
 
 static struct unexpected *find_by_number(const struct match_queue *queue, const struct peer *peer,
@@ -120,7 +113,7 @@ static struct unexpected *find_by_number(const struct match_queue *queue, const 
 
 void unexpected_hear_cancel(struct peer *peer, const struct frame *frame)
 {
-    struct context *context = context_find(frame->context);
+    struct context *context = context_find(peer->engine, frame->context);
     struct unexpected *message = context ? find_by_number(&context->unexpected, peer, frame->number) : NULL;
     if (!message)
         return;
@@ -133,11 +126,20 @@ void unexpected_hear_cancel(struct peer *peer, const struct frame *frame)
 /* The offer stays in the queue, so that a later message does not take its receive. */
 bool unexpected_hear_withdraw(struct peer *peer, const struct frame *frame)
 {
-    struct context *context = context_find(frame->context);
+    struct context *context = context_find(peer->engine, frame->context);
     struct unexpected *message = context ? find_by_number(&context->unexpected, peer, frame->number) : NULL;
     if (!message)
-        message = find_by_number(&claimed, peer, frame->number);
+        message = find_by_number(&peer->engine->claimed, peer, frame->number);
     if (message && message->frame.kind == FRAME_RTS)
         message->error = frame->tag;
     return message;
+}
+
+void unexpected_free_claimed(struct engine *engine)
+{
+    while (engine->claimed.head) {
+        struct unexpected *message = container_of(engine->claimed.head, struct unexpected, entry);
+        unexpected_unclaim(message);
+        unexpected_free(message);
+    }
 }

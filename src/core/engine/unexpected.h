@@ -38,6 +38,7 @@ void unexpected_free(struct unexpected *message);
 /* Removes it, and tells a sender that waits: of the error, or with 0 that no receive will come. */
 void unexpected_drop(struct context *context, struct unexpected *message, int error);
 void unexpected_drop_all(struct context *context);
+void unexpected_free_claimed(struct engine *engine);
 void unexpected_hear_cancel(struct peer *peer, const struct frame *frame);
 /* False if the offer is not here, because a receive has taken it. */
 bool unexpected_hear_withdraw(struct peer *peer, const struct frame *frame);

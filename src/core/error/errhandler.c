@@ -14,7 +14,7 @@ MPI_Errhandler errhandler_initial = MPI_ERRORS_ARE_FATAL;
 static struct errhandler errors_are_fatal, errors_abort, errors_return;
 struct error_owner errhandler_file_default = {.object.kind = OBJECT_FILE, .handler = &errors_return};
 
-__attribute__((constructor)) static void predefine(void)
+void errhandler_predefine(void)
 {
     object_predefine(&errors_are_fatal.object, OBJECT_ERRHANDLER, MPI_ERRORS_ARE_FATAL);
     object_predefine(&errors_abort.object, OBJECT_ERRHANDLER, MPI_ERRORS_ABORT);

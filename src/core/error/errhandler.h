@@ -72,3 +72,6 @@ int errhandler_set(void *owner, struct errhandler *errhandler);
 int errhandler_get(void *owner, struct errhandler **errhandler);
 int errhandler_call(void *owner, int code);
 int errhandler_free(struct errhandler *errhandler);
+
+/* Makes the predefined handlers. */
+void errhandler_predefine(void);

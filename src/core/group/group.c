@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "core/engine/context.h"
+#include "core/engine/library_engine.h"
 #include "core/runtime/error_detail.h"
 
 #include <mpi.h>
@@ -11,7 +12,7 @@ enum { SEARCH_LIMIT = 16 };
 
 static struct group empty = {.rank = MPI_UNDEFINED};
 
-__attribute__((constructor)) static void predefine(void)
+void group_predefine_empty(void)
 {
     object_predefine(&empty.object, OBJECT_GROUP, MPI_GROUP_EMPTY);
 }
@@ -27,7 +28,7 @@ static struct group *allocate(int size)
 static void set_member(struct group *group, int rank, struct process *process)
 {
     group->members[rank] = process;
-    if (process == process_self)
+    if (process == library_engine->self)
         group->rank = rank;
 }
 
@@ -45,7 +46,7 @@ struct group *group_create_world(uint64_t world, int size)
 {
     struct group *group = allocate(size);
     for (int rank = 0; rank < size; rank++)
-        set_member(group, rank, process_get((struct process_id){world, rank}));
+        set_member(group, rank, process_get(library_engine, (struct process_id){world, rank}));
     return group;
 }
 
@@ -130,9 +131,9 @@ uint64_t group_digest(const struct group *group)
 
 struct process *group_failed_member(const struct group *group, uint64_t ended_order)
 {
-    for (int rank = 0; process_ended_count > ended_order && rank < group->size; rank++) {
+    for (int rank = 0; library_engine->ended_count > ended_order && rank < group->size; rank++) {
         struct process *member = group->members[rank];
-        if (member->state == PROCESS_FAILED && member->ended_order > ended_order)
+        if (process_state(member) == PROCESS_FAILED && member->ended_order > ended_order)
             return member;
     }
     return NULL;
@@ -141,13 +142,13 @@ struct process *group_failed_member(const struct group *group, uint64_t ended_or
 int group_check_whole(const struct group *group)
 {
     const struct process *lost = group_failed_member(group, 0);
-    for (int rank = 0; process_ended_count && !lost && rank < group->size; rank++)
-        if (group->members[rank]->state == PROCESS_LEFT)
+    for (int rank = 0; library_engine->ended_count && !lost && rank < group->size; rank++)
+        if (process_state(group->members[rank]) == PROCESS_LEFT)
             lost = group->members[rank];
     if (!lost)
         return MPI_SUCCESS;
     return error_detail(process_error(lost), "%s has %s", process_name(lost),
-                        lost->state == PROCESS_FAILED ? "failed" : "quit or was aborted");
+                        process_state(lost) == PROCESS_FAILED ? "failed" : "quit or was aborted");
 }
 
 struct process *group_find_outsider(const struct group *group, const struct group *whole)

@@ -45,3 +45,6 @@ int group_include(struct group *group, int count, const int *ranks, struct group
 int group_exclude(struct group *group, int count, const int *ranks, struct group **result);
 int group_include_ranges(struct group *group, int count, int ranges[][3], struct group **result);
 int group_exclude_ranges(struct group *group, int count, int ranges[][3], struct group **result);
+
+/* Makes MPI_GROUP_EMPTY. */
+void group_predefine_empty(void);

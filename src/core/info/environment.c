@@ -11,7 +11,7 @@
 
 struct info info_environment;
 
-__attribute__((constructor)) static void predefine(void)
+void info_predefine_environment(void)
 {
     object_predefine(&info_environment.object, OBJECT_INFO, MPI_INFO_ENV);
 }

@@ -49,3 +49,6 @@ int info_get_string(struct info *info, const char *key, int *capacity, char *val
 int info_get_valuelen(struct info *info, const char *key, int *length, int *found);
 int info_get_nkeys(struct info *info, int *count);
 int info_get_nthkey(struct info *info, int index, char *key);
+
+/* Makes MPI_INFO_ENV, which is empty until MPI is initialized. */
+void info_predefine_environment(void);

@@ -6,19 +6,18 @@
 #include "base/thread.h"
 #include "core/dynamic/dynamic.h"
 #include "core/engine/engine.h"
+#include "core/engine/library_engine.h"
 #include "core/init/wait_report.h"
 #include "core/inject/injection.h"
 #include "core/pmi/launch_info.h"
+#include "core/progress/progress.h"
 #include "core/recovery/recovery.h"
 #include "core/runtime/error_detail.h"
-#include "core/runtime/progress.h"
 #include "core/termination/termination.h"
 #include "ft/service/event_loop.h"
 #include "ft/service/service.h"
 
 #include <errno.h>
-
-enum { STATUS_SILENCE = 125, STATUS_SIGNAL_BASE = 128 };
 
 bool ft_events_finalized;
 
@@ -31,20 +30,20 @@ struct ft_event {
 
 static void post(struct ft_event event)
 {
-    progress_post(&((struct ft_event *)memory_copy(&event, sizeof event))->work);
+    progress_post(library_progress, &((struct ft_event *)memory_copy(&event, sizeof event))->work);
 }
 
 static void end_process(struct work_item *work)
 {
     struct ft_event *event = (struct ft_event *)work;
     enum fate fate = event->fate;
-    struct process *process = process_get(event->process);
+    struct process *process = process_get(library_engine, event->process);
     free(event);
-    engine_end_process(process,
-                       fate_is_failure(fate) ? PROCESS_FAILED
-                       : fate == FATE_LEFT   ? PROCESS_LEFT
-                                             : PROCESS_FINALIZED,
-                       fate == FATE_SILENT);
+    static const enum termination_cause causes[] = {[FATE_CRASHED] = TERMINATION_VANISHED,
+                                                    [FATE_SILENT] = TERMINATION_SILENCE,
+                                                    [FATE_LEFT] = TERMINATION_IN_SCOPE,
+                                                    [FATE_FINALIZED] = TERMINATION_FINALIZED};
+    engine_end_process(process, causes[fate]);
     process_release(process);
 }
 
@@ -90,7 +89,7 @@ static void note_finalized(UNUSED struct work_item *work)
 static void hear_finalized(void)
 {
     static struct work_item work = {.run = note_finalized};
-    progress_post(&work);
+    progress_post(library_progress, &work);
 }
 
 static void accuse(struct process_id process)

@@ -7,15 +7,18 @@
 #include "core/comm/world.h"
 #include "core/dynamic/dynamic.h"
 #include "core/engine/engine.h"
+#include "core/engine/flush.h"
+#include "core/engine/library_engine.h"
 #include "core/init/ft_events.h"
 #include "core/init/startup.h"
 #include "core/inject/injection.h"
 #include "core/p2p/buffered.h"
 #include "core/pmi/launch_info.h"
+#include "core/progress/progress.h"
+#include "core/progress/wait.h"
 #include "core/runtime/error_detail.h"
 #include "core/runtime/global_lock.h"
 #include "core/runtime/library_phase.h"
-#include "core/runtime/progress.h"
 #include "core/termination/termination.h"
 #include "ft/service/service.h"
 
@@ -46,15 +49,15 @@ static void await_others(void)
     struct timer timeout = {.expire = say_whom_it_awaits};
     bool connected = settings.finalize == FINALIZE_CONNECTED;
     if (connected && dynamic_is_connected())
-        progress_start_timer(&timeout, clock_now() + OTHER_WORLD_TIMEOUT);
-    engine_begin_finalize();
+        progress_start_timer(library_progress, &timeout, OTHER_WORLD_TIMEOUT);
+    engine_begin_finalize(library_engine);
     service_finalize(connected);
     trace_point(POINT_MID_FINALIZE);
     while (!ft_events_finalized)
-        progress_wait(&waiter);
-    progress_stop_timer(&timeout);
+        progress_wait(library_progress, &waiter);
+    progress_stop_timer(library_progress, &timeout);
     if (dynamic_is_connected())
-        engine_flush();
+        flush_to_peers(library_engine, settings.quit_grace);
 }
 
 static void finish_exit(void)
@@ -86,15 +89,6 @@ static void describe_environment(int *argc, char ***argv)
     info_put(&info_environment, "mpi_memory_alloc_kinds", "mpi,system");
 }
 
-/* MPI_Init's own errors, and those before it, go to this handler too. */
-__attribute__((constructor)) static void choose_initial_handler(void)
-{
-    char reason[SETTINGS_PROBLEM_BYTES];
-    settings_load(reason); /* a fault is reported when MPI is initialized */
-    errhandler_initial = (MPI_Errhandler[]){MPI_ERRORS_ARE_FATAL, MPI_ERRORS_ABORT,
-                                            MPI_ERRORS_RETURN}[settings.initial_errhandler];
-}
-
 int library_add_user(void)
 {
     int error = startup_run();
@@ -110,7 +104,7 @@ int library_add_user(void)
         injection_start();
     } else if (!users) {
         home_tell((struct link_message){.type = LINK_INITIALIZED}, NULL, 0);
-        engine_resume();
+        engine_resume(library_engine);
     }
     users++;
     library_phase = PHASE_ACTIVE;
@@ -125,7 +119,7 @@ void library_drop_user(void)
     library_phase = PHASE_FINALIZED;
     trace_event((struct event){.kind = EVENT_FINALIZED});
     home_tell((struct link_message){.type = LINK_FINALIZED, .value = ft_events_finalized}, NULL, 0);
-    engine_rest();
+    engine_rest(library_engine);
 }
 
 static const char *name_of_level(int level)

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "core/comm/session.h"
 #include "core/comm/world.h"
+#include "core/engine/library_engine.h"
 #include "core/init/init_finalize.h"
 #include "core/p2p/buffered.h"
 #include "core/pmi/launch_info.h"
@@ -103,7 +104,7 @@ int session_make_group(struct session *session, const char *name, struct group *
     if (error)
         return error;
     *group = is_world ? group_create_world(home.welcome.self.world, (int)home.welcome.size)
-                      : group_create(1, &process_self);
+                      : group_create(1, &library_engine->self);
     (*group)->session = session;
     return MPI_SUCCESS;
 }

@@ -9,10 +9,15 @@
 #include "base/standard_descriptors.h"
 #include "core/dynamic/dynamic.h"
 #include "core/engine/engine.h"
+#include "core/engine/frame_dispatch.h"
+#include "core/engine/library_engine.h"
+#include "core/init/exit_flush.h"
 #include "core/init/ft_events.h"
+#include "core/init/library.h"
 #include "core/inject/injection.h"
 #include "core/pmi/launch_info.h"
 #include "core/pmi/pmix_client.h"
+#include "core/progress/progress_thread.h"
 #include "core/runtime/error_detail.h"
 #include "ft/service/service.h"
 
@@ -83,23 +88,66 @@ static bool is_oversubscribed(void)
     return home.welcome.local_size > processors;
 }
 
+static int add_shared_memory(const struct transport_setup *setup)
+{
+    char reason[TRANSPORT_PROBLEM_BYTES];
+    struct transport *transport = shared_transport_open(setup, reason);
+    if (!transport)
+        return error_detail(MPI_ERR_OTHER, "%s", reason);
+    engine_add_transport(library_engine, transport);
+    return MPI_SUCCESS;
+}
+
+static int add_fabric(const struct transport_setup *setup)
+{
+    char reason[TRANSPORT_PROBLEM_BYTES];
+    struct transport *transport = fabric_transport_open(setup, &library_engine->self->contact.fabric, reason);
+    if (!transport)
+        return error_detail(MPI_ERR_OTHER, "%s", reason);
+    engine_add_transport(library_engine, transport);
+    exit_flush_enable();
+    return MPI_SUCCESS;
+}
+
+static int open_engine(bool oversubscribed)
+{
+    /* Longer than the verdict on a partition takes, and than TCP pauses after a cut that is no failure. */
+    enum { STALL_FAILURE_TIMEOUTS = 4 };
+    const struct link_welcome *welcome = &home.welcome;
+    struct engine_setup setup = {.self = {.id = welcome->self,
+                                          .key = welcome->key,
+                                          .host = welcome->host,
+                                          .oversubscribed = oversubscribed},
+                                 .world_size = welcome->size,
+                                 .clock = &system_clock,
+                                 .random_source = &system_random_source,
+                                 .channel_lost = ft_events_channel_lost};
+    struct transport_setup transport_setup = {
+        .self = welcome->self,
+        .key = welcome->key,
+        .host = welcome->host,
+        .events = &frame_dispatch_events,
+        .listen_address = welcome->address,
+        .oversubscribed = oversubscribed,
+        .timeout = settings.failure_timeout == NEVER ? 0 : STALL_FAILURE_TIMEOUTS * settings.failure_timeout};
+    int error = engine_open(library_engine, &setup);
+    if (!error)
+        error = progress_thread_start(library_progress);
+    if (!error && settings.transport == TRANSPORT_AUTO)
+        error = add_shared_memory(&transport_setup);
+    if (!error && (settings.transport == TRANSPORT_OFI || welcome->host_count > 1 || settings.interface[0]))
+        error = add_fabric(&transport_setup);
+    return error;
+}
+
 static int open_listeners(struct card *card)
 {
     const struct link_welcome *welcome = &home.welcome;
     card->oversubscribed = is_oversubscribed();
-    int error = engine_open(&(struct engine_setup){.self = {.id = welcome->self,
-                                                            .key = welcome->key,
-                                                            .host = welcome->host,
-                                                            .oversubscribed = card->oversubscribed},
-                                                   .world_size = welcome->size,
-                                                   .shared_memory = settings.transport == TRANSPORT_AUTO,
-                                                   .oversubscribed = card->oversubscribed,
-                                                   .channel_lost = ft_events_channel_lost});
-    if (!error && (settings.transport == TRANSPORT_OFI || welcome->host_count > 1 || settings.interface[0]))
-        error = engine_open_fabric(welcome->address);
+    int error = open_engine(card->oversubscribed);
     if (error)
         return error;
-    card->fabric = process_self->contact.fabric;
+    card->fabric = library_engine->self->contact.fabric;
     error = service_open(welcome->address, welcome->host, welcome->size == 1, &card->member);
     if (error == EADDRNOTAVAIL)
         return error_detail(MPI_ERR_OTHER, "cannot listen on %s: no interface that is up has this address",
@@ -130,7 +178,7 @@ static int meet_world(const struct link_card *cards)
         struct card card;
         memcpy(&card, &cards[rank], sizeof card);
         struct process_id id = {welcome->self.world, rank};
-        struct process *process = process_get(id); /* kept for good */
+        struct process *process = process_get(library_engine, id); /* kept for good */
         process_set_contact(
             process, &(struct contact){id, welcome->key, card.member.host, card.oversubscribed, card.fabric});
         process->member = members[rank] = card.member;
@@ -163,7 +211,7 @@ static int start(void)
         error = open_listeners(&own.card);
     if (error)
         return error;
-    dynamic_open();
+    library_connect_chapters();
     struct link_card *cards = memory_zeroed(home.welcome.size, sizeof *cards);
     error = exchange(&own.bytes, cards);
     if (!error)

@@ -1,11 +1,12 @@
 /* The standard's reads and writes, in all their manners. */
 #include "base/resource_limit.h"
 #include "core/coll/coll.h"
+#include "core/engine/library_engine.h"
 #include "core/io/file.h"
 #include "core/op/op.h"
+#include "core/progress/progress.h"
 #include "core/runtime/error_detail.h"
 #include "core/runtime/global_lock.h"
-#include "core/runtime/progress.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -27,7 +28,7 @@ static int check_access(int manner, const struct file *file, MPI_Offset offset, 
                             (long long)bytes);
     if (manner & IO_BEGIN && file->split_manner)
         return error_detail(MPI_ERR_IO, "another split collective is under way");
-    progress_check_events();
+    progress_check_events(library_progress);
     return comm_check_usable(file->comm);
 }
 

@@ -29,7 +29,7 @@ static const struct {
     ROW(MINLOC, PAIRS), ROW(MAXLOC, PAIRS), ROW(REPLACE, ANYTHING), ROW(NO_OP, ANYTHING),
 };
 
-__attribute__((constructor)) static void define_all(void)
+void op_predefine_all(void)
 {
     static struct op predefined[OP_USER];
     for (enum op_code code = 0; code < OP_USER; code++) {

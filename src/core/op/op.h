@@ -84,3 +84,6 @@ int op_free(struct op *op);
 int op_get_commutative(const struct op *op, int *commute);
 int op_reduce_local(const void *in, void *inout, MPI_Count count, const struct datatype *datatype,
                     const struct op *op);
+
+/* Makes the predefined operations. */
+void op_predefine_all(void);

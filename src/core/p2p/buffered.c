@@ -2,9 +2,11 @@
 
 #include "base/memory.h"
 #include "core/comm/session.h"
+#include "core/engine/library_engine.h"
 #include "core/p2p/operation.h"
+#include "core/progress/progress.h"
+#include "core/progress/progress_thread.h"
 #include "core/runtime/error_detail.h"
-#include "core/runtime/progress.h"
 
 #include <stdlib.h>
 
@@ -63,7 +65,7 @@ static void finish_flushes(struct attached_buffer *buffer)
     while (buffer->items && buffer->items->is_flush) {
         struct item *flush = buffer->items;
         unlist(buffer, flush);
-        request_complete(&flush->transfer.request, MPI_SUCCESS);
+        request_complete(library_progress, &flush->transfer.request, MPI_SUCCESS);
     }
 }
 
@@ -76,7 +78,7 @@ static void has_left(struct request *request)
         unlist(buffer, item);
         finish_flushes(buffer);
     }
-    progress_thread_release();
+    progress_thread_release(library_progress);
     free(item);
 }
 
@@ -102,18 +104,18 @@ int buffered_send(const struct buffer *data, int destination, int tag, struct co
         return error_detail(MPI_ERR_BUFFER, "no buffer is attached for the message of %lld bytes",
                             (long long)bytes);
     if (buffer->items)
-        progress_poll();
+        progress_poll(library_progress);
     if (!has_room(buffer, cost))
         return error_detail(MPI_ERR_BUFFER,
                             "the message needs %lld bytes, but the attached buffer has %lld free",
                             (long long)cost, (long long)(buffer->size - buffer->used));
-    progress_check_events();
+    progress_check_events(library_progress);
     struct envelope envelope = envelope_to(comm, destination, tag);
     if (data->datatype->dense && transfer_send_now(&envelope, buffer_start(data), (size_t)bytes))
         return MPI_SUCCESS;
     if (envelope.context->error)
         return comm_check_usable(comm);
-    if (envelope.peer->state != PROCESS_LIVE)
+    if (!process_is_live(envelope.peer))
         return process_explain(envelope.peer);
     struct item *item = malloc(sizeof *item + (size_t)bytes);
     if (!item)
@@ -124,7 +126,7 @@ int buffered_send(const struct buffer *data, int destination, int tag, struct co
         datatype_pack(data->datatype, data->address, 0, item->bytes, (size_t)bytes);
     buffer->used += cost;
     DL_APPEND(buffer->items, item);
-    progress_thread_hold();
+    progress_thread_hold(library_progress);
     request_create(&item->transfer.request, &transfer_class, NULL);
     item->transfer.request.on_complete = has_left;
     transfer_send(&item->transfer, &envelope,
@@ -173,7 +175,7 @@ static void abandon_flush(struct request *request, int error)
     struct attached_buffer *buffer = item_of(request)->home;
     unlist(buffer, item_of(request));
     transfer_abandon(&buffer->items->transfer, error);
-    request_complete(request, error);
+    request_complete(library_progress, request, error);
 }
 
 static struct request *start_flush(struct attached_buffer *buffer)
@@ -196,7 +198,7 @@ int buffered_flush(void *owner, struct request **request)
         *request = flush;
         return MPI_SUCCESS;
     }
-    int error = request_await(flush);
+    int error = request_await(library_progress, flush);
     flush->class->release(flush);
     return error;
 }

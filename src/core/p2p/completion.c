@@ -1,9 +1,11 @@
 #include "core/p2p/completion.h"
 
+#include "core/engine/library_engine.h"
 #include "core/p2p/generalized.h"
 #include "core/p2p/operation.h"
+#include "core/progress/progress.h"
+#include "core/progress/wait.h"
 #include "core/runtime/error_detail.h"
-#include "core/runtime/progress.h"
 
 #include <stdio.h>
 
@@ -23,7 +25,7 @@ static inline struct request *active(MPI_Request handle)
 
 static inline int interruption(struct request *request)
 {
-    return unlikely(process_ended_count) && request->class->interruption
+    return unlikely(library_engine->ended_count) && request->class->interruption
                ? request->class->interruption(request)
                : MPI_SUCCESS;
 }
@@ -97,16 +99,16 @@ static int await_any(enum completion_mode mode, int count, const MPI_Request *ha
     int found = find_ready(&batch);
     /* A message that has arrived counts before a failure that interrupts. */
     if (found == NONE_READY ? mode != COMPLETION_WAIT : found >= 0 && !active(handles[found])->complete) {
-        progress_poll();
+        progress_poll(library_progress);
         found = find_ready(&batch);
     }
     while (found == NONE_READY && mode == COMPLETION_WAIT) {
-        progress_wait(&batch.waiter);
+        progress_wait(library_progress, &batch.waiter);
         found = find_ready(&batch);
     }
-    progress_flush();
+    progress_flush(library_progress);
     if (found == NONE_READY)
-        progress_yield();
+        wait_yield_after_test(library_progress);
     return found;
 }
 
@@ -172,7 +174,7 @@ int completion_some(enum completion_mode mode, int count, const MPI_Request *han
                     int *indices, MPI_Status *statuses)
 {
     /* Without this, requests that are always ready could starve the others. */
-    progress_poll();
+    progress_poll(library_progress);
     *done_count = await_any(mode, count, handles) == NONE_ACTIVE ? MPI_UNDEFINED : 0;
     struct first_error first;
     first.code = MPI_SUCCESS;
@@ -220,17 +222,17 @@ static bool await_all(enum completion_mode mode, struct batch *batch)
 {
     uint64_t troubles_seen = 0;
     if (mode != COMPLETION_WAIT && !all_are_complete(batch))
-        progress_poll();
+        progress_poll(library_progress);
     while (!all_are_complete(batch)) {
-        if (unlikely(troubles_seen != request_failures + process_ended_count)) {
-            progress_poll();
-            troubles_seen = request_failures + process_ended_count;
+        if (unlikely(troubles_seen != library_progress->failed_requests + library_engine->ended_count)) {
+            progress_poll(library_progress);
+            troubles_seen = library_progress->failed_requests + library_engine->ended_count;
             if (has_met_loss(batch))
                 return true;
         } else if (mode == COMPLETION_WAIT) {
-            progress_wait(&batch->waiter);
+            progress_wait(library_progress, &batch->waiter);
         } else {
-            progress_yield();
+            wait_yield_after_test(library_progress);
             return false;
         }
     }
@@ -243,7 +245,7 @@ int completion_all(enum completion_mode mode, int count, const MPI_Request *hand
     struct batch batch = {.waiter.stalled = diagnose_all, .count = count, .handles = handles};
     bool reportable = await_all(mode, &batch);
     bool complete = all_are_complete(&batch);
-    progress_flush();
+    progress_flush(library_progress);
     if (mode != COMPLETION_WAIT)
         *done = reportable && complete;
     if (!reportable)

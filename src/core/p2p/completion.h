@@ -2,7 +2,7 @@
  * Errors are explained. Call with the global lock held. */
 #pragma once
 
-#include "core/runtime/request.h"
+#include "core/progress/request.h"
 
 enum completion_mode {
     COMPLETION_WAIT,

@@ -1,8 +1,9 @@
 /* The Sendrecv family: one request made of a send and a receive. */
 #include "base/memory.h"
+#include "core/engine/library_engine.h"
 #include "core/p2p/receive.h"
+#include "core/progress/progress.h"
 #include "core/runtime/error_detail.h"
-#include "core/runtime/progress.h"
 
 #include <stdlib.h>
 
@@ -32,7 +33,7 @@ static void finish_part(struct exchange *exchange)
     exchange->request.source = exchange->receive.request.source;
     exchange->request.tag = exchange->receive.request.tag;
     exchange->request.bytes = exchange->receive.request.bytes;
-    request_complete(&exchange->request, culprit(exchange)->error);
+    request_complete(library_progress, &exchange->request, culprit(exchange)->error);
 }
 
 static void sent(struct request *request)
@@ -100,7 +101,7 @@ static void start_send(struct exchange *exchange, struct comm *comm, int destina
     struct envelope envelope = envelope_to(comm, destination, tag);
     if (from->datatype->dense &&
         transfer_send_now(&envelope, buffer_start(from), (size_t)(from->count * from->datatype->size)))
-        request_complete(&exchange->send.request, MPI_SUCCESS);
+        request_complete(library_progress, &exchange->send.request, MPI_SUCCESS);
     else
         transfer_send(&exchange->send, &envelope, from, false);
 }
@@ -118,14 +119,14 @@ static int run(const struct buffer *from, void *copy, int destination, int send_
     request_create(&exchange->request, &exchange_class, &comm_retain(comm)->object);
     request_create(&exchange->receive.request, &receive_class, &comm->object);
     exchange->receive.request.on_complete = received;
-    progress_check_events();
+    progress_check_events(library_progress);
     start_send(exchange, comm, destination, send_tag);
     receive_start(&exchange->receive, to, source, receive_tag);
     if (request) {
         *request = &exchange->request;
         return MPI_SUCCESS;
     }
-    int error = request_await(&exchange->request);
+    int error = request_await(library_progress, &exchange->request);
     request_fill_status(&exchange->request, status);
     if (error)
         operation_set_error_object(&comm->object);

@@ -1,6 +1,7 @@
 #include "core/p2p/generalized.h"
 
 #include "base/memory.h"
+#include "core/engine/library_engine.h"
 #include "core/runtime/error_detail.h"
 #include "core/runtime/global_lock.h"
 
@@ -78,6 +79,6 @@ int generalized_complete(struct request *request)
         return error_detail(MPI_ERR_REQUEST, "request is not an incomplete generalized request");
     bool orphaned = request->orphaned;
     request->orphaned = false;
-    request_complete(request, MPI_SUCCESS);
+    request_complete(library_progress, request, MPI_SUCCESS);
     return orphaned ? generalized_release(request) : MPI_SUCCESS;
 }

@@ -1,7 +1,7 @@
 /* Generalized requests, whose callbacks run without the global lock. Call from inside it. */
 #pragma once
 
-#include "core/runtime/request.h"
+#include "core/progress/request.h"
 
 extern const struct request_class generalized_class;
 

@@ -1,5 +1,6 @@
 #include "core/p2p/operation.h"
 
+#include "core/engine/library_engine.h"
 #include "core/runtime/error_detail.h"
 
 struct free_list operation_pool;
@@ -23,7 +24,7 @@ void operation_complete_with_nobody(struct transfer *transfer)
 {
     transfer->envelope.peer = NULL;
     transfer->request.source = MPI_PROC_NULL;
-    request_complete(&transfer->request, request_comm(&transfer->request)->messages->error);
+    request_complete(library_progress, &transfer->request, request_comm(&transfer->request)->messages->error);
 }
 
 void operation_set_error_object(struct object *parent)

@@ -4,7 +4,7 @@
 
 #include "core/comm/comm.h"
 #include "core/datatype/datatype.h"
-#include "core/runtime/request.h"
+#include "core/progress/request.h"
 
 enum send_mode { SEND_STANDARD, SEND_SYNCHRONOUS, SEND_BUFFERED };
 
@@ -37,3 +37,6 @@ int p2p_receive_probed(void *address, MPI_Count count, struct datatype *datatype
                        MPI_Status *status);
 int p2p_start_receive_probed(void *address, MPI_Count count, struct datatype *datatype, struct probed *probed,
                              struct request **request);
+
+/* Makes MPI_MESSAGE_NO_PROC. */
+void p2p_predefine_message(void);

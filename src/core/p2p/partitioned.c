@@ -1,9 +1,11 @@
 #include "core/p2p/partitioned.h"
 
 #include "base/memory.h"
+#include "core/engine/library_engine.h"
 #include "core/p2p/operation.h"
+#include "core/progress/progress.h"
+#include "core/progress/wait.h"
 #include "core/runtime/error_detail.h"
-#include "core/runtime/progress.h"
 
 #include <stdlib.h>
 
@@ -49,11 +51,11 @@ static struct pairings *pairings_of(struct comm *comm)
 {
     if (!comm->parts[COMM_PART_PARTITIONED]) {
         struct pairings pairings = {.part.destroy = destroy_pairings,
-                                    .context = context_open(comm_partitioned_id(comm->id))};
+                                    .context = context_open(library_engine, comm_partitioned_id(comm->id))};
         comm->parts[COMM_PART_PARTITIONED] = memory_copy(&pairings, sizeof pairings);
         /* The revocation of a context that is not open is remembered only for a while. */
         if (comm->messages->error)
-            transfer_fail_context(pairings.context->id, comm->messages->error);
+            transfer_fail_context(library_engine, pairings.context->id, comm->messages->error);
     }
     return (struct pairings *)comm->parts[COMM_PART_PARTITIONED];
 }
@@ -102,7 +104,7 @@ static void end_watch(struct request *watch)
     if (!watch->error)
         return;
     operation->transfer.envelope = operation->envelope; /* for the explanation */
-    request_complete(&operation->transfer.request, watch->error);
+    request_complete(library_progress, &operation->transfer.request, watch->error);
 }
 
 static void start_watch(struct partitioned *operation)
@@ -120,7 +122,7 @@ static int start(struct request *request)
     struct partitioned *operation = partitioned_of(request);
     operation->unready = operation->sending ? operation->partitions : 0;
     memset(operation->ready, false, (size_t)operation->unready);
-    progress_check_events();
+    progress_check_events(library_progress);
     if (!operation->unready)
         move(operation);
     else if (operation->envelope.peer)
@@ -233,8 +235,8 @@ int partitioned_arrived(MPI_Request handle, int partition, int *arrived)
     int error = request ? check_partition(request, false, partition) : MPI_SUCCESS;
     if (error)
         return error;
-    if (request && request->active && !request->complete && !progress_poll())
-        progress_yield();
+    if (request && request->active && !request->complete && !progress_poll(library_progress))
+        wait_yield_after_test(library_progress);
     *arrived = !request || !request->active || request->complete;
     if (request && request->active && request->complete && request->error) {
         error_object_set(request->parent);

@@ -4,7 +4,7 @@
 
 #include "core/comm/comm.h"
 #include "core/datatype/datatype.h"
-#include "core/runtime/request.h"
+#include "core/progress/request.h"
 
 int partitioned_prepare(bool sending, const void *address, int partitions, MPI_Count count,
                         struct datatype *datatype, int rank, int tag, struct comm *comm,

@@ -1,10 +1,13 @@
 #include "base/memory.h"
 #include "core/engine/engine.h"
+#include "core/engine/library_engine.h"
 #include "core/engine/unexpected.h"
+#include "core/p2p/p2p.h"
 #include "core/p2p/receive.h"
 #include "core/p2p/wildcard.h"
+#include "core/progress/progress.h"
+#include "core/progress/wait.h"
 #include "core/runtime/error_detail.h"
-#include "core/runtime/progress.h"
 
 struct probed {
     struct object object;
@@ -14,7 +17,7 @@ struct probed {
 
 static struct probed from_nobody;
 
-__attribute__((constructor)) static void predefine(void)
+void p2p_predefine_message(void)
 {
     object_predefine(&from_nobody.object, OBJECT_PROBED, MPI_MESSAGE_NO_PROC);
 }
@@ -34,7 +37,7 @@ static int check_senders(struct search *search)
         return comm_check_usable(comm);
     struct process *sender = search->source == MPI_ANY_SOURCE ? wildcard_failed_sender(comm)
                                                               : comm->peers->members[search->source];
-    return sender && sender->state != PROCESS_LIVE ? process_explain(sender) : search->error;
+    return sender && !process_is_live(sender) ? process_explain(sender) : search->error;
 }
 
 static void diagnose(struct waiter *waiter)
@@ -49,14 +52,14 @@ static void diagnose(struct waiter *waiter)
 static struct unexpected *look(struct search *search, bool blocking)
 {
     struct context *context = search->comm->messages;
-    progress_check_events();
+    progress_check_events(library_progress);
     struct unexpected *message = unexpected_find(context, search->source, search->tag);
     if (message)
         return message;
-    progress_poll();
+    progress_poll(library_progress);
     while (!(message = unexpected_find(context, search->source, search->tag)) &&
            !(search->error = check_senders(search)) && blocking)
-        progress_wait(&search->waiter);
+        progress_wait(library_progress, &search->waiter);
     return message;
 }
 
@@ -82,7 +85,7 @@ int p2p_probe(int source, int tag, struct comm *comm, int *found, struct probed 
         seen.bytes = (MPI_Count)message->frame.length;
     } else if (source != MPI_PROC_NULL) {
         if (!search.error)
-            progress_yield();
+            wait_yield_after_test(library_progress);
         return search.error;
     }
     request_fill_status(&seen, status);
@@ -100,7 +103,7 @@ int p2p_start_receive_probed(void *address, MPI_Count count, struct datatype *da
         return MPI_SUCCESS;
     }
     /* A revocation drops only the messages that are still queued. */
-    progress_check_events();
+    progress_check_events(library_progress);
     if (unlikely(probed->comm->messages->error))
         probed->message->error = probed->comm->messages->error;
     struct operation *operation =
@@ -119,7 +122,7 @@ int p2p_receive_probed(void *address, MPI_Count count, struct datatype *datatype
 {
     struct request *request;
     p2p_start_receive_probed(address, count, datatype, probed, &request);
-    int error = request_await(request);
+    int error = request_await(library_progress, request);
     request_fill_status(request, status);
     if (error)
         operation_set_error_object(request->parent);

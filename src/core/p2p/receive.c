@@ -1,7 +1,8 @@
 #include "core/p2p/receive.h"
 
+#include "core/engine/library_engine.h"
 #include "core/p2p/wildcard.h"
-#include "core/runtime/progress.h"
+#include "core/progress/progress.h"
 
 #define RECEIVE_FUNCTIONS                                                                             \
     TRANSFER_FUNCTIONS, .diagnose = wildcard_diagnose_request, .interruption = wildcard_interruption, \
@@ -13,14 +14,14 @@ int p2p_receive(void *address, MPI_Count count, struct datatype *datatype, int s
                 struct comm *comm, MPI_Status *status)
 {
     struct transfer transfer;
-    progress_check_events();
+    progress_check_events(library_progress);
     /* Another thread may free them meanwhile. */
     comm_retain(comm);
     datatype_retain(datatype);
     request_create(&transfer.request, source == MPI_ANY_SOURCE ? &receive_class : &transfer_class,
                    &comm->object);
     receive_start(&transfer, &(struct buffer){address, count, datatype}, source, tag);
-    int error = request_await(&transfer.request);
+    int error = request_await(library_progress, &transfer.request);
     request_fill_status(&transfer.request, status);
     if (unlikely(error))
         operation_set_error_object(&comm->object);
@@ -33,7 +34,7 @@ int p2p_start_receive(void *address, MPI_Count count, struct datatype *datatype,
                       struct comm *comm, struct request **request)
 {
     struct buffer buffer = {address, count, datatype};
-    progress_check_events();
+    progress_check_events(library_progress);
     struct operation *operation = operation_create(&receive_class, comm, &buffer);
     receive_start(&operation->transfer, &buffer, source, tag);
     *request = &operation->transfer.request;
@@ -43,7 +44,7 @@ int p2p_start_receive(void *address, MPI_Count count, struct datatype *datatype,
 static int start_persistent(struct request *request)
 {
     struct operation *operation = operation_of(request);
-    progress_check_events();
+    progress_check_events(library_progress);
     receive_start(&operation->transfer, &operation->buffer, operation->rank, operation->tag);
     return MPI_SUCCESS;
 }

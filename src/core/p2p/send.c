@@ -1,12 +1,13 @@
+#include "core/engine/library_engine.h"
 #include "core/p2p/buffered.h"
 #include "core/p2p/operation.h"
-#include "core/runtime/progress.h"
+#include "core/progress/progress.h"
 
 /* The short way of a standard send: straight into the channel, with no transfer. */
 static inline bool send_directly(const struct envelope *envelope, const struct buffer *buffer)
 {
     const struct datatype *datatype = buffer->datatype;
-    progress_check_events();
+    progress_check_events(library_progress);
     return likely(datatype->dense) &&
            transfer_send_now(envelope, buffer_start(buffer), (size_t)(buffer->count * datatype->size));
 }
@@ -21,7 +22,7 @@ static void start(struct transfer *transfer, enum send_mode mode, const struct b
     struct envelope envelope = envelope_to(request_comm(&transfer->request), destination, tag);
     /* A process that only sends has no other occasion to take in credit. */
     if (transfer_lacks_credit(&envelope, buffer))
-        progress_poll();
+        progress_poll(library_progress);
     transfer_send(transfer, &envelope, buffer, mode == SEND_SYNCHRONOUS);
 }
 
@@ -33,9 +34,9 @@ static __attribute__((noinline)) int send_and_wait(enum send_mode mode, const st
     struct transfer transfer;
     request_create(&transfer.request, &transfer_class, &comm->object);
     datatype_retain(buffer->datatype);
-    progress_check_events();
+    progress_check_events(library_progress);
     start(&transfer, mode, buffer, destination, tag);
-    int error = request_await(&transfer.request);
+    int error = request_await(library_progress, &transfer.request);
     datatype_release(buffer->datatype);
     return error;
 }
@@ -61,10 +62,10 @@ static int start_operation(struct request *request)
         if (error == MPI_ERR_BUFFER)
             return error;
         operation->transfer.envelope.peer = NULL;
-        request_complete(request, error);
+        request_complete(library_progress, request, error);
         return MPI_SUCCESS;
     }
-    progress_check_events();
+    progress_check_events(library_progress);
     start(&operation->transfer, operation->mode, &operation->buffer, operation->rank, operation->tag);
     transfer_allow_cancel(&operation->transfer);
     return MPI_SUCCESS;

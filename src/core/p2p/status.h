@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/datatype/datatype.h"
-#include "core/runtime/request.h"
+#include "core/progress/request.h"
 
 static inline int status_copy_field(int *to, int value)
 {

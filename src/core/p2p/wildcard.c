@@ -1,6 +1,7 @@
 #include "core/p2p/wildcard.h"
 
 #include "core/engine/engine.h"
+#include "core/engine/library_engine.h"
 #include "core/p2p/operation.h"
 #include "core/runtime/error_detail.h"
 #include "core/runtime/global_lock.h"
@@ -9,7 +10,7 @@ struct process *wildcard_find_failed(struct comm *comm)
 {
     /* With nothing to acknowledge, the members need not be searched again until another process ends. */
     if (!comm_failed_member(comm, comm->acknowledged))
-        comm->acknowledged = process_ended_count;
+        comm->acknowledged = library_engine->ended_count;
     return group_failed_member(comm->peers, comm->acknowledged);
 }
 
@@ -21,12 +22,12 @@ int wildcard_diagnose(const struct comm *comm)
     struct process *finalizing = NULL, *ended = NULL;
     for (int rank = 0; rank < comm->peers->size; rank++) {
         struct process *member = comm->peers->members[rank];
-        if (member == process_self)
+        if (member == library_engine->self)
             continue;
         /* Only the first that still works is asked, so that a long wait does not connect to all. */
         if (engine_is_finalizing(member))
             finalizing = member;
-        else if (member->state != PROCESS_LIVE)
+        else if (!process_is_live(member))
             ended = member;
         else
             return MPI_SUCCESS;

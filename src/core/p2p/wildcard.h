@@ -3,12 +3,13 @@
 #pragma once
 
 #include "core/comm/comm.h"
+#include "core/engine/library_engine.h"
 
 /* A possible sender whose failure has not been acknowledged, or NULL. */
 struct process *wildcard_find_failed(struct comm *comm);
 static inline struct process *wildcard_failed_sender(struct comm *comm)
 {
-    return likely(process_ended_count <= comm->acknowledged) ? NULL : wildcard_find_failed(comm);
+    return likely(library_engine->ended_count <= comm->acknowledged) ? NULL : wildcard_find_failed(comm);
 }
 
 /* For a stalled wait: an explained error if every possible sender has ended or is in MPI_Finalize. */

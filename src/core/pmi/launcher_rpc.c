@@ -2,8 +2,10 @@
 
 #include "base/memory.h"
 #include "core/dynamic/dynamic.h"
+#include "core/engine/library_engine.h"
 #include "core/pmi/launch_info.h"
-#include "core/runtime/progress.h"
+#include "core/progress/progress.h"
+#include "core/progress/wait.h"
 
 #include <utlist.h>
 
@@ -28,7 +30,7 @@ void launcher_rpc_call(enum link_type type, const void *payload, size_t bytes, s
     petitions = &petition;
     home_tell((struct link_message){.type = type, .value = petition.number}, payload, bytes);
     for (struct waiter waiter = {0}; petition.answer;)
-        progress_wait(&waiter);
+        progress_wait(library_progress, &waiter);
     LL_DELETE(petitions, &petition);
 }
 
@@ -51,5 +53,5 @@ void dynamic_hear(const struct link_message *message, const void *payload, size_
     struct delivery *delivery = memory_zeroed(1, sizeof *delivery);
     *delivery = (struct delivery){{.run = deliver}, message->value, {.subject = message->subject}};
     memcpy(delivery->answer.text, payload, bytes < sizeof delivery->answer.text ? bytes : 0);
-    progress_post(&delivery->work);
+    progress_post(library_progress, &delivery->work);
 }

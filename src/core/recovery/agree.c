@@ -3,6 +3,7 @@
 #include "base/tracepoint.h"
 #include "core/coll/coll.h"
 #include "core/engine/engine.h"
+#include "core/engine/library_engine.h"
 #include "core/recovery/agree_instance.h"
 #include "core/recovery/recovery.h"
 #include "core/runtime/error_detail.h"
@@ -44,7 +45,7 @@ static int diagnose(struct request *request)
 static void abandon(struct request *request, int error)
 {
     agree_instance_withdraw(&ballot_of(request)->motion);
-    request_complete(request, error);
+    request_complete(library_progress, request, error);
 }
 
 static const struct request_class ballot_class = {
@@ -74,7 +75,8 @@ static void agreed(struct agree_round *motion, const struct agreement_value *dec
 {
     struct ballot *ballot = container_of(motion, struct ballot, motion);
     *ballot->flag = (int)(uint32_t)(decision->flags >> shift_at(coll_remote_offset(motion->comm)));
-    request_complete(&ballot->request, decision->unacked_failure ? MPIX_ERR_PROC_FAILED : MPI_SUCCESS);
+    request_complete(library_progress, &ballot->request,
+                     decision->unacked_failure ? MPIX_ERR_PROC_FAILED : MPI_SUCCESS);
 }
 
 int recovery_agree(struct comm *comm, int *flag, struct request **request)
@@ -86,7 +88,7 @@ int recovery_agree(struct comm *comm, int *flag, struct request **request)
         return MPI_SUCCESS;
     }
     propose(&ballot);
-    return request_await(&ballot.request);
+    return request_await(library_progress, &ballot.request);
 }
 
 static struct group *survivors(const struct group *group, int offset, const struct agreement_value *decision)
@@ -124,14 +126,14 @@ static void shrunk(struct agree_round *motion, const struct agreement_value *dec
     if (ballot->handle)
         *ballot->handle = ballot->shrunken ? object_handle(&ballot->shrunken->object) : MPI_COMM_NULL;
     trace_point(POINT_MID_SHRINK);
-    request_complete(&ballot->request, MPI_SUCCESS);
+    request_complete(library_progress, &ballot->request, MPI_SUCCESS);
 }
 
 int recovery_shrink(struct comm *comm, struct comm **result)
 {
     struct ballot ballot = {.motion = {.comm = comm, .decided = shrunk}};
     propose(&ballot);
-    int error = request_await(&ballot.request);
+    int error = request_await(library_progress, &ballot.request);
     *result = ballot.shrunken;
     return error;
 }

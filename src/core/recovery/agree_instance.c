@@ -5,8 +5,10 @@
 #include "core/coll/coll.h"
 #include "core/engine/active_message.h"
 #include "core/engine/engine.h"
+#include "core/engine/library_engine.h"
+#include "core/progress/progress.h"
+#include "core/progress/progress_thread.h"
 #include "core/runtime/library_phase.h"
-#include "core/runtime/progress.h"
 
 #include <utlist.h>
 
@@ -96,8 +98,8 @@ static bool send_message(struct agreement *machine, uint32_t member, const struc
 static void destroy(struct agree_instance *assembly)
 {
     closed_ids[closed_count++ % REMEMBERED_CLOSINGS] = assembly->id;
-    process_unwatch(&assembly->watcher);
-    progress_thread_release();
+    process_unwatch(library_engine, &assembly->watcher);
+    progress_thread_release(library_progress);
     agreement_destroy(&assembly->machine);
     group_release(assembly->members);
     HASH_DEL(assemblies, assembly);
@@ -117,7 +119,7 @@ static void carry_on(struct agree_instance *assembly)
         if (assembly->first_is_running) {
             const struct comm *comm = motion->comm;
             agreement_start(machine, motion->flags,
-                            process_ended_count && comm_failed_member(comm, comm->acknowledged));
+                            library_engine->ended_count && comm_failed_member(comm, comm->acknowledged));
             continue;
         }
         DL_DELETE(assembly->motions, motion);
@@ -135,7 +137,7 @@ static void hear_of_end(struct process_watcher *watcher, struct process *process
     int member = group_rank_of(assembly->members, process);
     if (member == MPI_UNDEFINED)
         return;
-    agreement_note_end(&assembly->machine, (uint32_t)member, process->state == PROCESS_FAILED);
+    agreement_note_end(&assembly->machine, (uint32_t)member, process_state(process) == PROCESS_FAILED);
     agreement_advance(&assembly->machine);
     carry_on(assembly);
 }
@@ -182,7 +184,7 @@ static void hear_inquiry(struct process *sender, const void *bytes, size_t lengt
     if (inquiry.is_answer) {
         if (assembly && assembly->inquired == sender && assembly->inquired_round == inquiry.round)
             assembly->inquired_is_absent = true;
-        progress_notify();
+        progress_notify(library_progress);
         return;
     }
     bool has_decided = assembly && assembly->members && assembly->machine.round == inquiry.round + 1;
@@ -191,10 +193,10 @@ static void hear_inquiry(struct process *sender, const void *bytes, size_t lengt
         am_send(sender, AM_AGREEMENT_INQUIRY, &inquiry, sizeof inquiry, NULL, 0);
 }
 
-__attribute__((constructor)) static void listen_for_notices(void)
+void agree_instance_register_handlers(void)
 {
-    am_register(AM_AGREEMENT, hear);
-    am_register(AM_AGREEMENT_INQUIRY, hear_inquiry);
+    am_register(library_engine, AM_AGREEMENT, hear);
+    am_register(library_engine, AM_AGREEMENT_INQUIRY, hear_inquiry);
 }
 
 /* Not when the user frees the communicator, but when its last motion has let go of it. */
@@ -238,15 +240,15 @@ static void convene(struct comm *comm)
         take_message(assembly, letter->sender, letter->bytes, letter->length);
         process_release(letter->sender);
     }
-    for (int member = 0; process_ended_count && member < members->size; member++)
-        if (members->members[member]->state != PROCESS_LIVE)
+    for (int member = 0; library_engine->ended_count && member < members->size; member++)
+        if (!process_is_live(members->members[member]))
             agreement_note_end(&assembly->machine, (uint32_t)member,
-                               members->members[member]->state == PROCESS_FAILED);
+                               process_state(members->members[member]) == PROCESS_FAILED);
     agreement_advance(&assembly->machine);
     assembly->watcher.ended = hear_of_end;
-    process_watch(&assembly->watcher);
+    process_watch(library_engine, &assembly->watcher);
     /* After a failure the others may need a decision from here, while the application computes. */
-    progress_thread_hold();
+    progress_thread_hold(library_progress);
 }
 
 static struct agree_instance *agree_instance_of(const struct agree_round *motion)
@@ -256,7 +258,7 @@ static struct agree_instance *agree_instance_of(const struct agree_round *motion
 
 void agree_instance_propose(struct agree_round *motion)
 {
-    progress_check_events();
+    progress_check_events(library_progress);
     if (!motion->comm->parts[COMM_PART_RECOVERY])
         convene(motion->comm);
     struct agree_instance *assembly = agree_instance_of(motion);

@@ -20,3 +20,6 @@ void agree_instance_propose(struct agree_round *motion);
 struct process *agree_instance_find_absentee(const struct agree_round *motion);
 /* Takes back a motion that will never be decided. */
 void agree_instance_withdraw(struct agree_round *motion);
+
+/* For the active messages of agreements. */
+void agree_instance_register_handlers(void);

@@ -1,8 +1,10 @@
 /* The local part of recovery: revocation, and what is known and acknowledged of failures. */
 #include "base/memory.h"
+#include "core/engine/library_engine.h"
+#include "core/progress/progress.h"
+#include "core/progress/wait.h"
 #include "core/recovery/recovery.h"
 #include "core/recovery/revocation.h"
-#include "core/runtime/progress.h"
 
 void recovery_hear_revoke(uint64_t id)
 {
@@ -11,17 +13,17 @@ void recovery_hear_revoke(uint64_t id)
 
 int recovery_revoke(struct comm *comm)
 {
-    progress_check_events();
+    progress_check_events(library_progress);
     revocation_announce(comm->id);
     return MPI_SUCCESS;
 }
 
 int recovery_is_revoked(struct comm *comm, int *flag)
 {
-    progress_poll();
+    progress_poll(library_progress);
     *flag = comm->messages->error != MPI_SUCCESS;
     if (!*flag)
-        progress_yield();
+        wait_yield_after_test(library_progress);
     return MPI_SUCCESS;
 }
 
@@ -40,7 +42,8 @@ static int list_failed(const struct comm *comm, uint64_t latest, struct process 
     for (int side = 0; side <= comm->inter; side++) {
         const struct group *group = side ? comm->peers : comm->group;
         for (int rank = 0; rank < group->size; rank++)
-            if (group->members[rank]->state == PROCESS_FAILED && group->members[rank]->ended_order <= latest)
+            if (process_state(group->members[rank]) == PROCESS_FAILED &&
+                group->members[rank]->ended_order <= latest)
                 (*list)[count++] = group->members[rank];
     }
     qsort(*list, (size_t)count, sizeof(struct process *), compare_by_end);
@@ -50,7 +53,7 @@ static int list_failed(const struct comm *comm, uint64_t latest, struct process 
 int recovery_get_failed(struct comm *comm, bool only_acknowledged, struct group **failed)
 {
     struct process **list;
-    progress_check_events();
+    progress_check_events(library_progress);
     int count = list_failed(comm, only_acknowledged ? comm->acknowledged : UINT64_MAX, &list);
     *failed = group_derive(comm->group, count, list);
     free(list);
@@ -60,7 +63,7 @@ int recovery_get_failed(struct comm *comm, bool only_acknowledged, struct group 
 int recovery_acknowledge(struct comm *comm, int count, int *acknowledged)
 {
     struct process **list;
-    progress_check_events();
+    progress_check_events(library_progress);
     int known = list_failed(comm, UINT64_MAX, &list);
     for (*acknowledged = 0; *acknowledged < known; ++*acknowledged) {
         uint64_t order = list[*acknowledged]->ended_order;

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "core/comm/comm.h"
-#include "core/runtime/request.h"
+#include "core/progress/request.h"
 
 int recovery_revoke(struct comm *comm);
 /* Another process has revoked the communicator of this id. */

@@ -2,6 +2,7 @@
 
 #include "base/tracepoint.h"
 #include "core/comm/comm.h"
+#include "core/engine/library_engine.h"
 #include "core/engine/transfer.h"
 #include "ft/service/service.h"
 
@@ -11,7 +12,7 @@ static struct revocation_link *links;
 
 static bool is_revoked(uint64_t id)
 {
-    const struct context *context = context_find(id);
+    const struct context *context = context_find(library_engine, id);
     return context && context->error == MPIX_ERR_REVOKED;
 }
 
@@ -32,11 +33,10 @@ static struct revocation_link *find_unfired_link(uint64_t source)
 
 void revocation_apply(uint64_t id)
 {
-    transfer_fail_context(id, MPIX_ERR_REVOKED);
-    transfer_fail_context(comm_collective_id(id), MPIX_ERR_REVOKED);
-    transfer_fail_context(comm_partitioned_id(id), MPIX_ERR_REVOKED);
-    if (comm_revoked_hook)
-        comm_revoked_hook(id);
+    transfer_fail_context(library_engine, id, MPIX_ERR_REVOKED);
+    transfer_fail_context(library_engine, comm_collective_id(id), MPIX_ERR_REVOKED);
+    transfer_fail_context(library_engine, comm_partitioned_id(id), MPIX_ERR_REVOKED);
+    comm_tell_observers_of_revocation(id);
     /* The search starts anew each time: a request that fails may free a communicator, and its links. */
     for (struct revocation_link *link; (link = find_unfired_link(id));)
         fire(link);

@@ -1,10 +1,11 @@
 /* Put, get and the accumulations: their checks, and their doing in memory that this process can reach. */
+#include "core/engine/library_engine.h"
 #include "core/engine/payload_copy.h"
+#include "core/progress/progress.h"
 #include "core/rma/origin.h"
 #include "core/rma/segment_lock.h"
 #include "core/rma/window.h"
 #include "core/runtime/error_detail.h"
-#include "core/runtime/progress.h"
 
 enum { STAGING_BYTES = 4096, LARGEST_BASIC = 32 };
 
@@ -56,7 +57,7 @@ static ALWAYS_INLINE int prepare(struct window *window, const struct access *tar
     if (unlikely((unsigned)rank >= (unsigned)window->comm->size))
         return error_detail(MPI_ERR_RANK, "target_rank is %d, but the window has %d ranks", rank,
                             window->comm->size);
-    progress_check_events();
+    progress_check_events(library_progress);
     int error = window_check_member(window, rank);
     if (!error)
         error = check_epoch(window, rank, request);

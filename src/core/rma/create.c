@@ -6,6 +6,8 @@
 #include "core/coll/coll.h"
 #include "core/constructor/construction.h"
 #include "core/constructor/constructor.h"
+#include "core/engine/library_engine.h"
+#include "core/progress/progress_thread.h"
 #include "core/rma/segment.h"
 #include "core/rma/shared_error.h"
 #include "core/rma/window.h"
@@ -45,8 +47,8 @@ static int exchange_sizes(struct window *window, const struct window_arguments *
         window->members[rank].size = all[rank].size;
         window->members[rank].unit = all[rank].unit;
         *are_valid &= all[rank].is_valid && all[rank].size >= 0 && all[rank].unit > 0;
-        *can_share &=
-            all[rank].shares && window_process(window, rank)->member.host == process_self->member.host;
+        *can_share &= all[rank].shares &&
+                      window_process(window, rank)->member.host == library_engine->self->member.host;
     }
     free(all);
     return error;
@@ -74,7 +76,7 @@ static int prepare_to_serve(struct window *window, struct info *info)
     int error = window->flavor == MPI_WIN_FLAVOR_ALLOCATE ? allocate_privately(window, info) : MPI_SUCCESS;
     if (error)
         return error;
-    progress_thread_hold();
+    progress_thread_hold(library_progress);
     window->holds_progress_thread = true;
     return MPI_SUCCESS;
 }

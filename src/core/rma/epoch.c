@@ -1,11 +1,13 @@
 /* The synchronization of one-sided communication. An epoch that ends with an error is over all the same. */
 #include "core/coll/coll.h"
 #include "core/engine/engine.h"
+#include "core/engine/library_engine.h"
+#include "core/progress/progress.h"
+#include "core/progress/wait.h"
 #include "core/rma/origin.h"
 #include "core/rma/segment_lock.h"
 #include "core/rma/window.h"
 #include "core/runtime/error_detail.h"
-#include "core/runtime/progress.h"
 
 static int check_assertion(int assertion, int allowed)
 {
@@ -79,7 +81,7 @@ static void diagnose(struct waiter *waiter)
 static int take_signal(struct window *window, int rank, unsigned *count)
 {
     struct signal_wait wait = {.waiter.stalled = diagnose, .process = window_process(window, rank)};
-    for (; !*count; progress_wait(&wait.waiter)) {
+    for (; !*count; progress_wait(library_progress, &wait.waiter)) {
         int error =
             wait.hopeless ? engine_explain_finalizing(wait.process) : window_check_member(window, rank);
         if (error)
@@ -142,7 +144,7 @@ int rma_complete(struct window *window)
         struct process *target = window_process(window, rank);
         for (struct waiter waiter = {0}; window->members[rank].is_started && !engine_is_flushed(target) &&
                                          !window_check_member(window, rank);)
-            progress_wait(&waiter);
+            progress_wait(library_progress, &waiter);
         if (window->members[rank].is_started)
             error = first_of(error, origin_await(window, rank));
         window->members[rank].is_started = false;
@@ -156,7 +158,7 @@ int rma_wait(struct window *window, int *done)
     if (!window->is_posted)
         return error_detail(MPI_ERR_RMA_SYNC, "MPI_Win_post has not been called");
     if (done) {
-        progress_poll();
+        progress_poll(library_progress);
         *done = true;
         for (int rank = 0; rank < window->comm->size; rank++) {
             const struct member_state *member = &window->members[rank];
@@ -166,7 +168,7 @@ int rma_wait(struct window *window, int *done)
             origin_watch(window, rank);
         }
         if (!*done) {
-            progress_yield();
+            wait_yield_after_test(library_progress);
             return MPI_SUCCESS;
         }
     }
@@ -224,7 +226,7 @@ int rma_lock(int type, int rank, int assertion, struct window *window)
     if (type != MPI_LOCK_SHARED && type != MPI_LOCK_EXCLUSIVE)
         return error_detail(MPI_ERR_LOCKTYPE, "lock_type is %d, which is neither shared nor exclusive", type);
     int error = check_assertion(assertion, MPI_MODE_NOCHECK);
-    progress_check_events();
+    progress_check_events(library_progress);
     if (error || rank == MPI_PROC_NULL || (error = check_rank(window, rank)) ||
         (error = check_no_access(window, !all)))
         return error;
@@ -262,11 +264,11 @@ static inline void keep_up(struct window *window)
     atomic_thread_fence(memory_order_acquire);
     window->has_stored = false;
     if (window->segment && ++calls % 64) {
-        progress_check_events();
+        progress_check_events(library_progress);
         return;
     }
-    progress_poll();
-    progress_yield();
+    progress_poll(library_progress);
+    wait_yield_after_test(library_progress);
 }
 
 int rma_flush(int rank, bool remote, struct window *window)

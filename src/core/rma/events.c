@@ -1,6 +1,8 @@
 /* Hands each packet, each end of a process and each revocation to the windows that it concerns. */
 #include "core/engine/active_message.h"
+#include "core/engine/library_engine.h"
 #include "core/rma/origin.h"
+#include "core/rma/rma.h"
 #include "core/rma/target.h"
 #include "core/rma/target_lock.h"
 #include "core/rma/window.h"
@@ -18,7 +20,7 @@ static struct window *find_window(uint64_t id)
  * that was after a revocation, the sender will hear of it and must give that error. */
 static void reply_freed(struct process *sender, const struct packet *packet)
 {
-    const struct context *context = context_find(packet->window);
+    const struct context *context = context_find(library_engine, packet->window);
     struct packet reply = {.window = packet->window, .kind = PACKET_FREED};
     if (packet->kind < PACKET_FIRST_REPLY && !(context && context->error))
         am_send(sender, AM_WINDOW, &reply, sizeof reply, NULL, 0);
@@ -42,7 +44,7 @@ static void hear_packet(struct process *sender, const void *bytes, size_t length
         reply_freed(sender, packet);
         return;
     }
-    if (window->comm->messages->error || sender->state != PROCESS_LIVE)
+    if (window->comm->messages->error || !process_is_live(sender))
         return;
     assert(packet_is_well_formed(packet, length, window->comm->size));
     assert(packet->kind == PACKET_FREED || window_process(window, packet->rank) == sender);
@@ -72,10 +74,11 @@ static void hear_of_revocation(uint64_t id)
         origin_give_up(window, rank);
 }
 
-__attribute__((constructor)) static void listen_for_events(void)
+void rma_register_handlers(void)
 {
     static struct process_watcher watcher = {.ended = hear_of_end};
-    process_watch(&watcher);
-    comm_revoked_hook = hear_of_revocation;
-    am_register(AM_WINDOW, hear_packet);
+    process_watch(library_engine, &watcher);
+    static struct comm_observer observer = {.revoked = hear_of_revocation};
+    comm_add_observer(&observer);
+    am_register(library_engine, AM_WINDOW, hear_packet);
 }

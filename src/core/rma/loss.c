@@ -6,7 +6,7 @@ int window_examine_member(const struct window *window, int rank)
 {
     if (window->comm->messages->error)
         return comm_check_usable(window->comm);
-    if (window_process(window, rank)->state != PROCESS_LIVE)
+    if (!process_is_live(window_process(window, rank)))
         return process_explain(window_process(window, rank));
     if (window->members[rank].freed_error)
         return error_detail(
@@ -17,7 +17,7 @@ int window_examine_member(const struct window *window, int rank)
 
 int window_loss_error(const struct window *window, int rank)
 {
-    if (window_process(window, rank)->state != PROCESS_LIVE)
+    if (!process_is_live(window_process(window, rank)))
         return process_error(window_process(window, rank));
     /* The news that it has freed the window may overtake that of the end. */
     int error = group_check_whole(window->comm->group);

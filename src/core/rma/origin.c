@@ -1,6 +1,8 @@
 #include "core/rma/origin.h"
 
 #include "base/memory.h"
+#include "core/engine/library_engine.h"
+#include "core/progress/wait.h"
 #include "core/rma/window.h"
 #include "core/runtime/error_detail.h"
 
@@ -65,7 +67,7 @@ static void finish_fetch(struct member_state *member, struct fetch *fetch, int e
 {
     DL_DELETE(member->fetches, fetch);
     member->awaited--;
-    request_complete(&fetch->request, error);
+    request_complete(library_progress, &fetch->request, error);
 }
 
 /* Unlike a window, a communicator lives as long as a request or an error handler needs it. */
@@ -107,7 +109,7 @@ static void count_in_flight(struct window *window, int rank, size_t bytes)
 
 static int wait_for_room(struct window *window, int rank)
 {
-    for (struct waiter waiter = {0};; progress_wait(&waiter)) {
+    for (struct waiter waiter = {0};; progress_wait(library_progress, &waiter)) {
         int error = window_check_member(window, rank);
         bool is_window_full = window->in_flight > MOST_FOR_WINDOW;
         if (error || (!is_window_full && window->members[rank].in_flight <= MOST_FOR_MEMBER))
@@ -192,13 +194,13 @@ void origin_signal(struct window *window, int rank, enum packet_kind kind, int v
     if (kind == PACKET_FLUSH || kind == PACKET_UNLOCK || kind == PACKET_COMPLETE)
         member->has_unconfirmed = false;
     packet_send(window, rank, (struct packet){.kind = kind, .value = value}, NULL, 0);
-    progress_flush();
+    progress_flush(library_progress);
 }
 
 /* A member can free the window ahead of the others only after some process has ended. */
 void origin_watch(struct window *window, int rank)
 {
-    if (likely(!process_ended_count) || window->members[rank].is_watched)
+    if (likely(!library_engine->ended_count) || window->members[rank].is_watched)
         return;
     window->members[rank].is_watched = true;
     origin_signal(window, rank, PACKET_WATCH, 0);
@@ -222,7 +224,7 @@ int origin_await(struct window *window, int rank)
     struct member_state *member = &window->members[rank];
     int error = MPI_SUCCESS;
     for (struct waiter waiter = {0}; !(error = window_check_member(window, rank)) && member->awaited;)
-        progress_wait(&waiter);
+        progress_wait(library_progress, &waiter);
     if (error)
         origin_give_up(window, rank);
     else if (member->deferred_error)

@@ -77,3 +77,6 @@ int rma_unlock(int rank, struct window *window);
 /* With `remote`, the operations are complete at the target too. */
 int rma_flush(int rank, bool remote, struct window *window);
 int rma_sync(struct window *window);
+
+/* For the active messages of windows, and for failures and revocations. */
+void rma_register_handlers(void);

@@ -1,6 +1,7 @@
 /* Every claim bears its maker's rank, so that a waiter can tell when it will never be withdrawn. */
 #include "core/rma/segment_lock.h"
 
+#include "core/engine/library_engine.h"
 #include "core/rma/window.h"
 #include "core/runtime/global_lock.h"
 
@@ -67,7 +68,7 @@ static bool blocked_by(struct attempt *attempt, int rank, enum claim_state state
 
 static bool has_ended(const struct attempt *attempt, int rank)
 {
-    return window_process(attempt->window, rank)->state != PROCESS_LIVE;
+    return !process_is_live(window_process(attempt->window, rank));
 }
 
 static bool blocked_by_writer(struct attempt *attempt, unsigned claim)
@@ -192,7 +193,7 @@ static void pause_briefly(unsigned tries)
     else
         nanosleep(&(struct timespec){.tv_nsec = 100 * MICROSECOND}, NULL);
     global_lock_resume(pause);
-    progress_poll();
+    progress_poll(library_progress);
 }
 
 static COLD int wait_for_lock(struct attempt *attempt, int rank, int type)

@@ -1,6 +1,7 @@
 #include "core/rma/target.h"
 
 #include "base/memory.h"
+#include "core/engine/library_engine.h"
 #include "core/rma/target_lock.h"
 #include "core/rma/window.h"
 
@@ -134,5 +135,5 @@ void target_announce_free(struct window *window)
     for (int rank = 0; rank < window->comm->size; rank++)
         if (window->members[rank].is_watching || window->members[rank].wanted)
             packet_send(window, rank, (struct packet){.kind = PACKET_FREED}, NULL, 0);
-    progress_flush();
+    progress_flush(library_progress);
 }

@@ -1,5 +1,6 @@
 #include "core/rma/target_lock.h"
 
+#include "core/engine/library_engine.h"
 #include "core/rma/packet.h"
 #include "core/rma/window.h"
 
@@ -52,7 +53,7 @@ static void hold_back_readers(struct target_lock *lock)
 {
     lock->hold_back = lock->hold_back ? 2 * lock->hold_back : LOCK_FIRST_HOLD_BACK;
     lock->timer.expire = admit_readers;
-    progress_start_timer(&lock->timer, clock_now() + lock->hold_back);
+    progress_start_timer(library_progress, &lock->timer, lock->hold_back);
 }
 
 static void serve_queue(struct window *window)
@@ -74,7 +75,7 @@ static void serve_queue(struct window *window)
     if (is_writer_waiting && !lock->hold_back) {
         hold_back_readers(lock);
     } else if (!is_writer_waiting && lock->hold_back) {
-        progress_stop_timer(&lock->timer);
+        progress_stop_timer(library_progress, &lock->timer);
         lock->hold_back = 0;
         lock->awaited_readers = 0;
     }

@@ -2,6 +2,8 @@
 #include "core/rma/window.h"
 
 #include "core/coll/coll.h"
+#include "core/engine/library_engine.h"
+#include "core/progress/progress_thread.h"
 #include "core/rma/origin.h"
 #include "core/rma/segment.h"
 #include "core/rma/segment_lock.h"
@@ -23,7 +25,7 @@ static struct attribute_value *find_predefined(struct object *object, int key)
     return NULL;
 }
 
-__attribute__((constructor)) static void register_attributes(void)
+void window_register_attributes(void)
 {
     attribute_register_holder(
         OBJECT_WINDOW, (struct attribute_holder){offsetof(struct window, attributes), find_predefined});
@@ -75,9 +77,9 @@ void window_destroy(struct window *window)
 {
     HASH_DEL(window_table, window);
     origin_detach_requests(window);
-    progress_stop_timer(&window->lock.timer);
+    progress_stop_timer(library_progress, &window->lock.timer);
     if (window->holds_progress_thread)
-        progress_thread_release();
+        progress_thread_release(library_progress);
     segment_destroy(window);
     attachments_clear(&window->attachments);
     comm_release(window->comm);
@@ -108,7 +110,7 @@ static void leave_early(struct window *window)
 {
     static bool holds_progress_thread;
     if (!holds_progress_thread)
-        progress_thread_hold();
+        progress_thread_hold(library_progress);
     holds_progress_thread = true;
     target_announce_free(window);
 }
@@ -117,7 +119,7 @@ static void leave_early(struct window *window)
 int window_free(struct window *window)
 {
     struct comm *comm = window->comm;
-    progress_check_events();
+    progress_check_events(library_progress);
     bool is_whole = comm_check_whole(comm) == MPI_SUCCESS;
     if (is_whole && (window->lock_count || window->is_started || window->is_posted))
         return error_detail(MPI_ERR_RMA_SYNC, "an epoch of the window is still open");

@@ -6,9 +6,10 @@
 #pragma once
 
 #include "base/clock.h"
+#include "core/engine/library_engine.h"
+#include "core/progress/progress.h"
 #include "core/rma/attachments.h"
 #include "core/rma/rma.h"
-#include "core/runtime/progress.h"
 
 /* This process's dealings with one member. */
 struct member_state {
@@ -88,7 +89,8 @@ static inline struct process *window_process(const struct window *window, int ra
 int window_examine_member(const struct window *window, int rank);
 static inline int window_check_member(const struct window *window, int rank)
 {
-    bool is_all_well = !window->comm->messages->error && !process_ended_count && !window->has_freed_member;
+    bool is_all_well =
+        !window->comm->messages->error && !library_engine->ended_count && !window->has_freed_member;
     return likely(is_all_well) ? MPI_SUCCESS : window_examine_member(window, rank);
 }
 
@@ -98,3 +100,6 @@ int window_explain_lost_lock(int error, int rank, int holder);
 
 /* Sets the predefined attributes and the hints of a new window. */
 void window_describe(struct window *window, struct info *info);
+
+/* Lets windows have attributes. */
+void window_register_attributes(void);

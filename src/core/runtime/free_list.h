@@ -26,3 +26,9 @@ static inline void free_list_put(struct free_list *pool, void *item)
     else
         free(item);
 }
+
+static inline void free_list_clear(struct free_list *list)
+{
+    while (list->count)
+        free(list->items[--list->count]);
+}

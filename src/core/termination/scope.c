@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "core/comm/world.h"
+#include "core/engine/library_engine.h"
 #include "core/pmi/launch_info.h"
 #include "ft/service/service.h"
 
@@ -49,8 +50,9 @@ void scope_announce(const struct comm *comm, enum ending_reason reason, int stat
 
 struct comm *scope_of_self(void)
 {
-    static struct group group = {.size = 1, .members = &process_self};
+    static struct group group = {.size = 1};
     static struct comm comm = {.size = 1, .group = &group, .peers = &group};
+    group.members = &library_engine->self;
     return &comm;
 }
 

@@ -7,6 +7,8 @@
 #include "core/comm/world.h"
 #include "core/dynamic/dynamic.h"
 #include "core/engine/engine.h"
+#include "core/engine/flush.h"
+#include "core/engine/library_engine.h"
 #include "core/pmi/launch_info.h"
 #include "core/pmi/pmix_client.h"
 #include "core/runtime/error_detail.h"
@@ -23,7 +25,6 @@
 #include <unistd.h>
 
 #define SEIZE_TIMEOUT (50 * MILLISECOND)
-enum { STATUS_SILENCE = 125 };
 
 enum role { ROLE_NONE, ROLE_QUITTER, ROLE_ABORTER, ROLE_ENDED };
 
@@ -133,7 +134,7 @@ static void announce_quit(struct comm *comm, int status)
         global_lock_acquire("MPIX_Quit");
     /* Those who go on stop listening when they hear of the quit. */
     if (seized && !everyone)
-        engine_flush();
+        flush_to_peers(library_engine, settings.quit_grace);
     trace_event((struct event){.kind = EVENT_QUIT, .value = status});
     scope_announce(everyone ? NULL : comm, ENDING_BY_QUIT, status);
     if (home.link < 0)
@@ -143,8 +144,8 @@ static void announce_quit(struct comm *comm, int status)
         global_lock_acquire("MPIX_Quit");
     }
     if (!seized && !everyone)
-        engine_flush();
-    engine_leave();
+        flush_to_peers(library_engine, settings.quit_grace);
+    engine_leave(library_engine);
     trace_point(POINT_MID_QUIT);
 }
 
@@ -220,7 +221,7 @@ static void report_fatal(const char *text)
     termination_flush_output();
 }
 
-__attribute__((constructor)) static void set_hooks(void)
+void termination_register_error_handlers(void)
 {
     fatal_report_hook = report_fatal;
     errhandler_hooks = (struct errhandler_hooks){end_all_for_error, abort_for_error, termination_is_quitting};
@@ -279,7 +280,7 @@ void terminate_for_expulsion(enum expulsion why)
                                           [EXPELLED_BROKEN] = "its connection to another rank broke"};
     if (!claim(ROLE_ENDED))
         return;
-    const char *detail = why == EXPELLED_BROKEN ? engine_connection_problem() : NULL;
+    const char *detail = why == EXPELLED_BROKEN ? engine_connection_problem(library_engine) : NULL;
     if (detail)
         say("ends, because %s (%s)", reasons[why], detail);
     else

@@ -25,3 +25,6 @@ enum hearsay { HEARD_FROM_MPIEXEC, HEARD_BY_GOSSIP, HEARD_OF_FAILURE };
 void terminate_by_peer(const struct termination_news *news, enum hearsay hearsay);
 void terminate_for_expulsion(enum expulsion why);
 _Noreturn void terminate_for_lost_launcher(void);
+
+/* Gives the fatal error handlers their effect. */
+void termination_register_error_handlers(void);

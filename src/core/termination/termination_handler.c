@@ -77,7 +77,7 @@ void termination_flush_output(void)
 
 /* A rank that crashes cannot flush, so each line goes to the launcher's pipe at once. This runs before main,
  * so that the program's own setvbuf wins. */
-__attribute__((constructor)) static void flush_each_line(void)
+void termination_buffer_output_by_line(void)
 {
     struct stat output;
     if ((getenv(LINK_VARIABLE) || pmix_client_is_present()) && fstat(STDOUT_FILENO, &output) == 0 &&

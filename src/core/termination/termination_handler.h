@@ -8,3 +8,6 @@ void termination_handler_set(MPIX_Termination_function *handler, void *state);
 void termination_handler_run(int cause, int origin, int status);
 /* Flushes standard output and error, unless that could block. */
 void termination_flush_output(void);
+
+/* Call before main. */
+void termination_buffer_output_by_line(void);

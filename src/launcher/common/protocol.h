@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/agent_link.h"
+#include "base/termination.h"
 
 /* As the rank of a message: all the live ranks of the world. World 0 then means all worlds. */
 #define EVERY_RANK UINT64_MAX
@@ -93,15 +94,6 @@ struct exit_report {
     int32_t code;
     int32_t pid;
     uint32_t is_stuck; /* SIGKILL has not ended it, and the agent has given up */
-};
-
-enum {
-    STATUS_USAGE = 2,
-    STATUS_TIMEOUT = 124,
-    STATUS_SILENCE = 125,
-    STATUS_NOT_EXECUTABLE = 126,
-    STATUS_NOT_FOUND = 127,
-    STATUS_SIGNAL_BASE = 128,
 };
 
 /* What an agent on another machine reads from its standard input, as one line of hexadecimal. It shows the

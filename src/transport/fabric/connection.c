@@ -122,7 +122,7 @@ static void answer(struct fabric *fabric, struct fi_info *request, const void *g
     struct connection *connection = create(fabric, CONNECTION_ACCEPTING);
     connection->endpoint = provider_open_endpoint(&fabric->provider, request);
     adopt_socket(connection, request->dest_addr);
-    connection->channel.owner = fabric->events->accepted(&connection->channel, caller);
+    connection->channel.owner = fabric->events->accepted(&fabric->transport, &connection->channel, caller);
     if (!connection->channel.owner || connection->state == CONNECTION_CLOSED) {
         connection_close(&connection->channel);
         fi_reject(fabric->provider.listener, request->handle, NULL, 0);

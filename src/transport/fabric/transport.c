@@ -216,7 +216,13 @@ static void fabric_close(struct transport *transport)
     free(fabric);
 }
 
+static bool fabric_reaches(UNUSED const struct transport *transport, const struct contact *peer)
+{
+    return peer->fabric.length != 0;
+}
+
 static const struct transport_operations operations = {
+    .reaches = fabric_reaches,
     .connect = connection_call,
     .poll = fabric_poll,
     .poll_connections = fabric_attend,

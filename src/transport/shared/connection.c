@@ -353,7 +353,8 @@ static void hear_greeting(struct pair *pair)
     DL_DELETE(transport->strangers, pair);
     DL_APPEND(transport->pairs, pair);
     pair->state = PAIR_OPEN;
-    pair->channel.owner = transport->setup.events->accepted(&pair->channel, parcel.greeting.from);
+    pair->channel.owner =
+        transport->setup.events->accepted(&transport->transport, &pair->channel, parcel.greeting.from);
     if (pair->channel.owner)
         pair->mine->listens = true;
     else

@@ -267,6 +267,11 @@ static void disarm(struct transport *transport)
     }
 }
 
+static bool reaches(const struct transport *transport, const struct contact *peer)
+{
+    return peer->host == container_of(transport, struct shared_transport, transport)->setup.host;
+}
+
 static struct channel *connect_to(struct transport *transport, const struct contact *peer, void *owner)
 {
     struct pair *pair = pair_connect(shared(transport), peer);
@@ -288,15 +293,19 @@ static void close_transport(struct transport *base)
 
 struct transport *shared_transport_open(const struct transport_setup *setup, char *problem)
 {
-    static const struct transport_operations operations = {.connect = connect_to,
+    static const struct transport_operations operations = {.reaches = reaches,
+                                                           .connect = connect_to,
                                                            .poll = poll_pairs,
                                                            .poll_connections = poll_connections,
                                                            .arm = arm,
                                                            .disarm = disarm,
                                                            .close = close_transport};
     struct shared_transport *transport = memory_allocate(sizeof *transport);
-    *transport = (struct shared_transport){
-        .transport = {&operations, epoll_create1(EPOLL_CLOEXEC)}, .setup = *setup, .listener = -1};
+    *transport = (struct shared_transport){.transport = {.operations = &operations,
+                                                         .descriptor = epoll_create1(EPOLL_CLOEXEC),
+                                                         .shares_memory = true},
+                                           .setup = *setup,
+                                           .listener = -1};
     if (transport->transport.descriptor < 0 || !pair_listen(transport)) {
         snprintf(problem, TRANSPORT_PROBLEM_BYTES, "cannot listen for the processes of this host: %s",
                  limit_explain(errno, LIMIT_DESCRIPTOR, 0).text);

@@ -1,22 +1,20 @@
-#include "core/runtime/request.h"
+#include "core/progress/request.h"
 
+#include "core/progress/wait.h"
 #include "core/runtime/error_detail.h"
 #include "core/runtime/free_list.h"
-#include "core/runtime/progress.h"
 
 #include <assert.h>
 #include <string.h>
 
-uint64_t request_failures;
-
-void request_complete(struct request *request, int error)
+void request_complete(struct progress *progress, struct request *request, int error)
 {
     assert(!request->complete);
     request->error = error;
     request->complete = true;
     if (unlikely(error))
-        request_failures++;
-    progress_notify();
+        progress->failed_requests++;
+    progress_notify(progress);
     if (request->on_complete)
         request->on_complete(request);
     else if (unlikely(request->orphaned))
@@ -33,34 +31,55 @@ bool request_abandon_if_hopeless(struct request *request)
     return true;
 }
 
-struct request_waiter {
-    struct waiter waiter;
+void request_describe(struct request *request, struct wait_description *description)
+{
+    if (!request->complete && request->class->describe)
+        request->class->describe(request, description);
+}
+
+struct request_wait {
+    struct progress *progress;
     struct request *request;
 };
 
-static void diagnose(struct waiter *waiter)
+/* A blocking call has no request to leave pending, so a failure that interrupts a wildcard receive fails it.
+ */
+static COLD void abandon_if_interrupted(const struct request_wait *wait)
 {
-    request_abandon_if_hopeless(container_of(waiter, struct request_waiter, waiter)->request);
+    struct request *request = wait->request;
+    progress_poll(wait->progress); /* a message that has arrived comes first */
+    if (request->complete || !request->class->interruption(request))
+        return;
+    error_detail_set_class(MPIX_ERR_PROC_FAILED);
+    request->diagnosed = true;
+    request->class->abandon(request, MPIX_ERR_PROC_FAILED);
 }
 
-int request_await(struct request *request)
+static inline bool request_wait_is_over(void *subject)
 {
-    struct request_waiter wait = {.waiter.stalled = diagnose, .request = request};
-    int (*interruption)(struct request *) = request->class->interruption;
-    while (!request->complete) {
-        /* A blocking call has no request to leave pending. */
-        if (interruption && interruption(request)) {
-            progress_poll();
-            if (!request->complete && interruption(request)) {
-                error_detail_set_class(MPIX_ERR_PROC_FAILED);
-                request->diagnosed = true;
-                request->class->abandon(request, MPIX_ERR_PROC_FAILED);
-            }
-            continue;
-        }
-        progress_wait(&wait.waiter);
-    }
-    progress_flush();
+    const struct request_wait *wait = subject;
+    struct request *request = wait->request;
+    if (!request->complete && request->class->interruption && request->class->interruption(request))
+        abandon_if_interrupted(wait);
+    return request->complete;
+}
+
+static void describe_request_wait(void *subject, struct wait_description *description)
+{
+    request_describe(((struct request_wait *)subject)->request, description);
+}
+
+static void diagnose_request_wait(void *subject)
+{
+    request_abandon_if_hopeless(((struct request_wait *)subject)->request);
+}
+
+int request_await(struct progress *progress, struct request *request)
+{
+    static const struct wait_class class = {
+        .is_over = request_wait_is_over, .describe = describe_request_wait, .stalled = diagnose_request_wait};
+    wait_until(progress, &class, &(struct request_wait){progress, request});
+    progress_flush(progress);
     return request_collect(request);
 }
 

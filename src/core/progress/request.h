@@ -7,7 +7,9 @@
 
 #include <mpi.h>
 
+struct progress;
 struct request;
+struct wait_description;
 
 /* Only release is required, and only of requests that a user gets. */
 struct request_class {
@@ -28,6 +30,9 @@ struct request_class {
     void (*abandon)(struct request *request, int error);
     /* For wildcard receives: an error that a wait reports although the request stays active, or 0. */
     int (*interruption)(struct request *request);
+    /* Adds one tree, which says what the incomplete request waits for. Required of any that can be
+     * incomplete. */
+    void (*describe)(struct request *request, struct wait_description *description);
 };
 
 struct request {
@@ -70,13 +75,14 @@ static inline void request_create(struct request *request, const struct request_
     request->on_complete = NULL;
 }
 
-void request_complete(struct request *request, int error);
-/* How many have completed with an error. */
-extern uint64_t request_failures;
+void request_complete(struct progress *progress, struct request *request, int error);
 
 /* Blocks until the request completes, diagnosing a hopeless wait, and returns its collected error. Frees
  * nothing. */
-int request_await(struct request *request);
+int request_await(struct progress *progress, struct request *request);
+
+/* Adds what the request waits for, unless it is complete. */
+void request_describe(struct request *request, struct wait_description *description);
 
 /* The error of a complete request, explained. */
 static inline int request_collect(struct request *request)

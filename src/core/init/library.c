@@ -1,0 +1,55 @@
+#include "core/init/library.h"
+
+#include "base/settings.h"
+#include "core/coll/coll.h"
+#include "core/comm/world.h"
+#include "core/datatype/predefined.h"
+#include "core/datatype/standard.h"
+#include "core/dynamic/dynamic.h"
+#include "core/dynamic/leader_exchange.h"
+#include "core/error/errhandler.h"
+#include "core/group/group.h"
+#include "core/info/info.h"
+#include "core/op/op.h"
+#include "core/p2p/p2p.h"
+#include "core/recovery/agree_instance.h"
+#include "core/rma/rma.h"
+#include "core/rma/window.h"
+#include "core/termination/termination.h"
+#include "core/termination/termination_handler.h"
+
+/* MPI_Init's own errors, and those before it, go to this handler too. */
+static void choose_initial_handler(void)
+{
+    char reason[SETTINGS_PROBLEM_BYTES];
+    settings_load(reason); /* a fault is reported when MPI is initialized */
+    errhandler_initial = (MPI_Errhandler[]){MPI_ERRORS_ARE_FATAL, MPI_ERRORS_ABORT,
+                                            MPI_ERRORS_RETURN}[settings.initial_errhandler];
+}
+
+/* The standard lets a program use some handles, and meet some errors, before it initializes MPI. So these are
+ * ready when the library has been loaded. */
+__attribute__((constructor)) static void prepare_library(void)
+{
+    errhandler_predefine();
+    info_predefine_environment();
+    datatype_predefine_all();
+    op_predefine_all();
+    group_predefine_empty();
+    p2p_predefine_message();
+    datatype_register_attributes();
+    comm_register_attributes();
+    window_register_attributes();
+    termination_register_error_handlers();
+    termination_buffer_output_by_line();
+    choose_initial_handler();
+}
+
+void library_connect_chapters(void)
+{
+    coll_watch_processes();
+    agree_instance_register_handlers();
+    rma_register_handlers();
+    leader_exchange_register_handler();
+    dynamic_open();
+}

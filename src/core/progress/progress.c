@@ -1,0 +1,230 @@
+#include "core/progress/progress.h"
+
+#include "base/resource_limit.h"
+#include "core/runtime/error_detail.h"
+
+#include <assert.h>
+#include <errno.h>
+#include <limits.h>
+#include <linux/futex.h>
+#include <mpi.h>
+#include <sys/eventfd.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+#include <utlist.h>
+
+#define CONNECTION_POLL_INTERVAL (50 * MICROSECOND)
+enum { MAX_PASSES = 128 }; /* of one progress_poll, which must return although frames keep coming */
+
+void progress_wake_followers(struct progress *progress)
+{
+    if (!progress->followers)
+        return;
+    progress->followers = 0;
+    progress->generation++;
+    syscall(SYS_futex, &progress->generation, FUTEX_WAKE_PRIVATE, INT_MAX);
+}
+
+void progress_wake_sleepers(struct progress *progress)
+{
+    progress_wake_followers(progress);
+    if (progress->has_leader && !progress->has_woken_leader) {
+        progress->has_woken_leader = true;
+        eventfd_write(progress->wakeup_descriptor, 1);
+    }
+}
+
+/* False if it is queued already. */
+static bool mark_queued(struct work_item *work)
+{
+    return !__atomic_exchange_n(&work->queued, true, __ATOMIC_ACQ_REL);
+}
+
+void progress_defer(struct progress *progress, struct work_item *work)
+{
+    if (!mark_queued(work))
+        return;
+    work->next = NULL;
+    *progress->deferred_end = work;
+    progress->deferred_end = &work->next;
+    progress_notify(progress);
+}
+
+void progress_post(struct progress *progress, struct work_item *work)
+{
+    if (!mark_queued(work))
+        return;
+    struct work_item *newest = progress->posted;
+    do
+        work->next = newest;
+    while (!atomic_compare_exchange_weak(&progress->posted, &newest, work));
+    eventfd_write(progress->wakeup_descriptor, 1);
+}
+
+static struct work_item *reversed(struct work_item *list)
+{
+    struct work_item *result = NULL;
+    while (list) {
+        struct work_item *next = list->next;
+        list->next = result;
+        result = list;
+        list = next;
+    }
+    return result;
+}
+
+static void run_list(struct work_item *work)
+{
+    while (work) {
+        struct work_item *next = work->next;
+        (void)__atomic_exchange_n(&work->queued, false, __ATOMIC_ACQ_REL);
+        work->run(work);
+        work = next;
+    }
+}
+
+static __attribute__((noinline)) void run_work_items(struct progress *progress)
+{
+    struct work_item *deferred = progress->deferred;
+    progress->deferred = NULL;
+    progress->deferred_end = &progress->deferred;
+    run_list(reversed(atomic_exchange(&progress->posted, NULL)));
+    run_list(deferred);
+}
+
+static bool has_work_items(const struct progress *progress)
+{
+    return progress->deferred || atomic_load_explicit(&progress->posted, memory_order_relaxed);
+}
+
+void progress_start_timer(struct progress *progress, struct timer *timer, int64_t delay)
+{
+    progress_stop_timer(progress, timer);
+    timer->deadline = delay == NEVER ? NEVER : progress_now(progress) + delay;
+    timer->is_running = true;
+    /* A new timer is usually the latest, so the search starts at the end. */
+    struct timer *before = progress->timers ? progress->timers->prev : NULL;
+    while (before && before->deadline > timer->deadline)
+        before = before == progress->timers ? NULL : before->prev;
+    DL_APPEND_ELEM(progress->timers, before, timer);
+    if (progress->timers == timer)
+        progress_notify(progress);
+}
+
+void progress_stop_timer(struct progress *progress, struct timer *timer)
+{
+    if (!timer->is_running)
+        return;
+    DL_DELETE(progress->timers, timer);
+    timer->is_running = false;
+}
+
+bool progress_poll_frames(struct progress *progress)
+{
+    bool busy = false;
+    for (int i = 0; i < progress->transport_count; i++)
+        busy |= progress->transports[i]->operations->poll(progress->transports[i]);
+    if (unlikely(has_work_items(progress))) {
+        run_work_items(progress);
+        busy = true;
+    }
+    return progress_flush(progress) || busy;
+}
+
+bool progress_poll_connections(struct progress *progress)
+{
+    bool busy = false;
+    for (int i = 0; i < progress->transport_count; i++)
+        busy |= progress->transports[i]->operations->poll_connections(progress->transports[i]);
+    return busy;
+}
+
+bool progress_poll_timers(struct progress *progress, int64_t now, bool after_sleep)
+{
+    bool busy = false;
+    if (after_sleep || now >= progress->next_connection_poll) {
+        progress->next_connection_poll = now + CONNECTION_POLL_INTERVAL;
+        busy = progress_poll_connections(progress);
+    }
+    while (progress->timers && progress->timers->deadline <= now) {
+        struct timer *timer = progress->timers;
+        progress_stop_timer(progress, timer);
+        if (timer->expire)
+            timer->expire(timer);
+        busy = true;
+    }
+    return busy;
+}
+
+bool progress_poll(struct progress *progress)
+{
+    progress_count_poll(progress);
+    bool busy = progress_poll_timers(progress, progress_now(progress), false);
+    for (int pass = 0; pass < MAX_PASSES && progress_poll_frames(progress); pass++)
+        busy = true;
+    if (busy)
+        progress_notify(progress);
+    return busy;
+}
+
+void progress_arm(struct progress *progress, struct sleep_plan *plan)
+{
+    plan->descriptors[0] = (struct pollfd){.fd = progress->wakeup_descriptor, .events = POLLIN};
+    plan->count = 1;
+    plan->timeout = progress->timers ? progress->timers->deadline - progress_now(progress) : NEVER;
+    for (int i = 0; i < progress->transport_count; i++) {
+        struct transport *transport = progress->transports[i];
+        int64_t timeout = transport->operations->arm(transport);
+        if (timeout < plan->timeout)
+            plan->timeout = timeout;
+        plan->descriptors[plan->count++] = (struct pollfd){.fd = transport->descriptor, .events = POLLIN};
+    }
+    if (plan->timeout < 0 || has_work_items(progress))
+        plan->timeout = 0;
+}
+
+bool progress_sleep(struct sleep_plan *plan)
+{
+    struct timespec timeout = {.tv_sec = plan->timeout / SECOND, .tv_nsec = plan->timeout % SECOND};
+    return ppoll(plan->descriptors, plan->count, plan->timeout == NEVER ? NULL : &timeout, NULL) > 0;
+}
+
+void progress_disarm(struct progress *progress, const struct sleep_plan *plan)
+{
+    eventfd_t wakeups;
+    if (plan->descriptors[0].revents)
+        eventfd_read(progress->wakeup_descriptor, &wakeups);
+    for (int i = 0; i < progress->transport_count; i++)
+        progress->transports[i]->operations->disarm(progress->transports[i]);
+}
+
+int progress_open(struct progress *progress, const struct progress_setup *setup)
+{
+    *progress = (struct progress){.setup = *setup,
+                                  .deferred_end = &progress->deferred,
+                                  .wakeup_descriptor = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
+    if (progress->wakeup_descriptor < 0)
+        return error_detail(MPI_ERR_OTHER, "cannot create an eventfd: %s",
+                            limit_explain(errno, LIMIT_DESCRIPTOR, 0).text);
+    return MPI_SUCCESS;
+}
+
+void progress_add_transport(struct progress *progress, struct transport *transport)
+{
+    assert(progress->transport_count < PROGRESS_MAX_TRANSPORTS);
+    progress->transports[progress->transport_count++] = transport;
+    progress_notify(progress);
+}
+
+void progress_close(struct progress *progress)
+{
+    assert(!progress->waits && !progress->thread);
+    while (has_work_items(progress))
+        run_work_items(progress);
+    while (progress->timers)
+        progress_stop_timer(progress, progress->timers);
+    for (int i = 0; i < progress->transport_count; i++)
+        progress->transports[i]->operations->close(progress->transports[i]);
+    progress->transport_count = 0;
+    close(progress->wakeup_descriptor);
+}

@@ -1,0 +1,201 @@
+#include "core/progress/wait.h"
+
+#include "core/runtime/global_lock.h"
+
+#include <linux/futex.h>
+#include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+#include <utlist.h>
+
+enum { POLLS_PER_CLOCK_READING = 128 }; /* reading the clock costs as much as several polls */
+
+/* How long after the last event a wait spins, and how long it yields. */
+#define SPIN_TIME (10 * MICROSECOND)
+#define YIELD_TIME (5 * MILLISECOND)
+#define OVERSUBSCRIBED_YIELD_TIME (1 * MILLISECOND)
+/* How long a wait lasts before it counts as stalled. */
+#define STALL_TIME (50 * MILLISECOND)
+
+/* A yield to a process that computes loses a whole time slice, whereas a sleeper that is woken runs at once.
+ * That is no loss to a rank that computes too, and sleeping would leave processors idle. So waits go straight
+ * to sleep, for NO_YIELD_TIME, only when long yields have taken LONG_YIELD_RATIO times as long as all else.
+ * That is judged each time that they add up to LONG_YIELD_SAMPLE. */
+#define LONG_YIELD (1 * MILLISECOND)
+#define LONG_YIELD_SAMPLE (8 * MILLISECOND)
+#define NO_YIELD_TIME (100 * MILLISECOND)
+enum { LONG_YIELD_RATIO = 8 };
+
+static void sleep_as_follower(struct progress *progress, int64_t timeout)
+{
+    struct timespec limit = {.tv_sec = timeout / SECOND, .tv_nsec = timeout % SECOND};
+    unsigned generation = progress->generation;
+    progress->followers++;
+    struct global_lock_pause pause = global_lock_suspend();
+    syscall(SYS_futex, &progress->generation, FUTEX_WAIT_PRIVATE, generation,
+            timeout == NEVER ? NULL : &limit);
+    global_lock_resume(pause);
+}
+
+/* Returns whether a descriptor ended the sleep. */
+static bool sleep_as_leader(struct progress *progress, int64_t timeout)
+{
+    struct sleep_plan plan;
+    int64_t deadline = timeout == NEVER ? NEVER : progress_now(progress) + timeout;
+    bool woken = false;
+    progress->has_leader = true;
+    progress->has_woken_leader = false;
+    do {
+        progress_arm(progress, &plan);
+        int64_t time_left = deadline == NEVER ? NEVER : deadline - progress_now(progress);
+        if (plan.timeout > time_left)
+            plan.timeout = time_left;
+        if (plan.timeout <= 0)
+            break;
+        struct global_lock_pause pause = global_lock_suspend();
+        woken = progress_sleep(&plan);
+        global_lock_resume(pause);
+    } while (!woken);
+    progress_disarm(progress, &plan);
+    progress->has_leader = false;
+    progress_wake_followers(progress);
+    return woken;
+}
+
+static bool sleep_for(struct progress *progress, int64_t timeout)
+{
+    bool woken = false;
+    progress->sleepers++;
+    /* Once a quitter has stopped the other threads, the leader among them never runs again. */
+    if (progress->has_leader && !global_lock_has_stopped_others())
+        sleep_as_follower(progress, timeout);
+    else
+        woken = sleep_as_leader(progress, timeout);
+    progress->sleepers--;
+    return woken;
+}
+
+static void note_long_yield(struct progress *progress, int64_t began, int64_t ended)
+{
+    if (!progress->long_yields_total)
+        progress->long_yields_since = began;
+    progress->long_yields_total += ended - began;
+    if (progress->long_yields_total < LONG_YIELD_SAMPLE)
+        return;
+    int64_t other_time = ended - progress->long_yields_since - progress->long_yields_total;
+    if (progress->long_yields_total > LONG_YIELD_RATIO * other_time)
+        progress->no_yields_until = ended + NO_YIELD_TIME;
+    progress->long_yields_total = 0;
+}
+
+static void yield(struct progress *progress, int64_t now)
+{
+    struct global_lock_pause pause = {0};
+    if (global_lock_thread.locked)
+        pause = global_lock_suspend();
+    sched_yield();
+    int64_t after = progress_now(progress);
+    global_lock_resume(pause);
+    if (after - now > LONG_YIELD)
+        note_long_yield(progress, now, after);
+}
+
+/* Called when the last poll found nothing. Returns whether anything happened. */
+static bool idle(struct progress *progress, struct wait *wait, int64_t now)
+{
+    if (!wait->idle_since)
+        wait->idle_since = now;
+    if (!wait->stalls_at)
+        wait->stalls_at = now + STALL_TIME;
+    int64_t idle_time = now - wait->idle_since;
+    bool oversubscribed = progress->setup.oversubscribed;
+    if (!oversubscribed && idle_time < SPIN_TIME)
+        return false;
+    int64_t yield_time = oversubscribed ? OVERSUBSCRIBED_YIELD_TIME : YIELD_TIME;
+    if (now >= progress->no_yields_until && idle_time < yield_time) {
+        yield(progress, now);
+        return false;
+    }
+    int64_t timeout = NEVER;
+    if (wait->class->stalled && now < wait->stalls_at) {
+        timeout = wait->stalls_at - now;
+    } else if (wait->class->stalled && !wait->has_called_stalled) {
+        /* That may end the wait, so its condition is asked again before the sleep. */
+        wait->has_called_stalled = true;
+        wait->class->stalled(wait->subject);
+        return false;
+    }
+    wait->has_called_stalled = false;
+    bool woken = sleep_for(progress, timeout);
+    return progress_poll_timers(progress, progress_now(progress), woken);
+}
+
+static __attribute__((noinline)) bool poll_timers_or_idle(struct progress *progress, struct wait *wait,
+                                                          bool busy)
+{
+    int64_t now = progress_now(progress);
+    if (progress_poll_timers(progress, now, false) || busy)
+        return true;
+    return idle(progress, wait, now);
+}
+
+void wait_step(struct progress *progress, struct wait *wait)
+{
+    unsigned polls = progress_count_poll(progress);
+    bool busy = progress_poll_frames(progress);
+    bool is_idle = !busy && (progress->setup.oversubscribed || wait->idle_since);
+    if (unlikely(polls % POLLS_PER_CLOCK_READING == 0 || is_idle))
+        busy = poll_timers_or_idle(progress, wait, busy);
+    if (busy) {
+        wait->idle_since = 0;
+        wait->has_called_stalled = false;
+        progress_notify(progress);
+    }
+    if (unlikely(atomic_load_explicit(&global_lock.attention, memory_order_relaxed)))
+        global_lock_yield();
+}
+
+void wait_begin(struct progress *progress, struct wait *wait)
+{
+    DL_APPEND(progress->waits, wait);
+}
+
+void wait_end(struct progress *progress, struct wait *wait)
+{
+    DL_DELETE(progress->waits, wait);
+}
+
+bool wait_describe_all(const struct progress *progress, struct wait_description *description)
+{
+    for (const struct wait *wait = progress->waits; wait; wait = wait->next)
+        wait->class->describe(wait->subject, description);
+    return progress->waits != NULL;
+}
+
+void wait_yield_after_test(struct progress *progress)
+{
+    if (!progress->setup.oversubscribed)
+        return;
+    /* A caller that does real work between its tests keeps its processor. */
+    int64_t now = progress_now(progress);
+    if (now - progress->last_failed_test < SPIN_TIME) {
+        yield(progress, now);
+        now = progress_now(progress);
+    }
+    progress->last_failed_test = now;
+}
+
+/* OLD: to be removed once no caller is left. */
+static void call_stalled(void *subject)
+{
+    struct waiter *waiter = subject;
+    waiter->stalled(waiter);
+}
+
+void progress_wait(struct progress *progress, struct waiter *waiter)
+{
+    static const struct wait_class plain = {0}, stalling = {.stalled = call_stalled};
+    waiter->wait.class = waiter->stalled ? &stalling : &plain;
+    waiter->wait.subject = waiter;
+    wait_step(progress, &waiter->wait);
+}

@@ -1,0 +1,62 @@
+/* The one way in which a call blocks. The thread polls until a condition holds: first it spins, then it
+ * yields its processor, then it sleeps. Other threads may enter the library meanwhile. Call with the global
+ * lock held. */
+#pragma once
+
+#include "core/progress/progress.h"
+#include "core/progress/wait_description.h"
+
+/* One kind of wait. `subject` is the caller's, and is what was passed to wait_until. None of the functions
+ * may wait, or run a callback of the application. */
+struct wait_class {
+    /* Asked before the first poll and after each. It must also be true once the wait has become hopeless, by
+     * a failure or a revocation, and then leaves the error in the subject. */
+    bool (*is_over)(void *subject);
+    /* Adds one tree, which says what would end the wait now. It changes nothing, and any thread may call it.
+     */
+    void (*describe)(void *subject, struct wait_description *description);
+    /* Optional. Called once the wait has lasted a while, and from then on whenever nothing is happening. It
+     * is for checks that are too costly for is_over, such as asking whether a peer is in MPI_Finalize. */
+    void (*stalled)(void *subject);
+};
+
+/* A wait that is under way. Only this module uses it. */
+struct wait {
+    const struct wait_class *class;
+    void *subject;
+    int64_t idle_since; /* 0 while things happen */
+    int64_t stalls_at;
+    bool has_called_stalled; /* since the last sleep */
+    struct wait *prev, *next;
+};
+
+void wait_begin(struct progress *progress, struct wait *wait);
+void wait_step(struct progress *progress, struct wait *wait);
+void wait_end(struct progress *progress, struct wait *wait);
+
+/* It is inline so that, with a constant class, the condition is too. */
+static ALWAYS_INLINE void wait_until(struct progress *progress, const struct wait_class *class, void *subject)
+{
+    if (class->is_over(subject))
+        return;
+    struct wait wait = {.class = class, .subject = subject};
+    wait_begin(progress, &wait);
+    do
+        wait_step(progress, &wait);
+    while (!class->is_over(subject));
+    wait_end(progress, &wait);
+}
+
+/* Adds a tree for each thread that waits. Returns whether there is any. */
+bool wait_describe_all(const struct progress *progress, struct wait_description *description);
+
+/* For a test that has found nothing. On an oversubscribed host it yields, since the caller is probably
+ * testing in a loop. */
+void wait_yield_after_test(struct progress *progress);
+
+/* OLD: to be removed once no caller is left. */
+struct waiter {
+    struct wait wait;
+    void (*stalled)(struct waiter *waiter);
+};
+void progress_wait(struct progress *progress, struct waiter *waiter);

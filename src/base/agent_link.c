@@ -32,7 +32,7 @@ enum link_result link_receive(int link, struct link_message *message, void *payl
     if (length >= 0)
         errno = 0;
     if (length < (ssize_t)sizeof *message || message->type >= LINK_TYPE_COUNT ||
-        message->cause >= LINK_CAUSE_COUNT)
+        message->cause >= TERMINATION_CAUSE_COUNT)
         return LINK_CLOSED;
     if (bytes)
         *bytes = (size_t)length - sizeof *message;
@@ -46,13 +46,15 @@ bool link_means_closed(int error)
 
 bool link_is_valid_from_rank(const struct link_message *message, size_t bytes)
 {
-    if (message->cause >= LINK_CAUSE_COUNT || bytes > LINK_PAYLOAD_LIMIT)
+    if (message->cause >= TERMINATION_CAUSE_COUNT || bytes > LINK_PAYLOAD_LIMIT)
         return false;
     switch (message->type) {
     case LINK_CARD:
         return bytes == sizeof(struct link_card);
     case LINK_LEAVING:
-        return message->cause <= LINK_CAUSE_ERROR && bytes % sizeof(struct link_range) == 0;
+        return (message->cause == TERMINATION_QUIT || message->cause == TERMINATION_ABORT ||
+                message->cause == TERMINATION_FATAL_ERROR) &&
+               bytes % sizeof(struct link_range) == 0;
     case LINK_ENDED:
         return bytes <= 1;
     case LINK_EVENT:

@@ -9,6 +9,7 @@
  * is gone and the rank must end. The caller owns the descriptor and every buffer. */
 #pragma once
 
+#include "base/termination.h"
 #include "base/tracepoint.h"
 
 #include <stddef.h>
@@ -22,25 +23,6 @@ enum {
     LINK_TOKEN_BYTES = 32,
     LINK_HOST_BYTES = 256,
     LINK_ADDRESS_BYTES = 48,
-};
-
-/* Why a process has ended, or must. */
-enum link_cause {
-    /* It has left. */
-    LINK_CAUSE_QUIT,
-    LINK_CAUSE_ABORT,
-    LINK_CAUSE_ERROR, /* a fatal MPI error */
-    LINK_CAUSE_ENDED, /* it was in the scope of another's ending */
-    /* It has failed. */
-    LINK_CAUSE_SIGNAL,
-    LINK_CAUSE_EXIT, /* without MPI_Finalize */
-    LINK_CAUSE_SILENCE,
-    LINK_CAUSE_HOST_LOST, /* the one cause that does not make its death certain */
-    /* The launcher ends the job; no rank is the origin. */
-    LINK_CAUSE_TIMEOUT,
-    LINK_CAUSE_INTERRUPT, /* mpiexec got a signal */
-    LINK_CAUSE_FINALIZED, /* it had closed its sessions, and exited without waiting for the others */
-    LINK_CAUSE_COUNT,
 };
 
 enum link_type {
@@ -116,7 +98,7 @@ enum link_bond {
 
 struct link_message {
     uint16_t type;  /* enum link_type */
-    uint16_t cause; /* enum link_cause */
+    uint16_t cause; /* enum termination_cause */
     int32_t value;
     struct process_id subject;
 };

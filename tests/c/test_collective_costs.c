@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "core/coll/algorithms.h"
 #include "core/datatype/predefined.h"
+#include "core/engine/state.h"
 #include "core/op/op.h"
 
 #include <setjmp.h>
@@ -94,7 +95,8 @@ static void issue(struct schedule *schedule, const struct team *team, const stru
 static struct script record(const struct job *job, int rank)
 {
     static uint64_t hosts[RANKS];
-    static struct process nobody, *members[RANKS];
+    static struct engine engine;
+    static struct process nobody = {.engine = &engine}, *members[RANKS];
     static struct comm comm;
     static const struct op sum = {.code = OP_SUM, .commutative = true};
     struct coll_state state = {.group = {.size = job->ranks, .rank = rank}};

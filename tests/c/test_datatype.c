@@ -2,6 +2,7 @@
 #include "datatype_model.h"
 
 #include "core/datatype/predefined.h"
+#include "core/datatype/standard.h"
 #include "core/progress/request.h"
 
 #include <string.h>
@@ -248,5 +249,6 @@ int main(void)
         PROPERTY(a_serialized_datatype_comes_back_alike),
     };
     datatype_predefine_all();
+    datatype_register_attributes();
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

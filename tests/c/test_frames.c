@@ -1,6 +1,7 @@
 /* Frames that no engine would send, handed to the engine by a channel of the test's own. Each payload is a
  * heap block of exactly its length, so that a sanitizer sees a read past its end. */
 #include "base/memory.h"
+#include "core/datatype/predefined.h"
 #include "core/engine/active_message.h"
 #include "core/engine/engine.h"
 #include "core/engine/frame_dispatch.h"
@@ -170,6 +171,7 @@ static void a_failed_process_stays_failed_and_takes_little_memory(UNUSED void **
 
 int main(void)
 {
+    datatype_predefine_all();
     transport.owner = library_engine;
     if (engine_open(library_engine, &(struct engine_setup){.self.id = {WORLD, 0},
                                                            .world_size = 100,

@@ -21,7 +21,7 @@ static void a_ranks_message_must_fit_its_type(UNUSED void **state)
     assert_false(from_rank((struct link_message){.type = LINK_CARD}, LINK_CARD_BYTES - 1));
     assert_true(from_rank((struct link_message){.type = LINK_LEAVING}, 2 * sizeof(struct link_range)));
     assert_false(from_rank((struct link_message){.type = LINK_LEAVING}, sizeof(struct link_range) + 1));
-    assert_false(from_rank((struct link_message){.type = LINK_LEAVING, .cause = LINK_CAUSE_SILENCE}, 0));
+    assert_false(from_rank((struct link_message){.type = LINK_LEAVING, .cause = TERMINATION_SILENCE}, 0));
     assert_false(
         from_rank((struct link_message){.type = LINK_CONNECTION, .value = LINK_BOND_PARTING + 1}, 0));
     assert_false(from_rank((struct link_message){.type = LINK_ACCUSE, .subject = {1, EVERY_RANK}}, 0));

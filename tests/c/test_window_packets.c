@@ -1,4 +1,6 @@
 /* The checks on a window's packets: each field of a good packet is spoilt in turn. */
+#include "core/datatype/predefined.h"
+#include "core/op/op.h"
 #include "core/rma/packet.h"
 
 #include <setjmp.h>
@@ -94,5 +96,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(kinds_and_ranks_are_in_range), cmocka_unit_test(lengths_match_the_bytes_that_came),
         cmocka_unit_test(a_piece_lies_within_its_buffer), cmocka_unit_test(handles_name_predefined_objects)};
+    datatype_predefine_all();
+    op_predefine_all();
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

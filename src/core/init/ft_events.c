@@ -99,11 +99,11 @@ static void accuse(struct process_id process)
 
 static void hear_death(const struct link_message *message)
 {
-    static const enum fate fates[LINK_CAUSE_COUNT] = {[LINK_CAUSE_SIGNAL] = FATE_CRASHED,
-                                                      [LINK_CAUSE_EXIT] = FATE_CRASHED,
-                                                      [LINK_CAUSE_SILENCE] = FATE_SILENT,
-                                                      [LINK_CAUSE_HOST_LOST] = FATE_SILENT,
-                                                      [LINK_CAUSE_FINALIZED] = FATE_FINALIZED};
+    static const enum fate fates[TERMINATION_CAUSE_COUNT] = {[TERMINATION_SIGNAL] = FATE_CRASHED,
+                                                             [TERMINATION_EXIT] = FATE_CRASHED,
+                                                             [TERMINATION_SILENCE] = FATE_SILENT,
+                                                             [TERMINATION_HOST_LOST] = FATE_SILENT,
+                                                             [TERMINATION_FINALIZED] = FATE_FINALIZED};
     enum fate fate = fates[message->cause] ? fates[message->cause] : FATE_LEFT;
     /* Straight to the engine too, which may wait for a process that is no partner yet. */
     if (termination_has_not_begun())
@@ -113,11 +113,11 @@ static void hear_death(const struct link_message *message)
 
 static void hear_end(const struct link_message *message, bool everyone)
 {
-    static const enum ending_reason reasons[LINK_CAUSE_COUNT] = {
-        [LINK_CAUSE_ABORT] = ENDING_BY_ABORT,      [LINK_CAUSE_ERROR] = ENDING_BY_ERROR,
-        [LINK_CAUSE_SIGNAL] = ENDING_BY_FAILURE,   [LINK_CAUSE_EXIT] = ENDING_BY_FAILURE,
-        [LINK_CAUSE_SILENCE] = ENDING_BY_SILENCE,  [LINK_CAUSE_HOST_LOST] = ENDING_BY_SILENCE,
-        [LINK_CAUSE_TIMEOUT] = ENDING_BY_LAUNCHER, [LINK_CAUSE_INTERRUPT] = ENDING_BY_LAUNCHER};
+    static const enum ending_reason reasons[TERMINATION_CAUSE_COUNT] = {
+        [TERMINATION_ABORT] = ENDING_BY_ABORT,          [TERMINATION_FATAL_ERROR] = ENDING_BY_ERROR,
+        [TERMINATION_SIGNAL] = ENDING_BY_FAILURE,       [TERMINATION_EXIT] = ENDING_BY_FAILURE,
+        [TERMINATION_SILENCE] = ENDING_BY_SILENCE,      [TERMINATION_HOST_LOST] = ENDING_BY_SILENCE,
+        [TERMINATION_JOB_TIMEOUT] = ENDING_BY_LAUNCHER, [TERMINATION_LAUNCHER_SIGNAL] = ENDING_BY_LAUNCHER};
     terminate_by_peer(
         &(struct termination_news){message->subject, reasons[message->cause], message->value, everyone},
         HEARD_FROM_MPIEXEC);

@@ -6,11 +6,11 @@
 #include "core/pmi/launch_info.h"
 #include "ft/service/service.h"
 
-enum link_cause scope_cause(enum ending_reason reason)
+enum termination_cause scope_cause(enum ending_reason reason)
 {
-    static const enum link_cause causes[] = {LINK_CAUSE_QUIT,  LINK_CAUSE_ABORT,   LINK_CAUSE_ERROR,
-                                             LINK_CAUSE_EXIT,  LINK_CAUSE_SILENCE, LINK_CAUSE_TIMEOUT,
-                                             LINK_CAUSE_SIGNAL};
+    static const enum termination_cause causes[] = {
+        TERMINATION_QUIT,    TERMINATION_ABORT,       TERMINATION_FATAL_ERROR, TERMINATION_EXIT,
+        TERMINATION_SILENCE, TERMINATION_JOB_TIMEOUT, TERMINATION_SIGNAL};
     return causes[reason];
 }
 

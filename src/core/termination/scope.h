@@ -10,4 +10,4 @@ void scope_announce(const struct comm *comm, enum ending_reason reason, int stat
 struct comm *scope_of_self(void);
 /* The communicator of the object on which MPI_ERRORS_ABORT was raised, which may be NULL. */
 struct comm *scope_of_object(struct object *object);
-enum link_cause scope_cause(enum ending_reason reason);
+enum termination_cause scope_cause(enum ending_reason reason);

@@ -50,7 +50,8 @@ static void abandon_job(void)
     streams_add_credit(INT32_MAX / 2);
     struct child *child;
     DL_FOREACH (agent.children, child)
-        watch_end(child, (struct link_message){LINK_END, LINK_CAUSE_INTERRUPT, EXIT_FAILURE, {0}}, true);
+        watch_end(child, (struct link_message){LINK_END, TERMINATION_LAUNCHER_SIGNAL, EXIT_FAILURE, {0}},
+                  true);
     if (!agent.children)
         finish();
 }

@@ -78,7 +78,7 @@ static void take_upcalls(UNUSED struct ev_loop *loop, UNUSED ev_async *watcher, 
             world = world->next;
         struct wire_message message = {.type = upcall->aborts ? WIRE_FROM_RANK : WIRE_FENCE_ENTERED,
                                        .rank = {upcall->world = world ? world->id : 0, upcall->process.rank},
-                                       .link = {LINK_LEAVING, LINK_CAUSE_ABORT, upcall->status, {0}}};
+                                       .link = {LINK_LEAVING, TERMINATION_ABORT, upcall->status, {0}}};
         agent_send(message, upcall->data.data, upcall->data.length);
         bytes_clear(&upcall->data);
         if (upcall->aborts)

@@ -182,7 +182,7 @@ void watch_hear(struct child *child, const struct link_message *message)
             watch_kill(child, EXIT_ENDED);
     } else if (message->type == LINK_FINALIZED || message->type == LINK_INITIALIZED) {
         child->is_finalized = message->type == LINK_FINALIZED;
-    } else if (message->type == LINK_LEAVING && message->cause == LINK_CAUSE_QUIT) {
+    } else if (message->type == LINK_LEAVING && message->cause == TERMINATION_QUIT) {
         child->is_leaving = true;
         set_deadline(child, on_quit_grace_passed, to_seconds(settings.quit_grace));
     } else if (message->type == LINK_LEAVING || message->type == LINK_ENDED ||

@@ -43,7 +43,7 @@ static bool is_valid_exit(const char *payload, size_t bytes)
 
 bool wire_message_is_valid(const struct wire_message *message, const char *payload, size_t bytes)
 {
-    if (message->link.type >= LINK_TYPE_COUNT || message->link.cause >= LINK_CAUSE_COUNT)
+    if (message->link.type >= LINK_TYPE_COUNT || message->link.cause >= TERMINATION_CAUSE_COUNT)
         return false;
     switch (message->type) {
     case WIRE_SETUP:

@@ -57,8 +57,8 @@ void connections_tell_parting(const struct rank *dead)
 {
     for (const struct connection *connection = connections; connection; connection = connection->next)
         if (connection->is_parting && connection->world == dead->world->id)
-            job_tell_rank(connection->rank, (struct link_message){LINK_DEATH, LINK_CAUSE_ENDED, 0, dead->id},
-                          NULL, 0);
+            job_tell_rank(connection->rank,
+                          (struct link_message){LINK_DEATH, TERMINATION_IN_SCOPE, 0, dead->id}, NULL, 0);
 }
 
 bool connections_hold(const struct world *world)

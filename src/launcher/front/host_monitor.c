@@ -58,7 +58,7 @@ void host_monitor_hear_probed(struct host *host, const struct wire_message *mess
         return;
     if (!accused || accused->is_gone) {
         services_tell_death(
-            accused ? accused : &(struct rank){.id = message->link.subject, .cause = LINK_CAUSE_FINALIZED},
+            accused ? accused : &(struct rank){.id = message->link.subject, .cause = TERMINATION_FINALIZED},
             accuser->id);
         return;
     }

@@ -50,7 +50,7 @@ static void cut_short(int status, char *line)
     verdict_note(WEIGHT_CUT_SHORT, status, NULL, line);
 }
 
-static void end_ranks(enum link_cause cause, int status)
+static void end_ranks(enum termination_cause cause, int status)
 {
     job_tell_hosts((struct wire_message){WIRE_END, 0, every_rank_of(0), {LINK_END, cause, status, {0}}}, NULL,
                    0);
@@ -62,7 +62,7 @@ void interrupts_hear_closed_output(void)
     if (job.is_cut_short)
         return;
     cut_short(STATUS_SIGNAL_BASE + SIGPIPE, NULL);
-    end_ranks(LINK_CAUSE_INTERRUPT, STATUS_SIGNAL_BASE + SIGPIPE);
+    end_ranks(TERMINATION_LAUNCHER_SIGNAL, STATUS_SIGNAL_BASE + SIGPIPE);
 }
 
 static void show_whereabouts(UNUSED struct ev_loop *loop, UNUSED ev_timer *timer, UNUSED int events)
@@ -78,7 +78,7 @@ static void show_whereabouts(UNUSED struct ev_loop *loop, UNUSED ev_timer *timer
                                                 : "does not answer");
     if (shown > MOST_WHEREABOUTS)
         console_say("and %u more ranks", shown - MOST_WHEREABOUTS);
-    end_ranks(LINK_CAUSE_TIMEOUT, STATUS_TIMEOUT);
+    end_ranks(TERMINATION_JOB_TIMEOUT, STATUS_TIMEOUT);
 }
 
 static void on_time_limit(UNUSED struct ev_loop *loop, UNUSED ev_timer *timer, UNUSED int events)

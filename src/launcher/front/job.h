@@ -30,7 +30,7 @@ struct rank {
     int pid;
     bool has_greeted, has_card, is_finalized, has_waited, is_condemned, is_gone;
     bool is_leaving, is_pardoned; /* pardoned: it exited before anyone had initialized */
-    enum link_cause cause;        /* of its leaving, or its death */
+    enum termination_cause cause; /* of its leaving, or its death */
     int status;
     char *explanation, *whereabouts;
 };

@@ -82,7 +82,7 @@ static void tell_survivors(const struct rank *dead)
 }
 
 /* Takes the line, which is NULL for a loss that has been told already. */
-static void fail(struct rank *rank, enum link_cause cause, int status, char *line)
+static void fail(struct rank *rank, enum termination_cause cause, int status, char *line)
 {
     rank->cause = cause;
     rank->status = status;
@@ -96,7 +96,7 @@ static void fail(struct rank *rank, enum link_cause cause, int status, char *lin
 
 static void fail_early(struct rank *rank)
 {
-    fail(rank, LINK_CAUSE_EXIT, rank->status ? rank->status : 1,
+    fail(rank, TERMINATION_EXIT, rank->status ? rank->status : 1,
          text_format("%s exited with status %d before MPI_Init", job_describe(rank), rank->status));
 }
 
@@ -121,14 +121,14 @@ static void judge_leaving(struct rank *rank, const struct link_message *message,
         job_tell_hosts((struct wire_message){WIRE_END, 0, every_rank_of(0), ending_by(rank)}, scope, bytes);
     if (!is_news)
         return;
-    if (rank->cause == LINK_CAUSE_QUIT) {
+    if (rank->cause == TERMINATION_QUIT) {
         verdict_note(WEIGHT_QUIT, status_of_request(rank->status), rank,
                      text_format("%s quit with status %d", job_describe(rank), rank->status));
         if (!bytes)
             end_connected(rank);
         return;
     }
-    char *line = rank->cause == LINK_CAUSE_ERROR && rank->explanation
+    char *line = rank->cause == TERMINATION_FATAL_ERROR && rank->explanation
                      ? text_format("%s met a fatal error: %s", job_describe(rank), rank->explanation)
                      : text_format("%s aborted with status %d", job_describe(rank), rank->status);
     if (bytes)
@@ -150,7 +150,7 @@ static void judge_signal(struct rank *rank, int signal, const char *limit)
     if (rank->is_finalized)
         verdict_note(WEIGHT_EXIT, STATUS_SIGNAL_BASE + signal, rank, line);
     else
-        fail(rank, LINK_CAUSE_SIGNAL, STATUS_SIGNAL_BASE + signal, line);
+        fail(rank, TERMINATION_SIGNAL, STATUS_SIGNAL_BASE + signal, line);
 }
 
 static void judge_status(struct rank *rank, int status)
@@ -159,17 +159,17 @@ static void judge_status(struct rank *rank, int status)
         verdict_note_survivor();
         verdict_note(WEIGHT_EXIT, status, rank, NULL);
     } else if (rank->has_greeted && rank->explanation) {
-        fail(rank, LINK_CAUSE_EXIT, status ? status : 1,
+        fail(rank, TERMINATION_EXIT, status ? status : 1,
              text_format("%s %s", job_describe(rank), rank->explanation));
     } else if (rank->has_greeted) {
         fail(
-            rank, LINK_CAUSE_EXIT, status ? status : 1,
+            rank, TERMINATION_EXIT, status ? status : 1,
             text_format("%s exited with status %d without calling MPI_Finalize", job_describe(rank), status));
     } else if (rank->status = status, rank->world->is_mpi) {
         fail_early(rank);
     } else {
         rank->is_pardoned = true;
-        rank->cause = LINK_CAUSE_EXIT;
+        rank->cause = TERMINATION_EXIT;
     }
 }
 
@@ -184,23 +184,23 @@ static void judge(struct rank *rank, struct exit_report report, const char *text
         judge_signal(rank, report.code, text);
         break;
     case EXIT_VANISHED:
-        fail(rank, LINK_CAUSE_EXIT, 1,
+        fail(rank, TERMINATION_EXIT, 1,
              text_format("%s %s", who,
                          rank->explanation ? rank->explanation : "ended without calling MPI_Finalize"));
         break;
     case EXIT_FENCED:
-        fail(rank, LINK_CAUSE_SILENCE, STATUS_SILENCE,
+        fail(rank, TERMINATION_SILENCE, STATUS_SILENCE,
              rank->explanation ? text_format("%s %s", who, rank->explanation)
                                : text_format("%s went silent for %s and was killed", who,
                                              setting_text(setting_find("failure-timeout"))));
         break;
     case EXIT_OVERRAN:
-        fail(rank, LINK_CAUSE_SIGNAL, STATUS_SIGNAL_BASE + SIGKILL,
+        fail(rank, TERMINATION_SIGNAL, STATUS_SIGNAL_BASE + SIGKILL,
              text_format("%s did not finish quitting within %s and was killed", who,
                          setting_text(setting_find("quit-grace"))));
         break;
     case EXIT_UNSTARTED:
-        rank->cause = LINK_CAUSE_EXIT;
+        rank->cause = TERMINATION_EXIT;
         rank->status = report.code;
         /* The others that could not be started have nothing to add to the first. */
         if (!spawns_fail(rank->world, text) && !rank->world->has_unstarted_rank)
@@ -208,10 +208,10 @@ static void judge(struct rank *rank, struct exit_report report, const char *text
         rank->world->has_unstarted_rank = true;
         break;
     case EXIT_HOST_LOST:
-        fail(rank, LINK_CAUSE_HOST_LOST, STATUS_SILENCE, text[0] ? text_format("%s", text) : NULL);
+        fail(rank, TERMINATION_HOST_LOST, STATUS_SILENCE, text[0] ? text_format("%s", text) : NULL);
         break;
     default:
-        rank->cause = rank->is_leaving ? rank->cause : LINK_CAUSE_ENDED;
+        rank->cause = rank->is_leaving ? rank->cause : TERMINATION_IN_SCOPE;
     }
 }
 
@@ -230,7 +230,7 @@ static void note_exit(struct rank *rank, struct exit_report report, const char *
                                         "fenced", "overran", "unstarted", "host-lost"};
     struct world *world = rank->world;
     rank->pid = report.pid ? report.pid : rank->pid;
-    rank->cause = rank->is_finalized ? LINK_CAUSE_FINALIZED : rank->cause;
+    rank->cause = rank->is_finalized ? TERMINATION_FINALIZED : rank->cause;
     events_write(rank, "exit", "{s:s, s:i, s:b}", "how", kinds[report.kind], "code", report.code, "orderly",
                  report.kind == EXIT_ENDED ||
                      (report.kind == EXIT_STATUS && (rank->is_finalized || rank->is_leaving)));

@@ -1,6 +1,7 @@
 #include "base/ip_address.h"
 
 #include <arpa/inet.h>
+#include <errno.h>
 #include <ifaddrs.h>
 #include <net/if.h>
 #include <stdio.h>
@@ -45,26 +46,40 @@ static bool in_network(struct in_addr address, const char *network)
     return bits == 0 || ntohl(address.s_addr ^ base.s_addr) >> (32 - bits) == 0;
 }
 
-bool address_choose(const char *interface, char address[ADDRESS_TEXT_BYTES])
+/* How well an address suits; the greater the better. */
+enum suitability { UNSUITABLE, LOOPBACK, ORDINARY, ON_DEFAULT_ROUTE, REQUESTED };
+
+static enum suitability rate(const struct ifaddrs *entry, struct in_addr address, const char *requested,
+                             const char *default_route)
+{
+    if (requested[0]) {
+        bool matches = strcmp(entry->ifa_name, requested) == 0 || in_network(address, requested);
+        return matches ? REQUESTED : UNSUITABLE;
+    }
+    bool has_default_route = strcmp(entry->ifa_name, default_route) == 0;
+    if (entry->ifa_flags & IFF_LOOPBACK)
+        return has_default_route ? ORDINARY : LOOPBACK;
+    return has_default_route ? ON_DEFAULT_ROUTE : ORDINARY;
+}
+
+int ip_address_choose(const char *interface, char address[ADDRESS_TEXT_BYTES])
 {
     struct ifaddrs *list = NULL;
     if (getifaddrs(&list) != 0)
-        return false;
+        return errno;
     char routed[IF_NAMESIZE];
     find_default_route(routed);
-    int best = 0;
+    enum suitability best = UNSUITABLE;
     for (const struct ifaddrs *entry = list; entry; entry = entry->ifa_next) {
         if (!entry->ifa_addr || entry->ifa_addr->sa_family != AF_INET || !(entry->ifa_flags & IFF_UP))
             continue;
         struct in_addr own = ((const struct sockaddr_in *)entry->ifa_addr)->sin_addr;
-        int merit = 1 + !(entry->ifa_flags & IFF_LOOPBACK) + (strcmp(entry->ifa_name, routed) == 0);
-        if (interface[0])
-            merit = strcmp(entry->ifa_name, interface) == 0 || in_network(own, interface);
-        if (merit > best) {
-            best = merit;
+        enum suitability suitability = rate(entry, own, interface, routed);
+        if (suitability > best) {
+            best = suitability;
             inet_ntop(AF_INET, &own, address, ADDRESS_TEXT_BYTES);
         }
     }
     freeifaddrs(list);
-    return best > 0;
+    return best == UNSUITABLE ? ENODEV : 0;
 }

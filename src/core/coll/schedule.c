@@ -140,19 +140,51 @@ void schedule_clear_hops(struct schedule *schedule)
     schedule->hops = NULL;
 }
 
+void schedule_describe(const struct schedule *schedule, struct wait_description *description)
+{
+    wait_description_begin(description, WAIT_ALL_OF);
+    for (struct schedule_transfer *hop = schedule->hops; hop; hop = hop->next)
+        request_describe(&hop->transfer.request, description);
+    wait_description_end(description);
+}
+
+void schedule_abandon_transfers(struct schedule *schedule)
+{
+    for (struct schedule_transfer *hop = schedule->hops; hop; hop = hop->next)
+        transfer_abandon(&hop->transfer, schedule->error);
+}
+
+static inline bool transfers_are_complete(void *subject)
+{
+    struct schedule *schedule = subject;
+    if (unlikely(schedule->halted))
+        schedule_abandon_transfers(schedule);
+    return schedule->pending == 0;
+}
+
+static void describe_transfers(void *subject, struct wait_description *description)
+{
+    schedule_describe(subject, description);
+}
+
+/* One peer at a time, so that a long wait in an alltoall does not send a query to all. */
+static void diagnose_transfers(void *subject)
+{
+    const struct schedule *schedule = subject;
+    struct schedule_transfer *hop = schedule->hops;
+    while (hop && hop->transfer.request.complete)
+        hop = hop->next;
+    if (hop && !schedule->halted)
+        request_abandon_if_hopeless(&hop->transfer.request);
+}
+
 static void await_hops(struct schedule *schedule)
 {
-    for (struct schedule_transfer *hop = schedule->hops; hop && schedule->pending; hop = hop->next)
-        if (schedule->halted)
-            transfer_abandon(&hop->transfer, schedule->error);
-        else if (!hop->transfer.request.complete)
-            request_await(library_progress, &hop->transfer.request);
-    struct waiter waiter = {0};
-    while (schedule->pending) {
-        for (struct schedule_transfer *hop = schedule->hops; hop; hop = hop->next)
-            transfer_abandon(&hop->transfer, schedule->error);
-        if (schedule->pending)
-            progress_wait(library_progress, &waiter);
+    static const struct wait_class class = {
+        .is_over = transfers_are_complete, .describe = describe_transfers, .stalled = diagnose_transfers};
+    if (schedule->pending) {
+        wait_until(library_progress, &class, schedule);
+        progress_flush(library_progress);
     }
     schedule_clear_hops(schedule);
     trace_point(POINT_MID_COLLECTIVE);
@@ -304,6 +336,8 @@ int schedule_explain(const struct schedule *schedule)
         return error;
     if (schedule->comm->messages->error)
         return comm_check_usable(schedule->comm);
+    if (error == MPIX_ERR_REVOKED) /* a peer's error has come before the revocation itself */
+        return error_detail(error, "the communicator has been revoked");
     if (error == MPI_ERR_TRUNCATE)
         return error_detail(error,
                             "a rank sends more than its peer expects: the counts or datatypes do not match");

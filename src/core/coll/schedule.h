@@ -103,6 +103,10 @@ struct schedule_transfer {
 };
 
 void schedule_take(struct schedule *schedule, const struct step *step);
+/* Adds the transfers that are under way, below one WAIT_ALL_OF. */
+void schedule_describe(const struct schedule *schedule, struct wait_description *description);
+/* Ends them with the schedule's error. */
+void schedule_abandon_transfers(struct schedule *schedule);
 /* Frees the hops, which are complete. */
 void schedule_clear_hops(struct schedule *schedule);
 void schedule_free_scratch(struct schedule *schedule);

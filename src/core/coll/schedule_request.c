@@ -95,8 +95,12 @@ static void abandon(struct request *request, int error)
     struct schedule *schedule = &schedule_request_of(request)->schedule;
     schedule->error = error;
     schedule->halted = true;
-    for (struct schedule_transfer *hop = schedule->hops; hop; hop = hop->next)
-        transfer_abandon(&hop->transfer, error);
+    schedule_abandon_transfers(schedule);
+}
+
+static void describe(struct request *request, struct wait_description *description)
+{
+    schedule_describe(&schedule_request_of(request)->schedule, description);
 }
 
 static void for_each_datatype(struct schedule *schedule, void (*visit)(struct datatype *))
@@ -134,10 +138,17 @@ struct schedule *schedule_request_allocate(void)
 
 int schedule_request_finish(struct schedule *schedule, const struct coll_form *form)
 {
-    static const struct request_class nonblocking = {
-        .release = release, .collect = collect, .diagnose = diagnose, .abandon = abandon};
-    static const struct request_class persistent = {
-        .release = release, .start = start, .collect = collect, .diagnose = diagnose, .abandon = abandon};
+    static const struct request_class nonblocking = {.release = release,
+                                                     .collect = collect,
+                                                     .diagnose = diagnose,
+                                                     .abandon = abandon,
+                                                     .describe = describe};
+    static const struct request_class persistent = {.release = release,
+                                                    .start = start,
+                                                    .collect = collect,
+                                                    .diagnose = diagnose,
+                                                    .abandon = abandon,
+                                                    .describe = describe};
     struct replay *replay = container_of(schedule, struct replay, schedule);
     request_create(&replay->request, form->mode == COLL_PERSISTENT ? &persistent : &nonblocking,
                    &comm_retain(schedule->comm)->object);

@@ -6,6 +6,7 @@
 #include "core/p2p/operation.h"
 #include "core/progress/progress.h"
 #include "core/progress/progress_thread.h"
+#include "core/progress/wait_description.h"
 #include "core/runtime/error_detail.h"
 
 #include <stdlib.h>
@@ -178,10 +179,22 @@ static void abandon_flush(struct request *request, int error)
     request_complete(library_progress, request, error);
 }
 
+static void describe_flush(struct request *request, struct wait_description *description)
+{
+    const struct item *flush = item_of(request);
+    wait_description_begin(description, WAIT_ALL_OF);
+    for (struct item *item = flush->home->items; item != flush; item = item->next)
+        if (!item->is_flush)
+            request_describe(&item->transfer.request, description);
+    wait_description_end(description);
+}
+
 static struct request *start_flush(struct attached_buffer *buffer)
 {
-    static const struct request_class class = {
-        .release = release_flush, .diagnose = diagnose_flush, .abandon = abandon_flush};
+    static const struct request_class class = {.release = release_flush,
+                                               .diagnose = diagnose_flush,
+                                               .abandon = abandon_flush,
+                                               .describe = describe_flush};
     if (!buffer || !buffer->items)
         return request_create_completed(NULL, MPI_SUCCESS, 0);
     struct item *flush = memory_allocate(sizeof *flush);

@@ -9,11 +9,13 @@
 
 #include <stdio.h>
 
-struct batch {
-    struct waiter waiter;
+/* The requests of one call. */
+struct request_array {
     int count;
     const MPI_Request *handles;
-    int first_open; /* the requests before it are complete */
+    int ready;              /* for any: what find_ready has found */
+    int first_incomplete;   /* for all: the requests before it are complete */
+    uint64_t failures_seen; /* for all: the value of count_failures when they were last searched for one */
 };
 
 /* NULL for a null handle and for an inactive request. */
@@ -65,11 +67,12 @@ static inline int report(enum completion_mode mode, const MPI_Request *handle, M
 
 enum { NONE_READY = -1, NONE_ACTIVE = -2 };
 
-static int find_ready(const struct batch *batch)
+/* The index of the first complete request; failing that, of the first that is interrupted. */
+static int find_ready(const struct request_array *array)
 {
     int found = NONE_ACTIVE;
-    for (int i = 0; i < batch->count; i++) {
-        struct request *request = active(batch->handles[i]);
+    for (int i = 0; i < array->count; i++) {
+        struct request *request = active(array->handles[i]);
         if (request && request->complete)
             return i;
         if (request && found < 0)
@@ -78,33 +81,76 @@ static int find_ready(const struct batch *batch)
     return found;
 }
 
-/* A wait for any is hopeless only if each request is. */
-static void diagnose_any(struct waiter *waiter)
+static inline bool any_is_ready(void *subject)
 {
-    const struct batch *batch = container_of(waiter, struct batch, waiter);
-    struct request *hopeless = NULL;
-    for (int i = 0; i < batch->count; i++) {
-        struct request *request = active(batch->handles[i]);
-        if (request && (request->complete || !request->class->diagnose || !request->class->diagnose(request)))
-            return;
-        hopeless = hopeless ? hopeless : request;
-    }
-    if (hopeless)
-        request_abandon_if_hopeless(hopeless);
+    struct request_array *array = subject;
+    array->ready = find_ready(array);
+    return array->ready != NONE_READY;
 }
 
-static int await_any(enum completion_mode mode, int count, const MPI_Request *handles)
+static void describe_each(const struct request_array *array, enum wait_kind kind,
+                          struct wait_description *description)
 {
-    struct batch batch = {.waiter.stalled = diagnose_any, .count = count, .handles = handles};
-    int found = find_ready(&batch);
-    /* A message that has arrived counts before a failure that interrupts. */
-    if (found == NONE_READY ? mode != COMPLETION_WAIT : found >= 0 && !active(handles[found])->complete) {
-        progress_poll(library_progress);
-        found = find_ready(&batch);
+    wait_description_begin(description, kind);
+    for (int i = 0; i < array->count; i++) {
+        struct request *request = active(array->handles[i]);
+        if (request)
+            request_describe(request, description);
     }
-    while (found == NONE_READY && mode == COMPLETION_WAIT) {
-        progress_wait(library_progress, &batch.waiter);
-        found = find_ready(&batch);
+    wait_description_end(description);
+}
+
+static void describe_any(void *subject, struct wait_description *description)
+{
+    const struct request_array *array = subject;
+    /* Another thread may have completed a request, and the waiter not have woken yet. It then waits for
+     * nothing, which is an ALL_OF with no children. */
+    for (int i = 0; i < array->count; i++) {
+        const struct request *request = active(array->handles[i]);
+        if (request && request->complete) {
+            wait_description_begin(description, WAIT_ALL_OF);
+            wait_description_end(description);
+            return;
+        }
+    }
+    describe_each(array, WAIT_ANY_OF, description);
+}
+
+/* A wait for any is hopeless only if each request is. The first then gets the error. */
+static void diagnose_any(void *subject)
+{
+    const struct request_array *array = subject;
+    struct request *first = NULL;
+    for (int i = 0; i < array->count; i++) {
+        struct request *request = active(array->handles[i]);
+        if (!request)
+            continue;
+        if (request->complete || !request->class->diagnose || !request->class->diagnose(request))
+            return;
+        if (!first)
+            first = request;
+    }
+    if (first)
+        request_abandon_if_hopeless(first);
+}
+
+/* Returns what find_ready does. */
+static int wait_or_test_any(enum completion_mode mode, int count, const MPI_Request *handles)
+{
+    static const struct wait_class class = {
+        .is_over = any_is_ready, .describe = describe_any, .stalled = diagnose_any};
+    struct request_array array = {.count = count, .handles = handles};
+    int found = find_ready(&array);
+    /* A message that has arrived counts before a failure that interrupts its receive. */
+    bool is_interrupted = found >= 0 && !active(handles[found])->complete;
+    bool is_failed_test = found == NONE_READY && mode != COMPLETION_WAIT;
+    if (is_interrupted || is_failed_test) {
+        progress_poll(library_progress);
+        found = find_ready(&array);
+    }
+    if (found == NONE_READY && mode == COMPLETION_WAIT) {
+        wait_until(library_progress, &class, &array);
+        found = array.ready;
     }
     progress_flush(library_progress);
     if (found == NONE_READY)
@@ -115,7 +161,7 @@ static int await_any(enum completion_mode mode, int count, const MPI_Request *ha
 int completion_any(enum completion_mode mode, int count, const MPI_Request *handles, int *index, int *done,
                    MPI_Status *status)
 {
-    int found = await_any(mode, count, handles);
+    int found = wait_or_test_any(mode, count, handles);
     *index = found < 0 ? MPI_UNDEFINED : found;
     if (mode != COMPLETION_WAIT)
         *done = found == NONE_ACTIVE || (found >= 0 && active(handles[found])->complete);
@@ -175,7 +221,7 @@ int completion_some(enum completion_mode mode, int count, const MPI_Request *han
 {
     /* Without this, requests that are always ready could starve the others. */
     progress_poll(library_progress);
-    *done_count = await_any(mode, count, handles) == NONE_ACTIVE ? MPI_UNDEFINED : 0;
+    *done_count = wait_or_test_any(mode, count, handles) == NONE_ACTIVE ? MPI_UNDEFINED : 0;
     struct first_error first;
     first.code = MPI_SUCCESS;
     for (int i = 0; i < count; i++) {
@@ -187,64 +233,99 @@ int completion_some(enum completion_mode mode, int count, const MPI_Request *han
     return conclude(&first);
 }
 
-static inline bool all_are_complete(struct batch *batch)
+static inline bool all_are_complete(struct request_array *array)
 {
-    for (; batch->first_open < batch->count; batch->first_open++) {
-        struct request *request = active(batch->handles[batch->first_open]);
+    for (; array->first_incomplete < array->count; array->first_incomplete++) {
+        struct request *request = active(array->handles[array->first_incomplete]);
         if (request && !request->complete)
             return false;
     }
     return true;
 }
 
-/* The program has to hear of a loss at once: the other requests may complete only after it has revoked. */
-static bool has_met_loss(const struct batch *batch)
+static bool needs_recovery(struct request *request)
 {
-    for (int i = 0; i < batch->count; i++) {
-        struct request *request = active(batch->handles[i]);
-        int error = !request ? MPI_SUCCESS : request->complete ? request->error : interruption(request);
-        if (error == MPIX_ERR_PROC_FAILED || error == MPIX_ERR_PROC_FAILED_PENDING ||
-            error == MPI_ERR_PROC_ABORTED || error == MPIX_ERR_REVOKED || (error && request->diagnosed))
+    int error = request->complete ? request->error : interruption(request);
+    switch (error) {
+    case MPI_SUCCESS:
+        return false;
+    case MPIX_ERR_PROC_FAILED:
+    case MPIX_ERR_PROC_FAILED_PENDING:
+    case MPI_ERR_PROC_ABORTED:
+    case MPIX_ERR_REVOKED:
+        return true;
+    default:
+        return request->diagnosed;
+    }
+}
+
+static bool any_needs_recovery(const struct request_array *array)
+{
+    for (int i = 0; i < array->count; i++) {
+        struct request *request = active(array->handles[i]);
+        if (request && needs_recovery(request))
             return true;
     }
     return false;
 }
 
-static void diagnose_all(struct waiter *waiter)
+/* Grows whenever a request may have come to need recovery, so that not every poll has to search them all. */
+static inline uint64_t count_failures(void)
 {
-    struct batch *batch = container_of(waiter, struct batch, waiter);
-    if (!all_are_complete(batch))
-        request_abandon_if_hopeless(active(batch->handles[batch->first_open]));
+    return library_progress->failed_requests + library_engine->ended_count;
 }
 
-/* Whether there is something to report. */
-static bool await_all(enum completion_mode mode, struct batch *batch)
+/* All are complete, or one has met a failure. The program has to learn of that at once: the other requests
+ * may complete only after it has revoked their communicator. */
+static inline bool all_can_be_reported(void *subject)
 {
-    uint64_t troubles_seen = 0;
-    if (mode != COMPLETION_WAIT && !all_are_complete(batch))
-        progress_poll(library_progress);
-    while (!all_are_complete(batch)) {
-        if (unlikely(troubles_seen != library_progress->failed_requests + library_engine->ended_count)) {
-            progress_poll(library_progress);
-            troubles_seen = library_progress->failed_requests + library_engine->ended_count;
-            if (has_met_loss(batch))
-                return true;
-        } else if (mode == COMPLETION_WAIT) {
-            progress_wait(library_progress, &batch->waiter);
-        } else {
-            wait_yield_after_test(library_progress);
+    struct request_array *array = subject;
+    while (!all_are_complete(array)) {
+        if (likely(array->failures_seen == count_failures()))
             return false;
-        }
+        progress_poll(library_progress); /* a message that has arrived comes first */
+        array->failures_seen = count_failures();
+        if (any_needs_recovery(array))
+            return true;
     }
     return true;
+}
+
+static void describe_all(void *subject, struct wait_description *description)
+{
+    describe_each(subject, WAIT_ALL_OF, description);
+}
+
+static void diagnose_all(void *subject)
+{
+    struct request_array *array = subject;
+    if (!all_are_complete(array))
+        request_abandon_if_hopeless(active(array->handles[array->first_incomplete]));
+}
+
+/* Returns whether there is something to report. */
+static bool wait_or_test_all(enum completion_mode mode, struct request_array *array)
+{
+    static const struct wait_class class = {
+        .is_over = all_can_be_reported, .describe = describe_all, .stalled = diagnose_all};
+    if (mode == COMPLETION_WAIT) {
+        wait_until(library_progress, &class, array);
+        return true;
+    }
+    if (!all_are_complete(array))
+        progress_poll(library_progress);
+    if (all_can_be_reported(array))
+        return true;
+    wait_yield_after_test(library_progress);
+    return false;
 }
 
 int completion_all(enum completion_mode mode, int count, const MPI_Request *handles, int *done,
                    MPI_Status *statuses)
 {
-    struct batch batch = {.waiter.stalled = diagnose_all, .count = count, .handles = handles};
-    bool reportable = await_all(mode, &batch);
-    bool complete = all_are_complete(&batch);
+    struct request_array array = {.count = count, .handles = handles};
+    bool reportable = wait_or_test_all(mode, &array);
+    bool complete = all_are_complete(&array);
     progress_flush(library_progress);
     if (mode != COMPLETION_WAIT)
         *done = reportable && complete;

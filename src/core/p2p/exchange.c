@@ -3,6 +3,7 @@
 #include "core/engine/library_engine.h"
 #include "core/p2p/receive.h"
 #include "core/progress/progress.h"
+#include "core/progress/wait_description.h"
 #include "core/runtime/error_detail.h"
 
 #include <stdlib.h>
@@ -68,6 +69,14 @@ static int interruption(struct request *request)
     return receive_class.interruption(&exchange_of(request)->receive.request);
 }
 
+static void describe(struct request *request, struct wait_description *description)
+{
+    wait_description_begin(description, WAIT_ALL_OF);
+    request_describe(&exchange_of(request)->send.request, description);
+    request_describe(&exchange_of(request)->receive.request, description);
+    wait_description_end(description);
+}
+
 static void let_go(struct exchange *exchange)
 {
     object_destroy(&exchange->request.object);
@@ -87,7 +96,8 @@ static const struct request_class exchange_class = {.release = release,
                                                     .collect = collect,
                                                     .diagnose = diagnose,
                                                     .abandon = abandon,
-                                                    .interruption = interruption};
+                                                    .interruption = interruption,
+                                                    .describe = describe};
 
 static void start_send(struct exchange *exchange, struct comm *comm, int destination, int tag)
 {

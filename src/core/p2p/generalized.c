@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "core/engine/library_engine.h"
+#include "core/progress/wait_description.h"
 #include "core/runtime/error_detail.h"
 #include "core/runtime/global_lock.h"
 
@@ -60,7 +61,14 @@ static void release(struct request *request)
     generalized_release(request);
 }
 
-const struct request_class generalized_class = {.release = release, .cancel = cancel, .collect = collect};
+/* Only MPI_Grequest_complete completes it. */
+static void describe(UNUSED struct request *request, struct wait_description *description)
+{
+    wait_description_add(description, (struct wait_node){.kind = WAIT_OWN_THREAD});
+}
+
+const struct request_class generalized_class = {
+    .release = release, .cancel = cancel, .collect = collect, .describe = describe};
 
 int generalized_start(MPI_Grequest_query_function *query, MPI_Grequest_free_function *release_function,
                       MPI_Grequest_cancel_function *cancel_function, void *state, struct request **request)

@@ -143,6 +143,14 @@ static int diagnose(struct request *request)
     return partitioned_of(request)->unready ? MPI_SUCCESS : transfer_diagnose(request);
 }
 
+static void describe(struct request *request, struct wait_description *description)
+{
+    if (partitioned_of(request)->unready) /* some thread has yet to call MPI_Pready */
+        wait_description_add(description, (struct wait_node){.kind = WAIT_OWN_THREAD});
+    else
+        transfer_describe(request, description);
+}
+
 static void release(struct request *request)
 {
     object_destroy(&request->object);
@@ -155,6 +163,7 @@ static const struct request_class partitioned_class = {.release = release,
                                                        .start = start,
                                                        .collect = collect,
                                                        .diagnose = diagnose,
+                                                       .describe = describe,
                                                        .abandon = transfer_abandon_request};
 
 int partitioned_prepare(bool sending, const void *address, int partitions, MPI_Count count,

@@ -22,45 +22,66 @@ void p2p_predefine_message(void)
     object_predefine(&from_nobody.object, OBJECT_PROBED, MPI_MESSAGE_NO_PROC);
 }
 
-struct search {
-    struct waiter waiter;
+struct probe_wait {
     struct comm *comm;
     int source, tag;
+    struct unexpected *message; /* once it is found */
     int error;
 };
 
 /* Why no such message can be counted on. */
-static int check_senders(struct search *search)
+static int check_senders(struct probe_wait *probe)
 {
-    struct comm *comm = search->comm;
+    struct comm *comm = probe->comm;
     if (comm->messages->error)
         return comm_check_usable(comm);
-    struct process *sender = search->source == MPI_ANY_SOURCE ? wildcard_failed_sender(comm)
-                                                              : comm->peers->members[search->source];
-    return sender && !process_is_live(sender) ? process_explain(sender) : search->error;
+    struct process *sender =
+        probe->source == MPI_ANY_SOURCE ? wildcard_failed_sender(comm) : comm->peers->members[probe->source];
+    return sender && !process_is_live(sender) ? process_explain(sender) : probe->error;
 }
 
-static void diagnose(struct waiter *waiter)
+static void diagnose_probe(void *subject)
 {
-    struct search *search = container_of(waiter, struct search, waiter);
-    if (search->source == MPI_ANY_SOURCE)
-        search->error = wildcard_diagnose(search->comm);
-    else if (engine_is_finalizing(search->comm->peers->members[search->source]))
-        search->error = engine_explain_finalizing(search->comm->peers->members[search->source]);
+    struct probe_wait *probe = subject;
+    if (probe->source == MPI_ANY_SOURCE)
+        probe->error = wildcard_diagnose(probe->comm);
+    else if (engine_is_finalizing(probe->comm->peers->members[probe->source]))
+        probe->error = engine_explain_finalizing(probe->comm->peers->members[probe->source]);
 }
 
-static struct unexpected *look(struct search *search, bool blocking)
+static bool probe_is_over(void *subject)
 {
-    struct context *context = search->comm->messages;
+    struct probe_wait *probe = subject;
+    probe->message = unexpected_find(probe->comm->messages, probe->source, probe->tag);
+    if (probe->message)
+        return true;
+    probe->error = check_senders(probe);
+    return probe->error != MPI_SUCCESS;
+}
+
+static void describe_probe(void *subject, struct wait_description *description)
+{
+    const struct probe_wait *probe = subject;
+    struct wait_node node = {.kind = WAIT_MESSAGE, .context = probe->comm->messages->id, .tag = probe->tag};
+    if (probe->source != MPI_ANY_SOURCE)
+        node.peer = probe->comm->peers->members[probe->source]->contact.id;
+    wait_description_add(description, node);
+}
+
+static struct unexpected *find_message(struct probe_wait *probe, bool blocking)
+{
+    static const struct wait_class class = {
+        .is_over = probe_is_over, .describe = describe_probe, .stalled = diagnose_probe};
     progress_check_events(library_progress);
-    struct unexpected *message = unexpected_find(context, search->source, search->tag);
+    struct unexpected *message = unexpected_find(probe->comm->messages, probe->source, probe->tag);
     if (message)
         return message;
     progress_poll(library_progress);
-    while (!(message = unexpected_find(context, search->source, search->tag)) &&
-           !(search->error = check_senders(search)) && blocking)
-        progress_wait(library_progress, &search->waiter);
-    return message;
+    if (blocking)
+        wait_until(library_progress, &class, probe);
+    else
+        probe_is_over(probe);
+    return probe->message;
 }
 
 static struct probed *set_aside(struct comm *comm, struct unexpected *message)
@@ -74,9 +95,9 @@ static struct probed *set_aside(struct comm *comm, struct unexpected *message)
 
 int p2p_probe(int source, int tag, struct comm *comm, int *found, struct probed **probed, MPI_Status *status)
 {
-    struct search search = {.waiter.stalled = diagnose, .comm = comm, .source = source, .tag = tag};
+    struct probe_wait probe = {.comm = comm, .source = source, .tag = tag};
     struct request seen = {.source = MPI_PROC_NULL, .tag = MPI_ANY_TAG};
-    struct unexpected *message = source == MPI_PROC_NULL ? NULL : look(&search, !found);
+    struct unexpected *message = source == MPI_PROC_NULL ? NULL : find_message(&probe, !found);
     if (found)
         *found = message || source == MPI_PROC_NULL;
     if (message) {
@@ -84,9 +105,9 @@ int p2p_probe(int source, int tag, struct comm *comm, int *found, struct probed 
         seen.tag = message->frame.tag;
         seen.bytes = (MPI_Count)message->frame.length;
     } else if (source != MPI_PROC_NULL) {
-        if (!search.error)
+        if (!probe.error)
             wait_yield_after_test(library_progress);
-        return search.error;
+        return probe.error;
     }
     request_fill_status(&seen, status);
     if (probed)

@@ -48,8 +48,13 @@ static void abandon(struct request *request, int error)
     request_complete(library_progress, request, error);
 }
 
+static void describe(struct request *request, struct wait_description *description)
+{
+    agree_instance_describe(&ballot_of(request)->motion, description);
+}
+
 static const struct request_class ballot_class = {
-    .release = release, .collect = collect, .diagnose = diagnose, .abandon = abandon};
+    .release = release, .collect = collect, .diagnose = diagnose, .abandon = abandon, .describe = describe};
 
 static void propose(struct ballot *ballot)
 {

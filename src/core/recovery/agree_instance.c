@@ -294,6 +294,24 @@ struct process *agree_instance_find_absentee(const struct agree_round *motion)
     return NULL;
 }
 
+void agree_instance_describe(const struct agree_round *motion, struct wait_description *description)
+{
+    const struct agree_instance *assembly = agree_instance_of(motion);
+    /* Once there is a proposal, every member has called, and their libraries do the rest. */
+    enum agreement_phase phase = assembly->machine.phase;
+    bool all_have_called = phase == AGREEMENT_PROPOSING || phase == AGREEMENT_ACCEPTED;
+    struct wait_node node = {.kind = all_have_called ? WAIT_PEER_REPLY : WAIT_PEER_CALL,
+                             .context = assembly->id};
+    uint32_t awaited[AGREEMENT_FAN_OUT_LIMIT];
+    size_t count = agreement_awaited(&assembly->machine, awaited);
+    wait_description_begin(description, WAIT_ALL_OF);
+    for (size_t i = 0; i < count; i++) {
+        node.peer = assembly->members->members[awaited[i]]->contact.id;
+        wait_description_add(description, node);
+    }
+    wait_description_end(description);
+}
+
 void agree_instance_withdraw(struct agree_round *motion)
 {
     struct agree_instance *assembly = agree_instance_of(motion);

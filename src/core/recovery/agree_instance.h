@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/comm/comm.h"
+#include "core/progress/wait_description.h"
 #include "ft/protocol/agreement.h"
 
 /* One round. The caller owns it, and keeps it until it is decided. Members are numbered by their places in
@@ -18,6 +19,8 @@ struct agree_round {
 void agree_instance_propose(struct agree_round *motion);
 /* A member for whom the motion waits in vain, because it is in MPI_Finalize; or NULL. */
 struct process *agree_instance_find_absentee(const struct agree_round *motion);
+/* Adds the members for which the round waits now, below one WAIT_ALL_OF. */
+void agree_instance_describe(const struct agree_round *motion, struct wait_description *description);
 /* Takes back a motion that will never be decided. */
 void agree_instance_withdraw(struct agree_round *motion);
 

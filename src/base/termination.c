@@ -23,6 +23,7 @@ enum process_state termination_state(enum termination_cause cause)
     case TERMINATION_LAUNCHER_LOST:
         return PROCESS_LEFT;
     case TERMINATION_SIGNAL:
+    case TERMINATION_CORE_DUMP:
     case TERMINATION_EXIT:
     case TERMINATION_VANISHED:
     case TERMINATION_QUIT_TIMEOUT:
@@ -43,6 +44,11 @@ bool termination_needs_fence(enum termination_cause cause)
 {
     return cause == TERMINATION_SILENCE || cause == TERMINATION_HOST_LOST || cause == TERMINATION_NO_QUORUM ||
            cause == TERMINATION_BROKEN_CONNECTION;
+}
+
+bool termination_is_failure(enum termination_cause cause)
+{
+    return termination_state(cause) == PROCESS_FAILED;
 }
 
 bool termination_is_by_launcher(enum termination_cause cause)
@@ -69,14 +75,12 @@ int termination_public_cause(enum termination_cause cause)
 {
     if (cause == TERMINATION_QUIT)
         return MPIX_CAUSE_QUIT;
-    /* A process that lacks a quorum is told of its own termination, which no other process has caused. */
-    if (termination_is_by_launcher(cause) || cause == TERMINATION_NO_QUORUM)
+    if (termination_is_by_launcher(cause))
         return MPIX_CAUSE_RUNTIME;
-    return termination_state(cause) == PROCESS_FAILED ? MPIX_CAUSE_FAILURE : MPIX_CAUSE_ABORT;
+    return termination_is_failure(cause) ? MPIX_CAUSE_FAILURE : MPIX_CAUSE_ABORT;
 }
 
-/* The kernel keeps 8 bits of a status, which must not turn a failure such as 256 into a success (VERDICT-4).
- */
+/* The kernel keeps 8 bits of a status, which must not turn 256 into a success (VERDICT-4). */
 static int low_byte_keeping_failure(int status)
 {
     int low_byte = status & 0xff;
@@ -104,6 +108,8 @@ int termination_exit_status(enum termination_cause cause, int code)
     case TERMINATION_SIGNAL:
     case TERMINATION_LAUNCHER_SIGNAL:
         return STATUS_SIGNAL_BASE + code;
+    case TERMINATION_CORE_DUMP: /* /proc does not always show the signal */
+        return code != 0 ? STATUS_SIGNAL_BASE + code : EXIT_FAILURE;
     case TERMINATION_QUIT_TIMEOUT:
         return STATUS_SIGNAL_BASE + SIGKILL;
     case TERMINATION_SILENCE:

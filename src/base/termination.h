@@ -20,6 +20,7 @@ enum termination_cause {
 
     /* It has failed, and runs no more. */
     TERMINATION_SIGNAL,
+    TERMINATION_CORE_DUMP,     /* by a signal, and the kernel is still writing its core file */
     TERMINATION_EXIT,          /* without MPI_Finalize */
     TERMINATION_VANISHED,      /* by a signal or an exit; only its parent knows which */
     TERMINATION_QUIT_TIMEOUT,  /* killed because its quit outlasted --quit-grace */
@@ -29,8 +30,7 @@ enum termination_cause {
     TERMINATION_SILENCE,
     TERMINATION_HOST_LOST,
     TERMINATION_NO_QUORUM,         /* it is on the losing side of a partition */
-    TERMINATION_BROKEN_CONNECTION, /* of the two ends of a data connection that broke, it is the one to fail
-                                    */
+    TERMINATION_BROKEN_CONNECTION, /* it is the end of a broken data connection that must fail */
 
     /* The launcher terminates the job, and no process is the origin. */
     TERMINATION_JOB_TIMEOUT,
@@ -40,11 +40,11 @@ enum termination_cause {
     TERMINATION_CAUSE_COUNT,
 };
 
-/* A termination as it is told to others. It has no padding, so it can be sent as it is. */
+/* A termination as it is reported to others. It has no padding, so it can be sent as it is. */
 struct termination {
     struct process_id origin; /* the process that had the cause; world 0 for the launcher */
     int32_t cause;            /* enum termination_cause */
-    int32_t code;             /* the status that was passed to quit, abort or exit, or a signal's number */
+    int32_t status; /* as passed to MPIX_Quit or MPI_Abort; for other causes, termination_exit_status */
 };
 
 /* The classes of spec/failures.md. */
@@ -70,13 +70,15 @@ enum process_state termination_state(enum termination_cause cause);
 /* Whether the process may still run, so that nothing more may be accepted from it (FAIL-5). */
 bool termination_needs_fence(enum termination_cause cause);
 
+bool termination_is_failure(enum termination_cause cause);
 bool termination_is_by_launcher(enum termination_cause cause);
 
 /* The class of the error of an operation that needs a process which has terminated for this cause. */
 int termination_error_class(enum termination_cause cause);
 
-/* What a termination handler is told of a termination with this cause: one of MPIX_CAUSE_*. */
+/* What the termination handlers of the processes in its scope are passed: one of MPIX_CAUSE_*. */
 int termination_public_cause(enum termination_cause cause);
 
-/* The status of a job that this termination decides. */
+/* The status of a job that this termination decides. `code` is the status that was passed to MPIX_Quit,
+ * MPI_Abort or exit, or the number of the signal. */
 int termination_exit_status(enum termination_cause cause, int code);

@@ -16,7 +16,7 @@ static struct {
     int64_t now;
     struct datagram question; /* the last roll call or facts for `friend` */
     struct process_id friend;
-    int accusations, endings, fates[FATE_COUNT];
+    int accusations, endings, terminated_in_state[PROCESS_FINALIZED + 1];
 } rig;
 
 static void note_question(struct node *node, const struct datagram *datagram)
@@ -27,16 +27,17 @@ static void note_question(struct node *node, const struct datagram *datagram)
         rig.question = *datagram;
 }
 
-static void note_fate(struct node *node, uint64_t world, struct rank_range ranks, enum fate fate)
+static void note_fate(struct node *node, uint64_t world, struct rank_range ranks,
+                      enum termination_cause cause)
 {
     (void)node, (void)world;
-    rig.fates[fate] += (int)(ranks.end - ranks.first);
+    rig.terminated_in_state[termination_state(cause)] += (int)(ranks.end - ranks.first);
 }
 
-static void note_ending(struct node *node, const struct termination_news *ending, bool in_scope)
+static void note_ending(struct node *node, const struct termination *ending, bool everyone)
 {
-    (void)node, (void)ending;
-    rig.endings += in_scope;
+    (void)node, (void)ending, (void)everyone;
+    rig.endings++;
 }
 
 static void note_accusation(struct node *node, struct process_id process)
@@ -47,8 +48,10 @@ static void note_accusation(struct node *node, struct process_id process)
 
 static void create(uint32_t rank, uint32_t size)
 {
-    static const struct node_driver driver = {
-        .send = note_question, .ended = note_fate, .ending = note_ending, .accuse = note_accusation};
+    static const struct node_driver driver = {.send = note_question,
+                                              .terminated = note_fate,
+                                              .must_terminate = note_ending,
+                                              .accuse = note_accusation};
     rig = (__typeof__(rig)){.now = SECOND};
     node_create(&rig.node, &(struct node_setup){{OWN_WORLD, rank}, size, TIMEOUT, PARTITION_ANCHOR, &driver},
                 rig.now);
@@ -84,7 +87,7 @@ static void a_dead_rank_does_not_count_as_heard(void **state)
     assert_int_equal(rig.question.kind, DATAGRAM_QUORUM_PING);
     int64_t called = rig.question.value;
     hear((struct datagram){DATAGRAM_QUORUM_ACK, .from = rig.friend, .value = called});
-    node_report(&rig.node, rig.friend, FATE_SILENT, false, rig.now);
+    node_report(&rig.node, rig.friend, TERMINATION_SILENCE, false, rig.now);
     run_until(called + TIMEOUT + TIMEOUT / 4);
     assert_int_equal(rig.accusations, 0);
     run_until(called + 3 * TIMEOUT);
@@ -101,7 +104,7 @@ static void hear_from_partner(bool is_parting, struct fact fact)
                            .from = {OTHER_WORLD, 1}, .value = 1, .facts = {fact}});
 }
 
-static const struct fact quit = {FACT_ENDING, ENDING_BY_QUIT, .origin = {OTHER_WORLD, 0}};
+static const struct fact quit = {FACT_SCOPE, TERMINATION_QUIT, .origin = {OTHER_WORLD, 0}};
 
 static void a_quit_crosses_to_a_connected_world(void **state)
 {
@@ -115,7 +118,7 @@ static void a_quit_does_not_cross_a_parting(void **state)
     (void)state;
     hear_from_partner(true, quit);
     assert_int_equal(rig.endings, 0);
-    assert_int_equal(rig.fates[FATE_LEFT], 2);
+    assert_int_equal(rig.terminated_in_state[PROCESS_LEFT], 2);
 }
 
 static void a_quit_does_not_reach_one_that_has_disconnected(void **state)
@@ -125,8 +128,8 @@ static void a_quit_does_not_reach_one_that_has_disconnected(void **state)
     rig.friend = (struct process_id){OTHER_WORLD, 0};
     node_connect(&rig.node, rig.friend, true, rig.now);
     node_set_parting(&rig.node, OTHER_WORLD, true);
-    node_announce(&rig.node, &(struct termination_news){rig.node.setup.self, ENDING_BY_QUIT, 0, true}, NULL,
-                  0, rig.now);
+    node_announce(&rig.node, &(struct termination){rig.node.setup.self, TERMINATION_QUIT, 0}, NULL, 0,
+                  rig.now);
     struct datagram news = rig.question;
     assert_int_equal(news.fact_count, 1);
     destroy(state);
@@ -139,9 +142,10 @@ static void a_quit_does_not_reach_one_that_has_disconnected(void **state)
 static void a_crash_beyond_a_parting_is_no_failure(void **state)
 {
     (void)state;
-    hear_from_partner(true, (struct fact){FACT_FATE, FATE_CRASHED, .world = OTHER_WORLD, .end = 1});
-    assert_int_equal(rig.fates[FATE_CRASHED], 0);
-    assert_int_equal(rig.fates[FATE_LEFT], 1);
+    hear_from_partner(true,
+                      (struct fact){FACT_TERMINATED, TERMINATION_VANISHED, .world = OTHER_WORLD, .end = 1});
+    assert_int_equal(rig.terminated_in_state[PROCESS_FAILED], 0);
+    assert_int_equal(rig.terminated_in_state[PROCESS_LEFT], 1);
 }
 
 int main(void)

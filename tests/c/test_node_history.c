@@ -31,13 +31,13 @@ static void note_sent(UNUSED struct node *node, const struct datagram *datagram)
 }
 
 static void note_ended(UNUSED struct node *node, UNUSED uint64_t world, struct rank_range ranks,
-                       UNUSED enum fate fate)
+                       UNUSED enum termination_cause cause)
 {
     rig.ranks_ended += (int)(ranks.end - ranks.first);
 }
 
-static void ignore_ending(UNUSED struct node *node, UNUSED const struct termination_news *ending,
-                          UNUSED bool in_scope)
+static void ignore_ending(UNUSED struct node *node, UNUSED const struct termination *ending,
+                          UNUSED bool everyone)
 {
 }
 
@@ -48,8 +48,10 @@ static void note_finalized(UNUSED struct node *node)
 
 static void create(uint32_t size)
 {
-    static const struct node_driver driver = {
-        .send = note_sent, .ended = note_ended, .ending = ignore_ending, .finalized = note_finalized};
+    static const struct node_driver driver = {.send = note_sent,
+                                              .terminated = note_ended,
+                                              .must_terminate = ignore_ending,
+                                              .finalized = note_finalized};
     rig = (__typeof__(rig)){.now = SECOND};
     node_create(&rig.node, &(struct node_setup){{OWN_WORLD, 0}, size, TIMEOUT, PARTITION_ANCHOR, &driver},
                 rig.now);
@@ -91,9 +93,9 @@ static int live_one_generation(uint64_t number)
     struct process_id child = {FIRST_CHILD + number, 0};
     int facts = spawn(child);
     if (number % 2)
-        node_report(&rig.node, child, FATE_CRASHED, true, rig.now);
+        node_report(&rig.node, child, TERMINATION_VANISHED, true, rig.now);
     else
-        hear_fact(child, (struct fact){FACT_ENDING, ENDING_BY_QUIT, .origin = child, .world = child.world,
+        hear_fact(child, (struct fact){FACT_SCOPE, TERMINATION_QUIT, .origin = child, .world = child.world,
                                        .end = 1});
     node_revoke(&rig.node, number + 1, rig.now);
     node_disconnect(&rig.node, child, rig.now);
@@ -137,7 +139,7 @@ static void a_silent_process_is_refused_however_late_it_wakes(UNUSED void **stat
     create(1);
     struct process_id child = {FIRST_CHILD, 0};
     spawn(child);
-    node_report(&rig.node, child, FATE_SILENT, false, rig.now);
+    node_report(&rig.node, child, TERMINATION_SILENCE, false, rig.now);
     node_disconnect(&rig.node, child, rig.now);
     node_tick(&rig.node, rig.now += 3600 * SECOND);
     hear((struct datagram){DATAGRAM_PING, .from = child});
@@ -151,7 +153,7 @@ static void finalize_query_does_not_wait_for_a_world_that_died_long_ago(UNUSED v
     spawn(child);
     hear_fact(child, (struct fact){FACT_CONNECTED, .origin = child, .world = grandchild.world, .end = 1});
     hear_fact(child, (struct fact){FACT_ENTERED, .world = child.world});
-    node_report(&rig.node, grandchild, FATE_CRASHED, false, rig.now);
+    node_report(&rig.node, grandchild, TERMINATION_VANISHED, false, rig.now);
     node_tick(&rig.node, rig.now += 3600 * SECOND);
     node_finalize(&rig.node, true, rig.now);
     assert_true(rig.has_finalized);
@@ -165,10 +167,12 @@ static void ranks_beyond_the_world_are_ignored(UNUSED void **state)
     hear((struct datagram){DATAGRAM_READY, .from = nobody});
     hear((struct datagram){DATAGRAM_PING_REQ, .from = peer, .subject = nobody});
     assert_int_equal(rig.datagrams_sent, 0);
-    hear_fact(peer, (struct fact){FACT_FATE, FATE_CRASHED, .world = OWN_WORLD, .first = 2, .end = SIZE + 1});
-    hear_fact(peer, (struct fact){FACT_ENDING, ENDING_BY_QUIT, .origin = nobody});
+    hear_fact(peer, (struct fact){FACT_TERMINATED, TERMINATION_VANISHED, .world = OWN_WORLD, .first = 2,
+                                  .end = SIZE + 1});
+    hear_fact(peer, (struct fact){FACT_SCOPE, TERMINATION_QUIT, .origin = nobody});
     assert_int_equal(rig.node.log_length, 0);
-    hear_fact(peer, (struct fact){FACT_FATE, FATE_CRASHED, .world = OWN_WORLD, .first = 2, .end = SIZE});
+    hear_fact(peer, (struct fact){FACT_TERMINATED, TERMINATION_VANISHED, .world = OWN_WORLD, .first = 2,
+                                  .end = SIZE});
     assert_int_equal(rig.ranks_ended, 2);
 }
 

@@ -77,22 +77,22 @@ static void count_sent(UNUSED struct node *node, const struct datagram *datagram
     sent_count++;
 }
 
-static void check_ended(UNUSED struct node *node, uint64_t world, struct rank_range ranks, enum fate fate)
+static void check_ended(UNUSED struct node *node, uint64_t world, struct rank_range ranks,
+                        enum termination_cause cause)
 {
     assert_true(ranks.first < ranks.end && (world != WORLD || ranks.end <= SIZE));
-    assert_in_range(fate, FATE_CRASHED, FATE_COUNT - 1);
+    assert_in_range(cause, TERMINATION_NONE + 1, TERMINATION_CAUSE_COUNT - 1);
 }
 
-static void check_ending(UNUSED struct node *node, const struct termination_news *ending,
-                         UNUSED bool in_scope)
+static void check_ending(UNUSED struct node *node, const struct termination *ending, UNUSED bool everyone)
 {
-    assert_in_range(ending->cause, 0, ENDING_REASONS - 1);
+    assert_in_range(ending->cause, TERMINATION_NONE + 1, TERMINATION_CAUSE_COUNT - 1);
 }
 
 static void ignore_revocation(UNUSED struct node *node, UNUSED uint64_t context)
 {
 }
-static void ignore_expulsion(UNUSED struct node *node, UNUSED enum expulsion why)
+static void ignore_expulsion(UNUSED struct node *node, UNUSED enum termination_cause why)
 {
 }
 static void ignore_finalizing(UNUSED struct node *node)
@@ -128,7 +128,7 @@ static void nonsense_under_the_right_key_crashes_no_node(UNUSED void **state)
                 .value = now - odd_number()};
             for (uint32_t i = 0; i < datagram.fact_count; i++)
                 datagram.facts[i] = (struct fact){below(FACT_KINDS + 1),
-                                                  below(8),
+                                                  below(TERMINATION_CAUSE_COUNT + 2),
                                                   0,
                                                   odd_process(),
                                                   odd_process().world,

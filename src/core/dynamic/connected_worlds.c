@@ -90,7 +90,7 @@ static void count_process(struct process *process, int change)
         service_connect(bond->id, &process->contact.key, &process->member,
                         home.link >= 0 && process->job == library_engine->self->job);
         if (!process_is_live(process))
-            service_report(bond->id, process_state(process) == PROCESS_FAILED ? FATE_CRASHED : FATE_LEFT);
+            service_report(bond->id, process->termination);
         return;
     }
     if (!world->partners) {

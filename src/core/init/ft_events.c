@@ -24,7 +24,7 @@ bool ft_events_finalized;
 struct ft_event {
     struct work_item work;
     struct process_id process;
-    enum fate fate;
+    enum termination_cause cause;
     uint64_t context;
 };
 
@@ -36,38 +36,34 @@ static void post(struct ft_event event)
 static void end_process(struct work_item *work)
 {
     struct ft_event *event = (struct ft_event *)work;
-    enum fate fate = event->fate;
+    enum termination_cause cause = event->cause;
     struct process *process = process_get(library_engine, event->process);
     free(event);
-    static const enum termination_cause causes[] = {[FATE_CRASHED] = TERMINATION_VANISHED,
-                                                    [FATE_SILENT] = TERMINATION_SILENCE,
-                                                    [FATE_LEFT] = TERMINATION_IN_SCOPE,
-                                                    [FATE_FINALIZED] = TERMINATION_FINALIZED};
-    engine_end_process(process, causes[fate]);
+    engine_end_process(process, cause);
     process_release(process);
 }
 
-static void hear_ended(struct process_id process, enum fate fate)
+static void hear_ended(struct process_id process, enum termination_cause cause)
 {
-    if (fate_is_failure(fate) && settings.on_failure == ON_FAILURE_ABORT)
+    if (termination_is_failure(cause) && settings.on_failure == ON_FAILURE_ABORT)
         terminate_by_peer(
-            &(struct termination_news){process, fate == FATE_SILENT ? ENDING_BY_SILENCE : ENDING_BY_FAILURE,
-                                       fate == FATE_SILENT ? STATUS_SILENCE : EXIT_FAILURE, true},
-            HEARD_OF_FAILURE);
-    post((struct ft_event){{.run = end_process}, .process = process, .fate = fate});
+            &(struct termination){process, cause,
+                                  termination_needs_fence(cause) ? STATUS_SILENCE : EXIT_FAILURE},
+            true, SOURCE_FAILURE_POLICY);
+    post((struct ft_event){{.run = end_process}, .process = process, .cause = cause});
 }
 
 static void hear_core_dump(struct process_id process, int signal)
 {
-    int status = signal ? STATUS_SIGNAL_BASE + signal : EXIT_FAILURE;
+    int status = termination_exit_status(TERMINATION_CORE_DUMP, signal);
     if (settings.on_failure == ON_FAILURE_ABORT)
-        terminate_by_peer(&(struct termination_news){process, ENDING_BY_CORE_DUMP, status, true},
-                          HEARD_OF_FAILURE);
+        terminate_by_peer(&(struct termination){process, TERMINATION_CORE_DUMP, status}, true,
+                          SOURCE_FAILURE_POLICY);
 }
 
-static void hear_ending(const struct termination_news *ending)
+static void hear_ending(const struct termination *ending, bool everyone)
 {
-    terminate_by_peer(ending, HEARD_BY_GOSSIP);
+    terminate_by_peer(ending, everyone, SOURCE_GOSSIP);
 }
 
 static void revoke_context(struct work_item *work)
@@ -99,28 +95,18 @@ static void accuse(struct process_id process)
 
 static void hear_death(const struct link_message *message)
 {
-    static const enum fate fates[TERMINATION_CAUSE_COUNT] = {[TERMINATION_SIGNAL] = FATE_CRASHED,
-                                                             [TERMINATION_EXIT] = FATE_CRASHED,
-                                                             [TERMINATION_SILENCE] = FATE_SILENT,
-                                                             [TERMINATION_HOST_LOST] = FATE_SILENT,
-                                                             [TERMINATION_FINALIZED] = FATE_FINALIZED};
-    enum fate fate = fates[message->cause] ? fates[message->cause] : FATE_LEFT;
+    /* The ranks of a spawn that failed are gone for no cause of their own. */
+    enum termination_cause cause = message->cause == TERMINATION_NONE ? TERMINATION_IN_SCOPE : message->cause;
     /* Straight to the engine too, which may wait for a process that is no partner yet. */
     if (termination_has_not_begun())
-        post((struct ft_event){{.run = end_process}, .process = message->subject, .fate = fate});
-    service_report(message->subject, fate);
+        post((struct ft_event){{.run = end_process}, .process = message->subject, .cause = cause});
+    service_report(message->subject, cause);
 }
 
 static void hear_end(const struct link_message *message, bool everyone)
 {
-    static const enum ending_reason reasons[TERMINATION_CAUSE_COUNT] = {
-        [TERMINATION_ABORT] = ENDING_BY_ABORT,          [TERMINATION_FATAL_ERROR] = ENDING_BY_ERROR,
-        [TERMINATION_SIGNAL] = ENDING_BY_FAILURE,       [TERMINATION_EXIT] = ENDING_BY_FAILURE,
-        [TERMINATION_SILENCE] = ENDING_BY_SILENCE,      [TERMINATION_HOST_LOST] = ENDING_BY_SILENCE,
-        [TERMINATION_JOB_TIMEOUT] = ENDING_BY_LAUNCHER, [TERMINATION_LAUNCHER_SIGNAL] = ENDING_BY_LAUNCHER};
-    terminate_by_peer(
-        &(struct termination_news){message->subject, reasons[message->cause], message->value, everyone},
-        HEARD_FROM_MPIEXEC);
+    terminate_by_peer(&(struct termination){message->subject, message->cause, message->value}, everyone,
+                      SOURCE_LAUNCHER);
 }
 
 static bool can_exist(struct process_id process)

@@ -6,14 +6,6 @@
 #include "core/pmi/launch_info.h"
 #include "ft/service/service.h"
 
-enum termination_cause scope_cause(enum ending_reason reason)
-{
-    static const enum termination_cause causes[] = {
-        TERMINATION_QUIT,    TERMINATION_ABORT,       TERMINATION_FATAL_ERROR, TERMINATION_EXIT,
-        TERMINATION_SILENCE, TERMINATION_JOB_TIMEOUT, TERMINATION_SIGNAL};
-    return causes[reason];
-}
-
 static void tell_mpiexec(struct link_message message, const struct process_id *scope, size_t count)
 {
     enum { MOST = 256 };
@@ -34,17 +26,15 @@ static void tell_mpiexec(struct link_message message, const struct process_id *s
     home_tell(message, ranges, used * sizeof *ranges);
 }
 
-void scope_announce(const struct comm *comm, enum ending_reason reason, int status)
+void scope_announce(const struct comm *comm, enum termination_cause reason, int status)
 {
     size_t count = !comm ? 0 : (size_t)comm->size + (comm->inter ? (size_t)comm->peers->size : 0);
     struct process_id *scope = memory_zeroed(count + 1, sizeof *scope);
     for (int i = 0; i < (int)count; i++)
         scope[i] =
             (i < comm->size ? comm->group->members[i] : comm->peers->members[i - comm->size])->contact.id;
-    tell_mpiexec((struct link_message){.type = LINK_LEAVING, .cause = scope_cause(reason), .value = status},
-                 scope, count);
-    service_announce(&(struct termination_news){home.welcome.self, reason, status, .everyone = !comm}, scope,
-                     count);
+    tell_mpiexec((struct link_message){.type = LINK_LEAVING, .cause = reason, .value = status}, scope, count);
+    service_announce(&(struct termination){home.welcome.self, reason, status}, comm ? scope : NULL, count);
     free(scope);
 }
 

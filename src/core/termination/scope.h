@@ -5,9 +5,8 @@
 #include "core/comm/comm.h"
 
 /* Tells mpiexec, then the other ranks, that the members of `comm` end; NULL is every connected process. */
-void scope_announce(const struct comm *comm, enum ending_reason reason, int status);
+void scope_announce(const struct comm *comm, enum termination_cause reason, int status);
 /* A stand-in for MPI_COMM_SELF, which a process that has only sessions lacks. */
 struct comm *scope_of_self(void);
 /* The communicator of the object on which MPI_ERRORS_ABORT was raised, which may be NULL. */
 struct comm *scope_of_object(struct object *object);
-enum termination_cause scope_cause(enum ending_reason reason);

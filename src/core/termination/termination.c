@@ -67,7 +67,7 @@ static _Noreturn void park(void)
 
 static int exit_code(int status)
 {
-    return status && !(status & 255) ? 1 : status & 255;
+    return termination_exit_status(TERMINATION_QUIT, status);
 }
 
 bool termination_is_quitting(void)
@@ -136,7 +136,7 @@ static void announce_quit(struct comm *comm, int status)
     if (seized && !everyone)
         flush_to_peers(library_engine, settings.quit_grace);
     trace_event((struct event){.kind = EVENT_QUIT, .value = status});
-    scope_announce(everyone ? NULL : comm, ENDING_BY_QUIT, status);
+    scope_announce(everyone ? NULL : comm, TERMINATION_QUIT, status);
     if (home.link < 0)
         task_schedule(&watchdog, clock_now() + settings.quit_grace);
     if (!seized) {
@@ -182,7 +182,7 @@ void termination_finish_exit(void)
 }
 
 /* `comm` is NULL for everyone. */
-static _Noreturn void abort_scope(struct comm *comm, enum ending_reason reason, int status)
+static _Noreturn void abort_scope(struct comm *comm, enum termination_cause reason, int status)
 {
     if (!is_armed())
         vanish(exit_code(status));
@@ -199,23 +199,23 @@ int termination_abort(MPI_Comm handle, int status)
 {
     if (home.link < 0)
         say("MPI_Abort was called with status %d", status);
-    abort_scope(handle == MPI_COMM_WORLD ? NULL : object_from_handle(handle, OBJECT_COMM), ENDING_BY_ABORT,
+    abort_scope(handle == MPI_COMM_WORLD ? NULL : object_from_handle(handle, OBJECT_COMM), TERMINATION_ABORT,
                 status);
 }
 
 static void abort_for_error(struct object *object, const char *message, UNUSED int code)
 {
     say("%s", message);
-    abort_scope(is_armed() ? scope_of_object(object) : NULL, ENDING_BY_ERROR, EXIT_FAILURE);
+    abort_scope(is_armed() ? scope_of_object(object) : NULL, TERMINATION_FATAL_ERROR, EXIT_FAILURE);
 }
 
 static void end_all_for_error(const char *message, UNUSED int code)
 {
     say("%s", message);
-    abort_scope(NULL, ENDING_BY_ERROR, EXIT_FAILURE);
+    abort_scope(NULL, TERMINATION_FATAL_ERROR, EXIT_FAILURE);
 }
 
-static void report_fatal(const char *text)
+void termination_report_fatal(const char *text)
 {
     say("%s", text);
     termination_flush_output();
@@ -223,7 +223,7 @@ static void report_fatal(const char *text)
 
 void termination_register_error_handlers(void)
 {
-    fatal_report_hook = report_fatal;
+    fatal_report_hook = termination_report_fatal;
     errhandler_hooks = (struct errhandler_hooks){end_all_for_error, abort_for_error, termination_is_quitting};
 }
 
@@ -233,39 +233,36 @@ int termination_set_handler(MPIX_Termination_function *handler, void *state)
     return MPI_SUCCESS;
 }
 
-static int origin_rank(const struct termination_news *news)
+static int origin_rank(const struct termination *news)
 {
     return news->origin.world == home.welcome.self.world ? (int)news->origin.rank : MPI_UNDEFINED;
 }
 
-void terminate_by_peer(const struct termination_news *news, enum hearsay hearsay)
+void terminate_by_peer(const struct termination *news, bool everyone, enum termination_source source)
 {
-    static const int causes[] = {MPIX_CAUSE_QUIT,    MPIX_CAUSE_ABORT,   MPIX_CAUSE_ABORT,
-                                 MPIX_CAUSE_FAILURE, MPIX_CAUSE_FAILURE, MPIX_CAUSE_RUNTIME,
-                                 MPIX_CAUSE_FAILURE};
-    bool by_launcher = news->cause == ENDING_BY_LAUNCHER,
-         by_failure = causes[news->cause] == MPIX_CAUSE_FAILURE;
+    bool by_launcher = termination_is_by_launcher(news->cause);
+    bool by_failure = termination_is_failure(news->cause);
     if ((library_phase == PHASE_FINALIZED && !by_launcher) || !claim(ROLE_ENDED)) {
-        if (by_launcher && hearsay == HEARD_FROM_MPIEXEC)
+        if (by_launcher && source == SOURCE_LAUNCHER)
             vanish(EXIT_FAILURE);
         return;
     }
-    home_tell((struct link_message){LINK_ENDED, scope_cause(news->cause), news->status, news->origin}, "",
-              news->everyone ? 1 : 0);
+    home_tell((struct link_message){LINK_ENDED, news->cause, news->status, news->origin}, "",
+              everyone ? 1 : 0);
     /* mpiexec tells its own ranks, but not those of another job. */
-    bool spreads = hearsay != HEARD_FROM_MPIEXEC || (news->everyone && dynamic_is_connected());
-    if (spreads && hearsay != HEARD_BY_GOSSIP)
+    bool spreads = source != SOURCE_LAUNCHER || (everyone && dynamic_is_connected());
+    if (spreads && source != SOURCE_GOSSIP)
         service_announce(news, NULL, 0);
     service_flush_gossip(spreads);
-    bool origin_is_dumping = news->cause == ENDING_BY_CORE_DUMP;
+    bool origin_is_dumping = news->cause == TERMINATION_CORE_DUMP;
     if (home.link < 0 && by_failure && home.welcome.self.rank == (origin_rank(news) == 0))
         say("%s %d has %s, so the job ends", origin_rank(news) < 0 ? "another world's rank" : "rank",
             (int)news->origin.rank,
-            news->cause == ENDING_BY_SILENCE ? "gone silent"
-            : origin_is_dumping              ? "crashed and is dumping core"
-                                             : "failed");
-    termination_handler_run(causes[news->cause], origin_rank(news), news->status);
-    if (home.starter == STARTED_BY_PMIX && news->cause == ENDING_BY_SILENCE)
+            termination_needs_fence(news->cause) ? "gone silent"
+            : origin_is_dumping                  ? "crashed and is dumping core"
+                                                 : "failed");
+    termination_handler_run(termination_public_cause(news->cause), origin_rank(news), news->status);
+    if (home.starter == STARTED_BY_PMIX && termination_needs_fence(news->cause))
         pmix_client_abort(STATUS_SILENCE);
     /* Other launchers kill the job when a rank exits with a status, and a quitter or a core dump needs its
      * time. So only the origin reports the status, if it can and belongs to this job. */
@@ -273,25 +270,27 @@ void terminate_by_peer(const struct termination_news *news, enum hearsay hearsay
     vanish(origin_reports ? 0 : exit_code(news->status));
 }
 
-void terminate_for_expulsion(enum expulsion why)
+void terminate_for_expulsion(enum termination_cause why)
 {
-    static const char *const reasons[] = {[EXPELLED_FENCED] = "it was declared failed while it was silent",
-                                          [EXPELLED_OUTVOTED] = "it is cut off from the majority of the job",
-                                          [EXPELLED_BROKEN] = "its connection to another rank broke"};
+    static const char *const reasons[] = {
+        [TERMINATION_SILENCE] = "it was declared failed while it was silent",
+        [TERMINATION_NO_QUORUM] = "it is cut off from the majority of the job",
+        [TERMINATION_BROKEN_CONNECTION] = "its connection to another rank broke"};
     if (!claim(ROLE_ENDED))
         return;
-    const char *detail = why == EXPELLED_BROKEN ? engine_connection_problem(library_engine) : NULL;
+    const char *detail =
+        why == TERMINATION_BROKEN_CONNECTION ? engine_connection_problem(library_engine) : NULL;
     if (detail)
         say("ends, because %s (%s)", reasons[why], detail);
     else
         say("ends, because %s", reasons[why]);
     home_tell((struct link_message){.type = LINK_EXPELLED}, NULL, 0);
-    if (why == EXPELLED_BROKEN)
+    if (why == TERMINATION_BROKEN_CONNECTION)
         service_flush_gossip(true);
     /* One that was fenced has been replaced, and what it saved now could spoil its successor's files. */
-    if (why == EXPELLED_OUTVOTED)
+    if (why == TERMINATION_NO_QUORUM)
         termination_handler_run(MPIX_CAUSE_RUNTIME, MPI_UNDEFINED, STATUS_SILENCE);
-    if (why == EXPELLED_OUTVOTED && home.starter == STARTED_BY_PMIX &&
+    if (why == TERMINATION_NO_QUORUM && home.starter == STARTED_BY_PMIX &&
         settings.on_failure == ON_FAILURE_ABORT)
         pmix_client_abort(STATUS_SILENCE);
     vanish(STATUS_SILENCE);

@@ -21,10 +21,12 @@ bool termination_has_not_begun(void);
 void termination_finish_exit(void);
 
 /* For the service thread. Returns only if this process is leaving by its own decision, or has finalized. */
-enum hearsay { HEARD_FROM_MPIEXEC, HEARD_BY_GOSSIP, HEARD_OF_FAILURE };
-void terminate_by_peer(const struct termination_news *news, enum hearsay hearsay);
-void terminate_for_expulsion(enum expulsion why);
+enum termination_source { SOURCE_LAUNCHER, SOURCE_GOSSIP, SOURCE_FAILURE_POLICY };
+void terminate_by_peer(const struct termination *news, bool everyone, enum termination_source source);
+void terminate_for_expulsion(enum termination_cause why);
 _Noreturn void terminate_for_lost_launcher(void);
 
+/* For fatal_report_hook. */
+void termination_report_fatal(const char *text);
 /* Gives the fatal error handlers their effect. */
 void termination_register_error_handlers(void);

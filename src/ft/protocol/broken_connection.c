@@ -35,9 +35,10 @@ void broken_connection_hear(struct node *node, const struct datagram *datagram)
         node_answer(node, datagram, DATAGRAM_YIELD);
         return;
     }
-    node_expel(node, EXPELLED_BROKEN);
-    facts_learn(node, fact_of_fate(self.world, (struct rank_range){node_rank(node), node_rank(node) + 1},
-                                   FATE_SILENT));
+    node_expel(node, TERMINATION_BROKEN_CONNECTION);
+    facts_learn(node,
+                fact_of_termination(self.world, (struct rank_range){node_rank(node), node_rank(node) + 1},
+                                    TERMINATION_BROKEN_CONNECTION));
 }
 
 void broken_connection_settle(struct node *node)
@@ -47,7 +48,8 @@ void broken_connection_settle(struct node *node)
         struct membership *membership = membership_find(node, broken_connection->peer.world);
         uint32_t rank = (uint32_t)broken_connection->peer.rank;
         if (membership && membership->entered)
-            membership_note_fate(node, membership, (struct rank_range){rank, rank + 1}, FATE_FINALIZED);
+            membership_set_terminated(node, membership, (struct rank_range){rank, rank + 1},
+                                      TERMINATION_FINALIZED);
         if (node->over || !is_member(node, broken_connection->peer)) {
             LL_DELETE(node->broken_connections, broken_connection);
             free(broken_connection);

@@ -7,10 +7,10 @@
 #include <stddef.h>
 
 enum fact_kind {
-    FACT_FATE = 1, /* the ranks have met the fate in `code` */
-    FACT_ENDING,   /* `origin` ends the ranks, or with world 0 everyone; `number` more of its ranges follow */
-    FACT_REVOKE,   /* the context in `world` is revoked */
-    FACT_ENTERED,  /* every rank of the world waits in MPI_Finalize or has ended */
+    FACT_TERMINATED = 1, /* the ranks have met the cause in `code` */
+    FACT_SCOPE,   /* `origin` ends the ranks, or with world 0 everyone; `number` more of its ranges follow */
+    FACT_REVOKE,  /* the context in `world` is revoked */
+    FACT_ENTERED, /* every rank of the world waits in MPI_Finalize or has ended */
     FACT_CONNECTED, /* `origin` waits in MPI_Finalize, and is connected to the ranks */
     FACT_KINDS,
 };

@@ -89,7 +89,7 @@ static struct membership *follow(struct node *node, const struct fact *link)
 {
     const struct membership *from = membership_find(node, link->origin.world);
     if (link->kind != FACT_CONNECTED || !from || !from->awaited ||
-        node_fate_of(node, link->origin) != FATE_LIVE)
+        node_termination_of(node, link->origin) != TERMINATION_NONE)
         return NULL;
     struct membership *to = membership_of(node, link->world);
     return rank_set_next_outside(&to->ended, link->first) < link->end ? to : NULL;

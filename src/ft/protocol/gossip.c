@@ -20,7 +20,7 @@ struct edge {
 /* Whether it says that some processes have ended, which a process that meets them later learns as it does. */
 static bool is_about_ended_processes(const struct fact *fact)
 {
-    return fact->kind == FACT_FATE || (fact->kind == FACT_ENDING && fact->world);
+    return fact->kind == FACT_TERMINATED || (fact->kind == FACT_SCOPE && fact->world);
 }
 
 bool gossip_log(struct node *node, struct fact fact)
@@ -119,7 +119,7 @@ void gossip_rewire(struct node *node)
         if (edge->parts_at == NEVER)
             edge->parts_at = node->now + PARTING_TIME;
         if (!membership || !rank_set_contains(&membership->members, (uint32_t)edge->peer.rank) ||
-            fate_is_failure(node_fate_of(node, edge->peer)))
+            termination_is_failure(node_termination_of(node, edge->peer)))
             edge->excused = true, edge->parts_at = 0;
     }
     for (uint64_t distance = 1; distance < size; distance *= OVERLAY_RADIX) {
@@ -161,7 +161,7 @@ int64_t node_history_position(const struct node *node)
 {
     const struct entry *newest = newest_entry(node);
     /* The ranges of an ending must stay together. */
-    if (newest && newest->fact.kind == FACT_ENDING && newest->fact.number > 0)
+    if (newest && newest->fact.kind == FACT_SCOPE && newest->fact.number > 0)
         return 0;
     return node->first_lasting ? node->first_lasting - 1 : node->log_length;
 }

@@ -17,36 +17,39 @@ static bool names_self(const struct node *node, const struct fact *fact)
 static void learn_fate(struct node *node, const struct fact *fact)
 {
     if (names_self(node, fact))
-        node_expel(node, EXPELLED_FENCED);
-    if (membership_note_fate(node, membership_of(node, fact->world),
-                             (struct rank_range){fact->first, fact->end}, fact->code))
+        node_expel(node, TERMINATION_SILENCE);
+    if (membership_set_terminated(node, membership_of(node, fact->world),
+                                  (struct rank_range){fact->first, fact->end}, fact->code))
         gossip_log(node, *fact);
 }
 
 static bool is_part_of(const struct fact *fact, const struct fact *last)
 {
-    return fact->kind == FACT_ENDING && process_id_equal(fact->origin, last->origin);
+    return fact->kind == FACT_SCOPE && process_id_equal(fact->origin, last->origin);
 }
 
 /* An ending counts only when its last range has come, or a process in its scope would first hear that others
  * have left, and raise errors about them. */
 static void learn_ending(struct node *node, const struct fact *last)
 {
-    struct termination_news news = {last->origin, last->code, last->status, .everyone = last->world == 0};
-    bool in_scope = news.everyone, was_leaving = node->leaving;
+    struct termination news = {.origin = last->origin, .cause = last->code, .status = last->status};
+    bool everyone = last->world == 0;
+    bool in_scope = everyone, was_leaving = node->leaving;
     for (const struct entry *entry = node->log; entry; entry = entry->hh.next)
         in_scope |= is_part_of(&entry->fact, last) && names_self(node, &entry->fact);
-    node->ends_everyone |= news.everyone;
+    node->ends_everyone |= everyone;
     if (in_scope)
         node->over = node->leaving = true;
     if (!was_leaving && !is_own_finding(node)) {
         trace_event((struct event){EVENT_LEARN_ENDING, news.origin, node->informant, 0, news.status});
-        node->setup.driver->ending(node, &news, in_scope);
+        if (in_scope)
+            node->setup.driver->must_terminate(node, &news, everyone);
     }
-    for (const struct entry *entry = node->log; entry && !news.everyone; entry = entry->hh.next)
+    for (const struct entry *entry = node->log; entry && !everyone; entry = entry->hh.next)
         if (is_part_of(&entry->fact, last) && entry->fact.world)
-            membership_note_fate(node, membership_of(node, entry->fact.world),
-                                 (struct rank_range){entry->fact.first, entry->fact.end}, FATE_LEFT);
+            membership_set_terminated(node, membership_of(node, entry->fact.world),
+                                      (struct rank_range){entry->fact.first, entry->fact.end},
+                                      TERMINATION_IN_SCOPE);
 }
 
 static bool is_well_formed(const struct node *node, const struct fact *fact)
@@ -58,22 +61,21 @@ static bool is_well_formed(const struct node *node, const struct fact *fact)
         return false;
     if (!node_can_exist(node, fact->origin))
         return false;
-    if (fact->kind == FACT_FATE)
-        return fact->code != FATE_LIVE && fact->code < FATE_COUNT;
-    return fact->kind != FACT_ENDING || fact->code < ENDING_REASONS;
+    bool has_cause = fact->kind == FACT_TERMINATED || fact->kind == FACT_SCOPE;
+    return !has_cause || (fact->code != TERMINATION_NONE && fact->code < TERMINATION_CAUSE_COUNT);
 }
 
 void facts_learn(struct node *node, struct fact fact)
 {
     if (!is_well_formed(node, &fact))
         return;
-    if (fact.kind == FACT_FATE) {
+    if (fact.kind == FACT_TERMINATED) {
         learn_fate(node, &fact);
         return;
     }
     if (!gossip_log(node, fact))
         return;
-    if (fact.kind == FACT_ENDING && fact.number == 0) {
+    if (fact.kind == FACT_SCOPE && fact.number == 0) {
         learn_ending(node, &fact);
     } else if (fact.kind == FACT_CONNECTED) {
         membership_of(node, fact.origin.world)->is_linked = true;

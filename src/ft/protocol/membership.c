@@ -27,8 +27,11 @@ static void destroy(struct membership *membership)
 {
     rank_set_clear(&membership->members);
     rank_set_clear(&membership->ended);
-    for (int fate = 0; fate < FATE_COUNT; fate++)
-        rank_set_clear(&membership->fates[fate]);
+    struct terminated_ranks *entry, *next;
+    LL_FOREACH_SAFE (membership->by_cause, entry, next) {
+        rank_set_clear(&entry->ranks);
+        free(entry);
+    }
     free(membership);
 }
 
@@ -55,7 +58,7 @@ void membership_add_members(struct node *node, struct membership *membership, st
 /* A process that was declared silent may wake at any time, and must then be refused. */
 static bool is_needed_for_good(const struct membership *membership)
 {
-    return membership->is_linked || membership->entered || membership->fates[FATE_SILENT].total;
+    return membership->is_linked || membership->entered || membership->has_fenced;
 }
 
 void membership_remove_member(struct node *node, struct membership *membership, uint32_t rank)
@@ -116,41 +119,60 @@ uint32_t membership_next_live(const struct membership *membership, uint32_t from
     return rank == RANK_NONE ? first_live(membership, 0) : rank;
 }
 
+/* The `value` of a learn-failure event in the event log. */
+enum { LOGGED_CRASH = 1, LOGGED_SILENCE = 2 };
+
 static void tell_of_members(struct node *node, const struct membership *membership, struct rank_range ranks,
-                            enum fate fate)
+                            enum termination_cause cause)
 {
-    if (membership->is_parting && fate_is_failure(fate))
-        fate = FATE_LEFT;
+    if (membership->is_parting && termination_is_failure(cause))
+        cause = TERMINATION_IN_SCOPE;
     for (uint32_t first; (first = rank_set_next_inside(&membership->members, ranks.first)) < ranks.end;) {
         uint32_t end = rank_set_next_outside(&membership->members, first);
         ranks.first = end < ranks.end ? end : ranks.end;
-        node->setup.driver->ended(node, membership->world, (struct rank_range){first, ranks.first}, fate);
-        for (uint32_t rank = first; trace_event_hook && fate_is_failure(fate) && rank < ranks.first; rank++)
+        node->setup.driver->terminated(node, membership->world, (struct rank_range){first, ranks.first},
+                                       cause);
+        for (uint32_t rank = first; trace_event_hook && termination_is_failure(cause) && rank < ranks.first;
+             rank++)
             trace_event((struct event){EVENT_LEARN_FAILURE, membership_member(membership, rank),
-                                       node->informant, 0, fate});
+                                       node->informant, 0,
+                                       termination_needs_fence(cause) ? LOGGED_SILENCE : LOGGED_CRASH});
     }
 }
 
 static void note_silence(const struct node *node, struct membership *membership, struct rank_range ranks)
 {
+    membership->has_fenced = true;
     if (!membership->lately_silent.count || ranks.first < membership->lately_silent.lowest)
         membership->lately_silent.lowest = ranks.first;
     membership->lately_silent.count += ranks.end - ranks.first;
     membership->lately_silent.until = node->setup.timeout == NEVER ? 0 : node->now + 2 * node->setup.timeout;
 }
 
-bool membership_note_fate(struct node *node, struct membership *membership, struct rank_range ranks,
-                          enum fate fate)
+static struct rank_set *ranks_with_cause(struct membership *membership, enum termination_cause cause)
+{
+    struct terminated_ranks *entry;
+    LL_SEARCH_SCALAR(membership->by_cause, entry, cause, cause);
+    if (!entry) {
+        entry = memory_zeroed(1, sizeof *entry);
+        entry->cause = cause;
+        LL_PREPEND(membership->by_cause, entry);
+    }
+    return &entry->ranks;
+}
+
+bool membership_set_terminated(struct node *node, struct membership *membership, struct rank_range ranks,
+                               enum termination_cause cause)
 {
     bool any = false;
     for (struct rank_range gap;
          gap = rank_set_next_gap(&membership->ended, ranks.first, ranks.end), gap.first < gap.end;) {
         rank_set_add(&membership->ended, gap.first, gap.end);
-        rank_set_add(&membership->fates[fate], gap.first, gap.end);
-        if (fate == FATE_SILENT)
+        rank_set_add(ranks_with_cause(membership, cause), gap.first, gap.end);
+        if (termination_needs_fence(cause))
             note_silence(node, membership, gap);
         if (!node->over)
-            tell_of_members(node, membership, gap, fate);
+            tell_of_members(node, membership, gap, cause);
         any = node->membership_changed = true;
     }
     return any;
@@ -189,7 +211,7 @@ void node_answer(struct node *node, const struct datagram *question, enum datagr
     node_say(node, kind, question->from, question->value, question->subject, 0);
 }
 
-void node_expel(struct node *node, enum expulsion why)
+void node_expel(struct node *node, enum termination_cause why)
 {
     if (node->leaving)
         return;

@@ -14,10 +14,18 @@ struct quorum_round {
     struct rank_set present, pledged;
 };
 
+struct terminated_ranks {
+    enum termination_cause cause;
+    struct rank_set ranks;
+    struct terminated_ranks *next;
+};
+
 struct membership {
     uint64_t world;
     struct rank_set members; /* all of its own world; the partners in another */
-    struct rank_set ended, fates[FATE_COUNT];
+    struct rank_set ended;
+    struct terminated_ranks *by_cause; /* the same ranks, in one entry for each cause that has occurred */
+    bool has_fenced;
     bool supervised, entered, awaited, is_parting;
     /* Those lately declared silent. A partition may have kept that news from the other side, where they vote.
      */
@@ -51,9 +59,9 @@ void circles_forget_old(struct node *node);
 void circles_destroy(struct node *node);
 /* The first live member from this rank on, wrapping around; RANK_NONE if there is none. */
 uint32_t membership_next_live(const struct membership *membership, uint32_t from);
-/* Notes the fate of those that had none, tells the driver, and says whether there were any. */
-bool membership_note_fate(struct node *node, struct membership *membership, struct rank_range ranks,
-                          enum fate fate);
+/* Notes the cause of those that had none, tells the driver, and says whether there were any. */
+bool membership_set_terminated(struct node *node, struct membership *membership, struct rank_range ranks,
+                               enum termination_cause cause);
 /* The step of a ring that visits every rank and whose neighbours lie far apart, so on different hosts. */
 uint32_t membership_stride(uint32_t size);
 
@@ -94,7 +102,7 @@ static inline void node_wake_by(struct node *node, int64_t time)
 void node_say(struct node *node, enum datagram_kind kind, struct process_id to, int64_t value,
               struct process_id subject, unsigned flags);
 void node_answer(struct node *node, const struct datagram *question, enum datagram_kind kind);
-void node_expel(struct node *node, enum expulsion why);
+void node_expel(struct node *node, enum termination_cause why);
 
 /* Doubles the pause between two tries, within bounds. */
 static inline int64_t pause_after(int64_t pause)

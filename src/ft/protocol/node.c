@@ -54,23 +54,26 @@ void node_destroy(struct node *node)
     rank_set_clear(&node->ready);
 }
 
-enum fate node_fate_of(const struct node *node, struct process_id process)
+enum termination_cause node_termination_of(const struct node *node, struct process_id process)
 {
     const struct membership *membership = membership_find(node, process.world);
-    for (enum fate fate = FATE_CRASHED; membership && membership->ended.total && fate < FATE_COUNT; fate++)
-        if (rank_set_contains(&membership->fates[fate], (uint32_t)process.rank))
-            return fate;
-    return FATE_LIVE;
+    if (!membership)
+        return TERMINATION_NONE;
+    for (const struct terminated_ranks *entry = membership->by_cause; entry; entry = entry->next)
+        if (rank_set_contains(&entry->ranks, (uint32_t)process.rank))
+            return entry->cause;
+    return TERMINATION_NONE;
 }
 
 /* An ending of everyone that comes from a disconnected world ends that world alone. */
 static bool stops_at_parting(struct node *node, const struct datagram *datagram, const struct fact *fact)
 {
-    if (fact->kind != FACT_ENDING || fact->world || !(datagram->flags & DATAGRAM_PARTED))
+    if (fact->kind != FACT_SCOPE || fact->world || !(datagram->flags & DATAGRAM_PARTED))
         return false;
     struct membership *membership = membership_find(node, datagram->from.world);
     if (membership && membership != node->memberships)
-        membership_note_fate(node, membership, (struct rank_range){0, RANK_NONE - 1}, FATE_LEFT);
+        membership_set_terminated(node, membership, (struct rank_range){0, RANK_NONE - 1},
+                                  TERMINATION_IN_SCOPE);
     return true;
 }
 
@@ -119,7 +122,7 @@ static void dispatch(struct node *node, const struct datagram *datagram)
         broken_connection_hear(node, datagram);
         break;
     case DATAGRAM_FENCED:
-        node_expel(node, EXPELLED_FENCED);
+        node_expel(node, TERMINATION_SILENCE);
         break;
     case DATAGRAM_KINDS:
         break;
@@ -141,16 +144,17 @@ void node_receive(struct node *node, const struct datagram *datagram, size_t byt
         return;
     begin(node, now);
     node->informant = datagram->from;
-    enum fate fate = node_fate_of(node, datagram->from);
-    if (fate == FATE_SILENT && !datagram_is_answer(datagram))
+    enum termination_cause cause = node_termination_of(node, datagram->from);
+    if (termination_needs_fence(cause) && !datagram_is_answer(datagram))
         node_answer(node, datagram, DATAGRAM_FENCED);
-    else if (fate != FATE_SILENT)
+    else if (!termination_needs_fence(cause))
         dispatch(node, datagram);
     /* Other datagrams excuse nobody: facts may be on their way behind them, and need an answer. */
     if (datagram->flags & DATAGRAM_LEAVING &&
         (datagram->kind == DATAGRAM_FACTS || datagram->kind == DATAGRAM_FACTS_ACK))
         gossip_excuse(node, datagram->from);
-    else if ((fate == FATE_LEFT || (node->leaving && fate == FATE_LIVE)) && datagram->kind == DATAGRAM_PING)
+    else if ((termination_state(cause) == PROCESS_LEFT || (node->leaving && cause == TERMINATION_NONE)) &&
+             datagram->kind == DATAGRAM_PING)
         gossip_confide(node, datagram->from); /* it has missed the news */
     settle(node);
 }
@@ -161,7 +165,8 @@ void node_tick(struct node *node, int64_t now)
     settle(node);
 }
 
-void node_report(struct node *node, struct process_id process, enum fate fate, bool spread, int64_t now)
+void node_report(struct node *node, struct process_id process, enum termination_cause cause, bool spread,
+                 int64_t now)
 {
     struct rank_range rank = {(uint32_t)process.rank, (uint32_t)process.rank + 1};
     begin(node, now);
@@ -169,10 +174,10 @@ void node_report(struct node *node, struct process_id process, enum fate fate, b
     /* A world of another job hears nothing from this job's launcher. */
     for (const struct membership *other = node->memberships->next; other; other = other->next)
         spread |= other->members.total && !other->supervised;
-    if (spread && fate != FATE_LEFT)
-        facts_learn(node, fact_of_fate(process.world, rank, fate));
+    if (spread && termination_state(cause) != PROCESS_LEFT)
+        facts_learn(node, fact_of_termination(process.world, rank, cause));
     else
-        membership_note_fate(node, membership_of(node, process.world), rank, fate);
+        membership_set_terminated(node, membership_of(node, process.world), rank, cause);
     gossip_excuse(node, process);
     settle(node);
 }
@@ -217,13 +222,13 @@ static void announce_scope(struct node *node, struct fact fact, const struct pro
     free(sorted);
 }
 
-void node_announce(struct node *node, const struct termination_news *ending, const struct process_id *scope,
+void node_announce(struct node *node, const struct termination *ending, const struct process_id *scope,
                    size_t count, int64_t now)
 {
     struct fact fact = {
-        .kind = FACT_ENDING, .code = ending->cause, .status = ending->status, .origin = ending->origin};
+        .kind = FACT_SCOPE, .code = ending->cause, .status = ending->status, .origin = ending->origin};
     begin(node, now);
-    if (ending->everyone)
+    if (!scope)
         facts_learn(node, fact);
     else
         announce_scope(node, fact, scope, count);
@@ -253,8 +258,8 @@ void node_connect(struct node *node, struct process_id partner, bool supervised,
     struct membership *membership = membership_of(node, partner.world);
     membership->supervised = supervised;
     membership_add_members(node, membership, rank);
-    if (node_fate_of(node, partner) != FATE_LIVE)
-        node->setup.driver->ended(node, partner.world, rank, node_fate_of(node, partner));
+    if (node_termination_of(node, partner) != TERMINATION_NONE)
+        node->setup.driver->terminated(node, partner.world, rank, node_termination_of(node, partner));
     node->membership_changed = true;
     settle(node);
 }
@@ -283,7 +288,7 @@ void node_leave(struct node *node, const struct process_id *confidant, int64_t n
         node->over = node->leaving = true;
         gossip_say_farewell(node);
     }
-    if (confidant && node_fate_of(node, *confidant) == FATE_LIVE)
+    if (confidant && node_termination_of(node, *confidant) == TERMINATION_NONE)
         gossip_confide(node, *confidant);
     settle(node);
 }

@@ -15,10 +15,12 @@ struct node;
 struct node_driver {
     void (*send)(struct node *node, const struct datagram *datagram);
     /* Once for each rank of this world and each partner in another. */
-    void (*ended)(struct node *node, uint64_t world, struct rank_range ranks, enum fate fate);
-    void (*ending)(struct node *node, const struct termination_news *ending, bool in_scope);
+    void (*terminated)(struct node *node, uint64_t world, struct rank_range ranks,
+                       enum termination_cause cause);
+    /* Another process has announced a termination whose scope has this one, and perhaps `everyone`. */
+    void (*must_terminate)(struct node *node, const struct termination *termination, bool everyone);
     void (*revoked)(struct node *node, uint64_t context);
-    void (*expelled)(struct node *node, enum expulsion why);
+    void (*expelled)(struct node *node, enum termination_cause why);
     void (*finalized)(struct node *node);
     void (*accuse)(struct node *node, struct process_id process);
 };
@@ -74,10 +76,11 @@ void node_receive(struct node *node, const struct datagram *datagram, size_t byt
 void node_tick(struct node *node, int64_t now);
 
 /* A process is gone, as the kernel or the launcher says. With `spread`, the others must hear it from here. */
-void node_report(struct node *node, struct process_id process, enum fate fate, bool spread, int64_t now);
+void node_report(struct node *node, struct process_id process, enum termination_cause cause, bool spread,
+                 int64_t now);
 void node_report_broken(struct node *node, struct process_id process, int64_t now);
-/* The scope is in any order, and is ignored if the ending is of everyone. */
-void node_announce(struct node *node, const struct termination_news *ending, const struct process_id *scope,
+/* The scope is in any order. NULL stands for every connected process. */
+void node_announce(struct node *node, const struct termination *ending, const struct process_id *scope,
                    size_t count, int64_t now);
 void node_revoke(struct node *node, uint64_t context, int64_t now);
 void node_finalize(struct node *node, bool connected, int64_t now);
@@ -101,6 +104,7 @@ bool node_gossip_is_flushed(const struct node *node);
 /* How long a process that is about to exit waits for that. */
 #define GOSSIP_FLUSH_LIMIT (250 * MILLISECOND)
 
-enum fate node_fate_of(const struct node *node, struct process_id process);
+/* TERMINATION_NONE while it is live. The first cause that the node learns stands. */
+enum termination_cause node_termination_of(const struct node *node, struct process_id process);
 /* True while it may be on the losing side of a partition, and so must report no death. */
-bool node_is_in_doubt(const struct node *node);
+bool node_may_lack_quorum(const struct node *node);

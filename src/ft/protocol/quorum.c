@@ -102,9 +102,9 @@ static void sentence(struct node *node, struct membership *membership, struct ra
         is_own(node, membership) ? node->setup.rule == PARTITION_ANCHOR : membership->supervised;
     node->informant = node->setup.self;
     if (membership->entered && !is_own(node, membership))
-        membership_note_fate(node, membership, ranks, FATE_FINALIZED);
+        membership_set_terminated(node, membership, ranks, TERMINATION_FINALIZED);
     else if (!by_launcher)
-        facts_learn(node, fact_of_fate(membership->world, ranks, FATE_SILENT));
+        facts_learn(node, fact_of_termination(membership->world, ranks, TERMINATION_SILENCE));
     else
         for (uint32_t rank = ranks.first; rank < ranks.end; rank++)
             if (membership_is_live(membership, rank))
@@ -168,7 +168,7 @@ static void lose(struct node *node, const struct membership *membership)
     for (uint32_t rank = 0; (rank = rank_set_next_inside(present, rank)) != RANK_NONE; rank++)
         if (rank != node_rank(node))
             node_say(node, DATAGRAM_DOUBT, membership_member(membership, rank), 0, node->setup.self, 0);
-    node_expel(node, EXPELLED_OUTVOTED);
+    node_expel(node, TERMINATION_NO_QUORUM);
 }
 
 /* Where no vote is held, a node that hears few others waits, since it may be the one that is deaf. */
@@ -300,7 +300,7 @@ void quorum_hear(struct node *node, const struct datagram *datagram)
     }
 }
 
-bool node_is_in_doubt(const struct node *node)
+bool node_may_lack_quorum(const struct node *node)
 {
     const struct membership *own = node->memberships;
     return own->quorum && own->quorum->is_forced && !is_majority(own, &own->quorum->present);

@@ -24,7 +24,8 @@ struct notice {
     uint64_t world; /* or the context */
     struct rank_range ranks;
     int code;
-    struct termination_news ending;
+    struct termination ending;
+    bool everyone;
     struct notice *prev, *next;
 };
 
@@ -46,15 +47,15 @@ static void on_send(UNUSED struct node *sender, const struct datagram *datagram)
     udp_send(datagram);
 }
 
-static void on_ended(UNUSED struct node *sender, uint64_t world, struct rank_range ranks, enum fate fate)
+static void on_ended(UNUSED struct node *sender, uint64_t world, struct rank_range ranks,
+                     enum termination_cause cause)
 {
-    queue((struct notice){TELL_ENDED, .world = world, .ranks = ranks, .code = fate});
+    queue((struct notice){TELL_ENDED, .world = world, .ranks = ranks, .code = cause});
 }
 
-static void on_ending(UNUSED struct node *sender, const struct termination_news *ending, bool in_scope)
+static void on_ending(UNUSED struct node *sender, const struct termination *ending, bool everyone)
 {
-    if (in_scope)
-        queue((struct notice){TELL_ENDING, .ending = *ending});
+    queue((struct notice){TELL_ENDING, .ending = *ending, .everyone = everyone});
 }
 
 static void on_revoked(UNUSED struct node *sender, uint64_t context)
@@ -62,7 +63,7 @@ static void on_revoked(UNUSED struct node *sender, uint64_t context)
     queue((struct notice){TELL_REVOKED, .world = context});
 }
 
-static void on_expelled(UNUSED struct node *sender, enum expulsion why)
+static void on_expelled(UNUSED struct node *sender, enum termination_cause why)
 {
     queue((struct notice){TELL_EXPELLED, .code = why});
 }
@@ -126,7 +127,7 @@ static struct process_id local_neighbour(bool upwards)
     uint32_t size = node.setup.size;
     for (uint32_t step = 1; node.setup.rule == PARTITION_MAJORITY && step < size; step++) {
         process.rank = (process.rank + (upwards ? 1 : size - 1)) % size;
-        if (is_local(process) && node_fate_of(&node, process) == FATE_LIVE)
+        if (is_local(process) && node_termination_of(&node, process) == TERMINATION_NONE)
             return process;
     }
     return (struct process_id){0};
@@ -144,7 +145,7 @@ static void stop_vigil(void)
 
 static void keep_vigil(void)
 {
-    if (watched.world && node_fate_of(&node, watched) == FATE_LIVE)
+    if (watched.world && node_termination_of(&node, watched) == TERMINATION_NONE)
         return;
     stop_vigil();
     watched = local_neighbour(true);
@@ -165,8 +166,8 @@ static void hear_of_death(UNUSED struct task *task)
     read_socket();
     struct process_id dead = watched;
     stop_vigil();
-    if (dead.world && !node.leaving && !node_is_in_doubt(&node)) {
-        node_report(&node, dead, FATE_CRASHED, true, clock_now());
+    if (dead.world && !node.leaving && !node_may_lack_quorum(&node)) {
+        node_report(&node, dead, TERMINATION_VANISHED, true, clock_now());
         keep_vigil();
     }
     unlock();
@@ -194,7 +195,7 @@ static void tell_ended(const struct notice *notice)
         struct process_id process = {notice->world, rank};
         lock();
         int signal;
-        if (notice->code == FATE_SILENT && is_local(process) &&
+        if (termination_needs_fence(notice->code) && is_local(process) &&
             !local_watch_is_dumping_core(udp_member(process), &signal))
             local_watch_signal(udp_member(process), SIGKILL);
         keep_vigil();
@@ -213,7 +214,7 @@ static void pass_on_notices(UNUSED struct task *task)
         if (notice->kind == TELL_ENDED)
             tell_ended(notice);
         else if (notice->kind == TELL_ENDING)
-            handlers.ending(&notice->ending);
+            handlers.ending(&notice->ending, notice->everyone);
         else if (notice->kind == TELL_REVOKED)
             handlers.revoked(notice->world);
         else if (notice->kind == TELL_EXPELLED)
@@ -266,7 +267,8 @@ static void wake_stopped_neighbours(void)
 {
     for (struct process_id process = {node.setup.self.world, 0}; process.rank < node.setup.size;
          process.rank++)
-        if (is_local(process) && (node.ends_everyone || node_fate_of(&node, process) == FATE_LEFT))
+        if (is_local(process) &&
+            (node.ends_everyone || termination_state(node_termination_of(&node, process)) == PROCESS_LEFT))
             local_watch_signal(udp_member(process), SIGCONT);
 }
 
@@ -285,7 +287,7 @@ void service_flush_gossip(bool wait)
     unlock();
 }
 
-void service_announce(const struct termination_news *ending, const struct process_id *scope, size_t count)
+void service_announce(const struct termination *ending, const struct process_id *scope, size_t count)
 {
     node_announce(&node, ending, scope, count, lock());
     unlock();
@@ -297,9 +299,9 @@ void service_revoke(uint64_t context)
     unlock();
 }
 
-void service_report(struct process_id process, enum fate fate)
+void service_report(struct process_id process, enum termination_cause cause)
 {
-    node_report(&node, process, fate, false, lock());
+    node_report(&node, process, cause, false, lock());
     unlock();
 }
 

@@ -11,17 +11,18 @@
 /* They run on the service thread, one at a time and with no lock held. No heartbeat is answered meanwhile, so
  * they must be short. */
 struct service_handlers {
-    /* Once for each other process of this world and each partner, whoever found out. FATE_SILENT comes only
-     * after the partition rule has let this side go on. Not called once this process is in an ending's scope.
+    /* Once for each other process of this world and each partner, whoever found out. TERMINATION_SILENCE
+     * comes only after the partition rule has let this side go on. Not called once this process is in an
+     * ending's scope.
      */
-    void (*ended)(struct process_id process, enum fate fate);
+    void (*ended)(struct process_id process, enum termination_cause cause);
     /* Another process has announced an ending whose scope has this one. */
-    void (*ending)(const struct termination_news *ending);
+    void (*ending)(const struct termination *ending, bool everyone);
     /* Another process has revoked the communicator, which this one may not have, or not yet. */
     void (*revoked)(uint64_t context);
     /* The others go on without this process. Never called once it is in the scope of an ending or has passed
      * the wait in MPI_Finalize. */
-    void (*expelled)(enum expulsion why);
+    void (*expelled)(enum termination_cause why);
     /* The wait begun by service_finalize is over. */
     void (*finalized)(void);
     /* PARTITION_ANCHOR only: the process is silent; tell mpiexec, which decides. */
@@ -50,13 +51,13 @@ int service_open(const char *listen_address, uint64_t host, bool is_alone, struc
 int service_start(const struct service_setup *setup);
 
 /* Announces that the processes in `scope` end: any number, of any connected worlds, in any order. */
-void service_announce(const struct termination_news *ending, const struct process_id *scope, size_t count);
+void service_announce(const struct termination *ending, const struct process_id *scope, size_t count);
 /* Tells the neighbours that this process is about to exit. With `wait`, returns when they have all that it
  * knows. That takes a round trip, or a quarter of a second if one does not answer. */
 void service_flush_gossip(bool wait);
 void service_revoke(uint64_t context);
-/* A fate that the launcher is telling to everyone. */
-void service_report(struct process_id process, enum fate fate);
+/* A cause that the launcher is telling to everyone. */
+void service_report(struct process_id process, enum termination_cause cause);
 /* The data connection to the process has broken. Unless one of the two turns out to have ended, exactly one
  * is expelled, and the other hears of its failure. */
 void service_report_broken(struct process_id process);

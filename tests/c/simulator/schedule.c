@@ -16,10 +16,11 @@ static uint32_t size(void)
 static void announce(uint32_t rank)
 {
     struct process_id members[MOST_RANKS];
-    struct termination_news news = {{WORLD_ID, rank}, ENDING_BY_QUIT, 0, .everyone = below(3) == 0};
+    struct termination news = {{WORLD_ID, rank}, TERMINATION_QUIT, 0};
+    bool everyone = below(3) == 0;
     size_t count = 0;
     for (uint32_t other = 0; other < size(); other++) {
-        if (other != rank && !news.everyone && below(3))
+        if (other != rank && !everyone && below(3))
             continue;
         scope |= 1U << other;
         members[count++] = (struct process_id){WORLD_ID, other};
@@ -27,7 +28,7 @@ static void announce(uint32_t rank)
     has_ending = true;
     announcer = rank;
     world_note(rank, "quit");
-    node_announce(&world.ranks[rank].node, &news, members, count, world.now);
+    node_announce(&world.ranks[rank].node, &news, everyone ? NULL : members, count, world.now);
     world.ranks[rank].condition = ENDED;
     world.ranks[rank].exits_at = world.now + GOSSIP_FLUSH_LIMIT;
 }
@@ -105,7 +106,7 @@ static void check_survivor(uint32_t index, uint32_t running)
 {
     const struct rank *rank = &world.ranks[index];
     for (uint32_t other = 0; other < size(); other++)
-        if ((node_fate_of(&rank->node, (struct process_id){WORLD_ID, other}) == FATE_LIVE) !=
+        if ((node_termination_of(&rank->node, (struct process_id){WORLD_ID, other}) == TERMINATION_NONE) !=
             (running >> other & 1))
             violate("every death is learnt by all, and only one side goes on", index);
     if (has_ending && scope >> index & 1 && !was_cut && !troubled)

@@ -15,7 +15,7 @@ struct item {
     uint64_t order;
     enum happening happening;
     uint32_t rank, other; /* the sender or subject; for a datagram, how many hops its news has made */
-    uint32_t bytes;       /* for a report, the fate */
+    uint32_t bytes;       /* for a report, the cause */
     void *payload;
 };
 
@@ -128,13 +128,14 @@ static void note_news(struct rank *rank)
     rank->learnt_at = world.now;
 }
 
-static void on_ended(struct node *node, UNUSED uint64_t id, struct rank_range run, enum fate fate)
+static void on_ended(struct node *node, UNUSED uint64_t id, struct rank_range run,
+                     enum termination_cause cause)
 {
     struct rank *rank = (struct rank *)node;
     rank->known_ends += run.end - run.first;
     note_news(rank);
     for (uint32_t other = run.first; world.conditions.agrees && other < run.end; other++) {
-        if (fate_is_failure(fate) && world.ranks[other].condition == RUNNING) {
+        if (termination_is_failure(cause) && world.ranks[other].condition == RUNNING) {
             world.wrongly_accused |= 1U << other;
             /* The vote may have been cast before the cut. */
             world.accused_before_cut |= (uint32_t)(world.now < world.cut_at + TIMEOUT / 4) << other;
@@ -142,7 +143,7 @@ static void on_ended(struct node *node, UNUSED uint64_t id, struct rank_range ru
                 (rank_of(node) < world.cut) != (other < world.cut) &&
                 !(world.accused_before_cut >> other & 1);
         }
-        agreement_note_end(&rank->agreement, other, fate_is_failure(fate));
+        agreement_note_end(&rank->agreement, other, termination_is_failure(cause));
     }
 }
 
@@ -156,10 +157,9 @@ static void stop(struct node *node, enum condition condition, int64_t timeout)
                                    : ",\"how\":\"ended\",\"orderly\":true");
 }
 
-static void on_ending(struct node *node, UNUSED const struct termination_news *news, bool in_scope)
+static void on_ending(struct node *node, UNUSED const struct termination *news, UNUSED bool everyone)
 {
-    if (in_scope)
-        stop(node, ENDED, GOSSIP_FLUSH_LIMIT);
+    stop(node, ENDED, GOSSIP_FLUSH_LIMIT);
 }
 
 static void on_revoked(struct node *node, UNUSED uint64_t context)
@@ -168,7 +168,7 @@ static void on_revoked(struct node *node, UNUSED uint64_t context)
     note_news((struct rank *)node);
 }
 
-static void on_expelled(struct node *node, UNUSED enum expulsion why)
+static void on_expelled(struct node *node, UNUSED enum termination_cause why)
 {
     world.wrongly_accused |= 1U << rank_of(node) % 32;
     stop(node, EXPELLED, 0);
@@ -204,7 +204,8 @@ static bool has_outlived_its_judges(uint32_t index)
 {
     for (uint32_t other = 0; other < world.conditions.size; other++)
         if (world.ranks[other].condition == RUNNING &&
-            node_fate_of(&world.ranks[other].node, (struct process_id){WORLD_ID, index}) != FATE_LIVE)
+            node_termination_of(&world.ranks[other].node, (struct process_id){WORLD_ID, index}) !=
+                TERMINATION_NONE)
             return false;
     return world.wrongly_accused >> index & 1;
 }
@@ -250,11 +251,11 @@ bool world_is_awake(uint32_t rank)
     return world.ranks[rank].condition == RUNNING && world.ranks[rank].paused_until <= world.now;
 }
 
-static void report_to_all(uint32_t subject, enum fate fate)
+static void report_to_all(uint32_t subject, enum termination_cause cause)
 {
     for (uint32_t rank = 0; rank < world.conditions.size; rank++)
         if (rank != subject && !is_blocked(0, rank))
-            push((struct item){arrival(), 0, REPORT, rank, subject, fate, NULL});
+            push((struct item){arrival(), 0, REPORT, rank, subject, cause, NULL});
 }
 
 void world_settle(uint32_t index)
@@ -279,9 +280,9 @@ void world_crash(uint32_t index, bool is_noticed)
     rank->exits_at = 0;
     uint32_t watcher = index + 1 - (index + 1) % world.conditions.host_size == index + 1 ? index : index + 1;
     if (is_noticed && world.conditions.rule == PARTITION_ANCHOR)
-        report_to_all(index, FATE_CRASHED);
+        report_to_all(index, TERMINATION_VANISHED);
     else if (is_noticed && watcher != index && watcher < world.conditions.size)
-        push((struct item){arrival(), 0, REPORT, watcher, index, FATE_CRASHED, NULL});
+        push((struct item){arrival(), 0, REPORT, watcher, index, TERMINATION_VANISHED, NULL});
 }
 
 /* mpiexec is on the host of rank 0, and heeds those whose hosts still answer it. */
@@ -293,7 +294,7 @@ static void judge(uint32_t accuser, uint32_t accused)
         world.wrongly_accused |= 1U << accused % 32;
         stop(&world.ranks[accused].node, EXPELLED, 0);
     }
-    report_to_all(accused, FATE_SILENT);
+    report_to_all(accused, TERMINATION_SILENCE);
 }
 
 static void take(const struct item *item)
@@ -312,7 +313,7 @@ static void take(const struct item *item)
         node_receive(&rank->node, datagram, item->bytes, world.now);
     } else if (item->happening == LETTER && rank->condition == RUNNING) {
         agreement_receive(&rank->agreement, item->other, item->payload, item->bytes);
-    } else if (item->happening == REPORT && !node_is_in_doubt(&rank->node)) {
+    } else if (item->happening == REPORT && !node_may_lack_quorum(&rank->node)) {
         node_report(&rank->node, other, item->bytes, world.conditions.rule == PARTITION_MAJORITY, world.now);
     }
     world_settle(item->rank);

@@ -126,6 +126,8 @@ static bool idle(struct progress *progress, struct wait *wait, int64_t now)
         return false;
     }
     wait->has_called_stalled = false;
+    if (wait->class->max_sleep && timeout > wait->class->max_sleep)
+        timeout = wait->class->max_sleep;
     bool woken = sleep_for(progress, timeout);
     return progress_poll_timers(progress, progress_now(progress), woken);
 }

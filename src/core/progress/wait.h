@@ -18,6 +18,9 @@ struct wait_class {
     /* Optional. Called once the wait has lasted a while, and from then on whenever nothing is happening. It
      * is for checks that are too costly for is_over, such as asking whether a peer is in MPI_Finalize. */
     void (*stalled)(void *subject);
+    /* Optional. The wait sleeps for at most this long at a time. It is for a condition that can come true
+     * without waking anybody, such as a peer's store to shared memory. */
+    int64_t max_sleep;
 };
 
 /* A wait that is under way. Only this module uses it. */

@@ -2,8 +2,10 @@
 
 #include "base/compiler.h"
 #include "base/memory.h"
+#include "base/valgrind.h"
 
 #include <link.h>
+#include <stdint.h>
 #include <stdlib.h>
 
 /* For the frames of the library, libfabric and the sanitizers. */
@@ -26,46 +28,55 @@ static size_t thread_local_bytes(void)
     return total;
 }
 
-/* glibc allocates a table of each thread's local storage, and keeps only a pointer to its second entry. The
- * library's threads still run at exit, so valgrind would report each table as "possibly lost". A pointer to
- * the table's start, which is never followed, shows that it is not. */
-static void *table_of_local_storage(void)
+/* glibc allocates a table of each thread's local storage (the DTV), and keeps only a pointer to its second
+ * entry. The library's threads still run at exit, so valgrind would report each table as "possibly lost". To
+ * keep the address of the table's start shows that it is not.
+ *
+ * This relies on glibc's layout of the thread control block, and fails safe. It runs only under valgrind, it
+ * reads one word of a block that every thread has, and the result is never followed. With another layout, C
+ * library or processor, the worst outcome is that valgrind's report comes back. */
+static uintptr_t dtv_start(void)
 {
-    enum { ENTRY_BYTES = 2 * sizeof(void *) };
-#if defined(__x86_64__)
-    return ((char **)__builtin_thread_pointer())[1] - ENTRY_BYTES;
-#elif defined(__aarch64__)
-    return ((char **)__builtin_thread_pointer())[0] - ENTRY_BYTES;
+    enum { DTV_ENTRY_BYTES = 2 * sizeof(void *) };
+#if defined(__GLIBC__) && defined(__x86_64__) && defined(__LP64__)
+    const uintptr_t *control_block = (const uintptr_t *)pthread_self();
+    return control_block[1] - DTV_ENTRY_BYTES;
+#elif defined(__GLIBC__) && defined(__aarch64__) && defined(__LP64__)
+    const uintptr_t *control_block = __builtin_thread_pointer();
+    return control_block[0] - DTV_ENTRY_BYTES;
 #else
-    return NULL;
+    return 0;
 #endif
 }
 
-struct start {
+struct thread_entry {
     void *(*run)(void *);
     void *argument;
 };
 
-static void *begin(void *given)
+static void *run_thread(void *given)
 {
-    static THREAD_LOCAL void *volatile table_for_valgrind UNUSED;
-    table_for_valgrind = table_of_local_storage();
-    struct start start = *(struct start *)given;
+    static THREAD_LOCAL volatile uintptr_t dtv_for_valgrind UNUSED;
+    if (RUNNING_ON_VALGRIND)
+        dtv_for_valgrind = dtv_start();
+    struct thread_entry start = *(struct thread_entry *)given;
     free(given);
     return start.run(start.argument);
 }
 
 static int start_with_stack(size_t stack_bytes, const char *name, void *(*run)(void *), void *argument)
 {
-    struct start *start = memory_copy(&(struct start){run, argument}, sizeof *start);
+    struct thread_entry *start =
+        memory_copy(&(struct thread_entry){.run = run, .argument = argument}, sizeof *start);
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, stack_bytes + thread_local_bytes());
     pthread_t thread;
-    sigset_t all, before;
+    sigset_t all;
+    sigset_t before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    int error = pthread_create(&thread, &attributes, begin, start);
+    int error = pthread_create(&thread, &attributes, run_thread, start);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     pthread_attr_destroy(&attributes);
     if (error) {

@@ -1,6 +1,7 @@
 /* What the libfabric transport promises beyond the channel interface. */
 #include "channel_rig.h"
 #include "transport/fabric/handshake.h"
+#include "transport/fabric/library.h"
 
 #include <fcntl.h>
 #include <netinet/in.h>
@@ -85,6 +86,28 @@ static void a_lone_frame_needs_no_flush_and_a_burst_only_a_poll(UNUSED void **st
     while (rig.sent < 1002)
         rig_wait_until(rig_try_send(8));
     rig_wait_until(rig.received == 1);
+    rig_stop();
+}
+
+static void receive_two(void)
+{
+    rig_wait_until(rig.received == 1);
+    rig_send(8);
+    rig_wait_until(rig.closed);
+    require(rig.received == 2);
+}
+
+/* Otherwise each blocking send has to poll, which takes a second system call. */
+static void a_frame_that_the_kernel_takes_is_counted_as_sent_without_a_poll(UNUSED void **state)
+{
+    if (libfabric.version() >= FI_VERSION(1, 20))
+        skip();
+    rig_start(true, receive_two, 5);
+    rig_connect();
+    rig_send(8);
+    rig_wait_until(rig.received == 1);
+    assert_true(rig_try_send(8));
+    assert_int_equal(rig.channels[0]->frames_sent, 2);
     rig_stop();
 }
 
@@ -179,6 +202,7 @@ int main(void)
         cmocka_unit_test(loading_leaves_the_environment_and_signal_handlers_alone),
         cmocka_unit_test(no_descriptor_reaches_a_child_or_outlives_the_transport),
         cmocka_unit_test(a_lone_frame_needs_no_flush_and_a_burst_only_a_poll),
+        cmocka_unit_test(a_frame_that_the_kernel_takes_is_counted_as_sent_without_a_poll),
         cmocka_unit_test(strangers_change_nothing_and_stall_nothing),
         cmocka_unit_test(callers_get_in_after_more_than_the_listener_remembers),
         cmocka_unit_test(an_address_that_is_not_this_hosts_is_named),

@@ -130,6 +130,8 @@ static inline struct connection *connection_of(struct channel *channel)
 /* transport.c */
 /* True if it found the completion queue empty. */
 bool fabric_harvest(struct fabric *fabric);
+/* Takes the completions of sends that the kernel has accepted at once, where that costs no system call. */
+void fabric_harvest_sends(struct fabric *fabric);
 void fabric_mark_busy(struct connection *connection);
 void fabric_mark_retrying(struct connection *connection);
 void fabric_wake(struct fabric *fabric);

@@ -137,6 +137,7 @@ void sender_commit(struct channel *channel)
     sender_post(connection);
     if (sender->burst < BURST_PROMPT_FRAMES)
         sender->burst++;
+    fabric_harvest_sends(connection->fabric);
     sender->last_commit = clock_now();
 }
 

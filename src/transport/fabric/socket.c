@@ -58,6 +58,26 @@ static int epoll_ctl_for_provider(int set, int operation, int descriptor, struct
     return result;
 }
 
+static bool can_skip_polling;
+static THREAD_LOCAL bool skips_polling;
+
+static int epoll_wait_for_provider(int set, struct epoll_event *events, int max_events, int timeout)
+{
+    if (skips_polling && timeout == 0)
+        return 0;
+    return epoll_wait(set, events, max_events, timeout);
+}
+
+void socket_skip_polling(bool skip)
+{
+    skips_polling = skip;
+}
+
+bool socket_can_skip_polling(void)
+{
+    return can_skip_polling;
+}
+
 /* The provider keeps the number that the kernel gives it, and accepts connections while the application runs.
  * So only its own calls are a safe place to choose another number. */
 void socket_intercept_calls(const void *address_in_libfabric)
@@ -65,6 +85,8 @@ void socket_intercept_calls(const void *address_in_libfabric)
     imports_replace(address_in_libfabric, "socket", (void (*)(void))socket_for_provider);
     imports_replace(address_in_libfabric, "accept", (void (*)(void))accept_for_provider);
     imports_replace(address_in_libfabric, "epoll_ctl", (void (*)(void))epoll_ctl_for_provider);
+    can_skip_polling =
+        imports_replace(address_in_libfabric, "epoll_wait", (void (*)(void))epoll_wait_for_provider);
 }
 
 /* With no `remote`, it is a listener that is wanted. Sets errno to EBADF if the descriptor is not open. */

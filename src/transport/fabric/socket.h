@@ -10,6 +10,11 @@
 /* From now on the provider's sockets are placed as base/descriptor.h describes, and a lack of room to watch
  * one ends the process. */
 void socket_intercept_calls(const void *address_in_libfabric);
+/* While this is set, the provider finds none of its sockets ready on this thread, and makes no system call to
+ * ask. Its epoll sets are level-triggered, so nothing is missed. It has no effect unless the query is true.
+ */
+void socket_skip_polling(bool skip);
+bool socket_can_skip_polling(void);
 
 /* Keeps a stranger who says nothing, or too little, from stalling the process. */
 void socket_guard_listener(const void *address, size_t length);

@@ -96,6 +96,19 @@ bool fabric_harvest(struct fabric *fabric)
     return false;
 }
 
+/* The provider tcp writes to the socket within fi_send, and queues the completion there. But fi_cq_read first
+ * polls all the sockets, which would make two system calls of each blocking send. */
+void fabric_harvest_sends(struct fabric *fabric)
+{
+    bool needs_no_system_call =
+        fabric->provider.uses_sockets && fabric->reset_watch < 0 && socket_can_skip_polling();
+    if (!needs_no_system_call)
+        return;
+    socket_skip_polling(true);
+    fabric_harvest(fabric);
+    socket_skip_polling(false);
+}
+
 static void serve_busy(struct fabric *fabric)
 {
     /* One that is marked again goes to the end of the list, and waits for the next poll. */

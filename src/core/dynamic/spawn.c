@@ -6,19 +6,18 @@
 #include "core/comm/world.h"
 #include "core/dynamic/dynamic.h"
 #include "core/dynamic/port.h"
-#include "core/dynamic/singleton_spawn.h"
 #include "core/engine/library_engine.h"
-#include "core/pmi/launch_info.h"
-#include "core/pmi/launcher_rpc.h"
+#include "core/pmi/pmi.h"
 #include "core/runtime/error_detail.h"
 #include "core/runtime/global_lock.h"
 #include "ft/service/service.h"
 
 #include <errno.h>
 #include <stdio.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
-#define PARENT_VARIABLE "EXEUNT_PARENT"
+#define EXIT_POLL_INTERVAL (10 * MILLISECOND)
 #define DEFAULT_TIMEOUT (5 * SECOND)
 
 static uint64_t parent_id;
@@ -31,37 +30,20 @@ struct order {
     const MPI_Info *infos;
 };
 
-static void put(FILE *words, const char *key, const char *value)
+static int describe_application(const struct order *order, int index, struct pmi_application *application)
 {
-    if (value)
-        fprintf(words, "%s=%s%c", key, value, '\0');
-}
-
-static int put_application(FILE *words, const struct order *order, int index, const char *port)
-{
-    const struct info *info = order->infos ? object_from_handle(order->infos[index], OBJECT_INFO) : NULL;
     if (!order->commands[index])
         return error_detail(MPI_ERR_ARG, "command is NULL");
     if (order->counts[index] < 1)
         return error_detail(MPI_ERR_ARG, "maxprocs is %d, but must be positive", order->counts[index]);
-    put(words, "program", order->commands[index]);
-    for (char *const *word = order->argvs ? order->argvs[index] : NULL; word && *word; word++)
-        put(words, "argument", *word);
-    fprintf(words, "count=%d%c", order->counts[index], '\0');
-    put(words, "env=" PARENT_VARIABLE, port);
-    put(words, "env=EXEUNT_INITIAL_ERRHANDLER", info_find(info, "mpi_initial_errhandler"));
-    put(words, "host", info_find(info, "host"));
-    put(words, "path", info_find(info, "path"));
-    const char *folder = info_find(info, "wdir");
-    bool is_absolute = folder && folder[0] == '/';
-    char *here = is_absolute ? NULL : getcwd(NULL, 0);
-    if (!is_absolute && !here)
-        return error_detail(MPI_ERR_SPAWN, "cannot find the working folder: %s", strerror(errno));
-    if (folder && !is_absolute)
-        fprintf(words, "wdir=%s/%s%c", here, folder, '\0');
-    else
-        put(words, "wdir", folder ? folder : here);
-    free(here);
+    const struct info *info = order->infos ? object_from_handle(order->infos[index], OBJECT_INFO) : NULL;
+    *application = (struct pmi_application){.program = order->commands[index],
+                                            .count = order->counts[index],
+                                            .arguments = order->argvs ? order->argvs[index] : NULL,
+                                            .hosts = info_find(info, "host"),
+                                            .search_path = info_find(info, "path"),
+                                            .working_directory = info_find(info, "wdir"),
+                                            .initial_errhandler = info_find(info, "mpi_initial_errhandler")};
     return MPI_SUCCESS;
 }
 
@@ -71,40 +53,68 @@ static int has_ended(void *leader)
     return process_is_live(process) ? MPI_SUCCESS : process_explain(process);
 }
 
-static struct meeting ask_mpiexec(const char *words, size_t bytes, const char *port,
-                                  const struct group *group)
+static struct meeting accept_world_of_this_job(uint64_t world, const char *port, const struct group *group)
 {
-    struct answer answer;
-    if (bytes > LINK_PAYLOAD_LIMIT)
-        return (struct meeting){
-            .error = error_detail(MPI_ERR_ARG, "the commands exceed %d bytes", LINK_PAYLOAD_LIMIT)};
-    launcher_rpc_call(LINK_SPAWN, words, bytes, &answer);
-    if (!answer.subject.world)
-        return (struct meeting){.error = error_detail(MPI_ERR_SPAWN, "%.380s", answer.text)};
-    struct process *leader = process_get(library_engine, (struct process_id){answer.subject.world, 0});
+    struct process *leader = process_get(library_engine, (struct process_id){.world = world, .rank = 0});
     struct meeting meeting = port_await_client(port, group, has_ended, leader);
     process_release(leader);
     return meeting;
 }
 
-static struct meeting start_world(const struct order *order, const struct group *group)
+/* Polls for the exit of a child process, since SIGCHLD belongs to the application. */
+struct launcher_watch {
+    struct timer timer;
+    pid_t pid;
+    bool has_exited;
+};
+
+static void poll_launcher(struct timer *timer)
+{
+    struct launcher_watch *watch = container_of(timer, struct launcher_watch, timer);
+    watch->has_exited = waitpid(watch->pid, NULL, WNOHANG) != 0;
+    progress_start_timer(library_progress, timer, EXIT_POLL_INTERVAL);
+}
+
+static int check_launcher(void *state)
+{
+    const struct launcher_watch *watch = state;
+    return watch->has_exited ? error_detail(MPI_ERR_SPAWN, "the new processes have ended") : MPI_SUCCESS;
+}
+
+static struct meeting accept_world_of_other_job(pid_t launcher, const char *port, const struct group *group)
+{
+    struct launcher_watch watch = {.timer.expire = poll_launcher, .pid = launcher};
+    poll_launcher(&watch.timer);
+    struct meeting meeting = port_await_client(port, group, check_launcher, &watch);
+    progress_stop_timer(library_progress, &watch.timer);
+    return meeting;
+}
+
+static int launch(const struct order *order, const char *port, struct pmi_spawned *spawned)
 {
     if (order->count < 1 || !order->commands || !order->counts)
-        return (struct meeting){.error = error_detail(MPI_ERR_ARG, "no command is given")};
-    char port[MPI_MAX_PORT_NAME], *words = NULL;
-    size_t bytes = 0;
-    FILE *stream = open_memstream(&words, &bytes);
-    if (!stream)
-        return (struct meeting){.error = MPI_ERR_NO_MEM};
+        return error_detail(MPI_ERR_ARG, "no command is given");
+    struct pmi_application *applications = memory_zeroed((size_t)order->count, sizeof *applications);
+    int error = MPI_SUCCESS;
+    for (int index = 0; index < order->count && !error; index++)
+        error = describe_application(order, index, &applications[index]);
+    if (!error)
+        error = pmi_spawn(applications, order->count, port, spawned);
+    free(applications);
+    return error;
+}
+
+static struct meeting start_world(const struct order *order, const struct group *group)
+{
+    char port[MPI_MAX_PORT_NAME];
     port_open(port);
-    struct meeting meeting = {0};
-    for (int index = 0; index < order->count && !meeting.error; index++)
-        meeting.error = put_application(stream, order, index, port);
-    fclose(stream);
-    if (!meeting.error)
-        meeting = (home.link >= 0 ? ask_mpiexec : singleton_spawn)(words, bytes, port, group);
+    struct pmi_spawned spawned = {0};
+    struct meeting meeting = {.error = launch(order, port, &spawned)};
+    if (!meeting.error && spawned.world)
+        meeting = accept_world_of_this_job(spawned.world, port, group);
+    else if (!meeting.error)
+        meeting = accept_world_of_other_job(spawned.launcher_pid, port, group);
     port_close(port);
-    free(words);
     return meeting;
 }
 
@@ -146,7 +156,7 @@ static _Noreturn void give_up_on_parent(int error)
 {
     int64_t timeout = settings.failure_timeout == NEVER ? DEFAULT_TIMEOUT : settings.failure_timeout;
     int64_t limit = clock_now() + timeout;
-    home_tell((struct link_message){.type = LINK_NO_PARENT}, NULL, 0);
+    pmi_report_no_parent();
     global_lock_suspend();
     while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &(struct timespec){limit / SECOND, limit % SECOND},
                            NULL) == EINTR)
@@ -158,9 +168,9 @@ static _Noreturn void give_up_on_parent(int error)
 
 void dynamic_meet_parent(void)
 {
-    const char *port = getenv(PARENT_VARIABLE);
+    const char *port = launch_info->parent_port;
     struct comm *parent = NULL;
-    if (!port || home.link < 0)
+    if (!port)
         return;
     int error = port_call(port, NEVER, 0, comm_world, &parent);
     if (error)

@@ -27,7 +27,7 @@ int environment_describe_library(char *text, int *length)
 
 int environment_get_host(char *name, int *length)
 {
-    *length = snprintf(name, MPI_MAX_PROCESSOR_NAME, "%s", home.welcome.host_name);
+    *length = snprintf(name, MPI_MAX_PROCESSOR_NAME, "%s", launch_info->host_name);
     return MPI_SUCCESS;
 }
 

@@ -13,7 +13,7 @@
 #include "core/init/startup.h"
 #include "core/inject/injection.h"
 #include "core/p2p/buffered.h"
-#include "core/pmi/launch_info.h"
+#include "core/pmi/pmi.h"
 #include "core/progress/progress.h"
 #include "core/progress/wait.h"
 #include "core/runtime/error_detail.h"
@@ -40,7 +40,7 @@ static void say_whom_it_awaits(UNUSED struct timer *timer)
     dprintf(STDERR_FILENO,
             "exeunt: rank %d has waited 10 s in MPI_Finalize for connected processes of another world. Call "
             "MPI_Comm_disconnect to finalize without them, or use --finalize world.\n",
-            (int)home.welcome.self.rank);
+            (int)launch_info->self.rank);
 }
 
 static void await_others(void)
@@ -71,7 +71,7 @@ static void finish_exit(void)
         global_lock_acquire("MPI_Session_finalize");
         if (!ft_events_finalized) {
             await_others();
-            home_tell((struct link_message){.type = LINK_FINALIZED, .value = 1}, NULL, 0);
+            pmi_report_finalized(true);
         }
         global_lock_release();
         service_flush_gossip(true);
@@ -83,8 +83,8 @@ static void describe_environment(int *argc, char ***argv)
 {
     static const char *const handlers[] = {"mpi_errors_are_fatal", "mpi_errors_abort", "mpi_errors_return"};
     info_describe_process(&info_environment, argc ? *argc : 0, argv ? *argv : NULL);
-    info_put(&info_environment, "host", home.welcome.host_name);
-    info_put_integer(&info_environment, "maxprocs", home.welcome.size);
+    info_put(&info_environment, "host", launch_info->host_name);
+    info_put_integer(&info_environment, "maxprocs", launch_info->size);
     info_put(&info_environment, "mpi_initial_errhandler", handlers[settings.initial_errhandler]);
     info_put(&info_environment, "mpi_memory_alloc_kinds", "mpi,system");
 }
@@ -97,13 +97,13 @@ int library_add_user(void)
     if (!own_pid) {
         own_pid = getpid();
         termination_enable();
-        journal_join(settings.journal_dir, home.welcome.job);
+        journal_join(settings.journal_dir, launch_info->job);
         atexit(finish_exit);
         describe_environment(NULL, NULL);
         trace_event((struct event){.kind = EVENT_INITIALIZED});
         injection_start();
     } else if (!users) {
-        home_tell((struct link_message){.type = LINK_INITIALIZED}, NULL, 0);
+        pmi_report_reinitialized();
         engine_resume(library_engine);
     }
     users++;
@@ -118,7 +118,7 @@ void library_drop_user(void)
     buffered_forget(NULL);
     library_phase = PHASE_FINALIZED;
     trace_event((struct event){.kind = EVENT_FINALIZED});
-    home_tell((struct link_message){.type = LINK_FINALIZED, .value = ft_events_finalized}, NULL, 0);
+    pmi_report_finalized(ft_events_finalized);
     engine_rest(library_engine);
 }
 
@@ -147,8 +147,8 @@ int library_initialize(int *argc, char ***argv, int required, int *provided)
     main_thread = pthread_self();
     describe_environment(argc, argv);
     info_put(&info_environment, "thread_level", name_of_level(required));
-    comm_open_world((int)home.welcome.size, home.starter == STARTED_ALONE ? -1 : (int)home.welcome.appnum,
-                    (int)home.welcome.universe_size, settings.on_failure == ON_FAILURE_CONTINUE);
+    comm_open_world((int)launch_info->size, launch_info->appnum, (int)launch_info->universe_size,
+                    settings.on_failure == ON_FAILURE_CONTINUE);
     initialized = true;
     if (provided)
         *provided = required;
@@ -159,7 +159,7 @@ int library_initialize(int *argc, char ***argv, int required, int *provided)
 static void report_callback(int error)
 {
     if (error)
-        dprintf(STDERR_FILENO, "exeunt: rank %d: MPI_Finalize: %s\n", (int)home.welcome.self.rank,
+        dprintf(STDERR_FILENO, "exeunt: rank %d: MPI_Finalize: %s\n", (int)launch_info->self.rank,
                 error_detail_take(error));
 }
 

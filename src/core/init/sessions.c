@@ -93,7 +93,7 @@ int session_describe_set(const char *name, struct info **info)
     bool is_world;
     int error = find_set(name, &is_world);
     if (!error)
-        info_put_integer(*info = info_new(), "mpi_size", is_world ? home.welcome.size : 1);
+        info_put_integer(*info = info_new(), "mpi_size", is_world ? launch_info->size : 1);
     return error;
 }
 
@@ -103,7 +103,7 @@ int session_make_group(struct session *session, const char *name, struct group *
     int error = find_set(name, &is_world);
     if (error)
         return error;
-    *group = is_world ? group_create_world(home.welcome.self.world, (int)home.welcome.size)
+    *group = is_world ? group_create_world(launch_info->self.world, (int)launch_info->size)
                       : group_create(1, &library_engine->self);
     (*group)->session = session;
     return MPI_SUCCESS;

@@ -15,8 +15,7 @@
 #include "core/init/ft_events.h"
 #include "core/init/library.h"
 #include "core/inject/injection.h"
-#include "core/pmi/launch_info.h"
-#include "core/pmi/pmix_client.h"
+#include "core/pmi/pmi.h"
 #include "core/progress/progress_thread.h"
 #include "core/runtime/error_detail.h"
 #include "ft/service/service.h"
@@ -32,60 +31,17 @@ struct card {
     struct fabric_address fabric;
     bool oversubscribed;
 };
-_Static_assert(sizeof(struct card) <= sizeof(struct link_card), "a card travels as the launcher's");
-
-static int introduce_without_mpiexec(struct link_welcome *welcome)
-{
-    *welcome = (struct link_welcome){.size = 1, .local_size = 1, .universe_size = 1, .host_count = 1};
-    randombytes_buf(&welcome->key, sizeof welcome->key);
-    randombytes_buf(&welcome->job, sizeof welcome->job);
-    welcome->self.world = welcome->job |= 1;
-    int error = home.starter == STARTED_BY_PMIX ? pmix_client_connect(welcome) : MPI_SUCCESS;
-    if (error)
-        return error;
-    welcome->epoch = clock_now();
-    welcome->host = host_identity("");
-    gethostname(welcome->host_name, sizeof welcome->host_name - 1);
-    bool stays_local = welcome->host_count == 1 && !settings.interface[0];
-    if (stays_local) {
-        snprintf(welcome->address, sizeof welcome->address, "127.0.0.1");
-        return MPI_SUCCESS;
-    }
-    errno = 0;
-    if (address_choose(settings.interface, welcome->address))
-        return MPI_SUCCESS;
-    if (errno == EMFILE || errno == ENFILE || errno == ENOMEM)
-        return error_detail(MPI_ERR_OTHER, "cannot list the network interfaces: %s",
-                            limit_explain(errno, LIMIT_DESCRIPTOR, 0).text);
-    if (!settings.interface[0])
-        return error_detail(MPI_ERR_OTHER, "no network interface of %s is up", welcome->host_name);
-    return error_detail(MPI_ERR_OTHER, "no interface of %s matches EXEUNT_INTERFACE, which is '%s'",
-                        welcome->host_name, settings.interface);
-}
-
-static int introduce(void)
-{
-    int link = link_connect(&home.welcome);
-    if (link == LINK_FAILED)
-        return error_detail(MPI_ERR_OTHER, "cannot connect to mpiexec: %s",
-                            limit_explain(errno, LIMIT_DESCRIPTOR, 0).text);
-    /* A program that a rank runs inherits the rank's environment, but is a job of its own. */
-    home.starter = link >= 0                                         ? STARTED_BY_MPIEXEC
-                   : link == LINK_ABSENT && pmix_client_is_present() ? STARTED_BY_PMIX
-                                                                     : STARTED_ALONE;
-    home.link = link;
-    return link >= 0 ? MPI_SUCCESS : introduce_without_mpiexec(&home.welcome);
-}
+_Static_assert(sizeof(struct card) <= PMI_MAX_ADDRESS_BYTES, "the launcher must carry it");
 
 /* A rank that was bound to fewer processors than the host has does not share them. */
 static bool is_oversubscribed(void)
 {
     cpu_set_t allowed;
-    bool may_be_bound = home.starter == STARTED_BY_PMIX || settings.bind_to != BIND_NONE;
+    bool may_be_bound = launch_info->may_be_bound || settings.bind_to != BIND_NONE;
     long processors = may_be_bound || sched_getaffinity(0, sizeof allowed, &allowed) != 0
                           ? sysconf(_SC_NPROCESSORS_ONLN)
                           : CPU_COUNT(&allowed);
-    return home.welcome.local_size > processors;
+    return launch_info->local_size > processors;
 }
 
 static int add_shared_memory(const struct transport_setup *setup)
@@ -113,21 +69,20 @@ static int open_engine(bool oversubscribed)
 {
     /* Longer than the verdict on a partition takes, and than TCP pauses after a cut that is no failure. */
     enum { STALL_FAILURE_TIMEOUTS = 4 };
-    const struct link_welcome *welcome = &home.welcome;
-    struct engine_setup setup = {.self = {.id = welcome->self,
-                                          .key = welcome->key,
-                                          .host = welcome->host,
+    struct engine_setup setup = {.self = {.id = launch_info->self,
+                                          .key = launch_info->key,
+                                          .host = launch_info->host,
                                           .oversubscribed = oversubscribed},
-                                 .world_size = welcome->size,
+                                 .world_size = launch_info->size,
                                  .clock = &system_clock,
                                  .random_source = &system_random_source,
                                  .channel_lost = ft_events_channel_lost};
     struct transport_setup transport_setup = {
-        .self = welcome->self,
-        .key = welcome->key,
-        .host = welcome->host,
+        .self = launch_info->self,
+        .key = launch_info->key,
+        .host = launch_info->host,
         .events = &frame_dispatch_events,
-        .listen_address = welcome->address,
+        .listen_address = launch_info->listen_address,
         .oversubscribed = oversubscribed,
         .timeout = settings.failure_timeout == NEVER ? 0 : STALL_FAILURE_TIMEOUTS * settings.failure_timeout};
     int error = engine_open(library_engine, &setup);
@@ -135,54 +90,41 @@ static int open_engine(bool oversubscribed)
         error = progress_thread_start(library_progress);
     if (!error && settings.transport == TRANSPORT_AUTO)
         error = add_shared_memory(&transport_setup);
-    if (!error && (settings.transport == TRANSPORT_OFI || welcome->host_count > 1 || settings.interface[0]))
+    if (!error &&
+        (settings.transport == TRANSPORT_OFI || launch_info->may_span_hosts || settings.interface[0]))
         error = add_fabric(&transport_setup);
     return error;
 }
 
 static int open_listeners(struct card *card)
 {
-    const struct link_welcome *welcome = &home.welcome;
     card->oversubscribed = is_oversubscribed();
     int error = open_engine(card->oversubscribed);
     if (error)
         return error;
     card->fabric = library_engine->self->contact.fabric;
-    error = service_open(welcome->address, welcome->host, welcome->size == 1, &card->member);
+    error =
+        service_open(launch_info->listen_address, launch_info->host, launch_info->size == 1, &card->member);
     if (error == EADDRNOTAVAIL)
         return error_detail(MPI_ERR_OTHER, "cannot listen on %s: no interface that is up has this address",
-                            welcome->address);
-    return error ? error_detail(MPI_ERR_OTHER, "cannot listen on %s: %s", welcome->address,
+                            launch_info->listen_address);
+    return error ? error_detail(MPI_ERR_OTHER, "cannot listen on %s: %s", launch_info->listen_address,
                                 limit_explain(error, LIMIT_DESCRIPTOR, 0).text)
                  : MPI_SUCCESS;
 }
 
-static int exchange(const struct link_card *own, struct link_card *all)
+static int meet_world(const struct card *cards)
 {
-    all[0] = *own;
-    if (home.starter == STARTED_BY_PMIX)
-        return pmix_client_exchange(own, all, home.welcome.size);
-    if (home.starter != STARTED_BY_MPIEXEC || link_exchange(home.link, own, all, home.welcome.size))
-        return MPI_SUCCESS;
-    if (link_means_closed(errno))
-        _exit(EXIT_FAILURE); /* the job is being ended, and mpiexec has the last word */
-    return error_detail(MPI_ERR_OTHER, "cannot exchange addresses through mpiexec: %s",
-                        limit_explain(errno, LIMIT_DESCRIPTOR, 0).text);
-}
-
-static int meet_world(const struct link_card *cards)
-{
-    const struct link_welcome *welcome = &home.welcome;
-    struct member *members = memory_zeroed(welcome->size, sizeof *members);
-    for (uint32_t rank = 0; rank < welcome->size; rank++) {
+    struct member *members = memory_zeroed(launch_info->size, sizeof *members);
+    for (uint32_t rank = 0; rank < launch_info->size; rank++) {
         struct card card;
         memcpy(&card, &cards[rank], sizeof card);
-        struct process_id id = {welcome->self.world, rank};
+        struct process_id id = {launch_info->self.world, rank};
         struct process *process = process_get(library_engine, id); /* kept for good */
-        process_set_contact(
-            process, &(struct contact){id, welcome->key, card.member.host, card.oversubscribed, card.fabric});
+        process_set_contact(process, &(struct contact){id, launch_info->key, card.member.host,
+                                                       card.oversubscribed, card.fabric});
         process->member = members[rank] = card.member;
-        process->job = welcome->job;
+        process->job = launch_info->job;
     }
     int error = ft_events_start(members);
     free(members);
@@ -200,20 +142,18 @@ static int start(void)
                             limit_explain(error, LIMIT_DESCRIPTOR, 0).text);
     if (sodium_init() < 0)
         return error_detail(MPI_ERR_OTHER, "cannot initialize libsodium");
-    union {
-        struct link_card bytes;
-        struct card card;
-    } own = {0};
-    error = introduce();
+    struct card own;
+    memset(&own, 0, sizeof own);
+    error = pmi_connect();
     if (!error)
         error = injection_prepare();
     if (!error)
-        error = open_listeners(&own.card);
+        error = open_listeners(&own);
     if (error)
         return error;
     library_connect_chapters();
-    struct link_card *cards = memory_zeroed(home.welcome.size, sizeof *cards);
-    error = exchange(&own.bytes, cards);
+    struct card *cards = memory_zeroed(launch_info->size, sizeof *cards);
+    error = pmi_exchange_addresses(&own, cards, sizeof own);
     if (!error)
         error = meet_world(cards);
     free(cards);

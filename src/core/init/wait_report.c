@@ -3,7 +3,7 @@
 #include "core/engine/engine.h"
 #include "core/engine/library_engine.h"
 #include "core/engine/transfer.h"
-#include "core/pmi/launch_info.h"
+#include "core/pmi/pmi.h"
 #include "core/progress/progress.h"
 #include "core/progress/progress_thread.h"
 #include "core/progress/wait.h"
@@ -11,11 +11,6 @@
 
 #include <stdio.h>
 #include <string.h>
-
-static void tell(const char *text)
-{
-    home_tell((struct link_message){.type = LINK_CALL}, text, strlen(text));
-}
 
 static bool names_peer(const struct wait_node *node)
 {
@@ -51,7 +46,7 @@ static void tell_from_inside(UNUSED struct work_item *work)
                                  peer ? process_name(peer) : "any rank");
     }
     wait_description_clear(&description);
-    tell(text);
+    pmi_report_call(text);
 }
 
 /* The second answer, which replaces the first, comes only from a thread that waits in MPI. */
@@ -60,6 +55,6 @@ void wait_report_send(void)
     static struct work_item work = {.run = tell_from_inside};
     char text[128];
     snprintf(text, sizeof text, "is computing; its last call was %s", global_lock.call);
-    tell(text);
+    pmi_report_call(text);
     progress_post(library_progress, &work);
 }

@@ -6,7 +6,7 @@
 #include "base/memory.h"
 #include "base/settings.h"
 #include "base/thread.h"
-#include "core/pmi/launch_info.h"
+#include "core/pmi/pmi.h"
 #include "core/runtime/error_detail.h"
 #include "core/runtime/global_lock.h"
 #include "core/termination/termination.h"
@@ -29,7 +29,7 @@ static THREAD_LOCAL uint64_t latest_number[2]; /* the call that this thread is i
 
 static bool is_here(const struct fault *fault)
 {
-    return fault->rank == home.welcome.self.rank;
+    return fault->rank == launch_info->self.rank;
 }
 
 static void pause_for(int64_t duration)
@@ -90,15 +90,14 @@ static void act(struct fault *fault, bool on_service_thread)
 
 static void fire(int index, const char *name, uint64_t occurrence)
 {
-    struct link_fault report = {.time = clock_now() - home.welcome.epoch};
+    char where[80];
     if (atomic_exchange(&triggers[index].has_fired, true))
         return;
     if (name)
-        snprintf(report.where, sizeof report.where, "%s:%llu", name, (unsigned long long)occurrence);
+        snprintf(where, sizeof where, "%s:%llu", name, (unsigned long long)occurrence);
     else
-        snprintf(report.where, sizeof report.where, "%s %s", global_lock.occupied ? "in" : "in or after",
-                 global_lock.call);
-    home_tell((struct link_message){.type = LINK_FAULT, .value = index}, &report, sizeof report);
+        snprintf(where, sizeof where, "%s %s", global_lock.occupied ? "in" : "in or after", global_lock.call);
+    pmi_report_fault(index, where);
     act(&list.faults[index], !name);
 }
 
@@ -155,8 +154,8 @@ static bool separates(const struct fault *fault, uint64_t from, uint64_t to)
 
 static int64_t filter(struct process_id peer, bool outgoing)
 {
-    uint64_t self = home.welcome.self.rank,
-             other = peer.world == home.welcome.self.world ? peer.rank : UINT64_MAX;
+    uint64_t self = launch_info->self.rank,
+             other = peer.world == launch_info->self.world ? peer.rank : UINT64_MAX;
     int64_t delay = 0, now = clock_now();
     for (int i = 0; i < list.count; i++) {
         const struct fault *fault = &list.faults[i];
@@ -181,12 +180,6 @@ void injection_hear_fired(int index)
             task_schedule(&triggers[i].timer, clock_now() + list.faults[i].time);
 }
 
-static void log_event(const struct event *event)
-{
-    struct link_event report = {clock_now() - home.welcome.epoch, *event};
-    home_tell((struct link_message){.type = LINK_EVENT}, &report, sizeof report);
-}
-
 void injection_report_counts(void)
 {
     for (uint64_t call = 0; settings.trace_calls && call < CALL_COUNT; call++)
@@ -200,15 +193,15 @@ void injection_report_counts(void)
 int injection_prepare(void)
 {
     char reason[FAULT_PROBLEM_BYTES];
-    if (settings.events[0] && home.link >= 0)
-        trace_event_hook = log_event;
+    if (settings.events[0] && pmi_features()->keeps_event_log)
+        trace_event_hook = pmi_report_event;
     /* Faults are for the first world, and not for a program that one of its ranks runs. */
-    bool is_target = !getenv("EXEUNT_PARENT") && home.link != LINK_REFUSED;
-    if (is_target && !faults_parse(settings.inject, settings.seed, home.welcome.size, &list, reason))
+    bool is_target = !launch_info->parent_port && !launch_info->is_run_by_a_rank;
+    if (is_target && !faults_parse(settings.inject, settings.seed, launch_info->size, &list, reason))
         return error_detail(MPI_ERR_OTHER, "%s", reason);
     for (int i = 0; i < list.count; i++) {
         triggers[i].timer.run = on_timer;
-        if (home.link < 0 && fault_needs_mpiexec(&list.faults[i]))
+        if (!pmi_features()->relays_faults && fault_needs_mpiexec(&list.faults[i]))
             return error_detail(MPI_ERR_OTHER, "the fault '%s' needs mpiexec", list.faults[i].text);
     }
     if (list.count || settings.trace_calls) {

@@ -1,19 +1,48 @@
-/* Where this process is and who started it. Lifecycle fills it in once, before other threads start. */
+/* What the launcher has told this process about itself and its job. pmi_connect fills it in once, before
+ * other threads start, and from then on any thread may read it. Until then it is all zeros. */
 #pragma once
 
 #include "base/agent_link.h"
+#include "base/ip_address.h"
+#include "base/process_id.h"
 
-enum starter { STARTED_ALONE, STARTED_BY_MPIEXEC, STARTED_BY_PMIX };
+#include <stdbool.h>
 
-struct home {
-    enum starter starter;
-    int link; /* negative unless mpiexec started it */
-    struct link_welcome welcome;
+enum { LAUNCH_HOST_NAME_BYTES = 256, LAUNCH_NO_APPNUM = -1 };
+
+struct launch_info {
+    struct process_id self;
+    struct world_key key;
+    uint64_t job;        /* equal for all the worlds of one launcher */
+    uint64_t host;       /* equal for processes that can share memory; never 0 */
+    uint32_t size;       /* of the world */
+    uint32_t local_size; /* ranks of the world on this machine */
+    uint32_t universe_size;
+    int appnum;          /* MPI_APPNUM, or LAUNCH_NO_APPNUM */
+    bool may_span_hosts; /* now or after a spawn, so the job needs a network */
+    bool may_be_bound;   /* so its affinity mask may be its own share of the processors, not the job's */
+    bool prefixes_rank;  /* a line that the library prints must name the rank, since nothing else will */
+    bool
+        is_run_by_a_rank; /* as by system(). It has inherited that rank's settings, but is a job of its own */
+    const char *parent_port; /* where the processes that spawned this world wait for it; else NULL */
+    int64_t epoch;           /* clock_now() on this host when the job started */
+    char host_name[LAUNCH_HOST_NAME_BYTES];
+    char listen_address[ADDRESS_TEXT_BYTES]; /* numeric */
 };
 
-extern struct home home;
+extern const struct launch_info *const launch_info;
 
-/* Any thread may call it. Does nothing without a link. */
+/* The same record, for pmi_connect alone. */
+struct launch_info *launch_info_for_writing(void);
+
+/* OLD: to be removed once no caller is left. */
+enum starter { STARTED_ALONE, STARTED_BY_MPIEXEC, STARTED_BY_PMIX };
+struct home {
+    enum starter starter;
+    int link;
+    struct link_welcome welcome;
+};
+extern struct home home;
 static inline void home_tell(struct link_message message, const void *payload, size_t bytes)
 {
     if (home.link >= 0)

@@ -1,0 +1,190 @@
+#include "core/pmi/pmi.h"
+
+#include "base/compiler.h"
+#include "core/pmi/pmi_ops.h"
+
+#include <assert.h>
+#include <mpi.h>
+#include <stdio.h>
+#include <unistd.h>
+
+enum { MAX_LINE_BYTES = 1280 };
+
+/* A process that has not connected, or has failed to, behaves like one that has no launcher. */
+static const struct pmi_ops *launcher = &pmi_singleton;
+
+const struct pmi_features *pmi_features(void)
+{
+    return &launcher->features;
+}
+
+static const struct pmi_ops *find_launcher(void)
+{
+#define ADDRESS_OF(name) &(name),
+    static const struct pmi_ops *const candidates[] = {PMI_LAUNCHERS(ADDRESS_OF)};
+#undef ADDRESS_OF
+    size_t index = 0;
+    while (!candidates[index]->is_present()) /* the last always is */
+        index++;
+    return candidates[index];
+}
+
+bool pmi_has_launcher(void)
+{
+    return find_launcher() != &pmi_singleton;
+}
+
+int pmi_connect(void)
+{
+    struct launch_info *info = launch_info_for_writing();
+    const struct pmi_ops *found = find_launcher();
+    int error = found->connect(info);
+    if (error == PMI_NOT_A_RANK) {
+        /* The variables of any other launcher are inherited too, so none is tried. */
+        found = &pmi_singleton;
+        error = found->connect(info);
+        info->is_run_by_a_rank = true;
+    }
+    if (!error)
+        launcher = found;
+    if (found != &pmi_mpiexec) { /* OLD */
+        home.starter = found == &pmi_pmix ? STARTED_BY_PMIX : STARTED_ALONE;
+        home.welcome = (struct link_welcome){.self = info->self, .key = info->key, .size = info->size};
+    }
+    return error;
+}
+
+int pmi_exchange_addresses(const void *own, void *all, size_t bytes)
+{
+    assert(bytes <= PMI_MAX_ADDRESS_BYTES);
+    return launcher->exchange_addresses(own, all, bytes);
+}
+
+int pmi_listen(const struct pmi_handlers *handlers)
+{
+    return launcher->listen ? launcher->listen(handlers) : MPI_SUCCESS;
+}
+
+void pmi_report_finalized(bool has_passed_barrier)
+{
+    if (launcher->report_finalized)
+        launcher->report_finalized(has_passed_barrier);
+}
+
+void pmi_report_reinitialized(void)
+{
+    if (launcher->report_reinitialized)
+        launcher->report_reinitialized();
+}
+
+void pmi_report_leaving(enum termination_cause cause, int status, const struct process_id *scope,
+                        size_t count)
+{
+    if (launcher->report_leaving)
+        launcher->report_leaving(cause, status, scope, count);
+}
+
+void pmi_report_terminated(const struct termination *termination, bool everyone)
+{
+    if (launcher->report_terminated)
+        launcher->report_terminated(termination, everyone);
+}
+
+void pmi_report_expelled(void)
+{
+    if (launcher->report_expelled)
+        launcher->report_expelled();
+}
+
+void pmi_report_no_parent(void)
+{
+    if (launcher->report_no_parent)
+        launcher->report_no_parent();
+}
+
+void pmi_report_call(const char *text)
+{
+    if (launcher->report_call)
+        launcher->report_call(text);
+}
+
+void pmi_report_event(const struct event *event)
+{
+    if (launcher->report_event)
+        launcher->report_event(event);
+}
+
+void pmi_report_fault(int index, const char *where)
+{
+    if (launcher->report_fault)
+        launcher->report_fault(index, where);
+}
+
+void pmi_report_connection(uint64_t world, enum pmi_connection state)
+{
+    if (launcher->report_connection)
+        launcher->report_connection(world, state);
+}
+
+void pmi_accuse(struct process_id process)
+{
+    if (launcher->accuse)
+        launcher->accuse(process);
+}
+
+void pmi_explain(const char *text)
+{
+    if (launcher->explain)
+        launcher->explain(text);
+    else
+        pmi_print(text);
+}
+
+void pmi_print(const char *text)
+{
+    /* Not dprintf, which allocates: this may be the report that memory has run out. */
+    char line[MAX_LINE_BYTES];
+    int length;
+    if (launch_info->prefixes_rank)
+        length = snprintf(line, sizeof line, "exeunt: rank %d: %.1200s\n", (int)launch_info->self.rank, text);
+    else
+        length = snprintf(line, sizeof line, "exeunt: %.1200s\n", text);
+    UNUSED ssize_t written = write(STDERR_FILENO, line, (size_t)length);
+}
+
+void pmi_abort_job(int status)
+{
+    if (launcher->abort_job)
+        launcher->abort_job(status);
+}
+
+void pmi_flush_reports(void)
+{
+    if (launcher->flush_reports)
+        launcher->flush_reports();
+}
+
+bool pmi_publish_name(const char *name, const char *port)
+{
+    assert(launcher->features.keeps_names);
+    return launcher->publish_name(name, port);
+}
+
+bool pmi_unpublish_name(const char *name)
+{
+    assert(launcher->features.keeps_names);
+    return launcher->unpublish_name(name);
+}
+
+bool pmi_lookup_name(const char *name, char *port)
+{
+    assert(launcher->features.keeps_names);
+    return launcher->lookup_name(name, port);
+}
+
+int pmi_spawn(const struct pmi_application *applications, int count, const char *parent_port,
+              struct pmi_spawned *spawned)
+{
+    *spawned = (struct pmi_spawned){0};
+    return launcher->spawn(applications, count, parent_port, spawned);
+}

@@ -1,0 +1,138 @@
+/* The process management interface: all that a rank asks of its launcher, or reports to it, whichever
+ * launcher that is. pmi_ops.h is the side that faces the implementations.
+ *
+ * A report that the launcher has no use for does nothing, and so does each before pmi_connect. Where the rank
+ * must make up for what a launcher does not do, it asks pmi_features. Errors are explained. */
+#pragma once
+
+#include "base/termination.h"
+#include "base/tracepoint.h"
+#include "core/pmi/launch_info.h"
+
+#include <stddef.h>
+#include <sys/types.h>
+
+/* What the launcher does for its ranks. */
+struct pmi_features {
+    bool gives_verdict;       /* it tells the user why the job has terminated, so the ranks need not */
+    bool reports_deaths;      /* of the processes of its job, through on_death */
+    bool settles_partitions;  /* it decides on pmi_accuse, so the ranks need no majority */
+    bool enforces_quit_grace; /* it kills a quitter that takes too long */
+    bool relays_faults;       /* it carries out injected faults on hosts, and calls on_fault_fired */
+    bool keeps_event_log;
+    bool keeps_names; /* for MPI_Publish_name */
+};
+
+/* Any thread may call this. */
+const struct pmi_features *pmi_features(void);
+
+/* Whether the environment names a launcher. It may be asked before pmi_connect. */
+bool pmi_has_launcher(void);
+
+/* Start-up, in this order, each once and with the global lock held. */
+
+/* Finds the launcher, and fills in launch_info. */
+int pmi_connect(void);
+
+enum { PMI_MAX_ADDRESS_BYTES = 192 };
+
+/* Collective over the world. Gathers every rank's `bytes` bytes into `all`. Those of a rank that has died are
+ * zeros, and on_death follows. */
+int pmi_exchange_addresses(const void *own, void *all, size_t bytes);
+
+/* What a launcher may send unasked. They run on the service thread, without the global lock. */
+struct pmi_handlers {
+    /* This process must terminate, unless it is leaving already. With `everyone`, so must all that are
+     * connected to it. */
+    void (*on_terminate)(const struct termination *termination, bool everyone);
+    /* `termination->origin` is gone, and this process goes on. */
+    void (*on_death)(const struct termination *termination);
+    /* The injected fault with this index has fired, anywhere in the job. */
+    void (*on_fault_fired)(int index);
+    /* The launcher wants pmi_report_call at once, also while the application computes. */
+    void (*on_call_query)(void);
+    /* It must not return. */
+    void (*on_launcher_lost)(void);
+};
+
+/* Call once the service thread's event loop is open. The handlers are copied. */
+int pmi_listen(const struct pmi_handlers *handlers);
+
+/* Reports. Any thread may make them, with or without the global lock, and none allocates memory. */
+
+/* MPI and every session are finalized, so an exit is no failure. */
+void pmi_report_finalized(bool has_passed_barrier);
+/* A session has been opened after that. */
+void pmi_report_reinitialized(void);
+/* This process has decided to quit or to abort, and takes `scope` with it: with a `count` of 0, every
+ * connected process. Report it before any gossip. */
+void pmi_report_leaving(enum termination_cause cause, int status, const struct process_id *scope,
+                        size_t count);
+/* It is terminated by another process or by the launcher, so its exit status will not count. Report it before
+ * the termination handler runs. */
+void pmi_report_terminated(const struct termination *termination, bool everyone);
+/* The others go on without this process, which exits. pmi_explain has said why. */
+void pmi_report_expelled(void);
+/* This spawned process cannot connect to its parent. If the parent has terminated, the launcher kills it. */
+void pmi_report_no_parent(void);
+/* Which call this process is in and whom it waits for, as text. */
+void pmi_report_call(const char *text);
+/* For the event log. */
+void pmi_report_event(const struct event *event);
+/* The injected fault with this index has fired here, in the call or at the tracepoint `where`. */
+void pmi_report_fault(int index, const char *where);
+
+enum pmi_connection {
+    PMI_DISCONNECTED,
+    PMI_CONNECTED,
+    PMI_DISCONNECTING, /* no longer connected, but still to be told of that world's exits, as orderly ones */
+};
+
+/* The launcher passes terminations and deaths on between the worlds that are connected. */
+void pmi_report_connection(uint64_t world, enum pmi_connection state);
+
+/* Asks the launcher to declare a silent process failed. Repeat it while the silence lasts. */
+void pmi_accuse(struct process_id process);
+
+/* Gives the user one line on why this process terminates: in the verdict if there is one, else by pmi_print.
+ */
+void pmi_explain(const char *text);
+/* Writes the line to the standard error stream. Unlike the rest, it is safe in the child of a fork. */
+void pmi_print(const char *text);
+
+/* Has the launcher kill the whole job, because a process that has gone silent will not exit by itself. It
+ * does nothing under a launcher that settles partitions, which has done so unasked. Unlike a report, it may
+ * allocate memory. */
+void pmi_abort_job(int status);
+
+/* Requests. Call with the global lock held. Each waits for its answer, and makes progress meanwhile. */
+
+/* Returns once the launcher has taken in every earlier report. */
+void pmi_flush_reports(void);
+
+/* Only with keeps_names. Each is false if the launcher refuses: the name is published already, or is not.
+ * Names and ports are shorter than MPI_MAX_PORT_NAME, which is the room that a lookup needs. */
+bool pmi_publish_name(const char *name, const char *port);
+bool pmi_unpublish_name(const char *name);
+bool pmi_lookup_name(const char *name, char *port);
+
+/* One command of a spawn. The pointers after `count` may be NULL. */
+struct pmi_application {
+    const char *program;
+    int count;
+    char *const *arguments;
+    const char *hosts;
+    const char *search_path;
+    const char *working_directory; /* a relative one is below this process's */
+    const char *initial_errhandler;
+};
+
+/* How to notice that the new world has terminated. One of the two is set. */
+struct pmi_spawned {
+    uint64_t world;     /* it is part of this job, so on_death tells of its processes */
+    pid_t launcher_pid; /* it is a job of its own under this child process, which exits with it */
+};
+
+/* Starts a world, whose processes find `parent_port` in their launch_info. */
+int pmi_spawn(const struct pmi_application *applications, int count, const char *parent_port,
+              struct pmi_spawned *spawned);

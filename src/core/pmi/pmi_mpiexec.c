@@ -1,0 +1,338 @@
+/* pmi.h for Exeunt's own mpiexec: each operation is a message on the link to its agent (base/agent_link.h).
+ */
+#include "base/agent_link.h"
+#include "base/clock.h"
+#include "base/fatal.h"
+#include "base/memory.h"
+#include "base/resource_limit.h"
+#include "core/pmi/mpiexec_rpc.h"
+#include "core/pmi/pmi_ops.h"
+#include "core/pmi/spawn_plan.h"
+#include "core/runtime/error_detail.h"
+#include "ft/service/event_loop.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+_Static_assert(sizeof(struct link_card) >= PMI_MAX_ADDRESS_BYTES,
+               "an address must fit a message of the link");
+
+static int agent_link = -1;
+static struct pmi_handlers handlers;
+
+/* Start-up. */
+
+static bool is_present(void)
+{
+    const char *variable = getenv(LINK_VARIABLE);
+    return variable && variable[0];
+}
+
+static int connect_to_agent(struct launch_info *info)
+{
+    struct link_welcome welcome;
+    int result = link_connect(&welcome);
+    if (result == LINK_FAILED)
+        return error_detail(MPI_ERR_OTHER, "cannot connect to mpiexec: %s",
+                            limit_explain(errno, LIMIT_DESCRIPTOR, 0).text);
+    if (result < 0)
+        return PMI_NOT_A_RANK;
+    agent_link = result;
+    home = (struct home){STARTED_BY_MPIEXEC, result, welcome}; /* OLD */
+    const char *parent_port = getenv(SPAWN_PARENT_VARIABLE);
+    *info = (struct launch_info){
+        .self = welcome.self,
+        .key = welcome.key,
+        .job = welcome.job,
+        .host = welcome.host,
+        .size = welcome.size,
+        .local_size = welcome.local_size,
+        .universe_size = welcome.universe_size,
+        .appnum = (int)welcome.appnum,
+        .may_span_hosts = welcome.host_count > 1,
+        .parent_port = parent_port ? memory_copy(parent_port, strlen(parent_port) + 1) : NULL,
+        .epoch = welcome.epoch,
+    };
+    snprintf(info->host_name, sizeof info->host_name, "%s", welcome.host_name);
+    snprintf(info->listen_address, sizeof info->listen_address, "%s", welcome.address);
+    return MPI_SUCCESS;
+}
+
+static int exchange_addresses(const void *own, void *all, size_t bytes)
+{
+    struct link_card own_padded = {0};
+    memcpy(&own_padded, own, bytes);
+    struct link_card *all_padded = memory_zeroed(launch_info->size, sizeof *all_padded);
+    int error = MPI_SUCCESS;
+    if (link_exchange(agent_link, &own_padded, all_padded, launch_info->size)) {
+        for (size_t rank = 0; rank < launch_info->size; rank++)
+            memcpy((char *)all + rank * bytes, &all_padded[rank], bytes);
+    } else if (link_means_closed(errno)) {
+        _exit(EXIT_FAILURE); /* mpiexec is terminating the job, and will say why */
+    } else {
+        error = error_detail(MPI_ERR_OTHER, "cannot exchange addresses through mpiexec: %s",
+                             limit_explain(errno, LIMIT_DESCRIPTOR, 0).text);
+    }
+    free(all_padded);
+    return error;
+}
+
+/* What the agent sends. */
+
+/* A handler would make a record of the process, or index a table by its rank. */
+static bool can_exist(struct process_id process)
+{
+    if (process.world == launch_info->self.world)
+        return process.rank < launch_info->size;
+    return process.rank < UINT32_MAX - 1;
+}
+
+static void dispatch(const struct link_message *message, const void *payload, size_t bytes)
+{
+    struct termination termination = {
+        .origin = message->subject, .cause = message->cause, .status = message->value};
+    switch (message->type) {
+    case LINK_END:
+        handlers.on_terminate(&termination, bytes > 0);
+        break;
+    case LINK_DEATH:
+        if (can_exist(message->subject))
+            handlers.on_death(&termination);
+        break;
+    case LINK_FIRED:
+        handlers.on_fault_fired(message->value);
+        break;
+    case LINK_WHICH_CALL:
+        handlers.on_call_query();
+        break;
+    case LINK_SPAWNED:
+    case LINK_NAMED:
+    case LINK_ECHO:
+        mpiexec_rpc_on_reply(message, payload, bytes);
+        break;
+    default:
+        break;
+    }
+}
+
+static void on_link_readable(UNUSED struct task *task)
+{
+    for (;;) {
+        struct link_message message;
+        char payload[MPIEXEC_MAX_REPLY_BYTES];
+        size_t bytes = sizeof payload;
+        enum link_result result = link_receive(agent_link, &message, payload, &bytes);
+        if (result == LINK_EMPTY)
+            return;
+        if (result == LINK_RECEIVED)
+            dispatch(&message, payload, bytes);
+        else if (link_means_closed(errno))
+            handlers.on_launcher_lost();
+        else
+            fatal_exit("cannot read from mpiexec: %s", limit_explain(errno, LIMIT_DESCRIPTOR, 0).text);
+    }
+}
+
+static int listen_to_agent(const struct pmi_handlers *given)
+{
+    static struct task link_task = {.run = on_link_readable};
+    handlers = *given;
+    int error = task_watch(&link_task, agent_link);
+    if (error)
+        return error_detail(MPI_ERR_OTHER, "cannot watch the link to mpiexec: %s",
+                            limit_explain(error, LIMIT_DESCRIPTOR, 0).text);
+    return MPI_SUCCESS;
+}
+
+/* Reports. One that cannot be sent is dropped: the link has closed, which the service thread notices. */
+
+static void send_empty(struct link_message message)
+{
+    link_send(agent_link, message, NULL, 0);
+}
+
+static void report_finalized(bool has_passed_barrier)
+{
+    send_empty((struct link_message){.type = LINK_FINALIZED, .value = has_passed_barrier ? 1 : 0});
+}
+
+static void report_reinitialized(void)
+{
+    send_empty((struct link_message){.type = LINK_INITIALIZED});
+}
+
+static bool is_next_in_range(const struct link_range *range, struct process_id process)
+{
+    return range->world == process.world && range->first + range->count == process.rank;
+}
+
+static void report_leaving(enum termination_cause cause, int status, const struct process_id *scope,
+                           size_t count)
+{
+    enum { MAX_RANGES = 256 };
+    struct link_message message = {.type = LINK_LEAVING, .cause = cause, .value = status};
+    struct link_range ranges[MAX_RANGES];
+    size_t used = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (used > 0 && is_next_in_range(&ranges[used - 1], scope[i])) {
+            ranges[used - 1].count++;
+            continue;
+        }
+        if (used == MAX_RANGES) {
+            link_send(agent_link, message, ranges, sizeof ranges);
+            used = 0;
+        }
+        ranges[used++] =
+            (struct link_range){.world = scope[i].world, .first = (uint32_t)scope[i].rank, .count = 1};
+    }
+    link_send(agent_link, message, ranges, used * sizeof *ranges);
+}
+
+static void report_terminated(const struct termination *termination, bool everyone)
+{
+    struct link_message message = {.type = LINK_ENDED,
+                                   .cause = (uint16_t)termination->cause,
+                                   .value = termination->status,
+                                   .subject = termination->origin};
+    /* A payload of one byte, whatever it holds, means everyone. */
+    link_send(agent_link, message, "", everyone ? 1 : 0);
+}
+
+static void report_expelled(void)
+{
+    send_empty((struct link_message){.type = LINK_EXPELLED});
+}
+
+static void report_no_parent(void)
+{
+    send_empty((struct link_message){.type = LINK_NO_PARENT});
+}
+
+static void report_call(const char *text)
+{
+    link_send(agent_link, (struct link_message){.type = LINK_CALL}, text, strlen(text));
+}
+
+static void report_event(const struct event *event)
+{
+    struct link_event report = {.time = clock_now() - launch_info->epoch, .event = *event};
+    link_send(agent_link, (struct link_message){.type = LINK_EVENT}, &report, sizeof report);
+}
+
+static void report_fault(int index, const char *where)
+{
+    struct link_fault report = {.time = clock_now() - launch_info->epoch};
+    snprintf(report.where, sizeof report.where, "%s", where);
+    link_send(agent_link, (struct link_message){.type = LINK_FAULT, .value = index}, &report, sizeof report);
+}
+
+static void report_connection(uint64_t world, enum pmi_connection state)
+{
+    static const int on_link[] = {[PMI_DISCONNECTED] = LINK_BOND_NONE,
+                                  [PMI_CONNECTED] = LINK_BOND_CONNECTED,
+                                  [PMI_DISCONNECTING] = LINK_BOND_PARTING};
+    struct process_id whole_world = {.world = world, .rank = UINT64_MAX};
+    send_empty(
+        (struct link_message){.type = LINK_CONNECTION, .value = on_link[state], .subject = whole_world});
+}
+
+static void accuse(struct process_id process)
+{
+    send_empty((struct link_message){.type = LINK_ACCUSE, .subject = process});
+}
+
+static void explain(const char *text)
+{
+    link_send(agent_link, (struct link_message){.type = LINK_EXPLAIN}, text, strlen(text));
+}
+
+/* Requests. */
+
+static void flush_reports(void)
+{
+    mpiexec_rpc_call(agent_link, LINK_ECHO, NULL, 0);
+}
+
+/* The reply's text is the port, or empty for a refusal. */
+static struct mpiexec_reply call_name_service(enum link_type type, const char *name, const char *port)
+{
+    char payload[2 * MPI_MAX_PORT_NAME];
+    int length = snprintf(payload, sizeof payload, "%s%c%s", name, '\0', port);
+    return mpiexec_rpc_call(agent_link, type, payload, (size_t)length + 1);
+}
+
+static bool publish_name(const char *name, const char *port)
+{
+    return call_name_service(LINK_PUBLISH, name, port).text[0] != '\0';
+}
+
+static bool unpublish_name(const char *name)
+{
+    return call_name_service(LINK_UNPUBLISH, name, "").text[0] != '\0';
+}
+
+static bool lookup_name(const char *name, char *port)
+{
+    struct mpiexec_reply reply = call_name_service(LINK_LOOKUP, name, "");
+    if (!reply.text[0])
+        return false;
+    snprintf(port, MPI_MAX_PORT_NAME, "%.*s", MPI_MAX_PORT_NAME - 1, reply.text);
+    return true;
+}
+
+static int request_world(const struct spawn_plan *plan, uint64_t *world)
+{
+    if (plan->bytes > LINK_PAYLOAD_LIMIT)
+        return error_detail(MPI_ERR_ARG, "the commands exceed %d bytes", LINK_PAYLOAD_LIMIT);
+    struct mpiexec_reply reply = mpiexec_rpc_call(agent_link, LINK_SPAWN, plan->words, plan->bytes);
+    if (!reply.subject.world)
+        return error_detail(MPI_ERR_SPAWN, "%.380s", reply.text);
+    *world = reply.subject.world;
+    return MPI_SUCCESS;
+}
+
+static int spawn(const struct pmi_application *applications, int count, const char *parent_port,
+                 struct pmi_spawned *spawned)
+{
+    struct spawn_plan plan;
+    int error = spawn_plan_encode(applications, count, parent_port, &plan);
+    if (error)
+        return error;
+    error = request_world(&plan, &spawned->world);
+    free(plan.words);
+    return error;
+}
+
+const struct pmi_ops pmi_mpiexec = {
+    .is_present = is_present,
+    .connect = connect_to_agent,
+    .exchange_addresses = exchange_addresses,
+    .spawn = spawn,
+    .features = {.gives_verdict = true,
+                 .reports_deaths = true,
+                 .settles_partitions = true,
+                 .enforces_quit_grace = true,
+                 .relays_faults = true,
+                 .keeps_event_log = true,
+                 .keeps_names = true},
+    .listen = listen_to_agent,
+    .report_finalized = report_finalized,
+    .report_reinitialized = report_reinitialized,
+    .report_leaving = report_leaving,
+    .report_terminated = report_terminated,
+    .report_expelled = report_expelled,
+    .report_no_parent = report_no_parent,
+    .report_call = report_call,
+    .report_event = report_event,
+    .report_fault = report_fault,
+    .report_connection = report_connection,
+    .accuse = accuse,
+    .explain = explain,
+    .flush_reports = flush_reports,
+    .publish_name = publish_name,
+    .unpublish_name = unpublish_name,
+    .lookup_name = lookup_name,
+};

@@ -1,0 +1,48 @@
+/* What an implementation of pmi.h provides. To add a launcher, write a file that defines a `struct pmi_ops`,
+ * and add its name to PMI_LAUNCHERS below. */
+#pragma once
+
+#include "core/pmi/pmi.h"
+
+/* In the order in which they are tried. mpiexec is first because its agents serve PMIx as well. */
+#define PMI_LAUNCHERS(X) X(pmi_mpiexec) X(pmi_pmix) X(pmi_singleton)
+
+/* From `connect`: the environment names this launcher, but was inherited from one of its ranks. */
+enum { PMI_NOT_A_RANK = -1 };
+
+/* The first four are required. The others are the functions of pmi.h, and NULL where the launcher has no use
+ * for them. */
+struct pmi_ops {
+    /* Whether the environment says that this launcher has started the process. */
+    bool (*is_present)(void);
+    /* Fills in the record, which is zeroed. Returns an explained error, or PMI_NOT_A_RANK. */
+    int (*connect)(struct launch_info *info);
+    int (*exchange_addresses)(const void *own, void *all, size_t bytes);
+    int (*spawn)(const struct pmi_application *applications, int count, const char *parent_port,
+                 struct pmi_spawned *spawned);
+
+    struct pmi_features features;
+    int (*listen)(const struct pmi_handlers *handlers);
+    void (*report_finalized)(bool has_passed_barrier);
+    void (*report_reinitialized)(void);
+    void (*report_leaving)(enum termination_cause cause, int status, const struct process_id *scope,
+                           size_t count);
+    void (*report_terminated)(const struct termination *termination, bool everyone);
+    void (*report_expelled)(void);
+    void (*report_no_parent)(void);
+    void (*report_call)(const char *text);
+    void (*report_event)(const struct event *event);
+    void (*report_fault)(int index, const char *where);
+    void (*report_connection)(uint64_t world, enum pmi_connection state);
+    void (*accuse)(struct process_id process);
+    void (*explain)(const char *text);
+    void (*abort_job)(int status);
+    void (*flush_reports)(void);
+    bool (*publish_name)(const char *name, const char *port);
+    bool (*unpublish_name)(const char *name);
+    bool (*lookup_name)(const char *name, char *port);
+};
+
+#define PMI_DECLARE(name) extern const struct pmi_ops name;
+PMI_LAUNCHERS(PMI_DECLARE)
+#undef PMI_DECLARE

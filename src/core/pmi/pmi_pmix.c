@@ -1,0 +1,139 @@
+/* pmi.h for launchers that speak PMIx, such as srun and prterun. The connection lasts only until the
+ * addresses are exchanged, since those launchers kill a job when a connected process dies. */
+#include "base/clock.h"
+#include "base/compiler.h"
+#include "base/settings.h"
+#include "core/pmi/local_host.h"
+#include "core/pmi/pmi_ops.h"
+#include "core/pmi/private_mpiexec.h"
+#include "core/runtime/error_detail.h"
+
+#include <mpi.h>
+#include <pmix.h>
+#include <sodium.h>
+
+#define SECRET_KEY "exeunt.secret"
+#define ADDRESS_KEY "exeunt.card"
+
+static pmix_proc_t self;
+
+static bool is_present(void)
+{
+    return getenv("PMIX_NAMESPACE") && getenv("PMIX_RANK");
+}
+
+static int explain_status(const char *what, pmix_status_t status)
+{
+    return error_detail(MPI_ERR_OTHER, "%s through PMIx: %s", what, PMIx_Error_string(status));
+}
+
+/* NULL if there is none. The caller releases it. */
+static pmix_value_t *get_value(pmix_rank_t rank, const char *key)
+{
+    pmix_proc_t owner = self;
+    pmix_value_t *value = NULL;
+    owner.rank = rank;
+    return PMIx_Get(&owner, key, NULL, 0, &value) == PMIX_SUCCESS ? value : NULL;
+}
+
+static uint32_t get_number(pmix_rank_t rank, const char *key, uint32_t otherwise)
+{
+    pmix_value_t *value = get_value(rank, key);
+    if (!value)
+        return otherwise;
+    uint32_t number = value->type == PMIX_UINT16 ? value->data.uint16 : value->data.uint32;
+    PMIX_VALUE_RELEASE(value);
+    return number;
+}
+
+static pmix_status_t get_bytes(pmix_rank_t rank, const char *key, void *bytes, size_t length)
+{
+    pmix_value_t *value = get_value(rank, key);
+    if (!value)
+        return PMIX_ERR_NOT_FOUND;
+    bool fits = value->type == PMIX_BYTE_OBJECT && value->data.bo.size == length;
+    if (fits)
+        memcpy(bytes, value->data.bo.bytes, length);
+    PMIX_VALUE_RELEASE(value);
+    return fits ? PMIX_SUCCESS : PMIX_ERR_NOT_FOUND;
+}
+
+/* Publishes the bytes, unless they are NULL, and waits for every rank. */
+static pmix_status_t put_and_pmix_fence(const char *key, const void *bytes, size_t length)
+{
+    pmix_value_t value = {.type = PMIX_BYTE_OBJECT, .data.bo = {.bytes = (char *)bytes, .size = length}};
+    pmix_status_t status = bytes ? PMIx_Put(PMIX_GLOBAL, key, &value) : PMIX_SUCCESS;
+    if (status == PMIX_SUCCESS)
+        status = PMIx_Commit();
+    if (status != PMIX_SUCCESS)
+        return status;
+    /* PMIx takes whole seconds, and 0 for no limit. */
+    int seconds = settings.launch_timeout == NEVER ? 0 : (int)(settings.launch_timeout / SECOND) + 1;
+    pmix_info_t options[2];
+    PMIx_Info_load(&options[0], PMIX_COLLECT_DATA, &(bool){true}, PMIX_BOOL);
+    PMIx_Info_load(&options[1], PMIX_TIMEOUT, &seconds, PMIX_INT);
+    return PMIx_Fence(NULL, 0, options, array_length(options));
+}
+
+/* PMIx gives a job no secret, so rank 0 draws the world's id and key. */
+static int agree_on_world(struct launch_info *info)
+{
+    struct {
+        uint64_t world;
+        struct world_key key;
+    } secret;
+    randombytes_buf(&secret, sizeof secret);
+    pmix_status_t status = put_and_pmix_fence(SECRET_KEY, self.rank == 0 ? &secret : NULL, sizeof secret);
+    if (status == PMIX_SUCCESS)
+        status = get_bytes(0, SECRET_KEY, &secret, sizeof secret);
+    if (status == PMIX_ERR_TIMEOUT)
+        return explain_status("not every rank has called MPI_Init", status);
+    if (status != PMIX_SUCCESS)
+        return explain_status("cannot get the job's key", status);
+    info->job = secret.world | 1; /* world 0 means the launcher */
+    info->self.world = info->job;
+    info->key = secret.key;
+    return MPI_SUCCESS;
+}
+
+static int connect_to_server(struct launch_info *info)
+{
+    info->prefixes_rank = true;
+    info->may_be_bound = true;
+    pmix_status_t status = PMIx_Init(&self, NULL, 0);
+    if (status != PMIX_SUCCESS)
+        return explain_status("cannot reach the launcher", status);
+    info->self.rank = self.rank;
+    info->size = get_number(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE, 1);
+    info->local_size = get_number(PMIX_RANK_WILDCARD, PMIX_LOCAL_SIZE, 1);
+    info->universe_size = get_number(PMIX_RANK_WILDCARD, PMIX_UNIV_SIZE, info->size);
+    info->appnum = (int)get_number(self.rank, PMIX_APPNUM, 0);
+    info->may_span_hosts = info->local_size < info->size;
+    int error = agree_on_world(info);
+    return error ? error : local_host_describe(info);
+}
+
+static int exchange_addresses(const void *own, void *all, size_t bytes)
+{
+    pmix_status_t status = put_and_pmix_fence(ADDRESS_KEY, own, bytes);
+    for (pmix_rank_t rank = 0; status == PMIX_SUCCESS && rank < launch_info->size; rank++)
+        status = get_bytes(rank, ADDRESS_KEY, (char *)all + rank * bytes, bytes);
+    if (status != PMIX_SUCCESS)
+        return explain_status("cannot exchange addresses", status);
+    PMIx_Finalize(NULL, 0);
+    return MPI_SUCCESS;
+}
+
+static void abort_job(int status)
+{
+    if (PMIx_Init(&self, NULL, 0) == PMIX_SUCCESS)
+        PMIx_Abort(status, "a rank has gone silent", NULL, 0);
+}
+
+const struct pmi_ops pmi_pmix = {
+    .is_present = is_present,
+    .connect = connect_to_server,
+    .exchange_addresses = exchange_addresses,
+    .spawn = private_mpiexec_spawn,
+    .abort_job = abort_job,
+};

@@ -1,7 +1,10 @@
 /* Counts the steps and bytes of each collective on 4,096 ranks. The real algorithms record their schedules,
  * which are then played on a logical clock: a rank sends one message a step, and it arrives in that step. */
 #include "base/memory.h"
-#include "core/coll/algorithms.h"
+#include "core/coll/buffer_blocks.h"
+#include "core/coll/coll.h"
+#include "core/coll/scratch_memory.h"
+#include "core/coll/team.h"
 #include "core/datatype/predefined.h"
 #include "core/engine/state.h"
 #include "core/op/op.h"
@@ -43,7 +46,7 @@ struct script {
     int count, next, clock, arrivals;
 };
 
-/* Each is the most of any rank, but for the last. */
+/* Each is the maximum of any rank, but for the last. */
 struct cost {
     int steps, messages;
     MPI_Count sent, received, between_hosts;
@@ -92,6 +95,20 @@ static void issue(struct schedule *schedule, const struct team *team, const stru
     }
 }
 
+static bool is_local(const struct schedule_step *step)
+{
+    return step->kind == STEP_COPY || step->kind == STEP_COMBINE;
+}
+
+static size_t count_moves(const struct schedule *schedule)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < schedule->step_count; i++)
+        if (!is_local(&schedule->steps[i]))
+            count++;
+    return count;
+}
+
 static struct script record(const struct job *job, int rank)
 {
     static uint64_t hosts[RANKS];
@@ -105,38 +122,40 @@ static struct script record(const struct job *job, int rank)
         members[i] = &nobody;
     }
     if (job->host_ranks > 1)
-        team_describe(&state, hosts, job->ranks, rank, false);
+        team_build_from_hosts(&state, hosts, job->ranks, rank, false);
     struct schedule schedule = {
-        &comm, {members, NULL, job->ranks, job->ranks, rank}, &sum, .recording = true};
+        .comm = &comm,
+        .participants = {.first = members, .first_size = job->ranks, .size = job->ranks, .self = rank},
+        .op = &sum,
+        .recording = true};
     issue(&schedule, &state.group, job);
     assert_int_equal(schedule.error, MPI_SUCCESS);
-    struct script script = {0};
-    for (int pass = 0; pass < 2; pass++) {
-        script = (struct script){.moves = pass ? memory_zeroed((size_t)script.count + 1, sizeof(struct move))
-                                               : NULL};
-        for (const struct step *step = schedule.steps; step < schedule.steps + schedule.step_count; step++) {
-            if (step->kind == STEP_COPY || step->kind == STEP_COMBINE)
-                continue;
-            if (pass)
-                script.moves[script.count] = (struct move){
-                    step->kind, step->place, 0, step->kind == STEP_WAIT ? 0 : buffer_bytes(step->buffer)};
-            script.count++;
-        }
+    struct script script = {.moves = memory_zeroed(count_moves(&schedule) + 1, sizeof(struct move))};
+    for (size_t i = 0; i < schedule.step_count; i++) {
+        const struct schedule_step *step = &schedule.steps[i];
+        if (is_local(step))
+            continue;
+        MPI_Count bytes = step->kind == STEP_WAIT ? 0 : buffer_bytes(step->buffer);
+        script.moves[script.count++] = (struct move){.kind = step->kind, .peer = step->peer, .bytes = bytes};
     }
-    schedule_free_scratch(&schedule);
+    scratch_free_all(&schedule);
     free(schedule.steps);
     free(state.memory);
     return script;
 }
 
-#define RAISE(most, value) ((most) = (value) > (most) ? (value) : (most))
+#define RAISE(max, value) ((max) = (value) > (max) ? (value) : (max))
 
 static void add_up(const struct job *job, int rank, const struct script *script, struct cost *cost)
 {
     struct cost own = {0};
     for (const struct move *move = script->moves; move < script->moves + script->count; move++) {
-        own.messages += move->kind == STEP_SEND;
-        *(move->kind == STEP_SEND ? &own.sent : &own.received) += move->bytes;
+        if (move->kind == STEP_SEND) {
+            own.messages++;
+            own.sent += move->bytes;
+        } else {
+            own.received += move->bytes;
+        }
         if (move->kind == STEP_SEND && move->peer / job->host_ranks != rank / job->host_ranks)
             cost->between_hosts += move->bytes;
     }

@@ -2,13 +2,17 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "base/tracepoint.h"
+
+#include "core/coll/scratch_memory.h"
 #include "core/engine/library_engine.h"
 #include "core/op/op.h"
 #include "core/progress/progress.h"
 #include "core/progress/progress_thread.h"
 
-struct replay {
+/* How soon a schedule that the progress thread may not run is tried again. */
+#define USER_OP_RETRY_DELAY (1 * MILLISECOND)
+
+struct schedule_request {
     struct request request;
     struct work_item work;
     struct timer retry;
@@ -17,62 +21,64 @@ struct replay {
     struct schedule schedule;
 };
 
-static struct replay *schedule_request_of(struct request *request)
+static struct schedule_request *schedule_request_of(struct request *request)
 {
-    return container_of(request, struct replay, request);
+    return container_of(request, struct schedule_request, request);
 }
 
-static void advance(struct replay *replay)
+/* Executes steps until one has to wait, or the request is complete. */
+static void advance(struct schedule_request *owner)
 {
-    struct schedule *schedule = &replay->schedule;
+    struct schedule *schedule = &owner->schedule;
     /* A user's operation is left for one of the application's threads. */
     if (schedule->op && schedule->op->code == OP_USER && progress_thread_is_current()) {
-        progress_start_timer(library_progress, &replay->retry, MILLISECOND);
+        progress_start_timer(library_progress, &owner->retry, USER_OP_RETRY_DELAY);
         return;
     }
-    replay->advancing = true;
-    for (; replay->next_step < schedule->step_count; replay->next_step++) {
-        const struct step *step = &schedule->steps[replay->next_step];
+    owner->advancing = true;
+    for (; owner->next_step < schedule->step_count; owner->next_step++) {
+        const struct schedule_step *step = &schedule->steps[owner->next_step];
         if (step->kind == STEP_WAIT && schedule->pending)
             break;
-        schedule_take(schedule, step);
+        schedule_execute(schedule, step);
     }
-    replay->advancing = false;
+    owner->advancing = false;
     if (schedule->pending)
         return;
-    schedule_clear_hops(schedule);
-    request_complete(library_progress, &replay->request, schedule->error);
+    schedule_free_transfers(schedule);
+    request_complete(library_progress, &owner->request, schedule->error);
 }
 
 static void run_work_item(struct work_item *work)
 {
-    advance(container_of(work, struct replay, work));
+    advance(container_of(work, struct schedule_request, work));
 }
 
 static void retry(struct timer *timer)
 {
-    advance(container_of(timer, struct replay, retry));
+    advance(container_of(timer, struct schedule_request, retry));
 }
 
-static void hops_complete(struct schedule *schedule)
+/* The next steps are deferred, since this is called from inside the engine. */
+static void on_transfers_complete(struct schedule *schedule)
 {
-    struct replay *replay = container_of(schedule, struct replay, schedule);
-    if (!replay->advancing)
-        progress_defer(library_progress, &replay->work);
+    struct schedule_request *owner = container_of(schedule, struct schedule_request, schedule);
+    if (!owner->advancing)
+        progress_defer(library_progress, &owner->work);
 }
 
 static int start(struct request *request)
 {
-    struct replay *replay = schedule_request_of(request);
-    struct schedule *schedule = &replay->schedule;
-    replay->next_step = 0;
-    schedule->halted = false;
-    schedule->culprit = NULL;
+    struct schedule_request *owner = schedule_request_of(request);
+    struct schedule *schedule = &owner->schedule;
+    owner->next_step = 0;
+    schedule->abandoned = false;
+    schedule->failed_peer = NULL;
     schedule->error = schedule->comm->collective->error;
     /* A member without its scratch memory still takes its steps, for the others wait for its messages. */
-    if (!schedule->error && schedule->lacking)
+    if (!schedule->error && schedule->missing_bytes)
         schedule->error = MPI_ERR_NO_MEM;
-    advance(replay);
+    advance(owner);
     return MPI_SUCCESS;
 }
 
@@ -84,9 +90,9 @@ static int collect(struct request *request)
 static int diagnose(struct request *request)
 {
     int error = MPI_SUCCESS;
-    for (struct schedule_transfer *hop = schedule_request_of(request)->schedule.hops; hop && !error;
-         hop = hop->next)
-        error = transfer_diagnose(&hop->transfer.request);
+    for (struct schedule_transfer *entry = schedule_request_of(request)->schedule.transfers; entry && !error;
+         entry = entry->next)
+        error = transfer_diagnose(&entry->transfer.request);
     return error;
 }
 
@@ -94,7 +100,7 @@ static void abandon(struct request *request, int error)
 {
     struct schedule *schedule = &schedule_request_of(request)->schedule;
     schedule->error = error;
-    schedule->halted = true;
+    schedule->abandoned = true;
     schedule_abandon_transfers(schedule);
 }
 
@@ -106,7 +112,7 @@ static void describe(struct request *request, struct wait_description *descripti
 static void for_each_datatype(struct schedule *schedule, void (*visit)(struct datatype *))
 {
     for (size_t i = 0; i < schedule->step_count; i++) {
-        const struct step *step = &schedule->steps[i];
+        const struct schedule_step *step = &schedule->steps[i];
         if (step->buffer.datatype)
             visit(step->buffer.datatype);
         if (step->from.datatype)
@@ -116,24 +122,24 @@ static void for_each_datatype(struct schedule *schedule, void (*visit)(struct da
 
 static void release(struct request *request)
 {
-    struct replay *replay = schedule_request_of(request);
-    struct schedule *schedule = &replay->schedule;
+    struct schedule_request *owner = schedule_request_of(request);
+    struct schedule *schedule = &owner->schedule;
     for_each_datatype(schedule, datatype_release);
     if (schedule->op)
         op_release((struct op *)schedule->op);
     comm_release(schedule->comm);
-    schedule_free_scratch(schedule);
+    scratch_free_all(schedule);
     free(schedule->steps);
     object_destroy(&request->object);
-    free(replay);
+    free(owner);
 }
 
 struct schedule *schedule_request_allocate(void)
 {
-    struct replay *replay = memory_allocate(sizeof *replay);
-    replay->work = (struct work_item){.run = run_work_item};
-    replay->retry = (struct timer){.expire = retry};
-    return &replay->schedule;
+    struct schedule_request *owner = memory_allocate(sizeof *owner);
+    owner->work = (struct work_item){.run = run_work_item};
+    owner->retry = (struct timer){.expire = retry};
+    return &owner->schedule;
 }
 
 int schedule_request_finish(struct schedule *schedule, const struct coll_form *form)
@@ -149,13 +155,13 @@ int schedule_request_finish(struct schedule *schedule, const struct coll_form *f
                                                     .diagnose = diagnose,
                                                     .abandon = abandon,
                                                     .describe = describe};
-    struct replay *replay = container_of(schedule, struct replay, schedule);
-    request_create(&replay->request, form->mode == COLL_PERSISTENT ? &persistent : &nonblocking,
+    struct schedule_request *owner = container_of(schedule, struct schedule_request, schedule);
+    request_create(&owner->request, form->mode == COLL_PERSISTENT ? &persistent : &nonblocking,
                    &comm_retain(schedule->comm)->object);
-    schedule->hops_complete = hops_complete;
+    schedule->on_transfers_complete = on_transfers_complete;
     for_each_datatype(schedule, datatype_retain);
     if (schedule->op)
         op_retain((struct op *)schedule->op);
-    *form->request = &replay->request;
-    return form->mode == COLL_PERSISTENT ? MPI_SUCCESS : start(&replay->request);
+    *form->request = &owner->request;
+    return form->mode == COLL_PERSISTENT ? MPI_SUCCESS : start(&owner->request);
 }

@@ -1,9 +1,10 @@
-/* The request of a nonblocking or persistent collective, which takes recorded steps as the progress engine
+/* The request of a nonblocking or persistent collective, which executes recorded steps as the progress engine
  * runs. Call with the global lock held. */
 #pragma once
 
+#include "core/coll/blocking_mode.h"
 #include "core/coll/schedule.h"
 
 struct schedule *schedule_request_allocate(void);
-/* Makes the request, and starts a nonblocking one. After an error the schedule is freed. */
+/* Makes the request, and starts a nonblocking one.  */
 int schedule_request_finish(struct schedule *schedule, const struct coll_form *form);

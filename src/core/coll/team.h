@@ -5,29 +5,34 @@
 #include "core/coll/schedule.h"
 
 struct team {
-    int size, rank;
-    int base;          /* the place of rank 0, where the places follow each other */
-    const int *places; /* otherwise */
+    int size;
+    int rank;         /* of this process; -1 in the remote group of an intercommunicator */
+    int base;         /* the number of rank 0 among the participants, if the others follow it */
+    const int *peers; /* otherwise, the number of each rank */
     /* All share a host that has more ranks than processors. There a step that waits costs a turn of the
      * scheduler, so algorithms with few rounds win over those with few messages. */
     bool oversubscribed;
-    const struct hierarchy *hierarchy; /* NULL unless it has several hosts, and some host several members */
+    const struct team_hierarchy
+        *hierarchy; /* NULL unless it has several hosts, and some host several members */
 };
 
-struct hierarchy {
+struct team_hierarchy {
     struct team host;    /* its rank 0 is the leader */
     struct team leaders; /* the rank is that of this host, also in a process that does not lead */
     const int *host_of;  /* by rank: the host's rank among the leaders */
 };
 
+/* The bits that select a series of tags. */
+enum { TAG_SERIES_BOTH_GROUPS = 1, TAG_SERIES_PERSISTENT = 2, TAG_SERIES_COUNT = 4 };
+
 /* What the collectives keep with a communicator. */
 struct coll_state {
     struct comm_part part;
-    unsigned issued[4];
-    uint64_t ends_seen;
+    unsigned issued[TAG_SERIES_COUNT]; /* how many collectives each series has had */
+    uint64_t terminations_seen;
     struct team group;
-    struct hierarchy hierarchy;
-    int *memory;
+    struct team_hierarchy hierarchy;
+    int *memory; /* to which the hierarchy points */
 };
 
 struct coll_state *coll_state_create(struct comm *comm);
@@ -38,26 +43,43 @@ static inline struct coll_state *coll_state_of(struct comm *comm)
 }
 
 /* Fills in `group` and `hierarchy` from the host of each rank. Free `memory` afterwards. */
-void team_describe(struct coll_state *state, const uint64_t *hosts, int size, int rank, bool oversubscribed);
+void team_build_from_hosts(struct coll_state *state, const uint64_t *hosts, int size, int rank,
+                           bool oversubscribed);
 
-static inline int team_place(const struct team *team, int rank)
+/* The number of a rank among the participants, by which a schedule knows it. */
+static inline int team_peer(const struct team *team, int rank)
 {
-    return team->places ? team->places[rank] : team->base + rank;
+    return team->peers ? team->peers[rank] : team->base + rank;
 }
 
-/* All the processes of the schedule's span. */
+/* The rank at this distance from this process's, round the ring. The distance is less than the size. */
+static inline int team_rank_at(const struct team *team, int distance)
+{
+    int rank = team->rank + distance;
+    if (rank < 0)
+        return rank + team->size;
+    return rank >= team->size ? rank - team->size : rank;
+}
+
+/* On an oversubscribed host, whether going through rank 0 takes fewer rounds than exchanging in pairs. */
+static inline bool team_prefers_one_root(const struct team *team)
+{
+    return team->oversubscribed && team->size > 2;
+}
+
+/* All the participants of the schedule. */
 static inline struct team team_whole(const struct schedule *schedule)
 {
-    if (likely(!schedule->places.second))
+    if (likely(!schedule->participants.second))
         return coll_state_of(schedule->comm)->group;
-    return (struct team){.size = schedule->places.size, .rank = schedule->places.self};
+    return (struct team){.size = schedule->participants.size, .rank = schedule->participants.self};
 }
 
 /* The two groups of an intercommunicator in COLL_BOTH_GROUPS. On an intracommunicator both are the whole. */
 static inline struct team team_local(const struct schedule *schedule)
 {
     const struct comm *comm = schedule->comm;
-    if (!schedule->places.second)
+    if (!schedule->participants.second)
         return team_whole(schedule);
     return (struct team){.size = comm->size, .rank = comm->rank, .base = coll_local_offset(comm)};
 }
@@ -65,7 +87,7 @@ static inline struct team team_local(const struct schedule *schedule)
 static inline struct team team_remote(const struct schedule *schedule)
 {
     const struct comm *comm = schedule->comm;
-    if (!schedule->places.second)
+    if (!schedule->participants.second)
         return team_whole(schedule);
     return (struct team){.size = comm->peers->size, .rank = -1, .base = coll_remote_offset(comm)};
 }

@@ -1,4 +1,3 @@
-/* The life of a communicator, and the naming of its children. */
 #include "core/comm/comm.h"
 
 #include "base/memory.h"
@@ -7,21 +6,25 @@
 
 #include <utlist.h>
 
-struct tally {
-    uint64_t occasion, count;
+/* The first word from which a child's id is derived. It keeps the two series of ids apart. */
+enum { ID_SERIES_ALL_MEMBERS = 'c', ID_SERIES_SUBGROUP = 'g' };
+
+/* How many constructors have been called with one key. */
+struct subgroup_counter {
+    uint64_t subgroup_key, count;
     UT_hash_handle hh;
 };
 
 struct comm *comm_all;
 static struct comm_observer *observers;
-static struct tally *parentless_tallies;
+static struct subgroup_counter *parentless_counters;
 
 void comm_add_observer(struct comm_observer *observer)
 {
     LL_APPEND(observers, observer);
 }
 
-void comm_tell_observers_of_revocation(uint64_t id)
+void comm_notify_revoked(uint64_t id)
 {
     for (struct comm_observer *observer = observers; observer; observer = observer->next)
         if (observer->revoked)
@@ -52,14 +55,14 @@ struct comm *comm_create(uint64_t id, struct group *local, struct group *remote,
     return comm;
 }
 
-static void free_tallies(struct tally *tallies)
+static void free_counters(struct subgroup_counter *subgroup_counters)
 {
-    struct tally *tally = tallies;
-    HASH_CLEAR(hh, tallies);
-    while (tally) {
-        struct tally *next = tally->hh.next;
-        free(tally);
-        tally = next;
+    struct subgroup_counter *counter = subgroup_counters;
+    HASH_CLEAR(hh, subgroup_counters);
+    while (counter) {
+        struct subgroup_counter *next = counter->hh.next;
+        free(counter);
+        counter = next;
     }
 }
 
@@ -78,7 +81,7 @@ void comm_release(struct comm *comm)
     errhandler_release(comm->errors.handler);
     attributes_discard(&comm->attributes);
     info_destroy(comm->hints);
-    free_tallies(comm->tallies);
+    free_counters(comm->subgroup_counters);
     free(comm->name);
     object_destroy(&comm->object);
     free(comm);
@@ -120,7 +123,9 @@ int comm_free(struct comm *comm)
 struct process *comm_failed_member(const struct comm *comm, uint64_t ended_order)
 {
     struct process *failed = group_failed_member(comm->group, ended_order);
-    return failed || !comm->inter ? failed : group_failed_member(comm->peers, ended_order);
+    if (!failed && comm->inter)
+        failed = group_failed_member(comm->peers, ended_order);
+    return failed;
 }
 
 int comm_check_usable(const struct comm *comm)
@@ -134,7 +139,9 @@ int comm_check_whole(const struct comm *comm)
     int error = comm_check_usable(comm);
     if (!error)
         error = group_check_whole(comm->group);
-    return error || !comm->inter ? error : group_check_whole(comm->peers);
+    if (!error && comm->inter)
+        error = group_check_whole(comm->peers);
+    return error;
 }
 
 int comm_check_intra(const struct comm *comm)
@@ -149,19 +156,20 @@ int comm_check_inter(const struct comm *comm)
 
 uint64_t comm_next_id(struct comm *parent, uint64_t distinction)
 {
-    const uint64_t words[] = {'c', parent->children++, distinction};
+    const uint64_t words[] = {ID_SERIES_ALL_MEMBERS, parent->children++, distinction};
     return context_derive(parent->id, words, sizeof words);
 }
 
-uint64_t comm_next_id_among(struct comm *parent, uint64_t occasion)
+uint64_t comm_next_id_among(struct comm *parent, uint64_t subgroup_key)
 {
-    struct tally **tallies = parent ? &parent->tallies : &parentless_tallies, *tally;
-    HASH_FIND(hh, *tallies, &occasion, sizeof occasion, tally);
-    if (!tally) {
-        tally = memory_zeroed(1, sizeof *tally);
-        tally->occasion = occasion;
-        HASH_ADD(hh, *tallies, occasion, sizeof occasion, tally);
+    struct subgroup_counter **subgroup_counters = parent ? &parent->subgroup_counters : &parentless_counters;
+    struct subgroup_counter *counter;
+    HASH_FIND(hh, *subgroup_counters, &subgroup_key, sizeof subgroup_key, counter);
+    if (!counter) {
+        counter = memory_zeroed(1, sizeof *counter);
+        counter->subgroup_key = subgroup_key;
+        HASH_ADD(hh, *subgroup_counters, subgroup_key, sizeof subgroup_key, counter);
     }
-    const uint64_t words[] = {'g', tally->count++, occasion};
+    const uint64_t words[] = {ID_SERIES_SUBGROUP, counter->count++, subgroup_key};
     return context_derive(parent ? parent->id : 0, words, sizeof words);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/attribute/attribute.h"
+#include "core/comm/accessors.h"
 #include "core/engine/context.h"
 #include "core/error/errhandler.h"
 #include "core/group/group.h"
@@ -42,16 +43,16 @@ struct comm {
     bool inter;
     uint64_t id;                /* the same in every member; also that of `messages` */
     struct context *messages;   /* point-to-point. Its error is set when the communicator is revoked */
-    struct context *collective; /* named comm_collective_id(id) */
+    struct context *collective; /* its id is comm_collective_id(id) */
     uint64_t acknowledged;      /* failures up to this ended_order no longer disturb wildcard receives */
     struct session *session;    /* NULL in the world model */
     struct comm_part *parts[COMM_PARTS];
-    uint64_t children;     /* how many constructors have been called on it */
-    struct info *hints;    /* those that were given and are understood; may be NULL */
-    struct tally *tallies; /* how many constructors each subgroup has called on it */
-    bool internal;         /* the library made it for itself */
-    bool freed;            /* the user has given up the handle */
-    char *name;            /* NULL if it has none */
+    uint64_t children;                          /* how many constructors have been called on it */
+    struct info *hints;                         /* those that were given and are understood; may be NULL */
+    struct subgroup_counter *subgroup_counters; /* how many constructors each subgroup has called on it */
+    bool internal;                              /* the library made it for itself */
+    bool freed;                                 /* the user has given up the handle */
+    char *name;                                 /* NULL if it has none */
     struct attributes attributes;
     struct comm *prev, *next; /* in comm_all */
 };
@@ -93,7 +94,7 @@ struct comm_observer {
 
 /* The caller keeps the observer in place for good. */
 void comm_add_observer(struct comm_observer *observer);
-void comm_tell_observers_of_revocation(uint64_t id);
+void comm_notify_revoked(uint64_t id);
 
 /* What a window and a file begin with. */
 struct comm_owner {
@@ -104,7 +105,8 @@ struct comm_owner {
     struct comm *comm; /* its own duplicate */
 };
 
-/* An explained error if the communicator is revoked or a member of either group is known to have ended. */
+/* An explained error if the communicator is revoked or a member of either group is known to have terminated.
+ */
 int comm_check_whole(const struct comm *comm);
 /* Explained errors if it is revoked; of the other kind; predefined or freed already. */
 int comm_check_usable(const struct comm *comm);
@@ -113,26 +115,14 @@ int comm_check_inter(const struct comm *comm);
 int comm_check_freeable(const struct comm *comm);
 
 /* The id of the next communicator made from `parent`. Every member calls it once for each constructor;
- * those that will share the child give the same distinction, such as a colour. */
+ * those that will share the child give the same distinction, such as a color. */
 uint64_t comm_next_id(struct comm *parent, uint64_t distinction);
 
-/* The same for a constructor that only some processes call. They agree on `occasion`, and count how often it
- * has come. Where there is no parent, it is NULL. */
-uint64_t comm_next_id_among(struct comm *parent, uint64_t occasion);
+/* The same for a constructor that only some processes call. They all pass the same `subgroup_key`, a digest
+ * of their group and tag, and each counts the calls with that key. `parent` may be NULL. */
+uint64_t comm_next_id_among(struct comm *parent, uint64_t subgroup_key);
 
-/* Runs the delete callbacks, tells the parts and drops the user's reference: MPI_Comm_free. */
+/* Runs the delete callbacks, calls each part's `freed` and drops the user's reference: MPI_Comm_free. */
 int comm_free(struct comm *comm);
 /* The same without callbacks, for a communicator whose session or process is finalizing. */
 void comm_abandon(struct comm *comm);
-
-int comm_get_size(struct comm *comm, int *size);
-int comm_get_rank(struct comm *comm, int *rank);
-int comm_get_group(struct comm *comm, struct group **group);
-int comm_test_inter(struct comm *comm, int *flag);
-int comm_get_remote_size(struct comm *comm, int *size);
-int comm_get_remote_group(struct comm *comm, struct group **group);
-int comm_compare(struct comm *first, struct comm *second, int *result);
-int comm_set_name(struct comm *comm, const char *name);
-int comm_get_name(struct comm *comm, char *name, int *length);
-int comm_set_info(struct comm *comm, struct info *info);
-int comm_get_info(struct comm *comm, struct info **info);

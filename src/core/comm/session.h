@@ -1,4 +1,4 @@
-/* A session, as the chapters that keep state in one see it. Lifecycle makes and frees it. */
+/* A session, as the chapters that keep state in one see it. init/sessions.c makes and frees it. */
 #pragma once
 
 #include "core/error/errhandler.h"

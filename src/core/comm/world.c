@@ -33,6 +33,7 @@ static void predefine(int key, int value)
 static struct attribute_value *find_predefined(UNUSED struct object *comm, int key)
 {
     size_t index = index_of(key);
+    /* The only one that changes, by MPI_Add_error_class. */
     if (key == MPI_LASTUSEDCODE && predefined[index].value.integer != error_last_used)
         predefine(key, error_last_used);
     return predefined[index].set ? &predefined[index].value : NULL;
@@ -60,7 +61,8 @@ static struct comm *open_predefined(MPI_Comm handle, const char *name, uint64_t 
 void comm_open_world(int size, int application_number, int universe_size, bool survives_failures)
 {
     struct process_id self = library_engine->self->contact.id;
-    comm_world = open_predefined(MPI_COMM_WORLD, "MPI_COMM_WORLD", context_derive(self.world, "world", 5),
+    comm_world = open_predefined(MPI_COMM_WORLD, "MPI_COMM_WORLD",
+                                 context_derive(self.world, "world", strlen("world")),
                                  group_create_world(self.world, size));
     comm_self =
         open_predefined(MPI_COMM_SELF, "MPI_COMM_SELF", context_derive(self.world, &self, sizeof self),
@@ -97,7 +99,9 @@ void comm_abandon_session(const struct session *session)
 
 void comm_close_world(void)
 {
-    object_predefined[(uintptr_t)MPI_COMM_WORLD] = object_predefined[(uintptr_t)MPI_COMM_SELF] = NULL;
-    comm_world = comm_self = NULL;
+    object_predefined[(uintptr_t)MPI_COMM_WORLD] = NULL;
+    object_predefined[(uintptr_t)MPI_COMM_SELF] = NULL;
+    comm_world = NULL;
+    comm_self = NULL;
     comm_abandon_session(NULL);
 }

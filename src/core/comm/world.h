@@ -1,4 +1,5 @@
-/* MPI_COMM_WORLD and MPI_COMM_SELF, which lifecycle opens and closes. Call with the global lock held. */
+/* MPI_COMM_WORLD and MPI_COMM_SELF, which MPI_Init opens and MPI_Finalize closes. Call with the global lock
+ * held. */
 #pragma once
 
 #include "core/comm/comm.h"

@@ -1,4 +1,5 @@
-/* What every constructor of a communicator, window or file does so that no member is stranded (RECOVER-8).
+/* What every constructor of a communicator, window or file does so that no member waits for ever after an
+ * error (RECOVER-8).
  *
  * A constructor may succeed at some members and fail at others. The former would then wait on the new object
  * for members that do not have it, and so cannot revoke it. Therefore a member at which the constructor fails
@@ -7,6 +8,7 @@
 #pragma once
 
 #include "core/comm/comm.h"
+#include "core/progress/request.h"
 #include "core/recovery/revocation.h"
 
 /* For a constructor that communicates only on the parent. Returns `error`, having revoked `id` if it is one.
@@ -27,9 +29,13 @@ int construction_end(struct construction *construction, int error);
 /* In place of construction_end, after an error that every member is known to have. */
 void construction_cancel(struct construction *construction);
 
-/* A program that survives failures expects a constructor to notice a member that died before it. So under
+/* A program that survives failures expects a constructor to notice a member that failed before it. So under
  * that policy this is a barrier on `comm`, which has just been made from `parent` without one. After an error
  * `comm` is revoked and discarded. */
 int construction_confirm(struct comm *comm, const struct comm *parent);
+/* The same check on the parent, before the new communicator is made. With a request it does not block. */
+int construction_check_parent(struct comm *comm, struct request **request);
+/* NULL in a process that is not in the group. */
+struct comm *construction_create_if_member(uint64_t id, struct group *group, const struct comm *parent);
 /* Gives up a new communicator that the user will not get. */
 void construction_discard(struct comm *comm);

@@ -13,6 +13,19 @@ static hwloc_topology_t load_topology(void)
     return topology;
 }
 
+static int find_enclosing_resource(hwloc_topology_t topology, int depth, hwloc_const_bitmap_t binding)
+{
+    hwloc_obj_t resource = hwloc_get_next_obj_by_depth(topology, depth, NULL);
+    while (resource) {
+        /* Its first processor names it. Logical indices count only what this process may use, and so differ
+         * between cgroups. */
+        if (resource->cpuset && hwloc_bitmap_isincluded(binding, resource->cpuset))
+            return hwloc_bitmap_first(resource->complete_cpuset);
+        resource = hwloc_get_next_obj_by_depth(topology, depth, resource);
+    }
+    return -1;
+}
+
 int hardware_locate(const char *type)
 {
     static const char scheme[] = "hwloc://";
@@ -21,15 +34,13 @@ int hardware_locate(const char *type)
     if (strcasecmp(type, "hwthread") == 0)
         type = "PU";
     hwloc_topology_t topology = load_topology();
-    int depth, index = -1;
+    int depth;
     if (!topology || hwloc_type_sscanf_as_depth(type, NULL, topology, &depth) != 0)
         return -1;
+    int index = -1;
     hwloc_bitmap_t binding = hwloc_bitmap_alloc();
     if (binding && hwloc_get_cpubind(topology, binding, HWLOC_CPUBIND_PROCESS) == 0)
-        for (hwloc_obj_t at = NULL; index < 0 && (at = hwloc_get_next_obj_by_depth(topology, depth, at));)
-            if (at->cpuset && hwloc_bitmap_isincluded(binding, at->cpuset))
-                /* Logical indices count only what this process may use, and so differ between cgroups. */
-                index = hwloc_bitmap_first(at->complete_cpuset);
+        index = find_enclosing_resource(topology, depth, binding);
     hwloc_bitmap_free(binding);
     return index;
 }

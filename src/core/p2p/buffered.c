@@ -3,7 +3,7 @@
 #include "base/memory.h"
 #include "core/comm/session.h"
 #include "core/engine/library_engine.h"
-#include "core/p2p/operation.h"
+#include "core/p2p/p2p_request.h"
 #include "core/progress/progress.h"
 #include "core/progress/progress_thread.h"
 #include "core/progress/wait_description.h"
@@ -11,13 +11,13 @@
 
 #include <stdlib.h>
 
-/* A message that has not left yet, or a flush, which waits for those before it. */
-struct item {
+/* A message whose send is incomplete, or a flush, which waits for the messages before it. */
+struct buffered_item {
     struct transfer transfer;
-    struct attached_buffer *home; /* NULL once it has left its queue */
+    struct attached_buffer *attached; /* NULL once it has left its queue */
     bool is_flush;
-    MPI_Count cost;
-    struct item *prev, *next;
+    MPI_Count cost; /* its share of the attached buffer */
+    struct buffered_item *prev, *next;
     unsigned char bytes[];
 };
 
@@ -25,12 +25,12 @@ struct attached_buffer {
     struct comm_part part;
     void *address;
     MPI_Count size, used;
-    struct item *items; /* oldest first; never begins with a flush */
+    struct buffered_item *items; /* oldest first; never begins with a flush */
 };
 
 static struct attached_buffer *process_buffer;
 
-static struct attached_buffer *find(void *owner)
+static struct attached_buffer *attached_to(void *owner)
 {
     if (!owner)
         return process_buffer;
@@ -39,7 +39,7 @@ static struct attached_buffer *find(void *owner)
     return (struct attached_buffer *)((struct comm *)owner)->parts[COMM_PART_BUFFER];
 }
 
-static void put(void *owner, struct attached_buffer *buffer)
+static void set_attached(void *owner, struct attached_buffer *buffer)
 {
     if (!owner)
         process_buffer = buffer;
@@ -49,35 +49,35 @@ static void put(void *owner, struct attached_buffer *buffer)
         ((struct comm *)owner)->parts[COMM_PART_BUFFER] = (struct comm_part *)buffer;
 }
 
-static struct item *item_of(struct request *request)
+static struct buffered_item *item_of(struct request *request)
 {
-    return container_of(request, struct item, transfer.request);
+    return container_of(request, struct buffered_item, transfer.request);
 }
 
-static void unlist(struct attached_buffer *buffer, struct item *item)
+static void dequeue(struct attached_buffer *buffer, struct buffered_item *item)
 {
     DL_DELETE(buffer->items, item);
     buffer->used -= item->cost;
-    item->home = NULL;
+    item->attached = NULL;
 }
 
-static void finish_flushes(struct attached_buffer *buffer)
+static void complete_due_flushes(struct attached_buffer *buffer)
 {
     while (buffer->items && buffer->items->is_flush) {
-        struct item *flush = buffer->items;
-        unlist(buffer, flush);
+        struct buffered_item *flush = buffer->items;
+        dequeue(buffer, flush);
         request_complete(library_progress, &flush->transfer.request, MPI_SUCCESS);
     }
 }
 
 /* Nobody waits for a buffered send, so its error has no place to go. */
-static void has_left(struct request *request)
+static void on_send_complete(struct request *request)
 {
-    struct item *item = item_of(request);
-    struct attached_buffer *buffer = item->home;
+    struct buffered_item *item = item_of(request);
+    struct attached_buffer *buffer = item->attached;
     if (buffer) {
-        unlist(buffer, item);
-        finish_flushes(buffer);
+        dequeue(buffer, item);
+        complete_due_flushes(buffer);
     }
     progress_thread_release(library_progress);
     free(item);
@@ -88,10 +88,11 @@ static bool has_room(const struct attached_buffer *buffer, MPI_Count cost)
     return buffer->address == MPI_BUFFER_AUTOMATIC || buffer->used + cost <= buffer->size;
 }
 
+/* The communicator's own buffer, else its session's, else that of the process. */
 static struct attached_buffer *buffer_for(struct comm *comm)
 {
-    if (find(comm))
-        return find(comm);
+    if (attached_to(comm))
+        return attached_to(comm);
     return comm->session && comm->session->buffer ? comm->session->buffer : process_buffer;
 }
 
@@ -99,12 +100,13 @@ int buffered_send(const struct buffer *data, int destination, int tag, struct co
 {
     if (destination == MPI_PROC_NULL)
         return MPI_SUCCESS;
-    MPI_Count bytes = data->count * data->datatype->size, cost = bytes + MPI_BSEND_OVERHEAD;
+    MPI_Count bytes = data->count * data->datatype->size;
+    MPI_Count cost = bytes + MPI_BSEND_OVERHEAD;
     struct attached_buffer *buffer = buffer_for(comm);
     if (!buffer)
         return error_detail(MPI_ERR_BUFFER, "no buffer is attached for the message of %lld bytes",
                             (long long)bytes);
-    if (buffer->items)
+    if (buffer->items) /* earlier messages may complete, and make room */
         progress_poll(library_progress);
     if (!has_room(buffer, cost))
         return error_detail(MPI_ERR_BUFFER,
@@ -118,43 +120,45 @@ int buffered_send(const struct buffer *data, int destination, int tag, struct co
         return comm_check_usable(comm);
     if (!process_is_live(envelope.peer))
         return process_explain(envelope.peer);
-    struct item *item = malloc(sizeof *item + (size_t)bytes);
+    struct buffered_item *item = malloc(sizeof *item + (size_t)bytes);
     if (!item)
         return error_detail(MPI_ERR_BUFFER, "there is no memory for the message of %lld bytes",
                             (long long)bytes);
-    *item = (struct item){.home = buffer, .cost = cost};
+    *item = (struct buffered_item){.attached = buffer, .cost = cost};
     if (bytes)
         datatype_pack(data->datatype, data->address, 0, item->bytes, (size_t)bytes);
     buffer->used += cost;
     DL_APPEND(buffer->items, item);
+    /* The application has no request to wait for, and may not call MPI again for long. */
     progress_thread_hold(library_progress);
     request_create(&item->transfer.request, &transfer_class, NULL);
-    item->transfer.request.on_complete = has_left;
+    item->transfer.request.on_complete = on_send_complete;
     transfer_send(&item->transfer, &envelope,
                   &(struct buffer){item->bytes, bytes, datatype_predefined(MPI_BYTE)}, false);
     return MPI_SUCCESS;
 }
 
-static void destroy(struct comm_part *part)
+static void destroy_attached(struct comm_part *part)
 {
     struct attached_buffer *buffer = (struct attached_buffer *)part;
     while (buffer->items) {
-        unlist(buffer, buffer->items);
-        finish_flushes(buffer);
+        dequeue(buffer, buffer->items);
+        complete_due_flushes(buffer);
     }
     free(buffer);
 }
 
 int buffered_attach(void *owner, void *address, MPI_Count size)
 {
-    if (find(owner))
+    if (attached_to(owner))
         return error_detail(MPI_ERR_BUFFER, "a buffer is attached already");
     if (!address && size)
         return error_detail(MPI_ERR_BUFFER, "buffer is NULL, but size is %lld", (long long)size);
     struct attached_buffer *buffer = memory_allocate(sizeof *buffer);
-    *buffer = (struct attached_buffer){
-        .part.destroy = destroy, .address = address, .size = address == MPI_BUFFER_AUTOMATIC ? 0 : size};
-    put(owner, buffer);
+    *buffer = (struct attached_buffer){.part.destroy = destroy_attached,
+                                       .address = address,
+                                       .size = address == MPI_BUFFER_AUTOMATIC ? 0 : size};
+    set_attached(owner, buffer);
     return MPI_SUCCESS;
 }
 
@@ -167,23 +171,23 @@ static void release_flush(struct request *request)
 /* A flush is hopeless when the oldest message is. */
 static int diagnose_flush(struct request *request)
 {
-    struct attached_buffer *buffer = item_of(request)->home;
+    struct attached_buffer *buffer = item_of(request)->attached;
     return buffer ? transfer_diagnose(&buffer->items->transfer.request) : MPI_SUCCESS;
 }
 
 static void abandon_flush(struct request *request, int error)
 {
-    struct attached_buffer *buffer = item_of(request)->home;
-    unlist(buffer, item_of(request));
+    struct attached_buffer *buffer = item_of(request)->attached;
+    dequeue(buffer, item_of(request));
     transfer_abandon(&buffer->items->transfer, error);
     request_complete(library_progress, request, error);
 }
 
 static void describe_flush(struct request *request, struct wait_description *description)
 {
-    const struct item *flush = item_of(request);
+    const struct buffered_item *flush = item_of(request);
     wait_description_begin(description, WAIT_ALL_OF);
-    for (struct item *item = flush->home->items; item != flush; item = item->next)
+    for (struct buffered_item *item = flush->attached->items; item != flush; item = item->next)
         if (!item->is_flush)
             request_describe(&item->transfer.request, description);
     wait_description_end(description);
@@ -197,8 +201,8 @@ static struct request *start_flush(struct attached_buffer *buffer)
                                                .describe = describe_flush};
     if (!buffer || !buffer->items)
         return request_create_completed(NULL, MPI_SUCCESS, 0);
-    struct item *flush = memory_allocate(sizeof *flush);
-    *flush = (struct item){.home = buffer, .is_flush = true};
+    struct buffered_item *flush = memory_allocate(sizeof *flush);
+    *flush = (struct buffered_item){.attached = buffer, .is_flush = true};
     request_create(&flush->transfer.request, &class, NULL);
     DL_APPEND(buffer->items, flush);
     return &flush->transfer.request;
@@ -206,7 +210,7 @@ static struct request *start_flush(struct attached_buffer *buffer)
 
 int buffered_flush(void *owner, struct request **request)
 {
-    struct request *flush = start_flush(find(owner));
+    struct request *flush = start_flush(attached_to(owner));
     if (request) {
         *request = flush;
         return MPI_SUCCESS;
@@ -218,15 +222,15 @@ int buffered_flush(void *owner, struct request **request)
 
 void buffered_forget(void *owner)
 {
-    if (find(owner))
-        destroy(&find(owner)->part);
-    put(owner, NULL);
+    if (attached_to(owner))
+        destroy_attached(&attached_to(owner)->part);
+    set_attached(owner, NULL);
 }
 
 int buffered_detach(void *owner, void *address_out, MPI_Count *size)
 {
     int error = buffered_flush(owner, NULL);
-    struct attached_buffer *buffer = find(owner);
+    struct attached_buffer *buffer = attached_to(owner);
     /* Libraries detach to learn whether the application has a buffer, so having none is no error. */
     *(void **)address_out = buffer ? buffer->address : NULL;
     *size = buffer ? buffer->size : 0;

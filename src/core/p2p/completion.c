@@ -1,8 +1,8 @@
 #include "core/p2p/completion.h"
 
 #include "core/engine/library_engine.h"
-#include "core/p2p/generalized.h"
-#include "core/p2p/operation.h"
+#include "core/p2p/generalized_request.h"
+#include "core/p2p/p2p_request.h"
 #include "core/progress/progress.h"
 #include "core/progress/wait.h"
 #include "core/runtime/error_detail.h"
@@ -25,20 +25,23 @@ static inline struct request *active(MPI_Request handle)
     return handle != MPI_REQUEST_NULL && request->active ? request : NULL;
 }
 
+/* The error of a receive from MPI_ANY_SOURCE that stays pending although a possible sender has failed, or 0.
+ */
 static inline int interruption(struct request *request)
 {
-    return unlikely(library_engine->ended_count) && request->class->interruption
-               ? request->class->interruption(request)
-               : MPI_SUCCESS;
+    if (unlikely(library_engine->ended_count) && request->class->interruption)
+        return request->class->interruption(request);
+    return MPI_SUCCESS;
 }
 
-static void set_empty(MPI_Status *status)
+static void set_empty_status(MPI_Status *status)
 {
     request_fill_status(&(struct request){.source = MPI_ANY_SOURCE, .tag = MPI_ANY_TAG}, status);
     if (status != MPI_STATUS_IGNORE)
         status->MPI_ERROR = MPI_SUCCESS;
 }
 
+/* Only the release of a generalized request can fail. */
 static inline int release(struct request *request)
 {
     if (unlikely(request->class == &generalized_class))
@@ -48,17 +51,18 @@ static inline int release(struct request *request)
 }
 
 /* Reports a request that is complete or interrupted. */
-static inline int report(enum completion_mode mode, const MPI_Request *handle, MPI_Status *status, bool blame)
+static inline int report(enum completion_mode mode, const MPI_Request *handle, MPI_Status *status,
+                         bool sets_error_object)
 {
     struct request *request = (struct request *)*handle;
     int error = likely(request->complete) ? request_collect(request) : interruption(request);
     request_fill_status(request, status);
-    if (unlikely(error) && blame)
-        operation_set_error_object(request->parent);
+    if (unlikely(error) && sets_error_object)
+        p2p_set_error_object(request->parent);
     if (unlikely(mode == COMPLETION_PEEK || !request->complete))
         return error;
     request->active = false;
-    if (request->class->start)
+    if (request->class->start) /* persistent */
         return error;
     *(MPI_Request *)handle = MPI_REQUEST_NULL;
     int release_error = release(request);
@@ -166,7 +170,7 @@ int completion_any(enum completion_mode mode, int count, const MPI_Request *hand
     if (mode != COMPLETION_WAIT)
         *done = found == NONE_ACTIVE || (found >= 0 && active(handles[found])->complete);
     if (found == NONE_ACTIVE)
-        set_empty(status);
+        set_empty_status(status);
     return found < 0 ? MPI_SUCCESS : report(mode, &handles[found], status, true);
 }
 
@@ -178,32 +182,33 @@ int completion_one(enum completion_mode mode, const MPI_Request *handle, int *do
 
 /* The first error of a call that reports several requests. */
 struct first_error {
-    int code;
+    int code; /* callers set only this: zeroing the text would slow down every call */
     char explanation[MPI_MAX_ERROR_STRING];
 };
 
-static COLD void note_error(struct first_error *first, int error, int index, MPI_Status *statuses, int place)
+static COLD void record_first_error(struct first_error *first, int error, int index, MPI_Status *statuses,
+                                    int status_index)
 {
     first->code = error;
     snprintf(first->explanation, sizeof first->explanation, "request %d: %s", index,
              error_detail_take(error));
     /* The field is set only in a call that fails. */
-    for (int i = 0; statuses != MPI_STATUSES_IGNORE && i < place; i++)
+    for (int i = 0; statuses != MPI_STATUSES_IGNORE && i < status_index; i++)
         statuses[i].MPI_ERROR = MPI_SUCCESS;
 }
 
 static inline void report_into(enum completion_mode mode, const MPI_Request *handles, int index,
-                               MPI_Status *statuses, int place, struct first_error *first)
+                               MPI_Status *statuses, int status_index, struct first_error *first)
 {
-    MPI_Status *status = statuses == MPI_STATUSES_IGNORE ? MPI_STATUS_IGNORE : &statuses[place];
+    MPI_Status *status = statuses == MPI_STATUSES_IGNORE ? MPI_STATUS_IGNORE : &statuses[status_index];
     int error = report(mode, &handles[index], status, !first->code);
     if (unlikely(error) && !first->code)
-        note_error(first, error, index, statuses, place);
+        record_first_error(first, error, index, statuses, status_index);
     if (unlikely(first->code) && status != MPI_STATUS_IGNORE)
         status->MPI_ERROR = error;
 }
 
-static int conclude(const struct first_error *first)
+static int error_of_call(const struct first_error *first)
 {
     if (likely(!first->code))
         return MPI_SUCCESS;
@@ -228,9 +233,10 @@ int completion_some(enum completion_mode mode, int count, const MPI_Request *han
         if (!is_ready(active(handles[i])))
             continue;
         indices[*done_count] = i;
-        report_into(mode, handles, i, statuses, (*done_count)++, &first);
+        report_into(mode, handles, i, statuses, *done_count, &first);
+        *done_count += 1;
     }
-    return conclude(&first);
+    return error_of_call(&first);
 }
 
 static inline bool all_are_complete(struct request_array *array)
@@ -320,6 +326,13 @@ static bool wait_or_test_all(enum completion_mode mode, struct request_array *ar
     return false;
 }
 
+static COLD void mark_pending(int count, const MPI_Request *handles, MPI_Status *statuses)
+{
+    for (int i = 0; i < count; i++)
+        if (active(handles[i]) && !is_ready(active(handles[i])))
+            statuses[i].MPI_ERROR = MPI_ERR_PENDING;
+}
+
 int completion_all(enum completion_mode mode, int count, const MPI_Request *handles, int *done,
                    MPI_Status *statuses)
 {
@@ -337,15 +350,14 @@ int completion_all(enum completion_mode mode, int count, const MPI_Request *hand
         if (is_ready(active(handles[i])))
             report_into(mode, handles, i, statuses, i, &first);
         else if (!active(handles[i]) && statuses != MPI_STATUSES_IGNORE)
-            set_empty(&statuses[i]);
+            set_empty_status(&statuses[i]);
     }
-    for (int i = 0; unlikely(!complete) && statuses != MPI_STATUSES_IGNORE && i < count; i++)
-        if (active(handles[i]) && !is_ready(active(handles[i])))
-            statuses[i].MPI_ERROR = MPI_ERR_PENDING;
-    return conclude(&first);
+    if (unlikely(!complete) && statuses != MPI_STATUSES_IGNORE)
+        mark_pending(count, handles, statuses);
+    return error_of_call(&first);
 }
 
-static int refuse(struct request *request, const char *reason)
+static int fail_misuse(struct request *request, const char *reason)
 {
     error_object_set(request->parent);
     return error_detail(MPI_ERR_REQUEST, "request %s", reason);
@@ -357,8 +369,10 @@ int completion_start(int count, const MPI_Request *handles)
         struct request *request = (struct request *)handles[i];
         if (handles[i] == MPI_REQUEST_NULL)
             return error_detail(MPI_ERR_REQUEST, "request is MPI_REQUEST_NULL");
-        if (!request->class->start || request->active)
-            return refuse(request, request->class->start ? "is active already" : "is not persistent");
+        if (!request->class->start)
+            return fail_misuse(request, "is not persistent");
+        if (request->active)
+            return fail_misuse(request, "is active already");
         request_restart(request);
         int error = request->class->start(request);
         if (error) {
@@ -372,8 +386,10 @@ int completion_start(int count, const MPI_Request *handles)
 
 int completion_cancel(struct request *request)
 {
-    if (!request->active || !request->class->cancel)
-        return refuse(request, request->active ? "is of a kind that cannot be cancelled" : "is not active");
+    if (!request->active)
+        return fail_misuse(request, "is not active");
+    if (!request->class->cancel)
+        return fail_misuse(request, "is of a kind that cannot be cancelled");
     return request->class->cancel(request);
 }
 

@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "core/engine/library_engine.h"
-#include "core/p2p/operation.h"
+#include "core/p2p/p2p_request.h"
 #include "core/progress/progress.h"
 #include "core/progress/wait.h"
 #include "core/runtime/error_detail.h"
@@ -13,7 +13,7 @@ struct partitioned {
     struct transfer transfer;
     /* A send has no transfer until all its partitions are ready, and the threads that fill them may give up
      * after an error. Meanwhile this receive, which no message matches, fails as the send would. */
-    struct transfer watch;
+    struct transfer failure_watch;
     struct envelope envelope; /* no peer for MPI_PROC_NULL */
     struct buffer buffer;
     bool sending;
@@ -21,66 +21,78 @@ struct partitioned {
     bool ready[];
 };
 
-/* Operations match in the order of their making, so each side counts those with the same peer and tag. */
-struct pairing {
-    int key[3];
-    unsigned made;
+/* Operations match in the order of their initialization, so each side counts those with the same peer and
+ * tag. */
+struct partitioned_counter {
+    struct {
+        int sending, rank, tag; /* no bool, whose padding would be hashed */
+    } key;
+    unsigned count;
     UT_hash_handle hh;
 };
 
-struct pairings {
+struct partitioned_state {
     struct comm_part part;
-    struct pairing *table;
+    struct partitioned_counter *counters;
     struct context *context;
 };
 
-static void destroy_pairings(struct comm_part *part)
+static void destroy_state(struct comm_part *part)
 {
-    struct pairings *pairings = (struct pairings *)part;
-    struct pairing *pairing = pairings->table;
-    HASH_CLEAR(hh, pairings->table);
-    for (struct pairing *next; pairing; pairing = next) {
-        next = pairing->hh.next;
-        free(pairing);
+    struct partitioned_state *state = (struct partitioned_state *)part;
+    struct partitioned_counter *counter = state->counters;
+    HASH_CLEAR(hh, state->counters);
+    while (counter) {
+        struct partitioned_counter *next = counter->hh.next;
+        free(counter);
+        counter = next;
     }
-    context_close(pairings->context);
-    free(pairings);
+    context_close(state->context);
+    free(state);
 }
 
-static struct pairings *pairings_of(struct comm *comm)
+static struct partitioned_state *state_of(struct comm *comm)
 {
     if (!comm->parts[COMM_PART_PARTITIONED]) {
-        struct pairings pairings = {.part.destroy = destroy_pairings,
-                                    .context = context_open(library_engine, comm_partitioned_id(comm->id))};
-        comm->parts[COMM_PART_PARTITIONED] = memory_copy(&pairings, sizeof pairings);
+        struct partitioned_state state = {.part.destroy = destroy_state,
+                                          .context =
+                                              context_open(library_engine, comm_partitioned_id(comm->id))};
+        comm->parts[COMM_PART_PARTITIONED] = memory_copy(&state, sizeof state);
         /* The revocation of a context that is not open is remembered only for a while. */
         if (comm->messages->error)
-            transfer_fail_context(library_engine, pairings.context->id, comm->messages->error);
+            transfer_fail_context(library_engine, state.context->id, comm->messages->error);
     }
-    return (struct pairings *)comm->parts[COMM_PART_PARTITIONED];
+    return (struct partitioned_state *)comm->parts[COMM_PART_PARTITIONED];
 }
 
-static unsigned next_ordinal(struct pairings *pairings, bool sending, int rank, int tag)
+static unsigned next_ordinal(struct partitioned_state *state, bool sending, int rank, int tag)
 {
-    struct pairing wanted = {.key = {sending, rank, tag}}, *pairing;
+    struct partitioned_counter wanted = {.key = {.sending = sending, .rank = rank, .tag = tag}};
+    struct partitioned_counter *counter;
     // NOLINTNEXTLINE(*UndefinedBinaryOperatorResult): it hashes the bytes of integers
-    HASH_FIND(hh, pairings->table, wanted.key, sizeof wanted.key, pairing);
-    if (!pairing) {
-        pairing = memory_copy(&wanted, sizeof wanted);
-        HASH_ADD(hh, pairings->table, key, sizeof pairing->key, pairing);
+    HASH_FIND(hh, state->counters, &wanted.key, sizeof wanted.key, counter);
+    if (!counter) {
+        counter = memory_copy(&wanted, sizeof wanted);
+        HASH_ADD(hh, state->counters, key, sizeof counter->key, counter);
     }
-    return pairing->made++;
+    return counter->count++;
 }
 
 enum { SOURCE_OF_NO_MESSAGE = INT_MAX };
 
 /* The source field holds the ordinal as well as the sender's rank. */
-static struct envelope address_envelope(struct comm *comm, bool sending, int rank, int tag)
+static struct envelope make_envelope(struct comm *comm, bool sending, int rank, int tag)
 {
-    struct pairings *pairings = pairings_of(comm);
-    int sender = sending ? comm->rank : rank, senders = sending ? comm->size : comm->peers->size;
-    int ordinal = (int)(next_ordinal(pairings, sending, rank, tag) % (unsigned)(INT_MAX / 2 / senders));
-    return (struct envelope){pairings->context, comm->peers->members[rank], ordinal * senders + sender, tag};
+    struct partitioned_state *state = state_of(comm);
+    int sender = sending ? comm->rank : rank;
+    int senders = sending ? comm->size : comm->peers->size;
+    /* Ordinals wrap around so that the source stays well below SOURCE_OF_NO_MESSAGE. */
+    unsigned ordinal_limit = (unsigned)(SOURCE_OF_NO_MESSAGE / 2 / senders);
+    int ordinal = (int)(next_ordinal(state, sending, rank, tag) % ordinal_limit);
+    return (struct envelope){.context = state->context,
+                             .peer = comm->peers->members[rank],
+                             .source = ordinal * senders + sender,
+                             .tag = tag};
 }
 
 static struct partitioned *partitioned_of(struct request *request)
@@ -88,33 +100,34 @@ static struct partitioned *partitioned_of(struct request *request)
     return container_of(request, struct partitioned, transfer.request);
 }
 
-static void move(struct partitioned *operation)
+static void start_transfer(struct partitioned *operation)
 {
     if (!operation->envelope.peer)
-        operation_complete_with_nobody(&operation->transfer);
+        p2p_complete_proc_null(&operation->transfer);
     else if (operation->sending)
         transfer_send(&operation->transfer, &operation->envelope, &operation->buffer, false);
     else
         transfer_receive(&operation->transfer, &operation->envelope, &operation->buffer);
 }
 
-static void end_watch(struct request *watch)
+static void on_failure_watch_complete(struct request *failure_watch)
 {
-    struct partitioned *operation = container_of(watch, struct partitioned, watch.request);
-    if (!watch->error)
+    struct partitioned *operation = container_of(failure_watch, struct partitioned, failure_watch.request);
+    if (!failure_watch->error)
         return;
     operation->transfer.envelope = operation->envelope; /* for the explanation */
-    request_complete(library_progress, &operation->transfer.request, watch->error);
+    request_complete(library_progress, &operation->transfer.request, failure_watch->error);
 }
 
-static void start_watch(struct partitioned *operation)
+static void start_failure_watch(struct partitioned *operation)
 {
     struct envelope envelope = operation->envelope;
     envelope.source = SOURCE_OF_NO_MESSAGE;
-    request_create(&operation->watch.request, &transfer_class, NULL);
-    operation->watch.request.on_complete = end_watch;
-    transfer_receive(&operation->watch, &envelope, &(struct buffer){NULL, 0, datatype_predefined(MPI_BYTE)});
-    transfer_allow_cancel(&operation->watch);
+    request_create(&operation->failure_watch.request, &transfer_class, NULL);
+    operation->failure_watch.request.on_complete = on_failure_watch_complete;
+    transfer_receive(&operation->failure_watch, &envelope,
+                     &(struct buffer){NULL, 0, datatype_predefined(MPI_BYTE)});
+    transfer_allow_cancel(&operation->failure_watch);
 }
 
 static int start(struct request *request)
@@ -124,9 +137,9 @@ static int start(struct request *request)
     memset(operation->ready, false, (size_t)operation->unready);
     progress_check_events(library_progress);
     if (!operation->unready)
-        move(operation);
+        start_transfer(operation);
     else if (operation->envelope.peer)
-        start_watch(operation);
+        start_failure_watch(operation);
     return MPI_SUCCESS;
 }
 
@@ -166,9 +179,9 @@ static const struct request_class partitioned_class = {.release = release,
                                                        .describe = describe,
                                                        .abandon = transfer_abandon_request};
 
-int partitioned_prepare(bool sending, const void *address, int partitions, MPI_Count count,
-                        struct datatype *datatype, int rank, int tag, struct comm *comm,
-                        struct request **request)
+int partitioned_init(bool sending, const void *address, int partitions, MPI_Count count,
+                     struct datatype *datatype, int rank, int tag, struct comm *comm,
+                     struct request **request)
 {
     struct partitioned *operation = calloc(1, sizeof *operation + (sending ? (size_t)partitions : 0));
     if (!operation)
@@ -179,7 +192,7 @@ int partitioned_prepare(bool sending, const void *address, int partitions, MPI_C
     operation->sending = sending;
     operation->partitions = partitions;
     if (rank != MPI_PROC_NULL)
-        operation->envelope = address_envelope(comm, sending, rank, tag);
+        operation->envelope = make_envelope(comm, sending, rank, tag);
     *request = &operation->transfer.request;
     return MPI_SUCCESS;
 }
@@ -211,12 +224,13 @@ static int mark_ready(struct request *request, int partition)
         return error;
     struct partitioned *operation = partitioned_of(request);
     operation->ready[partition] = true;
+    operation->unready--;
     /* A send that has failed meanwhile is complete, and its wait reports that. */
-    if (--operation->unready || request->complete)
+    if (operation->unready || request->complete)
         return MPI_SUCCESS;
     if (operation->envelope.peer)
-        transfer_cancel(&operation->watch);
-    move(operation);
+        transfer_cancel(&operation->failure_watch);
+    start_transfer(operation);
     return MPI_SUCCESS;
 }
 
@@ -244,10 +258,15 @@ int partitioned_arrived(MPI_Request handle, int partition, int *arrived)
     int error = request ? check_partition(request, false, partition) : MPI_SUCCESS;
     if (error)
         return error;
-    if (request && request->active && !request->complete && !progress_poll(library_progress))
+    if (!request || !request->active) {
+        *arrived = true;
+        return MPI_SUCCESS;
+    }
+    if (!request->complete && !progress_poll(library_progress))
         wait_yield_after_test(library_progress);
-    *arrived = !request || !request->active || request->complete;
-    if (request && request->active && request->complete && request->error) {
+    /* Another thread may have waited for the request during the yield. */
+    *arrived = !request->active || request->complete;
+    if (request->active && request->complete && request->error) {
         error_object_set(request->parent);
         return request_collect(request);
     }

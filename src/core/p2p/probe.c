@@ -1,10 +1,11 @@
+#include "core/p2p/probe.h"
+
 #include "base/memory.h"
 #include "core/engine/engine.h"
 #include "core/engine/library_engine.h"
 #include "core/engine/unexpected.h"
-#include "core/p2p/p2p.h"
+#include "core/p2p/any_source.h"
 #include "core/p2p/receive.h"
-#include "core/p2p/wildcard.h"
 #include "core/progress/progress.h"
 #include "core/progress/wait.h"
 #include "core/runtime/error_detail.h"
@@ -15,11 +16,11 @@ struct probed {
     struct unexpected *message;
 };
 
-static struct probed from_nobody;
+static struct probed message_no_proc;
 
 void p2p_predefine_message(void)
 {
-    object_predefine(&from_nobody.object, OBJECT_PROBED, MPI_MESSAGE_NO_PROC);
+    object_predefine(&message_no_proc.object, OBJECT_PROBED, MPI_MESSAGE_NO_PROC);
 }
 
 struct probe_wait {
@@ -29,14 +30,14 @@ struct probe_wait {
     int error;
 };
 
-/* Why no such message can be counted on. */
+/* An explained error if the message may never come. */
 static int check_senders(struct probe_wait *probe)
 {
     struct comm *comm = probe->comm;
     if (comm->messages->error)
         return comm_check_usable(comm);
-    struct process *sender =
-        probe->source == MPI_ANY_SOURCE ? wildcard_failed_sender(comm) : comm->peers->members[probe->source];
+    struct process *sender = probe->source == MPI_ANY_SOURCE ? any_source_failed_sender(comm)
+                                                             : comm->peers->members[probe->source];
     return sender && !process_is_live(sender) ? process_explain(sender) : probe->error;
 }
 
@@ -44,7 +45,7 @@ static void diagnose_probe(void *subject)
 {
     struct probe_wait *probe = subject;
     if (probe->source == MPI_ANY_SOURCE)
-        probe->error = wildcard_diagnose(probe->comm);
+        probe->error = any_source_diagnose(probe->comm);
     else if (engine_is_finalizing(probe->comm->peers->members[probe->source]))
         probe->error = engine_explain_finalizing(probe->comm->peers->members[probe->source]);
 }
@@ -84,7 +85,7 @@ static struct unexpected *find_message(struct probe_wait *probe, bool blocking)
     return probe->message;
 }
 
-static struct probed *set_aside(struct comm *comm, struct unexpected *message)
+static struct probed *claim_message(struct comm *comm, struct unexpected *message)
 {
     struct probed *probed = memory_allocate(sizeof *probed);
     *probed = (struct probed){.comm = comm_retain(comm), .message = message};
@@ -95,30 +96,36 @@ static struct probed *set_aside(struct comm *comm, struct unexpected *message)
 
 int p2p_probe(int source, int tag, struct comm *comm, int *found, struct probed **probed, MPI_Status *status)
 {
+    if (source == MPI_PROC_NULL) {
+        if (found)
+            *found = true;
+        request_fill_status(&(struct request){.source = MPI_PROC_NULL, .tag = MPI_ANY_TAG}, status);
+        if (probed)
+            *probed = &message_no_proc;
+        return MPI_SUCCESS;
+    }
     struct probe_wait probe = {.comm = comm, .source = source, .tag = tag};
-    struct request seen = {.source = MPI_PROC_NULL, .tag = MPI_ANY_TAG};
-    struct unexpected *message = source == MPI_PROC_NULL ? NULL : find_message(&probe, !found);
+    struct unexpected *message = find_message(&probe, !found);
     if (found)
-        *found = message || source == MPI_PROC_NULL;
-    if (message) {
-        seen.source = message->frame.source;
-        seen.tag = message->frame.tag;
-        seen.bytes = (MPI_Count)message->frame.length;
-    } else if (source != MPI_PROC_NULL) {
+        *found = message != NULL;
+    if (!message) {
         if (!probe.error)
             wait_yield_after_test(library_progress);
         return probe.error;
     }
+    struct request seen = {.source = message->frame.source,
+                           .tag = message->frame.tag,
+                           .bytes = (MPI_Count)message->frame.length};
     request_fill_status(&seen, status);
     if (probed)
-        *probed = message ? set_aside(comm, message) : &from_nobody;
+        *probed = claim_message(comm, message);
     return MPI_SUCCESS;
 }
 
-int p2p_start_receive_probed(void *address, MPI_Count count, struct datatype *datatype, struct probed *probed,
-                             struct request **request)
+int p2p_imrecv(void *address, MPI_Count count, struct datatype *datatype, struct probed *probed,
+               struct request **request)
 {
-    if (probed == &from_nobody) {
+    if (probed == &message_no_proc) {
         *request = request_create_completed(NULL, MPI_SUCCESS, 0);
         (*request)->source = MPI_PROC_NULL;
         return MPI_SUCCESS;
@@ -127,8 +134,8 @@ int p2p_start_receive_probed(void *address, MPI_Count count, struct datatype *da
     progress_check_events(library_progress);
     if (unlikely(probed->comm->messages->error))
         probed->message->error = probed->comm->messages->error;
-    struct operation *operation =
-        operation_create(&receive_class, probed->comm, &(struct buffer){address, count, datatype});
+    struct p2p_request *operation =
+        p2p_request_create(&receive_class, probed->comm, &(struct buffer){address, count, datatype});
     transfer_receive_message(&operation->transfer, probed->comm->messages, probed->message,
                              &operation->buffer);
     comm_release(probed->comm);
@@ -138,15 +145,15 @@ int p2p_start_receive_probed(void *address, MPI_Count count, struct datatype *da
     return MPI_SUCCESS;
 }
 
-int p2p_receive_probed(void *address, MPI_Count count, struct datatype *datatype, struct probed *probed,
-                       MPI_Status *status)
+int p2p_mrecv(void *address, MPI_Count count, struct datatype *datatype, struct probed *probed,
+              MPI_Status *status)
 {
     struct request *request;
-    p2p_start_receive_probed(address, count, datatype, probed, &request);
+    p2p_imrecv(address, count, datatype, probed, &request);
     int error = request_await(library_progress, request);
     request_fill_status(request, status);
     if (error)
-        operation_set_error_object(request->parent);
+        p2p_set_error_object(request->parent);
     request->class->release(request);
     return error;
 }

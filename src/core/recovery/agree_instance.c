@@ -12,18 +12,21 @@
 
 #include <utlist.h>
 
-enum { FAN_OUT = 8, REMEMBERED_CLOSINGS = 256 };
+enum {
+    FAN_OUT = 8, /* of the tree along which contributions are gathered */
+    REMEMBERED_CLOSINGS = 256,
+};
 
 /* A message that came before this process's first agreement on the communicator. */
-struct letter {
-    struct letter *next;
+struct early_agree_message {
+    struct early_agree_message *next;
     size_t length;
     struct process *sender; /* a reference */
     uint64_t bytes[];
 };
 
 /* Asks a member that is in MPI_Finalize whether it has decided a round. Only one that has not answers. */
-struct inquiry {
+struct decision_query {
     uint64_t id;
     uint32_t round;
     uint32_t is_answer;
@@ -32,31 +35,32 @@ struct inquiry {
 struct agree_instance {
     uint64_t id;
     struct agreement machine;
-    struct group *members; /* NULL until the machine is made */
-    struct letter *early;
-    struct agree_round *motions;
-    bool first_is_running, closing;
-    /* The latest inquiry. The process is one of the members, or NULL. */
-    struct process *inquired;
-    uint32_t inquired_round;
-    bool inquired_is_absent;
+    struct group *members;             /* NULL until the machine is made */
+    struct early_agree_message *early; /* oldest first */
+    struct agree_round *rounds;        /* proposed and not decided, oldest first */
+    bool first_is_running;             /* the machine has been started for the first of them */
+    bool closing;                      /* the communicator is gone */
+    /* The latest decision query. The process is one of the members, or NULL. */
+    struct process *queried;
+    uint32_t queried_round;
+    bool queried_has_not_decided;
     struct process_watcher watcher;
     UT_hash_handle hh;
 };
 
-struct part {
+struct agree_part {
     struct comm_part part;
-    struct agree_instance *assembly;
+    struct agree_instance *instance;
 };
 
-static struct agree_instance *assemblies;
+static struct agree_instance *instances;
 
 /* After a failure, a message from an earlier view can arrive when its machine has closed. It must not be kept
  * like one that comes before the first agreement, since nothing would ever take it. */
 static uint64_t closed_ids[REMEMBERED_CLOSINGS];
 static size_t closed_count;
 
-static bool has_closed_lately(uint64_t id)
+static bool has_closed_recently(uint64_t id)
 {
     for (size_t i = 0; i < closed_count && i < REMEMBERED_CLOSINGS; i++)
         if (closed_ids[i] == id)
@@ -66,147 +70,159 @@ static bool has_closed_lately(uint64_t id)
 
 static struct agree_instance *find(uint64_t id)
 {
-    struct agree_instance *assembly;
-    HASH_FIND(hh, assemblies, &id, sizeof id, assembly);
-    return assembly;
+    struct agree_instance *instance;
+    HASH_FIND(hh, instances, &id, sizeof id, instance);
+    return instance;
 }
 
 static struct agree_instance *find_or_create(uint64_t id)
 {
-    struct agree_instance *assembly = find(id);
-    if (!assembly) {
-        assembly = memory_zeroed(1, sizeof *assembly);
-        assembly->id = id;
-        HASH_ADD(hh, assemblies, id, sizeof id, assembly);
+    struct agree_instance *instance = find(id);
+    if (!instance) {
+        instance = memory_zeroed(1, sizeof *instance);
+        instance->id = id;
+        HASH_ADD(hh, instances, id, sizeof id, instance);
     }
-    return assembly;
+    return instance;
 }
 
 static bool send_message(struct agreement *machine, uint32_t member, const struct agreement_message *message,
                          const uint32_t *absent)
 {
-    struct agree_instance *assembly = container_of(machine, struct agree_instance, machine);
-    struct process *process = assembly->members->members[member];
+    struct agree_instance *instance = container_of(machine, struct agree_instance, machine);
+    struct process *process = instance->members->members[member];
     struct {
         uint64_t id;
         struct agreement_message message;
-    } head = {assembly->id, *message};
+    } head = {.id = instance->id, .message = *message};
     am_send(process, AM_AGREEMENT, &head, sizeof head, absent, message->absent_count * sizeof *absent);
     return machine->setup.one_host && engine_is_sure_to_deliver(process);
 }
 
-static void destroy(struct agree_instance *assembly)
+static void destroy(struct agree_instance *instance)
 {
-    closed_ids[closed_count++ % REMEMBERED_CLOSINGS] = assembly->id;
-    process_unwatch(library_engine, &assembly->watcher);
+    closed_ids[closed_count++ % REMEMBERED_CLOSINGS] = instance->id;
+    process_unwatch(library_engine, &instance->watcher);
     progress_thread_release(library_progress);
-    agreement_destroy(&assembly->machine);
-    group_release(assembly->members);
-    HASH_DEL(assemblies, assembly);
-    free(assembly);
+    agreement_destroy(&instance->machine);
+    group_release(instance->members);
+    HASH_DEL(instances, instance);
+    free(instance);
 }
 
-/* Passes on a decision, and starts what comes next. It may free the assembly. */
-static void carry_on(struct agree_instance *assembly)
+static void start_first_round(struct agree_instance *instance)
 {
-    struct agreement *machine = &assembly->machine;
-    while (machine->phase == AGREEMENT_IDLE && assembly->motions) {
-        struct agree_round *motion = assembly->motions;
-        struct event event = {assembly->first_is_running ? EVENT_AGREE_DECIDE : EVENT_AGREE_START,
-                              .context = assembly->id, .value = machine->round - assembly->first_is_running};
-        trace_event(event);
-        assembly->first_is_running = !assembly->first_is_running;
-        if (assembly->first_is_running) {
-            const struct comm *comm = motion->comm;
-            agreement_start(machine, motion->flags,
-                            library_engine->ended_count && comm_failed_member(comm, comm->acknowledged));
-            continue;
-        }
-        DL_DELETE(assembly->motions, motion);
-        motion->decided(motion, &machine->decision, machine->round - 1);
+    const struct agree_round *round = instance->rounds;
+    trace_event(
+        (struct event){.kind = EVENT_AGREE_START, .context = instance->id, .value = instance->machine.round});
+    instance->first_is_running = true;
+    bool unacked_failure =
+        library_engine->ended_count && comm_failed_member(round->comm, round->comm->acknowledged);
+    agreement_start(&instance->machine, round->flags, unacked_failure);
+}
+
+static void finish_first_round(struct agree_instance *instance)
+{
+    struct agree_round *round = instance->rounds;
+    uint32_t round_number = instance->machine.round - 1;
+    trace_event((struct event){.kind = EVENT_AGREE_DECIDE, .context = instance->id, .value = round_number});
+    instance->first_is_running = false;
+    DL_DELETE(instance->rounds, round);
+    round->decided(round, &instance->machine.decision, round_number);
+}
+
+/* Passes on a decision, and starts what comes next. It may free the instance. */
+static void advance_rounds(struct agree_instance *instance)
+{
+    struct agreement *machine = &instance->machine;
+    while (machine->phase == AGREEMENT_IDLE && instance->rounds) {
+        if (instance->first_is_running)
+            finish_first_round(instance);
+        else
+            start_first_round(instance);
     }
-    if (machine->phase == AGREEMENT_IDLE && assembly->closing)
+    if (machine->phase == AGREEMENT_IDLE && instance->closing)
         agreement_close(machine);
     if (machine->phase == AGREEMENT_CLOSED)
-        destroy(assembly);
+        destroy(instance);
 }
 
-static void hear_of_end(struct process_watcher *watcher, struct process *process)
+static void on_termination(struct process_watcher *watcher, struct process *process)
 {
-    struct agree_instance *assembly = container_of(watcher, struct agree_instance, watcher);
-    int member = group_rank_of(assembly->members, process);
+    struct agree_instance *instance = container_of(watcher, struct agree_instance, watcher);
+    int member = group_rank_of(instance->members, process);
     if (member == MPI_UNDEFINED)
         return;
-    agreement_note_end(&assembly->machine, (uint32_t)member, process_state(process) == PROCESS_FAILED);
-    agreement_advance(&assembly->machine);
-    carry_on(assembly);
+    agreement_note_end(&instance->machine, (uint32_t)member, process_state(process) == PROCESS_FAILED);
+    agreement_advance(&instance->machine);
+    advance_rounds(instance);
 }
 
-static void take_message(struct agree_instance *assembly, const struct process *sender, const void *bytes,
+static void feed_message(struct agree_instance *instance, const struct process *sender, const void *bytes,
                          size_t length)
 {
-    int member = group_rank_of(assembly->members, sender);
+    int member = group_rank_of(instance->members, sender);
     if (member != MPI_UNDEFINED)
-        agreement_receive(&assembly->machine, (uint32_t)member, bytes, length);
+        agreement_receive(&instance->machine, (uint32_t)member, bytes, length);
 }
 
-/* A notice is the communicator's id and a message of the machine. */
-static void hear(struct process *sender, const void *bytes, size_t length)
+/* The payload is the communicator's id and a message of the machine. */
+static void handle_agreement_message(struct process *sender, const void *bytes, size_t length)
 {
     const uint64_t *id = bytes;
     if (length < sizeof *id)
         return;
     length -= sizeof *id;
-    struct agree_instance *assembly = find(*id);
+    struct agree_instance *instance = find(*id);
     struct agreement_message reply;
-    if (assembly && assembly->members) {
-        take_message(assembly, sender, id + 1, length);
-        carry_on(assembly);
-    } else if (!assembly && agreement_answer_closed(id + 1, length, &reply)) {
+    if (instance && instance->members) {
+        feed_message(instance, sender, id + 1, length);
+        advance_rounds(instance);
+    } else if (!instance && agreement_answer_closed(id + 1, length, &reply)) {
         if (reply.kind)
             am_send(sender, AM_AGREEMENT, id, sizeof *id, &reply, sizeof reply);
-    } else if (assembly || !has_closed_lately(*id)) {
-        struct letter *letter = memory_allocate(sizeof *letter + length);
-        *letter = (struct letter){.length = length, .sender = process_retain(sender)};
-        memcpy(letter->bytes, id + 1, length);
-        assembly = find_or_create(*id);
-        LL_APPEND(assembly->early, letter);
+    } else if (instance || !has_closed_recently(*id)) {
+        struct early_agree_message *message = memory_allocate(sizeof *message + length);
+        *message = (struct early_agree_message){.length = length, .sender = process_retain(sender)};
+        memcpy(message->bytes, id + 1, length);
+        instance = find_or_create(*id);
+        LL_APPEND(instance->early, message);
     }
 }
 
-static void hear_inquiry(struct process *sender, const void *bytes, size_t length)
+static void handle_decision_query(struct process *sender, const void *bytes, size_t length)
 {
-    struct inquiry inquiry;
-    if (length != sizeof inquiry)
+    struct decision_query query;
+    if (length != sizeof query)
         return;
-    memcpy(&inquiry, bytes, sizeof inquiry);
-    struct agree_instance *assembly = find(inquiry.id);
-    if (inquiry.is_answer) {
-        if (assembly && assembly->inquired == sender && assembly->inquired_round == inquiry.round)
-            assembly->inquired_is_absent = true;
+    memcpy(&query, bytes, sizeof query);
+    struct agree_instance *instance = find(query.id);
+    if (query.is_answer) {
+        if (instance && instance->queried == sender && instance->queried_round == query.round)
+            instance->queried_has_not_decided = true;
         progress_notify(library_progress);
         return;
     }
-    bool has_decided = assembly && assembly->members && assembly->machine.round == inquiry.round + 1;
-    inquiry.is_answer = true;
+    bool has_decided = instance && instance->members && instance->machine.round == query.round + 1;
+    query.is_answer = true;
     if (!has_decided)
-        am_send(sender, AM_AGREEMENT_INQUIRY, &inquiry, sizeof inquiry, NULL, 0);
+        am_send(sender, AM_AGREEMENT_INQUIRY, &query, sizeof query, NULL, 0);
 }
 
 void agree_instance_register_handlers(void)
 {
-    am_register(library_engine, AM_AGREEMENT, hear);
-    am_register(library_engine, AM_AGREEMENT_INQUIRY, hear_inquiry);
+    am_register(library_engine, AM_AGREEMENT, handle_agreement_message);
+    am_register(library_engine, AM_AGREEMENT_INQUIRY, handle_decision_query);
 }
 
-/* Not when the user frees the communicator, but when its last motion has let go of it. */
+/* Not when the user frees the communicator, but when its last round has released it. */
 static void destroy_part(struct comm_part *part)
 {
-    struct agree_instance *assembly = ((struct part *)part)->assembly;
+    struct agree_instance *instance = ((struct agree_part *)part)->instance;
     free(part);
-    assembly->closing = true;
+    instance->closing = true;
     if (library_phase == PHASE_ACTIVE)
-        carry_on(assembly);
+        advance_rounds(instance);
 }
 
 static struct group *join_groups(const struct comm *comm)
@@ -223,98 +239,112 @@ static struct group *join_groups(const struct comm *comm)
     return group;
 }
 
-static void convene(struct comm *comm)
+static void feed_early_messages(struct agree_instance *instance)
 {
-    struct agree_instance *assembly = find_or_create(comm->id);
-    struct group *members = assembly->members = join_groups(comm);
-    comm->parts[COMM_PART_RECOVERY] =
-        memory_copy(&(struct part){{.destroy = destroy_part}, assembly}, sizeof(struct part));
+    while (instance->early) {
+        struct early_agree_message *message = instance->early;
+        instance->early = message->next;
+        feed_message(instance, message->sender, message->bytes, message->length);
+        process_release(message->sender);
+        free(message);
+    }
+}
+
+/* At the first agreement on the communicator. */
+static void attach_instance(struct comm *comm)
+{
+    struct agree_instance *instance = find_or_create(comm->id);
+    struct group *members = join_groups(comm);
+    instance->members = members;
+    struct agree_part part = {.part.destroy = destroy_part, .instance = instance};
+    comm->parts[COMM_PART_RECOVERY] = memory_copy(&part, sizeof part);
     bool one_host = true;
     for (int member = 0; member < members->size; member++)
-        one_host &= engine_shares_memory_with(members->members[member]);
-    agreement_create(&assembly->machine,
-                     &(struct agreement_setup){(uint32_t)members->rank, (uint32_t)members->size, FAN_OUT,
-                                               one_host, send_message});
-    for (struct letter *letter; (letter = assembly->early); free(letter)) {
-        assembly->early = letter->next;
-        take_message(assembly, letter->sender, letter->bytes, letter->length);
-        process_release(letter->sender);
-    }
+        if (!engine_shares_memory_with(members->members[member]))
+            one_host = false;
+    struct agreement_setup setup = {.self = (uint32_t)members->rank,
+                                    .size = (uint32_t)members->size,
+                                    .fan_out = FAN_OUT,
+                                    .one_host = one_host,
+                                    .send = send_message};
+    agreement_create(&instance->machine, &setup);
+    feed_early_messages(instance);
     for (int member = 0; library_engine->ended_count && member < members->size; member++)
         if (!process_is_live(members->members[member]))
-            agreement_note_end(&assembly->machine, (uint32_t)member,
+            agreement_note_end(&instance->machine, (uint32_t)member,
                                process_state(members->members[member]) == PROCESS_FAILED);
-    agreement_advance(&assembly->machine);
-    assembly->watcher.ended = hear_of_end;
-    process_watch(library_engine, &assembly->watcher);
+    agreement_advance(&instance->machine);
+    instance->watcher.ended = on_termination;
+    process_watch(library_engine, &instance->watcher);
     /* After a failure the others may need a decision from here, while the application computes. */
     progress_thread_hold(library_progress);
 }
 
-static struct agree_instance *agree_instance_of(const struct agree_round *motion)
+static struct agree_instance *agree_instance_of(const struct agree_round *round)
 {
-    return ((struct part *)motion->comm->parts[COMM_PART_RECOVERY])->assembly;
+    return ((struct agree_part *)round->comm->parts[COMM_PART_RECOVERY])->instance;
 }
 
-void agree_instance_propose(struct agree_round *motion)
+void agree_instance_propose(struct agree_round *round)
 {
     progress_check_events(library_progress);
-    if (!motion->comm->parts[COMM_PART_RECOVERY])
-        convene(motion->comm);
-    struct agree_instance *assembly = agree_instance_of(motion);
-    DL_APPEND(assembly->motions, motion);
-    carry_on(assembly);
+    if (!round->comm->parts[COMM_PART_RECOVERY])
+        attach_instance(round->comm);
+    struct agree_instance *instance = agree_instance_of(round);
+    DL_APPEND(instance->rounds, round);
+    advance_rounds(instance);
 }
 
-/* A member in MPI_Finalize need not be absent: after a failure it may have decided before this process, which
- * is then sure to get the decision too. So it is asked. */
-static bool is_known_to_be_absent(struct agree_instance *assembly, struct process *member)
+/* A member in MPI_Finalize need not have skipped the agreement: after a failure it may have decided before
+ * this process, which is then sure to get the decision too. So it is asked. */
+static bool is_known_not_to_have_decided(struct agree_instance *instance, struct process *member)
 {
-    uint32_t round = assembly->machine.round;
-    if (assembly->inquired == member && assembly->inquired_round == round)
-        return assembly->inquired_is_absent;
-    assembly->inquired = member;
-    assembly->inquired_round = round;
-    assembly->inquired_is_absent = false;
-    struct inquiry inquiry = {assembly->id, round, false};
-    am_send(member, AM_AGREEMENT_INQUIRY, &inquiry, sizeof inquiry, NULL, 0);
+    uint32_t round_number = instance->machine.round;
+    if (instance->queried == member && instance->queried_round == round_number)
+        return instance->queried_has_not_decided;
+    instance->queried = member;
+    instance->queried_round = round_number;
+    instance->queried_has_not_decided = false;
+    struct decision_query query = {.id = instance->id, .round = round_number};
+    am_send(member, AM_AGREEMENT_INQUIRY, &query, sizeof query, NULL, 0);
     return false;
 }
 
-struct process *agree_instance_find_absentee(const struct agree_round *motion)
+struct process *agree_instance_find_nonparticipant(const struct agree_round *round)
 {
-    struct agree_instance *assembly = agree_instance_of(motion);
+    struct agree_instance *instance = agree_instance_of(round);
     uint32_t awaited[AGREEMENT_FAN_OUT_LIMIT];
-    size_t count = agreement_awaited(&assembly->machine, awaited);
+    size_t count = agreement_awaited(&instance->machine, awaited);
     for (size_t i = 0; i < count; i++) {
-        struct process *member = assembly->members->members[awaited[i]];
+        struct process *member = instance->members->members[awaited[i]];
         if (engine_is_finalizing(member))
-            return is_known_to_be_absent(assembly, member) ? member : NULL;
+            return is_known_not_to_have_decided(instance, member) ? member : NULL;
     }
     return NULL;
 }
 
-void agree_instance_describe(const struct agree_round *motion, struct wait_description *description)
+void agree_instance_describe(const struct agree_round *round, struct wait_description *description)
 {
-    const struct agree_instance *assembly = agree_instance_of(motion);
+    const struct agree_instance *instance = agree_instance_of(round);
     /* Once there is a proposal, every member has called, and their libraries do the rest. */
-    enum agreement_phase phase = assembly->machine.phase;
+    enum agreement_phase phase = instance->machine.phase;
     bool all_have_called = phase == AGREEMENT_PROPOSING || phase == AGREEMENT_ACCEPTED;
     struct wait_node node = {.kind = all_have_called ? WAIT_PEER_REPLY : WAIT_PEER_CALL,
-                             .context = assembly->id};
+                             .context = instance->id};
     uint32_t awaited[AGREEMENT_FAN_OUT_LIMIT];
-    size_t count = agreement_awaited(&assembly->machine, awaited);
+    size_t count = agreement_awaited(&instance->machine, awaited);
     wait_description_begin(description, WAIT_ALL_OF);
     for (size_t i = 0; i < count; i++) {
-        node.peer = assembly->members->members[awaited[i]]->contact.id;
+        node.peer = instance->members->members[awaited[i]]->contact.id;
         wait_description_add(description, node);
     }
     wait_description_end(description);
 }
 
-void agree_instance_withdraw(struct agree_round *motion)
+void agree_instance_withdraw(struct agree_round *round)
 {
-    struct agree_instance *assembly = agree_instance_of(motion);
-    assembly->first_is_running &= assembly->motions != motion;
-    DL_DELETE(assembly->motions, motion);
+    struct agree_instance *instance = agree_instance_of(round);
+    if (instance->rounds == round)
+        instance->first_is_running = false;
+    DL_DELETE(instance->rounds, round);
 }

@@ -4,11 +4,12 @@
 #include "core/comm/comm.h"
 #include "core/engine/library_engine.h"
 #include "core/engine/transfer.h"
+#include "core/progress/wait.h"
 #include "ft/service/service.h"
 
 #include <utlist.h>
 
-static struct revocation_link *links;
+static struct revocation_link *dependencies;
 
 static bool is_revoked(uint64_t id)
 {
@@ -16,51 +17,69 @@ static bool is_revoked(uint64_t id)
     return context && context->error == MPIX_ERR_REVOKED;
 }
 
-static void fire(struct revocation_link *link)
+static void propagate(struct revocation_link *dependency)
 {
-    link->has_fired = true;
-    revocation_announce(link->target);
+    dependency->has_propagated = true;
+    revocation_announce(dependency->target);
 }
 
-static struct revocation_link *find_unfired_link(uint64_t source)
+static struct revocation_link *find_pending_dependency(uint64_t source)
 {
-    struct revocation_link *link;
-    DL_FOREACH (links, link)
-        if (link->source == source && !link->has_fired)
-            return link;
+    struct revocation_link *dependency;
+    DL_FOREACH (dependencies, dependency)
+        if (dependency->source == source && !dependency->has_propagated)
+            return dependency;
     return NULL;
 }
 
-void revocation_apply(uint64_t id)
+void recovery_hear_revoke(uint64_t id)
 {
     transfer_fail_context(library_engine, id, MPIX_ERR_REVOKED);
     transfer_fail_context(library_engine, comm_collective_id(id), MPIX_ERR_REVOKED);
     transfer_fail_context(library_engine, comm_partitioned_id(id), MPIX_ERR_REVOKED);
-    comm_tell_observers_of_revocation(id);
-    /* The search starts anew each time: a request that fails may free a communicator, and its links. */
-    for (struct revocation_link *link; (link = find_unfired_link(id));)
-        fire(link);
+    comm_notify_revoked(id);
+    /* The search starts anew each time: a request that fails may free a communicator, and its dependencies.
+     */
+    for (struct revocation_link *dependency = find_pending_dependency(id); dependency;
+         dependency = find_pending_dependency(id))
+        propagate(dependency);
 }
 
 void revocation_announce(uint64_t id)
 {
     if (is_revoked(id))
         return;
-    revocation_apply(id);
+    recovery_hear_revoke(id);
     trace_event((struct event){.kind = EVENT_REVOKE, .context = id});
     trace_point(POINT_MID_REVOKE);
     service_revoke(id);
 }
 
-void revocation_link(struct revocation_link *link, uint64_t source, uint64_t target)
+void revocation_link(struct revocation_link *dependency, uint64_t source, uint64_t target)
 {
-    *link = (struct revocation_link){.source = source, .target = target};
-    DL_APPEND(links, link);
+    *dependency = (struct revocation_link){.source = source, .target = target};
+    DL_APPEND(dependencies, dependency);
     if (is_revoked(source))
-        fire(link);
+        propagate(dependency);
 }
 
-void revocation_unlink(struct revocation_link *link)
+void revocation_unlink(struct revocation_link *dependency)
 {
-    DL_DELETE(links, link);
+    DL_DELETE(dependencies, dependency);
+}
+
+int recovery_revoke(struct comm *comm)
+{
+    progress_check_events(library_progress);
+    revocation_announce(comm->id);
+    return MPI_SUCCESS;
+}
+
+int recovery_is_revoked(struct comm *comm, int *flag)
+{
+    progress_poll(library_progress);
+    *flag = comm->messages->error != MPI_SUCCESS;
+    if (!*flag)
+        wait_yield_after_test(library_progress);
+    return MPI_SUCCESS;
 }

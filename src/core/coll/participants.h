@@ -1,0 +1,38 @@
+/* The processes that take part in a collective, numbered from 0. On an intracommunicator those numbers are
+ * the ranks. On an intercommunicator one group follows the other, in an order on which both agree. A schedule
+ * names its peers by these numbers. Call with the global lock held. */
+#pragma once
+
+#include "core/comm/comm.h"
+
+/* On an intracommunicator the two are the same. */
+enum coll_scope { COLL_LOCAL_GROUP, COLL_BOTH_GROUPS };
+
+/* Borrows from the communicator. */
+struct coll_participants {
+    struct process *const *first;
+    struct process *const *second; /* NULL if there is only one group */
+    int first_size;
+    int size; /* of both */
+    int self;
+};
+
+/* The numbers, in COLL_BOTH_GROUPS, of rank 0 of the local and of the remote group. */
+int coll_local_offset(const struct comm *comm);
+int coll_remote_offset(const struct comm *comm);
+
+static inline struct coll_participants participants_of(const struct comm *comm, bool both_groups)
+{
+    const struct group *local = comm->group;
+    if (!both_groups)
+        return (struct coll_participants){
+            .first = local->members, .first_size = local->size, .size = local->size, .self = comm->rank};
+    int offset = coll_local_offset(comm);
+    const struct group *first = offset ? comm->peers : local;
+    const struct group *second = offset ? local : comm->peers;
+    return (struct coll_participants){.first = first->members,
+                                      .second = second->members,
+                                      .first_size = first->size,
+                                      .size = first->size + second->size,
+                                      .self = offset + comm->rank};
+}

@@ -5,8 +5,8 @@
  * own choice, so nothing has to be negotiated.
  *
  * A transport owns its channels. Calls come from one thread at a time, and none blocks. Events are raised
- * only from within poll and attend; a handler may reserve, commit, fetch, connect and close, also on the
- * channel that raised the event. */
+ * only from within poll and poll_connections; a handler may reserve, commit, get, connect and close, also on
+ * the channel that raised the event. */
 #pragma once
 
 #include "base/process_id.h"
@@ -30,7 +30,7 @@ struct region {
 
 enum get_result {
     GET_DONE,
-    GET_PENDING, /* the event fetched follows, before closed at the latest, unless the owner closes */
+    GET_PENDING, /* the event get_done follows, before closed at the latest, unless the owner closes */
     GET_REFUSED, /* nothing can be trusted of the destination; move the bytes in frames instead */
 };
 
@@ -38,11 +38,15 @@ struct channel {
     const struct channel_operations *operations;
     void *owner;
     uint32_t eager_limit;     /* a longer message waits for its receive */
-    uint32_t zcopy_threshold; /* one this long arrives sooner as an attachment; 0 if the channel takes none */
-    bool is_far; /* the reader gets a long payload sooner from memory than from this processor's cache */
-    /* Counted only by a channel that has flush. A frame is sent once it has left this process's memory. */
-    uint64_t frames_committed, frames_sent;
-    /* Why it closed, as an errno value or libfabric's, and in words that last. 0 if the peer just hung up. */
+    uint32_t zcopy_threshold; /* a message this long arrives sooner by commit_zcopy; 0 if there is none */
+    /* The peer's core shares no cache with this one, so it reads a long payload sooner if that is written
+     * with nontemporal stores. */
+    bool is_far;
+    /* Counted only by a channel that has flush. A frame is sent once it has left this process's memory,
+     * which may be within commit. */
+    uint64_t frames_committed;
+    uint64_t frames_sent;
+    /* Why it closed, as an errno value or libfabric's, and as a static text. 0 if the peer just hung up. */
     int error;
     const char *error_text;
 };
@@ -54,8 +58,8 @@ struct channel_operations {
     bool (*reserve)(struct channel *channel, size_t wanted, struct frame_space *space);
     /* Sends the frame just reserved. */
     void (*commit)(struct channel *channel);
-    /* Does the same, and sends at most `eager_limit` bytes behind the frame, straight from the buffer. Keep
-     * the buffer until withdraw is true of the region. */
+    /* Does the same, and sends a zero-copy payload behind the frame: at most `eager_limit` bytes, straight
+     * from the buffer. Keep the buffer until deregister_buffer is true of the region. */
     void (*commit_zcopy)(struct channel *channel, const void *buffer, size_t bytes, struct region *region);
     /* Pushes out committed frames that the channel holds back to batch them. True when all are sent. NULL,
      * like is_acknowledged, where a frame is with the peer as soon as it is committed. */
@@ -70,17 +74,18 @@ struct channel_operations {
      * that is never so. */
     bool (*is_certain)(struct channel *channel);
 
-    /* Direct copies; all three may be NULL. Expose may refuse. After withdraw the caller may reuse the
-     * buffer; unless `fetched` says that the peer is done with it, no fetch of it that is under way or still
-     * to come may succeed with other bytes than it held. Withdraw is false while a write from the buffer
-     * is under way: keep the buffer, and ask again until it is true or the channel is closed. */
+    /* For a rendezvous in which the receiver gets the bytes from the sender's buffer; all three may be NULL.
+     * Registration may be refused. After deregistration the caller may reuse the buffer; unless `get_done`
+     * says that the peer is done with it, no get that is under way or still to come may succeed with other
+     * bytes than it held. deregister_buffer is false while a write from the buffer is under way: keep the
+     * buffer, and ask again until it is true or the channel is closed. */
     bool (*register_buffer)(struct channel *channel, const void *buffer, size_t bytes, struct region *region);
     bool (*deregister_buffer)(struct channel *channel, const struct region *region, bool get_done);
     /* Copies the start of a region that was announced on this channel. */
     enum get_result (*get)(struct channel *channel, const struct region *region, void *destination,
                            size_t bytes, void *cookie);
 
-    /* The peer is known to have ended: deliver what it had committed, then raise closed, within a short
+    /* The peer is known to have terminated: deliver what it had committed, then raise closed, within a short
      * bound. */
     void (*drain)(struct channel *channel);
     /* Gives the channel up. It raises no further event and touches no buffer of the caller's again. Flushed
@@ -95,11 +100,11 @@ struct channel_events {
     void *(*accepted)(struct transport *transport, struct channel *channel, struct process_id peer);
     /* The frame is valid during the call only. */
     void (*received)(struct channel *channel, const void *header, const void *payload, size_t payload_bytes);
-    /* The frame just received has an attachment. Returns where it is to go, or NULL to leave that to the
-     * channel. No other frame comes before attached. */
+    /* The frame just received has a zero-copy payload. Returns where it is to go, or NULL to leave that to
+     * the channel. No other frame comes before zcopy_done. */
     void *(*place)(struct channel *channel, size_t bytes);
-    /* The channel's own memory is valid during the call only. */
-    void (*zcopy_done)(struct channel *channel, const void *attachment, size_t bytes);
+    /* The zero-copy payload has arrived. The channel's own memory is valid during the call only. */
+    void (*zcopy_done)(struct channel *channel, const void *payload, size_t bytes);
     void (*get_done)(struct channel *channel, void *cookie, bool succeeded);
     /* The peer closed, died or cannot be reached, and all that arrived was delivered. The owner must close.
      */
@@ -122,7 +127,7 @@ struct contact {
 
 struct transport {
     const struct transport_operations *operations;
-    int descriptor;     /* becomes readable when, after arm, there is something to poll or attend to */
+    int descriptor;     /* becomes readable when, after arm, there is something to poll */
     void *owner;        /* for the event accepted */
     bool shares_memory; /* with all that it reaches, so a frame is with the peer as soon as it is committed */
 };
@@ -130,7 +135,7 @@ struct transport {
 struct transport_operations {
     bool (*reaches)(const struct transport *transport, const struct contact *peer);
     /* A peer that cannot be reached shows as the event closed. Here and in all other calls, a lack of
-     * descriptors or memory ends this process (shortage.h). */
+     * descriptors or memory terminates this process (resource_shortage.h). */
     struct channel *(*connect)(struct transport *transport, const struct contact *peer, void *owner);
     /* The hot path: moves frames. True if anything happened. */
     bool (*poll)(struct transport *transport);
@@ -149,14 +154,16 @@ struct transport_setup {
     struct world_key key;
     uint64_t host;
     const struct channel_events *events;
-    const char *listen_address; /* fabric only: the numeric IP address to listen on */
+    const char *listen_address; /* ofi only: the numeric IP address to listen on */
     bool oversubscribed;        /* the host has more ranks than processors */
-    int64_t
-        timeout; /* fabric only: a channel closes when its bytes go unacknowledged this long; 0 for never */
+    /* ofi only: a channel closes when its bytes go unacknowledged this long; 0 for never. */
+    int64_t timeout;
 };
 
-/* Each returns NULL, and says why in `problem`, when the transport cannot be opened. */
+/* Room for the text that says why a transport cannot be opened. */
 enum { TRANSPORT_PROBLEM_BYTES = 512 };
+
+/* OLD: to be removed once the callers include shm_transport.h and ofi_transport.h. */
 struct transport *shared_transport_open(const struct transport_setup *setup, char *problem);
 struct transport *fabric_transport_open(const struct transport_setup *setup, struct fabric_address *address,
                                         char *problem);

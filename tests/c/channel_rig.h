@@ -4,7 +4,8 @@
 
 #include "base/clock.h"
 #include "base/compiler.h"
-#include "transport/channel.h"
+#include "transport/ofi/ofi_transport.h"
+#include "transport/shm/shm_transport.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -55,11 +56,11 @@ static struct rig {
     int error; /* of the channel that closed last */
     uint64_t sent, received, taken;
     unsigned seed;
-    int offers, get_done, failed_fetches;
+    int offers, get_done, failed_gets;
     struct region offer;
-    void *place;           /* for attachments, or NULL */
-    size_t attached_bytes; /* of the one that is announced and has not arrived */
-    uint64_t attachments;
+    void *place;        /* for zero-copy payloads, or NULL */
+    size_t zcopy_bytes; /* of the one that is announced and has not arrived */
+    uint64_t zcopy_payloads;
     int64_t deadline;
 } rig;
 
@@ -103,7 +104,7 @@ static inline void rig_on_received(struct channel *channel, const void *bytes, c
                                    size_t length)
 {
     const struct rig_header *header = bytes;
-    require(channel->owner == &rig && !rig.attached_bytes);
+    require(channel->owner == &rig && !rig.zcopy_bytes);
     if (header->kind == RIG_OFFER) {
         rig.offer = header->region;
         rig.offers++;
@@ -117,28 +118,30 @@ static inline void rig_on_received(struct channel *channel, const void *bytes, c
 
 static inline void *rig_on_place(UNUSED struct channel *channel, size_t bytes)
 {
-    rig.attached_bytes = bytes;
+    rig.zcopy_bytes = bytes;
     return rig.place;
 }
 
-static inline void rig_on_attached(UNUSED struct channel *channel, const void *attachment, size_t bytes)
+static inline void rig_on_zcopy_done(UNUSED struct channel *channel, const void *payload, size_t bytes)
 {
-    require(bytes == rig.attached_bytes && (!rig.place || attachment == rig.place) &&
-            rig_is_filled(attachment, bytes, rig.received - 1));
-    rig.attached_bytes = 0;
-    rig.attachments++;
+    require(bytes == rig.zcopy_bytes && (!rig.place || payload == rig.place) &&
+            rig_is_filled(payload, bytes, rig.received - 1));
+    rig.zcopy_bytes = 0;
+    rig.zcopy_payloads++;
 }
 
-static inline void rig_on_fetched(UNUSED struct channel *channel, void *cookie, bool succeeded)
+static inline void rig_on_get_done(UNUSED struct channel *channel, void *cookie, bool succeeded)
 {
     require(cookie == &rig.offer);
     rig.get_done++;
-    rig.failed_fetches += !succeeded;
+    if (!succeeded)
+        rig.failed_gets++;
 }
 
 static inline void rig_close(struct channel *channel)
 {
-    rig.channels[channel == rig.channels[1]] = NULL;
+    int index = channel == rig.channels[1] ? 1 : 0;
+    rig.channels[index] = NULL;
     channel->operations->close(channel);
 }
 
@@ -151,8 +154,12 @@ static inline void rig_on_closed(struct channel *channel)
 
 static inline struct transport *rig_open_transport(bool fabric, struct contact *self)
 {
-    static const struct channel_events events = {rig_on_accepted, rig_on_received, rig_on_place,
-                                                 rig_on_attached, rig_on_fetched,  rig_on_closed};
+    static const struct channel_events events = {.accepted = rig_on_accepted,
+                                                 .received = rig_on_received,
+                                                 .place = rig_on_place,
+                                                 .zcopy_done = rig_on_zcopy_done,
+                                                 .get_done = rig_on_get_done,
+                                                 .closed = rig_on_closed};
     struct transport_setup setup = {
         .self = self->id, .key = self->key, .events = &events, .listen_address = "127.0.0.1"};
     char problem[TRANSPORT_PROBLEM_BYTES];
@@ -187,7 +194,7 @@ static inline void rig_start(bool fabric, void (*part)(void), unsigned seed)
     contacts[1].id.rank = 1;
     rig.partner = fork();
     require(rig.partner >= 0);
-    rig.rank = rig.partner == 0;
+    rig.rank = rig.partner == 0 ? 1 : 0;
     rig.seed += rig.rank;
     close(rig.signals[1 - rig.rank]);
     rig.transport = rig_open_transport(fabric, &contacts[rig.rank]);
@@ -275,7 +282,8 @@ static inline bool rig_try_frame(struct rig_header header, size_t wanted)
 static inline bool rig_try_send(size_t wanted)
 {
     bool sent = rig_try_frame((struct rig_header){.kind = RIG_NUMBERED, .number = rig.sent}, wanted);
-    rig.sent += sent;
+    if (sent)
+        rig.sent++;
     return sent;
 }
 

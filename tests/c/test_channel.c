@@ -1,14 +1,14 @@
 /* What transport/channel.h promises, between two processes, on each transport. */
 #include "channel_rig.h"
-#include "transport/shared/pair.h"
+#include "transport/shm/pair.h"
 
 #include <errno.h>
 
 #include <sched.h>
 
-enum { FLOOD_FRAMES = 10000, KILL_ROUNDS = 40, WITHDRAW_ROUNDS = 12, LARGE_BYTES = 6 << 20 };
+enum { FLOOD_FRAMES = 10000, KILL_ROUNDS = 40, DEREGISTER_ROUNDS = 12, LARGE_BYTES = 6 << 20 };
 
-static bool on_fabric;
+static bool on_ofi;
 static uint8_t large[LARGE_BYTES];
 
 static void flood_and_be_flooded(void)
@@ -30,7 +30,7 @@ static void flood_and_stay(void)
 
 static void both_sides_connect_and_flood_at_once(UNUSED void **state)
 {
-    rig_start(on_fabric, flood_and_stay, 1);
+    rig_start(on_ofi, flood_and_stay, 1);
     flood_and_be_flooded();
     assert_int_equal(rig.accepted, 1);
     assert_int_equal(rig.closed, 0);
@@ -49,7 +49,7 @@ static void echo_for_ever(void)
 
 static void sleepers_miss_no_frame(UNUSED void **state)
 {
-    rig_start(on_fabric, echo_for_ever, 2);
+    rig_start(on_ofi, echo_for_ever, 2);
     rig_connect();
     for (uint64_t round = 1; round <= 1000; round++) {
         rig_send(8);
@@ -74,7 +74,7 @@ static void send_until_killed(void)
 static void acknowledged_frames_outlive_a_sender_killed_at_random(UNUSED void **state)
 {
     for (unsigned round = 0; round < KILL_ROUNDS; round++) {
-        rig_start(on_fabric, send_until_killed, 100 + 2 * round);
+        rig_start(on_ofi, send_until_killed, 100 + 2 * round);
         rig_connect();
         uint64_t goal = 1 + (unsigned)rand_r(&rig.seed) % 300;
         while (rig.received < goal) {
@@ -102,7 +102,7 @@ static void send_and_close(void)
 
 static void flushed_frames_outlive_a_close(UNUSED void **state)
 {
-    rig_start(on_fabric, send_and_close, 3);
+    rig_start(on_ofi, send_and_close, 3);
     while (!rig.closed) {
         rig_try_send(8);
         rig_step();
@@ -122,7 +122,7 @@ static void send_and_leave_a_child(void)
 
 static void a_drain_ends_although_a_child_holds_the_connection(UNUSED void **state)
 {
-    rig_start(on_fabric, send_and_leave_a_child, 4);
+    rig_start(on_ofi, send_and_leave_a_child, 4);
     rig_connect();
     rig_send(8);
     assert_int_equal(rig_reap(), 0);
@@ -137,7 +137,7 @@ static void do_nothing(void)
 
 static void a_peer_that_is_gone_shows_as_closed(UNUSED void **state)
 {
-    rig_start(on_fabric, do_nothing, 5);
+    rig_start(on_ofi, do_nothing, 5);
     assert_int_equal(rig_reap(), 0);
     rig_connect();
     rig_wait_until(rig.closed);
@@ -145,9 +145,9 @@ static void a_peer_that_is_gone_shows_as_closed(UNUSED void **state)
     rig_stop();
 }
 
-static void a_caller_with_the_wrong_key_is_not_accepted(UNUSED void **state)
+static void a_peer_with_the_wrong_key_is_not_accepted(UNUSED void **state)
 {
-    rig_start(on_fabric, rig_echo_once, 6);
+    rig_start(on_ofi, rig_echo_once, 6);
     struct contact wrong = rig.board->contacts[1];
     wrong.key.bytes[31] ^= 1;
     rig_connect_to(&wrong);
@@ -172,7 +172,7 @@ static bool offer(uint64_t number, struct region *region)
     return exposed;
 }
 
-static enum get_result start_fetch(size_t bytes)
+static enum get_result start_get(size_t bytes)
 {
     memset(large, 0, sizeof large);
     return rig.channels[0]->operations->get(rig.channels[0], &rig.offer, large, bytes, &rig.offer);
@@ -180,14 +180,14 @@ static enum get_result start_fetch(size_t bytes)
 
 static bool get(size_t bytes)
 {
-    int get_done = rig.get_done, failed = rig.failed_fetches;
-    enum get_result result = start_fetch(bytes);
+    int get_done = rig.get_done, failed = rig.failed_gets;
+    enum get_result result = start_get(bytes);
     if (result == GET_PENDING)
         rig_wait_until(rig.get_done > get_done);
-    return result != GET_REFUSED && rig.failed_fetches == failed;
+    return result != GET_REFUSED && rig.failed_gets == failed;
 }
 
-static void greet(void)
+static void exchange_first_frames(void)
 {
     if (rig.rank == 0)
         rig_connect();
@@ -197,19 +197,19 @@ static void greet(void)
 
 static void offer_and_stay(void)
 {
-    greet();
+    exchange_first_frames();
     offer(7, &(struct region){0});
     rig_wait_until(rig.closed);
 }
 
 static void await_offer(unsigned seed)
 {
-    rig_start(on_fabric, offer_and_stay, seed);
-    greet();
+    rig_start(on_ofi, offer_and_stay, seed);
+    exchange_first_frames();
     rig_wait_until(rig.offers == 1);
 }
 
-static void a_fetch_copies_as_much_as_was_asked(UNUSED void **state)
+static void a_get_copies_as_much_as_was_asked(UNUSED void **state)
 {
     const size_t sizes[] = {1, 70001, LARGE_BYTES - 1};
     for (size_t i = 0; i < array_length(sizes); i++) {
@@ -217,16 +217,16 @@ static void a_fetch_copies_as_much_as_was_asked(UNUSED void **state)
         if (get(sizes[i]))
             assert_true(rig_is_filled(large, sizes[i], 7));
         else
-            assert_false(on_fabric);
+            assert_false(on_ofi);
         assert_int_equal(large[sizes[i]], 0);
         rig_stop();
     }
 }
 
-static void offer_and_withdraw_at_random(void)
+static void offer_and_deregister_at_random(void)
 {
-    greet();
-    for (uint64_t round = 0; round < WITHDRAW_ROUNDS; round++) {
+    exchange_first_frames();
+    for (uint64_t round = 0; round < DEREGISTER_ROUNDS; round++) {
         struct region region;
         if (offer(round, &region)) {
             for (uint64_t steps = round * round / 4; steps > 0 && rig.taken == round; steps--)
@@ -239,11 +239,11 @@ static void offer_and_withdraw_at_random(void)
     rig_wait_until(rig.closed);
 }
 
-static void a_fetch_that_races_a_withdrawal_is_right_or_fails(UNUSED void **state)
+static void a_get_that_races_a_deregistration_is_right_or_fails(UNUSED void **state)
 {
-    rig_start(on_fabric, offer_and_withdraw_at_random, 8);
-    greet();
-    for (int round = 0; round < WITHDRAW_ROUNDS; round++) {
+    rig_start(on_ofi, offer_and_deregister_at_random, 8);
+    exchange_first_frames();
+    for (int round = 0; round < DEREGISTER_ROUNDS; round++) {
         rig_wait_until(rig.offers > round);
         if (get(sizeof large))
             assert_true(rig_is_filled(large, sizeof large, round));
@@ -254,22 +254,22 @@ static void a_fetch_that_races_a_withdrawal_is_right_or_fails(UNUSED void **stat
     rig_stop();
 }
 
-static void a_fetch_from_a_killed_peer_ends_before_the_channel(UNUSED void **state)
+static void a_get_from_a_killed_peer_ends_before_the_channel(UNUSED void **state)
 {
     await_offer(9);
     kill(rig.partner, SIGSTOP);
-    enum get_result result = start_fetch(sizeof large);
+    enum get_result result = start_get(sizeof large);
     rig_kill();
     rig_drain_until_closed();
     assert_int_equal(rig.get_done, result == GET_PENDING);
-    assert_int_equal(rig.failed_fetches, rig.get_done);
+    assert_int_equal(rig.failed_gets, rig.get_done);
     rig_stop();
 }
 
 static void a_closed_channel_writes_to_no_buffer(UNUSED void **state)
 {
     await_offer(10);
-    if (start_fetch(sizeof large) == GET_PENDING)
+    if (start_get(sizeof large) == GET_PENDING)
         rig_wait_until(large[0] != 0);
     rig_close(rig.channels[0]);
     int get_done = rig.get_done;
@@ -289,7 +289,7 @@ static void publish_too_long_a_frame(void)
 {
     rig_connect();
     rig_send(8);
-    ring_publish(&container_of(rig.channels[0], struct pair, channel)->out, UINT32_MAX / 2);
+    ring_publish(&container_of(rig.channels[0], struct shm_pair, channel)->out, UINT32_MAX / 2);
     rig_close(rig.channels[0]);
 }
 
@@ -311,15 +311,15 @@ int main(void)
         cmocka_unit_test(flushed_frames_outlive_a_close),
         cmocka_unit_test(a_drain_ends_although_a_child_holds_the_connection),
         cmocka_unit_test(a_peer_that_is_gone_shows_as_closed),
-        cmocka_unit_test(a_caller_with_the_wrong_key_is_not_accepted),
-        cmocka_unit_test(a_fetch_copies_as_much_as_was_asked),
-        cmocka_unit_test(a_fetch_that_races_a_withdrawal_is_right_or_fails),
-        cmocka_unit_test(a_fetch_from_a_killed_peer_ends_before_the_channel),
+        cmocka_unit_test(a_peer_with_the_wrong_key_is_not_accepted),
+        cmocka_unit_test(a_get_copies_as_much_as_was_asked),
+        cmocka_unit_test(a_get_that_races_a_deregistration_is_right_or_fails),
+        cmocka_unit_test(a_get_from_a_killed_peer_ends_before_the_channel),
         cmocka_unit_test(a_closed_channel_writes_to_no_buffer),
     };
-    on_fabric = true;
+    on_ofi = true;
     int failures = cmocka_run_group_tests_name("libfabric", tests, rig_set_up, NULL);
-    on_fabric = false;
+    on_ofi = false;
     failures += cmocka_run_group_tests_name("shared memory", tests, NULL, NULL);
     const struct CMUnitTest ring_tests[] = {
         cmocka_unit_test(a_frame_longer_than_the_ring_closes_the_channel)};

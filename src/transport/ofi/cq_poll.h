@@ -1,0 +1,12 @@
+/* Reads libfabric's completion queue, and runs each operation's `complete`. No event of the channel is
+ * raised. Calls come from one thread at a time. */
+#pragma once
+
+#include "transport/ofi/state.h"
+
+/* True if it found the queue empty. */
+bool cq_poll(struct ofi_transport *ofi);
+/* Takes the completions of sends that the kernel has accepted at once, where that costs no system call. */
+void cq_poll_sends(struct ofi_transport *ofi);
+/* Call before anything else that lets the provider look at its sockets. */
+void cq_poll_clear_errors(const struct ofi_transport *ofi);

@@ -1,0 +1,7 @@
+/* The transport between the processes of one host, through shared memory. */
+#pragma once
+
+#include "transport/channel.h"
+
+/* NULL, with the reason in `problem` (TRANSPORT_PROBLEM_BYTES), if it cannot be opened. */
+struct transport *shared_transport_open(const struct transport_setup *setup, char *problem);

@@ -1,5 +1,6 @@
 #include "base/cleanup_journal.h"
 
+#include "base/compiler.h"
 #include "base/memory.h"
 
 #include <dirent.h>
@@ -24,14 +25,14 @@
 enum { RECORD_NAME_BYTES = 34, JOURNAL_VERSION = 1 };
 static const char record_magic[12] = "exeunt-clean";
 
-struct record {
+struct journal_record {
     char magic[12];
     uint32_t version;
     struct resource resource; /* stored up to the end of its path */
 };
 
 /* The parent may be shared between hosts, so the host's name is in the folder's name and in the lock. */
-struct place {
+struct journal_location {
     int parent;
     char folder[NAME_MAX];
 };
@@ -41,24 +42,25 @@ static struct {
     uint64_t job;
     _Atomic int lock;
     int error; /* why there is no lock */
-} member = {.lock = -1, .error = ESRCH};
+} joined = {.lock = -1, .error = ESRCH};
 
-static int place_open(const char *parent, struct place *place)
+static int location_open(const char *parent, struct journal_location *location)
 {
     struct utsname system;
     uname(&system);
-    snprintf(place->folder, sizeof place->folder, "exeunt-journal-%u-%s", (unsigned)geteuid(),
+    snprintf(location->folder, sizeof location->folder, "exeunt-journal-%u-%s", (unsigned)geteuid(),
              system.nodename);
-    place->parent = open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    return place->parent < 0 ? errno : 0;
+    location->parent = open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return location->parent < 0 ? errno : 0;
 }
 
 /* Gives -1, with errno set, unless the folder is there and private. */
-static int place_enter(const struct place *place)
+static int open_private_folder(const struct journal_location *location)
 {
-    int folder = openat(place->parent, place->folder, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    int folder = openat(location->parent, location->folder, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     if (folder < 0) {
-        errno = errno == ENOTDIR || errno == ELOOP || errno == EACCES ? EPERM : errno;
+        if (errno == ENOTDIR || errno == ELOOP || errno == EACCES)
+            errno = EPERM;
         return -1;
     }
     struct stat status;
@@ -69,31 +71,32 @@ static int place_enter(const struct place *place)
     return -1;
 }
 
-static void place_remove_if_empty(const struct place *place)
+static void remove_folder_if_empty(const struct journal_location *location)
 {
-    unlinkat(place->parent, place->folder, AT_REMOVEDIR);
+    unlinkat(location->parent, location->folder, AT_REMOVEDIR);
 }
 
-static struct flock job_byte(const struct place *place, uint64_t job, short type)
+/* The byte of the parent folder whose lock shows that the job is live on this host. */
+static struct flock job_byte(const struct journal_location *location, uint64_t job, short type)
 {
     uint64_t host[2];
-    crypto_generichash((uint8_t *)host, sizeof host, (const uint8_t *)place->folder, strlen(place->folder),
-                       NULL, 0);
+    crypto_generichash((uint8_t *)host, sizeof host, (const uint8_t *)location->folder,
+                       strlen(location->folder), NULL, 0);
     return (struct flock){.l_type = type,
                           .l_whence = SEEK_SET,
                           .l_start = (off_t)((job ^ host[0]) & (INT64_MAX >> 1)),
                           .l_len = 1};
 }
 
-static bool job_is_live(const struct place *place, uint64_t job)
+static bool job_is_live(const struct journal_location *location, uint64_t job)
 {
-    struct flock byte = job_byte(place, job, F_WRLCK);
-    return fcntl(place->parent, F_OFD_GETLK, &byte) != 0 || byte.l_type != F_UNLCK;
+    struct flock byte = job_byte(location, job, F_WRLCK);
+    return fcntl(location->parent, F_OFD_GETLK, &byte) != 0 || byte.l_type != F_UNLCK;
 }
 
 static bool drop_lock(void)
 {
-    int lock = atomic_exchange(&member.lock, -1);
+    int lock = atomic_exchange(&joined.lock, -1);
     return lock >= 0 && close(lock) == 0;
 }
 
@@ -104,36 +107,38 @@ static void drop_lock_in_child(void)
 
 void journal_join(const char *parent, uint64_t job)
 {
-    struct place place;
-    if ((member.error = place_open(parent, &place)))
+    struct journal_location location;
+    joined.error = location_open(parent, &location);
+    if (joined.error)
         return;
-    struct flock byte = job_byte(&place, job, F_RDLCK);
-    free(member.parent);
-    member.parent = realpath(parent, NULL); /* the application may change its working folder */
-    if (!member.parent || fcntl(place.parent, F_OFD_SETLK, &byte) != 0) {
-        member.error = errno;
-        close(place.parent);
+    struct flock byte = job_byte(&location, job, F_RDLCK);
+    free(joined.parent);
+    joined.parent = realpath(parent, NULL); /* the application may change its working folder */
+    if (!joined.parent || fcntl(location.parent, F_OFD_SETLK, &byte) != 0) {
+        joined.error = errno;
+        close(location.parent);
         return;
     }
-    member.job = job;
-    member.lock = place.parent;
+    joined.job = job;
+    joined.lock = location.parent;
     pthread_atfork(NULL, NULL, drop_lock_in_child);
 }
 
 void journal_leave(void)
 {
     if (drop_lock())
-        journal_sweep(member.parent, NULL);
+        journal_sweep(joined.parent, NULL);
 }
 
 /* Another process may remove the folder whenever it is empty, so that is made again until the file is in it.
  */
-static int record_create(const struct place *place, const char *name)
+static int record_create(const struct journal_location *location, const char *name)
 {
     for (;;) {
-        if (mkdirat(place->parent, place->folder, S_IRWXU) != 0 && errno != EEXIST)
+        if (mkdirat(location->parent, location->folder, S_IRWXU) != 0 && errno != EEXIST)
             return -1;
-        int folder = place_enter(place), file = -1;
+        int folder = open_private_folder(location);
+        int file = -1;
         if (folder >= 0) {
             file = openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
             int error = errno;
@@ -162,25 +167,25 @@ static int write_whole(int file, const char *data, size_t bytes)
 
 int journal_add(const struct resource *resource, uint64_t *record)
 {
-    struct place place;
-    int error = member.error ? member.error : place_open(member.parent, &place);
+    struct journal_location location;
+    int error = joined.error ? joined.error : location_open(joined.parent, &location);
     if (error)
         return error;
-    struct record stored = {.version = JOURNAL_VERSION, .resource = *resource};
+    struct journal_record stored = {.version = JOURNAL_VERSION, .resource = *resource};
     memcpy(stored.magic, record_magic, sizeof stored.magic);
-    size_t bytes = offsetof(struct record, resource.path) + strlen(resource->path) + 1;
+    size_t bytes = offsetof(struct journal_record, resource.path) + strlen(resource->path) + 1;
     char name[RECORD_NAME_BYTES];
     randombytes_buf(record, sizeof *record);
-    snprintf(name, sizeof name, RECORD_NAME, member.job, *record);
+    snprintf(name, sizeof name, RECORD_NAME, joined.job, *record);
 
-    int file = record_create(&place, name);
+    int file = record_create(&location, name);
     if (file < 0) {
         error = errno;
     } else {
         error = write_whole(file, (const char *)&stored, bytes);
         close(file);
     }
-    close(place.parent);
+    close(location.parent);
     if (error)
         journal_cancel(*record);
     return error;
@@ -188,51 +193,55 @@ int journal_add(const struct resource *resource, uint64_t *record)
 
 void journal_cancel(uint64_t record)
 {
-    struct place place;
-    if (member.error || place_open(member.parent, &place))
+    struct journal_location location;
+    if (joined.error || location_open(joined.parent, &location))
         return;
-    int folder = place_enter(&place);
+    int folder = open_private_folder(&location);
     if (folder >= 0) {
         char name[RECORD_NAME_BYTES];
-        snprintf(name, sizeof name, RECORD_NAME, member.job, record);
+        snprintf(name, sizeof name, RECORD_NAME, joined.job, record);
         unlinkat(folder, name, 0);
         close(folder);
-        place_remove_if_empty(&place);
+        remove_folder_if_empty(&location);
     }
-    close(place.parent);
+    close(location.parent);
 }
 
-enum reading { RECORD_WHOLE, RECORD_TORN, RECORD_FOREIGN };
+enum record_state {
+    RECORD_WHOLE,
+    RECORD_TORN,    /* its writer was killed */
+    RECORD_FOREIGN, /* unreadable, or of another version: it is left alone */
+};
 
-static enum reading record_read(int file, struct record *record)
+static enum record_state record_read(int file, struct journal_record *record)
 {
     ssize_t bytes = read(file, record, sizeof *record);
     if (bytes < 0)
         return RECORD_FOREIGN;
-    if (bytes < (ssize_t)offsetof(struct record, resource))
+    if (bytes < (ssize_t)offsetof(struct journal_record, resource))
         return RECORD_TORN;
     if (memcmp(record->magic, record_magic, sizeof record_magic) != 0 || record->version != JOURNAL_VERSION)
         return RECORD_FOREIGN;
-    if (bytes <= (ssize_t)offsetof(struct record, resource.path) || ((char *)record)[bytes - 1] != '\0')
+    if (bytes <= (ssize_t)offsetof(struct journal_record, resource.path) ||
+        ((char *)record)[bytes - 1] != '\0')
         return RECORD_TORN;
     uint32_t kind = record->resource.kind;
-    bool sound = kind == RESOURCE_PATH ? record->resource.path[0] == '/'
-                                       : kind > RESOURCE_PATH && kind <= RESOURCE_QUEUE;
-    return sound ? RECORD_WHOLE : RECORD_TORN;
+    bool is_path = kind == RESOURCE_PATH && record->resource.path[0] == '/';
+    bool is_sysv = kind > RESOURCE_PATH && kind <= RESOURCE_QUEUE;
+    return is_path || is_sysv ? RECORD_WHOLE : RECORD_TORN;
 }
 
-struct sweep {
-    struct place place;
+struct journal_sweep {
+    struct journal_location location;
     DIR *folder;
     struct spared spared;
     journal_report *report;
     int kept;
 };
 
-static void spare_record(struct sweep *sweep, int file, const char *name)
+static void spare_record(struct journal_sweep *sweep, int file, UNUSED const char *name)
 {
-    (void)name;
-    struct record record;
+    struct journal_record record;
     if (record_read(file, &record) != RECORD_WHOLE)
         return;
     struct spared *spared = &sweep->spared;
@@ -242,16 +251,16 @@ static void spare_record(struct sweep *sweep, int file, const char *name)
 }
 
 /* The record goes last, so that a sweep that is killed leaves its work to the next. */
-static void settle_record(struct sweep *sweep, int file, const char *name)
+static void remove_record(struct journal_sweep *sweep, int file, const char *name)
 {
     struct stat status;
     if (flock(file, LOCK_EX | LOCK_NB) != 0 || fstat(file, &status) != 0 || status.st_nlink == 0)
         return; /* another sweep has it */
-    struct record record;
-    enum reading reading = record_read(file, &record);
-    if (reading == RECORD_FOREIGN)
+    struct journal_record record;
+    enum record_state state = record_read(file, &record);
+    if (state == RECORD_FOREIGN)
         return;
-    int error = reading == RECORD_WHOLE ? resource_remove(&record.resource, &sweep->spared) : ENOENT;
+    int error = state == RECORD_WHOLE ? resource_remove(&record.resource, &sweep->spared) : ENOENT;
     if (error == EBUSY)
         return;
     if (sweep->report && error != ENOENT)
@@ -262,15 +271,15 @@ static void settle_record(struct sweep *sweep, int file, const char *name)
         unlinkat(dirfd(sweep->folder), name, 0);
 }
 
-static void visit_records(struct sweep *sweep, bool live,
-                          void (*visit)(struct sweep *, int file, const char *name))
+static void visit_records(struct journal_sweep *sweep, bool live,
+                          void (*visit)(struct journal_sweep *, int file, const char *name))
 {
     rewinddir(sweep->folder);
     for (const struct dirent *entry; (entry = readdir(sweep->folder));) {
         char *end = NULL;
         uint64_t job = strtoull(entry->d_name, &end, 16);
         if (strlen(entry->d_name) != RECORD_NAME_BYTES - 1 || *end != '-' ||
-            job_is_live(&sweep->place, job) != live)
+            job_is_live(&sweep->location, job) != live)
             continue;
         int file = openat(dirfd(sweep->folder), entry->d_name, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
         if (file < 0)
@@ -282,17 +291,19 @@ static void visit_records(struct sweep *sweep, bool live,
 
 int journal_sweep(const char *parent, journal_report *report)
 {
-    struct sweep sweep = {.report = report};
-    if (place_open(parent, &sweep.place))
+    struct journal_sweep sweep = {.report = report};
+    if (location_open(parent, &sweep.location))
         return 0;
-    int folder = place_enter(&sweep.place);
-    if (folder >= 0 && (sweep.folder = fdopendir(folder))) {
+    int folder = open_private_folder(&sweep.location);
+    if (folder >= 0)
+        sweep.folder = fdopendir(folder);
+    if (sweep.folder) {
         visit_records(&sweep, true, spare_record);
-        visit_records(&sweep, false, settle_record);
+        visit_records(&sweep, false, remove_record);
         closedir(sweep.folder);
         free(sweep.spared.fingerprints);
-        place_remove_if_empty(&sweep.place);
+        remove_folder_if_empty(&sweep.location);
     }
-    close(sweep.place.parent);
+    close(sweep.location.parent);
     return sweep.kept;
 }

@@ -1,6 +1,7 @@
 #include "base/cleanup_resource.h"
 
 #include "base/clock.h"
+#include "base/compiler.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -64,19 +65,22 @@ static int file_examine(int folder, const char *name, struct file_facts *file)
         struct file_handle handle;
         uint8_t bytes[sizeof(struct file_handle) + MAX_HANDLE_SZ];
     } room = {.handle.handle_bytes = MAX_HANDLE_SZ};
-    uint64_t facts[3 + MAX_HANDLE_SZ / sizeof(uint64_t)] = {file->device, status.stx_ino, file->birth};
+    enum { HANDLE_START = 3 }; /* after the device, the inode and the birth time */
+    uint64_t facts[HANDLE_START + MAX_HANDLE_SZ / sizeof(uint64_t)] = {file->device, status.stx_ino,
+                                                                       file->birth};
     int mount = 0;
     if (name_to_handle_at(folder, name, &room.handle, &mount, 0) == 0)
-        memcpy(&facts[3], room.handle.f_handle, room.handle.handle_bytes);
+        memcpy(&facts[HANDLE_START], room.handle.f_handle, room.handle.handle_bytes);
     file->fingerprint = fingerprint_of(facts, sizeof facts);
     return 0;
 }
 
 /* Birth times come from a clock that ticks every few milliseconds. After the tick, no successor shares one.
  */
-static void outlast_tick(int64_t birth)
+static void wait_for_clock_tick(int64_t birth)
 {
-    struct timespec now, tick;
+    struct timespec now;
+    struct timespec tick;
     clock_gettime(CLOCK_REALTIME_COARSE, &now);
     clock_getres(CLOCK_REALTIME_COARSE, &tick);
     if (now.tv_sec * SECOND + now.tv_nsec <= birth)
@@ -85,7 +89,10 @@ static void outlast_tick(int64_t birth)
 
 static int path_resolve(const char *path, char *resolved)
 {
-    char head[RESOURCE_PATH_BYTES], tail[RESOURCE_PATH_BYTES], folder[RESOURCE_PATH_BYTES];
+    /* dirname and basename may each change their argument. */
+    char head[RESOURCE_PATH_BYTES];
+    char tail[RESOURCE_PATH_BYTES];
+    char folder[RESOURCE_PATH_BYTES];
     if (snprintf(head, sizeof head, "%s", path) >= (int)sizeof head)
         return ENAMETOOLONG;
     memcpy(tail, head, sizeof tail);
@@ -103,10 +110,12 @@ int resource_from_path(const char *path, struct resource *resource)
     *resource = (struct resource){.kind = RESOURCE_PATH};
     struct file_facts file = {0};
     int error = path_resolve(path, resource->path);
-    if (error || (error = file_examine(AT_FDCWD, resource->path, &file)))
+    if (!error)
+        error = file_examine(AT_FDCWD, resource->path, &file);
+    if (error)
         return error;
     resource->fingerprint = file.fingerprint;
-    outlast_tick(file.birth);
+    wait_for_clock_tick(file.birth);
     return 0;
 }
 
@@ -127,10 +136,9 @@ static int folder_empty(int parent, const char *name, uint64_t device, const str
         struct file_facts file = {0};
         int error = file_examine(descriptor, entry->d_name, &file);
         /* An overlay shows files, but not folders, with the device of their layer. */
+        bool is_mount_point = file.folder && file.device != device;
         if (!error)
-            error = file.folder && file.device != device
-                        ? EXDEV
-                        : entry_remove(descriptor, entry->d_name, &file, spared);
+            error = is_mount_point ? EXDEV : entry_remove(descriptor, entry->d_name, &file, spared);
         if (error && error != ENOENT)
             result = error;
     }
@@ -150,7 +158,8 @@ static int entry_remove(int folder, const char *name, const struct file_facts *f
     return unlinkat(folder, name, file->folder ? AT_REMOVEDIR : 0) == 0 ? 0 : errno;
 }
 
-/* Goes down the path a part at a time, since a link may have been put in the place of any of them. */
+/* Goes down the path a part at a time, since a symbolic link may have been put in the place of any of them.
+ */
 static int path_remove(const struct resource *resource, const struct spared *spared)
 {
     char path[RESOURCE_PATH_BYTES];
@@ -186,9 +195,13 @@ union sysv_status {
 
 static int sysv_control(enum resource_kind kind, int id, int command, union sysv_status *status)
 {
-    int result = kind == RESOURCE_SEGMENT      ? shmctl(id, command, &status->segment)
-                 : kind == RESOURCE_SEMAPHORES ? semctl(id, 0, command, &status->semaphores)
-                                               : msgctl(id, command, &status->queue);
+    int result;
+    if (kind == RESOURCE_SEGMENT)
+        result = shmctl(id, command, &status->segment);
+    else if (kind == RESOURCE_SEMAPHORES)
+        result = semctl(id, 0, command, &status->semaphores);
+    else
+        result = msgctl(id, command, &status->queue);
     if (result == 0)
         return 0;
     return errno == EINVAL || errno == EIDRM ? ENOENT : errno;
@@ -210,7 +223,7 @@ static struct fingerprint sysv_fingerprint(enum resource_kind kind, int id, cons
         facts.space = space.st_ino;
     int boot = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
     if (boot >= 0) {
-        (void)!read(boot, facts.boot, sizeof facts.boot);
+        UNUSED ssize_t length = read(boot, facts.boot, sizeof facts.boot);
         close(boot);
     }
     return fingerprint_of(&facts, sizeof facts);

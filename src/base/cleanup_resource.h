@@ -20,14 +20,15 @@ struct resource {
     uint32_t kind;
     int32_t id; /* of a System V object */
     struct fingerprint fingerprint;
-    char path[RESOURCE_PATH_BYTES]; /* absolute, and free of links but for its last part; or a description */
+    char path[RESOURCE_PATH_BYTES]; /* absolute, and free of symbolic links but for its last part; or a
+                                       description */
 };
 
 /* Each describes a resource that exists. Returns 0 or an errno value. */
 int resource_from_path(const char *path, struct resource *resource);
 int resource_from_sysv(enum resource_kind kind, int id, struct resource *resource);
 
-/* The resources of live jobs. */
+/* The resources that must not be removed, because live jobs have registered them too. */
 struct spared {
     struct fingerprint *fingerprints;
     size_t count;

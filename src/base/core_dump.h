@@ -1,5 +1,5 @@
 /* Whether a process of this host is writing a core file. That can take minutes, in which none of its threads
- * runs and its parent hears nothing; SIGKILL would cut the file short. Any thread may call this. */
+ * runs and its parent is not notified; SIGKILL would cut the file short. Any thread may call this. */
 #pragma once
 
 #include <stdbool.h>

@@ -2,6 +2,7 @@
  * same text and seed, and so draw the same targets and times. docs/faults.md has the language. */
 #pragma once
 
+#include "base/clock.h"
 #include "base/mpi_function_list.h"
 #include "base/tracepoint.h"
 
@@ -17,7 +18,7 @@ enum fault_action {
     FAULT_SLOW,
     FAULT_DROP,
     FAULT_DELAY,
-    FAULT_CUT,
+    FAULT_CUT, /* this and all below need mpiexec */
     FAULT_PARTITION,
     FAULT_KILL_HOST,
     FAULT_KILL_LAUNCHER,
@@ -37,7 +38,9 @@ struct fault {
     int64_t duration;    /* NEVER for good */
     int64_t amount;      /* of a slowing or a delay */
     int number;          /* a signal or a status */
-    uint32_t first, end; /* the far end of a cut, or one side of a partition */
+    /* The ranks from `first` to before `end`: the far end of a cut, or one side of a partition. */
+    uint32_t first;
+    uint32_t end;
     bool one_way;
     char text[FAULT_TEXT_BYTES];
 };
@@ -51,9 +54,11 @@ struct fault_list {
 bool faults_parse(const char *text, const char *seed, uint32_t world_size, struct fault_list *list,
                   char *problem);
 const char *fault_action_name(enum fault_action action);
-/* These need mpiexec's help. */
+
+/* Whether it needs mpiexec's help. */
 static inline bool fault_needs_mpiexec(const struct fault *fault)
 {
-    return fault->action >= FAULT_CUT || fault->trigger == TRIGGER_FAULT ||
-           (fault->action == FAULT_FREEZE && fault->duration != INT64_MAX);
+    /* A stopped process cannot continue itself. */
+    bool is_timed_freeze = fault->action == FAULT_FREEZE && fault->duration != NEVER;
+    return fault->action >= FAULT_CUT || fault->trigger == TRIGGER_FAULT || is_timed_freeze;
 }

@@ -30,5 +30,5 @@ uint64_t host_identity(const char *virtual_name)
     crypto_generichash_update(&state, (const uint8_t *)&facts, sizeof facts);
     crypto_generichash_update(&state, (const uint8_t *)virtual_name, strlen(virtual_name));
     crypto_generichash_final(&state, (uint8_t *)digest, sizeof digest);
-    return digest[0] | 1;
+    return digest[0] | 1; /* never 0 */
 }

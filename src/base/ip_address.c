@@ -8,6 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { ADDRESS_BITS = 32 };
+
 /* Leaves the name empty if there is no default route. */
 static void find_default_route(char name[IF_NAMESIZE])
 {
@@ -36,14 +38,14 @@ static bool in_network(struct in_addr address, const char *network)
     struct in_addr base;
     if (inet_pton(AF_INET, base_text, &base) != 1)
         return false;
-    unsigned long bits = 32;
+    unsigned long bits = ADDRESS_BITS;
     if (network[length]) {
         char *end = NULL;
         bits = strtoul(network + length + 1, &end, 10);
-        if (*end || end == network + length + 1 || bits > 32)
+        if (*end || end == network + length + 1 || bits > ADDRESS_BITS)
             return false;
     }
-    return bits == 0 || ntohl(address.s_addr ^ base.s_addr) >> (32 - bits) == 0;
+    return bits == 0 || ntohl(address.s_addr ^ base.s_addr) >> (ADDRESS_BITS - bits) == 0;
 }
 
 /* How well an address suits; the greater the better. */

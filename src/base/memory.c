@@ -12,7 +12,7 @@
 #include <sys/mman.h>
 
 enum {
-    RESERVE_LEAST = 8 * 1024 * 1024,
+    MIN_RESERVE = 8 * 1024 * 1024,
     RESERVE_PER_MEMBER = 4 * 1024,
     RESERVE_STEP = 256 * 1024, /* a multiple of every page size */
 };
@@ -22,9 +22,10 @@ enum {
 static struct {
     pthread_mutex_t mutex;
     char *start;
-    size_t bytes, wanted;
+    size_t bytes;
+    size_t wanted;
     atomic_bool is_short;
-} reserve = {PTHREAD_MUTEX_INITIALIZER, .wanted = RESERVE_LEAST, .is_short = true};
+} reserve = {.mutex = PTHREAD_MUTEX_INITIALIZER, .wanted = MIN_RESERVE, .is_short = true};
 
 static bool grow_reserve(size_t bytes)
 {
@@ -42,6 +43,7 @@ static COLD void fill_reserve(void)
 {
     int errno_before = errno;
     pthread_mutex_lock(&reserve.mutex);
+    /* If not all of it can be had, it takes what there is. */
     if (reserve.bytes < reserve.wanted && !grow_reserve(reserve.wanted))
         while (reserve.bytes < reserve.wanted && grow_reserve(reserve.bytes + RESERVE_STEP))
             continue;
@@ -52,7 +54,7 @@ static COLD void fill_reserve(void)
 
 void memory_reserve_for(size_t members)
 {
-    size_t wanted = RESERVE_LEAST + members * RESERVE_PER_MEMBER / RESERVE_STEP * RESERVE_STEP;
+    size_t wanted = MIN_RESERVE + members * RESERVE_PER_MEMBER / RESERVE_STEP * RESERVE_STEP;
     pthread_mutex_lock(&reserve.mutex);
     bool grows = wanted > reserve.wanted;
     if (grows)

@@ -1,6 +1,6 @@
 /* Allocation of the product's own bookkeeping, whose callers need not handle a failure. When memory runs out
- * it is taken from a reserve; when that is used up too, the process ends (fatal.h). spec/resources.md has the
- * rules.
+ * it is taken from a reserve; when that is used up too, the process terminates (fatal.h). spec/resources.md
+ * has the rules.
  *
  * The reserve covers objects of a fixed size and tables with an entry for each member of a communicator.
  * Memory whose size grows with a user's data is taken with malloc instead, and its lack is an MPI error.
@@ -22,6 +22,6 @@ void memory_reserve_for(size_t members);
  * memory. False if none is left. It keeps errno. */
 bool memory_draw_on_reserve(void);
 
-/* Hash tables are bookkeeping too. Left to itself, uthash exits without a word when malloc fails. */
+/* Hash tables are bookkeeping too. Left to itself, uthash exits without a message when malloc fails. */
 #undef uthash_malloc
 #define uthash_malloc(bytes) memory_allocate(bytes)

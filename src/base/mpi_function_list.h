@@ -1,5 +1,6 @@
 /* The MPI functions by number and by name, and the place where fault injection sees each call. The list is
- * generated from the API table. The hook is set before any other thread starts; any thread may then call it.
+ * generated from the API table. Only fault injection's set-up sets the hook, before any other thread
+ * starts; any thread may then call it.
  */
 #pragma once
 

@@ -6,7 +6,7 @@
 /* Start from {.typed = ...} and offer each valid name. */
 struct suggestion {
     const char *typed;
-    const char *nearest; /* borrowed; NULL until a name is close enough to be a slip of the hand */
+    const char *nearest; /* borrowed; NULL until a name is close enough to be a typing mistake */
     size_t distance;
 };
 

@@ -82,7 +82,8 @@ static uint64_t count_mappings(void)
     char text[4096];
     for (ssize_t length; (length = read(descriptor, text, sizeof text)) > 0;)
         for (ssize_t i = 0; i < length; i++)
-            lines += text[i] == '\n';
+            if (text[i] == '\n')
+                lines++;
     close(descriptor);
     return lines;
 }

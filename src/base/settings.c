@@ -13,68 +13,169 @@
 
 #define PREFIX "EXEUNT_"
 #define FIELD(name) offsetof(struct settings, name)
+/* In pairs, so that an odd index means on. */
+#define SWITCH_CHOICES "no|yes|0|1|off|on|false|true"
 
 struct settings settings;
 
 const struct setting setting_table[] = {
-    {"on-failure", "EXEUNT_ON_FAILURE", SETTING_CHOICE, FIELD(on_failure), "abort", "abort|continue",
-     "whether a failure ends the job or gives the survivors ULFM errors"},
-    {"failure-timeout", "EXEUNT_FAILURE_TIMEOUT", SETTING_LIMIT, FIELD(failure_timeout), "5s", "TIME|off",
-     "how long a rank or host may be silent before it has failed"},
-    {"quit-grace", "EXEUNT_QUIT_GRACE", SETTING_DURATION, FIELD(quit_grace), "30s", "TIME",
-     "how long a rank that calls MPIX_Quit has for its exit handlers"},
-    {"grace", "EXEUNT_GRACE", SETTING_DURATION, FIELD(grace), "2s", "TIME",
-     "how long a rank that is being ended has for its termination or signal handler"},
-    {"timeout", "EXEUNT_TIMEOUT", SETTING_LIMIT, FIELD(timeout), "off", "TIME|off",
-     "how long mpiexec lets the job run"},
-    {"launch-timeout", "EXEUNT_LAUNCH_TIMEOUT", SETTING_LIMIT, FIELD(launch_timeout), "30s", "TIME|off",
-     "how long mpiexec waits for its agent on another host"},
-    {"connect-timeout", "EXEUNT_CONNECT_TIMEOUT", SETTING_LIMIT, FIELD(connect_timeout), "10m", "TIME|off",
-     "how long MPI_Comm_connect waits for the port's owner to accept"},
-    {"transport", "EXEUNT_TRANSPORT", SETTING_CHOICE, FIELD(transport), "auto", "auto|ofi",
-     "auto uses shared memory within a host; ofi sends everything through libfabric"},
-    {"interface", "EXEUNT_INTERFACE", SETTING_TEXT, FIELD(interface), "", "NAME|NETWORK",
-     "the network between hosts, such as eth1 or 10.1.0.0/16"},
-    {"finalize", "EXEUNT_FINALIZE", SETTING_CHOICE, FIELD(finalize), "connected", "connected|world",
-     "whom MPI_Finalize waits for"},
-    {"initial-errhandler", "EXEUNT_INITIAL_ERRHANDLER", SETTING_CHOICE, FIELD(initial_errhandler),
-     "mpi_errors_are_fatal", "mpi_errors_are_fatal|mpi_errors_abort|mpi_errors_return",
-     "the error handler that the predefined communicators start with"},
-    {"bind-to", "EXEUNT_BIND_TO", SETTING_CHOICE, FIELD(bind_to), "none",
-     "none|hwthread|core|l3cache|numa|socket", "what mpiexec binds each rank to"},
-    {"launcher", "EXEUNT_LAUNCHER", SETTING_TEXT, FIELD(launcher), "", "ssh|srun|fork|COMMAND",
-     "how mpiexec reaches other hosts: srun in a Slurm allocation, else ssh"},
-    {"tag-output", "EXEUNT_TAG_OUTPUT", SETTING_SWITCH, FIELD(tag_output), "no",
-     "no|yes|0|1|off|on|false|true", "start each line of output with its rank"},
-    {"journal-dir", "EXEUNT_JOURNAL_DIR", SETTING_TEXT, FIELD(journal_dir), "/tmp", "FOLDER",
-     "where each host keeps the journal of resources to remove"},
-    {"inject", "EXEUNT_INJECT", SETTING_LIST, FIELD(inject), "", "FAULT",
-     "a fault, such as 'kill rank=2 at=MPI_Allreduce:3'"},
-    {"seed", "EXEUNT_SEED", SETTING_TEXT, FIELD(seed), "1", "SEED",
-     "decides the random ranks and times of faults"},
-    {"events", "EXEUNT_EVENTS", SETTING_TEXT, FIELD(events), "", "FILE",
-     "where mpiexec writes the event log"},
-    {"trace-calls", "EXEUNT_TRACE_CALLS", SETTING_SWITCH, FIELD(trace_calls), "no",
-     "no|yes|0|1|off|on|false|true", "add to the event log how often each rank called each function"},
+    {.flag = "on-failure",
+     .variable = "EXEUNT_ON_FAILURE",
+     .type = SETTING_CHOICE,
+     .offset = FIELD(on_failure),
+     .default_text = "abort",
+     .argument = "abort|continue",
+     .help = "whether a failure ends the job or gives the survivors ULFM errors"},
+    {.flag = "failure-timeout",
+     .variable = "EXEUNT_FAILURE_TIMEOUT",
+     .type = SETTING_LIMIT,
+     .offset = FIELD(failure_timeout),
+     .default_text = "5s",
+     .argument = "TIME|off",
+     .help = "how long a rank or host may be silent before it has failed"},
+    {.flag = "quit-grace",
+     .variable = "EXEUNT_QUIT_GRACE",
+     .type = SETTING_DURATION,
+     .offset = FIELD(quit_grace),
+     .default_text = "30s",
+     .argument = "TIME",
+     .help = "how long a rank that calls MPIX_Quit has for its exit handlers"},
+    {.flag = "grace",
+     .variable = "EXEUNT_GRACE",
+     .type = SETTING_DURATION,
+     .offset = FIELD(grace),
+     .default_text = "2s",
+     .argument = "TIME",
+     .help = "how long a rank that is being ended has for its termination or signal handler"},
+    {.flag = "timeout",
+     .variable = "EXEUNT_TIMEOUT",
+     .type = SETTING_LIMIT,
+     .offset = FIELD(timeout),
+     .default_text = "off",
+     .argument = "TIME|off",
+     .help = "how long mpiexec lets the job run"},
+    {.flag = "launch-timeout",
+     .variable = "EXEUNT_LAUNCH_TIMEOUT",
+     .type = SETTING_LIMIT,
+     .offset = FIELD(launch_timeout),
+     .default_text = "30s",
+     .argument = "TIME|off",
+     .help = "how long mpiexec waits for its agent on another host"},
+    {.flag = "connect-timeout",
+     .variable = "EXEUNT_CONNECT_TIMEOUT",
+     .type = SETTING_LIMIT,
+     .offset = FIELD(connect_timeout),
+     .default_text = "10m",
+     .argument = "TIME|off",
+     .help = "how long MPI_Comm_connect waits for the port's owner to accept"},
+    {.flag = "transport",
+     .variable = "EXEUNT_TRANSPORT",
+     .type = SETTING_CHOICE,
+     .offset = FIELD(transport),
+     .default_text = "auto",
+     .argument = "auto|ofi",
+     .help = "auto uses shared memory within a host; ofi sends everything through libfabric"},
+    {.flag = "interface",
+     .variable = "EXEUNT_INTERFACE",
+     .type = SETTING_TEXT,
+     .offset = FIELD(interface),
+     .default_text = "",
+     .argument = "NAME|NETWORK",
+     .help = "the network between hosts, such as eth1 or 10.1.0.0/16"},
+    {.flag = "finalize",
+     .variable = "EXEUNT_FINALIZE",
+     .type = SETTING_CHOICE,
+     .offset = FIELD(finalize),
+     .default_text = "connected",
+     .argument = "connected|world",
+     .help = "whom MPI_Finalize waits for"},
+    {.flag = "initial-errhandler",
+     .variable = "EXEUNT_INITIAL_ERRHANDLER",
+     .type = SETTING_CHOICE,
+     .offset = FIELD(initial_errhandler),
+     .default_text = "mpi_errors_are_fatal",
+     .argument = "mpi_errors_are_fatal|mpi_errors_abort|mpi_errors_return",
+     .help = "the error handler that the predefined communicators start with"},
+    {.flag = "bind-to",
+     .variable = "EXEUNT_BIND_TO",
+     .type = SETTING_CHOICE,
+     .offset = FIELD(bind_to),
+     .default_text = "none",
+     .argument = "none|hwthread|core|l3cache|numa|socket",
+     .help = "what mpiexec binds each rank to"},
+    {.flag = "launcher",
+     .variable = "EXEUNT_LAUNCHER",
+     .type = SETTING_TEXT,
+     .offset = FIELD(launcher),
+     .default_text = "",
+     .argument = "ssh|srun|fork|COMMAND",
+     .help = "how mpiexec reaches other hosts: srun in a Slurm allocation, else ssh"},
+    {.flag = "tag-output",
+     .variable = "EXEUNT_TAG_OUTPUT",
+     .type = SETTING_SWITCH,
+     .offset = FIELD(tag_output),
+     .default_text = "no",
+     .argument = SWITCH_CHOICES,
+     .help = "start each line of output with its rank"},
+    {.flag = "journal-dir",
+     .variable = "EXEUNT_JOURNAL_DIR",
+     .type = SETTING_TEXT,
+     .offset = FIELD(journal_dir),
+     .default_text = "/tmp",
+     .argument = "FOLDER",
+     .help = "where each host keeps the journal of resources to remove"},
+    {.flag = "inject",
+     .variable = "EXEUNT_INJECT",
+     .type = SETTING_LIST,
+     .offset = FIELD(inject),
+     .default_text = "",
+     .argument = "FAULT",
+     .help = "a fault, such as 'kill rank=2 at=MPI_Allreduce:3'"},
+    {.flag = "seed",
+     .variable = "EXEUNT_SEED",
+     .type = SETTING_TEXT,
+     .offset = FIELD(seed),
+     .default_text = "1",
+     .argument = "SEED",
+     .help = "decides the random ranks and times of faults"},
+    {.flag = "events",
+     .variable = "EXEUNT_EVENTS",
+     .type = SETTING_TEXT,
+     .offset = FIELD(events),
+     .default_text = "",
+     .argument = "FILE",
+     .help = "where mpiexec writes the event log"},
+    {.flag = "trace-calls",
+     .variable = "EXEUNT_TRACE_CALLS",
+     .type = SETTING_SWITCH,
+     .offset = FIELD(trace_calls),
+     .default_text = "no",
+     .argument = SWITCH_CHOICES,
+     .help = "add to the event log how often each rank called each function"},
 };
 const size_t setting_count = array_length(setting_table);
 
+/* The values that were set, as text; NULL for a default. */
 static char *texts[array_length(setting_table)];
 
 /* Not strtod, whose decimal point follows the application's locale. */
 static const char *read_decimal(const char *text, double *number)
 {
-    bool any = false;
-    for (*number = 0; isdigit((unsigned char)*text); text++, any = true)
+    bool has_digit = false;
+    *number = 0;
+    for (; isdigit((unsigned char)*text); text++) {
         *number = *number * 10 + (*text - '0');
+        has_digit = true;
+    }
     if (*text == '.') {
         double place = 1;
-        for (text++; isdigit((unsigned char)*text); text++, any = true) {
+        for (text++; isdigit((unsigned char)*text); text++) {
             place /= 10;
             *number += place * (*text - '0');
+            has_digit = true;
         }
     }
-    return any ? text : NULL;
+    return has_digit ? text : NULL;
 }
 
 bool duration_parse(const char *text, int64_t *nanoseconds)
@@ -125,7 +226,8 @@ static bool store(const struct setting *setting, const char *text)
     }
     bool is_limit = setting->type == SETTING_LIMIT;
     int64_t length = NEVER;
-    if (!(is_limit && strcasecmp(text, "off") == 0) && !duration_parse(text, &length))
+    bool is_off = is_limit && strcasecmp(text, "off") == 0;
+    if (!is_off && !duration_parse(text, &length))
         return false;
     if (is_limit && length == 0)
         return false;

@@ -24,14 +24,16 @@ struct settings {
     int64_t launch_timeout;
     int64_t connect_timeout;
     int transport;          /* enum transport_choice */
-    const char *interface;  /* for address_choose */
+    const char *interface;  /* for ip_address_choose */
     int finalize;           /* enum finalize_scope */
     int initial_errhandler; /* enum initial_errhandler */
     int bind_to;            /* enum binding */
     const char *launcher;
     int tag_output;
     const char *journal_dir;
-    const char *inject, *seed, *events;
+    const char *inject;
+    const char *seed;
+    const char *events;
     int trace_calls;
 };
 

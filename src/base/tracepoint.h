@@ -1,6 +1,6 @@
 /* The places where the protocols can be observed and disturbed: events for the log, and named points for
- * fault injection. Each costs one load while no hook is set. The hooks are set before any other thread
- * starts; any thread may then report. */
+ * fault injection. Each costs one load while no hook is set. Only fault injection's set-up sets the hooks,
+ * before any other thread starts; any thread may then report. */
 #pragma once
 
 #include "base/compiler.h"
@@ -12,7 +12,7 @@ enum protocol_point {
     POINT_MID_CONSTRUCTOR, /* a new communicator is settled and not yet returned */
     POINT_MID_REVOKE,      /* revoked here, and not yet announced */
     POINT_MID_AGREEMENT,   /* this rank has contributed and not decided */
-    POINT_MID_DECISION,    /* this rank has decided, and has told only some of those who wait for it */
+    POINT_MID_DECISION,    /* this rank has decided, and has informed only some of those who wait for it */
     POINT_MID_SHRINK,      /* the survivors are agreed and their communicator is not yet returned */
     POINT_MID_QUIT,        /* the quit is announced and the handlers have not run */
     POINT_MID_FINALIZE,    /* this rank has entered the wait in MPI_Finalize */
@@ -22,10 +22,10 @@ enum protocol_point {
 enum event_kind {
     EVENT_SUSPECT,       /* subject is suspected of silence */
     EVENT_CLEAR,         /* subject answered after all */
-    EVENT_LEARN_FAILURE, /* subject has failed, as told by informant */
-    EVENT_LEARN_ENDING,  /* subject has quit or aborted with the status in value, as told by informant */
+    EVENT_LEARN_FAILURE, /* subject has failed, as reported by informant */
+    EVENT_LEARN_ENDING,  /* subject has quit or aborted with the status in value, as reported by informant */
     EVENT_REVOKE,        /* this process revokes context */
-    EVENT_LEARN_REVOKE,  /* context is revoked, as told by informant */
+    EVENT_LEARN_REVOKE,  /* context is revoked, as reported by informant */
     EVENT_AGREE_START,   /* value is the agreement's number on context */
     EVENT_AGREE_DECIDE,
     EVENT_SHRINK, /* context is the new communicator, value its size */

@@ -6,8 +6,9 @@
 #include "core/coll/coll.h"
 #include "core/constructor/construction.h"
 #include "core/constructor/constructor.h"
-#include "core/rma/rma.h"
-#include "core/rma/shared_error.h"
+#include "core/rma/collective_error.h"
+#include "core/rma/window_create.h"
+#include "core/rma/window_free.h"
 #include "core/runtime/error_detail.h"
 
 #include <errno.h>
@@ -37,7 +38,7 @@ int file_explain(int number, const char *path)
 
 int file_share_error(struct file *file, int error)
 {
-    return shared_error(file->comm, error, NULL);
+    return collective_error_share(file->comm, error, NULL);
 }
 
 /* Programs written for ROMIO may name the kind of file system first. */
@@ -50,7 +51,7 @@ static const char *strip_prefix(const char *name)
     return name;
 }
 
-static int check_mode(struct comm *comm, int mode, bool *is_common)
+static int check_mode(struct comm *comm, int mode, bool *all_have_error)
 {
     int access = mode & (MPI_MODE_RDONLY | MPI_MODE_WRONLY | MPI_MODE_RDWR), bits[2] = {mode, ~mode};
     int error =
@@ -63,12 +64,12 @@ static int check_mode(struct comm *comm, int mode, bool *is_common)
              (access == MPI_MODE_RDONLY && mode & (MPI_MODE_CREATE | MPI_MODE_EXCL)) ||
              (access == MPI_MODE_RDWR && mode & MPI_MODE_SEQUENTIAL))
         error = error_detail(MPI_ERR_AMODE, "amode is %d, which is no valid combination of modes", mode);
-    *is_common = error != MPI_SUCCESS;
+    *all_have_error = error != MPI_SUCCESS;
     return error;
 }
 
 /* Rank 0 creates the file before the others look for it. */
-static int open_everywhere(struct file *file, bool *is_common)
+static int open_everywhere(struct file *file, bool *all_have_error)
 {
     struct comm *comm = file->comm;
     int mode = file->mode, error = MPI_SUCCESS;
@@ -81,7 +82,7 @@ static int open_everywhere(struct file *file, bool *is_common)
             error = file_explain(errno, file->path);
         else if (file->descriptor >= 0 && fstat(file->descriptor, &status) == 0 && S_ISDIR(status.st_mode))
             error = file_explain(EISDIR, file->path);
-        error = shared_error(comm, error, is_common);
+        error = collective_error_share(comm, error, all_have_error);
     }
     return error;
 }
@@ -104,20 +105,20 @@ static void destroy(struct file *file)
     free(file);
 }
 
-static int start_pointers(struct file *file, bool *is_common)
+static int start_pointers(struct file *file, bool *all_have_error)
 {
     struct comm *comm = file->comm;
     MPI_Offset *counter = NULL;
     struct window_arguments arguments = {
         .flavor = MPI_WIN_FLAVOR_ALLOCATE, .size = comm->rank ? 0 : sizeof *counter, .unit = 1};
-    int error = window_create_on(comm, &arguments, (void *)&counter, &file->counter, is_common);
+    int error = window_create_on(comm, &arguments, (void *)&counter, &file->counter, all_have_error);
     if (error)
         return error;
     if (file->mode & MPI_MODE_APPEND)
         error = file_get_size(file, &file->position);
     if (comm->rank == 0)
         *counter = file->position;
-    return shared_error(comm, error, is_common);
+    return collective_error_share(comm, error, all_have_error);
 }
 
 int file_open(struct comm *comm, const char *name, int mode, struct info *info, struct file **result)
@@ -133,14 +134,14 @@ int file_open(struct comm *comm, const char *name, int mode, struct info *info, 
     object_create(&file->object, OBJECT_FILE);
     file->errors.handler = errhandler_retain(errhandler_file_default.handler);
     struct construction construction;
-    bool is_common = false;
+    bool all_have_error = false;
     construction_begin(&construction, comm, file->comm->id);
-    int error = check_mode(file->comm, mode, &is_common);
+    int error = check_mode(file->comm, mode, &all_have_error);
     if (!error)
-        error = open_everywhere(file, &is_common);
+        error = open_everywhere(file, &all_have_error);
     if (!error)
-        error = start_pointers(file, &is_common);
-    error = window_end_construction(&construction, comm, error, is_common);
+        error = start_pointers(file, &all_have_error);
+    error = window_end_construction(&construction, comm, error, all_have_error);
     if (error) {
         destroy(file);
         return error;
@@ -162,12 +163,12 @@ int file_open(struct comm *comm, const char *name, int mode, struct info *info, 
  * data may be lost. Every rank then returns it and keeps its handle, which a second call frees. */
 int file_close(struct file *file)
 {
-    bool is_common = false;
+    bool all_have_error = false;
     int own_error =
         file->descriptor < 0 || close(file->descriptor) == 0 ? MPI_SUCCESS : file_explain(errno, file->path);
     file->descriptor = -1;
-    int error = shared_error(file->comm, own_error, &is_common);
-    if (own_error || is_common)
+    int error = collective_error_share(file->comm, own_error, &all_have_error);
+    if (own_error || all_have_error)
         return error;
     if (file->mode & MPI_MODE_DELETE_ON_CLOSE && (file->comm->rank == 0 || comm_check_whole(file->comm)))
         unlink(file->path);

@@ -1,7 +1,8 @@
 /* File pointers. The shared one is a counter in a window, so it needs no helper file. */
 #include "core/coll/coll.h"
 #include "core/io/file.h"
-#include "core/rma/rma.h"
+#include "core/rma/passive_target.h"
+#include "core/rma/put_get_accumulate.h"
 #include "core/runtime/error_detail.h"
 
 int pointer_change_shared(struct file *file, MPI_Offset value, bool adds, MPI_Offset *former)
@@ -10,8 +11,9 @@ int pointer_change_shared(struct file *file, MPI_Offset value, bool adds, MPI_Of
     int error = rma_lock(MPI_LOCK_SHARED, 0, MPI_MODE_NOCHECK, file->counter);
     if (error)
         return error;
-    error = rma_accumulate(BUFFER(&value, 1, type), BUFFER(former, 1, type), ACCESS(0, 0, 1, type),
-                           op_predefined(adds ? MPI_SUM : MPI_REPLACE), file->counter, NULL);
+    error =
+        rma_accumulate(RMA_BUFFER(&value, 1, type), RMA_BUFFER(former, 1, type), RMA_TARGET(0, 0, 1, type),
+                       op_predefined(adds ? MPI_SUM : MPI_REPLACE), file->counter, NULL);
     int late_error = rma_unlock(0, file->counter);
     return error ? error : late_error;
 }

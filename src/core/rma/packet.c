@@ -13,14 +13,15 @@ void packet_send(struct window *window, int rank, struct packet packet, const vo
 /* NULL if it names no predefined object of this kind. */
 static void *find_predefined(int32_t handle, enum object_kind kind)
 {
-    return handle > 0 && handle < OBJECT_PREDEFINED_LIMIT ? object_from_handle((void *)(intptr_t)handle, kind)
-                                                          : NULL;
+    if (handle <= 0 || handle >= OBJECT_PREDEFINED_LIMIT)
+        return NULL;
+    return object_from_handle((void *)(intptr_t)handle, kind);
 }
 
 static bool is_well_formed_operation(const struct packet *packet, size_t body_bytes)
 {
     if (packet->datatype_bytes > body_bytes || !packet->length ||
-        packet->length > packet_longest_piece(packet->datatype_bytes))
+        packet->length > packet_max_fragment(packet->datatype_bytes))
         return false;
     bool has_one_datatype = packet->basic
                                 ? !packet->datatype_bytes && find_predefined(packet->basic, OBJECT_DATATYPE)
@@ -38,6 +39,17 @@ static bool is_well_formed_operation(const struct packet *packet, size_t body_by
     return op && operand_bytes == (op->code == OP_NO_OP ? 0 : packet->length);
 }
 
+static bool is_well_formed_holder_list(const struct packet *packet, size_t body_bytes, int ranks)
+{
+    if (packet->value || packet->count > (uint64_t)ranks || body_bytes != packet->count * sizeof(int32_t))
+        return false;
+    const int32_t *holders = (const int32_t *)(packet + 1);
+    for (uint64_t i = 0; i < packet->count; i++)
+        if (holders[i] < 0 || holders[i] >= ranks)
+            return false;
+    return true;
+}
+
 bool packet_is_well_formed(const struct packet *packet, size_t bytes, int ranks)
 {
     if (bytes < sizeof *packet || packet->kind < 0 || packet->kind >= PACKET_KINDS || packet->rank < 0 ||
@@ -46,6 +58,8 @@ bool packet_is_well_formed(const struct packet *packet, size_t bytes, int ranks)
     size_t body_bytes = bytes - sizeof *packet;
     if (packet->kind <= PACKET_SWAP)
         return is_well_formed_operation(packet, body_bytes);
+    if (packet->kind == PACKET_LOCK_HOLDERS)
+        return is_well_formed_holder_list(packet, body_bytes, ranks);
     if (packet->kind == PACKET_DATA)
         return body_bytes == (packet->value ? 0 : packet->length);
     if (packet->kind == PACKET_LOCK && packet->value != MPI_LOCK_SHARED &&

@@ -1,8 +1,8 @@
-/* The packets of one-sided communication, which travel as notices. Those between two processes arrive in
- * order, so the reply to one confirms all that came before. Call with the global lock held. */
+/* The packets of one-sided communication, which travel as active messages. Those between two processes arrive
+ * in order, so the reply to one confirms all that came before. Call with the global lock held. */
 #pragma once
 
-#include "core/rma/operation.h"
+#include "core/rma/local_operation.h"
 
 struct window;
 
@@ -11,7 +11,7 @@ enum packet_kind {
     PACKET_PUT = RMA_PUT,
     PACKET_GET = RMA_GET,
     PACKET_ACCUMULATE = RMA_ACCUMULATE,
-    PACKET_SWAP = RMA_SWAP,
+    PACKET_SWAP = RMA_COMPARE_AND_SWAP,
     /* These three are answered by PACKET_DONE. */
     PACKET_FLUSH,
     PACKET_LOCK, /* value: the type */
@@ -24,6 +24,7 @@ enum packet_kind {
     /* Replies. */
     PACKET_DONE,         /* value: an error of the operations before */
     PACKET_LOCK_REFUSED, /* value: the error; address: the rank that never released the lock */
+    PACKET_LOCK_HOLDERS, /* to a waiter; count: how many ranks follow, each an int32_t */
     PACKET_DATA,         /* value: an error, in which case no data follow */
     PACKET_RECEIPT,      /* length: as was asked */
     PACKET_FREED,        /* the sender no longer has the window, nor knows its rank in it */
@@ -39,12 +40,12 @@ struct packet {
     int32_t basic;      /* the handle of a predefined target datatype, or 0 */
     uint64_t fetch;     /* the number for the reply, or 0 for none */
     uint64_t address, count;
-    uint64_t offset, length; /* of this piece, in the packed form */
+    uint64_t offset, length; /* of this fragment, in the packed form */
     uint64_t datatype_bytes;
 };
 
-/* A long operation goes in pieces. Each repeats the datatype, so they grow with its description. */
-static inline size_t packet_longest_piece(size_t datatype_bytes)
+/* A long operation goes in fragments. Each repeats the datatype, so they grow with its description. */
+static inline size_t packet_max_fragment(size_t datatype_bytes)
 {
     return (size_t)256 * 1024 + 4 * datatype_bytes;
 }
@@ -55,5 +56,5 @@ void packet_send(struct window *window, int rank, struct packet packet, const vo
 /* Checks what can be checked of `bytes` from a peer without knowing more of the window than its number of
  * ranks: the kind, the rank, the handles, and that the lengths match the bytes that came. */
 bool packet_is_well_formed(const struct packet *packet, size_t bytes, int ranks);
-/* Whether the piece of a well-formed operation lies within its target buffer, which has this datatype. */
+/* Whether the fragment of a well-formed operation lies within its target buffer, which has this datatype. */
 bool packet_fits_datatype(const struct packet *packet, const struct datatype *datatype);

@@ -4,15 +4,15 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-struct attachments {
+struct attached_memory {
     void *tree; /* of tsearch: regions that do not overlap */
     /* The standard forbids a region that overlaps another, but it works here, in linear time. */
-    struct attachment *overlapping;
+    struct attached_region *overlapping;
 };
 
-void attachments_add(struct attachments *attachments, uintptr_t base, uintptr_t end);
+void attached_memory_add(struct attached_memory *memory, uintptr_t base, uintptr_t end);
 /* Removes the latest with this base. False if there is none. */
-bool attachments_remove(struct attachments *attachments, uintptr_t base);
-void attachments_clear(struct attachments *attachments);
+bool attached_memory_remove(struct attached_memory *memory, uintptr_t base);
+void attached_memory_clear(struct attached_memory *memory);
 /* Whether every byte of [first, end) lies in some region. */
-bool attachments_cover(const struct attachments *attachments, uintptr_t first, uintptr_t end);
+bool attached_memory_covers(const struct attached_memory *memory, uintptr_t first, uintptr_t end);

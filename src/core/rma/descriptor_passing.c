@@ -1,11 +1,11 @@
 /* The descriptor goes in a datagram between abstract sockets, which vanish with their processes. Opening
  * /proc/PID/fd instead would need ptrace rights, which ranks in rootless containers do not have. No call here
  * blocks: a collective step lies between each send and its receive. */
-#include "core/rma/descriptor.h"
+#include "core/rma/descriptor_passing.h"
 
 #include "base/resource_limit.h"
 #include "core/coll/coll.h"
-#include "core/rma/shared_error.h"
+#include "core/rma/collective_error.h"
 #include "core/runtime/error_detail.h"
 
 #include <errno.h>
@@ -20,17 +20,17 @@
  * socket's buffer. So at most two batches are in flight. */
 enum { BATCH = 32 };
 
-struct secret {
+struct socket_secret {
     unsigned char bytes[crypto_generichash_KEYBYTES];
 };
 
-struct address {
+struct socket_address {
     struct sockaddr_un name;
     socklen_t length;
 };
 
 /* A datagram of one byte, with room for one descriptor. */
-struct datagram {
+struct descriptor_datagram {
     char byte;
     struct iovec part;
     struct msghdr message;
@@ -45,11 +45,11 @@ static int explain(const char *action)
 }
 
 /* Nobody without the secret can guess a name, and so take it first. */
-static struct address address_of(const struct secret *secret, int rank)
+static struct socket_address address_of(const struct socket_secret *secret, int rank)
 {
     static const char prefix[] = "\0exeunt-window-";
     unsigned char digest[crypto_generichash_BYTES_MIN];
-    struct address address = {.name.sun_family = AF_UNIX};
+    struct socket_address address = {.name.sun_family = AF_UNIX};
     crypto_generichash(digest, sizeof digest, (const unsigned char *)&rank, sizeof rank, secret->bytes,
                        sizeof secret->bytes);
     memcpy(address.name.sun_path, prefix, sizeof prefix - 1);
@@ -59,32 +59,34 @@ static struct address address_of(const struct secret *secret, int rank)
 }
 
 /* A receiver connects to rank 0 before it takes its name, so that nobody else can ever send to it. */
-static int open_socket(const struct secret *secret, int rank, int *result)
+static int open_socket(const struct socket_secret *secret, int rank, int *result)
 {
-    struct address root = address_of(secret, 0), own = address_of(secret, rank);
+    struct socket_address root = address_of(secret, 0);
+    struct socket_address own = address_of(secret, rank);
     *result = socket(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (*result < 0)
         return explain("open a socket");
-    /* A refusal means that rank 0 has ended or given up. The next collective step reports that. */
+    /* A refusal means that rank 0 has terminated or given up. The next collective step reports that. */
     if (rank != 0 && connect(*result, (struct sockaddr *)&root.name, root.length) != 0)
         return errno == ECONNREFUSED ? MPI_SUCCESS : explain("connect to rank 0");
-    return bind(*result, (struct sockaddr *)&own.name, own.length) == 0 ? MPI_SUCCESS
-                                                                        : explain("bind a socket");
+    if (bind(*result, (struct sockaddr *)&own.name, own.length) != 0)
+        return explain("bind a socket");
+    return MPI_SUCCESS;
 }
 
-static void prepare(struct datagram *datagram)
+static void prepare(struct descriptor_datagram *datagram)
 {
     memset(datagram, 0, sizeof *datagram);
-    datagram->part = (struct iovec){&datagram->byte, 1};
+    datagram->part = (struct iovec){.iov_base = &datagram->byte, .iov_len = 1};
     datagram->message.msg_iov = &datagram->part;
     datagram->message.msg_iovlen = 1;
     datagram->message.msg_control = datagram->control;
     datagram->message.msg_controllen = sizeof datagram->control;
 }
 
-static int send_descriptor(int socket, struct address address, int descriptor)
+static int send_descriptor(int socket, struct socket_address address, int descriptor)
 {
-    struct datagram datagram;
+    struct descriptor_datagram datagram;
     prepare(&datagram);
     datagram.message.msg_name = &address.name;
     datagram.message.msg_namelen = address.length;
@@ -92,7 +94,7 @@ static int send_descriptor(int socket, struct address address, int descriptor)
     *control = (struct cmsghdr){
         .cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
     memcpy(CMSG_DATA(control), &descriptor, sizeof descriptor);
-    /* A refusal means that the receiver has ended or given up. The next collective step reports that. */
+    /* A refusal means that the receiver has terminated or given up. The next collective step reports that. */
     if (sendmsg(socket, &datagram.message, MSG_NOSIGNAL) < 0 && errno != ECONNREFUSED)
         return explain("send the descriptor");
     return MPI_SUCCESS;
@@ -100,7 +102,7 @@ static int send_descriptor(int socket, struct address address, int descriptor)
 
 static int receive_descriptor(int socket, int *descriptor)
 {
-    struct datagram datagram;
+    struct descriptor_datagram datagram;
     prepare(&datagram);
     if (recvmsg(socket, &datagram.message, MSG_CMSG_CLOEXEC) < 0)
         return explain("receive the descriptor");
@@ -117,41 +119,41 @@ static int receive_descriptor(int socket, int *descriptor)
     return error_detail(MPI_ERR_OTHER, "the kernel has withheld the descriptor for shared memory");
 }
 
-static int pass_in_batches(struct comm *comm, const struct secret *secret, int socket, int *descriptor,
-                           bool *is_common)
+static int pass_in_batches(struct comm *comm, const struct socket_secret *secret, int socket, int *descriptor,
+                           bool *all_have_error)
 {
     int error = MPI_SUCCESS;
     for (int first = 1; first < comm->size; first += BATCH) {
         int end = comm->size - first < BATCH ? comm->size : first + BATCH;
         for (int rank = first; comm->rank == 0 && rank < end && !error; rank++)
             error = send_descriptor(socket, address_of(secret, rank), *descriptor);
-        error = shared_error(comm, error, is_common);
+        error = collective_error_share(comm, error, all_have_error);
         if (error)
             return error;
         if (first <= comm->rank && comm->rank < end)
             error = receive_descriptor(socket, descriptor);
     }
-    return shared_error(comm, error, is_common);
+    return collective_error_share(comm, error, all_have_error);
 }
 
-int descriptor_broadcast(struct comm *comm, int error, int *descriptor, bool *is_common)
+int descriptor_broadcast(struct comm *comm, int error, int *descriptor, bool *all_have_error)
 {
-    struct secret secret = {0};
+    struct socket_secret secret = {0};
     int socket = -1;
     if (comm->size == 1)
-        return shared_error(comm, error, is_common);
+        return collective_error_share(comm, error, all_have_error);
     if (comm->rank == 0 && !error) {
         randombytes_buf(secret.bytes, sizeof secret.bytes);
         error = open_socket(&secret, 0, &socket);
     }
-    error = shared_error(comm, error, is_common);
+    error = collective_error_share(comm, error, all_have_error);
     if (!error)
         error = coll_scope_bcast(&secret, sizeof secret, 0, comm, COLL_LOCAL_GROUP, &coll_blocking);
     if (!error)
-        error = shared_error(comm, comm->rank ? open_socket(&secret, comm->rank, &socket) : MPI_SUCCESS,
-                             is_common);
+        error = collective_error_share(
+            comm, comm->rank ? open_socket(&secret, comm->rank, &socket) : MPI_SUCCESS, all_have_error);
     if (!error)
-        error = pass_in_batches(comm, &secret, socket, descriptor, is_common);
+        error = pass_in_batches(comm, &secret, socket, descriptor, all_have_error);
     if (socket >= 0)
         close(socket);
     return error;

@@ -4,7 +4,7 @@
 #include "core/engine/transfer.h"
 #include "core/op/op.h"
 
-enum rma_kind { RMA_PUT, RMA_GET, RMA_ACCUMULATE, RMA_SWAP };
+enum rma_kind { RMA_PUT, RMA_GET, RMA_ACCUMULATE, RMA_COMPARE_AND_SWAP };
 
 /* It acts on the bytes [offset, offset + length) of the target's packed form. */
 struct rma_operation {

@@ -1,10 +1,11 @@
-/* Hands each packet, each end of a process and each revocation to the windows that it concerns. */
+#include "core/rma/rma.h"
+
 #include "core/engine/active_message.h"
 #include "core/engine/library_engine.h"
-#include "core/rma/origin.h"
-#include "core/rma/rma.h"
-#include "core/rma/target.h"
-#include "core/rma/target_lock.h"
+#include "core/rma/lost_member.h"
+#include "core/rma/packet_lock.h"
+#include "core/rma/packet_origin.h"
+#include "core/rma/packet_target.h"
 #include "core/rma/window.h"
 
 #include <assert.h>
@@ -17,25 +18,26 @@ static struct window *find_window(uint64_t id)
 }
 
 /* No member leaves a window's constructor before all have it in their table, so this process has freed it. If
- * that was after a revocation, the sender will hear of it and must give that error. */
+ * that was after a revocation, the sender will learn of that and must give that error. */
 static void reply_freed(struct process *sender, const struct packet *packet)
 {
     const struct context *context = context_find(library_engine, packet->window);
     struct packet reply = {.window = packet->window, .kind = PACKET_FREED};
-    if (packet->kind < PACKET_FIRST_REPLY && !(context && context->error))
+    bool is_revoked = context && context->error;
+    if (packet->kind < PACKET_FIRST_REPLY && !is_revoked)
         am_send(sender, AM_WINDOW, &reply, sizeof reply, NULL, 0);
 }
 
-static void hear_freed(struct window *window, struct process *sender)
+static void handle_freed(struct window *window, struct process *sender)
 {
     int rank = group_rank_of(window->comm->group, sender);
     assert(rank != MPI_UNDEFINED);
     window->members[rank].freed_error = window_loss_error(window, rank);
     window->has_freed_member = true;
-    origin_give_up(window, rank);
+    origin_fail_operations(window, rank);
 }
 
-static void hear_packet(struct process *sender, const void *bytes, size_t length)
+static void on_packet(struct process *sender, const void *bytes, size_t length)
 {
     const struct packet *packet = bytes;
     assert(length >= sizeof *packet);
@@ -49,36 +51,36 @@ static void hear_packet(struct process *sender, const void *bytes, size_t length
     assert(packet_is_well_formed(packet, length, window->comm->size));
     assert(packet->kind == PACKET_FREED || window_process(window, packet->rank) == sender);
     if (packet->kind == PACKET_FREED)
-        hear_freed(window, sender);
+        handle_freed(window, sender);
     else if (packet->kind >= PACKET_FIRST_REPLY)
-        origin_take_reply(window, packet);
+        origin_handle_reply(window, packet);
     else
-        target_serve(window, packet);
+        target_handle_packet(window, packet);
 }
 
-static void hear_of_end(UNUSED struct process_watcher *watcher, struct process *process)
+static void on_termination(UNUSED struct process_watcher *watcher, struct process *process)
 {
     for (struct window *window = window_table; window; window = window->hh.next) {
         int rank = group_rank_of(window->comm->group, process);
         if (rank == MPI_UNDEFINED)
             continue;
-        origin_give_up(window, rank);
-        target_lock_lose_member(window, rank);
+        origin_fail_operations(window, rank);
+        packet_lock_lose_member(window, rank);
     }
 }
 
-static void hear_of_revocation(uint64_t id)
+static void on_revocation(uint64_t id)
 {
     struct window *window = find_window(id);
     for (int rank = 0; window && rank < window->comm->size; rank++)
-        origin_give_up(window, rank);
+        origin_fail_operations(window, rank);
 }
 
 void rma_register_handlers(void)
 {
-    static struct process_watcher watcher = {.ended = hear_of_end};
+    static struct process_watcher watcher = {.ended = on_termination};
     process_watch(library_engine, &watcher);
-    static struct comm_observer observer = {.revoked = hear_of_revocation};
+    static struct comm_observer observer = {.revoked = on_revocation};
     comm_add_observer(&observer);
-    am_register(library_engine, AM_WINDOW, hear_packet);
+    am_register(library_engine, AM_WINDOW, on_packet);
 }

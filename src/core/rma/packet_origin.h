@@ -9,14 +9,17 @@
 int origin_send_operation(struct window *window, int rank, struct rma_operation operation, struct buffer data,
                           struct buffer result, struct request **request);
 /* Sends a packet that is neither an operation nor a reply. */
-void origin_signal(struct window *window, int rank, enum packet_kind kind, int value);
+void origin_send_control(struct window *window, int rank, enum packet_kind kind, int value);
 /* Waits for the replies to all that was asked of the member. */
-int origin_await(struct window *window, int rank);
-/* For one who waits for the member without having asked it anything: has it tell if it frees the window. */
+int origin_wait_for_replies(struct window *window, int rank);
+/* Waits until no packet for the member is queued here, or it is lost. */
+void origin_wait_until_sent(struct window *window, int rank);
+/* For a process that waits for the member with no request outstanding: asks to be notified if it frees the
+ * window. */
 void origin_watch(struct window *window, int rank);
 
-void origin_take_reply(struct window *window, const struct packet *packet);
+void origin_handle_reply(struct window *window, const struct packet *packet);
 /* The member will not reply any more: window_check_member gives an error. */
-void origin_give_up(struct window *window, int rank);
+void origin_fail_operations(struct window *window, int rank);
 /* The window goes, but the user may still wait for its requests, which are all complete. */
 void origin_detach_requests(struct window *window);

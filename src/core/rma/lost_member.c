@@ -1,5 +1,5 @@
-/* The errors of a window that has lost a member (spec/windows.md). */
-#include "core/rma/window.h"
+#include "core/rma/lost_member.h"
+
 #include "core/runtime/error_detail.h"
 
 int window_examine_member(const struct window *window, int rank)
@@ -19,7 +19,7 @@ int window_loss_error(const struct window *window, int rank)
 {
     if (!process_is_live(window_process(window, rank)))
         return process_error(window_process(window, rank));
-    /* The news that it has freed the window may overtake that of the end. */
+    /* The news that it has freed the window may overtake that of the termination that made it do so. */
     int error = group_check_whole(window->comm->group);
     return error ? error : MPIX_ERR_PROC_FAILED;
 }

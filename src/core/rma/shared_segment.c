@@ -1,9 +1,9 @@
-#include "core/rma/segment.h"
+#include "core/rma/shared_segment.h"
 
 #include "base/resource_limit.h"
-#include "core/rma/descriptor.h"
+#include "core/rma/collective_error.h"
+#include "core/rma/descriptor_passing.h"
 #include "core/rma/segment_lock.h"
-#include "core/rma/shared_error.h"
 #include "core/rma/window.h"
 #include "core/runtime/error_detail.h"
 
@@ -19,14 +19,15 @@ static size_t round_up(size_t bytes, size_t unit)
     return (bytes + unit - 1) / unit * unit;
 }
 
-/* Returns the size of the segment, or 0 if that is more than an address can count. */
+/* Sets the members' bases, if the segment is mapped. Returns its size, or 0 if that is more than an address
+ * can count. */
 static size_t lay_out(struct window *window, bool contiguous)
 {
     size_t offset = round_up(segment_lock_bytes(window->comm->size), PAGE);
     for (int rank = 0; rank < window->comm->size; rank++) {
-        struct member_state *member = &window->members[rank];
-        member->base =
-            window->segment && (member->size || contiguous) ? (char *)window->segment + offset : NULL;
+        struct window_member *member = &window->members[rank];
+        bool has_address = window->segment && (member->size || contiguous);
+        member->base = has_address ? (char *)window->segment + offset : NULL;
         offset += round_up((size_t)member->size, contiguous ? 1 : PAGE);
         if (offset > PTRDIFF_MAX)
             return 0;
@@ -46,7 +47,7 @@ static int create_memory(size_t bytes, int *descriptor)
     struct rlimit limit;
     if (!bytes)
         return error_detail(MPI_ERR_NO_MEM, "the members' sizes add up to more than MPI_Aint holds");
-    /* Beyond this limit ftruncate would raise SIGXFSZ, which ends the process. */
+    /* Beyond this limit ftruncate would raise SIGXFSZ, which terminates the process. */
     if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && bytes > limit.rlim_cur)
         return explain(EFBIG, "create", LIMIT_FILE_SIZE, bytes);
     *descriptor = memfd_create("exeunt-window", MFD_CLOEXEC);
@@ -65,15 +66,15 @@ static int map(struct window *window, int descriptor)
     return MPI_SUCCESS;
 }
 
-int segment_create(struct window *window, bool contiguous, bool *is_common)
+int segment_create(struct window *window, bool contiguous, bool *all_have_error)
 {
     struct comm *comm = window->comm;
     int descriptor = -1;
     window->segment_bytes = lay_out(window, contiguous);
     int error = comm->rank == 0 ? create_memory(window->segment_bytes, &descriptor) : MPI_SUCCESS;
-    error = descriptor_broadcast(comm, error, &descriptor, is_common);
+    error = descriptor_broadcast(comm, error, &descriptor, all_have_error);
     if (!error)
-        error = shared_error(comm, map(window, descriptor), is_common);
+        error = collective_error_share(comm, map(window, descriptor), all_have_error);
     if (descriptor >= 0)
         close(descriptor);
     lay_out(window, contiguous);

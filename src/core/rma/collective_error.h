@@ -5,6 +5,6 @@
 #include "core/comm/comm.h"
 
 /* Collective. Returns the caller's own explained error; else that of the lowest rank that has one, with its
- * explanation; else that of the exchange. Sets `*is_common`, unless that is NULL, if it returns an error and
- * every member is known to get one. */
-int shared_error(struct comm *comm, int error, bool *is_common);
+ * explanation; else that of the exchange. Sets `*all_have_error`, unless that is NULL, if it returns an error
+ * and every member is known to get one. */
+int collective_error_share(struct comm *comm, int error, bool *all_have_error);

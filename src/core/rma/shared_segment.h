@@ -6,7 +6,7 @@
 
 struct window;
 
-/* Collective. Sets the members' bases. Errors are as those of shared_error. */
-int segment_create(struct window *window, bool contiguous, bool *is_common);
+/* Collective. Sets the members' bases. Errors are as those of collective_error_share. */
+int segment_create(struct window *window, bool contiguous, bool *all_have_error);
 /* Harmless if the window has none. */
 void segment_destroy(struct window *window);

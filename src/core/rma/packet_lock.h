@@ -5,7 +5,7 @@
 struct window;
 
 /* Replies to the member, at once or when its turn comes. */
-void target_lock_request(struct window *window, int rank, int type);
-void target_lock_release(struct window *window, int rank);
-/* The member has ended or has freed the window. If it holds the lock, it does so for good. */
-void target_lock_lose_member(struct window *window, int rank);
+void packet_lock_request(struct window *window, int rank, int type);
+void packet_lock_release(struct window *window, int rank);
+/* The member has terminated or has freed the window. If it holds the lock, it does so for good. */
+void packet_lock_lose_member(struct window *window, int rank);

@@ -1,14 +1,14 @@
-#include "core/rma/target.h"
+#include "core/rma/packet_target.h"
 
 #include "base/memory.h"
 #include "core/engine/library_engine.h"
-#include "core/rma/target_lock.h"
+#include "core/rma/packet_lock.h"
 #include "core/rma/window.h"
 
 #include <assert.h>
 
 struct run_check {
-    const struct attachments *attachments;
+    const struct attached_memory *attachments;
     uintptr_t start;
 };
 
@@ -16,7 +16,7 @@ static bool is_run_attached(void *context, MPI_Count displacement, MPI_Count len
 {
     const struct run_check *check = context;
     uintptr_t first = check->start + (uintptr_t)displacement;
-    return attachments_cover(check->attachments, first, first + (uintptr_t)length);
+    return attached_memory_covers(check->attachments, first, first + (uintptr_t)length);
 }
 
 static bool is_in_range(const struct window *window, const struct packet *packet, const struct datatype *type)
@@ -26,10 +26,10 @@ static bool is_in_range(const struct window *window, const struct packet *packet
         return false;
     if (window->flavor != MPI_WIN_FLAVOR_DYNAMIC)
         return end <= window->members[window->comm->rank].size;
-    if (attachments_cover(&window->attachments, (uintptr_t)first, (uintptr_t)end))
+    if (attached_memory_covers(&window->attachments, (uintptr_t)first, (uintptr_t)end))
         return true;
     /* The holes of a datatype need not be attached. */
-    struct run_check check = {&window->attachments, packet->address};
+    struct run_check check = {.attachments = &window->attachments, .start = packet->address};
     return !type->dense && datatype_visit_runs(type, (MPI_Count)packet->offset, (MPI_Count)packet->length,
                                                is_run_attached, &check);
 }
@@ -47,11 +47,12 @@ static void reply_with_data(struct window *window, const struct packet *packet, 
 static void apply(struct window *window, const struct packet *packet, struct datatype *type)
 {
     void *address = (void *)((uintptr_t)window->members[window->comm->rank].base + packet->address);
-    struct rma_operation operation = {.kind = packet->kind,
-                                      .target = {address, (MPI_Count)packet->count, type},
-                                      .offset = (MPI_Count)packet->offset,
-                                      .length = packet->length,
-                                      .operand = (const char *)(packet + 1) + packet->datatype_bytes};
+    struct rma_operation operation = {
+        .kind = packet->kind,
+        .target = {.address = address, .count = (MPI_Count)packet->count, .datatype = type},
+        .offset = (MPI_Count)packet->offset,
+        .length = packet->length,
+        .operand = (const char *)(packet + 1) + packet->datatype_bytes};
     if (packet->kind == PACKET_GET && type->dense) {
         reply_with_data(window, packet, MPI_SUCCESS, buffer_start(&operation.target) + packet->offset);
         return;
@@ -96,7 +97,7 @@ static void confirm_operations(struct window *window, int rank)
     window->members[rank].error = MPI_SUCCESS;
 }
 
-void target_serve(struct window *window, const struct packet *packet)
+void target_handle_packet(struct window *window, const struct packet *packet)
 {
     int rank = packet->rank;
     switch (packet->kind) {
@@ -104,14 +105,14 @@ void target_serve(struct window *window, const struct packet *packet)
         confirm_operations(window, rank);
         break;
     case PACKET_LOCK:
-        target_lock_request(window, rank, packet->value);
+        packet_lock_request(window, rank, packet->value);
         break;
     case PACKET_UNLOCK:
         confirm_operations(window, rank);
-        target_lock_release(window, rank);
+        packet_lock_release(window, rank);
         break;
     case PACKET_ABANDON_LOCK:
-        target_lock_lose_member(window, rank);
+        packet_lock_lose_member(window, rank);
         break;
     case PACKET_ASK_RECEIPT:
         packet_send(window, rank, (struct packet){.kind = PACKET_RECEIPT, .length = packet->length}, NULL, 0);
@@ -133,7 +134,7 @@ void target_serve(struct window *window, const struct packet *packet)
 void target_announce_free(struct window *window)
 {
     for (int rank = 0; rank < window->comm->size; rank++)
-        if (window->members[rank].is_watching || window->members[rank].wanted)
+        if (window->members[rank].is_watching || window->members[rank].requested_lock)
             packet_send(window, rank, (struct packet){.kind = PACKET_FREED}, NULL, 0);
     progress_flush(library_progress);
 }

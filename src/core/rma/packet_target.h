@@ -5,6 +5,6 @@
 #include "core/rma/packet.h"
 
 /* The packet is well formed, and is no reply. */
-void target_serve(struct window *window, const struct packet *packet);
+void target_handle_packet(struct window *window, const struct packet *packet);
 /* This process frees the window, although others may still be using it: tells those that wait for it. */
 void target_announce_free(struct window *window);

@@ -1,0 +1,213 @@
+#include "core/rma/active_target.h"
+
+#include "core/coll/coll.h"
+#include "core/engine/engine.h"
+#include "core/progress/wait.h"
+#include "core/rma/epoch.h"
+#include "core/rma/lost_member.h"
+#include "core/rma/packet_origin.h"
+#include "core/rma/window_wait.h"
+
+static int first_of(int error, int next_error)
+{
+    return error ? error : next_error;
+}
+
+int rma_fence(int assertion, struct window *window)
+{
+    int error = epoch_check_assertion(assertion, MPI_MODE_NOSTORE | MPI_MODE_NOPUT | MPI_MODE_NOPRECEDE |
+                                                     MPI_MODE_NOSUCCEED);
+    if (error)
+        return error;
+    if (window->lock_count || window->is_started || window->is_posted)
+        return error_detail(MPI_ERR_RMA_SYNC, "another epoch is open");
+    if (window->has_fence_operation)
+        error = epoch_complete_operations(window, 0, window->comm->size, true);
+    window->is_fenced = !(assertion & MPI_MODE_NOSUCCEED);
+    window->has_fence_operation = false;
+    return first_of(error, coll_barrier(window->comm, &coll_blocking));
+}
+
+/* MPI_Win_start waits for a PACKET_POST from each member of its group, and MPI_Win_wait for a
+ * PACKET_COMPLETE. */
+struct group_wait {
+    struct window *window;
+    enum packet_kind kind;
+    int rank;           /* the lower ones are dealt with */
+    bool is_finalizing; /* that rank is in MPI_Finalize, so its packet will never come */
+    int error;          /* the first */
+};
+
+/* How many of the awaited packets have come from the rank. NULL if it is not in the group. */
+static unsigned *arrivals_from(const struct group_wait *wait, int rank)
+{
+    struct window_member *member = &wait->window->members[rank];
+    if (wait->kind == PACKET_POST)
+        return member->is_started ? &member->posts : NULL;
+    return member->is_exposed ? &member->completions : NULL;
+}
+
+/* Consumes the packet of the current rank, or notes why it cannot come. False if it still may. */
+static bool settle_current_rank(struct group_wait *wait)
+{
+    unsigned *arrivals = arrivals_from(wait, wait->rank);
+    if (!arrivals)
+        return true;
+    if (*arrivals) {
+        (*arrivals)--;
+        return true;
+    }
+    int error = wait->is_finalizing ? engine_explain_finalizing(window_process(wait->window, wait->rank))
+                                    : window_check_member(wait->window, wait->rank);
+    if (!error) {
+        origin_watch(wait->window, wait->rank);
+        return false;
+    }
+    wait->error = first_of(wait->error, error);
+    return true;
+}
+
+static bool is_group_wait_over(void *subject)
+{
+    struct group_wait *wait = subject;
+    for (; wait->rank < wait->window->comm->size; wait->rank++) {
+        if (!settle_current_rank(wait))
+            return false;
+        wait->is_finalizing = false;
+    }
+    return true;
+}
+
+static void describe_group_wait(void *subject, struct wait_description *description)
+{
+    const struct group_wait *wait = subject;
+    const struct window *window = wait->window;
+    wait_description_begin(description, WAIT_ALL_OF);
+    for (int rank = wait->rank; rank < window->comm->size; rank++) {
+        const unsigned *arrivals = arrivals_from(wait, rank);
+        bool is_lost = !process_is_live(window_process(window, rank)) || window->members[rank].freed_error;
+        if (arrivals && !*arrivals && !is_lost)
+            window_wait_add(description, WAIT_PEER_CALL, window, rank);
+    }
+    wait_description_end(description);
+}
+
+static void ask_if_finalizing(void *subject)
+{
+    struct group_wait *wait = subject;
+    wait->is_finalizing = engine_is_finalizing(window_process(wait->window, wait->rank));
+}
+
+static int wait_for_group(struct window *window, enum packet_kind kind)
+{
+    static const struct wait_class class = {
+        .is_over = is_group_wait_over, .describe = describe_group_wait, .stalled = ask_if_finalizing};
+    struct group_wait wait = {.window = window, .kind = kind};
+    wait_until(library_progress, &class, &wait);
+    return wait.error;
+}
+
+static int check_arguments(const struct window *window, const struct group *group, int assertion, int allowed)
+{
+    int error = epoch_check_assertion(assertion, allowed);
+    if (!error && group_find_outsider(group, window->comm->group))
+        error = error_detail(MPI_ERR_GROUP, "group has a member that is not in the window");
+    return error;
+}
+
+int rma_post(struct group *group, int assertion, struct window *window)
+{
+    int error =
+        check_arguments(window, group, assertion, MPI_MODE_NOCHECK | MPI_MODE_NOSTORE | MPI_MODE_NOPUT);
+    if (error)
+        return error;
+    if (window->is_posted)
+        return error_detail(MPI_ERR_RMA_SYNC, "an exposure epoch is open already");
+    window->is_posted = true;
+    for (int i = 0; i < group->size; i++) {
+        int rank = group_rank_of(window->comm->group, group->members[i]);
+        window->members[rank].is_exposed = true;
+        if (!(assertion & MPI_MODE_NOCHECK))
+            origin_send_control(window, rank, PACKET_POST, 0);
+    }
+    return MPI_SUCCESS;
+}
+
+int rma_start(struct group *group, int assertion, struct window *window)
+{
+    int error = check_arguments(window, group, assertion, MPI_MODE_NOCHECK);
+    if (!error)
+        error = epoch_begin_access(window, false);
+    if (error)
+        return error;
+    window->is_started = true;
+    for (int i = 0; i < group->size; i++)
+        window->members[group_rank_of(window->comm->group, group->members[i])].is_started = true;
+    return assertion & MPI_MODE_NOCHECK ? MPI_SUCCESS : wait_for_group(window, PACKET_POST);
+}
+
+static void send_completion(struct window *window, int rank)
+{
+    /* Only the target can tell whether an operation on a dynamic window was in range. */
+    if (window->flavor == MPI_WIN_FLAVOR_DYNAMIC && window->members[rank].needs_flush)
+        origin_send_control(window, rank, PACKET_FLUSH, 0);
+    origin_send_control(window, rank, PACKET_COMPLETE, 0);
+}
+
+int rma_complete(struct window *window)
+{
+    if (!window->is_started)
+        return error_detail(MPI_ERR_RMA_SYNC, "MPI_Win_start has not been called");
+    window->is_started = false;
+    for (int rank = 0; rank < window->comm->size; rank++)
+        if (window->members[rank].is_started)
+            send_completion(window, rank);
+    int error = MPI_SUCCESS;
+    for (int rank = 0; rank < window->comm->size; rank++) {
+        if (!window->members[rank].is_started)
+            continue;
+        /* The target's MPI_Win_wait must not depend on a later call by this process. */
+        origin_wait_until_sent(window, rank);
+        error = first_of(error, origin_wait_for_replies(window, rank));
+        window->members[rank].is_started = false;
+    }
+    return error;
+}
+
+static int check_posted(const struct window *window)
+{
+    return window->is_posted ? MPI_SUCCESS
+                             : error_detail(MPI_ERR_RMA_SYNC, "MPI_Win_post has not been called");
+}
+
+int rma_wait(struct window *window)
+{
+    int error = check_posted(window);
+    if (error)
+        return error;
+    window->is_posted = false;
+    error = wait_for_group(window, PACKET_COMPLETE);
+    for (int rank = 0; rank < window->comm->size; rank++)
+        window->members[rank].is_exposed = false;
+    return error;
+}
+
+int rma_test(struct window *window, int *flag)
+{
+    int error = check_posted(window);
+    if (error)
+        return error;
+    progress_poll(library_progress);
+    *flag = true;
+    for (int rank = 0; rank < window->comm->size; rank++) {
+        const struct window_member *member = &window->members[rank];
+        if (!member->is_exposed || member->completions || window_check_member(window, rank))
+            continue;
+        *flag = false;
+        origin_watch(window, rank);
+    }
+    if (*flag)
+        return rma_wait(window);
+    wait_yield_after_test(library_progress);
+    return MPI_SUCCESS;
+}

@@ -1,0 +1,20 @@
+/* The errors of a window that has lost a member: one that has terminated, or has freed the window ahead of
+ * the others (spec/windows.md). Call with the global lock held. */
+#pragma once
+
+#include "core/engine/library_engine.h"
+#include "core/rma/window.h"
+
+COLD int window_examine_member(const struct window *window, int rank);
+
+/* An explained error if the window is revoked or the member is lost. */
+static inline int window_check_member(const struct window *window, int rank)
+{
+    bool is_intact =
+        !window->comm->messages->error && !library_engine->ended_count && !window->has_freed_member;
+    return likely(is_intact) ? MPI_SUCCESS : window_examine_member(window, rank);
+}
+
+/* The error class for a lost member. */
+int window_loss_error(const struct window *window, int rank);
+int window_explain_lost_lock(int error, int rank, int holder);

@@ -1,0 +1,154 @@
+#include "core/rma/packet_lock.h"
+
+#include "base/memory.h"
+#include "core/engine/library_engine.h"
+#include "core/rma/lost_member.h"
+#include "core/rma/packet.h"
+#include "core/rma/window.h"
+
+#include <assert.h>
+#include <utlist.h>
+
+/* Only the target knows whom a queued request waits for, and the origin needs that to describe its wait. So
+ * the target reports it, this long after the first change that it has not reported. A short wait costs no
+ * packet. */
+#define HOLDER_REPORT_DELAY (50 * MILLISECOND)
+
+static void serve_queue(struct window *window);
+
+static int rank_of(const struct window *window, const struct window_member *member)
+{
+    return (int)(member - window->members);
+}
+
+static void dequeue(struct packet_lock *lock, struct window_member *member)
+{
+    DL_DELETE(lock->queue, member);
+    member->requested_lock = 0;
+}
+
+static void grant(struct window *window, struct window_member *member)
+{
+    member->granted_lock = member->requested_lock;
+    if (member->granted_lock == MPI_LOCK_EXCLUSIVE)
+        window->lock.writer = member;
+    else
+        window->lock.readers++;
+    dequeue(&window->lock, member);
+    packet_send(window, rank_of(window, member), (struct packet){.kind = PACKET_DONE}, NULL, 0);
+}
+
+static void refuse(struct window *window, struct window_member *member)
+{
+    int holder = rank_of(window, window->lock.lost_holder);
+    struct packet packet = {
+        .kind = PACKET_LOCK_REFUSED, .value = window_loss_error(window, holder), .address = (uint64_t)holder};
+    dequeue(&window->lock, member);
+    packet_send(window, rank_of(window, member), packet, NULL, 0);
+}
+
+static void admit_readers(struct timer *timer)
+{
+    struct window *window = container_of(timer, struct window, lock.timer);
+    for (int rank = 0; rank < window->comm->size; rank++)
+        window->members[rank].is_awaited_reader = window->members[rank].granted_lock == MPI_LOCK_SHARED;
+    window->lock.awaited_readers = window->lock.readers;
+    serve_queue(window);
+}
+
+static void hold_back_readers(struct packet_lock *lock)
+{
+    lock->hold_back = lock->hold_back ? 2 * lock->hold_back : LOCK_FIRST_HOLD_BACK;
+    lock->timer.expire = admit_readers;
+    progress_start_timer(library_progress, &lock->timer, lock->hold_back);
+}
+
+static void report_holders(struct timer *timer)
+{
+    struct window *window = container_of(timer, struct window, lock.report_timer);
+    if (!window->lock.queue)
+        return;
+    int32_t *holders = memory_zeroed((size_t)window->comm->size, sizeof *holders);
+    size_t holder_count = 0;
+    for (int rank = 0; rank < window->comm->size; rank++)
+        if (window->members[rank].granted_lock)
+            holders[holder_count++] = rank;
+    for (const struct window_member *member = window->lock.queue; member; member = member->next) {
+        /* A shared request that is only held back gets its turn without any holder's help. */
+        bool conflicts = window->lock.writer || member->requested_lock == MPI_LOCK_EXCLUSIVE;
+        struct packet packet = {.kind = PACKET_LOCK_HOLDERS, .count = conflicts ? holder_count : 0};
+        packet_send(window, rank_of(window, member), packet, holders, packet.count * sizeof *holders);
+    }
+    free(holders);
+}
+
+static void serve_queue(struct window *window)
+{
+    struct packet_lock *lock = &window->lock;
+    struct window_member *member, *next;
+    bool is_writer_waiting = false; /* for readers, and ahead in the queue */
+    DL_FOREACH_SAFE (lock->queue, member, next) {
+        bool is_exclusive = member->requested_lock == MPI_LOCK_EXCLUSIVE;
+        if (lock->lost_holder && (is_exclusive || lock->writer))
+            refuse(window, member);
+        else if (lock->writer)
+            break;
+        else if (is_exclusive && lock->readers)
+            is_writer_waiting = true;
+        else if (!is_writer_waiting || lock->awaited_readers)
+            grant(window, member);
+    }
+    if (is_writer_waiting && !lock->hold_back) {
+        hold_back_readers(lock);
+    } else if (!is_writer_waiting && lock->hold_back) {
+        progress_stop_timer(library_progress, &lock->timer);
+        lock->hold_back = 0;
+        lock->awaited_readers = 0;
+    }
+    if (lock->queue && !lock->report_timer.is_running) {
+        lock->report_timer.expire = report_holders;
+        progress_start_timer(library_progress, &lock->report_timer, HOLDER_REPORT_DELAY);
+    }
+}
+
+void packet_lock_request(struct window *window, int rank, int type)
+{
+    struct window_member *member = &window->members[rank];
+    /* The origin refuses a second lock itself, unless two of its threads ask at once. */
+    if (member->granted_lock || member->requested_lock) {
+        packet_send(window, rank, (struct packet){.kind = PACKET_DONE, .value = MPI_ERR_RMA_SYNC}, NULL, 0);
+        return;
+    }
+    member->requested_lock = type;
+    DL_APPEND(window->lock.queue, member);
+    serve_queue(window);
+}
+
+void packet_lock_release(struct window *window, int rank)
+{
+    struct packet_lock *lock = &window->lock;
+    struct window_member *member = &window->members[rank];
+    assert(member->granted_lock);
+    if (member->granted_lock == MPI_LOCK_EXCLUSIVE)
+        lock->writer = NULL;
+    else
+        lock->readers--;
+    if (member->is_awaited_reader && lock->awaited_readers) {
+        lock->awaited_readers--;
+        if (!lock->awaited_readers)
+            hold_back_readers(lock);
+    }
+    member->granted_lock = 0;
+    member->is_awaited_reader = false;
+    serve_queue(window);
+}
+
+void packet_lock_lose_member(struct window *window, int rank)
+{
+    struct window_member *member = &window->members[rank];
+    if (member->requested_lock)
+        dequeue(&window->lock, member);
+    if (member->granted_lock)
+        window->lock.lost_holder = member;
+    serve_queue(window);
+}

@@ -1,0 +1,34 @@
+/* The communication calls of a window. Each checks its arguments, and then acts directly on memory that this
+ * process can reach, or sends packets. Errors are explained. Call with the global lock held. */
+#pragma once
+
+#include "core/engine/transfer.h"
+#include "core/op/op.h"
+
+struct window;
+
+/* The arguments target_rank, target_disp, target_count and target_datatype. */
+struct rma_target {
+    int rank;
+    MPI_Aint displacement;
+    MPI_Count count;
+    struct datatype *datatype;
+};
+
+/* For the API table. */
+#define RMA_TARGET(rank_, displacement_, count_, datatype_) \
+    ((struct rma_target){                                   \
+        .rank = (rank_), .displacement = (displacement_), .count = (count_), .datatype = (datatype_)})
+#define RMA_BUFFER(address_, count_, datatype_) \
+    ((struct buffer){.address = (void *)(address_), .count = (count_), .datatype = (datatype_)})
+
+/* Each makes a request unless `request` is NULL. */
+int rma_put(const void *address, MPI_Count count, struct datatype *datatype, const struct rma_target *target,
+            struct window *window, struct request **request);
+int rma_get(void *address, MPI_Count count, struct datatype *datatype, const struct rma_target *target,
+            struct window *window, struct request **request);
+/* A `result` with no datatype is not wanted. */
+int rma_accumulate(struct buffer origin, struct buffer result, struct rma_target target, struct op *op,
+                   struct window *window, struct request **request);
+int rma_compare_and_swap(const void *value, const void *expected, void *result, struct rma_target target,
+                         struct window *window);

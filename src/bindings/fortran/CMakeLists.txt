@@ -13,7 +13,7 @@ set_target_properties(mpifort_abi PROPERTIES SOVERSION 1 Fortran_MODULE_DIRECTOR
                       LINKER_LANGUAGE C INSTALL_RPATH $ORIGIN BUILD_RPATH_USE_ORIGIN ON INTERPROCEDURAL_OPTIMIZATION_RELEASE OFF)
 install(TARGETS mpifort_abi LIBRARY DESTINATION lib)
 
-add_library(fortran_common_blocks MODULE module/common_blocks.c)
+add_library(fortran_common_blocks MODULE plugin/export_common_blocks.c)
 set_target_properties(fortran_common_blocks PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/exeunt
                       INTERPROCEDURAL_OPTIMIZATION_RELEASE OFF)
 add_dependencies(mpifort_abi fortran_common_blocks)

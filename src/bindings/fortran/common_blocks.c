@@ -4,10 +4,10 @@
  * Every Fortran program and library defines these blocks itself, and relies on the loader to bind all to one
  * copy. When Python loads several with RTLD_LOCAL, no copy is in the global scope: this library is bound to
  * the copy of the first, each later one keeps its own, and its MPI_IN_PLACE would be read as a buffer. So the
- * names are put in the global scope, standing for the copy that this library uses. A module of their own does
+ * names are put in the global scope, standing for the copy that this library uses. A plugin of their own does
  * that, since making the first library global would also let its other symbols replace those of later ones.
  */
-#include "bindings/fortran/convert.h"
+#include "bindings/fortran/convert_arguments.h"
 
 #include <dlfcn.h>
 #include <limits.h>
@@ -32,8 +32,8 @@ static bool blocks_are_global(void)
     return found;
 }
 
-/* The module lies beside this library, wherever that has been moved. NULL if it cannot be loaded. */
-static void *load_module(void)
+/* The plugin lies beside this library, wherever that has been moved. NULL if it cannot be loaded. */
+static void *load_plugin(void)
 {
     static const char relative_path[] = "/exeunt/fortran_common_blocks.so";
     char path[PATH_MAX + sizeof relative_path];
@@ -49,9 +49,9 @@ __attribute__((constructor)) static void make_blocks_global(void)
 {
     if (blocks_are_global())
         return;
-    void *module = load_module();
-    void **addresses = module ? dlsym(module, "exeunt_bound_addresses") : NULL;
-    void **arguments = addresses ? dlsym(module, "exeunt_bound_arguments") : NULL;
+    void *plugin = load_plugin();
+    void **addresses = plugin ? dlsym(plugin, "exeunt_bound_addresses") : NULL;
+    void **arguments = addresses ? dlsym(plugin, "exeunt_bound_arguments") : NULL;
     if (!arguments) {
         const char *reason = dlerror();
         fprintf(stderr,

@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from . import coverage, entry, fortran_constants, fortran_entry, fortran_modules, listings
+from . import c_entry_points, c_headers, coverage_page, fortran_constants, fortran_entry_points, fortran_modules
 from .table import Chapter, TableError, read_table
 
 TABLE = Path(__file__).resolve().parent.parent / "api"
@@ -25,13 +25,13 @@ def write_fortran(build: Path, chapters: list[Chapter]) -> None:
     write(build / "include/mpif-ext.h", "! The extensions are in mpif.h.\n")
     write(build / "generated/fortran/handle_types.f90", fortran_constants.handle_types())
     write(build / "generated/fortran/handle_comparisons.f90", fortran_constants.handle_comparisons())
-    write(build / "generated/fortran/mpi.f90", fortran_modules.plain_modules(chapters))
-    write(build / "generated/fortran/mpi_f08.f90", fortran_modules.modern_modules(chapters))
-    write(build / "generated/fortran/entry_points.c", fortran_entry.source(chapters))
+    write(build / "generated/fortran/mpi.f90", fortran_modules.mpi_modules(chapters))
+    write(build / "generated/fortran/mpi_f08.f90", fortran_modules.f08_modules(chapters))
+    write(build / "generated/fortran/entry_points.c", fortran_entry_points.source(chapters))
 
 
 def check_calls(record: Path, chapters: list[Chapter]) -> None:
-    names = listings.call_names(chapters)
+    names = c_headers.call_names(chapters)
     try:
         marks = record.read_bytes()
     except OSError as error:
@@ -57,14 +57,14 @@ def main() -> None:
     except TableError as error:
         sys.exit(str(error))
     if arguments.c:
-        write(arguments.c / "include/exeunt/mpi_functions.h", listings.prototypes(chapters))
-        write(arguments.c / "generated/call_list.h", listings.call_list(chapters))
+        write(arguments.c / "include/exeunt/mpi_functions.h", c_headers.prototypes(chapters))
+        write(arguments.c / "generated/call_list.h", c_headers.call_list(chapters))
         for chapter in chapters:
-            write(arguments.c / f"generated/{chapter.name}.c", entry.chapter_source(chapter))
+            write(arguments.c / f"generated/{chapter.name}.c", c_entry_points.chapter_source(chapter))
     if arguments.fortran:
         write_fortran(arguments.fortran, chapters)
     if arguments.coverage:
-        print(coverage.page(chapters, arguments.table), end="")
+        print(coverage_page.page(chapters, arguments.table), end="")
     if arguments.check_calls:
         check_calls(arguments.check_calls, chapters)
 

@@ -33,8 +33,11 @@ def constants() -> list[Constant]:
         number = re.fullmatch(r"\(?(?:\((\w+)\))?(-?(?:0x)?[0-9a-f]+)\)?", text)
         if name.startswith(("MPI_T_", "MPI_F_")):
             continue
-        if number:  # Fortran's strings need no room for a terminator
-            found[name] = Constant(name, int(number[2], 0) - name.startswith("MPI_MAX_"), number[1] or "")
+        if number:
+            value = int(number[2], 0)
+            if name.startswith("MPI_MAX_"):  # Fortran's strings need no room for a terminator
+                value -= 1
+            found[name] = Constant(name, value, number[1] or "")
         elif text in found:
             found[name] = Constant(name, found[text].value, found[text].c_type)
     return list(found.values())
@@ -45,30 +48,32 @@ def predefined_callbacks() -> list[tuple[str, str]]:
     return [(name, match[1]) for name, text in _definitions() if (match := re.match(r"\(\((\w+_function\w*) ", text))]
 
 
-def declarations(modern: bool) -> list[str]:
+def declarations(f08: bool) -> list[str]:
     """The constants of mpi_f08, or else of mpif.h and the mpi module. Those fit the fixed source form."""
     lines = []
     for constant in constants():
-        if modern and constant.c_type in HANDLE_TYPES:
+        if f08 and constant.c_type in HANDLE_TYPES:
             lines += [f"type({constant.c_type}), parameter :: {constant.name} = {constant.c_type}({constant.value})"]
         else:
             kind = "(MPI_OFFSET_KIND)" if constant.c_type == "MPI_Offset" else ""
             lines += [f"integer{kind} {constant.name}", f"parameter ({constant.name}={constant.value})"]
     for name in ("MPI_SUBARRAYS_SUPPORTED", "MPI_ASYNC_PROTECTS_NONBLOCKING"):
-        lines += [f"logical {name}", f"parameter ({name}=.{str(modern).lower()}.)"]
-    statuses = (["type(MPI_Status) MPI_STATUS_IGNORE", "type(MPI_Status) MPI_STATUSES_IGNORE(1)"] if modern else
+        lines += [f"logical {name}", f"parameter ({name}=.{str(f08).lower()}.)"]
+    statuses = (["type(MPI_Status) MPI_STATUS_IGNORE", "type(MPI_Status) MPI_STATUSES_IGNORE(1)"] if f08 else
                 ["integer MPI_STATUS_IGNORE(MPI_STATUS_SIZE)", "integer MPI_STATUSES_IGNORE(MPI_STATUS_SIZE,1)"])
     for block, members in (("addresses", [f"integer {name}" for name in SPECIAL_INTEGERS] + statuses),
                            ("arguments", ["character MPI_ARGV_NULL(1)", "character MPI_ARGVS_NULL(1,1)"])):
         lines += members + [f"common /exeunt_{block}/ {member.split()[1].split('(')[0]}" for member in members]
-    return lines if modern else lines + [f"external {name}" for name, _ in predefined_callbacks()]
+    return lines if f08 else lines + [f"external {name}" for name, _ in predefined_callbacks()]
 
 
 def include_file() -> str:
     functions = {"MPI_WTIME": "double precision", "MPI_WTICK": "double precision",
                  "MPI_AINT_ADD": "integer(MPI_ADDRESS_KIND)", "MPI_AINT_DIFF": "integer(MPI_ADDRESS_KIND)"}
-    lines = declarations(modern=False) + [line for name, result in functions.items() for prefix in ("", "P")
-                                          for line in (f"{result} {prefix}{name}", f"external {prefix}{name}")]
+    lines = declarations(f08=False)
+    for name, result in functions.items():
+        for prefix in ("", "P"):
+            lines += [f"{result} {prefix}{name}", f"external {prefix}{name}"]
     return "".join(f"      {line}\n" for line in lines)
 
 

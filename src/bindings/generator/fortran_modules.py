@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 
-from . import fortran_constants, fortran_names as names
-from .kinds import Family
+from . import fortran_constants, fortran_signatures as signatures
+from .parameter_kinds import Category
 from .table import Chapter, Function, Parameter
 
 ADDRESS = "integer(MPI_ADDRESS_KIND)"
@@ -37,43 +37,43 @@ def _callback_interfaces() -> dict[str, list[tuple[str, str]]]:
     return callbacks
 
 
-def _type(function: Function, parameter: Parameter, modern: bool) -> str:
+def _type(function: Function, parameter: Parameter, f08: bool) -> str:
     kind = parameter.kind
-    if names.is_choice(parameter):
-        return "type(*), dimension(..)" if modern else UNCHECKED
-    if names.is_text(parameter):
+    if signatures.is_choice(parameter):
+        return "type(*), dimension(..)" if f08 else UNCHECKED
+    if signatures.is_text(parameter):
         return "character(*)"
     if kind.name in ("memory", "detached"):
-        return "type(C_PTR)" if modern else UNCHECKED
+        return "type(C_PTR)" if f08 else UNCHECKED
     if kind.name in ("logical", "boolean"):
         return "logical"
-    if kind.family is Family.ADDRESS:
-        return "integer" if function.name in names.MPI_1 else ADDRESS
-    if kind.family is Family.CALLBACK:
-        return f"procedure({kind.name})" if modern else "external"
-    if kind.family is Family.NUMBER:
+    if kind.category is Category.ADDRESS:
+        return "integer" if function.name in signatures.MPI_1 else ADDRESS
+    if kind.category is Category.CALLBACK:
+        return f"procedure({kind.name})" if f08 else "external"
+    if kind.category is Category.NUMBER:
         return NUMBERS[kind.type(function.wide)]
-    return f"type({kind.c_type})" if modern else "integer"
+    return f"type({kind.c_type})" if f08 else "integer"
 
 
-def _shape(parameter: Parameter, modern: bool) -> str:
-    if parameter.kind.family is Family.STATUS and not modern:
+def _shape(parameter: Parameter, f08: bool) -> str:
+    if parameter.kind.category is Category.STATUS and not f08:
         return "(MPI_STATUS_SIZE, *)" if parameter.is_array else "(MPI_STATUS_SIZE)"
     shapes = {"range": "(3, *)", "argv": "(*)", "argvs": "(count, *)"}
     return shapes.get(parameter.kind.name, "(*)" if parameter.is_array else "")
 
 
-def _declaration(function: Function, parameter: Parameter, modern: bool) -> list[str]:
-    attributes = _type(function, parameter, modern)
+def _declaration(function: Function, parameter: Parameter, f08: bool) -> list[str]:
+    attributes = _type(function, parameter, f08)
     if attributes == UNCHECKED:
         return [f"!GCC$ ATTRIBUTES NO_ARG_CHECK :: {parameter.name}", f"{attributes} :: {parameter.name}"]
     is_read = parameter.direction == "in" and parameter.kind.name != "buffer" and parameter.name != "location"
-    if is_read and parameter.kind.family is not Family.CALLBACK:
+    if is_read and parameter.kind.category is not Category.CALLBACK:
         attributes += ", intent(in)"
     is_deferred = function.parameter("request") or function.parameter("win") or function.name.endswith("_begin")
-    if modern and names.is_choice(parameter) and is_deferred:
+    if f08 and signatures.is_choice(parameter) and is_deferred:
         attributes += ", asynchronous"
-    return [f"{attributes} :: {parameter.name}{_shape(parameter, modern)}"]
+    return [f"{attributes} :: {parameter.name}{_shape(parameter, f08)}"]
 
 
 def _procedure(name: str, dummies: list[str], declarations: list[str], result: str = "") -> list[str]:
@@ -82,14 +82,15 @@ def _procedure(name: str, dummies: list[str], declarations: list[str], result: s
             *([f"    {result} :: {name}"] if result else []), f"end {word}"]
 
 
-def _interface(function: Function, prefix: str, modern: bool) -> list[str]:
-    arguments = names.arguments(function)
+def _interface(function: Function, prefix: str, f08: bool) -> list[str]:
+    arguments = signatures.arguments(function)
     dummies = [parameter.name for parameter in arguments]
-    declarations = [line for parameter in arguments for line in _declaration(function, parameter, modern)]
-    if names.has_ierror(function):
+    declarations = [line for parameter in arguments for line in _declaration(function, parameter, f08)]
+    if signatures.has_ierror(function):
         dummies.append("ierror")
-        declarations.append(f"integer, {'optional, ' * modern}intent(out) :: ierror")
-    return _procedure(prefix + names.specific_name(function, modern), dummies, declarations,
+        attributes = "optional, intent(out)" if f08 else "intent(out)"
+        declarations.append(f"integer, {attributes} :: ierror")
+    return _procedure(prefix + signatures.specific_name(function, f08), dummies, declarations,
                       NUMBERS[function.return_type] if "returns" in function.options else "")
 
 
@@ -97,7 +98,7 @@ def _generics(functions: list[Function]) -> dict[str, list[Function]]:
     """A large-count form joins its plain one, unless the two are alike or differ only in a callback."""
     generics: dict[str, dict[tuple[str, ...], Function]] = defaultdict(dict)
     for function in functions:
-        has_callback = any(parameter.kind.family is Family.CALLBACK for parameter in function.parameters)
+        has_callback = any(parameter.kind.category is Category.CALLBACK for parameter in function.parameters)
         types = tuple(_type(function, parameter, True).replace("COUNT", "ADDRESS") for parameter in function.parameters)
         generics[function.name if has_callback else function.name.removesuffix("_c")].setdefault(types, function)
     return {name: list(forms.values()) for name, forms in generics.items()}
@@ -115,16 +116,16 @@ def _modules(name: str, body: list[str], extensions: list[str]) -> str:
                    for title, lines in ((name, main), (f"{name}_ext", [f"use {name}, only: {x}" for x in extensions])))
 
 
-def plain_modules(chapters: list[Chapter]) -> str:
-    functions = [function for function in names.functions(chapters) if names.exists(function, False)]
+def mpi_modules(chapters: list[Chapter]) -> str:
+    functions = [function for function in signatures.functions(chapters) if signatures.exists(function, False)]
     interfaces = [_interface(function, prefix, False) for function in functions for prefix in ("", "P")]
     return _modules("mpi", fortran_constants.declarations(False) + _block("interface", interfaces),
                     [function.name for function in functions if function.name.startswith("MPIX_")])
 
 
-def modern_modules(chapters: list[Chapter]) -> str:
+def f08_modules(chapters: list[Chapter]) -> str:
     callbacks = _callback_interfaces()
-    generics = _generics([function for function in names.functions(chapters) if names.exists(function, True)])
+    generics = _generics([function for function in signatures.functions(chapters) if signatures.exists(function, True)])
     body = fortran_constants.declarations(True) + _block("abstract interface", [
         _procedure(name, [dummy for dummy, _ in arguments], [f"{kind} :: {dummy}" for dummy, kind in arguments])
         for name, arguments in callbacks.items()])

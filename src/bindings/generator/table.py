@@ -5,13 +5,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Iterator
 
-from .kinds import Family, Kind, find_kind
+from .parameter_kinds import Category, Kind, find_kind
 
-FLAGS = {"large", "wide", "collective", "anytime", "concurrent", "ungated", "urgent", "tool", "variadic", "inert",
-         "refuses"}
-OPTIONS = {"on", "returns"}
+FLAGS = {"large", "large_only", "collective", "anytime", "concurrent", "no_lock", "terminates", "mpi_t", "variadic",
+         "no_op", "always_fails"}
+OPTIONS = {"on", "returns", "if_invalid"}
 HEADING = re.compile(r"(MPIX?_\w+)([\w =]*?)(?: *-> *(\w+)(?:\((.*)\))?)?")
-PARAMETER = re.compile(r"(raw )?(?:(out|inout|free|take) )?(\w+)(?::(\w+))?(?:\[(\w*)\])?(\?)?")
+PARAMETER = re.compile(r"(raw )?(?:(out|inout|free|consume) )?(\w+)(?::(\w+))?(?:\[(\w*)\])?(\?)?")
 
 
 class TableError(Exception):
@@ -29,19 +29,19 @@ class Parameter:
 
     @property
     def is_array(self) -> bool:
-        return self.length is not None and self.kind.family is not Family.STRING
+        return self.length is not None and self.kind.category is not Category.STRING
 
     def declaration(self, wide: bool) -> str:
-        c_type, family = self.kind.type(wide), self.kind.family
+        c_type, category = self.kind.type(wide), self.kind.category
         constant = "const " if self.direction == "in" else ""
         if self.kind.name == "range":
             return f"int {self.name}[][3]"
         # GCC warns of MPI_UNWEIGHTED, which is a small address, where a parameter is declared as an array.
-        if family is Family.STATUS or family is Family.STRING or self.kind.name == "weight":
+        if category is Category.STATUS or category is Category.STRING or self.kind.name == "weight":
             return f"{constant}{c_type} *{self.name}"
         if self.is_array:
             return f"{constant}{c_type} {self.name}[]"
-        star = "" if self.direction == "in" or family is Family.ADDRESS else "*"
+        star = "" if self.direction == "in" or category is Category.ADDRESS else "*"
         return f"{c_type}{'' if c_type.endswith('*') else ' '}{star}{self.name}"
 
 
@@ -59,7 +59,7 @@ class Function:
 
     @property
     def wide(self) -> bool:
-        return "wide" in self.flags
+        return "large_only" in self.flags
 
     @property
     def return_type(self) -> str:
@@ -97,7 +97,7 @@ def _forms(row: Function) -> Iterator[Function]:
     for form in forms:
         yield form
         if "large" in row.flags:
-            yield replace(form, name=form.name + "_c", flags=form.flags | {"wide"})
+            yield replace(form, name=form.name + "_c", flags=form.flags | {"large_only"})
 
 
 def _parse_parameters(text: str, texts: dict[str, str]) -> Iterator[Parameter]:
@@ -123,7 +123,7 @@ def _parse_row(heading: str, texts: dict[str, str]) -> Function:
     if unknown := (flags - FLAGS) | (options.keys() - OPTIONS):
         raise ValueError(f"unknown flag {min(unknown)!r}")
     parameters = tuple(_parse_parameters(texts[name], texts))
-    if "tool" in flags:
+    if "mpi_t" in flags:
         parameters = tuple(replace(parameter, checked=False) for parameter in parameters)
     return Function(name, flags, options, callee or "", "..." if arguments is None else arguments, parameters)
 
@@ -131,6 +131,8 @@ def _parse_row(heading: str, texts: dict[str, str]) -> Function:
 def _entries(path: Path) -> Iterator[tuple[int, str, str]]:
     """Each unindented line, with its number and the indented lines below it."""
     text = re.sub(r" *#.*", "", path.read_text())
+    for former, word in (("wide", "large_only"), ("ungated", "no_lock"), ("urgent", "terminates"), ("take", "consume")):
+        text = re.sub(rf"(?<= ){former}(?= )", word, text)
     for match in re.finditer(r"^(\S.*)((?:\n(?:[ \t].*|(?=\n)))*)", text, re.MULTILINE):
         yield text.count("\n", 0, match.start()) + 1, match[1].strip(), match[2]
 

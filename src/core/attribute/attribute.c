@@ -7,26 +7,27 @@
 
 #include <utlist.h>
 
-struct attribute_place {
+/* What an attribute is looked up by. */
+struct attribute_slot {
     struct attributes *list; /* NULL once the attribute is off the list */
     struct keyval *keyval;
 };
 
 struct attribute {
-    struct attribute_place place;
+    struct attribute_slot slot;
     struct attribute_value value;
     /* Its delete callback is running. It can still be read, and belongs to the call that runs the callback.
      */
-    bool dying;
+    bool deleting;
     struct attribute *prev, *next; /* in the order of setting */
-    /* The next older one in the same place: a delete callback may set the key of the attribute that it
-     * deletes. */
+    /* The next older one of the same object and key: a delete callback may set the key of the attribute that
+     * it deletes. */
     struct attribute *shadowed;
     UT_hash_handle hh;
 };
 
-/* The newest attribute of each place. */
-static struct attribute *by_place;
+/* The newest attribute of each object and key. */
+static struct attribute *by_slot;
 
 static struct attribute_holder holders[OBJECT_FILE - OBJECT_COMM + 1];
 
@@ -45,33 +46,19 @@ static struct attributes *list_of(void *object)
     return (struct attributes *)((char *)object + holders[kind_of(object) - OBJECT_COMM].offset);
 }
 
-void *attribute_value_for_c(struct attribute_value *value)
-{
-    if (value->form == ATTRIBUTE_POINTER)
-        return value->pointer;
-    return value->form == ATTRIBUTE_INTEGER ? (void *)&value->integer : (void *)&value->address;
-}
-
-MPI_Aint attribute_value_for_fortran(const struct attribute_value *value)
-{
-    if (value->form == ATTRIBUTE_POINTER)
-        return (MPI_Aint)value->pointer;
-    return value->form == ATTRIBUTE_INTEGER ? value->integer : value->address;
-}
-
 static struct attribute *find(struct attributes *list, struct keyval *keyval)
 {
-    struct attribute_place place = {list, keyval};
+    struct attribute_slot slot = {.list = list, .keyval = keyval};
     struct attribute *attribute;
     // NOLINTNEXTLINE(*UndefinedBinaryOperatorResult): it loses the bytes of a structure that is hashed
-    HASH_FIND(hh, by_place, &place, sizeof place, attribute);
+    HASH_FIND(hh, by_slot, &slot, sizeof slot, attribute);
     return attribute;
 }
 
-static struct attribute *newest_not_dying(const struct attributes *list)
+static struct attribute *newest_deletable(const struct attributes *list)
 {
     struct attribute *attribute = list->oldest ? list->oldest->prev : NULL;
-    while (attribute && attribute->dying)
+    while (attribute && attribute->deleting)
         attribute = attribute == list->oldest ? NULL : attribute->prev;
     return attribute;
 }
@@ -79,49 +66,51 @@ static struct attribute *newest_not_dying(const struct attributes *list)
 static void append(struct attributes *list, struct keyval *keyval, struct attribute_value value)
 {
     struct attribute *attribute = memory_allocate(sizeof *attribute);
-    *attribute = (struct attribute){.place = {list, keyval_retain(keyval)}, .value = value};
+    *attribute = (struct attribute){.slot = {.list = list, .keyval = keyval_retain(keyval)}, .value = value};
     DL_APPEND(list->oldest, attribute);
-    HASH_REPLACE(hh, by_place, place, sizeof attribute->place, attribute, attribute->shadowed);
+    HASH_REPLACE(hh, by_slot, slot, sizeof attribute->slot, attribute, attribute->shadowed);
 }
 
 static void take_off_list(struct attribute *attribute)
 {
-    struct attribute *newer = find(attribute->place.list, attribute->place.keyval);
+    struct attribute *newer = find(attribute->slot.list, attribute->slot.keyval);
     if (newer == attribute) {
-        HASH_DEL(by_place, attribute);
+        HASH_DEL(by_slot, attribute);
         if (attribute->shadowed)
-            HASH_ADD(hh, by_place, place, sizeof attribute->place, attribute->shadowed);
+            HASH_ADD(hh, by_slot, slot, sizeof attribute->slot, attribute->shadowed);
     } else {
         while (newer->shadowed != attribute)
             newer = newer->shadowed;
         newer->shadowed = attribute->shadowed;
     }
-    DL_DELETE(attribute->place.list->oldest, attribute);
-    attribute->place.list = NULL;
+    DL_DELETE(attribute->slot.list->oldest, attribute);
+    attribute->slot.list = NULL;
 }
 
 static void destroy(struct attribute *attribute)
 {
-    if (attribute->place.list)
+    if (attribute->slot.list)
         take_off_list(attribute);
-    keyval_release(attribute->place.keyval);
+    keyval_release(attribute->slot.keyval);
     free(attribute);
 }
 
 /* Runs the delete callback. If that fails, the attribute stays unless `regardless`. */
 static int erase(void *object, struct attribute *attribute, bool regardless)
 {
-    const struct keyval_callbacks *callbacks = &attribute->place.keyval->callbacks;
-    int key = attribute->place.keyval->key, code = MPI_SUCCESS;
+    const struct keyval_callbacks *callbacks = &attribute->slot.keyval->callbacks;
+    int key = attribute->slot.keyval->key;
+    int code = MPI_SUCCESS;
     if (callbacks->erase) {
         void *handle = object_handle(object);
-        attribute->dying = true;
+        attribute->deleting = true;
         struct global_lock_pause pause = global_lock_suspend();
         code = callbacks->invoker->erase(callbacks, handle, key, &attribute->value);
         global_lock_resume(pause);
-        attribute->dying = false;
+        attribute->deleting = false;
     }
-    if (!code || regardless || !attribute->place.list)
+    bool object_is_gone = !attribute->slot.list; /* the callback freed it */
+    if (!code || regardless || object_is_gone)
         destroy(attribute);
     return code ? error_detail(code, "the delete callback of keyval %d returned %d", key, code) : MPI_SUCCESS;
 }
@@ -129,7 +118,7 @@ static int erase(void *object, struct attribute *attribute, bool regardless)
 static int erase_key(void *object, struct keyval *keyval)
 {
     struct attribute *attribute = find(list_of(object), keyval);
-    while (attribute && !attribute->dying) {
+    while (attribute && !attribute->deleting) {
         int error = erase(object, attribute, false);
         if (error)
             return error;
@@ -195,14 +184,14 @@ int attribute_delete(void *object, int key)
     if (error)
         return error;
     struct attribute *attribute = find(list_of(object), keyval);
-    return attribute && !attribute->dying ? erase(object, attribute, false) : MPI_SUCCESS;
+    return attribute && !attribute->deleting ? erase(object, attribute, false) : MPI_SUCCESS;
 }
 
 static int copy_key(void *object, void *duplicate, struct keyval *keyval)
 {
     const struct keyval_callbacks *callbacks = &keyval->callbacks;
     struct attribute *attribute = find(list_of(object), keyval);
-    if (!attribute || attribute->dying || !callbacks->copy)
+    if (!attribute || attribute->deleting || !callbacks->copy)
         return MPI_SUCCESS;
     struct attribute_value copy = attribute->value;
     int keep = callbacks->copy == (keyval_function *)MPI_COMM_DUP_FN;
@@ -225,13 +214,13 @@ int attributes_copy(void *object, void *duplicate)
     struct attributes keys = {0};
     struct attribute *attribute;
     DL_FOREACH (list_of(object)->oldest, attribute)
-        append(&keys, attribute->place.keyval, attribute->value);
+        append(&keys, attribute->slot.keyval, attribute->value);
     int code = MPI_SUCCESS;
     DL_FOREACH (keys.oldest, attribute) {
-        code = copy_key(object, duplicate, attribute->place.keyval);
+        code = copy_key(object, duplicate, attribute->slot.keyval);
         if (code) {
             attributes_delete_regardless(duplicate);
-            error_detail_set(code, "the copy callback of keyval %d returned %d", attribute->place.keyval->key,
+            error_detail_set(code, "the copy callback of keyval %d returned %d", attribute->slot.keyval->key,
                              code);
             break;
         }
@@ -242,17 +231,26 @@ int attributes_copy(void *object, void *duplicate)
 
 int attributes_delete_all(void *object)
 {
-    int error = MPI_SUCCESS;
-    for (struct attribute *attribute; !error && (attribute = newest_not_dying(list_of(object)));)
-        error = erase(object, attribute, false);
-    return error;
+    for (;;) {
+        struct attribute *attribute = newest_deletable(list_of(object));
+        if (!attribute)
+            return MPI_SUCCESS;
+        int error = erase(object, attribute, false);
+        if (error)
+            return error;
+    }
 }
 
 int attributes_delete_regardless(void *object)
 {
-    int first_error = MPI_SUCCESS, first_key = MPI_KEYVAL_INVALID;
-    for (struct attribute *attribute; (attribute = newest_not_dying(list_of(object)));) {
-        int key = attribute->place.keyval->key, error = erase(object, attribute, true);
+    int first_error = MPI_SUCCESS;
+    int first_key = MPI_KEYVAL_INVALID;
+    for (;;) {
+        struct attribute *attribute = newest_deletable(list_of(object));
+        if (!attribute)
+            break;
+        int key = attribute->slot.keyval->key;
+        int error = erase(object, attribute, true);
         if (error && !first_error) {
             first_error = error;
             first_key = key;
@@ -268,7 +266,7 @@ void attributes_discard(struct attributes *attributes)
     struct attribute *attribute, *next;
     DL_FOREACH_SAFE (attributes->oldest, attribute, next) {
         take_off_list(attribute);
-        if (!attribute->dying)
+        if (!attribute->deleting)
             destroy(attribute);
     }
 }

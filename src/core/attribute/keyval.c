@@ -48,8 +48,10 @@ int keyval_create_with(enum object_kind kind, const struct keyval_callbacks *cal
 int keyval_create(enum object_kind kind, keyval_function *copy, keyval_function *erase, int *key,
                   void *extra_state)
 {
-    static const struct keyval_invoker from_c = {copy_from_c, erase_from_c};
-    return keyval_create_with(kind, &(struct keyval_callbacks){copy, erase, extra_state, &from_c}, key);
+    static const struct keyval_invoker from_c = {.copy = copy_from_c, .erase = erase_from_c};
+    struct keyval_callbacks callbacks = {
+        .copy = copy, .erase = erase, .extra_state = extra_state, .invoker = &from_c};
+    return keyval_create_with(kind, &callbacks, key);
 }
 
 bool keyval_is_predefined(enum object_kind kind, int key)

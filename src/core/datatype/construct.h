@@ -3,6 +3,7 @@
  * are not in an array have been checked. Call with the global lock held. */
 #pragma once
 
+#include "core/datatype/constructors_array.h"
 #include "core/datatype/datatype.h"
 #include "core/runtime/count_array.h"
 
@@ -18,11 +19,7 @@ int datatype_indexed_block(bool large, enum spacing spacing, MPI_Count count, MP
                            struct counts displacements, struct datatype *oldtype, struct datatype **newtype);
 int datatype_struct(bool large, MPI_Count count, struct counts blocklengths, struct counts displacements,
                     const MPI_Datatype types[], struct datatype **newtype);
-int datatype_subarray(bool large, int dimensions, struct counts sizes, struct counts subsizes,
-                      struct counts starts, int order, struct datatype *oldtype, struct datatype **newtype);
-int datatype_darray(bool large, MPI_Count size, int rank, int dimensions, struct counts sizes,
-                    const int distributions[], const int arguments[], const int processes[], int order,
-                    struct datatype *oldtype, struct datatype **newtype);
+
 int datatype_resized(bool large, struct datatype *oldtype, MPI_Count lower_bound, MPI_Count extent,
                      struct datatype **newtype);
 /* Committed if the original is. Runs the copy callbacks of its attributes. */

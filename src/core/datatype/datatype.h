@@ -1,10 +1,14 @@
-/* Datatypes, as the rest of the library sees them: their measures, and the packed form of a buffer. Datatypes
+/* The datatype object: its size, its bounds and its lifetime. Datatypes
  * are counted by reference; predefined ones are static. Call with the global lock held. */
 #pragma once
 
 #include "core/attribute/attribute.h"
-#include "core/datatype/layout.h"
-#include "core/datatype/scalar.h"
+#include "core/datatype/contiguous_runs.h"
+#include "core/datatype/dataloop.h"
+#include "core/datatype/external32.h"
+#include "core/datatype/pack.h"
+#include "core/datatype/scalar_kinds.h"
+#include "core/datatype/serialize.h"
 #include "core/runtime/object.h"
 
 #include <mpi.h>
@@ -20,21 +24,21 @@ struct datatype {
     struct datatype *basic;
 
     /* Of basic datatypes only. A pair has the scalar of its value. */
-    enum family family;
+    enum type_group type_group;
     enum scalar scalar;
     struct datatype *pair_value, *pair_index;
 
     /* The rest is private to this folder. */
     int alignment;
     int handles; /* the references that the user holds */
-    struct loop layout;
-    const struct signature *signature; /* NULL if empty */
-    struct recipe *recipe;             /* NULL for a named datatype */
-    struct piece *pieces;              /* memory that is freed with it */
+    struct dataloop dataloop;
+    const struct signature *signature;       /* NULL if empty */
+    struct constructor_args *args;           /* NULL for a named datatype */
+    struct datatype_allocation *allocations; /* memory that is freed with it */
     const char *name;
     char *given_name; /* what `name` points to, once the user has set one */
     struct attributes attributes;
-    struct datatype *next;
+    struct datatype *next; /* in datatype_destroy's list */
 };
 
 enum { DATATYPE_FIRST_HANDLE = 0x200, DATATYPE_HANDLES = 0x100 };
@@ -72,35 +76,9 @@ static inline void datatype_retain_for_user(struct datatype *datatype)
 /* For messages: its name, or "a derived datatype". */
 const char *datatype_describe(const struct datatype *datatype);
 
-/* Each moves the bytes [offset, offset + length) of the packed form of the elements at `buffer`. The range
- * may begin and end anywhere, and finding its start takes at most logarithmic time. */
-void datatype_pack(const struct datatype *datatype, const void *buffer, MPI_Count offset, void *packed,
-                   size_t length);
-void datatype_unpack(const struct datatype *datatype, void *buffer, MPI_Count offset, const void *packed,
-                     size_t length);
-/* Copies the first `bytes` of one buffer's packed form to another's. */
-void datatype_copy(const struct datatype *from_type, const void *from, const struct datatype *to_type,
-                   void *to, MPI_Count bytes);
+int datatype_commit(struct datatype *datatype);
+/* Runs the attributes' delete callbacks when the user gives up the last handle. */
+int datatype_free(struct datatype *datatype);
 
-/* Calls `visit` for each run of adjacent bytes in the same kind of range, in the order of the packed form,
- * until it returns false. Displacements count from the buffer. Returns whether every call returned true. */
-typedef bool datatype_visitor(void *context, MPI_Count displacement, MPI_Count length);
-bool datatype_visit_runs(const struct datatype *datatype, MPI_Count offset, MPI_Count length,
-                         datatype_visitor *visit, void *context);
-
-/* The size in external32 of the values that lie wholly within the first `bytes` of the packed form. */
-MPI_Count datatype_external_bytes(const struct datatype *datatype, MPI_Count bytes);
-/* The reverse. Going there and back rounds an offset down to the start of a value. */
-MPI_Count datatype_native_bytes(const struct datatype *datatype, MPI_Count external_bytes);
-/* Like datatype_pack and datatype_unpack, with `external` in external32. The range is still one of the native
- * packed form, and must not split a value. */
-void datatype_pack_external32(const struct datatype *datatype, const void *buffer, MPI_Count offset,
-                              void *external, MPI_Count length);
-void datatype_unpack_external32(const struct datatype *datatype, void *buffer, MPI_Count offset,
-                                const void *external, MPI_Count length);
-
-/* Describes a datatype to another process in `*length` bytes, which the caller frees. What comes back has one
- * reference, is committed, and has the same measures, layout and basic type; mixed data come back as bytes.
- * Neither needs aligned memory. Errors are explained. */
-int datatype_serialize(const struct datatype *datatype, void **bytes, size_t *length);
-int datatype_deserialize(const void *bytes, size_t length, struct datatype **datatype);
+/* Lets datatypes have attributes. */
+void datatype_register_attributes(void);

@@ -1,7 +1,9 @@
 /* The loops that move bytes. Each is written once, and compiled for both directions and for the common sizes
  * of a run: a copy of constant size is a load and a store, where memcpy would be a call. */
+#include "core/datatype/pack.h"
+
 #include "base/compiler.h"
-#include "core/datatype/walk.h"
+#include "core/datatype/dataloop_walk.h"
 
 #include <string.h>
 #include <sys/param.h>
@@ -11,12 +13,12 @@
 enum direction { PACKING, UNPACKING };
 enum { STAGING_BYTES = 8192 };
 
-struct mover {
+struct packer {
     struct walker walker;
     char *packed;
 };
 
-/* Copies between `width` and twice as many bytes, as two pieces that may overlap. */
+/* Copies between `width` and twice as many bytes, as two parts that may overlap. */
 SPECIALIZED void copy_ends(char *to, const char *from, size_t size, size_t width)
 {
     memcpy(to, from, width);
@@ -46,20 +48,22 @@ SPECIALIZED void copy_run(char *to, const char *from, size_t size)
 SPECIALIZED char *move_run(enum direction direction, char *packed, uintptr_t address, size_t size)
 {
     if (direction == PACKING)
-        copy_run(packed, walk_pointer(address), size);
+        copy_run(packed, address_to_pointer(address), size);
     else
-        copy_run(walk_pointer(address), packed, size);
+        copy_run(address_to_pointer(address), packed, size);
     return packed + size;
 }
 
-SPECIALIZED char *move_blocks(enum direction direction, char *packed, struct blocks blocks, size_t size)
+SPECIALIZED char *move_blocks(enum direction direction, char *packed, struct strided_blocks blocks,
+                              size_t size)
 {
     for (; blocks.count; blocks.count--, blocks.address += blocks.stride)
         packed = move_run(direction, packed, blocks.address, size);
     return packed;
 }
 
-SPECIALIZED char *move_words(enum direction direction, char *packed, struct blocks blocks, size_t size)
+SPECIALIZED char *move_words(enum direction direction, char *packed, struct strided_blocks blocks,
+                             size_t size)
 {
     for (; blocks.count >= 4; blocks.count -= 4, blocks.address += 4 * blocks.stride) {
         packed = move_run(direction, packed, blocks.address, size);
@@ -70,7 +74,8 @@ SPECIALIZED char *move_words(enum direction direction, char *packed, struct bloc
     return move_blocks(direction, packed, blocks, size);
 }
 
-SPECIALIZED char *move_strided(enum direction direction, char *packed, struct blocks blocks, size_t size)
+SPECIALIZED char *move_strided(enum direction direction, char *packed, struct strided_blocks blocks,
+                               size_t size)
 {
     switch (size) {
     case 1:
@@ -97,18 +102,18 @@ SPECIALIZED char *move_strided(enum direction direction, char *packed, struct bl
 }
 
 /* `size` is that of every run, or 0 if they differ. */
-SPECIALIZED char *move_runs(enum direction direction, char *packed, struct blocks blocks,
-                            const struct rank_range *first, const struct rank_range *end, size_t size)
+SPECIALIZED char *move_runs(enum direction direction, char *packed, struct strided_blocks blocks,
+                            const struct dataloop_run *first, const struct dataloop_run *end, size_t size)
 {
     for (; blocks.count; blocks.count--, blocks.address += blocks.stride)
-        for (const struct rank_range *run = first; run < end; run++)
+        for (const struct dataloop_run *run = first; run < end; run++)
             packed = move_run(direction, packed, blocks.address + run->displacement,
                               size ? size : (size_t)(run[1].start - run->start));
     return packed;
 }
 
-SPECIALIZED char *move_listed(enum direction direction, char *packed, struct blocks blocks,
-                              const struct body *body, size_t first, size_t end)
+SPECIALIZED char *move_listed(enum direction direction, char *packed, struct strided_blocks blocks,
+                              const struct dataloop_body *body, size_t first, size_t end)
 {
     switch (body->common_size) {
     case 4:
@@ -122,40 +127,40 @@ SPECIALIZED char *move_listed(enum direction direction, char *packed, struct blo
     }
 }
 
-static void pack_strided(struct walker *walker, const struct blocks *blocks, size_t size)
+static void pack_strided(struct walker *walker, const struct strided_blocks *blocks, size_t size)
 {
-    struct mover *mover = container_of(walker, struct mover, walker);
-    mover->packed = move_strided(PACKING, mover->packed, *blocks, size);
+    struct packer *packer = container_of(walker, struct packer, walker);
+    packer->packed = move_strided(PACKING, packer->packed, *blocks, size);
 }
 
-static void unpack_strided(struct walker *walker, const struct blocks *blocks, size_t size)
+static void unpack_strided(struct walker *walker, const struct strided_blocks *blocks, size_t size)
 {
-    struct mover *mover = container_of(walker, struct mover, walker);
-    mover->packed = move_strided(UNPACKING, mover->packed, *blocks, size);
+    struct packer *packer = container_of(walker, struct packer, walker);
+    packer->packed = move_strided(UNPACKING, packer->packed, *blocks, size);
 }
 
-static void pack_listed(struct walker *walker, const struct blocks *blocks, const struct body *body,
-                        size_t first, size_t end)
+static void pack_listed(struct walker *walker, const struct strided_blocks *blocks,
+                        const struct dataloop_body *body, size_t first, size_t end)
 {
-    struct mover *mover = container_of(walker, struct mover, walker);
-    mover->packed = move_listed(PACKING, mover->packed, *blocks, body, first, end);
+    struct packer *packer = container_of(walker, struct packer, walker);
+    packer->packed = move_listed(PACKING, packer->packed, *blocks, body, first, end);
 }
 
-static void unpack_listed(struct walker *walker, const struct blocks *blocks, const struct body *body,
-                          size_t first, size_t end)
+static void unpack_listed(struct walker *walker, const struct strided_blocks *blocks,
+                          const struct dataloop_body *body, size_t first, size_t end)
 {
-    struct mover *mover = container_of(walker, struct mover, walker);
-    mover->packed = move_listed(UNPACKING, mover->packed, *blocks, body, first, end);
+    struct packer *packer = container_of(walker, struct packer, walker);
+    packer->packed = move_listed(UNPACKING, packer->packed, *blocks, body, first, end);
 }
 
 void datatype_pack(const struct datatype *datatype, const void *buffer, MPI_Count offset, void *packed,
                    size_t length)
 {
     if (!datatype->dense) {
-        struct mover mover = {{.strided = pack_strided, .listed = pack_listed}, packed};
-        walk(&mover.walker, datatype, (uintptr_t)buffer, offset, (MPI_Count)length);
+        struct packer packer = {.walker = {.strided = pack_strided, .listed = pack_listed}, .packed = packed};
+        dataloop_walk(&packer.walker, datatype, (uintptr_t)buffer, offset, (MPI_Count)length);
     } else if (length) {
-        memcpy(packed, (char *)walk_dense_start(datatype, buffer) + offset, length);
+        memcpy(packed, (char *)dense_data_start(datatype, buffer) + offset, length);
     }
 }
 
@@ -163,10 +168,11 @@ void datatype_unpack(const struct datatype *datatype, void *buffer, MPI_Count of
                      size_t length)
 {
     if (!datatype->dense) {
-        struct mover mover = {{.strided = unpack_strided, .listed = unpack_listed}, (char *)packed};
-        walk(&mover.walker, datatype, (uintptr_t)buffer, offset, (MPI_Count)length);
+        struct packer packer = {.walker = {.strided = unpack_strided, .listed = unpack_listed},
+                                .packed = (char *)packed};
+        dataloop_walk(&packer.walker, datatype, (uintptr_t)buffer, offset, (MPI_Count)length);
     } else if (length) {
-        memcpy((char *)walk_dense_start(datatype, buffer) + offset, packed, length);
+        memcpy((char *)dense_data_start(datatype, buffer) + offset, packed, length);
     }
 }
 
@@ -187,11 +193,11 @@ void datatype_copy(const struct datatype *from_type, const void *from, const str
     if (!bytes || (from == to && from_type == to_type))
         return;
     if (from_type->dense && to_type->dense)
-        memmove(walk_dense_start(to_type, to), walk_dense_start(from_type, from), bytes);
+        memmove(dense_data_start(to_type, to), dense_data_start(from_type, from), bytes);
     else if (from_type->dense)
-        datatype_unpack(to_type, to, 0, walk_dense_start(from_type, from), bytes);
+        datatype_unpack(to_type, to, 0, dense_data_start(from_type, from), bytes);
     else if (to_type->dense)
-        datatype_pack(from_type, from, 0, walk_dense_start(to_type, to), bytes);
+        datatype_pack(from_type, from, 0, dense_data_start(to_type, to), bytes);
     else
         copy_staged(from_type, from, to_type, to, bytes);
 }

@@ -1,7 +1,8 @@
-/* What the makers of predefined datatypes share. Call with the global lock held. */
+/* The named predefined datatypes, such as MPI_INT and MPI_DOUBLE_INT. They are static. Call with the global
+ * lock held. */
 #pragma once
 
-#include "core/datatype/builder.h"
+#include "core/datatype/constructor_common.h"
 
 /* Finishes a permanent datatype that is laid out as a C struct of a value and an index. */
 int predefined_finish_pair(struct builder *builder, struct datatype *value, struct datatype *index,

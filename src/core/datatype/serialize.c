@@ -1,38 +1,44 @@
-/* A datatype as a sequence of 64-bit words, for a process of the same job:
+/* A datatype travels as a sequence of 64-bit words:
  *
- *     datatype: version, basic type, its index if a pair, lower bound, extent, number of bodies, body...,
- * loop body:     number of parts, whether they are loops, then each as a loop or as displacement and size
+ *     datatype: version, basic type, its index type if it is a pair, lower bound, extent,
+ *               number of bodies, each body, the outermost loop
+ *     body:     number of parts, whether they are loops,
+ *               each part as a loop or as displacement and size
  *     loop:     displacement, count, stride, size, the number of an earlier body from 1, or 0
  *
- * A shared body is written once. The reader composes shapes as a constructor does, so it trusts nothing. */
+ * A shared body is written once. The reader composes type maps as a constructor does, so it trusts nothing.
+ */
+#include "core/datatype/serialize.h"
+
 #include "base/memory.h"
-#include "core/datatype/builder.h"
-#include "core/datatype/standard.h"
+#include "core/datatype/constructor_common.h"
+#include "core/datatype/predefined_unnamed.h"
+#include "core/datatype/typemap.h"
 #include "core/runtime/error_detail.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <uthash.h>
 
-enum { VERSION = 1, BODY_COUNT_WORD = 5 };
+enum { VERSION = 1, BODY_COUNT_WORD = 5, MIN_WORDS = 32 };
 
 struct written_body {
-    const struct body *body;
+    const struct dataloop_body *body;
     MPI_Count number;
     UT_hash_handle hh;
 };
 
-struct writer {
+struct datatype_writer {
     MPI_Count *words;
     size_t count, capacity;
     struct written_body *bodies;
     bool failed;
 };
 
-static void put(struct writer *writer, MPI_Count word)
+static void put(struct datatype_writer *writer, MPI_Count word)
 {
     if (writer->count == writer->capacity) {
-        size_t capacity = 2 * writer->capacity + 32;
+        size_t capacity = 2 * writer->capacity + MIN_WORDS;
         MPI_Count *words = writer->failed ? NULL : reallocarray(writer->words, capacity, sizeof *words);
         writer->failed = !words;
         if (!words)
@@ -43,14 +49,14 @@ static void put(struct writer *writer, MPI_Count word)
     writer->words[writer->count++] = word;
 }
 
-static MPI_Count number_of(const struct writer *writer, const struct body *body)
+static MPI_Count number_of(const struct datatype_writer *writer, const struct dataloop_body *body)
 {
     struct written_body *written = NULL;
     HASH_FIND_PTR(writer->bodies, &body, written);
     return written ? written->number : 0;
 }
 
-static void put_loop(struct writer *writer, const struct loop *loop)
+static void put_loop(struct datatype_writer *writer, const struct dataloop *loop)
 {
     put(writer, loop->displacement);
     put(writer, loop->count);
@@ -59,7 +65,7 @@ static void put_loop(struct writer *writer, const struct loop *loop)
     put(writer, number_of(writer, loop->body));
 }
 
-static void put_body(struct writer *writer, const struct body *body)
+static void put_body(struct datatype_writer *writer, const struct dataloop_body *body)
 {
     if (!body || number_of(writer, body))
         return;
@@ -81,7 +87,7 @@ static void put_body(struct writer *writer, const struct body *body)
     HASH_ADD_PTR(writer->bodies, body, written);
 }
 
-static void forget_bodies(struct writer *writer)
+static void free_written_bodies(struct datatype_writer *writer)
 {
     struct written_body *written = writer->bodies;
     HASH_CLEAR(hh, writer->bodies);
@@ -95,17 +101,17 @@ static void forget_bodies(struct writer *writer)
 int datatype_serialize(const struct datatype *datatype, void **bytes, size_t *length)
 {
     const struct datatype *basic = datatype->basic ? datatype->basic : datatype_predefined(MPI_BYTE);
-    struct writer writer = {0};
+    struct datatype_writer writer = {0};
     put(&writer, VERSION);
     put(&writer, (basic->pair_value ? basic->pair_value : basic)->object.integer);
     put(&writer, basic->pair_index ? basic->pair_index->object.integer : 0);
     put(&writer, datatype->lower_bound);
     put(&writer, datatype->extent);
-    put(&writer, 0);
-    put_body(&writer, datatype->layout.body);
-    put_loop(&writer, &datatype->layout);
+    put(&writer, 0); /* BODY_COUNT_WORD, which is known only at the end */
+    put_body(&writer, datatype->dataloop.body);
+    put_loop(&writer, &datatype->dataloop);
     MPI_Count bodies = HASH_COUNT(writer.bodies);
-    forget_bodies(&writer);
+    free_written_bodies(&writer);
     if (writer.failed) {
         free(writer.words);
         return error_detail(MPI_ERR_NO_MEM, "there is no memory to describe the datatype to another process");
@@ -116,22 +122,22 @@ int datatype_serialize(const struct datatype *datatype, void **bytes, size_t *le
     return MPI_SUCCESS;
 }
 
-struct reader {
+struct datatype_reader {
     struct builder builder;
     const char *next;
     MPI_Count words_left;
-    struct shape *bodies;
+    struct typemap *bodies;
     MPI_Count body_count;
 };
 
-static bool expect(struct reader *reader, bool condition)
+static bool expect(struct datatype_reader *reader, bool condition)
 {
     if (!condition && !reader->builder.error)
         reader->builder.error = error_detail(MPI_ERR_INTERN, "another process sent a malformed datatype");
     return !reader->builder.error;
 }
 
-static MPI_Count take(struct reader *reader)
+static MPI_Count take(struct datatype_reader *reader)
 {
     MPI_Count word = 0;
     if (expect(reader, reader->words_left > 0)) {
@@ -142,34 +148,35 @@ static MPI_Count take(struct reader *reader)
     return word;
 }
 
-static MPI_Count take_up_to(struct reader *reader, MPI_Count limit)
+static MPI_Count take_up_to(struct datatype_reader *reader, MPI_Count limit)
 {
     MPI_Count word = take(reader);
     return expect(reader, word >= 0 && word <= limit) ? word : 0;
 }
 
-static struct shape take_part(struct reader *reader, bool is_loop)
+static struct typemap take_part(struct datatype_reader *reader, bool is_loop)
 {
     MPI_Count displacement = take(reader);
     MPI_Count count = is_loop ? take_up_to(reader, INT64_MAX) : 1;
     MPI_Count stride = is_loop ? take(reader) : 0;
     MPI_Count size = take_up_to(reader, INT64_MAX);
     MPI_Count body = is_loop ? take_up_to(reader, reader->body_count) : 0;
-    struct shape block = body ? reader->bodies[body - 1] : shape_of_run(size);
-    return shape_shift(&reader->builder, shape_repeat(&reader->builder, block, count, stride), displacement);
+    struct typemap block = body ? reader->bodies[body - 1] : typemap_of_run(size);
+    return typemap_shift(&reader->builder, typemap_repeat(&reader->builder, block, count, stride),
+                         displacement);
 }
 
-static struct shape take_body(struct reader *reader)
+static struct typemap take_body(struct datatype_reader *reader)
 {
     MPI_Count count = take_up_to(reader, reader->words_left);
     bool loops = take(reader);
-    struct shape_list parts = {0};
+    struct typemap_list parts = {0};
     for (MPI_Count i = 0; i < count && !reader->builder.error; i++)
-        shape_list_append(&reader->builder, &parts, take_part(reader, loops));
-    return shape_list_finish(&reader->builder, &parts);
+        typemap_list_append(&reader->builder, &parts, take_part(reader, loops));
+    return typemap_list_finish(&reader->builder, &parts);
 }
 
-static struct datatype *named(struct reader *reader, MPI_Count handle)
+static struct datatype *find_named(struct datatype_reader *reader, MPI_Count handle)
 {
     struct datatype *datatype = NULL;
     if (handle >= DATATYPE_FIRST_HANDLE && handle < DATATYPE_FIRST_HANDLE + DATATYPE_HANDLES)
@@ -177,19 +184,22 @@ static struct datatype *named(struct reader *reader, MPI_Count handle)
     return expect(reader, datatype) ? datatype : datatype_predefined(MPI_BYTE);
 }
 
-static struct datatype *take_basic(struct reader *reader)
+static struct datatype *take_basic(struct datatype_reader *reader)
 {
-    struct datatype *value = named(reader, take(reader)), *pair = NULL;
+    struct datatype *value = find_named(reader, take(reader));
+    struct datatype *pair = NULL;
     MPI_Count index = take(reader);
     if (!index)
         return value;
-    expect(reader, !datatype_get_value_index(value, named(reader, index), &pair) && pair);
+    int error = datatype_get_value_index(value, find_named(reader, index), &pair);
+    expect(reader, !error && pair);
     return pair ? pair : value;
 }
 
 int datatype_deserialize(const void *bytes, size_t length, struct datatype **datatype)
 {
-    struct reader reader = {builder_start(), bytes, (MPI_Count)(length / sizeof(MPI_Count)), NULL, 0};
+    struct datatype_reader reader = {
+        .builder = builder_start(), .next = bytes, .words_left = (MPI_Count)(length / sizeof(MPI_Count))};
     struct builder *builder = &reader.builder;
     expect(&reader, take(&reader) == VERSION);
     struct datatype *basic = take_basic(&reader);
@@ -199,9 +209,9 @@ int datatype_deserialize(const void *bytes, size_t length, struct datatype **dat
     reader.bodies = builder_allocate(builder, 0, bodies, sizeof *reader.bodies);
     for (; reader.body_count < bodies && !builder->error; reader.body_count++)
         reader.bodies[reader.body_count] = take_body(&reader);
-    struct shape shape = shape_resize(builder, take_part(&reader, true), lower_bound, extent);
-    expect(&reader, reader.words_left == 0 && shape.size % basic->size == 0);
+    struct typemap typemap = typemap_resize(builder, take_part(&reader, true), lower_bound, extent);
+    expect(&reader, reader.words_left == 0 && typemap.size % basic->size == 0);
     builder_inherit_types(builder, basic);
     builder->datatype->committed = true;
-    return builder_finish(builder, shape, datatype);
+    return typemap_finish_datatype(builder, typemap, datatype);
 }

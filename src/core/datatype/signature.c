@@ -16,8 +16,10 @@ void signature_append(struct builder *builder, struct signature *signature, cons
     if (builder->error || !bytes)
         return;
     struct datatype *whole = builder->datatype;
-    whole->basic = !signature->count || whole->basic == member->basic ? member->basic : NULL;
-    if (!signature->count || signature->parts[signature->count - 1].signature != member->signature)
+    bool is_first = signature->count == 0;
+    whole->basic = is_first || whole->basic == member->basic ? member->basic : NULL;
+    /* Consecutive members of one signature share a part. */
+    if (is_first || signature->parts[signature->count - 1].signature != member->signature)
         signature->parts[signature->count++].signature = member->signature;
     MPI_Count repeats = bytes / member->signature->length[UNIT_BYTES];
     for (int unit = 0; unit < UNITS; unit++) {
@@ -28,7 +30,8 @@ void signature_append(struct builder *builder, struct signature *signature, cons
     whole->signature = signature->count == 1 ? member->signature : signature;
 }
 
-static const struct signature_part *find_part(const struct signature *signature, enum unit unit,
+/* A binary search for the last part that starts at or before the position. */
+static const struct signature_part *find_part(const struct signature *signature, enum signature_unit unit,
                                               MPI_Count position)
 {
     const struct signature_part *part = signature->parts;
@@ -38,33 +41,34 @@ static const struct signature_part *find_part(const struct signature *signature,
     return part;
 }
 
-static void advance(struct signature_place *place, const MPI_Count length[UNITS], MPI_Count times)
+static void advance(struct signature_position *found, const MPI_Count length[UNITS], MPI_Count times)
 {
     for (int unit = 0; unit < UNITS; unit++) {
         MPI_Count step = 0;
         if (__builtin_mul_overflow(length[unit], times, &step) ||
-            __builtin_add_overflow(place->before[unit], step, &place->before[unit]))
-            place->before[unit] = INT64_MAX;
+            __builtin_add_overflow(found->before[unit], step, &found->before[unit]))
+            found->before[unit] = INT64_MAX;
     }
 }
 
-struct signature_place signature_seek(const struct signature *signature, enum unit unit, MPI_Count position)
+struct signature_position signature_seek(const struct signature *signature, enum signature_unit unit,
+                                         MPI_Count position)
 {
-    struct signature_place place = {0};
+    struct signature_position found = {0};
     MPI_Count end = INT64_MAX;
     for (;;) {
-        advance(&place, signature->length, position / signature->length[unit]);
+        advance(&found, signature->length, position / signature->length[unit]);
         if (signature->leaf)
             break;
         position %= signature->length[unit];
         const struct signature_part *part = find_part(signature, unit, position);
-        if (__builtin_add_overflow(place.before[UNIT_BYTES], part[1].start[UNIT_BYTES], &end))
+        if (__builtin_add_overflow(found.before[UNIT_BYTES], part[1].start[UNIT_BYTES], &end))
             end = INT64_MAX;
-        advance(&place, part->start, 1);
+        advance(&found, part->start, 1);
         position -= part->start[unit];
         signature = part->signature;
     }
-    place.leaf = signature->leaf;
-    place.bytes_left = end - place.before[UNIT_BYTES];
-    return place;
+    found.leaf = signature->leaf;
+    found.bytes_left = end - found.before[UNIT_BYTES];
+    return found;
 }

@@ -1,4 +1,3 @@
-/* The life of a user's datatype, and the simple questions about it. */
 #include "core/datatype/standard.h"
 
 #include "base/memory.h"
@@ -8,34 +7,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-
-void datatype_register_attributes(void)
-{
-    attribute_register_holder(OBJECT_DATATYPE,
-                              (struct attribute_holder){.offset = offsetof(struct datatype, attributes)});
-}
-
-/* A layout is flattened as it is built, so nothing is left to do. */
-int datatype_commit(struct datatype *datatype)
-{
-    datatype->committed = true;
-    return MPI_SUCCESS;
-}
-
-int datatype_free(struct datatype *datatype)
-{
-    if (datatype->permanent)
-        return error_detail(MPI_ERR_TYPE, "datatype is %s, which is predefined and cannot be freed",
-                            datatype_describe(datatype));
-    if (!datatype->handles)
-        return error_detail(MPI_ERR_TYPE, "datatype has been freed already");
-    int error = datatype->handles == 1 ? attributes_delete_all(datatype) : MPI_SUCCESS;
-    if (error)
-        return error;
-    datatype->handles--;
-    datatype_release(datatype);
-    return MPI_SUCCESS;
-}
 
 int datatype_get_size(const struct datatype *datatype, MPI_Count *size)
 {
@@ -63,7 +34,9 @@ int datatype_set_name(struct datatype *datatype, const char *name)
     while (length && name[length - 1] == ' ')
         length--;
     free(datatype->given_name);
-    datatype->name = datatype->given_name = memcpy(memory_zeroed(length + 1, 1), name, length);
+    datatype->given_name = memory_zeroed(length + 1, 1);
+    memcpy(datatype->given_name, name, length);
+    datatype->name = datatype->given_name;
     return MPI_SUCCESS;
 }
 
@@ -83,8 +56,8 @@ int datatype_get_elements(const MPI_Status *status, const struct datatype *datat
         *count = bytes ? MPI_UNDEFINED : 0;
         return MPI_SUCCESS;
     }
-    struct signature_place place = signature_seek(datatype->signature, UNIT_BYTES, bytes);
-    *count = place.before[UNIT_BYTES] == bytes ? place.before[UNIT_VALUES] : MPI_UNDEFINED;
+    struct signature_position found = signature_seek(datatype->signature, UNIT_BYTES, bytes);
+    *count = found.before[UNIT_BYTES] == bytes ? found.before[UNIT_VALUES] : MPI_UNDEFINED;
     return MPI_SUCCESS;
 }
 

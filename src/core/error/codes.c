@@ -1,6 +1,7 @@
 #include "core/error/codes.h"
 
 #include "base/memory.h"
+#include "core/error/predefined_classes.h"
 #include "core/runtime/error_detail.h"
 #include "core/runtime/global_lock.h"
 
@@ -9,103 +10,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct predefined_error {
-    int code;
-    const char *name, *text;
-};
-
-#define ERROR(code, text) \
-    {                     \
-        code, #code, text \
-    }
-static const struct predefined_error predefined[] = {
-    ERROR(MPI_SUCCESS, "no error"),
-    ERROR(MPI_ERR_BUFFER, "invalid buffer"),
-    ERROR(MPI_ERR_COUNT, "invalid count"),
-    ERROR(MPI_ERR_TYPE, "invalid datatype"),
-    ERROR(MPI_ERR_TAG, "invalid tag"),
-    ERROR(MPI_ERR_COMM, "invalid communicator"),
-    ERROR(MPI_ERR_RANK, "invalid rank"),
-    ERROR(MPI_ERR_REQUEST, "invalid request"),
-    ERROR(MPI_ERR_ROOT, "invalid root"),
-    ERROR(MPI_ERR_GROUP, "invalid group"),
-    ERROR(MPI_ERR_OP, "invalid operation"),
-    ERROR(MPI_ERR_TOPOLOGY, "invalid topology"),
-    ERROR(MPI_ERR_DIMS, "invalid dimensions"),
-    ERROR(MPI_ERR_ARG, "invalid argument"),
-    ERROR(MPI_ERR_UNKNOWN, "unknown error"),
-    ERROR(MPI_ERR_TRUNCATE, "message truncated"),
-    ERROR(MPI_ERR_OTHER, "other error"),
-    ERROR(MPI_ERR_INTERN, "internal error"),
-    ERROR(MPI_ERR_PENDING, "request still pending"),
-    ERROR(MPI_ERR_IN_STATUS, "the error code is in the status"),
-    ERROR(MPI_ERR_ACCESS, "permission denied"),
-    ERROR(MPI_ERR_AMODE, "invalid access mode"),
-    ERROR(MPI_ERR_ASSERT, "invalid assertion"),
-    ERROR(MPI_ERR_BAD_FILE, "invalid file name"),
-    ERROR(MPI_ERR_BASE, "invalid base address"),
-    ERROR(MPI_ERR_CONVERSION, "a data conversion function failed"),
-    ERROR(MPI_ERR_DISP, "invalid displacement"),
-    ERROR(MPI_ERR_DUP_DATAREP, "data representation already registered"),
-    ERROR(MPI_ERR_FILE_EXISTS, "file exists"),
-    ERROR(MPI_ERR_FILE_IN_USE, "file in use"),
-    ERROR(MPI_ERR_FILE, "invalid file handle"),
-    ERROR(MPI_ERR_INFO_KEY, "invalid info key"),
-    ERROR(MPI_ERR_INFO_NOKEY, "no such info key"),
-    ERROR(MPI_ERR_INFO_VALUE, "invalid info value"),
-    ERROR(MPI_ERR_INFO, "invalid info object"),
-    ERROR(MPI_ERR_IO, "input or output error"),
-    ERROR(MPI_ERR_KEYVAL, "invalid attribute key"),
-    ERROR(MPI_ERR_LOCKTYPE, "invalid lock type"),
-    ERROR(MPI_ERR_NAME, "no such service name"),
-    ERROR(MPI_ERR_NO_MEM, "out of memory"),
-    ERROR(MPI_ERR_NOT_SAME, "arguments differ between processes"),
-    ERROR(MPI_ERR_NO_SPACE, "no space left"),
-    ERROR(MPI_ERR_NO_SUCH_FILE, "no such file"),
-    ERROR(MPI_ERR_PORT, "invalid port"),
-    ERROR(MPI_ERR_QUOTA, "quota exceeded"),
-    ERROR(MPI_ERR_READ_ONLY, "read-only file or file system"),
-    ERROR(MPI_ERR_RMA_ATTACH, "memory cannot be attached"),
-    ERROR(MPI_ERR_RMA_CONFLICT, "conflicting accesses to a window"),
-    ERROR(MPI_ERR_RMA_RANGE, "access outside the window"),
-    ERROR(MPI_ERR_RMA_SHARED, "memory cannot be shared"),
-    ERROR(MPI_ERR_RMA_SYNC, "wrong synchronization of a window"),
-    ERROR(MPI_ERR_SERVICE, "invalid service name"),
-    ERROR(MPI_ERR_SIZE, "invalid size"),
-    ERROR(MPI_ERR_SPAWN, "processes could not be spawned"),
-    ERROR(MPI_ERR_UNSUPPORTED_DATAREP, "unsupported data representation"),
-    ERROR(MPI_ERR_UNSUPPORTED_OPERATION, "unsupported operation"),
-    ERROR(MPI_ERR_WIN, "invalid window"),
-    ERROR(MPI_ERR_RMA_FLAVOR, "wrong flavour of window"),
-    ERROR(MPI_ERR_PROC_ABORTED, "a process has quit or was aborted"),
-    ERROR(MPI_ERR_VALUE_TOO_LARGE, "value too large"),
-    ERROR(MPI_ERR_SESSION, "invalid session"),
-    ERROR(MPI_ERR_ERRHANDLER, "invalid error handler"),
-    ERROR(MPI_ERR_ABI, "ABI error"),
-    ERROR(MPI_T_ERR_CANNOT_INIT, "the tools interface cannot be initialized"),
-    ERROR(MPI_T_ERR_NOT_ACCESSIBLE, "not accessible now"),
-    ERROR(MPI_T_ERR_NOT_INITIALIZED, "the tools interface is not initialized"),
-    ERROR(MPI_T_ERR_NOT_SUPPORTED, "not supported"),
-    ERROR(MPI_T_ERR_MEMORY, "out of memory"),
-    ERROR(MPI_T_ERR_INVALID, "invalid argument"),
-    ERROR(MPI_T_ERR_INVALID_INDEX, "invalid index"),
-    ERROR(MPI_T_ERR_INVALID_ITEM, "invalid item"),
-    ERROR(MPI_T_ERR_INVALID_SESSION, "invalid performance session"),
-    ERROR(MPI_T_ERR_INVALID_HANDLE, "invalid handle"),
-    ERROR(MPI_T_ERR_INVALID_NAME, "invalid name"),
-    ERROR(MPI_T_ERR_OUT_OF_HANDLES, "out of handles"),
-    ERROR(MPI_T_ERR_OUT_OF_SESSIONS, "out of performance sessions"),
-    ERROR(MPI_T_ERR_CVAR_SET_NOT_NOW, "the variable cannot be set now"),
-    ERROR(MPI_T_ERR_CVAR_SET_NEVER, "the variable cannot be set any more"),
-    ERROR(MPI_T_ERR_PVAR_NO_WRITE, "the variable cannot be written"),
-    ERROR(MPI_T_ERR_PVAR_NO_STARTSTOP, "the variable cannot be started or stopped"),
-    ERROR(MPI_T_ERR_PVAR_NO_ATOMIC, "the variable cannot be read and reset at once"),
-    ERROR(MPI_ERR_LASTCODE, "the last of the standard's error codes"),
-    ERROR(MPIX_ERR_PROC_FAILED, "a process has failed"),
-    ERROR(MPIX_ERR_PROC_FAILED_PENDING, "a possible sender has failed, and the receive is still pending"),
-    ERROR(MPIX_ERR_REVOKED, "the communicator is revoked"),
-};
-
 /* A class or a code that the user added. Their numbers follow the predefined ones, and are reused. */
 struct added_error {
     int error_class; /* its own number if it is a class; 0 in a free slot */
@@ -113,26 +17,18 @@ struct added_error {
     char *text;
 };
 
-enum { FIRST_ADDED = MPIX_ERR_REVOKED + 1 };
+enum { FIRST_ADDED = MPIX_ERR_REVOKED + 1, MIN_SLOTS = 16 };
 static struct added_error *added;
 static int added_count, added_capacity; /* of slots, free ones included */
 /* The numbers of the free slots, as a binary heap with the lowest on top. That one is reused first, which
  * keeps MPI_LASTUSEDCODE low. */
-static int *vacancies, vacancy_count;
+static int *free_codes, free_count;
 int error_last_used = FIRST_ADDED - 1;
 
 static _Thread_local struct {
     int code;
     char message[MPI_MAX_ERROR_STRING];
 } latest;
-
-static const struct predefined_error *find_predefined(int code)
-{
-    for (size_t i = 0; i < array_length(predefined); i++)
-        if (predefined[i].code == code)
-            return &predefined[i];
-    return NULL;
-}
 
 static struct added_error *find_added(int code)
 {
@@ -146,13 +42,13 @@ const char *error_text(int code)
     const struct added_error *error = find_added(code);
     if (error)
         return error->text ? error->text : "";
-    const struct predefined_error *known = find_predefined(code);
+    const struct predefined_error *known = error_find_predefined(code);
     return known ? known->text : NULL;
 }
 
 const char *error_name(int code)
 {
-    const struct predefined_error *known = find_predefined(code);
+    const struct predefined_error *known = error_find_predefined(code);
     return known ? known->name : NULL;
 }
 
@@ -170,7 +66,7 @@ static int unknown_code(int code)
 int error_get_class(int code, int *error_class)
 {
     /* Programs ask this after every send, so the library's own codes need no global lock. */
-    if (find_predefined(code)) {
+    if (error_find_predefined(code)) {
         *error_class = code;
         return MPI_SUCCESS;
     }
@@ -184,7 +80,8 @@ int error_get_class(int code, int *error_class)
 
 int error_get_string(int code, char *string, int *length)
 {
-    const char *text = error_text(code), *name = error_name(code);
+    const char *text = error_text(code);
+    const char *name = error_name(code);
     if (!text)
         return unknown_code(code);
     int wanted;
@@ -199,35 +96,37 @@ int error_get_string(int code, char *string, int *length)
     return MPI_SUCCESS;
 }
 
-static void push_vacancy(int code)
+static void push_free_code(int code)
 {
-    int place = vacancy_count++;
-    for (; place > 0 && vacancies[(place - 1) / 2] > code; place = (place - 1) / 2)
-        vacancies[place] = vacancies[(place - 1) / 2];
-    vacancies[place] = code;
+    int index = free_count++;
+    for (; index > 0 && free_codes[(index - 1) / 2] > code; index = (index - 1) / 2)
+        free_codes[index] = free_codes[(index - 1) / 2];
+    free_codes[index] = code;
 }
 
-static int pop_vacancy(void)
+static int pop_lowest_free_code(void)
 {
-    int lowest = vacancies[0], moved = vacancies[--vacancy_count], place = 0;
-    for (int child = 1; child < vacancy_count; child = 2 * place + 1) {
-        if (child + 1 < vacancy_count && vacancies[child + 1] < vacancies[child])
+    int lowest = free_codes[0];
+    int moved = free_codes[--free_count];
+    int index = 0;
+    for (int child = 1; child < free_count; child = 2 * index + 1) {
+        if (child + 1 < free_count && free_codes[child + 1] < free_codes[child])
             child++;
-        if (moved < vacancies[child])
+        if (moved < free_codes[child])
             break;
-        vacancies[place] = vacancies[child];
-        place = child;
+        free_codes[index] = free_codes[child];
+        index = child;
     }
-    vacancies[place] = moved;
+    free_codes[index] = moved;
     return lowest;
 }
 
 static int append_slot(void)
 {
     if (added_count == added_capacity) {
-        added_capacity = 2 * added_capacity + 16;
+        added_capacity = 2 * added_capacity + MIN_SLOTS;
         added = memory_resize(added, added_capacity, sizeof *added);
-        vacancies = memory_resize(vacancies, added_capacity, sizeof *vacancies);
+        free_codes = memory_resize(free_codes, added_capacity, sizeof *free_codes);
     }
     return FIRST_ADDED + added_count++;
 }
@@ -235,7 +134,7 @@ static int append_slot(void)
 /* With no class, the new number is a class itself. */
 static int add_error(int error_class)
 {
-    int code = vacancy_count ? pop_vacancy() : append_slot();
+    int code = free_count ? pop_lowest_free_code() : append_slot();
     added[code - FIRST_ADDED] = (struct added_error){.error_class = error_class ? error_class : code};
     if (code > error_last_used)
         error_last_used = code;
@@ -251,8 +150,9 @@ int error_add_class(int *error_class)
 int error_add_code(int error_class, int *code)
 {
     struct added_error *parent = find_added(error_class);
-    if (parent ? parent->error_class != error_class
-               : error_class == MPI_SUCCESS || !find_predefined(error_class))
+    bool is_added_class = parent && parent->error_class == error_class;
+    bool is_predefined_class = error_class != MPI_SUCCESS && error_find_predefined(error_class);
+    if (!is_added_class && !is_predefined_class)
         return error_detail(MPI_ERR_ARG, "errorclass is %d, which is no class of errors", error_class);
     if (parent)
         parent->codes++;
@@ -284,7 +184,7 @@ static int remove_error(int code, const char *argument)
     if (parent && parent != error)
         parent->codes--;
     error->error_class = 0;
-    push_vacancy(code);
+    push_free_code(code);
     while (error_last_used >= FIRST_ADDED && !find_added(error_last_used))
         error_last_used--;
     return MPI_SUCCESS;

@@ -14,7 +14,7 @@ void error_remember(int code, const char *message);
 /* The value of the attribute MPI_LASTUSEDCODE. */
 extern int error_last_used;
 
-/* Any thread may call this one, also from without the global lock. */
+/* Any thread may call this one, also without the global lock. */
 int error_get_class(int code, int *error_class);
 
 int error_get_string(int code, char *string, int *length);

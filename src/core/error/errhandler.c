@@ -45,7 +45,9 @@ static struct error_owner *default_owner(void)
 {
     struct error_owner *self = object_from_handle(MPI_COMM_SELF, OBJECT_COMM);
     struct error_owner *world = object_from_handle(MPI_COMM_WORLD, OBJECT_COMM);
-    return self && !self->handler && world && world->handler ? world : self;
+    bool self_has_none = self && !self->handler;
+    bool world_has_one = world && world->handler;
+    return self_has_none && world_has_one ? world : self;
 }
 
 static struct errhandler *handler_of(const struct error_owner *owner)
@@ -60,7 +62,7 @@ static void invoke_from_c(errhandler_function *function, void *handle, int *code
     ((MPI_Comm_errhandler_function *)function)(&comm, code);
 }
 
-static void end_for_error(struct error_owner *owner, bool whole_job, const char *explanation, int code)
+static void terminate_for_error(struct error_owner *owner, bool whole_job, const char *explanation, int code)
 {
     if (code == MPI_ERR_PROC_ABORTED && errhandler_hooks.is_quitting())
         return;
@@ -83,7 +85,7 @@ static int run_handler(struct error_owner *owner, const char *explanation, int c
     if (handler == &errors_return)
         return code;
     if (!handler->function) {
-        end_for_error(owner, handler == &errors_are_fatal, explanation, code);
+        terminate_for_error(owner, handler == &errors_are_fatal, explanation, code);
         return code;
     }
     /* The function may free the object and the handler. */
@@ -117,22 +119,23 @@ int errhandler_raise(struct object *object, const char *function, int code)
 {
     int result = in_status ? MPI_ERR_IN_STATUS : code;
     in_status = false;
-    struct object *blamed = error_object_take();
-    if (blamed)
-        object = blamed;
+    struct object *named = error_object_take();
+    if (named)
+        object = named;
     const char *detail = error_detail_take(code);
     char explanation[MPI_MAX_ERROR_STRING];
     snprintf(explanation, sizeof explanation, "%s: %s", function, detail[0] ? detail : describe(code));
     error_remember(code, detail[0] ? explanation : function);
     /* A constructor without a parent raises errors on the handler that it was given. */
-    struct error_owner unborn = {.object.kind = OBJECT_NONE, .handler = (struct errhandler *)object};
+    struct error_owner not_yet_created = {.object.kind = OBJECT_NONE, .handler = (struct errhandler *)object};
     struct error_owner *owner = default_owner();
     if (object && kind_name(object->kind))
         owner = (struct error_owner *)object;
     else if (object && object->kind == OBJECT_ERRHANDLER)
-        owner = &unborn;
-    int left = run_handler(owner, explanation, code);
-    return left == code ? result : left;
+        owner = &not_yet_created;
+    /* A user's handler may change the code, and the caller then gets that one. */
+    int changed = run_handler(owner, explanation, code);
+    return changed == code ? result : changed;
 }
 
 struct errhandler *errhandler_retain(struct errhandler *errhandler)

@@ -40,7 +40,8 @@ void errhandler_return_in_status(void);
 /* Stands for MPI_FILE_NULL, whose handler new files inherit and calls without a file raise. */
 extern struct error_owner errhandler_file_default;
 
-/* Set by lifecycle before main. Neither returns; each reports `message`, a line that names the function. */
+/* Set when the library is put together, before main. The first two do not return; each reports `message`, a
+ * line that names the function. */
 struct errhandler_hooks {
     void (*fatal)(const char *message, int code);
     /* MPI_ERRORS_ABORT on this communicator, window, file or session; NULL if there is no object. */

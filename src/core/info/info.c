@@ -90,7 +90,7 @@ void info_put(struct info *info, const char *key, const char *value)
 
 void info_put_integer(struct info *info, const char *key, long long value)
 {
-    char text[24];
+    char text[sizeof "-9223372036854775808"];
     snprintf(text, sizeof text, "%lld", value);
     info_put(info, key, text);
 }
@@ -126,8 +126,10 @@ static bool is_word(const char *text, const char *word)
 bool info_find_boolean(const struct info *info, const char *key, bool otherwise)
 {
     const char *value = info_find(info, key);
-    if (value && is_word(value, otherwise ? "false" : "true"))
-        return !otherwise;
+    if (value && is_word(value, "true"))
+        return true;
+    if (value && is_word(value, "false"))
+        return false;
     return otherwise;
 }
 
@@ -139,7 +141,8 @@ long long info_find_integer(const struct info *info, const char *key, long long 
     char *end;
     errno = 0;
     long long number = strtoll(value, &end, 10);
-    return errno || end == value || *skip_blanks(end) ? otherwise : number;
+    bool is_number = !errno && end != value && !*skip_blanks(end);
+    return is_number ? number : otherwise;
 }
 
 int info_create(struct info **info)
@@ -173,7 +176,7 @@ int info_dup(struct info *info, struct info **duplicate)
 
 int info_free(struct info *info)
 {
-    if (info == &info_environment)
+    if (info && object_is_predefined(&info->object))
         return error_detail(MPI_ERR_INFO, "info is MPI_INFO_ENV, which cannot be freed");
     int error = check_exists(info);
     info_destroy(info);
@@ -240,7 +243,8 @@ int info_get_string(struct info *info, const char *key, int *capacity, char *val
 {
     if (*capacity < 0)
         return error_detail(MPI_ERR_ARG, "buflen is %d", *capacity);
-    int length = 0, error = read_value(info, key, *capacity, value, &length, found);
+    int length = 0;
+    int error = read_value(info, key, *capacity, value, &length, found);
     if (!error && *found)
         *capacity = length + 1;
     return error;
@@ -276,7 +280,8 @@ static const struct info_pair *move_cursor(struct info *info, int index, int cou
 
 int info_get_nthkey(struct info *info, int index, char *key)
 {
-    int count = 0, error = info_get_nkeys(info, &count);
+    int count = 0;
+    int error = info_get_nkeys(info, &count);
     if (error)
         return error;
     if (index < 0 || index >= count)

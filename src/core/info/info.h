@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "core/info/info_env.h"
 #include "core/runtime/object.h"
 
 #include <mpi.h>
@@ -32,14 +33,8 @@ const char *info_find(const struct info *info, const char *key);
 bool info_find_boolean(const struct info *info, const char *key, bool otherwise);
 long long info_find_integer(const struct info *info, const char *key, long long otherwise);
 
-/* MPI_INFO_ENV, which lifecycle fills. */
-extern struct info info_environment;
-/* Puts what can be told without a launcher: command, argv, host, arch and wdir. With no argv, takes the
- * process's own command line. */
-void info_describe_process(struct info *info, int argc, char **argv);
-
 int info_create(struct info **info);
-int info_create_env(int argc, char **argv, struct info **info);
+
 int info_dup(struct info *info, struct info **duplicate);
 int info_free(struct info *info);
 int info_set(struct info *info, const char *key, const char *value);
@@ -49,6 +44,3 @@ int info_get_string(struct info *info, const char *key, int *capacity, char *val
 int info_get_valuelen(struct info *info, const char *key, int *length, int *found);
 int info_get_nkeys(struct info *info, int *count);
 int info_get_nthkey(struct info *info, int index, char *key);
-
-/* Makes MPI_INFO_ENV, which is empty until MPI is initialized. */
-void info_predefine_environment(void);

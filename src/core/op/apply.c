@@ -1,13 +1,19 @@
-#include "core/datatype/walk.h"
+#include "core/op/apply.h"
+
+#include "core/datatype/dataloop_walk.h"
+#include "core/datatype/pack.h"
 #include "core/op/kernels.h"
+#include "core/op/minloc_maxloc.h"
 
 #include <string.h>
 #include <sys/param.h>
 
-enum { STAGING_BYTES = 4096, LARGEST_BASIC = 32 };
+enum { STAGING_BYTES = 4096, MAX_BASIC_BYTES = 32 };
+enum operand { OPERAND_LEFT, OPERAND_RIGHT, OPERANDS };
 
-/* A kernel knows the size of its values only by being written for it. */
-#define CHOOSING(size)                                                                          \
+/* The kernels of MPI_REPLACE, which gives the left operand, and MPI_NO_OP, which gives the right. A kernel is
+ * not told the size of its values, so there are two for each size. */
+#define COPYING(size)                                                                           \
     static void take_left_##size(const void *left, const void *right, void *out, size_t count)  \
     {                                                                                           \
         (void)right;                                                                            \
@@ -17,13 +23,13 @@ enum { STAGING_BYTES = 4096, LARGEST_BASIC = 32 };
     {                                                                                           \
         take_left_##size(right, left, out, count);                                              \
     }
-#define CHOOSING_ENTRY(size) [size] = {take_left_##size, take_right_##size},
+#define COPYING_ENTRY(size) [size] = {[OPERAND_LEFT] = take_left_##size, [OPERAND_RIGHT] = take_right_##size},
 
 // clang-format off
 /* The sizes of all basic datatypes: powers of two, and the sums of two of them. */
 #define EACH_SIZE(X) X(1) X(2) X(3) X(4) X(5) X(6) X(8) X(9) X(10) X(12) X(16) X(17) X(18) X(20) X(24) X(32)
-EACH_SIZE(CHOOSING)
-static op_kernel *const choosing_kernels[LARGEST_BASIC + 1][2] = {EACH_SIZE(CHOOSING_ENTRY)};
+EACH_SIZE(COPYING)
+static op_kernel *const copying_kernels[MAX_BASIC_BYTES + 1][OPERANDS] = {EACH_SIZE(COPYING_ENTRY)};
 // clang-format on
 
 op_kernel *op_find_kernel(const struct op *op, const struct datatype *datatype)
@@ -35,7 +41,7 @@ op_kernel *op_find_kernel(const struct op *op, const struct datatype *datatype)
         return kernel_for_value(op->code, basic);
     if (op->code <= OP_MAXLOC)
         return kernel_for_pair(op->code, basic);
-    return choosing_kernels[basic->size][op->code == OP_NO_OP];
+    return copying_kernels[basic->size][op->code == OP_NO_OP ? OPERAND_RIGHT : OPERAND_LEFT];
 }
 
 static void apply_user(const struct op *op, const void *in, void *inout, MPI_Count count,
@@ -44,8 +50,8 @@ static void apply_user(const struct op *op, const void *in, void *inout, MPI_Cou
     for (MPI_Count done = 0, step = 0; done < count; done += step) {
         uintptr_t distance = done * (uintptr_t)datatype->extent;
         step = MIN(count - done, op->count_limit);
-        op->invoker(op->function, walk_pointer((uintptr_t)in + distance),
-                    walk_pointer((uintptr_t)inout + distance), step, object_handle(&datatype->object));
+        op->invoker(op->function, address_to_pointer((uintptr_t)in + distance),
+                    address_to_pointer((uintptr_t)inout + distance), step, object_handle(&datatype->object));
     }
 }
 
@@ -86,8 +92,8 @@ void op_combine(const struct op *op, const void *left, const void *right, void *
     }
     if (datatype != datatype->basic)
         count *= datatype->size / datatype->basic->size;
-    kernel(walk_dense_start(datatype, left), walk_dense_start(datatype, right),
-           walk_dense_start(datatype, out), count);
+    kernel(dense_data_start(datatype, left), dense_data_start(datatype, right),
+           dense_data_start(datatype, out), count);
 }
 
 void op_apply(const struct op *op, const void *in, void *inout, MPI_Count count,
@@ -107,7 +113,7 @@ void op_apply_packed(const struct op *op, const struct datatype *datatype, void 
     }
     op_kernel *kernel = op_find_kernel(op, datatype);
     if (datatype->dense) {
-        char *data = (char *)walk_dense_start(datatype, buffer) + offset;
+        char *data = (char *)dense_data_start(datatype, buffer) + offset;
         kernel(packed, data, data, length / datatype->basic->size);
         return;
     }

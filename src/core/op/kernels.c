@@ -4,26 +4,28 @@
 #include "core/op/kernels.h"
 
 #ifdef __x86_64__
-#define WIDE __attribute__((target("avx2")))
-#define HAS_WIDE_VECTORS __builtin_cpu_supports("avx2")
+#define AVX2 __attribute__((target("avx2")))
+#define HAS_AVX2 __builtin_cpu_supports("avx2")
 #else
-#define WIDE
-#define HAS_WIDE_VECTORS false
+#define AVX2
+#define HAS_AVX2 false
 #endif
+
+enum instruction_set { BASELINE, WITH_AVX2, INSTRUCTION_SETS };
 
 #define PLAIN(name, type, statement)                                               \
     static void name(const void *left, const void *right, void *out, size_t count) \
     {                                                                              \
         KERNEL_LOOP(struct type, statement)                                        \
     }
-#define VECTOR(name, type, statement) PLAIN(name, type, statement) WIDE PLAIN(name##_wide, type, statement)
-#define PLAIN_ENTRY(name) \
-    {                     \
-        name, name        \
+#define VECTOR(name, type, statement) PLAIN(name, type, statement) AVX2 PLAIN(name##_avx2, type, statement)
+#define PLAIN_ENTRY(name)                     \
+    {                                         \
+        [BASELINE] = name, [WITH_AVX2] = name \
     }
-#define VECTOR_ENTRY(name) \
-    {                      \
-        name, name##_wide  \
+#define VECTOR_ENTRY(name)                           \
+    {                                                \
+        [BASELINE] = name, [WITH_AVX2] = name##_avx2 \
     }
 
 #define ORDERED(FORM, name, type)                                \
@@ -87,7 +89,7 @@ REAL(PLAIN, f16, _Float16)
     [OP_BAND] = ENTRY(band_##bits), [OP_BOR] = ENTRY(bor_##bits), [OP_BXOR] = ENTRY(bxor_##bits)
 // clang-format on
 
-static op_kernel *const single_kernels[SCALARS][OP_BXOR + 1][2] = {
+static op_kernel *const single_kernels[SCALARS][OP_BXOR + 1][INSTRUCTION_SETS] = {
     [SCALAR_INT8] = {INTEGER_ROW(VECTOR_ENTRY, i8, u8)},
     [SCALAR_INT16] = {INTEGER_ROW(VECTOR_ENTRY, i16, u16)},
     [SCALAR_INT32] = {INTEGER_ROW(VECTOR_ENTRY, i32, u32)},
@@ -106,7 +108,7 @@ static op_kernel *const single_kernels[SCALARS][OP_BXOR + 1][2] = {
 #endif
 };
 
-static op_kernel *const complex_kernels[SCALARS][OP_BXOR + 1][2] = {
+static op_kernel *const complex_kernels[SCALARS][OP_BXOR + 1][INSTRUCTION_SETS] = {
     [SCALAR_FLOAT] = {ARITHMETIC_ROW(VECTOR_ENTRY, complex_f32)},
     [SCALAR_DOUBLE] = {ARITHMETIC_ROW(VECTOR_ENTRY, complex_f64)},
     [SCALAR_LONG_DOUBLE] = {ARITHMETIC_ROW(PLAIN_ENTRY, complex_extended)},
@@ -118,6 +120,8 @@ static op_kernel *const complex_kernels[SCALARS][OP_BXOR + 1][2] = {
 
 op_kernel *kernel_for_value(enum op_code code, const struct datatype *basic)
 {
-    bool wide = HAS_WIDE_VECTORS;
-    return (basic->family == FAMILY_COMPLEX ? complex_kernels : single_kernels)[basic->scalar][code][wide];
+    enum instruction_set instructions = HAS_AVX2 ? WITH_AVX2 : BASELINE;
+    if (basic->type_group == TYPE_GROUP_COMPLEX)
+        return complex_kernels[basic->scalar][code][instructions];
+    return single_kernels[basic->scalar][code][instructions];
 }

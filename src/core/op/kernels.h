@@ -1,12 +1,11 @@
 /* The arithmetic of the predefined operations. Any thread may call these. */
 #pragma once
 
+#include "core/op/apply.h"
 #include "core/op/op.h"
 
-/* Each is NULL where the compiler lacks the type. Neither asks whether the standard allows the combination.
- */
+/* NULL where the compiler lacks the type. It does not ask whether the standard allows the combination. */
 op_kernel *kernel_for_value(enum op_code code, const struct datatype *basic);
-op_kernel *kernel_for_pair(enum op_code code, const struct datatype *pair);
 
 /* Defines the body of a kernel whose operands are arrays of `type`, a packed struct, which lifts the demand
  * for alignment. `out` may be an operand, but then only at the same index, so the loop may be vectorized. */

@@ -6,27 +6,28 @@
 #include <limits.h>
 #include <stdlib.h>
 
-/* Sets of families. As in other libraries, characters count as integers, and every integer as a truth value.
+/* Sets of type groups. As in other libraries, characters count as integers, and every integer as a logical.
  */
 enum {
-    ORDERED = 1 << FAMILY_INTEGER | 1 << FAMILY_REAL,
-    NUMBERS = ORDERED | 1 << FAMILY_COMPLEX,
-    TRUTHS = 1 << FAMILY_INTEGER | 1 << FAMILY_LOGICAL,
-    BITS = 1 << FAMILY_INTEGER | 1 << FAMILY_BYTE,
-    PAIRS = 1 << FAMILY_PAIR,
-    ANYTHING = NUMBERS | TRUTHS | BITS | PAIRS | 1 << FAMILY_OPAQUE,
+    ORDERED = 1 << TYPE_GROUP_INTEGER | 1 << TYPE_GROUP_REAL,
+    NUMBERS = ORDERED | 1 << TYPE_GROUP_COMPLEX,
+    LOGICALS = 1 << TYPE_GROUP_INTEGER | 1 << TYPE_GROUP_LOGICAL,
+    BITS = 1 << TYPE_GROUP_INTEGER | 1 << TYPE_GROUP_BYTE,
+    PAIRS = 1 << TYPE_GROUP_PAIR,
+    ANYTHING = NUMBERS | LOGICALS | BITS | PAIRS | 1 << TYPE_GROUP_OPAQUE,
 };
 
-#define ROW(name, families) [OP_##name] = {MPI_##name, "MPI_" #name, families}
+#define ROW(name, type_groups) [OP_##name] = {MPI_##name, "MPI_" #name, type_groups}
 
 static const struct {
     MPI_Op handle;
     const char *name;
-    unsigned families;
+    unsigned type_groups;
 } rows[OP_USER] = {
-    ROW(SUM, NUMBERS),  ROW(PROD, NUMBERS), ROW(MIN, ORDERED),      ROW(MAX, ORDERED),    ROW(LAND, TRUTHS),
-    ROW(LOR, TRUTHS),   ROW(LXOR, TRUTHS),  ROW(BAND, BITS),        ROW(BOR, BITS),       ROW(BXOR, BITS),
-    ROW(MINLOC, PAIRS), ROW(MAXLOC, PAIRS), ROW(REPLACE, ANYTHING), ROW(NO_OP, ANYTHING),
+    ROW(SUM, NUMBERS),      ROW(PROD, NUMBERS),   ROW(MIN, ORDERED),   ROW(MAX, ORDERED),
+    ROW(LAND, LOGICALS),    ROW(LOR, LOGICALS),   ROW(LXOR, LOGICALS), ROW(BAND, BITS),
+    ROW(BOR, BITS),         ROW(BXOR, BITS),      ROW(MINLOC, PAIRS),  ROW(MAXLOC, PAIRS),
+    ROW(REPLACE, ANYTHING), ROW(NO_OP, ANYTHING),
 };
 
 void op_predefine_all(void)
@@ -61,7 +62,7 @@ static int check_predefined(const struct op *op, const struct datatype *datatype
         return error_detail(MPI_ERR_OP,
                             "op is %s, which needs one basic type, but the datatype (%s) mixes several",
                             rows[op->code].name, datatype_describe(datatype));
-    if (!(rows[op->code].families & 1U << basic->family) || !op_find_kernel(op, datatype))
+    if (!(rows[op->code].type_groups & 1U << basic->type_group) || !op_find_kernel(op, datatype))
         return error_detail(MPI_ERR_OP, "op is %s, which is not defined for %s", rows[op->code].name,
                             datatype_describe(basic));
     return MPI_SUCCESS;

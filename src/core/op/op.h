@@ -1,10 +1,9 @@
 /* Reduction operations, predefined and user-defined. Operations are counted by reference; predefined ones are
- * static. Call with the global lock held, which stays closed while a user's function runs.
- *
- * Throughout, the left operand is the one from the lower ranks. */
+ * static. Call with the global lock held. */
 #pragma once
 
 #include "core/datatype/datatype.h"
+#include "core/op/apply.h"
 
 enum op_code {
     OP_SUM,
@@ -53,27 +52,7 @@ int op_check(const struct op *op, const struct datatype *datatype);
 /* The same for one-sided accumulation, which takes those two and refuses users' operations. */
 int op_check_accumulate(const struct op *op, const struct datatype *datatype);
 
-/* The rest requires that one of the checks has passed. Buffers are laid out as the datatype says. */
-
-/* inout = in op inout, as MPI_Reduce_local does. */
-void op_apply(const struct op *op, const void *in, void *inout, MPI_Count count,
-              const struct datatype *datatype);
-/* out = left op right. `out` may be `right`; it may be `left` only if the operation is predefined. */
-void op_combine(const struct op *op, const void *left, const void *right, void *out, MPI_Count count,
-                const struct datatype *datatype);
-
-/* out = left op right on `count` values of one basic type in packed form, each of datatype->basic->size
- * bytes. No pointer need be aligned, and `out` may be either operand. The buffer of a dense datatype is its
- * own packed form, from true_lower_bound on. */
-typedef void op_kernel(const void *left, const void *right, void *out, size_t count);
-/* NULL for a user's operation, and for a datatype without data. */
-op_kernel *op_find_kernel(const struct op *op, const struct datatype *datatype);
-
-/* buffer = packed op buffer, on the bytes [offset, offset + length) of the packed form of the elements at
- * `buffer`. The operation is predefined, and both numbers are multiples of datatype->basic->size. */
-void op_apply_packed(const struct op *op, const struct datatype *datatype, void *buffer, MPI_Count offset,
-                     const void *packed, size_t length);
-
+/* A user's operation whose function is called through `invoker`, with at most `count_limit` elements. */
 struct op *op_create_with_invoker(op_function *function, op_invoker *invoker, MPI_Count count_limit,
                                   bool commutative);
 

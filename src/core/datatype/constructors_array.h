@@ -1,0 +1,12 @@
+/* MPI_Type_create_subarray and MPI_Type_create_darray. Each hands out a new, uncommitted datatype with one
+ * reference. `large` says that the large-count form was called. Call with the global lock held. */
+#pragma once
+
+#include "core/datatype/datatype.h"
+#include "core/runtime/count_array.h"
+
+int datatype_subarray(bool large, int dimensions, struct counts sizes, struct counts subsizes,
+                      struct counts starts, int order, struct datatype *oldtype, struct datatype **newtype);
+int datatype_darray(bool large, MPI_Count size, int rank, int dimensions, struct counts sizes,
+                    const int distributions[], const int arguments[], const int processes[], int order,
+                    struct datatype *oldtype, struct datatype **newtype);

@@ -1,0 +1,37 @@
+/* Composes type maps: repeats, shifts, resizes and concatenates them. They are plain values. After an error,
+ * which sticks to the builder, every result is empty. Call with the global lock held. */
+#pragma once
+
+#include "core/datatype/constructor_common.h"
+
+/* A type map without its types. All zeros is the empty one. */
+struct typemap {
+    struct dataloop dataloop;
+    MPI_Count size;
+    MPI_Count true_lower, true_upper; /* if it has a size */
+    MPI_Count lower, upper;           /* if it is marked */
+    bool marked;
+    int alignment;
+};
+
+/* Type maps that follow each other in the packed form. Starts as all zeros. */
+struct typemap_list {
+    struct typemap total;
+    struct dataloop *parts;
+    size_t count, capacity;
+};
+
+struct typemap typemap_of(const struct datatype *datatype);
+struct typemap typemap_of_run(MPI_Count size);
+struct typemap typemap_repeat(struct builder *builder, struct typemap typemap, MPI_Count count,
+                              MPI_Count stride);
+struct typemap typemap_shift(struct builder *builder, struct typemap typemap, MPI_Count displacement);
+struct typemap typemap_resize(struct builder *builder, struct typemap typemap, MPI_Count lower_bound,
+                              MPI_Count extent);
+void typemap_list_append(struct builder *builder, struct typemap_list *list, struct typemap typemap);
+/* Frees the list. */
+struct typemap typemap_list_finish(struct builder *builder, struct typemap_list *list);
+
+/* Gives the builder's datatype this type map and hands it out with one reference, or frees it and returns the
+ * error. */
+int typemap_finish_datatype(struct builder *builder, struct typemap typemap, struct datatype **datatype);

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Callable
 
-from library import CORES, Library, Samples, Setup
+from installed_mpi import CORES, Library, Samples, Setup
 
 KIB, MIB = 1 << 10, 1 << 20
 TITLES = {"latency": "latency", "strided": "strided latency", "stream": "message in a window of 64",
@@ -21,8 +21,8 @@ def size_text(size: int) -> str:
 
 
 def measure_cases(library: Library, setup: Setup, cases: dict[str, str]) -> Samples:
-    """`cases` has an argument of measure.c for each title."""
-    numbers = library.run(setup, "measure", *cases.values())
+    """`cases` has an argument of time_operations.c for each title."""
+    numbers = library.run(setup, "time_operations", *cases.values())
     return {title + suffix: numbers[f"{case}/{cores}"] for title, case in cases.items()
             for cores, suffix in (("any", ""), ("near", " (near)"), ("far", " (far)")) if f"{case}/{cores}" in numbers}
 
@@ -39,19 +39,20 @@ def operations(name: str, setup: Setup, cases: list[tuple[str, int]]) -> Group:
 
 def lifetime(ranks: int) -> Group:
     def measure(library: Library) -> Samples:
-        runs = [("start to exit", "began", "exited", library.run(Setup(ranks), "lifetime", deadline=60)),
-                ("crash to exit", "killed", "exited", library.run(Setup(ranks), "lifetime", "crash", deadline=30))]
+        runs = [("start to exit", "began", "exited", library.run(Setup(ranks), "time_start_and_exit", deadline=60)),
+                ("crash to exit", "killed", "exited",
+                 library.run(Setup(ranks), "time_start_and_exit", "crash", deadline=30))]
         # MPICH's launcher cannot keep survivors. Open MPI may hang after recovering, so the exit is not awaited.
         if library.kind != "MPICH":
             runs.append(("SIGKILL to recovered", "killed", "recovered", library.run(
-                Setup(ranks, survives=True), "lifetime", "recover", deadline=20, until="recovered")))
+                Setup(ranks, survives=True), "time_start_and_exit", "recover", deadline=20, until="recovered")))
         return {title: [numbers[end][-1] - numbers[start][-1]] for title, start, end, numbers in runs
                 if start in numbers and end in numbers}
     return Group(f"job of {ranks}", measure)
 
 
 def footprint(library: Library) -> Samples:
-    numbers = library.run(Setup(), "lifetime", "idle", deadline=60)
+    numbers = library.run(Setup(), "time_start_and_exit", "idle", deadline=60)
     titles = {"away": "processor time in 1 s outside MPI", "blocked": "processor time in 1 s of MPI_Recv",
               "memory": "memory after MPI_Init"}
     return {title: numbers[name] for name, title in titles.items() if name in numbers}

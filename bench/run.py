@@ -11,7 +11,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from cases import SWEEP, TABLE, Group
-from library import Library
+from installed_mpi import Library
 
 
 def text_of(row: str, value: float) -> str:

@@ -6,7 +6,7 @@ import sys
 from xml.etree import ElementTree
 
 import pytest
-from mpiscenario import events, scenario, story
+from mpiscenario import events, log_summary, scenario
 
 pytestmark = pytest.mark.unsanitized
 HEAD = 'version = 1\nprogram = "actor"\nranks = 2\n'
@@ -135,7 +135,7 @@ def test_a_fault_is_logged_with_the_time_at_which_it_fired(mpi):
 
 
 def test_an_exit_that_mpiexec_heard_of_last_is_dated_by_the_first_news():
-    incident, = story.incidents([
+    incident, = log_summary.incidents([
         events.Event(1, "learn-failure", (0, 0), (0, 1), None, {}), events.Event(2, "shrink", (0, 0), None, None, {}),
         events.Event(3, "exit", (0, 1), None, None, {"orderly": False})], 2)
     assert (incident.cause.time, incident.detected, incident.recovered) == (1, 1, 2)

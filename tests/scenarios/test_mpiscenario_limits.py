@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 import pytest
-from mpiscenario import events, files, inputs, scenario
+from mpiscenario import bounded_read, copy_inputs, events, scenario
 
 pytestmark = pytest.mark.unsanitized
 HEADER = '{"time":0,"event":"log","format":"exeunt-events","version":1}\n'
@@ -37,7 +37,7 @@ def test_an_endless_log_or_scenario_is_refused(mpi, script, words):
 
 def test_a_log_that_memory_cannot_hold_is_refused_unread(mpi):
     with open(mpi.folder / "log", "w") as log:
-        log.truncate(files.largest_file() + 1)
+        log.truncate(bounded_read.largest_file() + 1)
     status, output = shell(mpi, "mpiscenario timeline log")
     assert status == 2 and "an eighth of the memory" in output
 
@@ -74,11 +74,11 @@ def test_an_endless_input_is_refused(mpi, name, setup, words):
 
 
 def test_an_input_that_cannot_fit_is_refused_before_it_is_copied(tmp_path):
-    survey = inputs.Survey(tmp_path)
+    survey = copy_inputs.Survey(tmp_path)
     with open(tmp_path / "sparse", "w") as file:
-        file.truncate(2 * files.MIB)
-    survey.free_space = files.MIB
-    with pytest.raises(files.LimitError, match="at most the 1 MiB free"):
+        file.truncate(2 * bounded_read.MIB)
+    survey.free_space = bounded_read.MIB
+    with pytest.raises(bounded_read.LimitError, match="at most the 1 MiB free"):
         survey.measure(tmp_path / "sparse")
 
 
@@ -90,7 +90,7 @@ def test_inputs_are_copied_through_links_with_their_modes(tmp_path):
     (tmp_path / "in/sub/file").chmod(0o751)
     (tmp_path / "in/link").symlink_to("sub")
     for source in (tmp_path / "in", tmp_path / "in/link/file", Path(os.devnull)):
-        inputs.copy(source, tmp_path / "job")
+        copy_inputs.copy(source, tmp_path / "job")
     for copy in (tmp_path / "job" / name for name in ("in/sub/file", "in/link/file", "file")):
         assert copy.read_bytes() == content and copy.stat().st_mode & 0o777 == 0o751
     assert not (tmp_path / "job/in/link").is_symlink() and (tmp_path / "job/null").read_bytes() == b""
@@ -112,5 +112,6 @@ def test_a_log_with_a_very_long_verdict_is_read_whole(tmp_path):
 
 def test_a_log_is_read_from_a_pipe_whose_writer_is_late(mpi):
     (mpi.folder / "log").write_text(f"{HEADER}{EVENT}\n")
-    assert shell(mpi, f"mpiscenario timeline <(sleep {2 * files.WRITER_TIMEOUT}; cat log) -o page") == (0, "page\n")
+    delay = 2 * bounded_read.WRITER_TIMEOUT
+    assert shell(mpi, f"mpiscenario timeline <(sleep {delay}; cat log) -o page") == (0, "page\n")
     assert "rank 0" in (mpi.folder / "page").read_text()

@@ -75,7 +75,7 @@ def test_a_frozen_rank_that_would_wake_does_no_harm(mpi, transport):
 
 
 def test_the_example_saves_each_ranks_state(mpi):
-    mpi.passes(3, mpi.build / "examples/last_words", "quit")
+    mpi.passes(3, mpi.build / "examples/termination_handler", "quit")
     assert all("rank 0 quit" in (mpi.folder / f"progress.{rank}").read_text() for rank in (1, 2))
 
 

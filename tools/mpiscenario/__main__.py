@@ -7,10 +7,10 @@ import sys
 from pathlib import Path
 
 from . import events, timeline
-from .explore import Search, explore
-from .run import run
+from .explore_command import Search, explore
+from .run_command import run
 from .scenario import VERSION, Expectations, Scenario, ScenarioError, check, load, seconds
-from .stage import COMPILERS, Stage
+from .runner import COMPILERS, Runner
 
 
 def positive(text: str) -> int:
@@ -29,9 +29,9 @@ def pattern(text: str) -> str:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="mpiscenario", description="Puts MPI programs through faults.")
     commands = parser.add_subparsers(dest="command", required=True)
-    runner = commands.add_parser("run", help="run scenario files, and the *.scenario.toml files of folders")
-    runner.add_argument("paths", nargs="+", type=Path, metavar="PATH")
-    runner.add_argument("--junit", type=Path, metavar="FILE", help="write the results as JUnit XML")
+    run_parser = commands.add_parser("run", help="run scenario files, and the *.scenario.toml files of folders")
+    run_parser.add_argument("paths", nargs="+", type=Path, metavar="PATH")
+    run_parser.add_argument("--junit", type=Path, metavar="FILE", help="write the results as JUnit XML")
 
     search = commands.add_parser("explore", help="search for faults that a program does not survive")
     search.add_argument("-n", "--ranks", type=positive, default=4, help="for a program or source file (default: 4)")
@@ -47,7 +47,7 @@ def _parser() -> argparse.ArgumentParser:
     search.add_argument("-o", "--output", type=Path, default=Path("found"), metavar="FOLDER", help="(default: found)")
     search.add_argument("target", help="a scenario file, a source file or a program")
     search.add_argument("arguments", nargs=argparse.REMAINDER, help="for the program")
-    for command in (runner, search):
+    for command in (run_parser, search):
         command.add_argument("-j", "--jobs", type=positive, default=1, metavar="N", help="jobs to run at once")
 
     drawing = commands.add_parser("timeline", help="draw an event log")
@@ -66,12 +66,15 @@ def _explore(given: argparse.Namespace) -> int:
         scenario, home = load(target), target.parent
     else:
         is_source = target.suffix.lower() in COMPILERS
-        scenario, home = check(Scenario(
-            VERSION, "" if is_source else given.target, given.target if is_source else "", given.flag, given.arguments,
-            ranks=given.ranks, policy="continue", expect=Expectations(ignore=given.ignore))), Path()
-    with Stage(scenario, home) as stage:
-        return explore(stage, Search(given.action.strip() or "kill", given.budget, given.only, given.jobs, given.output,
-                                     seconds(given.deadline) if given.deadline else 0, given.findings))
+        program, source = ("", given.target) if is_source else (given.target, "")
+        scenario = check(Scenario(VERSION, program, source, given.flag, given.arguments, ranks=given.ranks,
+                                  policy="continue", expect=Expectations(ignore=given.ignore)))
+        home = Path()
+    with Runner(scenario, home) as runner:
+        search = Search(action=given.action.strip() or "kill", budget=given.budget, only=given.only, jobs=given.jobs,
+                        output=given.output, deadline=seconds(given.deadline) if given.deadline else 0,
+                        max_findings=given.findings)
+        return explore(runner, search)
 
 
 def _timeline(given: argparse.Namespace) -> int:

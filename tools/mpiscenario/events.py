@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO, Iterator
 
-from .files import MIB, LimitError, check_size, open_for_reading
+from .bounded_read import MIB, LimitError, check_size, open_for_reading
 
 VERSION = 1
-LONGEST_LINE = 16 * MIB
-LONGEST_STREAM = 256 * MIB
-MOST_BLANK_LINES = 100_000
+MAX_LINE_BYTES = 16 * MIB
+MAX_STREAM_BYTES = 256 * MIB
+MAX_BLANK_LINES = 100_000
 Process = tuple[int, int]
 
 
@@ -49,8 +49,8 @@ def _read_stream(file: BinaryIO, path: Path) -> BinaryIO:
     content = io.BytesIO()
     while block := file.read(MIB):
         content.write(block)
-        if content.tell() > LONGEST_STREAM:
-            raise LimitError(path, f"a log from a pipe or a device may have at most {LONGEST_STREAM // MIB} MiB")
+        if content.tell() > MAX_STREAM_BYTES:
+            raise LimitError(path, f"a log from a pipe or a device may have at most {MAX_STREAM_BYTES // MIB} MiB")
     content.seek(0)
     return content
 
@@ -62,13 +62,14 @@ def _lines(path: Path) -> Iterator[tuple[int, bytes]]:
         check_size(path, status.st_size)
         content = file if stat.S_ISREG(status.st_mode) else _read_stream(file, path)
         blank_lines = 0
-        for number, line in enumerate(iter(lambda: content.readline(LONGEST_LINE + 1), b""), 1):
-            if len(line) > LONGEST_LINE:
-                raise LimitError(path, f"a line may have at most {LONGEST_LINE // MIB} MiB, and line {number} has more")
+        for number, line in enumerate(iter(lambda: content.readline(MAX_LINE_BYTES + 1), b""), 1):
+            if len(line) > MAX_LINE_BYTES:
+                raise LimitError(path,
+                                 f"a line may have at most {MAX_LINE_BYTES // MIB} MiB, and line {number} has more")
             if line.strip():
                 yield number, line
-            elif (blank_lines := blank_lines + 1) > MOST_BLANK_LINES:
-                raise LimitError(path, f"a log may have at most {MOST_BLANK_LINES:,} blank lines")
+            elif (blank_lines := blank_lines + 1) > MAX_BLANK_LINES:
+                raise LimitError(path, f"a log may have at most {MAX_BLANK_LINES:,} blank lines")
 
 
 def _events(path: Path) -> Iterator[Event]:

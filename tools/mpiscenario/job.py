@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Mapping, Sequence
 
-from .files import read_tail, read_text
+from .bounded_read import read_tail, read_text
 
 MARK = "MPISCENARIO_JOB"
 
@@ -25,7 +25,7 @@ class JobHung(JobError):
     """The job was still running at its deadline."""
 
 
-class JobLittered(JobError):
+class JobLeftovers(JobError):
     """The job left a process or a file."""
 
 
@@ -128,9 +128,9 @@ class Job:
             seconds = time.monotonic() - self._started
             while orphans and (left := self.processes()):
                 self.await_exit(left)
-            litter = [f"process {pid}" for pid in self.processes()] + [str(path) for path in self.tmpdir.iterdir()]
-            if litter:
-                raise JobLittered(self._report("left " + ", ".join(litter)))
+            leftovers = [f"process {pid}" for pid in self.processes()] + [str(path) for path in self.tmpdir.iterdir()]
+            if leftovers:
+                raise JobLeftovers(self._report("left " + ", ".join(leftovers)))
             return Outcome(128 - status if status < 0 else status, self.stdout, self.stderr, seconds)
         finally:
             self.close()

@@ -5,7 +5,7 @@ from typing import Iterator
 
 import pytest
 
-from .run import run_file
+from .run_command import run_file
 from .scenario import SUFFIX
 
 

@@ -10,13 +10,13 @@ from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, TypeVar, get_args, get_origin
 
-from .files import MIB, open_for_reading
+from .bounded_read import MIB, open_for_reading
 
 VERSION = 1
 SUFFIX = ".scenario.toml"
 LARGEST_FILE = MIB
-MOST_KEY_PARTS = 8
-LONGEST_WORD = 1000
+MAX_KEY_PARTS = 8
+MAX_WORD_LENGTH = 1000
 # Each of these matches also where its end is missing, so that no text is searched twice.
 STRINGS_AND_COMMENTS = re.compile("|".join([
     r'"""(?:[^"\\]|\\.|"(?!""))*+"{0,5}', r"'''(?:[^']|'(?!''))*+'{0,5}",
@@ -110,11 +110,11 @@ def check(scenario: Scenario) -> Scenario:
         raise ScenarioError("give either program or source")
     if scenario.policy not in ("abort", "continue"):
         raise ScenarioError(f"policy is {scenario.policy!r}; {_suggestion(scenario.policy, ['abort', 'continue'])}")
-    for key, value, least, most in (("ranks", scenario.ranks, 1, 65536), ("hosts", scenario.hosts, 1, scenario.ranks),
-                                    ("expect.status", expect.status, 0, 255),
-                                    *(("expect.failed", rank, 0, scenario.ranks - 1) for rank in expect.failed or [])):
-        if not least <= value <= most:
-            raise ScenarioError(f"{key} has {value}, which is not from {least} to {most}")
+    for key, value, low, high in (("ranks", scenario.ranks, 1, 65536), ("hosts", scenario.hosts, 1, scenario.ranks),
+                                  ("expect.status", expect.status, 0, 255),
+                                  *(("expect.failed", rank, 0, scenario.ranks - 1) for rank in expect.failed or [])):
+        if not low <= value <= high:
+            raise ScenarioError(f"{key} has {value}, which is not from {low} to {high}")
     if any(not name or "=" in name or "\0" in name for name in scenario.environment):
         raise ScenarioError("environment has a name that no variable can have")
     for pattern in expect.ignore:
@@ -129,10 +129,10 @@ def check(scenario: Scenario) -> Scenario:
 def _check_words(text: str) -> None:
     """tomllib takes quadratic time for a key such as a.a.a.a, and Python refuses to print a number of 4,300 digits."""
     bare = STRINGS_AND_COMMENTS.sub(" ", text)
-    if any(key.count(".") >= MOST_KEY_PARTS for key in re.split("[=,\n]", bare)):
-        raise ScenarioError(f"a key may have at most {MOST_KEY_PARTS} parts")
-    if any(len(word) > LONGEST_WORD for word in re.findall(r"\w+", bare)):
-        raise ScenarioError(f"a number or a key without quotes may have at most {LONGEST_WORD} characters")
+    if any(key.count(".") >= MAX_KEY_PARTS for key in re.split("[=,\n]", bare)):
+        raise ScenarioError(f"a key may have at most {MAX_KEY_PARTS} parts")
+    if any(len(word) > MAX_WORD_LENGTH for word in re.findall(r"\w+", bare)):
+        raise ScenarioError(f"a number or a key without quotes may have at most {MAX_WORD_LENGTH} characters")
 
 
 def load(path: Path) -> Scenario:

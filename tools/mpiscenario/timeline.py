@@ -5,11 +5,11 @@ import math
 from html import escape
 from typing import Iterator
 
-from . import story
+from . import log_summary
 from .events import Event
 
 WIDTH, LEFT, RIGHT, TOP = 1100, 70, 30, 26
-MOST_INCIDENTS = 20
+MAX_INCIDENTS = 20
 # The events that are drawn, each with its class in the style sheet and its words in the legend.
 MARKS = {"fault": ("fault", "fault"), "suspect": ("suspect", "suspicion"), "learn-failure": ("news", "hears of it"),
          "learn-ending": ("news", "hears of it"), "revoke": ("revoke", "revocation"),
@@ -80,7 +80,7 @@ class Chart:
         gone |= {event.process: event.time for event in self.events if event.name == "exit"}
         for process, y in self.lanes.items():
             yield from self._bar("life", born[process], gone.get(process, self.events[-1].time), y)
-        for first, last in story.agreements(self.events):
+        for first, last in log_summary.agreements(self.events):
             if first.process:
                 yield from self._bar("agree", first.time, last.time, self.lanes[first.process])
 
@@ -98,7 +98,7 @@ class Chart:
                        f'x2="{x:.1f}" y2="{y}"/>')
             radius = 6 if style == "fault" else max(2, min(4, self.pitch / 2))
             yield (f'<circle class="{style}" cx="{x:.1f}" cy="{y}" r="{radius}">'
-                   f'<title>{duration(event.time)}, {escape(story.describe(event))}</title></circle>')
+                   f'<title>{duration(event.time)}, {escape(log_summary.describe(event))}</title></circle>')
 
     def svg(self) -> str:
         return "\n".join([f'<svg viewBox="0 0 {WIDTH} {self.height}" role="img">', *self._axes(), *self._bars(),
@@ -106,11 +106,11 @@ class Chart:
 
 
 def _heading(cause: Event) -> str:
-    return escape(f"{story.label(cause.process)}: {cause.fields.get('fault', cause.name)}")
+    return escape(f"{log_summary.label(cause.process)}: {cause.fields.get('fault', cause.name)}")
 
 
 def page(events: list[Event], title: str) -> str:
-    incidents = story.incidents(events, MOST_INCIDENTS)
+    incidents = log_summary.incidents(events, MAX_INCIDENTS)
     parts = [f'<!DOCTYPE html>\n<html lang="en"><meta charset="utf-8"><title>{escape(title)}</title>',
              f"<style>{STYLE}</style><h1>{escape(title)}</h1>"]
     parts += ["<p>" + escape(f"Exit status {event.fields.get('status')}. {event.fields.get('text', '')}") + "</p>"
@@ -120,8 +120,8 @@ def page(events: list[Event], title: str) -> str:
         parts += [f"<tr><td>{_heading(each.cause)}<td>{duration(each.cause.time)}" + "".join(
             f"<td>{'–' if time is None else duration(time - each.cause.time)}"
             for time in (each.detected, each.spread, each.recovered)) for each in incidents]
-        parts.append("</table>" + f"<p>Only the first {MOST_INCIDENTS} are listed.</p>" * (
-            len(incidents) == MOST_INCIDENTS))
+        note = f"<p>Only the first {MAX_INCIDENTS} are listed.</p>" if len(incidents) == MAX_INCIDENTS else ""
+        parts.append("</table>" + note)
     keys = {"life": "running", **dict(MARKS.values()), "agree": "agreeing"}
     parts.append("<p>" + "".join(f'<span class="key {style}">{words}</span>' for style, words in keys.items()) + "</p>")
     parts += ["<h2>The whole job</h2>", Chart(events, 0, events[-1].time if events else 0, 0).svg()]
@@ -142,7 +142,7 @@ def trace(events: list[Event]) -> str:
         return {"pid": world + 2, "tid": rank + 2, "ts": event.time * 1e6, "ph": phase, "name": name, **more}
     firsts = {event.process: event for event in reversed(events)}.values()
     return json.dumps({"traceEvents": [
-        *(record(event, "M", "thread_name", args={"name": story.label(event.process)}) for event in firsts),
+        *(record(event, "M", "thread_name", args={"name": log_summary.label(event.process)}) for event in firsts),
         *(record(event, "i", event.name, s="t", args=event.fields) for event in events),
         *(record(first, "X", "agreement", dur=(last.time - first.time) * 1e6)
-          for first, last in story.agreements(events))]})
+          for first, last in log_summary.agreements(events))]})

@@ -1,4 +1,4 @@
-"""mpiscenario run: performs scenario files and reports on them."""
+"""mpiscenario run: runs scenario files and reports on them."""
 
 import re
 import textwrap
@@ -10,26 +10,26 @@ from xml.etree import ElementTree
 
 from .events import LogError
 from .scenario import SUFFIX, ScenarioError, load
-from .stage import Stage
+from .runner import Runner
 
 
 @dataclass
-class Result:
+class FileResult:
     path: Path
     kind: str  # passed, or as in JUnit: failure or error
     report: str
     seconds: float
 
 
-def run_file(path: Path) -> Result:
+def run_file(path: Path) -> FileResult:
     began = time.monotonic()
     try:
-        with Stage(load(path), path.parent) as stage:
-            report = stage.judge()
+        with Runner(load(path), path.parent) as runner:
+            report = runner.check()
         kind = "failure" if report else "passed"
     except (ScenarioError, LogError, OSError) as error:
         kind, report = "error", f"{path}: {error}"
-    return Result(path, kind, report, time.monotonic() - began)
+    return FileResult(path, kind, report, time.monotonic() - began)
 
 
 def _collect(paths: list[Path]) -> list[Path]:
@@ -46,7 +46,7 @@ def _printable(text: str) -> str:
     return re.sub("[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff\ufffe\uffff]", "?", text)
 
 
-def _write_junit(results: list[Result], path: Path) -> None:
+def _write_junit(results: list[FileResult], path: Path) -> None:
     kinds = [result.kind for result in results]
     suite = ElementTree.Element("testsuite", name="mpiscenario", tests=str(len(results)),
                                 failures=str(kinds.count("failure")), errors=str(kinds.count("error")))
@@ -70,4 +70,6 @@ def run(paths: list[Path], jobs: int, junit: Path | None) -> int:
         _write_junit(results, junit)
     kinds = [result.kind for result in results]
     print(f"{kinds.count('passed')} of {len(files)} scenarios passed")
-    return 2 if "error" in kinds else int("failure" in kinds)
+    if "error" in kinds:
+        return 2
+    return 1 if "failure" in kinds else 0

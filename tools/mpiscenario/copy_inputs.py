@@ -6,11 +6,11 @@ import stat
 from dataclasses import dataclass
 from pathlib import Path
 
-from .files import MIB, LimitError
+from .bounded_read import MIB, LimitError
 
-MOST_FILES = 1_000_000
-DEEPEST_FOLDER = 256
-MOST_GROWTH = 64 * MIB
+MAX_FILES = 1_000_000
+MAX_FOLDER_DEPTH = 256
+MAX_GROWTH = 64 * MIB
 
 FolderId = tuple[int, int]
 
@@ -46,8 +46,8 @@ class Survey:
             raise LimitError(path, "a link may not lead back to a folder that holds it")
         if os.path.samestat(status, self.destination):
             raise LimitError(path, "the job's own folder cannot be copied into itself; set TMPDIR to another place")
-        if len(self.entered) == DEEPEST_FOLDER:
-            raise LimitError(path, f"folders may be at most {DEEPEST_FOLDER} deep")
+        if len(self.entered) == MAX_FOLDER_DEPTH:
+            raise LimitError(path, f"folders may be at most {MAX_FOLDER_DEPTH} deep")
         self.entered.add(folder)
         extent = Extent(1, 0)
         for entry in path.iterdir():
@@ -58,8 +58,8 @@ class Survey:
         return extent
 
     def _checked(self, path: Path, extent: Extent) -> Extent:
-        if extent.files > MOST_FILES:
-            raise LimitError(path, f"an input may hold at most {MOST_FILES:,} files and folders")
+        if extent.files > MAX_FILES:
+            raise LimitError(path, f"an input may hold at most {MAX_FILES:,} files and folders")
         if extent.size > self.free_space:
             raise LimitError(path, f"an input may have at most the {self.free_space // MIB} MiB free in TMPDIR")
         return extent
@@ -69,11 +69,11 @@ def _copy_data(source: str | Path, target: str | Path) -> None:
     """Some files of /proc claim to be empty, and have no end or wait for more."""
     with open(target, "wb") as writer, open(source, "rb", buffering=0) as reader:
         os.set_blocking(reader.fileno(), False)
-        limit = os.fstat(reader.fileno()).st_size + MOST_GROWTH
+        limit = os.fstat(reader.fileno()).st_size + MAX_GROWTH
         while block := os.read(reader.fileno(), MIB):
             writer.write(block)
             if writer.tell() > limit:
-                raise LimitError(Path(source), f"a file may be at most {MOST_GROWTH // MIB} MiB longer than it claims")
+                raise LimitError(Path(source), f"a file may be at most {MAX_GROWTH // MIB} MiB longer than it claims")
 
 
 def _copy_with_times(source: str, target: str) -> None:

@@ -1,6 +1,6 @@
 /* Every rank saves how far it got when another rank quits or fails.
  *
- *     mpiexec -n 4 last_words quit|crash
+ *     mpiexec -n 4 termination_handler quit|crash
  *
  * writes progress.1 to progress.3. */
 #include <mpix_quit.h>

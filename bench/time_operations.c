@@ -1,7 +1,7 @@
 /* Times MPI operations. Each argument is KIND:BYTES, and gives a line "KIND:BYTES/CORES SECONDS" for each of
  * several batches: the time for one operation at the slowest rank, and whether the cores were near or far
  * meanwhile. It uses standard MPI only, but for `agree`. */
-#include "distance.h"
+#include "core_distance.h"
 
 #include <mpi.h>
 #ifdef OPEN_MPI

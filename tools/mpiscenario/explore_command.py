@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import Iterable, Iterator
 
 from .scenario import SUFFIX, ScenarioError, dump
-from .stage import Performance, Stage
+from .runner import RunResult, Runner
 
 KINDS = ("recovered", "aborted", "wrong answer", "hung", "littered", "not reached")
 REPLAYS = 3
-MOST_OCCURRENCES = 10000  # of one function at one rank; later ones are not tried
+MAX_OCCURRENCES = 10000  # of one function at one rank; later ones are not tried
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Search:
     jobs: int
     output: Path
     deadline: float  # 0 to take it from the clean run
-    most_findings: int
+    max_findings: int
 
 
 @dataclass(frozen=True, order=True)
@@ -41,25 +41,25 @@ Trial = tuple[Place, ...]
 Counts = dict[tuple[int, str], int]
 
 
-def _counts(performance: Performance, only: str) -> Counts:
-    return {(event.process[1], event.fields["name"]): min(event.fields["count"], MOST_OCCURRENCES)
-            for event in performance.log if event.name in ("called", "passed") and event.process
+def _counts(result: RunResult, only: str) -> Counts:
+    return {(event.process[1], event.fields["name"]): min(event.fields["count"], MAX_OCCURRENCES)
+            for event in result.log if event.name in ("called", "passed") and event.process
             and event.process[0] == 0 and re.search(only, event.fields["name"])}
 
 
-def _in_turns(sources: Iterable[Iterable[Trial]]) -> Iterator[Trial]:
+def _round_robin(sources: Iterable[Iterable[Trial]]) -> Iterator[Trial]:
     return (trial for turn in zip_longest(*sources) for trial in turn if trial)
 
 
 class Explorer:
-    def __init__(self, stage: Stage, search: Search) -> None:
-        self.stage, self.search = stage, search
-        self.random = random.Random(stage.scenario.seed)
-        self.clean = _counts(stage.undisturbed, search.only)
+    def __init__(self, runner: Runner, search: Search) -> None:
+        self.runner, self.search = runner, search
+        self.random = random.Random(runner.scenario.seed)
+        self.clean = _counts(runner.baseline, search.only)
         if not self.clean:
             raise ScenarioError(f"no rank reached MPI_Finalize after a call or point that matches {search.only!r}")
         # A frozen rank is found only after the failure timeout, and there may be two.
-        self.deadline = search.deadline or 5 * stage.undisturbed.outcome.seconds + (
+        self.deadline = search.deadline or 5 * runner.baseline.outcome.seconds + (
             2 if search.action.split()[0] in ("kill", "exit", "abort", "quit") else 20)
         self.kinds: dict[Trial, str] = {}
         self.passed: dict[Trial, Counts] = {}  # what the survivors of a single fault went through
@@ -68,20 +68,20 @@ class Explorer:
         return [f"{self.search.action} rank={place.rank} at={place.name}:{place.occurrence}" for place in trial]
 
     def classify(self, trial: Trial) -> str:
-        performance = self.stage.perform(self.faults(trial), self.deadline, traced=len(trial) == 1)
+        result = self.runner.run(self.faults(trial), self.deadline, traced=len(trial) == 1)
         if len(trial) == 1:
-            self.passed[trial] = _counts(performance, self.search.only)
-        if performance.hang or performance.litter:
-            return "hung" if performance.hang else "littered"
-        if performance.outcome.status:
+            self.passed[trial] = _counts(result, self.search.only)
+        if result.hang or result.leftovers:
+            return "hung" if result.hang else "littered"
+        if result.outcome.status:
             return "aborted"
-        if any(self.stage.wrong_results(performance)):
+        if any(self.runner.wrong_results(result)):
             return "wrong answer"
-        return "not reached" if performance.unfired else "recovered"
+        return "not reached" if result.unfired else "recovered"
 
     def is_bad(self, kind: str) -> bool:
         return kind in ("wrong answer", "hung", "littered") or (
-            kind == "aborted" and self.stage.scenario.policy == "continue")
+            kind == "aborted" and self.runner.scenario.policy == "continue")
 
     def _places(self, counts: Counts, before: Trial) -> Iterator[Trial]:
         """Each function at each rank in turn, so that a small budget still covers them all.
@@ -95,12 +95,12 @@ class Explorer:
         keys = [key for key in sorted(counts) if all(key[0] != place.rank for place in before)]
         self.random.shuffle(keys)
         keys.sort(key=lambda key: counts[key] <= self.clean.get(key, 0))
-        return _in_turns([occurrences(*key) for key in keys])
+        return _round_robin([occurrences(*key) for key in keys])
 
     def _pairs(self) -> Iterator[Trial]:
         seen = set()
-        firsts = [trial for trial, kind in self.kinds.items() if kind == "recovered" and self.stage.scenario.ranks > 2]
-        for pair in _in_turns([self._places(self.passed[first], first) for first in firsts]):
+        firsts = [trial for trial, kind in self.kinds.items() if kind == "recovered" and self.runner.scenario.ranks > 2]
+        for pair in _round_robin([self._places(self.passed[first], first) for first in firsts]):
             if frozenset(pair) not in seen:
                 seen.add(frozenset(pair))
                 yield pair
@@ -138,10 +138,10 @@ class Explorer:
         for trial in sorted({self.reduce(trial) for trial, kind in list(self.kinds.items()) if self.is_bad(kind)},
                             key=lambda trial: (len(trial), trial)):
             groups.setdefault((self.kinds[trial], *sorted(place.name for place in trial)), []).append(trial)
-        chosen = [self._steadiest(trials) for trials in islice(groups.values(), self.search.most_findings)]
+        chosen = [self._most_reproducible(trials) for trials in islice(groups.values(), self.search.max_findings)]
         return sorted(chosen, key=lambda finding: -finding[1])
 
-    def _steadiest(self, trials: list[Trial]) -> tuple[Trial, int]:
+    def _most_reproducible(self, trials: list[Trial]) -> tuple[Trial, int]:
         replayed = []
         for trial in trials[:REPLAYS]:
             replayed.append((trial, sum(self.is_bad(self.classify(trial)) for _ in range(REPLAYS))))
@@ -150,7 +150,7 @@ class Explorer:
         return max(replayed, key=lambda finding: finding[1])
 
     def write(self, trial: Trial, replays: int) -> Path:
-        scenario, folder, kind = self.stage.scenario, self.search.output, self.kinds[trial]
+        scenario, folder, kind = self.runner.scenario, self.search.output, self.kinds[trial]
         folder.mkdir(parents=True, exist_ok=True)
 
         def moved(name: str) -> str:
@@ -165,12 +165,12 @@ class Explorer:
         return path
 
 
-def explore(stage: Stage, search: Search) -> int:
-    expect = stage.scenario.expect
-    stage.scenario = replace(stage.scenario, expect=replace(
+def explore(runner: Runner, search: Search) -> int:
+    expect = runner.scenario.expect
+    runner.scenario = replace(runner.scenario, expect=replace(
         expect, status=0, failed=None, lines=None, stderr=[], same_output=True))
-    explorer = Explorer(stage, search)
-    print(f"A clean run passes {sum(explorer.clean.values())} places on {stage.scenario.ranks} ranks.", flush=True)
+    explorer = Explorer(runner, search)
+    print(f"A clean run passes {sum(explorer.clean.values())} places on {runner.scenario.ranks} ranks.", flush=True)
     is_complete = explorer.sweep()
     tally, pairs = Counter(explorer.kinds.values()), sum(len(trial) == 2 for trial in explorer.kinds)
     print(f"Tried {len(explorer.kinds) - pairs} single faults and {pairs} pairs"

@@ -24,7 +24,7 @@ struct peer *peer_create(struct process *process)
     struct peer *peer = memory_allocate(sizeof *peer);
     *peer = (struct peer){.engine = process->engine,
                           .credit = engine->initial_credit,
-                          .most_owed = (uint32_t)engine->initial_credit / 4,
+                          .credit_return_threshold = (uint32_t)engine->initial_credit / 4,
                           .process = process_retain(process)};
     return process->peer = peer;
 }

@@ -29,8 +29,8 @@ struct peer {
     struct lane *lane; /* the one to send on, or NULL */
     struct outgoing *queue;
     int64_t credit;     /* eager bytes that may still be sent */
-    uint32_t owed;      /* credit to be returned */
-    uint32_t most_owed; /* so much is not left to wait for a frame to ride on */
+    uint32_t credit_to_return;      /* credit to be returned */
+    uint32_t credit_return_threshold; /* so much is not left to wait for a frame to ride on */
     bool busy;          /* in the list that the progress engine serves */
     bool lost;          /* nothing more is sent to it; what it has sent is still taken in */
     bool holds_progress_thread;
@@ -77,8 +77,8 @@ static inline bool peer_reserve(struct peer *peer, size_t wanted, struct frame_s
 
 static inline void peer_write_header(struct peer *peer, const struct frame_space *space, struct frame frame)
 {
-    frame.credit += peer->owed / CREDIT_UNIT;
-    peer->owed %= CREDIT_UNIT;
+    frame.credit += peer->credit_to_return / CREDIT_UNIT;
+    peer->credit_to_return %= CREDIT_UNIT;
     *(struct frame *)space->header = frame;
 }
 
@@ -130,10 +130,10 @@ void peer_break_off(struct peer *peer, struct outgoing *outgoing, int error);
 /* An eager message of this length no longer takes memory here. */
 static inline void peer_repay(struct peer *peer, uint64_t length)
 {
-    peer->owed += (uint32_t)length + CREDIT_PER_MESSAGE;
-    if (unlikely(peer->owed >= peer->most_owed)) {
-        struct frame frame = {.kind = FRAME_CREDIT, .credit = (uint16_t)(peer->owed / CREDIT_UNIT)};
-        peer->owed %= CREDIT_UNIT;
+    peer->credit_to_return += (uint32_t)length + CREDIT_PER_MESSAGE;
+    if (unlikely(peer->credit_to_return >= peer->credit_return_threshold)) {
+        struct frame frame = {.kind = FRAME_CREDIT, .credit = (uint16_t)(peer->credit_to_return / CREDIT_UNIT)};
+        peer->credit_to_return %= CREDIT_UNIT;
         peer_post(peer, frame, NULL, 0, NULL, 0);
     }
 }

@@ -59,7 +59,7 @@ static struct peer *connect_to(uint64_t rank)
     struct process *process = process_get(library_engine, (struct process_id){1, rank});
     process_set_contact(process, &process->contact);
     struct peer *peer = peer_of(process);
-    assert_true(peer_is_clear(peer));
+    assert_true(peer_may_write_now(peer));
     return peer;
 }
 
@@ -82,11 +82,11 @@ static void a_channel_that_carried_a_frame_is_kept(UNUSED void **state)
     assert_ptr_equal(choice_after_accepting(peer), &own);
 }
 
-static void a_channel_that_carried_an_attachment_is_kept(UNUSED void **state)
+static void a_channel_that_carried_a_zcopy_payload_is_kept(UNUSED void **state)
 {
     struct region region;
     struct peer *peer = connect_to(2);
-    peer_attach(peer, &space, (struct frame){.kind = FRAME_EAGER}, "bytes", 5, &region);
+    peer_commit_zcopy(peer, &space, (struct frame){.kind = FRAME_EAGER}, "bytes", 5, &region);
     assert_ptr_equal(choice_after_accepting(peer), &own);
 }
 
@@ -94,6 +94,6 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(only_the_higher_gives_up_an_unused_channel),
                                        cmocka_unit_test(a_channel_that_carried_a_frame_is_kept),
-                                       cmocka_unit_test(a_channel_that_carried_an_attachment_is_kept)};
+                                       cmocka_unit_test(a_channel_that_carried_a_zcopy_payload_is_kept)};
     return cmocka_run_group_tests(tests, become_rank_100, NULL);
 }

@@ -59,7 +59,8 @@ static void arrive(struct frame frame, size_t bytes)
 {
     assert_false(is_closed);
     void *payload = memory_zeroed(1, bytes);
-    frame.context = CONTEXT;
+    if (frame.kind == FRAME_EAGER || frame.kind == FRAME_RTS)
+        frame.context = CONTEXT;
     frame_dispatch_events.received(&channel, &frame, payload, bytes);
     free(payload);
 }
@@ -89,11 +90,11 @@ static void a_frame_that_is_wrong_in_itself_breaks_the_connection(UNUSED void **
         {{.kind = FRAME_RTS, .length = UINT64_MAX}, sizeof(struct region), "too long"},
         {{.kind = FRAME_ACTIVE_MESSAGE, .length = 8}, 300, "more bytes"},
         {{.kind = FRAME_ACTIVE_MESSAGE, .length = UINT64_MAX - 8}, 300, "too long"},
-        {{.kind = FRAME_ACTIVE_MESSAGE, .tag = AM_KINDS}, 0, "unknown kind"},
-        {{.kind = FRAME_ACTIVE_MESSAGE, .tag = -1}, 0, "unknown kind"},
+        {{.kind = FRAME_ACTIVE_MESSAGE, .active_message.kind = AM_KINDS}, 0, "unknown kind"},
+        {{.kind = FRAME_ACTIVE_MESSAGE, .active_message.kind = -1}, 0, "unknown kind"},
         {{.kind = FRAME_DATA}, 1, "more bytes"},
-        {{.kind = FRAME_BREAK}, 0, "without an error"},
-        {{.kind = FRAME_FINALIZING}, 7, "wrong size"},
+        {{.kind = FRAME_DATA_ABORT}, 0, "without an error"},
+        {{.kind = FRAME_FINALIZE_ANSWER}, 7, "wrong size"},
         {{.kind = FRAME_FIN}, 1, "has none"},
         {{.kind = 200}, 0, "unknown kind"},
     };
@@ -108,8 +109,9 @@ static void a_frame_that_is_wrong_in_itself_breaks_the_connection(UNUSED void **
 
 static void a_payload_must_go_on_as_it_was_announced(UNUSED void **state)
 {
-    static const struct frame starts[] = {{.kind = FRAME_EAGER, .length = 1000},
-                                          {.kind = FRAME_ACTIVE_MESSAGE, .tag = AM_WINDOW, .length = 1000}};
+    static const struct frame starts[] = {
+        {.kind = FRAME_EAGER, .length = 1000},
+        {.kind = FRAME_ACTIVE_MESSAGE, .active_message.kind = AM_WINDOW, .length = 1000}};
     for (size_t i = 0; i < array_length(starts); i++) {
         connect_new_peer();
         arrive(starts[i], 400);
@@ -130,7 +132,7 @@ static void a_payload_must_go_on_as_it_was_announced(UNUSED void **state)
     }
 }
 
-static void an_offer_must_bring_the_bytes_that_were_asked_for(UNUSED void **state)
+static void a_rendezvous_must_bring_the_bytes_that_were_asked_for(UNUSED void **state)
 {
     enum { TAG = 5 };
     static char buffer[100];
@@ -142,14 +144,17 @@ static void an_offer_must_bring_the_bytes_that_were_asked_for(UNUSED void **stat
                      &(struct buffer){buffer, sizeof buffer, datatype_predefined(MPI_BYTE)});
     arrive((struct frame){.kind = FRAME_RTS, .tag = TAG, .length = sizeof buffer}, sizeof(struct region));
     assert_int_equal(last_sent.kind, FRAME_CTS);
-    arrive((struct frame){.kind = FRAME_DATA_FIRST, .number = (uint32_t)last_sent.source, .length = 50}, 50);
+    arrive((struct frame){.kind = FRAME_DATA_FIRST,
+                          .data_first.receive_id = last_sent.cts.receive_id,
+                          .length = 50},
+           50);
     assert_rejected("asked for");
     assert_false(receive.request.complete);
 }
 
 static void a_failed_process_stays_failed_and_takes_little_memory(UNUSED void **state)
 {
-    enum { COUNT = 1000, MOST_BYTES_EACH = 64 };
+    enum { COUNT = 1000, MAX_BYTES_EACH = 64 };
     struct mallinfo2 before = mallinfo2();
     uint64_t first_order = library_engine->ended_count + 1;
     for (uint64_t i = 0; i < COUNT; i++) {
@@ -158,7 +163,7 @@ static void a_failed_process_stays_failed_and_takes_little_memory(UNUSED void **
         engine_fence_process(process, i % 2 ? TERMINATION_SIGNAL : TERMINATION_QUIT);
         process_release(process);
     }
-    assert_true(mallinfo2().uordblks <= before.uordblks + (size_t)COUNT * MOST_BYTES_EACH);
+    assert_true(mallinfo2().uordblks <= before.uordblks + (size_t)COUNT * MAX_BYTES_EACH);
     for (uint64_t i = 0; i < COUNT; i++) {
         struct process_id id = {(i + 1) * 0x9e3779b97f4a7c15, i % 3};
         struct process *process = process_get(library_engine, id);
@@ -181,7 +186,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_frame_that_is_wrong_in_itself_breaks_the_connection),
         cmocka_unit_test(a_payload_must_go_on_as_it_was_announced),
-        cmocka_unit_test(an_offer_must_bring_the_bytes_that_were_asked_for),
+        cmocka_unit_test(a_rendezvous_must_bring_the_bytes_that_were_asked_for),
         cmocka_unit_test(a_failed_process_stays_failed_and_takes_little_memory),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -7,8 +7,8 @@
 #include <sodium.h>
 #include <utlist.h>
 
-/* A message for a name that is forgotten is kept as if the name were new, so this only bounds a leak. */
-enum { MOST_DORMANT = 1024 };
+/* A message for an id that is forgotten is kept as if the id were new, so this only bounds a leak. */
+enum { MAX_TOMBSTONES = 1024 };
 
 uint64_t context_derive(uint64_t parent, const void *distinction, size_t bytes)
 {
@@ -22,7 +22,7 @@ uint64_t context_derive(uint64_t parent, const void *distinction, size_t bytes)
 struct context *context_find(struct engine *engine, uint64_t id)
 {
     struct context *context;
-    /* A name is a hash already. */
+    /* An id is a hash already. */
     HASH_FIND_BYHASHVALUE(hh, engine->contexts, &id, sizeof id, (unsigned)id, context);
     return context;
 }
@@ -36,40 +36,41 @@ struct context *context_find_or_create(struct engine *engine, uint64_t id)
         context->id = id;
         HASH_ADD_BYHASHVALUE(hh, engine->contexts, id, sizeof id, (unsigned)id, context);
     }
-    return engine->latest_context = context;
+    engine->latest_context = context;
+    return context;
 }
 
-static void wake(struct context *context)
+static void revive(struct context *context)
 {
-    if (!context->dormant)
+    if (!context->is_tombstone)
         return;
-    DL_DELETE(context->engine->dormant_contexts, context);
-    context->engine->dormant_count--;
-    context->dormant = false;
+    DL_DELETE(context->engine->context_tombstones, context);
+    context->engine->context_tombstone_count--;
+    context->is_tombstone = false;
 }
 
 static void forget(struct context *context)
 {
-    wake(context);
+    revive(context);
     if (context->engine->latest_context == context)
         context->engine->latest_context = &context->engine->no_context;
     HASH_DEL(context->engine->contexts, context);
     free(context);
 }
 
-static void put_to_rest(struct context *context)
+static void make_tombstone(struct context *context)
 {
-    wake(context);
-    DL_APPEND(context->engine->dormant_contexts, context);
-    context->dormant = true;
-    if (++context->engine->dormant_count > MOST_DORMANT)
-        forget(context->engine->dormant_contexts);
+    revive(context);
+    DL_APPEND(context->engine->context_tombstones, context);
+    context->is_tombstone = true;
+    if (++context->engine->context_tombstone_count > MAX_TOMBSTONES)
+        forget(context->engine->context_tombstones);
 }
 
 struct context *context_open(struct engine *engine, uint64_t id)
 {
     struct context *context = context_find_or_create(engine, id);
-    wake(context);
+    revive(context);
     context->retired = false;
     context_retain(context);
     return context;
@@ -79,7 +80,7 @@ void context_retire(struct context *context)
 {
     context->retired = true;
     unexpected_drop_all(context);
-    put_to_rest(context);
+    make_tombstone(context);
 }
 
 void context_close(struct context *context)
@@ -90,10 +91,11 @@ void context_close(struct context *context)
 void context_set_error(struct context *context, int error)
 {
     context->error = error;
-    context->engine->recent_failures[context->engine->failure_count++ % CONTEXT_RECENT_FAILURES] =
-        (struct context_failure){context->id, error};
+    struct engine *engine = context->engine;
+    size_t oldest = engine->failure_count++ % CONTEXT_RECENT_FAILURES;
+    engine->recent_failures[oldest] = (struct context_failure){.id = context->id, .error = error};
     if (!context->references)
-        put_to_rest(context);
+        make_tombstone(context);
 }
 
 size_t context_recent_failures(struct engine *engine, const struct context_failure **failures)

@@ -1,6 +1,6 @@
 /* A context: a space in which messages match, named by the same 64 bits in every process that uses it.
  *
- * Names are derived, not negotiated: a child's is a hash of its parent's and of what its members all know,
+ * Ids are derived, not negotiated: a child's is a hash of its parent's and of what its members all know,
  * such as how many children came before. So none is ever reused or runs out, and a failure cannot leave
  * members with different ones. Messages that arrive before the context is opened are kept for it; those that
  * arrive shortly after it is closed are dropped. Call with the global lock held. */
@@ -20,7 +20,7 @@ struct context {
     int references;
     struct match_queue posted, unexpected;
     bool retired;
-    bool dormant; /* retired, or failed before it was opened: remembered only for a while */
+    bool is_tombstone; /* retired, or failed before it was opened: kept only for a while */
     struct context *prev, *next;
     UT_hash_handle hh;
 };
@@ -31,7 +31,7 @@ uint64_t context_draw_nonce(struct engine *engine);
 
 /* Returns a reference; transfers under way hold their own. */
 struct context *context_open(struct engine *engine, uint64_t id);
-/* When the last reference goes, unreceived messages are dropped and the name is retired. */
+/* When the last reference goes, unreceived messages are dropped and the id is retired. */
 void context_close(struct context *context);
 
 /* The rest is for the engine. */

@@ -1,63 +1,46 @@
 #include "core/engine/engine.h"
 
-#include "base/descriptor.h"
 #include "core/engine/finalize_query.h"
 #include "core/engine/frame_dispatch.h"
-#include "core/engine/inflight.h"
+#include "core/engine/peer_close.h"
+#include "core/engine/peer_progress.h"
 #include "core/engine/state.h"
+#include "core/engine/transport_selection.h"
 #include "core/engine/unexpected.h"
 #include "core/progress/progress.h"
 #include "core/progress/progress_thread.h"
 
 #include <sched.h>
 
-/* Each peer gets an equal share of the first, within the other two. */
-enum { UNEXPECTED_BUDGET = 256 << 20, LEAST_CREDIT = 256 << 10, MOST_CREDIT = 8 << 20 };
-
-/* The first that reaches it, or NULL. */
-static struct transport *transport_to(const struct engine *engine, const struct contact *contact)
-{
-    for (int i = 0; i < engine->progress.transport_count; i++) {
-        struct transport *transport = engine->progress.transports[i];
-        if (transport->operations->reaches(transport, contact))
-            return transport;
-    }
-    return NULL;
-}
+/* Each peer's credit is an equal share of the budget, within these limits. */
+enum { UNEXPECTED_BUDGET = 256 << 20, MIN_CREDIT = 256 << 10, MAX_CREDIT = 8 << 20 };
 
 bool engine_can_reach(struct engine *engine, const struct contact *contact)
 {
-    return transport_to(engine, contact) != NULL;
+    return transport_select(engine, contact) != NULL;
 }
 
 bool engine_shares_memory_with(const struct process *process)
 {
-    const struct transport *transport = transport_to(process->engine, &process->contact);
+    const struct transport *transport = transport_select(process->engine, &process->contact);
     return transport && transport->shares_memory;
-}
-
-struct channel *engine_connect(struct process *process, void *owner)
-{
-    struct engine *engine = process->engine;
-    if (process == engine->self)
-        return loopback_connect(&engine->loopback, &engine->progress, &frame_dispatch_events, owner);
-    struct transport *transport = process->reachable ? transport_to(engine, &process->contact) : NULL;
-    return transport ? transport->operations->connect(transport, &process->contact, owner) : NULL;
 }
 
 bool engine_is_sure_to_deliver(const struct process *process)
 {
     const struct peer *peer = process->peer;
-    struct channel *channel = peer && peer->lane && !peer->queue ? peer->lane->channel : NULL;
-    return channel && channel->operations->is_certain && channel->operations->is_certain(channel);
+    if (!peer || !peer->lane || peer->queue)
+        return false;
+    struct channel *channel = peer->lane->channel;
+    return channel->operations->is_certain && channel->operations->is_certain(channel);
 }
 
 static int64_t credit_for_each_peer(uint32_t world_size)
 {
     int64_t share = UNEXPECTED_BUDGET / world_size;
-    if (share < LEAST_CREDIT)
-        return LEAST_CREDIT;
-    return share > MOST_CREDIT ? MOST_CREDIT : share;
+    if (share < MIN_CREDIT)
+        return MIN_CREDIT;
+    return share > MAX_CREDIT ? MAX_CREDIT : share;
 }
 
 int engine_open(struct engine *engine, const struct engine_setup *setup)
@@ -70,6 +53,7 @@ int engine_open(struct engine *engine, const struct engine_setup *setup)
     if (error)
         return error;
     context_table_open(engine);
+    loopback_open(&engine->loopback, &engine->progress, &frame_dispatch_events);
     engine->self = process_get(engine, setup->self.id);
     process_set_contact(engine->self, &setup->self);
     return MPI_SUCCESS;
@@ -101,11 +85,11 @@ static bool poll_networks(const struct engine *engine)
     return busy;
 }
 
-/* Runs no work item, so that one process's end is dealt with before the next. */
+/* Runs no work item, so that one process's termination is dealt with before the next. */
 static void drain(struct process *process)
 {
     struct peer *peer = peer_of(process);
-    peer_lose(peer);
+    peer_mark_lost(peer);
     progress_poll_connections(&process->engine->progress);
     while (peer->lanes) {
         /* Each time, since a connection may have been accepted meanwhile. */
@@ -117,7 +101,7 @@ static void drain(struct process *process)
     }
 }
 
-static void end_process(struct process *process, enum termination_cause cause, bool fenced)
+static void mark_terminated(struct process *process, enum termination_cause cause, bool fenced)
 {
     struct engine *engine = process->engine;
     if (!process_is_live(process) || process == engine->self)
@@ -127,28 +111,30 @@ static void end_process(struct process *process, enum termination_cause cause, b
     if (!fenced || engine_shares_memory_with(process))
         drain(process);
     if (process->peer)
-        peer_cut_off(process->peer);
+        peer_close(process->peer);
     process_mark_terminated(process, cause);
     transfers_fail_process(process);
-    process_tell_watchers(process);
+    process_notify_watchers(process);
     process_release(process);
     progress_notify(&engine->progress);
 }
 
 void engine_end_process(struct process *process, enum termination_cause cause)
 {
-    end_process(process, cause, termination_needs_fence(cause));
+    mark_terminated(process, cause, termination_needs_fence(cause));
 }
 
 void engine_fence_process(struct process *process, enum termination_cause cause)
 {
-    end_process(process, cause, true);
+    mark_terminated(process, cause, true);
 }
 
 void engine_leave(struct engine *engine)
 {
-    engine->newcomer_termination = TERMINATION_IN_SCOPE;
-    for (struct process *process = engine->processes, *next; process; process = next) {
+    engine->new_process_termination = TERMINATION_IN_SCOPE;
+    struct process *next;
+    for (struct process *process = engine->processes; process; process = next) {
+        /* Callbacks may free other records, so the next is looked up only afterwards. */
         process_retain(process);
         engine_fence_process(process, TERMINATION_IN_SCOPE);
         next = process->hh.next;
@@ -162,7 +148,7 @@ void engine_close(struct engine *engine)
     engine_leave(engine);
     /* What is left are wildcard receives and the messages to this process itself. */
     if (engine->self->peer)
-        peer_cut_off(engine->self->peer);
+        peer_close(engine->self->peer);
     process_mark_terminated(engine->self, TERMINATION_IN_SCOPE);
     transfers_fail_all(engine, MPI_ERR_PROC_ABORTED);
     unexpected_free_claimed(engine);
@@ -176,18 +162,26 @@ void engine_close(struct engine *engine)
 
 const char *engine_connection_problem(struct engine *engine)
 {
-    return engine->has_problem ? engine->first_problem : NULL;
+    return engine->has_connection_error ? engine->first_connection_error : NULL;
 }
 
 bool engine_is_flushed(struct process *process)
 {
-    return !process->peer || peer_is_flushed(process->peer);
+    return !process->peer || peer_has_nothing_to_send(process->peer);
 }
 
 void engine_disconnect(struct process *process)
 {
     if (process->peer && process != process->engine->self)
-        peer_say_goodbye(process->peer);
+        peer_send_disconnect(process->peer);
+}
+
+void engine_begin_finalize(struct engine *engine)
+{
+    engine->is_finalizing = true;
+    for (struct process *process = engine->processes; process; process = process->hh.next)
+        if (process->peer)
+            finalize_query_answer(process->peer);
 }
 
 void engine_rest(struct engine *engine)
@@ -205,10 +199,10 @@ void engine_resume(struct engine *engine)
     engine->is_finalizing = false;
     for (struct process *process = engine->processes; process; process = process->hh.next)
         if (process->peer)
-            process->peer->finalizing = false;
+            process->peer->finalize_query.has_answer = false;
 }
 
 bool engine_has_lost(const struct process *process)
 {
-    return process->peer && process->peer->lost;
+    return process->peer && process->peer->is_lost;
 }

@@ -1,7 +1,8 @@
-/* Opens and closes the message engine, and gives it the news of who has ended. The engine never decides that
- * by itself. Call with the global lock held. */
+/* Opens and closes the message engine, and tells it which processes have terminated. The engine never decides
+ * that by itself. Call with the global lock held. */
 #pragma once
 
+#include "core/engine/finalize_query.h"
 #include "core/engine/process.h"
 #include "core/engine/state.h"
 
@@ -17,40 +18,34 @@ void engine_add_transport(struct engine *engine, struct transport *transport);
 void engine_close(struct engine *engine);
 
 /* Drains what the process had sent (over a network, unless the cause calls for a fence), then marks it as
- * terminated, fails what needs it, and tells the watchers. The first news of a process stands. */
+ * terminated, fails what needs it, and notifies the watchers. Only the first call for a process has an
+ * effect. */
 void engine_end_process(struct process *process, enum termination_cause cause);
 /* The same with a fence, whatever the cause. */
 void engine_fence_process(struct process *process, enum termination_cause cause);
 
-/* This process has entered the wait in MPI_Finalize and will start nothing more; peers that ask are told so.
+/* This process has entered the wait in MPI_Finalize and will start nothing more; it answers finalize queries.
  */
 void engine_begin_finalize(struct engine *engine);
 /* True if every frame for this process has left. */
 bool engine_is_flushed(struct process *process);
-/* Closes the channels to a live process by mutual consent, after both have stopped talking. */
+/* Closes the channels to a live process by an exchange of FRAME_DISCONNECT, after both have stopped sending.
+ */
 void engine_disconnect(struct process *process);
-/* For a quitter: closes every channel, and counts every other process as left. */
+/* For a process that quits: closes every channel, and counts every other process as left. */
 void engine_leave(struct engine *engine);
-/* Between MPI_Finalize and a later session the engine rests, and no thread of it runs. */
+/* Between MPI_Finalize and a later session the engine is suspended, and no thread of it runs. */
 void engine_rest(struct engine *engine);
 void engine_resume(struct engine *engine);
 
 /* Whether a transport that is open here leads to it. */
 bool engine_can_reach(struct engine *engine, const struct contact *contact);
 bool engine_shares_memory_with(const struct process *process);
-/* Whether all that was sent to it so far is certain to arrive before the news of this process's end. */
+/* Whether all that was sent to it so far is certain to arrive before it learns of this process's termination.
+ */
 bool engine_is_sure_to_deliver(const struct process *process);
 /* Whether the channel to it has closed. */
 bool engine_has_lost(const struct process *process);
 /* The first error with which a channel has closed, such as "the connection to rank 1: Connection refused", or
  * NULL. Any thread may call this. */
 const char *engine_connection_problem(struct engine *engine);
-
-/* For diagnosing a stalled wait. True if the process is in MPI_Finalize and all that it sent before has
- * arrived. Otherwise asks it to say so when it gets there, which wakes the waiter. */
-bool engine_is_finalizing(struct process *process);
-/* The explained error of a wait that is hopeless because this process is finalizing. */
-int engine_explain_finalizing(const struct process *process);
-
-/* For peer.c. NULL while it is not known how to reach the process. */
-struct channel *engine_connect(struct process *process, void *owner);

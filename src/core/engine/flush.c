@@ -1,12 +1,12 @@
-/* When a process ends with unread bytes in a socket, or gets more afterwards, its kernel resets the
+/* When a process exits with unread bytes in a socket, or gets more afterwards, its kernel resets the
  * connection and drops all that the peer's host has not acknowledged. So a process that can choose when it
- * ends waits for the acknowledgements first. */
+ * exits waits for the acknowledgements first. */
 #include "core/engine/flush.h"
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "core/engine/engine.h"
 #include "core/engine/peer.h"
+#include "core/engine/peer_progress.h"
 #include "core/engine/state.h"
 #include "core/progress/progress.h"
 #include "core/progress/wait.h"
@@ -30,41 +30,42 @@ static bool is_acknowledged(const struct peer *peer)
 /* An item in a peer's queue that stays there until all before it is acknowledged. It holds back later frames,
  * such as the answers to a peer that keeps reading a window, which could otherwise prolong the wait for ever.
  */
-struct marker {
-    struct outgoing outgoing;
+struct flush_marker {
+    struct send_queue_item item;
     struct process *process; /* a reference */
     bool passed;
-    struct marker *next;
+    struct flush_marker *next;
 };
 
-static bool marker_may_pass(UNUSED struct outgoing *outgoing, struct peer *peer)
+static bool marker_may_pass(UNUSED struct send_queue_item *item, struct peer *peer)
 {
-    return peer->lost || (!peer_holds_frames(peer) && is_acknowledged(peer));
+    return peer->is_lost || (peer_flush(peer) && is_acknowledged(peer));
 }
 
-static void marker_pass(struct outgoing *outgoing)
+static void marker_pass(struct send_queue_item *item)
 {
-    container_of(outgoing, struct marker, outgoing)->passed = true;
+    container_of(item, struct flush_marker, item)->passed = true;
 }
 
-static struct marker *place_markers(struct engine *engine)
+static struct flush_marker *place_markers(struct engine *engine)
 {
-    struct marker *markers = NULL;
+    struct flush_marker *markers = NULL;
     for (struct process *process = engine->processes; process; process = process->hh.next) {
         struct peer *peer = process->peer;
+        /* A channel with no flush needs no acknowledgement either. */
         if (!peer || !peer->lane || !peer->lane->channel->operations->flush)
             continue;
-        struct marker *marker = memory_allocate(sizeof *marker);
-        *marker = (struct marker){.outgoing = {.write = marker_may_pass, .written = marker_pass},
-                                  .process = process_retain(process)};
+        struct flush_marker *marker = memory_allocate(sizeof *marker);
+        *marker = (struct flush_marker){.item = {.write = marker_may_pass, .on_written = marker_pass},
+                                        .process = process_retain(process)};
         LL_PREPEND(markers, marker);
-        peer_enqueue(peer, &marker->outgoing);
+        peer_enqueue(peer, &marker->item);
     }
     return markers;
 }
 
 struct marker_wait {
-    const struct marker *marker;
+    const struct flush_marker *marker;
     const struct timer *timeout;
 };
 
@@ -72,12 +73,12 @@ struct marker_wait {
 static bool marker_wait_is_over(void *subject)
 {
     const struct marker_wait *wait = subject;
-    return wait->marker->passed || wait->marker->process->peer->lost || !wait->timeout->is_running;
+    return wait->marker->passed || wait->marker->process->peer->is_lost || !wait->timeout->is_running;
 }
 
 static void describe_marker_wait(void *subject, struct wait_description *description)
 {
-    const struct marker *marker = ((struct marker_wait *)subject)->marker;
+    const struct flush_marker *marker = ((struct marker_wait *)subject)->marker;
     wait_description_begin(description, WAIT_ANY_OF);
     wait_description_add(description,
                          (struct wait_node){.kind = WAIT_PEER_REPLY, .peer = marker->process->contact.id});
@@ -85,12 +86,12 @@ static void describe_marker_wait(void *subject, struct wait_description *descrip
     wait_description_end(description);
 }
 
-static void await_marker(struct engine *engine, struct marker *marker, const struct timer *timeout)
+static void await_marker(struct engine *engine, struct flush_marker *marker, const struct timer *timeout)
 {
     static const struct wait_class class = {.is_over = marker_wait_is_over, .describe = describe_marker_wait};
-    wait_until(&engine->progress, &class, &(struct marker_wait){marker, timeout});
+    wait_until(&engine->progress, &class, &(struct marker_wait){.marker = marker, .timeout = timeout});
     if (!marker->passed)
-        peer_dequeue(marker->process->peer, &marker->outgoing);
+        peer_dequeue(marker->process->peer, &marker->item);
     process_release(marker->process);
     free(marker);
 }
@@ -103,8 +104,7 @@ struct ring_wait {
 static bool ring_wait_is_over(void *subject)
 {
     struct ring_wait *wait = subject;
-    struct engine *engine = wait->engine;
-    return !wait->timer.is_running || peers_are_flushed(engine);
+    return !wait->timer.is_running || peers_have_nothing_to_send(wait->engine);
 }
 
 static void describe_ring_wait(UNUSED void *subject, struct wait_description *description)
@@ -120,7 +120,8 @@ void flush_to_peers(struct engine *engine, int64_t timeout)
     /* A peer that is stopped takes nothing more, and under a debugger it never counts as failed. */
     struct timer network_timer = {0};
     progress_start_timer(&engine->progress, &network_timer, timeout);
-    struct marker *markers = place_markers(engine), *marker, *next;
+    struct flush_marker *markers = place_markers(engine);
+    struct flush_marker *marker, *next;
     LL_FOREACH_SAFE (markers, marker, next)
         await_marker(engine, marker, &network_timer);
     progress_stop_timer(&engine->progress, &network_timer);

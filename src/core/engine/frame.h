@@ -1,46 +1,81 @@
-/* What two engines say to each other. docs/messaging.md shows the exchanges. */
+/* What two engines send to each other. docs/messaging.md has a diagram of each protocol. */
 #pragma once
 
 #include "transport/channel.h"
 
 enum frame_kind {
-    FRAME_EAGER,      /* an envelope, and the start of its payload; the rest may be attached */
+    FRAME_EAGER,      /* an envelope and the start of its payload; the rest follows zero-copy or in DATA */
     FRAME_DATA,       /* the next bytes of the payload that was begun last; no other frame comes between */
-    FRAME_BREAK,      /* that payload ends early, with the error in `tag` */
-    FRAME_RTS,        /* an envelope whose payload waits at the sender; the frame itself carries a region */
-    FRAME_CTS,        /* send `length` bytes of offer `number` to the receive whose number is in `source` */
-    FRAME_DATA_FIRST, /* the start of those `length` bytes, for the receive `number` */
-    FRAME_FIN,        /* the send `number` is over, with the error in `tag` */
-    FRAME_CANCEL,     /* drop the send `number` if it is unmatched */
-    FRAME_WITHDRAW,   /* the offer `number` has failed with the error in `tag` */
-    FRAME_CREDIT,
-    FRAME_ACTIVE_MESSAGE, /* of the kind in `tag` */
-    FRAME_QUERY,          /* answer when you are in MPI_Finalize */
-    FRAME_FINALIZING,     /* repeats the query's `length`; `tag` is process_table_loss, the payload recent
-                             failures */
-    FRAME_GOODBYE,        /* nothing more follows on the channels that exist now */
+    FRAME_DATA_ABORT, /* that payload ends early, because its send has failed */
+    FRAME_RTS, /* request to send: an envelope whose payload waits at the sender; it carries a region */
+    FRAME_CTS, /* clear to send: the receiver asks for `length` bytes of that payload in frames */
+    FRAME_DATA_FIRST, /* the start of those bytes */
+    FRAME_FIN,        /* the receiver is done with a rendezvous or a synchronous send */
+    FRAME_CANCEL,     /* drop the message if it is unmatched */
+    FRAME_RTS_ABORT,  /* the send has failed before its payload began to move */
+    FRAME_CREDIT,     /* only returns credit */
+    FRAME_ACTIVE_MESSAGE,
+    FRAME_FINALIZE_QUERY,  /* answer when you are in MPI_Finalize */
+    FRAME_FINALIZE_ANSWER, /* its payload is an array of struct context_failure */
+    FRAME_DISCONNECT,      /* nothing more follows on the channels that exist now */
 };
 
 enum frame_flag {
-    FRAME_SYNCHRONOUS = 1, /* EAGER: answer with DONE */
-    FRAME_ERROR = 2,       /* EAGER: `number` is an error that stands for the message */
-    FRAME_CANCELLED = 4,   /* DONE */
-    FRAME_REFUSED = 8,     /* DONE: the receiver has freed the communicator */
-    FRAME_REGISTERED = 16, /* OFFER: the region may be fetched */
+    FRAME_SYNCHRONOUS = 1, /* EAGER: answer with FIN */
+    FRAME_ERROR = 2,       /* EAGER: message_error stands in for the message */
+    FRAME_CANCELLED = 4,   /* FIN: the answer to CANCEL */
+    FRAME_REFUSED = 8,     /* FIN: the receiver has freed the communicator */
+    FRAME_REGISTERED = 16, /* RTS: the receiver may get the payload from the region */
 };
 
 struct frame {
     uint8_t kind, flags;
-    uint16_t credit; /* returned, in CREDIT_UNITs */
-    uint32_t number;
-    int32_t source, tag;
-    uint64_t context;
-    uint64_t length; /* of the whole payload */
+    uint16_t credit; /* returned, in CREDIT_UNITs; any kind may carry some */
+    union {
+        uint32_t send_id;      /* synchronous EAGER, RTS, CTS, FIN, CANCEL and RTS_ABORT; see inflight.h */
+        int32_t message_error; /* EAGER with FRAME_ERROR */
+    };
+    union {
+        struct { /* the envelope of EAGER and RTS */
+            int32_t source, tag;
+            uint64_t context;
+        };
+        struct {
+            uint32_t receive_id;
+        } cts, data_first;
+        struct {
+            int32_t error;
+        } fin, data_abort;
+        struct {
+            uint64_t context;
+        } cancel;
+        struct {
+            int32_t error;
+            uint64_t context;
+        } rts_abort;
+        struct {
+            int32_t kind; /* enum am_kind */
+        } active_message;
+        struct {
+            uint64_t awaiting_sends; /* see struct finalize_query */
+        } finalize_query;
+        struct {
+            uint64_t awaiting_sends; /* repeated from the query */
+            int32_t loss_error;      /* the answerer's process_table_loss_error */
+        } finalize_answer;
+    };
+    uint64_t length; /* of the whole payload: EAGER, RTS, CTS, DATA_FIRST and ACTIVE_MESSAGE */
 };
 _Static_assert(sizeof(struct frame) == FRAME_HEADER_BYTES, "a frame is what a channel carries as its header");
 
 enum {
-    EAGER_LIMIT = 64 * 1024, /* until there is a channel, which has its own */
+    DEFAULT_EAGER_LIMIT = 64 * 1024, /* until there is a channel, which has its own */
     CREDIT_UNIT = 1024,
     CREDIT_PER_MESSAGE = 128, /* an eager message costs this and its length */
 };
+
+/* Whether the send of this EAGER or RTS stays incomplete until the receiver answers. */
+static inline bool frame_needs_answer(const struct frame *frame)
+{
+    return frame->kind == FRAME_RTS || (frame->flags & FRAME_SYNCHRONOUS);
+}

@@ -1,9 +1,9 @@
 #include "core/engine/frame_dispatch.h"
 
 #include "core/engine/active_message.h"
-#include "core/engine/engine.h"
 #include "core/engine/finalize_query.h"
 #include "core/engine/frame_check.h"
+#include "core/engine/peer_close.h"
 #include "core/engine/receive.h"
 #include "core/engine/send.h"
 #include "core/engine/state.h"
@@ -15,7 +15,7 @@
 #include <string.h>
 #include <unistd.h>
 
-static void *accepted(struct transport *transport, struct channel *channel, struct process_id id)
+static void *on_accepted(struct transport *transport, struct channel *channel, struct process_id id)
 {
     struct engine *engine = transport->owner;
     struct process *process = process_get(engine, id);
@@ -24,39 +24,40 @@ static void *accepted(struct transport *transport, struct channel *channel, stru
     return lane;
 }
 
-static void note_problem(const struct process *process, const struct channel *channel)
+static void note_connection_error(const struct process *process, const struct channel *channel)
 {
-    char text[sizeof process->engine->first_problem];
+    char text[sizeof process->engine->first_connection_error];
     snprintf(text, sizeof text, "the connection to %s: %s", process_name(process), channel->error_text);
-    if (!process->engine->has_problem) {
-        memcpy(process->engine->first_problem, text, sizeof text);
-        process->engine->has_problem = true;
+    if (!process->engine->has_connection_error) {
+        memcpy(process->engine->first_connection_error, text, sizeof text);
+        process->engine->has_connection_error = true;
     }
-    /* A peer's end causes these, and is reported by others. Any other cause may be known only here, whereas
-     * it may be the peer that has to end for it. */
-    bool may_be_peers_end =
+    /* A peer's termination causes these, and is reported by others. Any other cause may be known only here,
+     * whereas it may be the peer that has to terminate for it. */
+    bool may_be_termination =
         channel->error == ECONNRESET || channel->error == ECONNREFUSED || channel->error == EPIPE;
-    if (!may_be_peers_end)
+    if (!may_be_termination)
         dprintf(STDERR_FILENO, "exeunt: %s has lost %s\n", process_name(process->engine->self), text);
 }
 
-static void closed(struct channel *channel)
+static void on_closed(struct channel *channel)
 {
     struct lane *lane = channel->owner;
     struct peer *peer = lane->peer;
-    bool agreed = lane->said_goodbye || lane->heard_goodbye;
-    if (agreed && !(peer->lane == lane && peer->queue)) {
+    bool is_disconnecting = lane->has_sent_disconnect || lane->has_received_disconnect;
+    bool has_more_to_send = peer->lane == lane && peer->queue;
+    if (is_disconnecting && !has_more_to_send) {
         peer_close_lane(lane);
         return;
     }
     /* The other lanes stay, since what the peer had sent may lie in one of them. */
-    bool news = !peer->lost && !agreed;
-    if (news && channel->error)
-        note_problem(peer->process, channel);
-    peer_lose(peer);
+    bool is_new_loss = !peer->is_lost && !is_disconnecting;
+    if (is_new_loss && channel->error)
+        note_connection_error(peer->process, channel);
+    peer_mark_lost(peer);
     peer_close_lane(lane);
     /* During the wait in MPI_Finalize, the peer may have passed it; if not, it reports the loss itself. */
-    if (news && !peer->engine->is_finalizing && peer->engine->setup.channel_lost)
+    if (is_new_loss && !peer->engine->is_finalizing && peer->engine->setup.channel_lost)
         peer->engine->setup.channel_lost(peer->process);
 }
 
@@ -65,20 +66,20 @@ static COLD void reject(struct lane *lane, const char *reason)
 {
     lane->channel->error = EPROTO;
     lane->channel->error_text = reason;
-    closed(lane->channel);
+    on_closed(lane->channel);
 }
 
-static void hear_more(struct lane *lane, const void *payload, size_t bytes)
+static void on_data(struct lane *lane, const void *payload, size_t bytes)
 {
     if (lane->transfer)
-        receive_continue(lane->transfer, payload, bytes);
+        receive_on_data(lane->transfer, payload, bytes);
     else if (lane->message)
-        unexpected_continue(lane, payload, bytes);
-    else if (lane->notice)
-        am_continue(lane, payload, bytes);
+        unexpected_on_data(lane, payload, bytes);
+    else if (lane->active_message)
+        am_on_data(lane, payload, bytes);
 }
 
-static void hear_break(struct lane *lane, int error)
+static void on_data_abort(struct lane *lane, int error)
 {
     if (lane->transfer) {
         receive_abandon(lane->transfer, error);
@@ -87,13 +88,38 @@ static void hear_break(struct lane *lane, int error)
         lane->message->lane = NULL;
         lane->message = NULL;
     } else {
-        free(lane->notice);
-        lane->notice = NULL;
+        free(lane->active_message);
+        lane->active_message = NULL;
     }
 }
 
-static __attribute__((noinline)) void hear_other(struct lane *lane, const struct frame *frame,
-                                                 const void *payload, size_t bytes)
+static void on_cancel(struct peer *peer, const struct frame *frame)
+{
+    struct context *context = context_find(peer->engine, frame->cancel.context);
+    if (context)
+        unexpected_on_cancel(context, peer, frame);
+}
+
+static void on_rts_abort(struct peer *peer, const struct frame *frame)
+{
+    struct context *context = context_find(peer->engine, frame->rts_abort.context);
+    if (!unexpected_on_rts_abort(context, peer, frame))
+        receive_on_rts_abort(peer, frame);
+}
+
+static void on_finalize_answer(struct peer *peer, const struct frame *frame, const void *payload,
+                               size_t bytes)
+{
+    const struct context_failure *failures = payload;
+    finalize_query_on_answer(peer, frame);
+    for (size_t i = 0; i < bytes / sizeof *failures; i++)
+        if (context_find(peer->engine, failures[i].id))
+            transfer_fail_context(peer->engine, failures[i].id, (int)failures[i].error);
+}
+
+/* Not inline, so that the path of an eager message stays short. */
+static __attribute__((noinline)) void dispatch_other_frame(struct lane *lane, const struct frame *frame,
+                                                           const void *payload, size_t bytes)
 {
     struct peer *peer = lane->peer;
     const char *fault = frame_check(frame, bytes, &lane->payload_due);
@@ -103,42 +129,42 @@ static __attribute__((noinline)) void hear_other(struct lane *lane, const struct
     }
     switch ((enum frame_kind)frame->kind) {
     case FRAME_RTS:
-        peer->inbound = lane;
-        receive_hear_envelope(lane, frame, payload, bytes);
+        peer->rts_lane = lane;
+        receive_on_envelope(lane, frame, payload, bytes);
         break;
     case FRAME_DATA:
-        hear_more(lane, payload, bytes);
+        on_data(lane, payload, bytes);
         break;
-    case FRAME_BREAK:
-        hear_break(lane, frame->tag);
+    case FRAME_DATA_ABORT:
+        on_data_abort(lane, frame->data_abort.error);
         break;
     case FRAME_CTS:
-        send_hear_accept(peer, frame);
+        send_on_cts(peer, frame);
         break;
     case FRAME_DATA_FIRST:
-        if (!receive_hear_begin(lane, frame, payload, bytes))
+        if (!receive_on_data_first(lane, frame, payload, bytes))
             reject(lane, "it sent another payload than was asked for");
         break;
     case FRAME_FIN:
-        send_hear_done(peer, frame);
+        send_on_fin(peer, frame);
         break;
     case FRAME_CANCEL:
-        unexpected_hear_cancel(peer, frame);
+        on_cancel(peer, frame);
         break;
-    case FRAME_WITHDRAW:
-        receive_hear_withdraw(peer, frame);
+    case FRAME_RTS_ABORT:
+        on_rts_abort(peer, frame);
         break;
     case FRAME_ACTIVE_MESSAGE:
-        am_receive(lane, frame, payload, bytes);
+        am_on_first_frame(lane, frame, payload, bytes);
         break;
-    case FRAME_QUERY:
-        finalize_query_hear_query(peer, frame);
+    case FRAME_FINALIZE_QUERY:
+        finalize_query_on_query(peer, frame);
         break;
-    case FRAME_FINALIZING:
-        finalize_query_hear_answer(peer, frame, payload, bytes);
+    case FRAME_FINALIZE_ANSWER:
+        on_finalize_answer(peer, frame, payload, bytes);
         break;
-    case FRAME_GOODBYE:
-        peer_hear_goodbye(lane);
+    case FRAME_DISCONNECT:
+        peer_on_disconnect(lane);
         break;
     case FRAME_EAGER: /* a valid one does not come here */
     case FRAME_CREDIT:
@@ -146,27 +172,27 @@ static __attribute__((noinline)) void hear_other(struct lane *lane, const struct
     }
 }
 
-static void received(struct channel *channel, const void *header, const void *payload, size_t bytes)
+static void on_received(struct channel *channel, const void *header, const void *payload, size_t bytes)
 {
     struct lane *lane = channel->owner;
     const struct frame *frame = header;
     lane->peer->credit += (int64_t)frame->credit * CREDIT_UNIT;
     if (likely(frame->kind == FRAME_EAGER && frame_is_valid_eager(frame, bytes, lane->payload_due))) {
         lane->payload_due = frame->length - bytes;
-        receive_hear_envelope(lane, frame, payload, bytes);
+        receive_on_envelope(lane, frame, payload, bytes);
     } else {
-        hear_other(lane, frame, payload, bytes);
+        dispatch_other_frame(lane, frame, payload, bytes);
     }
 }
 
-static void get_done(struct channel *channel, void *cookie, bool succeeded)
+static void on_get_done(struct channel *channel, void *cookie, bool succeeded)
 {
     struct peer *peer = ((struct lane *)channel->owner)->peer;
-    receive_fetched(cookie, succeeded);
+    receive_on_direct_copy_done(cookie, succeeded);
     finalize_query_answer(peer);
 }
 
-static void *place(struct channel *channel, size_t bytes)
+static void *on_place(struct channel *channel, size_t bytes)
 {
     struct lane *lane = channel->owner;
     if (bytes != lane->payload_due) {
@@ -174,23 +200,23 @@ static void *place(struct channel *channel, size_t bytes)
         return NULL;
     }
     lane->payload_due = 0;
-    return receive_place(lane, bytes);
+    return receive_place_zcopy(lane, bytes);
 }
 
-static void zcopy_done(struct channel *channel, const void *attachment, size_t bytes)
+static void on_zcopy_done(struct channel *channel, const void *payload, size_t bytes)
 {
     struct lane *lane = channel->owner;
-    struct transfer *placed = lane->placed;
-    lane->placed = NULL;
-    if (placed)
-        get_done(channel, placed, true);
+    struct transfer *receive = lane->zcopy_receive;
+    lane->zcopy_receive = NULL;
+    if (receive)
+        on_get_done(channel, receive, true);
     else
-        hear_more(lane, attachment, bytes);
+        on_data(lane, payload, bytes);
 }
 
-const struct channel_events frame_dispatch_events = {.accepted = accepted,
-                                                     .received = received,
-                                                     .place = place,
-                                                     .zcopy_done = zcopy_done,
-                                                     .get_done = get_done,
-                                                     .closed = closed};
+const struct channel_events frame_dispatch_events = {.accepted = on_accepted,
+                                                     .received = on_received,
+                                                     .place = on_place,
+                                                     .zcopy_done = on_zcopy_done,
+                                                     .get_done = on_get_done,
+                                                     .closed = on_closed};

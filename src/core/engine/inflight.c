@@ -3,9 +3,15 @@
 #include "base/memory.h"
 #include "core/engine/state.h"
 
+#include <assert.h>
+
 enum { FIRST_CAPACITY = 64 };
 
-/* A transfer lies at its number modulo the capacity, and a number whose place is taken is skipped. */
+/* A transfer lies at its id modulo the capacity, which is a power of two. */
+static struct transfer **slot_of(const struct engine *engine, uint32_t id)
+{
+    return &engine->inflight[id & (engine->inflight_capacity - 1)];
+}
 
 static void grow(struct engine *engine)
 {
@@ -13,7 +19,7 @@ static void grow(struct engine *engine)
     struct transfer **moved = memory_zeroed(larger, sizeof(struct transfer *));
     for (size_t i = 0; i < engine->inflight_capacity; i++)
         if (engine->inflight[i])
-            moved[engine->inflight[i]->number & (larger - 1)] = engine->inflight[i];
+            moved[engine->inflight[i]->id & (larger - 1)] = engine->inflight[i];
     free(engine->inflight);
     engine->inflight = moved;
     engine->inflight_capacity = larger;
@@ -22,37 +28,33 @@ static void grow(struct engine *engine)
 void inflight_add(struct transfer *transfer)
 {
     struct engine *engine = transfer_engine(transfer);
-    if (transfer->number)
+    if (transfer->id)
         return;
-    if (2 * ++engine->inflight_count > engine->inflight_capacity)
+    engine->inflight_count++;
+    if (2 * engine->inflight_count > engine->inflight_capacity)
         grow(engine);
-    while (!++engine->latest_number ||
-           engine->inflight[engine->latest_number & (engine->inflight_capacity - 1)])
-        continue;
-    transfer->number = engine->latest_number;
-    engine->inflight[engine->latest_number & (engine->inflight_capacity - 1)] = transfer;
+    /* An id whose slot is taken is skipped, and so is 0, which means none. */
+    do
+        engine->latest_transfer_id++;
+    while (!engine->latest_transfer_id || *slot_of(engine, engine->latest_transfer_id));
+    transfer->id = engine->latest_transfer_id;
+    *slot_of(engine, transfer->id) = transfer;
 }
 
 void inflight_remove(struct transfer *transfer)
 {
     struct engine *engine = transfer_engine(transfer);
-    engine->inflight[transfer->number & (engine->inflight_capacity - 1)] = NULL;
-    transfer->number = 0;
+    assert(*slot_of(engine, transfer->id) == transfer);
+    *slot_of(engine, transfer->id) = NULL;
+    transfer->id = 0;
     engine->inflight_count--;
 }
 
-struct transfer *inflight_find(uint32_t number, const struct process *process)
+struct transfer *inflight_find(uint32_t id, const struct process *process)
 {
-    const struct engine *engine = process->engine;
-    struct transfer *transfer =
-        engine->inflight_count ? engine->inflight[number & (engine->inflight_capacity - 1)] : NULL;
-    return transfer && transfer->number == number && transfer->envelope.peer == process ? transfer : NULL;
-}
-
-struct transfer *inflight_next(struct engine *engine, size_t *cursor)
-{
-    while (engine->inflight_count && *cursor < engine->inflight_capacity)
-        if (engine->inflight[(*cursor)++])
-            return engine->inflight[*cursor - 1];
-    return NULL;
+    if (!process->engine->inflight_count)
+        return NULL;
+    struct transfer *transfer = *slot_of(process->engine, id);
+    bool is_named = transfer && transfer->id == id && transfer->envelope.peer == process;
+    return is_named ? transfer : NULL;
 }

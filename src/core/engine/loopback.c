@@ -7,11 +7,11 @@
 #include <string.h>
 #include <utlist.h>
 
-enum { PIECE_BYTES = 64 * 1024, MOST_WAITING_BYTES = 1024 * 1024 };
-enum { REGION_ADDRESS, REGION_WITHDRAWALS };
+enum { MAX_PAYLOAD = 64 * 1024, MAX_WAITING_BYTES = 1024 * 1024 };
+enum { REGION_ADDRESS, REGION_GENERATION };
 
-struct piece {
-    struct piece *prev, *next;
+struct loopback_frame {
+    struct loopback_frame *prev, *next;
     size_t bytes;
     unsigned char header[FRAME_HEADER_BYTES];
     unsigned char payload[];
@@ -22,33 +22,34 @@ static struct loopback *loopback_of(struct channel *channel)
     return container_of(channel, struct loopback, channel);
 }
 
-static struct piece *take_oldest(struct loopback *loopback)
+static struct loopback_frame *take_oldest(struct loopback *loopback)
 {
-    struct piece *piece = loopback->waiting;
-    DL_DELETE(loopback->waiting, piece);
-    loopback->waiting_bytes -= sizeof *piece + piece->bytes;
-    return piece;
+    struct loopback_frame *frame = loopback->waiting;
+    DL_DELETE(loopback->waiting, frame);
+    loopback->waiting_bytes -= sizeof *frame + frame->bytes;
+    return frame;
 }
 
 static void deliver(struct work_item *work)
 {
     struct loopback *loopback = container_of(work, struct loopback, delivery);
     while (loopback->waiting) {
-        struct piece *piece = take_oldest(loopback);
-        loopback->events->received(&loopback->channel, piece->header, piece->payload, piece->bytes);
-        free(piece);
+        struct loopback_frame *frame = take_oldest(loopback);
+        loopback->events->received(&loopback->channel, frame->header, frame->payload, frame->bytes);
+        free(frame);
     }
 }
 
 static bool reserve(struct channel *channel, size_t wanted, struct frame_space *space)
 {
     struct loopback *loopback = loopback_of(channel);
-    if (loopback->waiting_bytes > MOST_WAITING_BYTES)
+    if (loopback->waiting_bytes > MAX_WAITING_BYTES)
         return false;
-    size_t bytes = wanted < PIECE_BYTES ? wanted : PIECE_BYTES;
-    struct piece *piece = loopback->reserved = memory_resize(loopback->reserved, 1, sizeof *piece + bytes);
-    piece->bytes = bytes;
-    *space = (struct frame_space){piece->header, piece->payload, bytes};
+    size_t bytes = wanted < MAX_PAYLOAD ? wanted : MAX_PAYLOAD;
+    struct loopback_frame *frame = memory_resize(loopback->reserved, 1, sizeof *frame + bytes);
+    loopback->reserved = frame;
+    frame->bytes = bytes;
+    *space = (struct frame_space){.header = frame->header, .payload = frame->payload, .payload_bytes = bytes};
     return true;
 }
 
@@ -56,7 +57,7 @@ static void commit(struct channel *channel)
 {
     struct loopback *loopback = loopback_of(channel);
     DL_APPEND(loopback->waiting, loopback->reserved);
-    loopback->waiting_bytes += sizeof(struct piece) + loopback->reserved->bytes;
+    loopback->waiting_bytes += sizeof(struct loopback_frame) + loopback->reserved->bytes;
     loopback->reserved = NULL;
     progress_defer(loopback->progress, &loopback->delivery);
 }
@@ -66,14 +67,16 @@ static bool register_buffer(struct channel *channel, const void *buffer, UNUSED 
 {
     struct loopback *loopback = loopback_of(channel);
     *region =
-        (struct region){{[REGION_ADDRESS] = (uintptr_t)buffer, [REGION_WITHDRAWALS] = loopback->withdrawals}};
+        (struct region){{[REGION_ADDRESS] = (uintptr_t)buffer, [REGION_GENERATION] = loopback->generation}};
     return true;
 }
 
-static bool deregister_buffer(struct channel *channel, UNUSED const struct region *region, bool get_done)
+static bool deregister_buffer(struct channel *channel, UNUSED const struct region *region, bool is_get_done)
 {
-    struct loopback *loopback = loopback_of(channel);
-    loopback->withdrawals += !get_done;
+    /* A get of this buffer may still come. It is refused, with those of all older regions, which then take
+     * frames. */
+    if (!is_get_done)
+        loopback_of(channel)->generation++;
     return true;
 }
 
@@ -81,7 +84,7 @@ static enum get_result get(struct channel *channel, const struct region *region,
                            size_t bytes, UNUSED void *cookie)
 {
     struct loopback *loopback = loopback_of(channel);
-    if (region->words[REGION_WITHDRAWALS] != loopback->withdrawals)
+    if (region->words[REGION_GENERATION] != loopback->generation)
         return GET_REFUSED;
     memmove(destination, (const void *)(uintptr_t)region->words[REGION_ADDRESS], bytes);
     return GET_DONE;
@@ -96,8 +99,12 @@ static void close_channel(struct channel *channel)
     loopback->reserved = NULL;
 }
 
-struct channel *loopback_connect(struct loopback *loopback, struct progress *progress,
-                                 const struct channel_events *events, void *owner)
+void loopback_open(struct loopback *loopback, struct progress *progress, const struct channel_events *events)
+{
+    *loopback = (struct loopback){.progress = progress, .events = events, .delivery.run = deliver};
+}
+
+struct channel *loopback_connect(struct loopback *loopback, void *owner)
 {
     static const struct channel_operations operations = {.reserve = reserve,
                                                          .commit = commit,
@@ -106,9 +113,6 @@ struct channel *loopback_connect(struct loopback *loopback, struct progress *pro
                                                          .get = get,
                                                          .close = close_channel};
     loopback->channel =
-        (struct channel){.operations = &operations, .owner = owner, .eager_limit = PIECE_BYTES};
-    loopback->progress = progress;
-    loopback->events = events;
-    loopback->delivery.run = deliver;
+        (struct channel){.operations = &operations, .owner = owner, .eager_limit = MAX_PAYLOAD};
     return &loopback->channel;
 }

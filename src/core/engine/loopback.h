@@ -5,16 +5,15 @@
 #include "core/progress/progress.h"
 #include "transport/channel.h"
 
-/* It starts zeroed. */
 struct loopback {
     struct channel channel;
     struct progress *progress;
     const struct channel_events *events;
     struct work_item delivery;
-    struct piece *reserved, *waiting;
+    struct loopback_frame *reserved, *waiting;
     size_t waiting_bytes;
-    uint64_t withdrawals;
+    uint64_t generation; /* a region of an older one is no longer valid */
 };
 
-struct channel *loopback_connect(struct loopback *loopback, struct progress *progress,
-                                 const struct channel_events *events, void *owner);
+void loopback_open(struct loopback *loopback, struct progress *progress, const struct channel_events *events);
+struct channel *loopback_connect(struct loopback *loopback, void *owner);

@@ -6,92 +6,97 @@
 
 #include <uthash.h>
 
-enum { LONGEST_WALK = 48, MOST_PLACES = 3 };
+enum { MAX_WALK = 48 }; /* a search that passes so many entries builds the index */
+/* The four patterns that accept an envelope are numbered by the wildcards that they have. */
+enum { WILD_SOURCE = 1, WILD_TAG = 2, PATTERN_COUNT = 4 };
 
-struct pattern {
+struct match_pattern {
     int source, tag;
 };
 
-struct bucket {
-    struct pattern pattern;
-    struct place *places; /* oldest first */
+struct match_bucket {
+    struct match_pattern pattern;
+    struct match_listing *listings; /* oldest first */
     UT_hash_handle hh;
 };
 
-struct place {
+/* An entry's link in one bucket. */
+struct match_listing {
     struct match_entry *entry;
-    struct bucket *bucket;
-    struct place *prev, *next;
+    struct match_bucket *bucket;
+    struct match_listing *prev, *next;
 };
 
-struct match_places {
+struct match_listings {
     uint64_t age;
-    struct place at[];
+    struct match_listing at[];
 };
 
 struct match_index {
-    struct bucket *buckets;
+    struct match_bucket *buckets;
     bool of_messages;
-    uint64_t clock;
+    uint64_t next_age;
 };
 
-static unsigned hash(struct pattern pattern)
+static unsigned hash(struct match_pattern pattern)
 {
-    /* Neighbouring tags stay neighbours in the table, which keeps a long queue's searches in the cache. */
+    /* Neighboring tags stay neighbors in the table, which keeps a long queue's searches in the cache. */
     return (unsigned)pattern.source * 0x9e3779b1U + (unsigned)pattern.tag +
            ((unsigned)pattern.tag >> 16) * 0x85ebca6bU;
 }
 
-static struct bucket *find_bucket(const struct match_index *index, struct pattern pattern)
+static struct match_bucket *find_bucket(const struct match_index *index, struct match_pattern pattern)
 {
-    struct bucket *bucket;
+    struct match_bucket *bucket;
     HASH_FIND_BYHASHVALUE(hh, index->buckets, &pattern, sizeof pattern, hash(pattern), bucket);
     return bucket;
 }
 
-static struct pattern widen(int source, int tag, int way)
+static struct match_pattern with_wildcards(int source, int tag, int wildcards)
 {
-    return (struct pattern){way & 1 ? MPI_ANY_SOURCE : source, way & 2 ? MPI_ANY_TAG : tag};
+    return (struct match_pattern){.source = wildcards & WILD_SOURCE ? MPI_ANY_SOURCE : source,
+                                  .tag = wildcards & WILD_TAG ? MPI_ANY_TAG : tag};
 }
 
-static int place_count(const struct match_index *index)
+static int listing_count(const struct match_index *index)
 {
-    return index->of_messages ? MOST_PLACES : 1;
+    return index->of_messages ? PATTERN_COUNT - 1 : 1;
 }
 
 void match_index_add(struct match_queue *queue, struct match_entry *entry)
 {
     struct match_index *index = queue->index;
-    entry->places = memory_allocate(sizeof *entry->places + place_count(index) * sizeof(struct place));
-    entry->places->age = index->clock++;
-    for (int way = 0; way < place_count(index); way++) {
-        struct pattern pattern = widen(entry->source, entry->tag, way);
-        struct bucket *bucket = find_bucket(index, pattern);
+    entry->listings =
+        memory_allocate(sizeof *entry->listings + listing_count(index) * sizeof(struct match_listing));
+    entry->listings->age = index->next_age++;
+    for (int wildcards = 0; wildcards < listing_count(index); wildcards++) {
+        struct match_pattern pattern = with_wildcards(entry->source, entry->tag, wildcards);
+        struct match_bucket *bucket = find_bucket(index, pattern);
         if (!bucket) {
             bucket = memory_allocate(sizeof *bucket);
-            *bucket = (struct bucket){.pattern = pattern};
+            *bucket = (struct match_bucket){.pattern = pattern};
             HASH_ADD_BYHASHVALUE(hh, index->buckets, pattern, sizeof pattern, hash(pattern), bucket);
         }
-        struct place *place = &entry->places->at[way];
-        *place = (struct place){.entry = entry, .bucket = bucket};
-        DL_APPEND(bucket->places, place);
+        struct match_listing *listing = &entry->listings->at[wildcards];
+        *listing = (struct match_listing){.entry = entry, .bucket = bucket};
+        DL_APPEND(bucket->listings, listing);
     }
 }
 
 void match_index_remove(struct match_queue *queue, struct match_entry *entry)
 {
     struct match_index *index = queue->index;
-    for (int way = 0; way < place_count(index); way++) {
-        struct place *place = &entry->places->at[way];
-        struct bucket *bucket = place->bucket;
-        DL_DELETE(bucket->places, place);
-        if (!bucket->places) {
+    for (int wildcards = 0; wildcards < listing_count(index); wildcards++) {
+        struct match_listing *listing = &entry->listings->at[wildcards];
+        struct match_bucket *bucket = listing->bucket;
+        DL_DELETE(bucket->listings, listing);
+        if (!bucket->listings) {
             // NOLINTNEXTLINE(*NullDereference): the table holds this bucket
             HASH_DEL(index->buckets, bucket);
             free(bucket);
         }
     }
-    free(entry->places);
+    free(entry->listings);
     if (!queue->head) {
         free(index);
         queue->index = NULL;
@@ -109,10 +114,11 @@ static void build_index(struct match_queue *queue, bool of_messages)
 static struct match_entry *look_up(const struct match_index *index, int source, int tag)
 {
     struct match_entry *oldest = NULL;
-    for (int way = 0; way < (index->of_messages ? 1 : 4); way++) {
-        struct bucket *bucket = find_bucket(index, widen(source, tag, way));
-        if (bucket && (!oldest || bucket->places->entry->places->age < oldest->places->age))
-            oldest = bucket->places->entry;
+    int patterns = index->of_messages ? 1 : PATTERN_COUNT;
+    for (int wildcards = 0; wildcards < patterns; wildcards++) {
+        struct match_bucket *bucket = find_bucket(index, with_wildcards(source, tag, wildcards));
+        if (bucket && (!oldest || bucket->listings->entry->listings->age < oldest->listings->age))
+            oldest = bucket->listings->entry;
     }
     return oldest;
 }
@@ -121,10 +127,13 @@ struct match_entry *match_search(struct match_queue *queue, bool of_messages, in
 {
     int walked = 0;
     for (struct match_entry *entry = queue->head; !queue->index; entry = entry->next) {
-        if (!entry || (of_messages ? match_accepts(source, tag, entry->source, entry->tag)
-                                   : match_accepts(entry->source, entry->tag, source, tag)))
+        if (!entry)
+            return NULL;
+        bool matches = of_messages ? match_accepts(source, tag, entry->source, entry->tag)
+                                   : match_accepts(entry->source, entry->tag, source, tag);
+        if (matches)
             return entry;
-        if (++walked == LONGEST_WALK)
+        if (++walked == MAX_WALK)
             build_index(queue, of_messages);
     }
     return look_up(queue->index, source, tag);

@@ -15,7 +15,7 @@
 struct match_entry {
     int source, tag; /* wildcards only in a queue of receives */
     struct match_entry *prev, *next;
-    struct match_places *places; /* while the queue has an index */
+    struct match_listings *listings; /* while the queue has an index */
 };
 
 struct match_queue {

@@ -7,7 +7,8 @@
 #include <emmintrin.h>
 #endif
 
-/* Many are so small that the call would cost more than the copy. */
+/* Many are so small that the call would cost more than the copy. From 8 to 16 bytes take two moves, which may
+ * overlap. */
 static inline void payload_copy(void *to, const void *from, size_t length)
 {
     if (length >= 8 && length <= 16) {

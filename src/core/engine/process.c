@@ -22,8 +22,8 @@ struct process *process_get(struct engine *engine, struct process_id id)
     struct process *process = process_find(engine, id);
     if (!process) {
         process = memory_allocate(sizeof *process);
-        *process =
-            (struct process){.engine = engine, .contact.id = id, .termination = engine->newcomer_termination};
+        *process = (struct process){
+            .engine = engine, .contact.id = id, .termination = engine->new_process_termination};
         tombstone_restore(&engine->tombstones, process);
         HASH_ADD(hh, engine->processes, contact.id, sizeof id, process);
     }
@@ -32,6 +32,7 @@ struct process *process_get(struct engine *engine, struct process_id id)
 
 void process_set_contact(struct process *process, const struct contact *contact)
 {
+    /* A contact may come without the network address that an earlier one had. */
     struct fabric_address known = process->contact.fabric;
     process->contact = *contact;
     if (!contact->fabric.length)
@@ -66,7 +67,8 @@ int process_explain(const struct process *process)
 
 const char *process_name(const struct process *process)
 {
-    static THREAD_LOCAL char texts[4][48];
+    enum { TEXT_COUNT = 4, TEXT_BYTES = 48 };
+    static THREAD_LOCAL char texts[TEXT_COUNT][TEXT_BYTES];
     static THREAD_LOCAL unsigned turn;
     char *text = texts[turn++ % array_length(texts)];
     bool foreign = process->contact.id.world != process->engine->self->contact.id.world;
@@ -87,16 +89,17 @@ void process_unwatch(struct engine *engine, struct process_watcher *watcher)
     DL_DELETE(engine->watchers, watcher);
 }
 
-void process_tell_watchers(struct process *process)
+void process_notify_watchers(struct process *process)
 {
-    for (struct process_watcher *watcher = process->engine->watchers; watcher;
-         watcher = process->engine->next_watcher) {
-        process->engine->next_watcher = watcher->next;
+    /* A callback may remove any watcher, so the next is kept where process_unwatch can correct it. */
+    struct engine *engine = process->engine;
+    for (struct process_watcher *watcher = engine->watchers; watcher; watcher = engine->next_watcher) {
+        engine->next_watcher = watcher->next;
         watcher->ended(watcher, process);
     }
 }
 
-int process_table_loss(struct engine *engine)
+int process_table_loss_error(struct engine *engine)
 {
     if (engine->any_has_failed)
         return MPIX_ERR_PROC_FAILED;

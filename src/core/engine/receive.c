@@ -1,18 +1,20 @@
 #include "core/engine/receive.h"
 
 #include "base/tracepoint.h"
+#include "core/engine/control_frame.h"
 #include "core/engine/inflight.h"
 #include "core/engine/payload_copy.h"
 #include "core/engine/state.h"
 #include "core/engine/unexpected.h"
 
-static inline void store(struct transfer *transfer, const void *bytes, size_t length)
+/* What does not fit in the buffer is dropped. */
+static inline void store_payload(struct transfer *transfer, const void *bytes, size_t length)
 {
-    MPI_Count offset = transfer->moved;
+    MPI_Count offset = transfer->bytes_moved;
     const struct buffer *buffer = &transfer->buffer;
-    transfer->moved += (MPI_Count)length;
-    if (unlikely(transfer->moved > transfer->total))
-        length = offset < transfer->total ? (size_t)(transfer->total - offset) : 0;
+    transfer->bytes_moved += (MPI_Count)length;
+    if (unlikely(transfer->bytes_moved > transfer->buffer_bytes))
+        length = offset < transfer->buffer_bytes ? (size_t)(transfer->buffer_bytes - offset) : 0;
     if (likely(!transfer->sink && buffer->datatype->dense))
         payload_copy(buffer_start(buffer) + offset, bytes, length);
     else if (length && transfer->sink)
@@ -21,67 +23,61 @@ static inline void store(struct transfer *transfer, const void *bytes, size_t le
         datatype_unpack(buffer->datatype, buffer->address, offset, bytes, length);
 }
 
-static void answer(const struct transfer *transfer, int error)
+static void send_fin(const struct transfer *transfer, int error)
 {
-    peer_tell(transfer->envelope.peer,
-              (struct frame){.kind = FRAME_FIN, .number = transfer->peer_number, .tag = error});
+    control_frame_send(transfer->envelope.peer,
+                       (struct frame){.kind = FRAME_FIN, .send_id = transfer->remote_id, .fin.error = error});
 }
 
 static inline void finish(struct transfer *transfer)
 {
-    bool truncated = transfer->length > transfer->total;
+    bool truncated = transfer->length > transfer->buffer_bytes;
     if (unlikely(transfer->synchronous))
-        answer(transfer, MPI_SUCCESS);
-    transfer->request.bytes = truncated ? transfer->total : transfer->length;
+        send_fin(transfer, MPI_SUCCESS);
+    transfer->request.bytes = truncated ? transfer->buffer_bytes : transfer->length;
     inflight_finish(transfer, truncated ? MPI_ERR_TRUNCATE : MPI_SUCCESS);
 }
 
-static inline void match(struct transfer *transfer, struct process *sender, const struct frame *frame)
+static inline void note_match(struct transfer *transfer, struct process *sender, const struct frame *frame)
 {
     transfer->envelope.peer = sender;
     transfer->request.source = frame->source;
     transfer->request.tag = frame->tag;
-    transfer->length = transfer->due = (MPI_Count)frame->length;
-    transfer->peer_number = frame->number;
+    transfer->length = (MPI_Count)frame->length;
+    transfer->bytes_to_move = transfer->length;
+    transfer->remote_id = frame->send_id;
     transfer->synchronous = frame->flags & FRAME_SYNCHRONOUS;
 }
 
-/* With no lane, the channel has closed, and the transfer waits for the news of its sender's end. */
-static void await_frames(struct transfer *transfer, struct lane *lane)
+/* The lane is NULL until DATA_FIRST shows on which the payload comes. It is also NULL when the channel has
+ * closed; then the sender's termination will fail the receive. */
+static void await_data(struct transfer *transfer, struct lane *lane)
 {
     inflight_add(transfer);
-    transfer->stage = STAGE_ARRIVING;
+    transfer->stage = STAGE_AWAITING_DATA;
     transfer->lane = lane;
     if (lane)
         lane->transfer = transfer;
 }
 
-void receive_continue(struct transfer *transfer, const void *payload, size_t bytes)
+/* Eager payloads, and those of a rendezvous that come in frames */
+
+void receive_on_data(struct transfer *transfer, const void *payload, size_t bytes)
 {
-    store(transfer, payload, bytes);
-    if (transfer->moved < transfer->due)
+    store_payload(transfer, payload, bytes);
+    if (transfer->bytes_moved < transfer->bytes_to_move)
         return;
     transfer->lane->transfer = NULL;
     finish(transfer);
 }
 
-static void ask_for_frames(struct transfer *transfer)
-{
-    transfer->synchronous = false;
-    await_frames(transfer, NULL);
-    peer_tell(transfer->envelope.peer, (struct frame){.kind = FRAME_CTS,
-                                                      .number = transfer->peer_number,
-                                                      .source = (int32_t)transfer->number,
-                                                      .length = (uint64_t)transfer->due});
-}
-
-static void await_channel(struct transfer *transfer, struct lane *lane)
+static void await_direct_copy(struct transfer *transfer, struct lane *lane)
 {
     inflight_add(transfer);
-    transfer->stage = STAGE_FETCHING;
+    transfer->stage = STAGE_DIRECT_COPY;
     transfer->deferred_error = MPI_SUCCESS;
     transfer->lane = lane;
-    lane->peer->fetches++;
+    lane->peer->direct_copies++;
 }
 
 static bool takes_bytes_directly(const struct transfer *transfer)
@@ -89,64 +85,106 @@ static bool takes_bytes_directly(const struct transfer *transfer)
     return !transfer->sink && transfer->buffer.datatype->dense;
 }
 
-void *receive_place(struct lane *lane, size_t bytes)
+void *receive_place_zcopy(struct lane *lane, size_t bytes)
 {
     struct transfer *transfer = lane->transfer;
     trace_point(POINT_MID_RENDEZVOUS);
-    if (!transfer || !takes_bytes_directly(transfer) || transfer->moved + (MPI_Count)bytes > transfer->total)
+    if (!transfer || !takes_bytes_directly(transfer) ||
+        transfer->bytes_moved + (MPI_Count)bytes > transfer->buffer_bytes)
         return NULL;
     lane->transfer = NULL;
-    lane->placed = transfer;
-    await_channel(transfer, lane);
-    return buffer_start(&transfer->buffer) + transfer->moved;
+    lane->zcopy_receive = transfer;
+    await_direct_copy(transfer, lane);
+    return buffer_start(&transfer->buffer) + transfer->bytes_moved;
 }
 
-static void accept_offer(struct transfer *transfer, const struct frame *frame, const void *region)
+/* Rendezvous */
+
+/* The CTS is the answer that the sender waits for, so no FIN follows. */
+static void send_cts(struct transfer *transfer)
+{
+    transfer->synchronous = false;
+    await_data(transfer, NULL);
+    control_frame_send(transfer->envelope.peer, (struct frame){.kind = FRAME_CTS,
+                                                               .send_id = transfer->remote_id,
+                                                               .cts.receive_id = transfer->id,
+                                                               .length = (uint64_t)transfer->bytes_to_move});
+}
+
+static enum get_result start_get(struct transfer *transfer, struct lane *lane, const struct frame *rts,
+                                 const void *region)
+{
+    if (!transfer->bytes_to_move)
+        return GET_DONE;
+    if (!(rts->flags & FRAME_REGISTERED) || !lane || !takes_bytes_directly(transfer))
+        return GET_REFUSED;
+    memcpy(&transfer->region, region, sizeof transfer->region);
+    return lane->channel->operations->get(lane->channel, &transfer->region, buffer_start(&transfer->buffer),
+                                          (size_t)transfer->bytes_to_move, transfer);
+}
+
+static void on_rts_matched(struct transfer *transfer, const struct frame *rts, const void *region)
 {
     struct peer *peer = transfer->envelope.peer->peer;
-    struct lane *lane = peer ? peer->inbound : NULL;
-    enum get_result result = GET_REFUSED;
+    struct lane *lane = peer ? peer->rts_lane : NULL;
     trace_point(POINT_MID_RENDEZVOUS);
     transfer->synchronous = true;
-    if (transfer->due > transfer->total)
-        transfer->due = transfer->total;
-    if (!transfer->due) {
-        result = GET_DONE;
-    } else if ((frame->flags & FRAME_REGISTERED) && lane && takes_bytes_directly(transfer)) {
-        memcpy(&transfer->region, region, sizeof transfer->region);
-        result =
-            lane->channel->operations->get(lane->channel, &transfer->region, buffer_start(&transfer->buffer),
-                                           (size_t)transfer->due, transfer);
-    }
+    if (transfer->bytes_to_move > transfer->buffer_bytes)
+        transfer->bytes_to_move = transfer->buffer_bytes;
+    enum get_result result = start_get(transfer, lane, rts, region);
     if (result == GET_DONE)
         finish(transfer);
     else if (result == GET_REFUSED)
-        ask_for_frames(transfer);
+        send_cts(transfer);
     else
-        await_channel(transfer, lane);
+        await_direct_copy(transfer, lane);
 }
 
-void receive_fetched(struct transfer *transfer, bool succeeded)
+void receive_on_direct_copy_done(struct transfer *transfer, bool succeeded)
 {
-    transfer->lane->peer->fetches--;
+    transfer->lane->peer->direct_copies--;
     transfer->lane = NULL;
     if (transfer->deferred_error) {
         if (transfer->synchronous)
-            answer(transfer, transfer->deferred_error);
+            send_fin(transfer, transfer->deferred_error);
         inflight_finish(transfer, transfer->deferred_error);
     } else if (succeeded) {
         finish(transfer);
     } else if (transfer->synchronous) {
-        ask_for_frames(transfer);
+        send_cts(transfer); /* the get has failed */
     } else {
-        await_frames(transfer, NULL);
+        /* The channel has closed in the middle of a zero-copy payload. */
+        await_data(transfer, NULL);
     }
 }
 
-void receive_hear_envelope(struct lane *lane, const struct frame *frame, const void *payload, size_t bytes)
+bool receive_on_data_first(struct lane *lane, const struct frame *frame, const void *payload, size_t bytes)
+{
+    struct transfer *transfer = inflight_find(frame->data_first.receive_id, lane->peer->process);
+    if (!transfer || transfer->stage != STAGE_AWAITING_DATA)
+        return true;
+    if (transfer->lane || frame->length != (uint64_t)transfer->bytes_to_move)
+        return false;
+    await_data(transfer, lane);
+    receive_on_data(transfer, payload, bytes);
+    return true;
+}
+
+void receive_on_rts_abort(struct peer *peer, const struct frame *frame)
+{
+    INFLIGHT_FOREACH (peer->engine, transfer) {
+        bool is_from_peer = stage_is_of_receive(transfer->stage) && transfer->envelope.peer == peer->process;
+        if (is_from_peer && transfer->remote_id == frame->send_id)
+            receive_abandon(transfer, frame->rts_abort.error);
+    }
+}
+
+/* Matching */
+
+void receive_on_envelope(struct lane *lane, const struct frame *frame, const void *payload, size_t bytes)
 {
     struct peer *peer = lane->peer;
-    struct context *context = context_for_arrival(lane->peer->engine, frame->context);
+    struct context *context = context_for_arrival(peer->engine, frame->context);
     struct match_entry *entry = match_find_receive(&context->posted, frame->source, frame->tag);
     if (!entry) {
         unexpected_keep(context, lane, frame, payload, bytes);
@@ -154,79 +192,59 @@ void receive_hear_envelope(struct lane *lane, const struct frame *frame, const v
     }
     struct transfer *transfer = container_of(entry, struct transfer, entry);
     match_remove(&context->posted, entry);
-    match(transfer, peer->process, frame);
+    note_match(transfer, peer->process, frame);
     if (unlikely(frame->kind == FRAME_RTS)) {
-        accept_offer(transfer, frame, payload);
+        on_rts_matched(transfer, frame, payload);
         return;
     }
-    store(transfer, payload, bytes);
-    peer_repay(peer, frame->length);
+    store_payload(transfer, payload, bytes);
+    peer_return_credit(peer, frame->length);
     if (unlikely(frame->flags & FRAME_ERROR))
-        inflight_finish(transfer, (int)frame->number);
+        inflight_finish(transfer, frame->message_error);
     else if (likely(bytes == frame->length))
         finish(transfer);
     else
-        await_frames(transfer, lane);
+        await_data(transfer, lane);
 }
 
-bool receive_hear_begin(struct lane *lane, const struct frame *frame, const void *payload, size_t bytes)
-{
-    struct transfer *transfer = inflight_find(frame->number, lane->peer->process);
-    if (!transfer || transfer->stage != STAGE_ARRIVING)
-        return true;
-    if (transfer->lane || frame->length != (uint64_t)transfer->due)
-        return false;
-    await_frames(transfer, lane);
-    receive_continue(transfer, payload, bytes);
-    return true;
-}
-
-void receive_hear_withdraw(struct peer *peer, const struct frame *frame)
-{
-    if (unexpected_hear_withdraw(peer, frame))
-        return;
-    size_t cursor = 0;
-    for (struct transfer *transfer; (transfer = inflight_next(peer->engine, &cursor));)
-        if (stage_is_of_receive(transfer->stage) && transfer->envelope.peer == peer->process &&
-            transfer->peer_number == frame->number)
-            receive_abandon(transfer, frame->tag);
-}
-
-static void take_message(struct transfer *transfer, struct unexpected *message)
+void receive_unexpected(struct transfer *transfer, struct unexpected *message)
 {
     struct process *sender = message->sender;
-    bool offered = message->frame.kind == FRAME_RTS;
-    bool whole = !offered && message->arrived == message->frame.length;
+    bool is_rts = message->frame.kind == FRAME_RTS;
+    bool is_whole = !is_rts && message->arrived == message->frame.length;
     int error = message->error;
-    if (unlikely(!whole) && !error)
-        error = !process_is_live(sender) ? process_error(sender) : transfer->envelope.context->error;
-    match(transfer, sender, &message->frame);
+    /* A message that has arrived whole outlives its sender and its context. The rest of another never comes.
+     */
+    if (unlikely(!is_whole) && !error)
+        error = process_is_live(sender) ? transfer->envelope.context->error : process_error(sender);
+    note_match(transfer, sender, &message->frame);
     if (unlikely(error)) {
-        if (offered)
-            answer(transfer, error);
+        if (is_rts)
+            send_fin(transfer, error);
         unexpected_free(message);
         inflight_finish(transfer, error);
-    } else if (offered) {
-        accept_offer(transfer, &message->frame, message->payload);
+    } else if (is_rts) {
+        on_rts_matched(transfer, &message->frame, message->payload);
         unexpected_free(message);
     } else {
         struct lane *lane = message->lane;
-        store(transfer, message->payload, message->arrived);
+        store_payload(transfer, message->payload, message->arrived);
         unexpected_free(message);
-        if (whole)
+        if (is_whole)
             finish(transfer);
         else
-            await_frames(transfer, lane);
+            await_data(transfer, lane);
     }
 }
 
-static inline void post(struct transfer *transfer, const struct envelope *envelope)
+void receive_start(struct transfer *transfer)
 {
+    const struct envelope *envelope = &transfer->envelope;
     struct context *context = envelope->context;
     struct unexpected *message = unexpected_find(context, envelope->source, envelope->tag);
     if (message) {
         match_remove(&context->unexpected, &message->entry);
-        take_message(transfer, message);
+        receive_unexpected(transfer, message);
     } else if (unlikely(context->error)) {
         inflight_finish(transfer, context->error);
     } else if (envelope->peer && unlikely(!process_is_live(envelope->peer))) {
@@ -240,38 +258,15 @@ static inline void post(struct transfer *transfer, const struct envelope *envelo
     }
 }
 
-void transfer_receive(struct transfer *transfer, const struct envelope *envelope, const struct buffer *buffer)
-{
-    inflight_begin(transfer, envelope, buffer);
-    transfer->sink = NULL;
-    post(transfer, envelope);
-}
-
-void transfer_receive_into(struct transfer *transfer, const struct envelope *envelope, MPI_Count capacity,
-                           void (*sink)(struct transfer *, MPI_Count offset, const void *bytes,
-                                        size_t length))
-{
-    inflight_begin(transfer, envelope, &(struct buffer){NULL, capacity, datatype_predefined(MPI_BYTE)});
-    transfer->sink = sink;
-    post(transfer, envelope);
-}
-
-void transfer_receive_message(struct transfer *transfer, struct context *context, struct unexpected *message,
-                              const struct buffer *buffer)
-{
-    inflight_begin(transfer, &(struct envelope){.context = context}, buffer);
-    transfer->sink = NULL;
-    unexpected_unclaim(message);
-    take_message(transfer, message);
-}
+/* Cancellation and failure */
 
 void receive_unpost(struct transfer *transfer)
 {
     match_remove(&transfer->envelope.context->posted, &transfer->entry);
     transfer->request.source = transfer->envelope.source;
     transfer->synchronous = false;
-    transfer->peer_number = 0;
-    await_frames(transfer, NULL);
+    transfer->remote_id = 0;
+    await_data(transfer, NULL);
 }
 
 void receive_cancel(struct transfer *transfer)
@@ -285,7 +280,8 @@ void receive_cancel(struct transfer *transfer)
 
 void receive_abandon(struct transfer *transfer, int error)
 {
-    if (transfer->stage == STAGE_FETCHING) {
+    if (transfer->stage == STAGE_DIRECT_COPY) {
+        /* The channel still writes into the buffer. */
         if (!transfer->deferred_error)
             transfer->deferred_error = error;
         return;
@@ -295,6 +291,6 @@ void receive_abandon(struct transfer *transfer, int error)
     if (transfer->lane)
         transfer->lane->transfer = NULL;
     if (transfer->synchronous)
-        answer(transfer, error);
+        send_fin(transfer, error);
     inflight_finish(transfer, error);
 }

@@ -32,7 +32,7 @@ struct engine {
     /* process.c */
     struct process *processes;
     struct process_watcher *watchers, *next_watcher;
-    enum termination_cause newcomer_termination; /* of the processes that are first named from now on */
+    enum termination_cause new_process_termination; /* of the processes that are first named from now on */
     bool any_has_failed, any_has_left;
     struct tombstones tombstones;
 
@@ -40,15 +40,15 @@ struct engine {
     struct context *latest_context; /* that a message arrived for; never NULL */
     struct context no_context;      /* stands for none there */
     struct context *contexts;
-    struct context *dormant_contexts; /* oldest first */
-    int dormant_count;
+    struct context *context_tombstones; /* oldest first */
+    int context_tombstone_count;
     struct context_failure recent_failures[CONTEXT_RECENT_FAILURES];
     size_t failure_count;
 
     /* inflight.c */
     struct transfer **inflight;
     size_t inflight_capacity, inflight_count;
-    uint32_t latest_number;
+    uint32_t latest_transfer_id;
 
     /* peer.c */
     int64_t initial_credit;
@@ -62,14 +62,14 @@ struct engine {
     am_handler *am_handlers[AM_KINDS];
 
     /* send.c */
-    struct timer withdraw_timer;
+    struct timer deregister_timer;
 
     /* finalize_query.c */
     bool is_finalizing;
 
     /* frame_dispatch.c. The text is written once and then published, since a terminating thread reads it. */
-    char first_problem[256];
-    _Atomic bool has_problem;
+    char first_connection_error[256];
+    _Atomic bool has_connection_error;
 
     struct loopback loopback;
 };

@@ -11,10 +11,11 @@ struct tombstone {
     enum termination_cause termination;
 };
 
-/* The place of the first that does not precede the id. */
-static size_t place_of(const struct tombstones *table, struct process_id id)
+/* The index of the first that does not precede the id. */
+static size_t lower_bound(const struct tombstones *table, struct process_id id)
 {
-    size_t low = 0, high = table->count;
+    size_t low = 0;
+    size_t high = table->count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
         if (process_id_precedes(table->entries[middle].id, id))
@@ -25,33 +26,34 @@ static size_t place_of(const struct tombstones *table, struct process_id id)
     return low;
 }
 
-static bool is_at(const struct tombstones *table, size_t place, struct process_id id)
+static bool is_at(const struct tombstones *table, size_t index, struct process_id id)
 {
-    return place < table->count && process_id_equal(table->entries[place].id, id);
+    return index < table->count && process_id_equal(table->entries[index].id, id);
 }
 
 void tombstone_add(struct tombstones *table, const struct process *process)
 {
-    size_t place = place_of(table, process->contact.id);
-    if (is_at(table, place, process->contact.id))
+    size_t index = lower_bound(table, process->contact.id);
+    if (is_at(table, index, process->contact.id))
         return;
     if (table->count == table->capacity) {
         table->capacity = 2 * table->capacity + 1;
         table->entries = memory_resize(table->entries, table->capacity, sizeof *table->entries);
     }
-    memmove(&table->entries[place + 1], &table->entries[place],
-            (table->count++ - place) * sizeof *table->entries);
-    table->entries[place] =
-        (struct tombstone){process->contact.id, process->ended_order, process->termination};
+    memmove(&table->entries[index + 1], &table->entries[index],
+            (table->count - index) * sizeof *table->entries);
+    table->count++;
+    table->entries[index] = (struct tombstone){
+        .id = process->contact.id, .ended_order = process->ended_order, .termination = process->termination};
 }
 
 void tombstone_restore(struct tombstones *table, struct process *process)
 {
-    size_t place = place_of(table, process->contact.id);
-    if (!is_at(table, place, process->contact.id))
+    size_t index = lower_bound(table, process->contact.id);
+    if (!is_at(table, index, process->contact.id))
         return;
-    process->termination = table->entries[place].termination;
-    process->ended_order = table->entries[place].ended_order;
+    process->termination = table->entries[index].termination;
+    process->ended_order = table->entries[index].ended_order;
 }
 
 void tombstones_clear(struct tombstones *table)

@@ -1,22 +1,98 @@
-/* What sends and receives share: their request class, and the ways in which they are ended from outside. */
 #include "core/engine/transfer.h"
 
-#include "core/engine/engine.h"
+#include "core/engine/finalize_query.h"
 #include "core/engine/inflight.h"
 #include "core/engine/receive.h"
 #include "core/engine/send.h"
+#include "core/engine/send_eager.h"
 #include "core/engine/state.h"
 #include "core/engine/unexpected.h"
 #include "core/progress/progress.h"
 #include "core/progress/wait_description.h"
 #include "core/runtime/error_detail.h"
 
-static void abandon(struct transfer *transfer, int error, bool tell)
+/* Starting */
+
+static inline void initialize(struct transfer *transfer, const struct envelope *envelope,
+                              const struct buffer *buffer)
+{
+    transfer->envelope = *envelope;
+    transfer->buffer = *buffer;
+    transfer->buffer_bytes = buffer->count * buffer->datatype->size;
+    transfer->bytes_moved = 0;
+    transfer->id = 0;
+    transfer->lane = NULL;
+    transfer->cancellable = false;
+    context_retain(envelope->context);
+}
+
+void transfer_send(struct transfer *transfer, const struct envelope *envelope, const struct buffer *buffer,
+                   bool synchronous)
+{
+    initialize(transfer, envelope, buffer);
+    transfer->synchronous = synchronous;
+    transfer->stage = STAGE_QUEUED;
+    if (unlikely(envelope->context->error)) {
+        inflight_finish(transfer, envelope->context->error);
+    } else if (unlikely(!process_is_live(envelope->peer))) {
+        inflight_finish(transfer, process_error(envelope->peer));
+    } else {
+        if (synchronous)
+            inflight_add(transfer); /* its first frame carries the id that the FIN will name */
+        send_write_or_queue(transfer, peer_of(envelope->peer));
+    }
+}
+
+bool transfer_send_now(const struct envelope *envelope, const void *bytes, size_t length)
+{
+    return eager_send_now(envelope, bytes, length);
+}
+
+void transfer_send_error(const struct envelope *envelope, int error)
+{
+    eager_send_error(envelope, error);
+}
+
+bool transfer_lacks_credit(const struct envelope *envelope, const struct buffer *buffer)
+{
+    uint64_t length = (uint64_t)(buffer->count * buffer->datatype->size);
+    const struct peer *peer = envelope->peer->peer;
+    return peer && eager_is_within_limit(peer, length) && !eager_has_credit(peer, length);
+}
+
+void transfer_receive(struct transfer *transfer, const struct envelope *envelope, const struct buffer *buffer)
+{
+    initialize(transfer, envelope, buffer);
+    transfer->sink = NULL;
+    receive_start(transfer);
+}
+
+void transfer_receive_into(struct transfer *transfer, const struct envelope *envelope, MPI_Count capacity,
+                           transfer_sink *sink)
+{
+    initialize(transfer, envelope,
+               &(struct buffer){.count = capacity, .datatype = datatype_predefined(MPI_BYTE)});
+    transfer->sink = sink;
+    receive_start(transfer);
+}
+
+void transfer_receive_message(struct transfer *transfer, struct context *context, struct unexpected *message,
+                              const struct buffer *buffer)
+{
+    initialize(transfer, &(struct envelope){.context = context}, buffer);
+    transfer->sink = NULL;
+    unexpected_unclaim(message);
+    receive_unexpected(transfer, message);
+}
+
+/* Cancellation and failure */
+
+static void abandon(struct transfer *transfer, int error, bool notify_receiver)
 {
     if (stage_is_of_receive(transfer->stage))
         receive_abandon(transfer, error);
     else
-        send_abandon(transfer, error, tell);
+        send_abandon(transfer, error, notify_receiver);
 }
 
 void transfer_abandon(struct transfer *transfer, int error)
@@ -41,7 +117,8 @@ bool transfer_is_posted(const struct transfer *transfer)
     return !transfer->request.complete && transfer->stage == STAGE_POSTED;
 }
 
-/* Callbacks may change any queue, so posted receives are first moved to the ledger, which bears that. */
+/* The callback of a receive that fails may change any queue. So posted receives are first moved to the table
+ * of inflight.h, which may change during a walk. */
 static void unpost_receives(struct context *context, const struct process *only_from)
 {
     struct match_entry *entry, *next;
@@ -60,8 +137,7 @@ void transfer_fail_context(struct engine *engine, uint64_t context_id, int error
     context_set_error(context, error);
     unexpected_drop_all(context);
     unpost_receives(context, NULL);
-    size_t cursor = 0;
-    for (struct transfer *transfer; (transfer = inflight_next(engine, &cursor));)
+    INFLIGHT_FOREACH (engine, transfer)
         if (transfer->envelope.context->id == context_id)
             abandon(transfer, error, false);
     progress_notify(&engine->progress);
@@ -71,8 +147,7 @@ void transfers_fail_process(struct process *process)
 {
     for (struct context *context = process->engine->contexts; context; context = context->hh.next)
         unpost_receives(context, process);
-    size_t cursor = 0;
-    for (struct transfer *transfer; (transfer = inflight_next(process->engine, &cursor));)
+    INFLIGHT_FOREACH (process->engine, transfer)
         if (transfer->envelope.peer == process)
             abandon(transfer, process_error(process), false);
 }
@@ -81,41 +156,41 @@ void transfers_fail_all(struct engine *engine, int error)
 {
     for (struct context *context = engine->contexts; context; context = context->hh.next)
         unpost_receives(context, NULL);
-    size_t cursor = 0;
-    for (struct transfer *transfer; (transfer = inflight_next(engine, &cursor));) {
-        if (transfer->stage == STAGE_WITHDRAWING)
+    INFLIGHT_FOREACH (engine, transfer) {
+        if (transfer->stage == STAGE_DEREGISTERING)
             inflight_finish(transfer, transfer->deferred_error);
         else
             abandon(transfer, error, false);
     }
 }
 
-void transfers_leave_lane(struct lane *lane)
+void transfers_close_channel(struct lane *lane)
 {
     if (lane->message)
         lane->message->lane = NULL;
     if (lane->transfer)
         lane->transfer->lane = NULL;
-    size_t cursor = 0;
-    for (struct transfer *transfer; (transfer = inflight_next(lane->peer->engine, &cursor));)
+    INFLIGHT_FOREACH (lane->peer->engine, transfer)
         if (transfer->lane == lane && !stage_is_of_receive(transfer->stage)) {
-            send_withdraw(transfer, false);
+            send_leave_lane(transfer, false);
             transfer->lane = NULL;
         }
     lane->channel->operations->close(lane->channel);
-    /* Only now is it certain that no fetch writes any more. */
-    cursor = 0;
-    for (struct transfer *transfer;
-         lane->peer->fetches && (transfer = inflight_next(lane->peer->engine, &cursor));)
+    if (!lane->peer->direct_copies)
+        return;
+    /* Only now is it certain that the channel writes into no buffer any more. */
+    INFLIGHT_FOREACH (lane->peer->engine, transfer)
         if (transfer->lane == lane)
-            receive_fetched(transfer, false);
+            receive_on_direct_copy_done(transfer, false);
 }
+
+/* The request class */
 
 static enum wait_kind awaited_event(const struct transfer *transfer)
 {
     if (transfer->stage == STAGE_POSTED)
         return WAIT_MESSAGE;
-    if (transfer->stage == STAGE_AWAITING || transfer->stage == STAGE_REFUSED)
+    if (transfer->stage == STAGE_AWAITING_MATCH || transfer->stage == STAGE_REFUSED)
         return WAIT_RECEIVE;
     return WAIT_PEER_REPLY;
 }
@@ -136,8 +211,7 @@ void transfers_describe(struct engine *engine, struct wait_description *descript
     for (struct context *context = engine->contexts; context; context = context->hh.next)
         for (struct match_entry *entry = context->posted.head; entry; entry = entry->next)
             transfer_describe(&container_of(entry, struct transfer, entry)->request, description);
-    size_t cursor = 0;
-    for (struct transfer *transfer; (transfer = inflight_next(engine, &cursor));)
+    INFLIGHT_FOREACH (engine, transfer)
         transfer_describe(&transfer->request, description);
 }
 
@@ -147,10 +221,10 @@ int transfer_collect(struct request *request)
     const struct process *peer = transfer->envelope.peer;
     if (likely(!request->error))
         return MPI_SUCCESS;
-    if (request->error == MPI_ERR_TRUNCATE && transfer->length > transfer->total)
-        return error_detail(MPI_ERR_TRUNCATE,
-                            "the message from %s has %lld bytes, but the buffer holds only %lld",
-                            process_name(peer), (long long)transfer->length, (long long)transfer->total);
+    if (request->error == MPI_ERR_TRUNCATE && transfer->length > transfer->buffer_bytes)
+        return error_detail(
+            MPI_ERR_TRUNCATE, "the message from %s has %lld bytes, but the buffer holds only %lld",
+            process_name(peer), (long long)transfer->length, (long long)transfer->buffer_bytes);
     if (request->error == MPIX_ERR_REVOKED)
         return error_detail(MPIX_ERR_REVOKED, "the communicator has been revoked");
     if (peer && !process_is_live(peer) && request->error == process_error(peer))
@@ -166,7 +240,7 @@ int transfer_diagnose(struct request *request)
         return MPI_SUCCESS;
     if (transfer->stage == STAGE_REFUSED)
         return send_explain_refusal(transfer);
-    bool unmatched = transfer->stage == STAGE_POSTED || transfer->stage == STAGE_AWAITING;
+    bool unmatched = transfer->stage == STAGE_POSTED || transfer->stage == STAGE_AWAITING_MATCH;
     return unmatched && engine_is_finalizing(peer) ? engine_explain_finalizing(peer) : MPI_SUCCESS;
 }
 

@@ -1,6 +1,6 @@
 /* A transfer: one send or one receive between two processes, on which point-to-point calls, collectives and
- * all else are built. It always completes: with success, or with an error when its peer ends or its context
- * is revoked.
+ * all else are built. It always completes: with success, or with an error when its peer terminates or its
+ * context is revoked.
  *
  * The caller owns the memory, which may be on its stack, and keeps it and the datatype alive until the
  * request is complete. That may be so already when the starting call returns, and on_complete has then run.
@@ -33,25 +33,29 @@ static inline char *buffer_start(const struct buffer *buffer)
     return (char *)((uintptr_t)buffer->address + (uintptr_t)buffer->datatype->true_lower_bound);
 }
 
+struct transfer;
+struct unexpected;
+
+typedef void transfer_sink(struct transfer *transfer, MPI_Count offset, const void *bytes, size_t length);
+
 struct transfer {
     struct request request;
     /* The rest is the engine's. */
     struct envelope envelope;
     struct buffer buffer;
     struct match_entry entry;
-    struct outgoing outgoing;
-    MPI_Count total;      /* the size of the buffer */
-    MPI_Count length;     /* of the message */
-    MPI_Count due, moved; /* of the bytes that travel in frames */
-    uint32_t number, peer_number;
-    uint8_t stage;
-    bool synchronous; /* the sender waits for an answer */
+    struct send_queue_item queue_item;
+    MPI_Count buffer_bytes;
+    MPI_Count length;                     /* of the message that a receive has matched */
+    MPI_Count bytes_to_move, bytes_moved; /* of the payload */
+    uint32_t id, remote_id;               /* its own, or 0, and that of its counterpart; see inflight.h */
+    uint8_t stage;                        /* enum transfer_stage */
+    bool synchronous; /* of a send: it is synchronous. Of a receive: the sender waits for a FIN */
     bool cancellable;
-    int deferred_error;
-    struct lane *lane; /* on which its buffer is exposed or attached, or its bytes arrive */
+    int deferred_error; /* with which it fails once the channel has let go of the buffer */
+    struct lane *lane;  /* whose channel uses its buffer, holds its frames, or brings its payload */
     struct region region;
-    /* Set by transfer_receive_into. */
-    void (*sink)(struct transfer *transfer, MPI_Count offset, const void *bytes, size_t length);
+    transfer_sink *sink; /* set by transfer_receive_into */
 };
 
 static inline struct engine *transfer_engine(const struct transfer *transfer)
@@ -77,8 +81,10 @@ void transfer_receive(struct transfer *transfer, const struct envelope *envelope
 /* Receives at most `capacity` bytes by handing them to `sink` as they arrive, in order, straight from the
  * channel's memory. Pieces are cut anywhere but, if the sender's buffer allows, at multiples of 64 bytes. */
 void transfer_receive_into(struct transfer *transfer, const struct envelope *envelope, MPI_Count capacity,
-                           void (*sink)(struct transfer *, MPI_Count offset, const void *bytes,
-                                        size_t length));
+                           transfer_sink *sink);
+/* Receives a message that unexpected_claim has set aside. */
+void transfer_receive_message(struct transfer *transfer, struct context *context, struct unexpected *message,
+                              const struct buffer *buffer);
 
 /* Sends a small contiguous message if it can be out of this process's memory at once, with no transfer. */
 bool transfer_send_now(const struct envelope *envelope, const void *bytes, size_t length);
@@ -112,5 +118,5 @@ void transfers_describe(struct engine *engine, struct wait_description *descript
 void transfers_fail_process(struct process *process);
 /* Fails every transfer, once no lane is left. */
 void transfers_fail_all(struct engine *engine, int error);
-/* Closes the lane's channel. Its transfers go on waiting, for the news of the peer's termination. */
-void transfers_leave_lane(struct lane *lane);
+/* Closes the lane's channel. Its transfers go on waiting, until the peer's termination fails them. */
+void transfers_close_channel(struct lane *lane);

@@ -12,7 +12,7 @@ struct unexpected {
     struct lane *lane;        /* where the rest of an eager payload will come, or NULL */
     size_t arrived;
     int error;                            /* the receive that matches it fails with this */
-    _Alignas(16) unsigned char payload[]; /* of an offer: its region */
+    _Alignas(16) unsigned char payload[]; /* of an RTS: its region */
 };
 
 /* The oldest message that the pattern accepts, or NULL. */
@@ -23,22 +23,20 @@ static inline struct unexpected *unexpected_find(struct context *context, int so
 
 /* Sets it aside for transfer_receive_message, as MPI_Mprobe does. */
 void unexpected_claim(struct context *context, struct unexpected *message);
-void transfer_receive_message(struct transfer *transfer, struct context *context, struct unexpected *message,
-                              const struct buffer *buffer);
 
 /* The rest is for the engine. */
 
 /* Queues it, or drops it if the context is closed or has failed. */
 void unexpected_keep(struct context *context, struct lane *lane, const struct frame *frame,
                      const void *payload, size_t bytes);
-void unexpected_continue(struct lane *lane, const void *payload, size_t bytes);
+void unexpected_on_data(struct lane *lane, const void *payload, size_t bytes);
 void unexpected_unclaim(struct unexpected *message);
 /* For one that is in no queue. */
 void unexpected_free(struct unexpected *message);
-/* Removes it, and tells a sender that waits: of the error, or with 0 that no receive will come. */
+/* Removes it, and answers a sender that waits: with the error, or if that is 0, that no receive will come. */
 void unexpected_drop(struct context *context, struct unexpected *message, int error);
 void unexpected_drop_all(struct context *context);
 void unexpected_free_claimed(struct engine *engine);
-void unexpected_hear_cancel(struct peer *peer, const struct frame *frame);
-/* False if the offer is not here, because a receive has taken it. */
-bool unexpected_hear_withdraw(struct peer *peer, const struct frame *frame);
+void unexpected_on_cancel(struct context *context, struct peer *peer, const struct frame *frame);
+/* False if the RTS is not here, because a receive has matched it. The context may be NULL. */
+bool unexpected_on_rts_abort(struct context *context, struct peer *peer, const struct frame *frame);

@@ -78,7 +78,7 @@ int request_await(struct progress *progress, struct request *request)
 {
     static const struct wait_class class = {
         .is_over = request_wait_is_over, .describe = describe_request_wait, .stalled = diagnose_request_wait};
-    wait_until(progress, &class, &(struct request_wait){progress, request});
+    wait_until(progress, &class, &(struct request_wait){.progress = progress, .request = request});
     progress_flush(progress);
     return request_collect(request);
 }

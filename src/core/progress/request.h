@@ -55,7 +55,9 @@ struct request {
 static inline void request_restart(struct request *request)
 {
     request->active = true;
-    request->complete = request->cancelled = request->diagnosed = false;
+    request->complete = false;
+    request->cancelled = false;
+    request->diagnosed = false;
     request->error = MPI_SUCCESS;
     request->source = MPI_ANY_SOURCE;
     request->tag = MPI_ANY_TAG;

@@ -119,7 +119,8 @@ static void check_order(const struct model_operation *receive)
 static void check_oldest_receive_came_first(const struct model_operation *receive)
 {
     for (const struct model_operation *older = model.receives; older < receive; older++)
-        require(!is_posted(older) || !accepts(older, receive->match), "order: an older receive was passed over");
+        require(!is_posted(older) || !accepts(older, receive->match),
+                "order: an older receive was passed over");
 }
 
 static bool has_cause(const struct model_operation *operation, int error)
@@ -151,12 +152,14 @@ static void check_received(const struct model_operation *receive, const struct r
         require(element[0] == expected, "data: byte %d of %d is wrong", i, bytes);
         require(receive->stride == 1 || element[1] == UNTOUCHED, "data: a gap was written");
     }
-    require(buffer[(ptrdiff_t)receive->length * receive->stride] == UNTOUCHED, "data: the buffer was overrun");
+    require(buffer[(ptrdiff_t)receive->length * receive->stride] == UNTOUCHED,
+            "data: the buffer was overrun");
 }
 
 static void on_complete(struct request *request)
 {
-    struct model_operation *operation = container_of(request, struct request_pages, transfer.request)->operation;
+    struct model_operation *operation =
+        container_of(request, struct request_pages, transfer.request)->operation;
     look_for_matches();
     require(operation->is_under_way, "a request has completed twice");
     operation->is_under_way = false;
@@ -191,7 +194,8 @@ static void check_flow_control(const struct simulated_rank *receiver)
         count_eager_bytes(&receiver->contexts[context]->unexpected, held);
     count_eager_bytes(&receiver->engine.claimed, held);
     for (int sender = 0; sender < simulation.rank_count; sender++)
-        require(held[sender] <= receiver->engine.initial_credit, "flow control: more is held than the credit");
+        require(held[sender] <= receiver->engine.initial_credit,
+                "flow control: more is held than the credit");
 }
 
 static void check_credit_is_back(int sender, int receiver)
@@ -215,7 +219,8 @@ static struct envelope envelope_of(const struct model_operation *operation)
 {
     const struct simulated_rank *rank = &simulation.ranks[operation->rank];
     return (struct envelope){.context = rank->contexts[operation->context],
-                             .peer = operation->peer == MPI_ANY_SOURCE ? NULL : rank->processes[operation->peer],
+                             .peer =
+                                 operation->peer == MPI_ANY_SOURCE ? NULL : rank->processes[operation->peer],
                              .source = operation->is_send ? operation->rank : operation->peer,
                              .tag = operation->tag};
 }
@@ -225,8 +230,8 @@ static struct buffer create_request(struct model_operation *operation)
     operation->stride = one_in(4) ? 2 : 1;
     size_t span = (size_t)operation->length * (size_t)operation->stride + 1;
     operation->page_bytes = sizeof *operation->pages + span;
-    struct request_pages *pages =
-        mmap(NULL, operation->page_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+    struct request_pages *pages = mmap(NULL, operation->page_bytes, PROT_READ | PROT_WRITE,
+                                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
     require(pages != MAP_FAILED, "the test is out of memory");
     /* The transfer too, since a caller does not clear it. */
     memset(pages, UNTOUCHED, operation->page_bytes);
@@ -236,10 +241,10 @@ static struct buffer create_request(struct model_operation *operation)
     pages->transfer.request.on_complete = on_complete;
     operation->pages = pages;
     operation->is_under_way = true;
-    return (struct buffer){
-        .address = pages->buffer,
-        .count = operation->length,
-        .datatype = operation->stride == 1 ? datatype_predefined(MPI_BYTE) : model.every_other_byte};
+    return (struct buffer){.address = pages->buffer,
+                           .count = operation->length,
+                           .datatype = operation->stride == 1 ? datatype_predefined(MPI_BYTE)
+                                                              : model.every_other_byte};
 }
 
 void model_send(int rank)
@@ -247,7 +252,8 @@ void model_send(int rank)
     if (model.send_count == MAX_MESSAGES)
         return;
     struct model_operation *send = &model.sends[model.send_count];
-    *send = (struct model_operation){.is_send = true, .rank = rank, .length = draw_length() + model.send_count};
+    *send =
+        (struct model_operation){.is_send = true, .rank = rank, .length = draw_length() + model.send_count};
     model.send_count++;
     send->context = draw(0, CONTEXT_COUNT - 1);
     send->tag = draw(0, TAG_COUNT - 1);
@@ -379,7 +385,8 @@ static int fill_active_message(int sequence, unsigned char *bytes)
 static void on_active_message(struct process *sender, const void *bytes, size_t length)
 {
     unsigned char expected[MAX_ACTIVE_MESSAGE];
-    int sequence = model.active_messages_handled[sender->contact.id.rank][sender->engine->self->contact.id.rank]++;
+    int sequence =
+        model.active_messages_handled[sender->contact.id.rank][sender->engine->self->contact.id.rank]++;
     require(length == (size_t)fill_active_message(sequence, expected) && !memcmp(bytes, expected, length),
             "an active message is wrong or out of order");
 }
@@ -395,7 +402,8 @@ void model_send_active_message(int rank)
     int peer = draw(0, simulation.rank_count - 1);
     int length = fill_active_message(model.active_messages_sent[rank][peer]++, bytes);
     size_t head = (size_t)draw(0, length);
-    am_send(simulation.ranks[rank].processes[peer], AM_WINDOW, bytes, head, bytes + head, (size_t)length - head);
+    am_send(simulation.ranks[rank].processes[peer], AM_WINDOW, bytes, head, bytes + head,
+            (size_t)length - head);
 }
 
 /* The phases of a run */
@@ -452,7 +460,8 @@ void model_cancel_the_rest(void)
         if (!is_posted(receive))
             continue;
         require(!simulation.is_revoked[receive->context], "a receive has outlived its context");
-        require(receive->peer == MPI_ANY_SOURCE || is_open(receive->peer), "a receive has outlived its source");
+        require(receive->peer == MPI_ANY_SOURCE || is_open(receive->peer),
+                "a receive has outlived its source");
         cancel(receive);
     }
 }
@@ -460,7 +469,8 @@ void model_cancel_the_rest(void)
 void model_check_all_complete(int rank)
 {
     FOR_EACH_SEND (send)
-        require(send->rank != rank || !send->is_under_way, "the send of %d bytes never completes", send->length);
+        require(send->rank != rank || !send->is_under_way, "the send of %d bytes never completes",
+                send->length);
     FOR_EACH_RECEIVE (receive)
         require(receive->rank != rank || !receive->is_under_way, "a receive never completes");
 }

@@ -1,5 +1,5 @@
-/* Takes the news from the control plane and from mpiexec, on the service thread, and acts on it: by ending
- * the process, or by a work item for the engine. */
+/* Handles the events of the control plane and of the launcher, on the service thread: by terminating this
+ * process, or by a work item for the engine. */
 #pragma once
 
 #include "core/engine/process.h"

@@ -3,38 +3,24 @@
 #include "base/memory.h"
 #include "core/comm/world.h"
 #include "core/engine/library_engine.h"
-#include "core/pmi/launch_info.h"
+#include "core/pmi/pmi.h"
 #include "ft/service/service.h"
 
-static void tell_mpiexec(struct link_message message, const struct process_id *scope, size_t count)
+void scope_announce(const struct comm *comm, enum termination_cause cause, int status)
 {
-    enum { MOST = 256 };
-    struct link_range ranges[MOST];
-    size_t used = 0;
-    for (size_t i = 0; i < count; i++) {
-        struct link_range *last = used ? &ranges[used - 1] : NULL;
-        if (last && last->world == scope[i].world && last->first + last->count == scope[i].rank) {
-            last->count++;
-            continue;
-        }
-        if (used == MOST) {
-            home_tell(message, ranges, sizeof ranges);
-            used = 0;
-        }
-        ranges[used++] = (struct link_range){scope[i].world, (uint32_t)scope[i].rank, 1};
+    struct process_id *scope = NULL;
+    size_t count = 0;
+    if (comm) {
+        int remote_size = comm->inter ? comm->peers->size : 0;
+        scope = memory_zeroed((size_t)comm->size + (size_t)remote_size, sizeof *scope);
+        for (int rank = 0; rank < comm->size; rank++)
+            scope[count++] = comm->group->members[rank]->contact.id;
+        for (int rank = 0; rank < remote_size; rank++)
+            scope[count++] = comm->peers->members[rank]->contact.id;
     }
-    home_tell(message, ranges, used * sizeof *ranges);
-}
-
-void scope_announce(const struct comm *comm, enum termination_cause reason, int status)
-{
-    size_t count = !comm ? 0 : (size_t)comm->size + (comm->inter ? (size_t)comm->peers->size : 0);
-    struct process_id *scope = memory_zeroed(count + 1, sizeof *scope);
-    for (int i = 0; i < (int)count; i++)
-        scope[i] =
-            (i < comm->size ? comm->group->members[i] : comm->peers->members[i - comm->size])->contact.id;
-    tell_mpiexec((struct link_message){.type = LINK_LEAVING, .cause = reason, .value = status}, scope, count);
-    service_announce(&(struct termination){home.welcome.self, reason, status}, comm ? scope : NULL, count);
+    pmi_report_leaving(cause, status, scope, count);
+    service_announce(&(struct termination){.origin = launch_info->self, .cause = cause, .status = status},
+                     scope, count);
     free(scope);
 }
 

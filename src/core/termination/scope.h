@@ -1,11 +1,12 @@
-/* Whom an ending reaches, and the telling of it. Any thread may call these. */
+/* Which processes a quit or an abort terminates, and its announcement. Any thread may call these. */
 #pragma once
 
-#include "base/agent_link.h"
+#include "base/termination.h"
 #include "core/comm/comm.h"
 
-/* Tells mpiexec, then the other ranks, that the members of `comm` end; NULL is every connected process. */
-void scope_announce(const struct comm *comm, enum termination_cause reason, int status);
+/* Announces to the launcher, then by gossip, that the members of `comm` terminate. NULL is every
+ * connected process. */
+void scope_announce(const struct comm *comm, enum termination_cause cause, int status);
 /* A stand-in for MPI_COMM_SELF, which a process that has only sessions lacks. */
 struct comm *scope_of_self(void);
 /* The communicator of the object on which MPI_ERRORS_ABORT was raised, which may be NULL. */

@@ -9,8 +9,7 @@
 #include "core/engine/engine.h"
 #include "core/engine/flush.h"
 #include "core/engine/library_engine.h"
-#include "core/pmi/launch_info.h"
-#include "core/pmi/pmix_client.h"
+#include "core/pmi/pmi.h"
 #include "core/runtime/error_detail.h"
 #include "core/runtime/global_lock.h"
 #include "core/runtime/library_phase.h"
@@ -24,32 +23,34 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#define SEIZE_TIMEOUT (50 * MILLISECOND)
+/* A quit is announced after this long even if another thread has not left MPI yet. */
+#define STOP_THREADS_TIMEOUT (50 * MILLISECOND)
 
-enum role { ROLE_NONE, ROLE_QUITTER, ROLE_ABORTER, ROLE_ENDED };
+enum role { ROLE_NONE, ROLE_QUITTER, ROLE_ABORTER, ROLE_TERMINATED };
 
 static _Atomic enum role role;
-static _Atomic pid_t armed_pid;
+static _Atomic pid_t enabled_pid;
 static int quit_status;
 static THREAD_LOCAL bool is_quitter, is_exiting;
 
 /* glibc runs a thread's destructors first in exit, before any handler of the application. */
 int __cxa_thread_atexit_impl(void (*run)(void *), void *argument, void *library); // NOLINT(*reserved*,cert-*)
 
-static void note_exit(UNUSED void *argument)
+static void on_exit_called(UNUSED void *argument)
 {
     is_exiting = true;
 }
 
 void termination_enable(void)
 {
-    armed_pid = getpid();
-    __cxa_thread_atexit_impl(note_exit, NULL, &quit_status);
+    enabled_pid = getpid();
+    __cxa_thread_atexit_impl(on_exit_called, NULL, &quit_status);
 }
 
-static bool is_armed(void)
+/* False before MPI_Init, and in the child of a fork, which must not act for its parent. */
+static bool is_enabled(void)
 {
-    return armed_pid == getpid();
+    return enabled_pid == getpid();
 }
 
 static bool claim(enum role wanted)
@@ -65,11 +66,6 @@ static _Noreturn void park(void)
         pause();
 }
 
-static int exit_code(int status)
-{
-    return termination_exit_status(TERMINATION_QUIT, status);
-}
-
 bool termination_is_quitting(void)
 {
     return role == ROLE_QUITTER;
@@ -80,70 +76,66 @@ bool termination_has_not_begun(void)
     return role == ROLE_NONE;
 }
 
-/* mpiexec has its own verdict. */
-static PRINTF_LIKE(1) void say(const char *format, ...)
+static PRINTF_LIKE(1) void explain(const char *format, ...)
 {
     char text[1200];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    if (home.link >= 0 && is_armed()) {
-        home_tell((struct link_message){.type = LINK_EXPLAIN}, text, strlen(text));
-        return;
-    }
-    /* Not dprintf, which allocates: this may be the report that memory has run out. */
-    char line[sizeof text + 64];
-    int length = home.starter == STARTED_BY_PMIX
-                     ? snprintf(line, sizeof line, "exeunt: rank %d: %s\n", (int)home.welcome.self.rank, text)
-                     : snprintf(line, sizeof line, "exeunt: %s\n", text);
-    UNUSED ssize_t written = write(STDERR_FILENO, line, (size_t)length);
+    if (is_enabled())
+        pmi_explain(text);
+    else
+        pmi_print(text);
 }
 
-static _Noreturn void vanish(int status)
+static _Noreturn void exit_now(int status)
 {
     termination_flush_output();
-    if (is_armed())
+    if (is_enabled())
         journal_leave();
     _exit(status);
 }
 
-static _Noreturn void leave_by_exit(int status)
+static _Noreturn void leave_by_exit(int quit_code)
 {
+    int status = termination_exit_status(TERMINATION_QUIT, quit_code);
+    /* A quit from an exit handler must not call exit again (QUIT-11). */
     if (is_exiting) {
         fflush(NULL);
         termination_finish_exit();
-        vanish(exit_code(status));
+        exit_now(status);
     }
     is_exiting = true;
     global_lock_suspend();
-    exit(exit_code(status));
+    exit(status);
 }
 
-static void overrun(UNUSED struct task *task)
+static void on_quit_timeout(UNUSED struct task *task)
 {
-    say("MPIX_Quit has not finished within its grace");
+    explain("MPIX_Quit has not finished within its grace");
     raise(SIGKILL);
 }
 
 static void announce_quit(struct comm *comm, int status)
 {
-    static struct task watchdog = {.run = overrun};
-    bool everyone = comm == comm_world, seized = global_lock_stop_others(SEIZE_TIMEOUT);
-    if (seized)
+    static struct task watchdog = {.run = on_quit_timeout};
+    bool everyone = comm == comm_world;
+    bool others_stopped = global_lock_stop_others(STOP_THREADS_TIMEOUT);
+    if (others_stopped)
         global_lock_acquire("MPIX_Quit");
-    /* Those who go on stop listening when they hear of the quit. */
-    if (seized && !everyone)
+    /* Processes outside the scope stop reading from this one when they learn of the quit (QUIT-19). */
+    if (others_stopped && !everyone)
         flush_to_peers(library_engine, settings.quit_grace);
     trace_event((struct event){.kind = EVENT_QUIT, .value = status});
     scope_announce(everyone ? NULL : comm, TERMINATION_QUIT, status);
-    if (home.link < 0)
+    if (!pmi_features()->enforces_quit_grace)
         task_schedule(&watchdog, clock_now() + settings.quit_grace);
-    if (!seized) {
+    if (!others_stopped) {
         global_lock_stop_others(NEVER);
         global_lock_acquire("MPIX_Quit");
     }
-    if (!seized && !everyone)
+    if (!others_stopped && !everyone)
         flush_to_peers(library_engine, settings.quit_grace);
     engine_leave(library_engine);
     trace_point(POINT_MID_QUIT);
@@ -151,7 +143,7 @@ static void announce_quit(struct comm *comm, int status)
 
 int termination_quit(MPI_Comm handle, int status)
 {
-    if (!is_quitter && (library_phase != PHASE_ACTIVE || !is_armed()))
+    if (!is_quitter && (library_phase != PHASE_ACTIVE || !is_enabled()))
         leave_by_exit(status);
     struct comm *comm = object_from_handle(handle, OBJECT_COMM);
     if (!comm && !is_quitter && handle != MPI_COMM_WORLD && handle != MPI_COMM_SELF)
@@ -162,7 +154,10 @@ int termination_quit(MPI_Comm handle, int status)
             park();
         is_quitter = true;
         quit_status = status;
-        announce_quit(comm || handle == MPI_COMM_WORLD ? comm : scope_of_self(), status);
+        /* A process that has only sessions has neither of the predefined communicators. */
+        if (!comm && handle == MPI_COMM_SELF)
+            comm = scope_of_self();
+        announce_quit(comm, status);
     }
     global_lock_acquire("MPIX_Quit");
     int error = comm_run_self_callbacks();
@@ -173,7 +168,7 @@ int termination_quit(MPI_Comm handle, int status)
 
 void termination_finish_exit(void)
 {
-    if (!is_armed())
+    if (!is_enabled())
         return;
     if (role == ROLE_QUITTER && is_quitter)
         service_flush_gossip(true);
@@ -182,49 +177,51 @@ void termination_finish_exit(void)
 }
 
 /* `comm` is NULL for everyone. */
-static _Noreturn void abort_scope(struct comm *comm, enum termination_cause reason, int status)
+static _Noreturn void abort_scope(struct comm *comm, enum termination_cause cause, int status)
 {
-    if (!is_armed())
-        vanish(exit_code(status));
+    int exit_status = termination_exit_status(cause, status);
+    if (!is_enabled())
+        exit_now(exit_status);
     if (!claim(ROLE_ABORTER) && !is_quitter)
         park();
     termination_flush_output();
     trace_event((struct event){.kind = EVENT_ABORT, .value = status});
-    scope_announce(settings.on_failure == ON_FAILURE_CONTINUE ? comm : NULL, reason, status);
+    scope_announce(settings.on_failure == ON_FAILURE_CONTINUE ? comm : NULL, cause, status);
     service_flush_gossip(true);
-    vanish(exit_code(status));
+    exit_now(exit_status);
 }
 
 int termination_abort(MPI_Comm handle, int status)
 {
-    if (home.link < 0)
-        say("MPI_Abort was called with status %d", status);
+    if (!pmi_features()->gives_verdict)
+        explain("MPI_Abort was called with status %d", status);
     abort_scope(handle == MPI_COMM_WORLD ? NULL : object_from_handle(handle, OBJECT_COMM), TERMINATION_ABORT,
                 status);
 }
 
 static void abort_for_error(struct object *object, const char *message, UNUSED int code)
 {
-    say("%s", message);
-    abort_scope(is_armed() ? scope_of_object(object) : NULL, TERMINATION_FATAL_ERROR, EXIT_FAILURE);
+    explain("%s", message);
+    abort_scope(is_enabled() ? scope_of_object(object) : NULL, TERMINATION_FATAL_ERROR, EXIT_FAILURE);
 }
 
-static void end_all_for_error(const char *message, UNUSED int code)
+static void abort_all_for_error(const char *message, UNUSED int code)
 {
-    say("%s", message);
+    explain("%s", message);
     abort_scope(NULL, TERMINATION_FATAL_ERROR, EXIT_FAILURE);
 }
 
 void termination_report_fatal(const char *text)
 {
-    say("%s", text);
+    explain("%s", text);
     termination_flush_output();
 }
 
 void termination_register_error_handlers(void)
 {
     fatal_report_hook = termination_report_fatal;
-    errhandler_hooks = (struct errhandler_hooks){end_all_for_error, abort_for_error, termination_is_quitting};
+    errhandler_hooks =
+        (struct errhandler_hooks){abort_all_for_error, abort_for_error, termination_is_quitting};
 }
 
 int termination_set_handler(MPIX_Termination_function *handler, void *state)
@@ -233,72 +230,94 @@ int termination_set_handler(MPIX_Termination_function *handler, void *state)
     return MPI_SUCCESS;
 }
 
-static int origin_rank(const struct termination *news)
+static int origin_rank(const struct termination *termination)
 {
-    return news->origin.world == home.welcome.self.world ? (int)news->origin.rank : MPI_UNDEFINED;
+    return termination->origin.world == launch_info->self.world ? (int)termination->origin.rank
+                                                                : MPI_UNDEFINED;
 }
 
-void terminate_by_peer(const struct termination *news, bool everyone, enum termination_source source)
+/* In place of a launcher's verdict one process names the failure: rank 0, or rank 1 if rank 0 has failed. */
+static void explain_failure(const struct termination *failure)
 {
-    bool by_launcher = termination_is_by_launcher(news->cause);
-    bool by_failure = termination_is_failure(news->cause);
-    if ((library_phase == PHASE_FINALIZED && !by_launcher) || !claim(ROLE_ENDED)) {
+    uint64_t reporter = origin_rank(failure) == 0 ? 1 : 0;
+    if (launch_info->self.rank != reporter)
+        return;
+    const char *who = origin_rank(failure) == MPI_UNDEFINED ? "another world's rank" : "rank";
+    const char *what = "failed";
+    if (termination_needs_fence(failure->cause))
+        what = "gone silent";
+    else if (failure->cause == TERMINATION_CORE_DUMP)
+        what = "crashed and is dumping core";
+    explain("%s %d has %s, so the job ends", who, (int)failure->origin.rank, what);
+}
+
+/* Other launchers kill the job when a rank exits with a status, and a quitter or a core dump needs its time.
+ * So only the origin reports the status, if it can and belongs to this job. */
+static int exit_status_in_scope_of(const struct termination *termination)
+{
+    bool origin_still_runs =
+        !termination_is_failure(termination->cause) || termination->cause == TERMINATION_CORE_DUMP;
+    bool origin_is_of_this_world =
+        !termination_is_by_launcher(termination->cause) && origin_rank(termination) != MPI_UNDEFINED;
+    if (origin_still_runs && origin_is_of_this_world)
+        return EXIT_SUCCESS;
+    /* The status is final but for its reduction to 8 bits, which is that of an abort. */
+    return termination_exit_status(TERMINATION_ABORT, termination->status);
+}
+
+void terminate_by_peer(const struct termination *termination, bool everyone, enum termination_source source)
+{
+    bool by_launcher = termination_is_by_launcher(termination->cause);
+    bool is_beyond_reach = library_phase == PHASE_FINALIZED && !by_launcher;
+    if (is_beyond_reach || !claim(ROLE_TERMINATED)) {
+        /* Only the launcher cuts a quit short (QUIT-13). */
         if (by_launcher && source == SOURCE_LAUNCHER)
-            vanish(EXIT_FAILURE);
+            exit_now(EXIT_FAILURE);
         return;
     }
-    home_tell((struct link_message){LINK_ENDED, news->cause, news->status, news->origin}, "",
-              everyone ? 1 : 0);
-    /* mpiexec tells its own ranks, but not those of another job. */
+    pmi_report_terminated(termination, everyone);
+    /* mpiexec notifies its own ranks, but not those of another job. */
     bool spreads = source != SOURCE_LAUNCHER || (everyone && dynamic_is_connected());
     if (spreads && source != SOURCE_GOSSIP)
-        service_announce(news, NULL, 0);
+        service_announce(termination, NULL, 0);
     service_flush_gossip(spreads);
-    bool origin_is_dumping = news->cause == TERMINATION_CORE_DUMP;
-    if (home.link < 0 && by_failure && home.welcome.self.rank == (origin_rank(news) == 0))
-        say("%s %d has %s, so the job ends", origin_rank(news) < 0 ? "another world's rank" : "rank",
-            (int)news->origin.rank,
-            termination_needs_fence(news->cause) ? "gone silent"
-            : origin_is_dumping                  ? "crashed and is dumping core"
-                                                 : "failed");
-    termination_handler_run(termination_public_cause(news->cause), origin_rank(news), news->status);
-    if (home.starter == STARTED_BY_PMIX && termination_needs_fence(news->cause))
-        pmix_client_abort(STATUS_SILENCE);
-    /* Other launchers kill the job when a rank exits with a status, and a quitter or a core dump needs its
-     * time. So only the origin reports the status, if it can and belongs to this job. */
-    bool origin_reports = (!by_failure || origin_is_dumping) && !by_launcher && origin_rank(news) >= 0;
-    vanish(origin_reports ? 0 : exit_code(news->status));
+    if (!pmi_features()->gives_verdict && termination_is_failure(termination->cause))
+        explain_failure(termination);
+    termination_handler_run(termination_public_cause(termination->cause), origin_rank(termination),
+                            termination->status);
+    if (termination_needs_fence(termination->cause))
+        pmi_abort_job(STATUS_SILENCE);
+    exit_now(exit_status_in_scope_of(termination));
 }
 
-void terminate_for_expulsion(enum termination_cause why)
+void terminate_for_expulsion(enum termination_cause cause)
 {
     static const char *const reasons[] = {
         [TERMINATION_SILENCE] = "it was declared failed while it was silent",
         [TERMINATION_NO_QUORUM] = "it is cut off from the majority of the job",
         [TERMINATION_BROKEN_CONNECTION] = "its connection to another rank broke"};
-    if (!claim(ROLE_ENDED))
+    if (!claim(ROLE_TERMINATED))
         return;
     const char *detail =
-        why == TERMINATION_BROKEN_CONNECTION ? engine_connection_problem(library_engine) : NULL;
+        cause == TERMINATION_BROKEN_CONNECTION ? engine_connection_problem(library_engine) : NULL;
     if (detail)
-        say("ends, because %s (%s)", reasons[why], detail);
+        explain("ends, because %s (%s)", reasons[cause], detail);
     else
-        say("ends, because %s", reasons[why]);
-    home_tell((struct link_message){.type = LINK_EXPELLED}, NULL, 0);
-    if (why == TERMINATION_BROKEN_CONNECTION)
+        explain("ends, because %s", reasons[cause]);
+    pmi_report_expelled();
+    if (cause == TERMINATION_BROKEN_CONNECTION)
         service_flush_gossip(true);
     /* One that was fenced has been replaced, and what it saved now could spoil its successor's files. */
-    if (why == TERMINATION_NO_QUORUM)
+    if (cause == TERMINATION_NO_QUORUM)
         termination_handler_run(MPIX_CAUSE_RUNTIME, MPI_UNDEFINED, STATUS_SILENCE);
-    if (why == TERMINATION_NO_QUORUM && home.starter == STARTED_BY_PMIX &&
-        settings.on_failure == ON_FAILURE_ABORT)
-        pmix_client_abort(STATUS_SILENCE);
-    vanish(STATUS_SILENCE);
+    if (cause == TERMINATION_NO_QUORUM && settings.on_failure == ON_FAILURE_ABORT)
+        pmi_abort_job(STATUS_SILENCE);
+    exit_now(STATUS_SILENCE);
 }
 
 void terminate_for_lost_launcher(void)
 {
-    if (claim(ROLE_ENDED))
+    if (claim(ROLE_TERMINATED))
         termination_handler_run(MPIX_CAUSE_RUNTIME, MPI_UNDEFINED, EXIT_FAILURE);
-    vanish(EXIT_FAILURE);
+    exit_now(EXIT_FAILURE);
 }

@@ -1,9 +1,9 @@
-/* The ways in which a process ends other than by MPI_Finalize. Each process decides once, atomically, whether
- * it quits, aborts or is ended by another; a thread that comes second is parked. Any thread may call these,
- * with or without the global lock. spec/quit.md has the rules. */
+/* The ways in which a process terminates other than by MPI_Finalize. Each process decides once, atomically,
+ * whether it quits, aborts or is terminated by another; a thread that comes second is parked. Any thread may
+ * call these, with or without the global lock. spec/quit.md has the rules. */
 #pragma once
 
-#include "ft/protocol/member.h"
+#include "base/termination.h"
 
 #include <mpix_quit.h>
 
@@ -15,15 +15,21 @@ int termination_set_handler(MPIX_Termination_function *handler, void *state);
 /* Call once, when the control plane has started. */
 void termination_enable(void);
 bool termination_is_quitting(void);
-/* True while this process has no part in an ending. */
+/* True while this process has no part in a termination. */
 bool termination_has_not_begun(void);
 /* For the end of exit. */
 void termination_finish_exit(void);
 
-/* For the service thread. Returns only if this process is leaving by its own decision, or has finalized. */
-enum termination_source { SOURCE_LAUNCHER, SOURCE_GOSSIP, SOURCE_FAILURE_POLICY };
-void terminate_by_peer(const struct termination *news, bool everyone, enum termination_source source);
-void terminate_for_expulsion(enum termination_cause why);
+enum termination_source {
+    SOURCE_LAUNCHER,
+    SOURCE_GOSSIP,
+    SOURCE_FAILURE_POLICY, /* this process has learned of a failure under --on-failure abort */
+};
+
+/* For the service thread. Each returns only if this process is leaving by its own decision, or has finalized.
+ */
+void terminate_by_peer(const struct termination *termination, bool everyone, enum termination_source source);
+void terminate_for_expulsion(enum termination_cause cause);
 _Noreturn void terminate_for_lost_launcher(void);
 
 /* For fatal_report_hook. */

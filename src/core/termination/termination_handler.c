@@ -1,10 +1,9 @@
 #include "core/termination/termination_handler.h"
 
-#include "base/agent_link.h"
 #include "base/clock.h"
 #include "base/settings.h"
 #include "base/thread.h"
-#include "core/pmi/pmix_client.h"
+#include "core/pmi/pmi.h"
 
 #include <poll.h>
 #include <semaphore.h>
@@ -14,57 +13,65 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-struct speech {
+#define STREAM_LOCK_TIMEOUT (20 * MILLISECOND)
+enum { STREAM_WRITE_TIMEOUT_MS = 100 };
+
+struct handler_call {
     MPIX_Termination_function *handler;
     void *state;
     int cause, origin, status;
-    sem_t over;
+    sem_t returned;
 };
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static struct speech speech;
+static struct handler_call registered;
 
 void termination_handler_set(MPIX_Termination_function *handler, void *state)
 {
     pthread_mutex_lock(&mutex);
-    speech.handler = handler;
-    speech.state = state;
+    registered.handler = handler;
+    registered.state = state;
     pthread_mutex_unlock(&mutex);
 }
 
-static void *speak(void *argument)
+static void *call_handler(void *argument)
 {
-    struct speech *own = argument;
-    own->handler(own->cause, own->origin, own->status, own->state);
-    sem_post(&own->over);
+    struct handler_call *call = argument;
+    call->handler(call->cause, call->origin, call->status, call->state);
+    sem_post(&call->returned);
     return NULL;
 }
 
 void termination_handler_run(int cause, int origin, int status)
 {
-    static struct speech own;
+    static struct handler_call call;
     pthread_mutex_lock(&mutex);
-    own = (struct speech){speech.handler, speech.state, cause, origin, status, {{0}}};
+    call = (struct handler_call){.handler = registered.handler,
+                                 .state = registered.state,
+                                 .cause = cause,
+                                 .origin = origin,
+                                 .status = status};
     pthread_mutex_unlock(&mutex);
-    sem_init(&own.over, 0, 0);
+    sem_init(&call.returned, 0, 0);
     int64_t limit = clock_now() + settings.grace;
-    if (!own.handler)
+    if (!call.handler)
         return;
-    int error = thread_start_for_application("exeunt-handler", speak, &own);
+    int error = thread_start_for_application("exeunt-handler", call_handler, &call);
     if (error)
         dprintf(STDERR_FILENO, "exeunt: cannot start a thread for the termination handler: %s\n",
                 thread_explain(error).text);
     else
-        sem_clockwait(&own.over, CLOCK_MONOTONIC, &(struct timespec){limit / SECOND, limit % SECOND});
+        sem_clockwait(&call.returned, CLOCK_MONOTONIC, &(struct timespec){limit / SECOND, limit % SECOND});
 }
 
 /* The application's thread may hold the stream for a moment, or for good if it is blocked in a write. */
 static void flush(FILE *stream)
 {
-    for (int64_t limit = clock_now() + 20 * MILLISECOND; ftrylockfile(stream) != 0; sched_yield())
+    for (int64_t limit = clock_now() + STREAM_LOCK_TIMEOUT; ftrylockfile(stream) != 0; sched_yield())
         if (clock_now() > limit)
             return;
-    if (__fpending(stream) && poll(&(struct pollfd){.fd = fileno(stream), .events = POLLOUT}, 1, 100) > 0)
+    if (__fpending(stream) &&
+        poll(&(struct pollfd){.fd = fileno(stream), .events = POLLOUT}, 1, STREAM_WRITE_TIMEOUT_MS) > 0)
         fflush(stream);
     funlockfile(stream);
 }
@@ -76,11 +83,10 @@ void termination_flush_output(void)
 }
 
 /* A rank that crashes cannot flush, so each line goes to the launcher's pipe at once. This runs before main,
- * so that the program's own setvbuf wins. */
+ * so that the program's call setvbuf wins. */
 void termination_buffer_output_by_line(void)
 {
     struct stat output;
-    if ((getenv(LINK_VARIABLE) || pmix_client_is_present()) && fstat(STDOUT_FILENO, &output) == 0 &&
-        S_ISFIFO(output.st_mode))
+    if (pmi_has_launcher() && fstat(STDOUT_FILENO, &output) == 0 && S_ISFIFO(output.st_mode))
         setlinebuf(stdout);
 }

@@ -1,4 +1,4 @@
-/* What a process still does when it is ended with no exit handlers. Any thread may call these. */
+/* What a process still does when it is terminated with no exit handlers. Any thread may call these. */
 #pragma once
 
 #include <mpix_quit.h>

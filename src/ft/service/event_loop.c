@@ -13,27 +13,27 @@
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static int poller = -1;
-static struct task *timers, bell;
+static struct task *timers, wakeup_task;
 static int64_t sleeps_until; /* 0 while the thread is awake */
 
-static void silence_bell(struct task *task)
+static void clear_wakeup(struct task *task)
 {
-    eventfd_t rings;
-    eventfd_read(task->descriptor, &rings);
+    eventfd_t count;
+    eventfd_read(task->descriptor, &count);
 }
 
 int event_loop_open(void)
 {
     if (poller >= 0)
         return 0;
-    int ringer = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (ringer < 0)
+    int wakeup_descriptor = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (wakeup_descriptor < 0)
         return errno;
-    bell.run = silence_bell;
+    wakeup_task.run = clear_wakeup;
     poller = epoll_create1(EPOLL_CLOEXEC);
-    int error = poller < 0 ? errno : task_watch(&bell, ringer);
+    int error = poller < 0 ? errno : task_watch(&wakeup_task, wakeup_descriptor);
     if (error) {
-        close(ringer);
+        close(wakeup_descriptor);
         if (poller >= 0)
             close(poller);
         poller = -1;
@@ -65,7 +65,7 @@ void task_schedule(struct task *task, int64_t deadline)
     sleeps_until = wakes ? 0 : sleeps_until;
     pthread_mutex_unlock(&mutex);
     if (wakes)
-        eventfd_write(bell.descriptor, 1);
+        eventfd_write(wakeup_task.descriptor, 1);
 }
 
 /* Runs the timers that are due. Returns the milliseconds until the next, or -1. */

@@ -15,31 +15,38 @@
 #include <unistd.h>
 #include <utlist.h>
 
-enum { CORE_DUMP_CHECKS_PER_TIMEOUT = 4 };
-enum { MOST_DATAGRAMS = 256 }; /* at a time, so that a flood cannot keep the timers from running */
+enum { CORE_DUMP_CHECKS_PER_TIMEOUT = 4, FLUSH_POLL_MS = 10 };
+enum { MAX_DATAGRAMS = 256 }; /* at a time, so that a flood cannot keep the timers from running */
 
-/* What the node has said, waiting to be passed on outside the lock. */
-struct notice {
-    enum { TELL_ENDED, TELL_ENDING, TELL_REVOKED, TELL_EXPELLED, TELL_FINALIZED, TELL_ACCUSED } kind;
+/* An event of the node, queued for its handler, which runs outside the lock. */
+struct service_event {
+    enum {
+        NODE_TERMINATED,
+        NODE_MUST_TERMINATE,
+        NODE_REVOKED,
+        NODE_EXPELLED,
+        NODE_FINALIZED,
+        NODE_ACCUSED
+    } kind;
     uint64_t world; /* or the context */
     struct rank_range ranks;
-    int code;
-    struct termination ending;
+    enum termination_cause cause;
+    struct termination termination;
     bool everyone;
-    struct notice *prev, *next;
+    struct service_event *prev, *next;
 };
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct node node;
 static struct service_handlers handlers;
-static struct notice *notices;
-static struct task socket_task, clock_task, notice_task, vigil, core_dump_check;
-static struct process_id watched; /* by the vigil; world 0 for nobody */
+static struct service_event *events;
+static struct task socket_task, clock_task, event_task, watch_task, core_dump_check;
+static struct process_id watched; /* the process of this host whose exit is watched; world 0 for none */
 
-static void queue(struct notice notice)
+static void queue(struct service_event event)
 {
-    struct notice *copy = memory_copy(&notice, sizeof notice);
-    DL_APPEND(notices, copy);
+    struct service_event *copy = memory_copy(&event, sizeof event);
+    DL_APPEND(events, copy);
 }
 
 static void on_send(UNUSED struct node *sender, const struct datagram *datagram)
@@ -47,49 +54,56 @@ static void on_send(UNUSED struct node *sender, const struct datagram *datagram)
     udp_send(datagram);
 }
 
-static void on_ended(UNUSED struct node *sender, uint64_t world, struct rank_range ranks,
-                     enum termination_cause cause)
+static void on_terminated(UNUSED struct node *sender, uint64_t world, struct rank_range ranks,
+                          enum termination_cause cause)
 {
-    queue((struct notice){TELL_ENDED, .world = world, .ranks = ranks, .code = cause});
+    queue((struct service_event){NODE_TERMINATED, .world = world, .ranks = ranks, .cause = cause});
 }
 
-static void on_ending(UNUSED struct node *sender, const struct termination *ending, bool everyone)
+static void on_must_terminate(UNUSED struct node *sender, const struct termination *termination,
+                              bool everyone)
 {
-    queue((struct notice){TELL_ENDING, .ending = *ending, .everyone = everyone});
+    queue((struct service_event){NODE_MUST_TERMINATE, .termination = *termination, .everyone = everyone});
 }
 
 static void on_revoked(UNUSED struct node *sender, uint64_t context)
 {
-    queue((struct notice){TELL_REVOKED, .world = context});
+    queue((struct service_event){NODE_REVOKED, .world = context});
 }
 
-static void on_expelled(UNUSED struct node *sender, enum termination_cause why)
+static void on_expelled(UNUSED struct node *sender, enum termination_cause cause)
 {
-    queue((struct notice){TELL_EXPELLED, .code = why});
+    queue((struct service_event){NODE_EXPELLED, .cause = cause});
 }
 
 static void on_finalized(UNUSED struct node *sender)
 {
-    queue((struct notice){.kind = TELL_FINALIZED});
+    queue((struct service_event){.kind = NODE_FINALIZED});
 }
 
 static void on_accuse(UNUSED struct node *sender, struct process_id process)
 {
-    queue((struct notice){TELL_ACCUSED, .world = process.world, .ranks.first = (uint32_t)process.rank});
+    queue(
+        (struct service_event){NODE_ACCUSED, .world = process.world, .ranks.first = (uint32_t)process.rank});
 }
 
-static int64_t lock(void)
+static void lock(void)
 {
     pthread_mutex_lock(&mutex);
-    return clock_now();
 }
 
 static void unlock(void)
 {
+    pthread_mutex_unlock(&mutex);
+}
+
+/* After a call into the node, which may have moved its deadline or produced events. */
+static void reschedule_and_unlock(void)
+{
     int64_t delayed = udp_send_delayed(clock_now());
     task_schedule(&clock_task, delayed < node.deadline ? delayed : node.deadline);
-    if (notices)
-        task_schedule(&notice_task, 0);
+    if (events)
+        task_schedule(&event_task, 0);
     pthread_mutex_unlock(&mutex);
 }
 
@@ -97,7 +111,7 @@ static void read_socket(void)
 {
     struct datagram datagram;
     long length = 0;
-    for (int count = 0; count < MOST_DATAGRAMS && length >= 0; count++) {
+    for (int count = 0; count < MAX_DATAGRAMS && length >= 0; count++) {
         length = udp_receive(&datagram);
         if (length > 0)
             node_receive(&node, &datagram, (size_t)length, clock_now());
@@ -110,7 +124,7 @@ static void tick(UNUSED struct task *task)
     lock();
     read_socket();
     node_tick(&node, clock_now());
-    unlock();
+    reschedule_and_unlock();
 }
 
 static bool is_local(struct process_id process)
@@ -121,7 +135,7 @@ static bool is_local(struct process_id process)
 }
 
 /* The next live process of this host, upwards or downwards in rank; world 0 if there is none. */
-static struct process_id local_neighbour(bool upwards)
+static struct process_id local_neighbor(bool upwards)
 {
     struct process_id process = node.setup.self;
     uint32_t size = node.setup.size;
@@ -133,97 +147,98 @@ static struct process_id local_neighbour(bool upwards)
     return (struct process_id){0};
 }
 
-static void stop_vigil(void)
+static void stop_local_watch(void)
 {
-    if (watched.world && vigil.descriptor >= 0) {
-        task_unwatch(&vigil);
-        close(vigil.descriptor);
+    if (watched.world && watch_task.descriptor >= 0) {
+        task_unwatch(&watch_task);
+        close(watch_task.descriptor);
     }
-    task_schedule(&vigil, NEVER);
+    task_schedule(&watch_task, NEVER);
     watched.world = 0;
 }
 
-static void keep_vigil(void)
+static void update_local_watch(void)
 {
     if (watched.world && node_termination_of(&node, watched) == TERMINATION_NONE)
         return;
-    stop_vigil();
-    watched = local_neighbour(true);
-    vigil.descriptor = watched.world ? local_watch_open(udp_member(watched)) : -1;
-    if (vigil.descriptor < 0 && watched.world && errno == ESRCH)
-        task_schedule(&vigil, 0);
+    stop_local_watch();
+    watched = local_neighbor(true);
+    watch_task.descriptor = watched.world ? local_watch_open(udp_member(watched)) : -1;
+    if (watch_task.descriptor < 0 && watched.world && errno == ESRCH)
+        task_schedule(&watch_task, 0);
     /* The death of a process that cannot be watched is still found, by its silence. */
-    if (vigil.descriptor >= 0 && task_watch(&vigil, vigil.descriptor) != 0) {
-        close(vigil.descriptor);
-        vigil.descriptor = -1;
+    if (watch_task.descriptor >= 0 && task_watch(&watch_task, watch_task.descriptor) != 0) {
+        close(watch_task.descriptor);
+        watch_task.descriptor = -1;
     }
 }
 
-/* A process that ends well has told its watcher why, so its last datagrams are read first. */
-static void hear_of_death(UNUSED struct task *task)
+/* A process that ends well has told its watcher cause, so its last datagrams are read first. */
+static void on_local_exit(UNUSED struct task *task)
 {
     lock();
     read_socket();
     struct process_id dead = watched;
-    stop_vigil();
+    stop_local_watch();
     if (dead.world && !node.leaving && !node_may_lack_quorum(&node)) {
         node_report(&node, dead, TERMINATION_VANISHED, true, clock_now());
-        keep_vigil();
+        update_local_watch();
     }
-    unlock();
+    reschedule_and_unlock();
 }
 
 /* A process that dumps core is silent, and the kernel reports its death only when the file is written. */
 static void check_for_core_dump(struct task *task)
 {
-    int64_t now = lock();
+    lock();
+    int64_t now = clock_now();
     struct process_id process = watched;
     int signal = 0;
     bool is_dumping =
         process.world && !node.leaving && local_watch_is_dumping_core(udp_member(process), &signal);
     task_schedule(task, now + node.setup.timeout / CORE_DUMP_CHECKS_PER_TIMEOUT);
-    pthread_mutex_unlock(&mutex);
+    unlock();
     if (!is_dumping)
         return;
     handlers.dumping_core(process, signal);
-    hear_of_death(&vigil);
+    on_local_exit(&watch_task);
 }
 
-static void tell_ended(const struct notice *notice)
+static void dispatch_terminated(const struct service_event *event)
 {
-    for (uint32_t rank = notice->ranks.first; rank < notice->ranks.end; rank++) {
-        struct process_id process = {notice->world, rank};
+    for (uint32_t rank = event->ranks.first; rank < event->ranks.end; rank++) {
+        struct process_id process = {event->world, rank};
         lock();
         int signal;
-        if (termination_needs_fence(notice->code) && is_local(process) &&
+        if (termination_needs_fence(event->cause) && is_local(process) &&
             !local_watch_is_dumping_core(udp_member(process), &signal))
             local_watch_signal(udp_member(process), SIGKILL);
-        keep_vigil();
-        pthread_mutex_unlock(&mutex);
-        handlers.ended(process, notice->code);
+        update_local_watch();
+        unlock();
+        handlers.terminated(process, event->cause);
     }
 }
 
-static void pass_on_notices(UNUSED struct task *task)
+static void dispatch_events(UNUSED struct task *task)
 {
     lock();
-    struct notice *list = notices, *notice, *next;
-    notices = NULL;
-    pthread_mutex_unlock(&mutex);
-    DL_FOREACH_SAFE (list, notice, next) {
-        if (notice->kind == TELL_ENDED)
-            tell_ended(notice);
-        else if (notice->kind == TELL_ENDING)
-            handlers.ending(&notice->ending, notice->everyone);
-        else if (notice->kind == TELL_REVOKED)
-            handlers.revoked(notice->world);
-        else if (notice->kind == TELL_EXPELLED)
-            handlers.expelled(notice->code);
-        else if (notice->kind == TELL_FINALIZED)
+    struct service_event *list = events, *event, *next;
+    events = NULL;
+    unlock();
+    DL_FOREACH_SAFE (list, event, next) {
+        if (event->kind == NODE_TERMINATED)
+            dispatch_terminated(event);
+        else if (event->kind == NODE_MUST_TERMINATE)
+            handlers.must_terminate(&event->termination, event->everyone);
+        else if (event->kind == NODE_REVOKED)
+            handlers.revoked(event->world);
+        else if (event->kind == NODE_EXPELLED)
+            handlers.expelled(event->cause);
+        else if (event->kind == NODE_FINALIZED)
             handlers.finalized();
         else
-            handlers.accuse((struct process_id){notice->world, notice->ranks.first});
-        free(notice);
+            handlers.accuse((struct process_id){event->world, event->ranks.first});
+        free(event);
     }
 }
 
@@ -243,27 +258,39 @@ int service_open(const char *listen_address, uint64_t host, bool is_alone, struc
 
 int service_start(const struct service_setup *setup)
 {
-    static const struct node_driver driver = {on_send,     on_ended,     on_ending, on_revoked,
-                                              on_expelled, on_finalized, on_accuse};
+    static const struct node_driver driver = {
+        .send = on_send,
+        .terminated = on_terminated,
+        .must_terminate = on_must_terminate,
+        .revoked = on_revoked,
+        .expelled = on_expelled,
+        .finalized = on_finalized,
+        .accuse = on_accuse,
+    };
     handlers = setup->handlers;
     clock_task.run = tick;
-    notice_task.run = pass_on_notices;
-    vigil.run = hear_of_death;
-    int64_t now = lock();
+    event_task.run = dispatch_events;
+    watch_task.run = on_local_exit;
+    lock();
+    int64_t now = clock_now();
     udp_open(setup->self, &setup->key, setup->members, setup->size);
     node_create(&node,
-                &(struct node_setup){setup->self, setup->size, setup->failure_timeout, setup->rule, &driver},
+                &(struct node_setup){.self = setup->self,
+                                     .size = setup->size,
+                                     .timeout = setup->failure_timeout,
+                                     .rule = setup->rule,
+                                     .driver = &driver},
                 now);
-    keep_vigil();
+    update_local_watch();
     core_dump_check.run = check_for_core_dump;
     if (watched.world && setup->failure_timeout != NEVER)
         task_schedule(&core_dump_check, now);
-    unlock();
+    reschedule_and_unlock();
     return event_loop_start_thread();
 }
 
 /* A stopped process in the scope has the news in its socket, and ends itself once it runs. */
-static void wake_stopped_neighbours(void)
+static void wake_stopped_neighbors(void)
 {
     for (struct process_id process = {node.setup.self.world, 0}; process.rank < node.setup.size;
          process.rank++)
@@ -274,91 +301,102 @@ static void wake_stopped_neighbours(void)
 
 void service_flush_gossip(bool wait)
 {
-    int64_t now = lock(), limit = now + GOSSIP_FLUSH_LIMIT;
-    struct process_id watcher = local_neighbour(false);
+    lock();
+    int64_t now = clock_now();
+    int64_t limit = now + GOSSIP_FLUSH_LIMIT;
+    struct process_id watcher = local_neighbor(false);
     node_leave(&node, watcher.world ? &watcher : NULL, now);
     /* It serves the socket itself, since the caller may be the service thread. */
     for (read_socket(); wait && !node_gossip_is_flushed(&node) && now < limit; read_socket()) {
-        poll(&(struct pollfd){.fd = socket_task.descriptor, .events = POLLIN}, 1, 10);
-        node_tick(&node, now = clock_now());
+        poll(&(struct pollfd){.fd = socket_task.descriptor, .events = POLLIN}, 1, FLUSH_POLL_MS);
+        now = clock_now();
+        node_tick(&node, now);
     }
     if (!node_gossip_is_flushed(&node))
-        wake_stopped_neighbours();
-    unlock();
+        wake_stopped_neighbors();
+    reschedule_and_unlock();
 }
 
-void service_announce(const struct termination *ending, const struct process_id *scope, size_t count)
+void service_announce(const struct termination *termination, const struct process_id *scope, size_t count)
 {
-    node_announce(&node, ending, scope, count, lock());
-    unlock();
+    lock();
+    node_announce(&node, termination, scope, count, clock_now());
+    reschedule_and_unlock();
 }
 
 void service_revoke(uint64_t context)
 {
-    node_revoke(&node, context, lock());
-    unlock();
+    lock();
+    node_revoke(&node, context, clock_now());
+    reschedule_and_unlock();
 }
 
 void service_report(struct process_id process, enum termination_cause cause)
 {
-    node_report(&node, process, cause, false, lock());
-    unlock();
+    lock();
+    node_report(&node, process, cause, false, clock_now());
+    reschedule_and_unlock();
 }
 
 void service_report_broken(struct process_id process)
 {
-    node_report_broken(&node, process, lock());
-    unlock();
+    lock();
+    node_report_broken(&node, process, clock_now());
+    reschedule_and_unlock();
 }
 
 void service_finalize(bool connected)
 {
-    node_finalize(&node, connected, lock());
-    unlock();
+    lock();
+    node_finalize(&node, connected, clock_now());
+    reschedule_and_unlock();
 }
 
 void service_connect(struct process_id partner, const struct world_key *key, const struct member *member,
                      bool supervised)
 {
-    int64_t now = lock();
+    lock();
+    int64_t now = clock_now();
     udp_add_partner(partner, key, member);
     node_connect(&node, partner, supervised, now);
-    unlock();
+    reschedule_and_unlock();
 }
 
 int64_t service_history_position(void)
 {
     lock();
     int64_t position = node_history_position(&node);
-    pthread_mutex_unlock(&mutex);
+    unlock();
     return position;
 }
 
 void service_skip_history(uint64_t world, int64_t position)
 {
-    int64_t now = lock();
+    lock();
+    int64_t now = clock_now();
     node_skip_history(&node, world, position);
     node_tick(&node, now);
-    unlock();
+    reschedule_and_unlock();
 }
 
 void service_set_parting(uint64_t world, bool parting)
 {
     lock();
     node_set_parting(&node, world, parting);
-    unlock();
+    reschedule_and_unlock();
 }
 
 void service_disconnect(struct process_id partner)
 {
-    node_disconnect(&node, partner, lock());
+    lock();
+    node_disconnect(&node, partner, clock_now());
     udp_remove_partner(partner);
-    unlock();
+    reschedule_and_unlock();
 }
 
 void service_set_filter(udp_filter *filter)
 {
     lock();
     udp_set_filter(filter);
-    pthread_mutex_unlock(&mutex);
+    unlock();
 }

@@ -1,5 +1,5 @@
 /* The control plane of one process: a thread, with all signals blocked, that drives a node (node.h) and tells
- * this process who has ended and what is revoked. It runs until the process exits.
+ * this process who has terminated and what is revoked. It runs until the process exits.
  *
  * Call service_open, give the member to the other processes, then service_start. From then on any thread may
  * call anything, handlers too, and only service_flush_gossip blocks. Arguments are copied. In the child of a
@@ -15,14 +15,14 @@ struct service_handlers {
      * comes only after the partition rule has let this side go on. Not called once this process is in an
      * ending's scope.
      */
-    void (*ended)(struct process_id process, enum termination_cause cause);
-    /* Another process has announced an ending whose scope has this one. */
-    void (*ending)(const struct termination *ending, bool everyone);
+    void (*terminated)(struct process_id process, enum termination_cause cause);
+    /* Another process has announced a termination whose scope has this one. */
+    void (*must_terminate)(const struct termination *termination, bool everyone);
     /* Another process has revoked the communicator, which this one may not have, or not yet. */
     void (*revoked)(uint64_t context);
-    /* The others go on without this process. Never called once it is in the scope of an ending or has passed
-     * the wait in MPI_Finalize. */
-    void (*expelled)(enum termination_cause why);
+    /* The others go on without this process. Never called once it is in the scope of a termination or has
+     * passed the wait in MPI_Finalize. */
+    void (*expelled)(enum termination_cause cause);
     /* The wait begun by service_finalize is over. */
     void (*finalized)(void);
     /* PARTITION_ANCHOR only: the process is silent; tell mpiexec, which decides. */
@@ -50,20 +50,21 @@ int service_open(const char *listen_address, uint64_t host, bool is_alone, struc
 /* Returns 0 or an errno value. Silence counts from here, so start soon after the exchange of the table. */
 int service_start(const struct service_setup *setup);
 
-/* Announces that the processes in `scope` end: any number, of any connected worlds, in any order. */
-void service_announce(const struct termination *ending, const struct process_id *scope, size_t count);
+/* Announces that the processes in `scope` terminate: any number, of any connected worlds, in any order.
+ * NULL stands for every connected process. */
+void service_announce(const struct termination *termination, const struct process_id *scope, size_t count);
 /* Tells the neighbours that this process is about to exit. With `wait`, returns when they have all that it
  * knows. That takes a round trip, or a quarter of a second if one does not answer. */
 void service_flush_gossip(bool wait);
 void service_revoke(uint64_t context);
-/* A cause that the launcher is telling to everyone. */
+/* A termination that the launcher reports to everyone. */
 void service_report(struct process_id process, enum termination_cause cause);
-/* The data connection to the process has broken. Unless one of the two turns out to have ended, exactly one
- * is expelled, and the other hears of its failure. */
+/* The data connection to the process has broken. Unless one of the two turns out to have terminated, exactly
+ * one is expelled, and the other learns of its failure. */
 void service_report_broken(struct process_id process);
 
 /* Enters the wait in MPI_Finalize and returns at once. The handler `finalized` follows when every process of
- * this world, or with `connected` of every world connected directly or not, has entered it or ended. */
+ * this world, or with `connected` of every world connected directly or not, has entered it or terminated. */
 void service_finalize(bool connected);
 
 /* A process of another world that shares a communicator with this one. It is `supervised` if the same mpiexec

@@ -12,34 +12,34 @@
 
 enum { TAG_BYTES = 16, SOCKET_BUFFER_BYTES = 4 << 20 };
 
-struct packet {
+struct udp_packet {
     uint8_t tag[TAG_BYTES];
     struct datagram datagram;
 };
 
-struct partner {
+struct udp_partner {
     struct process_id id;
     struct world_key key;
     struct member member;
     UT_hash_handle hh;
 };
 
-struct delayed {
+struct udp_delayed {
     int64_t due;
     struct sockaddr_in route;
-    struct packet packet;
-    struct delayed *next;
+    struct udp_packet packet;
+    struct udp_delayed *next;
 };
 
 static struct process_id own_id;
 static struct world_key own_key;
 static struct member *own_members;
 static uint32_t own_size;
-static struct partner *partners;
+static struct udp_partner *partners;
 static int own_socket = -1;
-static struct sockaddr_in asker;
+static struct sockaddr_in last_sender;
 static udp_filter *active_filter;
-static struct delayed *delayed_packets;
+static struct udp_delayed *delayed_packets;
 
 int udp_listen(const char *address, bool may_be_down, struct control_address *bound)
 {
@@ -72,9 +72,9 @@ void udp_open(struct process_id self, const struct world_key *key, const struct 
     own_size = size;
 }
 
-static struct partner *find_partner(struct process_id id)
+static struct udp_partner *find_partner(struct process_id id)
 {
-    struct partner *partner;
+    struct udp_partner *partner;
     HASH_FIND(hh, partners, &id, sizeof id, partner);
     return partner;
 }
@@ -83,21 +83,21 @@ const struct member *udp_member(struct process_id process)
 {
     if (process.world == own_id.world)
         return process.rank < own_size ? &own_members[process.rank] : NULL;
-    const struct partner *partner = find_partner(process);
+    const struct udp_partner *partner = find_partner(process);
     return partner ? &partner->member : NULL;
 }
 
 void udp_add_partner(struct process_id process, const struct world_key *key, const struct member *member)
 {
     udp_remove_partner(process);
-    struct partner *partner = memory_allocate(sizeof *partner);
-    *partner = (struct partner){.id = process, .key = *key, .member = *member};
+    struct udp_partner *partner = memory_allocate(sizeof *partner);
+    *partner = (struct udp_partner){.id = process, .key = *key, .member = *member};
     HASH_ADD(hh, partners, id, sizeof partner->id, partner);
 }
 
 void udp_remove_partner(struct process_id process)
 {
-    struct partner *partner = find_partner(process);
+    struct udp_partner *partner = find_partner(process);
     if (partner)
         HASH_DEL(partners, partner);
     free(partner);
@@ -107,7 +107,7 @@ void udp_remove_partner(struct process_id process)
 static bool compute_tag(const struct datagram *datagram, uint8_t tag[TAG_BYTES])
 {
     struct process_id asked = datagram_is_answer(datagram) ? datagram->from : datagram->to;
-    const struct partner *partner = asked.world == own_id.world ? NULL : find_partner(asked);
+    const struct udp_partner *partner = asked.world == own_id.world ? NULL : find_partner(asked);
     if (!partner && asked.world != own_id.world)
         return false;
     const struct world_key *key = partner ? &partner->key : &own_key;
@@ -117,7 +117,7 @@ static bool compute_tag(const struct datagram *datagram, uint8_t tag[TAG_BYTES])
 }
 
 /* A datagram that cannot be sent is one more that is lost. */
-static void transmit(const struct sockaddr_in *route, const struct packet *packet)
+static void transmit(const struct sockaddr_in *route, const struct udp_packet *packet)
 {
     sendto(own_socket, packet, TAG_BYTES + datagram_bytes(&packet->datagram), 0,
            (const struct sockaddr *)route, sizeof *route);
@@ -125,8 +125,8 @@ static void transmit(const struct sockaddr_in *route, const struct packet *packe
 
 void udp_send(const struct datagram *datagram)
 {
-    struct sockaddr_in route = asker;
-    struct packet packet;
+    struct sockaddr_in route = last_sender;
+    struct udp_packet packet;
     if (!datagram_is_answer(datagram)) {
         const struct member *member = udp_member(datagram->to);
         if (!member || !member->address.port)
@@ -142,15 +142,15 @@ void udp_send(const struct datagram *datagram)
         transmit(&route, &packet);
         return;
     }
-    struct delayed *delayed =
-        memory_copy(&(struct delayed){clock_now() + delay, route, packet, NULL}, sizeof *delayed);
+    struct udp_delayed *delayed =
+        memory_copy(&(struct udp_delayed){clock_now() + delay, route, packet, NULL}, sizeof *delayed);
     LL_APPEND(delayed_packets, delayed);
 }
 
 int64_t udp_send_delayed(int64_t now)
 {
     while (delayed_packets && delayed_packets->due <= now) {
-        struct delayed *delayed = delayed_packets;
+        struct udp_delayed *delayed = delayed_packets;
         delayed_packets = delayed->next;
         transmit(&delayed->route, &delayed->packet);
         free(delayed);
@@ -163,7 +163,7 @@ long udp_receive(struct datagram *datagram)
     uint8_t tag[TAG_BYTES], expected[TAG_BYTES];
     struct iovec parts[] = {{tag, sizeof tag}, {datagram, sizeof *datagram}};
     struct msghdr message = {
-        .msg_name = &asker, .msg_namelen = sizeof asker, .msg_iov = parts, .msg_iovlen = 2};
+        .msg_name = &last_sender, .msg_namelen = sizeof last_sender, .msg_iov = parts, .msg_iovlen = 2};
     ssize_t length = recvmsg(own_socket, &message, 0);
     if (length < 0)
         return -1;

@@ -1,214 +1,220 @@
-/* Which processes of other worlds this one is connected to. Each communicator that has such members connects
- * them, until it is disconnected; freeing it is not enough. */
+#include "core/dynamic/connected_worlds.h"
+
 #include "base/memory.h"
-#include "core/coll/coll.h"
-#include "core/dynamic/dynamic.h"
-#include "core/dynamic/port.h"
 #include "core/engine/engine.h"
-#include "core/engine/library_engine.h"
-#include "core/pmi/launch_info.h"
-#include "core/pmi/launcher_rpc.h"
-#include "core/progress/progress.h"
-#include "core/progress/wait.h"
+#include "core/pmi/pmi.h"
 #include "ft/service/service.h"
 
-/* By process, and with the rank WHOLE_WORLD by world. */
-#define WHOLE_WORLD UINT64_MAX
-struct bond {
-    struct process_id id;
-    int count;
-    int freed_count; /* of a process: how many of those communicators were freed, and so cannot be
-                        disconnected */
-    int partners;    /* of a world: its processes that have a bond */
-    struct process *process;
+#include <assert.h>
+
+/* Another world, for as long as any of its processes is a partner. */
+struct other_world {
+    uint64_t id;
+    /* One for each of its processes in each communicator that still connects. With none, the world is being
+     * disconnected. */
+    int connections;
+    int partners;
     UT_hash_handle hh;
 };
 
-struct links {
+/* A process of another world that shares a communicator with this one. */
+struct connected_process {
+    struct process_id id;
+    struct process *process;
+    int comms;
+    int freed_comms; /* how many of them were freed, and so can never be disconnected */
+    UT_hash_handle hh;
+};
+
+struct connecting_comm {
     struct comm_part part;
     struct comm *comm;
     bool is_disconnected;
 };
 
-static struct bond *bonds;
-static _Atomic int world_count;
+static struct other_world *other_worlds;
+static struct connected_process *partners;
+static _Atomic int connected_world_count;
 
-bool dynamic_is_connected(void)
+bool connected_worlds_exist(void)
 {
-    return world_count > 0;
+    return connected_world_count > 0;
 }
 
-static struct bond *bond_of(struct process_id id)
+static struct other_world *find_world(const struct process *process)
 {
-    struct bond *bond;
-    HASH_FIND(hh, bonds, &id, sizeof id, bond);
-    if (!bond) {
-        bond = memory_zeroed(1, sizeof *bond);
-        bond->id = id;
-        HASH_ADD(hh, bonds, id, sizeof id, bond);
+    struct other_world *world;
+    HASH_FIND(hh, other_worlds, &process->contact.id.world, sizeof world->id, world);
+    return world;
+}
+
+static struct connected_process *find_partner(const struct process *process)
+{
+    struct connected_process *partner;
+    HASH_FIND(hh, partners, &process->contact.id, sizeof partner->id, partner);
+    return partner;
+}
+
+static void add_connection(struct process *process)
+{
+    struct other_world *world = find_world(process);
+    if (!world) {
+        world = memory_zeroed(1, sizeof *world);
+        world->id = process->contact.id.world;
+        HASH_ADD(hh, other_worlds, id, sizeof world->id, world);
     }
-    return bond;
-}
-
-static void drop_bond(struct bond *bond)
-{
-    HASH_DEL(bonds, bond);
-    free(bond);
-}
-
-static struct bond *bond_of_world(const struct process *process)
-{
-    return bond_of((struct process_id){process->contact.id.world, WHOLE_WORLD});
-}
-
-static void tell_mpiexec(const struct bond *world, enum link_bond state)
-{
-    home_tell((struct link_message){.type = LINK_CONNECTION, .value = state, .subject = world->id}, NULL, 0);
-}
-
-static void count_world(struct process *process, int change)
-{
-    struct bond *bond = bond_of_world(process);
-    bond->count += change;
-    if (bond->count != (change > 0))
+    if (++world->connections > 1)
         return;
-    world_count += change;
-    service_set_parting(bond->id.world, change < 0);
-    tell_mpiexec(bond, change > 0 ? LINK_BOND_CONNECTED : LINK_BOND_PARTING);
+    connected_world_count++;
+    service_set_parting(world->id, false);
+    pmi_report_connection(world->id, PMI_CONNECTED);
 }
 
-static void count_process(struct process *process, int change)
+static void remove_connection(struct process *process)
 {
-    struct bond *bond = bond_of(process->contact.id);
-    bond->count += change;
-    if (bond->count != (change > 0))
+    struct other_world *world = find_world(process);
+    assert(world && world->connections > 0);
+    if (--world->connections > 0)
         return;
-    struct bond *world = bond_of_world(process);
-    world->partners += change;
-    if (change > 0) {
-        bond->process = process_retain(process);
-        service_connect(bond->id, &process->contact.key, &process->member,
-                        home.link >= 0 && process->job == library_engine->self->job);
-        if (!process_is_live(process))
-            service_report(bond->id, process->termination);
+    connected_world_count--;
+    service_set_parting(world->id, true);
+    pmi_report_connection(world->id, PMI_DISCONNECTING);
+}
+
+static void retain_partner(struct process *process)
+{
+    struct connected_process *partner = find_partner(process);
+    if (partner) {
+        partner->comms++;
         return;
     }
-    if (!world->partners) {
-        tell_mpiexec(world, LINK_BOND_NONE);
-        drop_bond(world);
+    partner = memory_allocate(sizeof *partner);
+    *partner =
+        (struct connected_process){.id = process->contact.id, .process = process_retain(process), .comms = 1};
+    HASH_ADD(hh, partners, id, sizeof partner->id, partner);
+    struct other_world *world = find_world(process);
+    assert(world);
+    world->partners++;
+    bool launcher_reports_death = pmi_features()->reports_deaths && process->job == launch_info->job;
+    service_connect(partner->id, &process->contact.key, &process->member, launcher_reports_death);
+    if (!process_is_live(process))
+        service_report(partner->id, process->termination);
+}
+
+static void release_partner(struct process *process)
+{
+    struct connected_process *partner = find_partner(process);
+    struct other_world *world = find_world(process);
+    assert(partner && world);
+    if (--partner->comms > 0)
+        return;
+    if (--world->partners == 0) {
+        pmi_report_connection(world->id, PMI_DISCONNECTED);
+        HASH_DEL(other_worlds, world);
+        free(world);
     }
-    service_disconnect(bond->id);
+    service_disconnect(partner->id);
     engine_disconnect(process);
-    drop_bond(bond);
+    HASH_DEL(partners, partner);
+    free(partner);
     process_release(process);
 }
 
-/* Returns whether there were any. */
-static bool count_strangers(const struct comm *comm, void (*count)(struct process *, int), int change)
+static int visit_group(const struct group *group, void (*visit)(struct process *))
 {
-    bool any = false;
-    for (int side = 0; side <= comm->inter; side++) {
-        const struct group *group = side ? comm->peers : comm->group;
-        for (int rank = 0; rank < group->size; rank++) {
-            if (group->members[rank]->contact.id.world == home.welcome.self.world)
-                continue;
-            count(group->members[rank], change);
-            any = true;
-        }
+    int visited = 0;
+    for (int rank = 0; rank < group->size; rank++) {
+        if (group->members[rank]->contact.id.world == launch_info->self.world)
+            continue;
+        visit(group->members[rank]);
+        visited++;
     }
-    return any;
+    return visited;
 }
 
-static void count_freed(struct process *process, int change)
+/* Returns how many there are. */
+static int visit_members_of_other_worlds(const struct comm *comm, void (*visit)(struct process *))
 {
-    bond_of(process->contact.id)->freed_count += change;
+    int visited = visit_group(comm->group, visit);
+    if (comm->inter)
+        visited += visit_group(comm->peers, visit);
+    return visited;
 }
 
-static void note_freed(struct comm_part *part)
+static void count_freed_comm(struct process *process)
 {
-    const struct links *links = (const struct links *)part;
-    if (links->is_disconnected)
+    struct connected_process *partner = find_partner(process);
+    assert(partner);
+    partner->freed_comms++;
+}
+
+static void on_comm_freed(struct comm_part *part)
+{
+    const struct connecting_comm *connecting = container_of(part, struct connecting_comm, part);
+    if (connecting->is_disconnected)
         return;
-    if (!links->comm->internal)
-        count_strangers(links->comm, count_freed, 1);
-    else if (count_strangers(links->comm, count_world, -1))
-        count_strangers(links->comm, count_process, -1);
+    /* The user cannot disconnect a communicator that the library has made for itself, as for a window. */
+    if (connecting->comm->internal) {
+        visit_members_of_other_worlds(connecting->comm, remove_connection);
+        visit_members_of_other_worlds(connecting->comm, release_partner);
+    } else {
+        visit_members_of_other_worlds(connecting->comm, count_freed_comm);
+    }
 }
 
 /* A program that replaces failed processes frees their communicators, and would stay connected to every dead
- * one. This waits for a new partner, since one that has just left may still need the news of its own ending.
- */
-static void forget_ended_partners(void)
+ * one. This is put off until there is a new partner, since one that has just left may still need the news of
+ * its own termination. */
+static void forget_terminated_partners(void)
 {
-    size_t count = 0;
-    struct bond **ended = memory_zeroed(HASH_COUNT(bonds), sizeof(struct bond *));
-    for (struct bond *bond = bonds; bond; bond = bond->hh.next)
-        if (bond->process && !process_is_live(bond->process) && bond->count == bond->freed_count)
-            ended[count++] = bond;
-    for (size_t i = 0; i < count; i++) {
-        struct process *process = ended[i]->process;
-        for (int left = ended[i]->count; left > 0; left--) {
-            count_world(process, -1);
-            count_process(process, -1);
+    struct connected_process *partner, *next;
+    HASH_ITER (hh, partners, partner, next) {
+        struct process *process = partner->process;
+        if (process_is_live(process) || partner->comms != partner->freed_comms)
+            continue;
+        for (int left = partner->comms; left > 0; left--) {
+            remove_connection(process);
+            release_partner(process);
         }
     }
-    free(ended);
 }
 
-static void destroy(struct comm_part *part)
+static void destroy_part(struct comm_part *part)
 {
-    free(part);
+    free(container_of(part, struct connecting_comm, part));
 }
 
-static void note_comm(struct comm *comm)
+static void on_comm_created(struct comm *comm)
 {
-    if (!count_strangers(comm, count_world, 1))
+    if (visit_members_of_other_worlds(comm, add_connection) == 0)
         return;
-    unsigned bonds_before = HASH_COUNT(bonds);
-    count_strangers(comm, count_process, 1);
-    if (HASH_COUNT(bonds) > bonds_before)
-        forget_ended_partners();
-    struct links links = {{.destroy = destroy, .freed = note_freed}, comm, false};
-    comm->parts[COMM_PART_LINKS] = memory_copy(&links, sizeof links);
+    unsigned partners_before = HASH_COUNT(partners);
+    visit_members_of_other_worlds(comm, retain_partner);
+    if (HASH_COUNT(partners) > partners_before)
+        forget_terminated_partners();
+    struct connecting_comm *connecting = memory_allocate(sizeof *connecting);
+    *connecting =
+        (struct connecting_comm){.part = {.destroy = destroy_part, .freed = on_comm_freed}, .comm = comm};
+    comm->parts[COMM_PART_LINKS] = &connecting->part;
 }
 
-void dynamic_open(void)
+void connected_worlds_watch_comms(void)
 {
-    static struct comm_observer observer = {.created = note_comm};
+    static struct comm_observer observer = {.created = on_comm_created};
     comm_add_observer(&observer);
-    port_screen_greetings();
 }
 
-static bool has_unsent_frames(const struct comm *comm)
+bool connected_worlds_begin_disconnect(struct comm *comm)
 {
-    for (int rank = 0; rank < comm->peers->size; rank++)
-        if (!engine_is_flushed(comm->peers->members[rank]))
-            return true;
-    return false;
+    struct comm_part *part = comm->parts[COMM_PART_LINKS];
+    if (!part)
+        return false;
+    visit_members_of_other_worlds(comm, remove_connection);
+    container_of(part, struct connecting_comm, part)->is_disconnected = true;
+    return true;
 }
 
-/* A failure does not keep a communicator from being disconnected, so the barriers' errors do not count. */
-int dynamic_disconnect(struct comm *comm)
+void connected_worlds_finish_disconnect(const struct comm *comm)
 {
-    int error = comm_check_freeable(comm);
-    if (!error)
-        error = attributes_delete_all(comm);
-    if (error)
-        return error;
-    struct waiter waiter = {0};
-    while (comm->messages->references > 1)
-        progress_wait(library_progress, &waiter);
-    coll_barrier(comm, &coll_blocking);
-    if (count_strangers(comm, count_world, -1)) {
-        ((struct links *)comm->parts[COMM_PART_LINKS])->is_disconnected = true;
-        /* Before any member goes on, and perhaps ends badly, mpiexec and every member know of the parting. */
-        if (home.link >= 0)
-            launcher_rpc_call(LINK_ECHO, NULL, 0, &(struct answer){0});
-        coll_barrier(comm, &coll_blocking);
-        while (has_unsent_frames(comm))
-            progress_wait(library_progress, &waiter);
-        count_strangers(comm, count_process, -1);
-    }
-    comm_abandon(comm);
-    return MPI_SUCCESS;
+    visit_members_of_other_worlds(comm, release_partner);
 }

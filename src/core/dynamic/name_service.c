@@ -1,8 +1,9 @@
-#include "core/dynamic/dynamic.h"
+#include "core/dynamic/name_service.h"
 
 #include "core/pmi/pmi.h"
 #include "core/runtime/error_detail.h"
 
+#include <mpi.h>
 #include <string.h>
 
 /* `error_class` is for a launcher that keeps no names. */
@@ -15,7 +16,7 @@ static int check_request(const char *service, const char *port, int error_class)
     return MPI_SUCCESS;
 }
 
-int names_publish(const char *service, const char *port)
+int name_service_publish(const char *service, const char *port)
 {
     if (!port[0])
         return error_detail(MPI_ERR_PORT, "port_name is empty");
@@ -26,7 +27,7 @@ int names_publish(const char *service, const char *port)
     return error;
 }
 
-int names_unpublish(const char *service)
+int name_service_unpublish(const char *service)
 {
     int error = check_request(service, "", MPI_ERR_SERVICE);
     if (!error && !pmi_unpublish_name(service))
@@ -34,7 +35,7 @@ int names_unpublish(const char *service)
     return error;
 }
 
-int names_look_up(const char *service, char *port)
+int name_service_lookup(const char *service, char *port)
 {
     int error = check_request(service, "", MPI_ERR_NAME);
     if (!error && !pmi_lookup_name(service, port))

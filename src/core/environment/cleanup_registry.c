@@ -11,16 +11,16 @@
 #include <stdio.h>
 #include <uthash.h>
 
-struct registration {
+struct cleanup_registration {
     int ticket;
     uint64_t record;
     UT_hash_handle hh;
 };
 
-static struct registration *registrations;
+static struct cleanup_registration *registrations;
 static int last_ticket;
 
-static int record(const struct resource *resource, int *ticket)
+static int add_to_journal(const struct resource *resource, int *ticket)
 {
     uint64_t number = 0;
     int error = journal_add(resource, &number);
@@ -29,8 +29,9 @@ static int record(const struct resource *resource, int *ticket)
     if (error)
         return error_detail(MPI_ERR_OTHER, "cannot keep a private journal in %s: %s", settings.journal_dir,
                             limit_explain(error, LIMIT_FILE_SIZE, 0).text);
-    struct registration *registration = memory_allocate(sizeof *registration);
-    *registration = (struct registration){.ticket = *ticket = ++last_ticket, .record = number};
+    struct cleanup_registration *registration = memory_allocate(sizeof *registration);
+    *ticket = ++last_ticket;
+    *registration = (struct cleanup_registration){.ticket = *ticket, .record = number};
     HASH_ADD_INT(registrations, ticket, registration);
     return MPI_SUCCESS;
 }
@@ -39,9 +40,10 @@ int cleanup_register_path(const char *path, int *ticket)
 {
     struct resource resource;
     int error = resource_from_path(path, &resource);
-    return error ? error_detail(MPI_ERR_ARG, "cannot register '%.200s': %s", path,
-                                limit_explain(error, LIMIT_DESCRIPTOR, 0).text)
-                 : record(&resource, ticket);
+    if (error)
+        return error_detail(MPI_ERR_ARG, "cannot register '%.200s': %s", path,
+                            limit_explain(error, LIMIT_DESCRIPTOR, 0).text);
+    return add_to_journal(&resource, ticket);
 }
 
 int cleanup_register_shm(const char *name, int *ticket)
@@ -56,18 +58,21 @@ int cleanup_register_shm(const char *name, int *ticket)
 
 int cleanup_register_sysv(int kind, int id, int *ticket)
 {
-    static const enum resource_kind kinds[] = {RESOURCE_SEGMENT, RESOURCE_SEMAPHORES, RESOURCE_QUEUE};
+    static const enum resource_kind kinds[] = {[MPIX_SYSV_SHM] = RESOURCE_SEGMENT,
+                                               [MPIX_SYSV_SEM] = RESOURCE_SEMAPHORES,
+                                               [MPIX_SYSV_MSG] = RESOURCE_QUEUE};
     if (kind < MPIX_SYSV_SHM || kind > MPIX_SYSV_MSG)
         return error_detail(MPI_ERR_ARG, "kind is %d, which is none of MPIX_SYSV_SHM, _SEM and _MSG", kind);
     struct resource resource;
-    int error = resource_from_sysv(kinds[kind - MPIX_SYSV_SHM], id, &resource);
-    return error ? error_detail(MPI_ERR_ARG, "cannot register id %d: %s", id, strerror(error))
-                 : record(&resource, ticket);
+    int error = resource_from_sysv(kinds[kind], id, &resource);
+    if (error)
+        return error_detail(MPI_ERR_ARG, "cannot register id %d: %s", id, strerror(error));
+    return add_to_journal(&resource, ticket);
 }
 
 int cleanup_cancel(int ticket)
 {
-    struct registration *registration;
+    struct cleanup_registration *registration;
     HASH_FIND_INT(registrations, &ticket, registration);
     if (!registration)
         return error_detail(MPI_ERR_ARG, "ticket is %d, which is no registration of this process", ticket);

@@ -18,20 +18,20 @@ int environment_get_version(int *version, int *subversion)
     return MPI_SUCCESS;
 }
 
-int environment_describe_library(char *text, int *length)
+int environment_get_library_version(char *text, int *length)
 {
     *length = snprintf(text, MPI_MAX_LIBRARY_VERSION_STRING, "Exeunt %s (MPI %d.%d, standard ABI %d.%d)",
                        EXEUNT_VERSION, MPI_VERSION, MPI_SUBVERSION, MPI_ABI_VERSION, MPI_ABI_SUBVERSION);
     return MPI_SUCCESS;
 }
 
-int environment_get_host(char *name, int *length)
+int environment_get_processor_name(char *name, int *length)
 {
     *length = snprintf(name, MPI_MAX_PROCESSOR_NAME, "%s", launch_info->host_name);
     return MPI_SUCCESS;
 }
 
-int environment_describe_hardware(struct info **info)
+int environment_get_hw_resource_info(struct info **info)
 {
     static const char *const types[] = {"hwloc://Machine", "hwloc://Package", "hwloc://NUMANode",
                                         "hwloc://L3Cache", "hwloc://Core",    "hwloc://PU"};
@@ -41,26 +41,27 @@ int environment_describe_hardware(struct info **info)
     return MPI_SUCCESS;
 }
 
-double environment_time(void)
+double environment_wtime(void)
 {
     return (double)clock_now() * 1e-9;
 }
 
-double environment_tick(void)
+double environment_wtick(void)
 {
     struct timespec resolution;
     clock_getres(CLOCK_MONOTONIC, &resolution);
     return (double)resolution.tv_sec + (double)resolution.tv_nsec * 1e-9;
 }
 
-int environment_allocate(MPI_Aint size, struct info *info, void *result)
+int environment_alloc_mem(MPI_Aint size, struct info *info, void *result)
 {
     enum { CACHE_LINE = 64 };
     long long alignment = info_find_integer(info, "mpi_minimum_memory_alignment", CACHE_LINE);
     void *memory = NULL;
     if (size < 0)
         return error_detail(MPI_ERR_SIZE, "size is %lld, but must not be negative", (long long)size);
-    if (alignment < CACHE_LINE || (alignment & (alignment - 1)))
+    bool is_valid = alignment >= CACHE_LINE && (alignment & (alignment - 1)) == 0; /* a power of two */
+    if (!is_valid)
         alignment = CACHE_LINE;
     if (posix_memalign(&memory, (size_t)alignment, (size_t)size) != 0)
         return error_detail(MPI_ERR_NO_MEM, "cannot allocate %lld bytes: %s", (long long)size,
@@ -69,7 +70,7 @@ int environment_allocate(MPI_Aint size, struct info *info, void *result)
     return MPI_SUCCESS;
 }
 
-int environment_free(void *memory)
+int environment_free_mem(void *memory)
 {
     free(memory);
     return MPI_SUCCESS;

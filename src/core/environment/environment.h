@@ -4,10 +4,10 @@
 #include "core/info/info.h"
 
 int environment_get_version(int *version, int *subversion);
-int environment_describe_library(char *text, int *length);
-int environment_get_host(char *name, int *length);
-int environment_describe_hardware(struct info **info);
-double environment_time(void);
-double environment_tick(void);
-int environment_allocate(MPI_Aint size, struct info *info, void *result);
-int environment_free(void *memory);
+int environment_get_library_version(char *text, int *length);
+int environment_get_processor_name(char *name, int *length);
+int environment_get_hw_resource_info(struct info **info);
+double environment_wtime(void);
+double environment_wtick(void);
+int environment_alloc_mem(MPI_Aint size, struct info *info, void *result);
+int environment_free_mem(void *memory);

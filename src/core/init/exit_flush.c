@@ -4,14 +4,16 @@
 #include "base/settings.h"
 #include "core/engine/flush.h"
 #include "core/engine/library_engine.h"
+#include "core/progress/progress.h"
 #include "core/runtime/global_lock.h"
 #include "core/runtime/library_phase.h"
 
+#include <time.h>
 #include <unistd.h>
 
 /* Enough for TCP to send a segment four times. */
 #define EXIT_TIMEOUT (3500 * MILLISECOND)
-#define EXIT_LOOK_INTERVAL MILLISECOND
+#define EXIT_CHECK_INTERVAL MILLISECOND
 
 static pid_t pid_to_flush; /* a forked child has the sockets too, but they are not its to wait for */
 
@@ -37,19 +39,18 @@ static bool may_exit(void)
     return true;
 }
 
-/* A destructor runs after all exit handlers, any of which may still use MPI. It must not poll, since the
- * buffers of pending operations may be gone. A quitter, which has seized the global lock, has closed its
- * channels.
- */
+/* A destructor runs after all exit handlers, any of which may still use MPI. It must not poll, and so cannot
+ * use wait_until, since the buffers of pending operations may be gone. A quitter, which has stopped the other
+ * threads, has closed its channels. */
 __attribute__((destructor)) static void flush_at_exit(void)
 {
     if (pid_to_flush != getpid() || global_lock_has_stopped_others())
         return;
     if (library_phase == PHASE_ACTIVE && settings.on_failure != ON_FAILURE_CONTINUE)
         return;
-    int64_t deadline = clock_now() + EXIT_TIMEOUT;
+    int64_t deadline = progress_now(library_progress) + EXIT_TIMEOUT;
     if (!global_lock_stop_others(EXIT_TIMEOUT))
         return;
-    while (!may_exit() && clock_now() < deadline)
-        nanosleep(&(struct timespec){.tv_nsec = EXIT_LOOK_INTERVAL}, NULL);
+    while (!may_exit() && progress_now(library_progress) < deadline)
+        nanosleep(&(struct timespec){.tv_nsec = EXIT_CHECK_INTERVAL}, NULL);
 }

@@ -1,6 +1,5 @@
-/* Initializing and finalizing, in the world model and for sessions. The engine and the control plane start
- * with the first of these and last until the process exits. Errors are explained. Call with the global lock
- * held, but for the four queries. */
+/* MPI_Init, MPI_Finalize and the queries about them: the world model. Errors are explained. Call with the
+ * global lock held, but for the four queries. */
 #pragma once
 
 /* `provided` may be NULL. */
@@ -11,7 +10,3 @@ int library_is_initialized(int *flag);
 int library_is_finalized(int *flag);
 int library_get_thread_level(int *level);
 int library_is_main_thread(int *flag);
-
-/* For sessions. */
-int library_add_user(void);
-void library_drop_user(void);

@@ -5,8 +5,8 @@
 #include "core/comm/world.h"
 #include "core/datatype/predefined.h"
 #include "core/datatype/standard.h"
-#include "core/dynamic/dynamic.h"
-#include "core/dynamic/leader_exchange.h"
+#include "core/dynamic/connect_dispatch.h"
+#include "core/dynamic/connected_worlds.h"
 #include "core/error/errhandler.h"
 #include "core/group/group.h"
 #include "core/info/info.h"
@@ -21,10 +21,12 @@
 /* MPI_Init's own errors, and those before it, go to this handler too. */
 static void choose_initial_handler(void)
 {
+    static const MPI_Errhandler handlers[] = {[INITIAL_ERRORS_ARE_FATAL] = MPI_ERRORS_ARE_FATAL,
+                                              [INITIAL_ERRORS_ABORT] = MPI_ERRORS_ABORT,
+                                              [INITIAL_ERRORS_RETURN] = MPI_ERRORS_RETURN};
     char reason[SETTINGS_PROBLEM_BYTES];
-    settings_load(reason); /* a fault is reported when MPI is initialized */
-    errhandler_initial = (MPI_Errhandler[]){MPI_ERRORS_ARE_FATAL, MPI_ERRORS_ABORT,
-                                            MPI_ERRORS_RETURN}[settings.initial_errhandler];
+    settings_load(reason); /* a bad setting is reported when MPI is initialized */
+    errhandler_initial = handlers[settings.initial_errhandler];
 }
 
 /* The standard lets a program use some handles, and meet some errors, before it initializes MPI. So these are
@@ -50,6 +52,6 @@ void library_connect_chapters(void)
     coll_watch_processes();
     agree_instance_register_handlers();
     rma_register_handlers();
-    leader_exchange_register_handler();
-    dynamic_open();
+    connect_dispatch_register();
+    connected_worlds_watch_comms();
 }

@@ -4,7 +4,8 @@
 #include "core/comm/session.h"
 #include "core/comm/world.h"
 #include "core/engine/library_engine.h"
-#include "core/init/init_finalize.h"
+#include "core/init/thread_level.h"
+#include "core/init/use_count.h"
 #include "core/p2p/buffered.h"
 #include "core/pmi/launch_info.h"
 #include "core/runtime/error_detail.h"
@@ -12,28 +13,26 @@
 
 #include <stdio.h>
 
-static const char *const set_names[] = {"mpi://WORLD", "mpi://SELF"};
+enum { PSET_WORLD, PSET_SELF };
+static const char *const pset_names[] = {[PSET_WORLD] = "mpi://WORLD", [PSET_SELF] = "mpi://SELF"};
 
 /* Every session gets the highest, whichever it asks for. */
 static int check_thread_level(const struct info *info)
 {
-    static const char *const levels[] = {"MPI_THREAD_SINGLE", "MPI_THREAD_FUNNELED", "MPI_THREAD_SERIALIZED",
-                                         "MPI_THREAD_MULTIPLE"};
     const char *wanted = info_find(info, "thread_level");
-    for (size_t i = 0; i < array_length(levels); i++)
-        if (!wanted || strcmp(wanted, levels[i]) == 0)
-            return MPI_SUCCESS;
+    if (!wanted || thread_level_is_name(wanted))
+        return MPI_SUCCESS;
     return error_detail(MPI_ERR_INFO_VALUE, "thread_level is '%.100s', which is no level of thread support",
                         wanted);
 }
 
-int session_open(struct info *info, struct errhandler *errhandler, struct session **result)
+int session_init(struct info *info, struct errhandler *errhandler, struct session **result)
 {
     int error = errhandler_check_kind(errhandler, OBJECT_SESSION);
     if (!error)
         error = check_thread_level(info);
     if (!error)
-        error = library_add_user();
+        error = use_count_increment();
     if (error)
         return error;
     global_lock_use_mutex();
@@ -44,14 +43,14 @@ int session_open(struct info *info, struct errhandler *errhandler, struct sessio
     return MPI_SUCCESS;
 }
 
-int session_close(struct session *session)
+int session_finalize(struct session *session)
 {
     buffered_forget(session);
     comm_abandon_session(session);
     errhandler_release(session->errors.handler);
     object_destroy(&session->object);
     free(session);
-    library_drop_user();
+    use_count_decrement();
     return MPI_SUCCESS;
 }
 
@@ -63,44 +62,46 @@ int session_get_info(UNUSED struct session *session, struct info **info)
     return MPI_SUCCESS;
 }
 
-int session_count_sets(int *count)
+int session_get_num_psets(int *count)
 {
-    *count = array_length(set_names);
+    *count = array_length(pset_names);
     return MPI_SUCCESS;
 }
 
-int session_name_set(int index, int *length, char *name)
+int session_get_nth_pset(int index, int *length, char *name)
 {
-    if ((size_t)index >= array_length(set_names))
+    if ((size_t)index >= array_length(pset_names))
         return error_detail(MPI_ERR_ARG, "n is %d, but there are %zu process sets", index,
-                            array_length(set_names));
+                            array_length(pset_names));
     if (*length < 0)
         return error_detail(MPI_ERR_ARG, "pset_len is %d", *length);
-    *length = snprintf(name, (size_t)*length, "%s", set_names[index]) + 1;
+    *length = snprintf(name, (size_t)*length, "%s", pset_names[index]) + 1;
     return MPI_SUCCESS;
 }
 
-static int find_set(const char *name, bool *is_world)
+static int find_pset(const char *name, bool *is_world)
 {
-    *is_world = strcasecmp(name, set_names[0]) == 0;
-    if (*is_world || strcasecmp(name, set_names[1]) == 0)
+    *is_world = strcasecmp(name, pset_names[PSET_WORLD]) == 0;
+    if (*is_world || strcasecmp(name, pset_names[PSET_SELF]) == 0)
         return MPI_SUCCESS;
     return error_detail(MPI_ERR_ARG, "pset_name is '%.100s', which is no process set", name);
 }
 
-int session_describe_set(const char *name, struct info **info)
+int session_get_pset_info(const char *name, struct info **info)
 {
     bool is_world;
-    int error = find_set(name, &is_world);
-    if (!error)
-        info_put_integer(*info = info_new(), "mpi_size", is_world ? launch_info->size : 1);
-    return error;
+    int error = find_pset(name, &is_world);
+    if (error)
+        return error;
+    *info = info_new();
+    info_put_integer(*info, "mpi_size", is_world ? launch_info->size : 1);
+    return MPI_SUCCESS;
 }
 
-int session_make_group(struct session *session, const char *name, struct group **group)
+int session_group_from_pset(struct session *session, const char *name, struct group **group)
 {
     bool is_world;
-    int error = find_set(name, &is_world);
+    int error = find_pset(name, &is_world);
     if (error)
         return error;
     *group = is_world ? group_create_world(launch_info->self.world, (int)launch_info->size)

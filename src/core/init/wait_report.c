@@ -1,10 +1,9 @@
 #include "core/init/wait_report.h"
 
-#include "core/engine/engine.h"
 #include "core/engine/library_engine.h"
+#include "core/engine/process.h"
 #include "core/engine/transfer.h"
 #include "core/pmi/pmi.h"
-#include "core/progress/progress.h"
 #include "core/progress/progress_thread.h"
 #include "core/progress/wait.h"
 #include "core/runtime/global_lock.h"
@@ -12,49 +11,72 @@
 #include <stdio.h>
 #include <string.h>
 
-static bool names_peer(const struct wait_node *node)
+/* The line is for a person, so it names only the first few. */
+enum { MAX_PEERS = 4, MAX_TEXT_BYTES = 400 };
+
+struct awaited_peers {
+    struct process_id ids[MAX_PEERS]; /* world 0 stands for MPI_ANY_SOURCE */
+    int count;
+};
+
+static void add_peer(struct awaited_peers *peers, struct process_id id)
 {
-    return node->peer.world != 0 || node->kind == WAIT_MESSAGE;
+    for (int i = 0; i < peers->count; i++)
+        if (process_id_equal(peers->ids[i], id))
+            return;
+    if (peers->count < MAX_PEERS)
+        peers->ids[peers->count++] = id;
 }
 
-static bool is_first_of_its_peer(const struct wait_description *description, size_t index)
+static struct awaited_peers find_awaited_peers(void)
 {
-    for (size_t i = 0; i < index; i++)
-        if (names_peer(&description->nodes[i]) &&
-            process_id_equal(description->nodes[i].peer, description->nodes[index].peer))
-            return false;
-    return true;
-}
-
-static void tell_from_inside(UNUSED struct work_item *work)
-{
-    enum { MAX_PEERS = 4 };
-    if (progress_thread_is_current())
-        return;
     struct wait_description description = {0};
+    bool is_in_wait = wait_describe_all(library_progress, &description);
     /* A program that tests in a loop is in no wait, but waits for its transfers all the same. */
-    if (!wait_describe_all(library_progress, &description))
+    if (!is_in_wait)
         transfers_describe(library_engine, &description);
-    char text[400];
-    size_t used = (size_t)snprintf(text, sizeof text, "is in %s", global_lock.call);
-    int listed = 0;
-    for (size_t i = 0; i < description.count && listed < MAX_PEERS; i++) {
-        if (!names_peer(&description.nodes[i]) || !is_first_of_its_peer(&description, i))
-            continue;
-        const struct process *peer = process_find(library_engine, description.nodes[i].peer);
-        used += (size_t)snprintf(text + used, sizeof text - used, "%s %s", listed++ ? "," : ", waiting for",
-                                 peer ? process_name(peer) : "any rank");
+    struct awaited_peers peers = {0};
+    for (size_t i = 0; i < description.count; i++) {
+        const struct wait_node *node = &description.nodes[i];
+        bool has_peer = node->peer.world != 0;
+        bool is_any_source = !has_peer && node->kind == WAIT_MESSAGE;
+        if (has_peer || is_any_source)
+            add_peer(&peers, node->peer);
     }
     wait_description_clear(&description);
+    return peers;
+}
+
+static void append(char text[MAX_TEXT_BYTES], const char *separator, const char *words)
+{
+    size_t used = strlen(text);
+    snprintf(text + used, MAX_TEXT_BYTES - used, "%s%s", separator, words);
+}
+
+/* As in "is in MPI_Waitall, waiting for rank 1, rank 2". */
+static void report_current_call(UNUSED struct work_item *work)
+{
+    /* That thread runs while the application computes, so the first report was right. */
+    if (progress_thread_is_current())
+        return;
+    char text[MAX_TEXT_BYTES] = "";
+    append(text, "is in ", global_lock.call);
+    struct awaited_peers peers = find_awaited_peers();
+    for (int i = 0; i < peers.count; i++) {
+        const struct process *peer = process_find(library_engine, peers.ids[i]);
+        const char *separator = i == 0 ? ", waiting for " : ", ";
+        append(text, separator, peer ? process_name(peer) : "any rank");
+    }
     pmi_report_call(text);
 }
 
-/* The second answer, which replaces the first, comes only from a thread that waits in MPI. */
+/* The service thread cannot look at the engine, so it reports at once that the application computes. If a
+ * thread is polling in MPI after all, that thread runs the work item, whose report replaces the first. */
 void wait_report_send(void)
 {
-    static struct work_item work = {.run = tell_from_inside};
-    char text[128];
-    snprintf(text, sizeof text, "is computing; its last call was %s", global_lock.call);
+    static struct work_item work = {.run = report_current_call};
+    char text[MAX_TEXT_BYTES] = "";
+    append(text, "is computing; its last call was ", global_lock.call);
     pmi_report_call(text);
     progress_post(library_progress, &work);
 }

@@ -19,13 +19,23 @@
 #include <unistd.h>
 
 static struct fault_list list;
-static struct trigger {
+
+/* By the index of the fault in the list. */
+static struct fault_state {
     struct task timer;
     _Atomic bool has_fired;
     _Atomic int64_t active_until; /* of a fault that lasts */
-} triggers[FAULT_LIMIT];
-static _Atomic uint64_t calls[CALL_COUNT], passes[POINT_COUNT];
-static THREAD_LOCAL uint64_t latest_number[2]; /* the call that this thread is in, and its count */
+} states[FAULT_LIMIT];
+
+/* How often this process has made each call, and passed each tracepoint. */
+static _Atomic uint64_t calls[CALL_COUNT];
+static _Atomic uint64_t passes[POINT_COUNT];
+
+/* The call that this thread is in. Other threads may have raised its count before it returns. */
+static THREAD_LOCAL struct {
+    enum call call;
+    uint64_t occurrence;
+} current;
 
 static bool is_here(const struct fault *fault)
 {
@@ -34,13 +44,13 @@ static bool is_here(const struct fault *fault)
 
 static void pause_for(int64_t duration)
 {
-    nanosleep(&(struct timespec){duration / SECOND, duration % SECOND}, NULL);
+    nanosleep(&(struct timespec){.tv_sec = duration / SECOND, .tv_nsec = duration % SECOND}, NULL);
 }
 
 static void activate(int index)
 {
     int64_t duration = list.faults[index].duration;
-    triggers[index].active_until = duration == NEVER ? NEVER : clock_now() + duration;
+    states[index].active_until = duration == NEVER ? NEVER : clock_now() + duration;
 }
 
 static void *quit(void *fault)
@@ -49,6 +59,7 @@ static void *quit(void *fault)
     return NULL;
 }
 
+/* A quit runs the application's exit handlers, and the service thread must go on meanwhile. */
 static void quit_in_new_thread(struct fault *fault)
 {
     int error = thread_start_for_application("exeunt-quit", quit, fault);
@@ -56,7 +67,7 @@ static void quit_in_new_thread(struct fault *fault)
         fatal_exit("cannot start a thread for the fault '%s': %s", fault->text, thread_explain(error).text);
 }
 
-static void act(struct fault *fault, bool on_service_thread)
+static void carry_out(struct fault *fault, bool on_service_thread)
 {
     switch (fault->action) {
     case FAULT_KILL:
@@ -88,22 +99,24 @@ static void act(struct fault *fault, bool on_service_thread)
     }
 }
 
+/* `name` is that of the call or tracepoint, and NULL for a timer, which runs on the service thread. */
 static void fire(int index, const char *name, uint64_t occurrence)
 {
-    char where[80];
-    if (atomic_exchange(&triggers[index].has_fired, true))
+    enum { WHERE_BYTES = 80 };
+    char where[WHERE_BYTES];
+    if (atomic_exchange(&states[index].has_fired, true))
         return;
     if (name)
         snprintf(where, sizeof where, "%s:%llu", name, (unsigned long long)occurrence);
     else
         snprintf(where, sizeof where, "%s %s", global_lock.occupied ? "in" : "in or after", global_lock.call);
     pmi_report_fault(index, where);
-    act(&list.faults[index], !name);
+    carry_out(&list.faults[index], name == NULL);
 }
 
 static void on_timer(struct task *task)
 {
-    fire((int)((struct trigger *)task - triggers), NULL, 0);
+    fire((int)(container_of(task, struct fault_state, timer) - states), NULL, 0);
 }
 
 static void fire_matching(enum fault_trigger trigger, int place, const char *name, uint64_t occurrence)
@@ -116,20 +129,27 @@ static void fire_matching(enum fault_trigger trigger, int place, const char *nam
     }
 }
 
+static void slow_down(void)
+{
+    for (int i = 0; i < list.count; i++) {
+        const struct fault *fault = &list.faults[i];
+        if (fault->action == FAULT_SLOW && is_here(fault) && states[i].active_until > clock_now())
+            pause_for(fault->amount);
+    }
+}
+
 static void on_call(enum call call, enum call_moment moment)
 {
     if (moment == CALL_AFTER) {
-        fire_matching(TRIGGER_AFTER_CALL, (int)call, call_name(call),
-                      latest_number[0] == call ? latest_number[1] : calls[call]);
+        /* It is not the current one if a callback has made another call meanwhile. */
+        uint64_t occurrence = current.call == call ? current.occurrence : calls[call];
+        fire_matching(TRIGGER_AFTER_CALL, (int)call, call_name(call), occurrence);
         return;
     }
-    latest_number[0] = call;
-    latest_number[1] = ++calls[call];
-    for (int i = 0; i < list.count; i++)
-        if (list.faults[i].action == FAULT_SLOW && is_here(&list.faults[i]) &&
-            triggers[i].active_until > clock_now())
-            pause_for(list.faults[i].amount);
-    fire_matching(TRIGGER_BEFORE_CALL, (int)call, call_name(call), latest_number[1]);
+    current.call = call;
+    current.occurrence = ++calls[call];
+    slow_down();
+    fire_matching(TRIGGER_BEFORE_CALL, (int)call, call_name(call), current.occurrence);
 }
 
 static void on_point(enum protocol_point point)
@@ -146,24 +166,32 @@ static bool separates(const struct fault *fault, uint64_t from, uint64_t to)
 {
     if (fault->action == FAULT_PARTITION)
         return is_within(fault, from) != is_within(fault, to);
-    if (fault->action == FAULT_CUT)
-        return (from == fault->rank && is_within(fault, to)) ||
-               (!fault->one_way && to == fault->rank && is_within(fault, from));
-    return (fault->action == FAULT_DROP && (from == fault->rank || to == fault->rank));
+    if (fault->action == FAULT_CUT) {
+        bool is_outward = from == fault->rank && is_within(fault, to);
+        bool is_inward = to == fault->rank && is_within(fault, from);
+        return is_outward || (is_inward && !fault->one_way);
+    }
+    return fault->action == FAULT_DROP && (from == fault->rank || to == fault->rank);
 }
 
-static int64_t filter(struct process_id peer, bool outgoing)
+/* How long to hold back a datagram of the control plane; NEVER drops it. */
+static int64_t datagram_delay(struct process_id peer, bool outgoing)
 {
-    uint64_t self = launch_info->self.rank,
-             other = peer.world == launch_info->self.world ? peer.rank : UINT64_MAX;
-    int64_t delay = 0, now = clock_now();
+    uint64_t self = launch_info->self.rank;
+    /* No fault names a process of another world. */
+    uint64_t other = peer.world == launch_info->self.world ? peer.rank : UINT64_MAX;
+    uint64_t from = outgoing ? self : other;
+    uint64_t to = outgoing ? other : self;
+    int64_t now = clock_now();
+    int64_t delay = 0;
     for (int i = 0; i < list.count; i++) {
         const struct fault *fault = &list.faults[i];
-        if (triggers[i].active_until <= now)
+        if (states[i].active_until <= now)
             continue;
-        if (separates(fault, outgoing ? self : other, outgoing ? other : self))
+        if (separates(fault, from, to))
             return NEVER;
-        delay += fault->action == FAULT_DELAY && is_here(fault) && outgoing ? fault->amount : 0;
+        if (fault->action == FAULT_DELAY && is_here(fault) && outgoing)
+            delay += fault->amount;
     }
     return delay;
 }
@@ -172,22 +200,26 @@ void injection_hear_fired(int index)
 {
     if (index < 0 || index >= list.count)
         return;
+    /* Where it fired it is active already. A cut needs its other end too. */
     if (!is_here(&list.faults[index]))
         activate(index);
     for (int i = 0; i < list.count; i++)
         if (is_here(&list.faults[i]) && list.faults[i].trigger == TRIGGER_FAULT &&
             list.faults[i].place == index)
-            task_schedule(&triggers[i].timer, clock_now() + list.faults[i].time);
+            task_schedule(&states[i].timer, clock_now() + list.faults[i].time);
 }
 
 void injection_report_counts(void)
 {
-    for (uint64_t call = 0; settings.trace_calls && call < CALL_COUNT; call++)
+    if (!settings.trace_calls)
+        return;
+    for (uint64_t call = 0; call < CALL_COUNT; call++)
         if (calls[call])
-            trace_event((struct event){EVENT_CALLED, .context = call, .value = (int64_t)calls[call]});
-    for (uint64_t point = 0; settings.trace_calls && point < POINT_COUNT; point++)
+            trace_event((struct event){.kind = EVENT_CALLED, .context = call, .value = (int64_t)calls[call]});
+    for (uint64_t point = 0; point < POINT_COUNT; point++)
         if (passes[point])
-            trace_event((struct event){EVENT_PASSED, .context = point, .value = (int64_t)passes[point]});
+            trace_event(
+                (struct event){.kind = EVENT_PASSED, .context = point, .value = (int64_t)passes[point]});
 }
 
 int injection_prepare(void)
@@ -200,7 +232,7 @@ int injection_prepare(void)
     if (is_target && !faults_parse(settings.inject, settings.seed, launch_info->size, &list, reason))
         return error_detail(MPI_ERR_OTHER, "%s", reason);
     for (int i = 0; i < list.count; i++) {
-        triggers[i].timer.run = on_timer;
+        states[i].timer.run = on_timer;
         if (!pmi_features()->relays_faults && fault_needs_mpiexec(&list.faults[i]))
             return error_detail(MPI_ERR_OTHER, "the fault '%s' needs mpiexec", list.faults[i].text);
     }
@@ -215,10 +247,11 @@ void injection_start(void)
 {
     if (!trace_call_hook)
         return;
-    service_set_filter(filter);
+    service_set_filter(datagram_delay);
     for (int i = 0; i < list.count; i++)
         if (is_here(&list.faults[i]) && list.faults[i].trigger == TRIGGER_TIME)
-            task_schedule(&triggers[i].timer, clock_now() + list.faults[i].time);
+            task_schedule(&states[i].timer, clock_now() + list.faults[i].time);
+    /* The hooks were not yet set when the call that is under way began. */
     for (enum call call = 0; call < CALL_COUNT; call++)
         if (strcmp(call_name(call), global_lock.call) == 0)
             on_call(call, CALL_BEFORE);

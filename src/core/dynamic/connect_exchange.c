@@ -1,0 +1,149 @@
+#include "core/dynamic/connect_exchange.h"
+
+#include "base/memory.h"
+#include "base/tracepoint.h"
+#include "core/coll/coll.h"
+#include "core/constructor/construction.h"
+#include "core/constructor/constructor.h"
+#include "core/engine/engine.h"
+#include "core/engine/library_engine.h"
+#include "core/progress/progress.h"
+#include "core/recovery/revocation.h"
+#include "core/runtime/error_detail.h"
+
+#include <assert.h>
+#include <stdio.h>
+#include <string.h>
+
+static int make_intercomm(uint64_t id, const struct process_address *addresses, int size, struct comm *comm,
+                          struct comm **result)
+{
+    struct process **members = memory_zeroed((size_t)size, sizeof(struct process *));
+    int error = MPI_SUCCESS;
+    for (int rank = 0; rank < size; rank++) {
+        struct process *member = process_address_resolve(&addresses[rank]);
+        members[rank] = member;
+        if (group_rank_of(comm->group, member) != MPI_UNDEFINED)
+            error = error_detail(MPI_ERR_COMM, "%s is in both groups", process_name(member));
+        else if (process_is_live(member) && !engine_can_reach(library_engine, &member->contact))
+            error = error_detail(MPI_ERR_PORT, "%s is on another host; start both jobs with --interface",
+                                 process_name(member));
+    }
+    struct group *remote = group_derive(comm->group, size, members);
+    if (!error)
+        *result = comm_create(id, comm->group, remote, comm);
+    group_release(remote);
+    for (int rank = 0; rank < size; rank++)
+        process_release(members[rank]);
+    free(members);
+    trace_point(POINT_MID_CONSTRUCTOR);
+    return error;
+}
+
+/* What the leader broadcasts first. */
+struct exchange_outcome {
+    uint64_t id; /* of the intercommunicator */
+    uint64_t remote_nonce;
+    int error;
+    int size; /* of the remote group */
+    char reason[400];
+};
+
+/* Collective over `comm`. Gives the remote group's addresses, which the caller frees, unless there is an
+ * error in the outcome or in the broadcasts. Returns the second kind. */
+static int broadcast_outcome(const struct connect_exchange *exchange, int root, struct comm *comm,
+                             struct exchange_outcome *outcome, struct process_address **addresses)
+{
+    const struct connect_message *received = exchange->received;
+    if (exchange->error && comm->rank != root)
+        return exchange->error;
+    if (exchange->error) {
+        outcome->error = exchange->error;
+        snprintf(outcome->reason, sizeof outcome->reason, "%s", error_detail_take(exchange->error));
+    } else if (comm->rank == root) {
+        /* Both leaders derive the same id, with no further message. */
+        static const char label[] = "meeting";
+        outcome->id = context_derive(exchange->own_nonce ^ received->header.nonce, label, strlen(label));
+        outcome->remote_nonce = received->header.nonce;
+        outcome->size = received->header.size;
+    }
+    int error = coll_scope_bcast(outcome, sizeof *outcome, root, comm, COLL_LOCAL_GROUP, &coll_blocking);
+    if (error || outcome->error)
+        return error;
+    *addresses = memory_zeroed((size_t)outcome->size, sizeof **addresses);
+    if (comm->rank == root)
+        memcpy(*addresses, received->members, (size_t)outcome->size * sizeof **addresses);
+    return coll_scope_bcast(*addresses, outcome->size * (MPI_Count)sizeof **addresses, root, comm,
+                            COLL_LOCAL_GROUP, &coll_blocking);
+}
+
+/* Has the intercommunicator revoked when a member of either group fails to make it. */
+struct exchange_revocations {
+    struct comm_part part;
+    struct revocation_link from_local_group;
+    struct revocation_link from_remote_group;
+};
+
+static void destroy_revocations(struct comm_part *part)
+{
+    struct exchange_revocations *revocations = container_of(part, struct exchange_revocations, part);
+    revocation_unlink(&revocations->from_local_group);
+    revocation_unlink(&revocations->from_remote_group);
+    free(revocations);
+}
+
+static void follow_revocations(struct comm *intercomm, uint64_t exchange_id, uint64_t remote_nonce)
+{
+    struct exchange_revocations *revocations = memory_zeroed(1, sizeof *revocations);
+    revocations->part.destroy = destroy_revocations;
+    intercomm->parts[COMM_PART_MEETING] = &revocations->part;
+    revocation_link(&revocations->from_local_group, exchange_id, intercomm->id);
+    revocation_link(&revocations->from_remote_group, remote_nonce, intercomm->id);
+}
+
+/* The other leader is told directly as well, since its world may not be connected to this one. */
+static void revoke_exchange(const struct connect_exchange *exchange, uint64_t exchange_id)
+{
+    revocation_announce(exchange_id);
+    if (!exchange->own_nonce)
+        return;
+    revocation_announce(exchange->own_nonce);
+    if (exchange->received && !exchange->error) {
+        connect_message_revoke(exchange->received->sender, exchange->own_nonce);
+        progress_flush(library_progress);
+    }
+}
+
+uint64_t connect_exchange_next_id(const struct comm *comm)
+{
+    /* The letter sets it apart from the id of the next child, which is derived from the same count. */
+    const uint64_t words[] = {'m', comm->children};
+    return context_derive(comm->id, words, sizeof words);
+}
+
+int connect_exchange_finish(struct connect_exchange exchange, int root, struct comm *comm,
+                            struct comm **result)
+{
+    uint64_t exchange_id = connect_exchange_next_id(comm);
+    /* A failure in the broadcasts revokes only this duplicate, and not the user's communicator. */
+    struct comm *duplicate = constructor_duplicate_bare(comm);
+    struct exchange_outcome outcome = {0};
+    struct process_address *addresses = NULL;
+    struct construction construction;
+    construction_begin(&construction, comm, duplicate->id);
+    int error = broadcast_outcome(&exchange, root, duplicate, &outcome, &addresses);
+    error = construction_end(&construction, error);
+    comm_abandon(duplicate);
+    if (outcome.error)
+        error = error_detail(outcome.error, "%s", outcome.reason);
+    assert(error || addresses);
+    if (!error)
+        error = make_intercomm(outcome.id, addresses, outcome.size, comm, result);
+    if (error)
+        revoke_exchange(&exchange, exchange_id);
+    else
+        follow_revocations(*result, exchange_id, outcome.remote_nonce);
+    free(addresses);
+    connect_message_free(exchange.received);
+    return error;
+}

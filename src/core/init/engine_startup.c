@@ -1,0 +1,87 @@
+#include "core/init/engine_startup.h"
+
+#include "base/clock.h"
+#include "base/settings.h"
+#include "core/engine/engine.h"
+#include "core/engine/frame_dispatch.h"
+#include "core/engine/library_engine.h"
+#include "core/init/exit_flush.h"
+#include "core/init/ft_events.h"
+#include "core/pmi/launch_info.h"
+#include "core/progress/progress_thread.h"
+#include "core/runtime/error_detail.h"
+#include "transport/ofi/ofi_transport.h"
+#include "transport/shm/shm_transport.h"
+
+#include <sched.h>
+#include <unistd.h>
+
+/* How many failure timeouts a connection may stall. That is longer than the verdict on a partition takes, and
+ * than TCP pauses after a cut that is no failure. */
+enum { STALL_FAILURE_TIMEOUTS = 4 };
+
+/* Of the processors that the ranks of this host share. A rank that was bound sees only its own in its mask.
+ */
+static long count_processors(void)
+{
+    bool may_be_bound = launch_info->may_be_bound || settings.bind_to != BIND_NONE;
+    cpu_set_t allowed;
+    if (may_be_bound || sched_getaffinity(0, sizeof allowed, &allowed) != 0)
+        return sysconf(_SC_NPROCESSORS_ONLN);
+    return CPU_COUNT(&allowed);
+}
+
+int engine_startup_open(void)
+{
+    struct engine_setup setup = {.self = {.id = launch_info->self,
+                                          .key = launch_info->key,
+                                          .host = launch_info->host,
+                                          .oversubscribed = launch_info->local_size > count_processors()},
+                                 .world_size = launch_info->size,
+                                 .clock = &system_clock,
+                                 .random_source = &system_random_source,
+                                 .channel_lost = ft_events_channel_lost};
+    int error = engine_open(library_engine, &setup);
+    return error ? error : progress_thread_start(library_progress);
+}
+
+static int add_shared_memory(const struct transport_setup *setup)
+{
+    char reason[TRANSPORT_PROBLEM_BYTES];
+    struct transport *transport = shared_transport_open(setup, reason);
+    if (!transport)
+        return error_detail(MPI_ERR_OTHER, "%s", reason);
+    engine_add_transport(library_engine, transport);
+    return MPI_SUCCESS;
+}
+
+static int add_fabric(const struct transport_setup *setup)
+{
+    char reason[TRANSPORT_PROBLEM_BYTES];
+    struct transport *transport = fabric_transport_open(setup, &library_engine->self->contact.fabric, reason);
+    if (!transport)
+        return error_detail(MPI_ERR_OTHER, "%s", reason);
+    engine_add_transport(library_engine, transport);
+    exit_flush_enable();
+    return MPI_SUCCESS;
+}
+
+int engine_startup_add_transports(void)
+{
+    struct transport_setup setup = {
+        .self = launch_info->self,
+        .key = launch_info->key,
+        .host = launch_info->host,
+        .events = &frame_dispatch_events,
+        .listen_address = launch_info->listen_address,
+        .oversubscribed = library_engine->self->contact.oversubscribed,
+        .timeout = settings.failure_timeout == NEVER ? 0 : STALL_FAILURE_TIMEOUTS * settings.failure_timeout};
+    /* A job on one host that names an interface may be connected to by jobs on others. */
+    bool needs_network = launch_info->may_span_hosts || settings.interface[0] != '\0';
+    int error = MPI_SUCCESS;
+    if (settings.transport == TRANSPORT_AUTO)
+        error = add_shared_memory(&setup);
+    if (!error && (settings.transport == TRANSPORT_OFI || needs_network))
+        error = add_fabric(&setup);
+    return error;
+}

@@ -1,8 +1,8 @@
-/* How a quit spreads and ends its scope without the help of mpiexec: src/ft/protocol/gossip.c, facts.c and node.c, and
+/* How a quit spreads and ends its scope without the help of mpiexec: src/ft/protocol/gossip.c, gossip_facts.c and node.c, and
  * src/core/termination/termination.c. Each process has an application thread and a service thread.
  *
  * Checked:
- *   reach        if one survivor has heard of an ending or a revocation, all have, and nobody in the ending's scope
+ *   reach        if one survivor has heard of a termination or a revocation, all have, and nobody in the termination's scope
  *                survives (DETECT-3). One has heard of it unless its author crashed, or several others did. Every
  *                survivor knows who is gone
  *   scope        a process is ended only by a quit that has it in its scope (QUIT-6, QUIT-18)
@@ -14,7 +14,7 @@
  * The neighbours form a ring, as they do in worlds of up to five. A datagram may be lost any number of times, and so
  * may some acknowledgements. With DELAYS, one datagram at a time may be delayed, overtaken and delivered many times.
  *
- * Time is left out, by two assumptions. A process that hands on its log gives up only on neighbours that are gone: a
+ * Time is left out, by two assumptions. A process that flushes its log gives up only on neighbours that are gone: a
  * live one answers within the limit. Heartbeats are slow: they show nothing until the faults have stopped and
  * all gossip has come to rest.
  * Also left out: partitions, false suspicions, other worlds, MPI_Finalize, the expiry of revocations, and scopes that
@@ -52,18 +52,18 @@
 #define SCOPE(rank) ((rank) == 0 -> SCOPE_0 : ((rank) == 1 -> SCOPE_1 : 0))
 
 /* Facts are numbers, and sets of facts are bit masks. */
-#define ENDING(rank) (rank)
+#define SCOPE_FACT(rank) (rank)
 #define REVOCATION 2
 #define FAILURE(rank) (3 + (rank))
 #define FACTS (3 + SIZE)
 #define LOG_ROOM FACTS
 
-mtype = { UNDECIDED, QUITTER, ENDED };
+mtype = { UNDECIDED, QUITTER, TERMINATED };
 
 typedef Edge {
     bit exists;
-    bit excused; /* the peer is leaving, and needs no more news */
-    byte noted   /* how much of the log the peer has acknowledged */
+    bit is_dropped; /* the peer is leaving, and needs no more news */
+    byte acked   /* how much of the log the peer has acknowledged */
 };
 
 typedef Process {
@@ -71,7 +71,7 @@ typedef Process {
     byte ended, left; /* the ranks whose end it knows, and those of them that have left */
     Edge edge[SIZE];
     mtype role = UNDECIDED;
-    bit leaving, handing_on, ran_exit_handlers, ran_termination_handler
+    bit leaving, flushing, ran_exit_handlers, ran_termination_handler
 };
 
 typedef Datagram {
@@ -90,44 +90,44 @@ bit is_calm; /* no more crashes, quits or revocations */
 byte published, logged_by_author[FACTS];
 
 /* These hold nothing from one d_step to the next. */
-hidden byte peer, above, below, position, fact, last, was_level, survivors, heard;
+hidden byte peer, above, below, position, fact, last, was_acked, survivors, heard;
 hidden byte reach, scope, causality, one_role, completion, accuracy;
 
 #define IS_PRESENT(p) (!HAS(gone, p))
 #define SEVERAL_CRASHED ((crashed & (crashed - 1)) != 0)
-#define IS_LEVEL(p, q) (process[p].edge[q].excused || process[p].edge[q].noted == process[p].log_length)
-#define OWES(p, q) (process[p].edge[q].exists && !IS_LEVEL(p, q))
+#define IS_ACKED(p, q) (process[p].edge[q].is_dropped || process[p].edge[q].acked == process[p].log_length)
+#define OWES(p, q) (process[p].edge[q].exists && !IS_ACKED(p, q))
 
 inline remove_edge(p, q) {
     process[p].edge[q].exists = false;
-    process[p].edge[q].excused = false;
-    process[p].edge[q].noted = 0
+    process[p].edge[q].is_dropped = false;
+    process[p].edge[q].acked = 0
 }
 
 /* The nearest live rank on each side, or else p. */
-inline find_neighbours(p) {
+inline find_neighbors(p) {
     above = (p + 1) % SIZE;
     do :: above != p && HAS(process[p].ended, above) -> above = (above + 1) % SIZE :: else -> break od;
     below = (p + SIZE - 1) % SIZE;
     do :: below != p && HAS(process[p].ended, below) -> below = (below + SIZE - 1) % SIZE :: else -> break od
 }
 
-/* gossip_rewire, and the part of gossip_settle that drops a former neighbour once it has the log. What can have no
- * effect is cleared, which makes for fewer states: an edge to a process that is gone, and the count of an excused one. */
+/* gossip_choose_neighbors, and the part of gossip_settle that drops a former neighbour once it has the log. What can have no
+ * effect is cleared, which makes for fewer states: an edge to a process that is gone, and the count of an is_dropped one. */
 inline settle(p) {
-    find_neighbours(p);
+    find_neighbors(p);
     for (peer : 0 .. SIZE - 1) {
         if
         :: IS_PRESENT(peer) && peer != p && (peer == above || peer == below) -> process[p].edge[peer].exists = true
-        :: else -> if :: IS_LEVEL(p, peer) -> remove_edge(p, peer) :: else fi
+        :: else -> if :: IS_ACKED(p, peer) -> remove_edge(p, peer) :: else fi
         fi;
-        if :: process[p].edge[peer].excused -> process[p].edge[peer].noted = 0 :: else fi
+        if :: process[p].edge[peer].is_dropped -> process[p].edge[peer].acked = 0 :: else fi
     };
     skip
 }
 
 /* The ranks whose end the facts tell of. A process that knows of an end does not log a second report of it. */
-#define ENDS_IN(facts) (((facts) >> FAILURE(0)) | HAS(facts, ENDING(0)) * SCOPE_0 | HAS(facts, ENDING(1)) * SCOPE_1)
+#define ENDS_IN(facts) (((facts) >> FAILURE(0)) | HAS(facts, SCOPE_FACT(0)) * SCOPE_0 | HAS(facts, SCOPE_FACT(1)) * SCOPE_1)
 #define WITHOUT_FAILURES(facts) ((facts) & (BIT(FAILURE(0)) - 1))
 
 /* facts_learn, of `fact`. */
@@ -159,27 +159,27 @@ inline publish(p, new_fact) {
     settle(p)
 }
 
-/* hear_facts and the end of node_receive, for the sender's log from `start` up to `last`. */
+/* on_facts and the end of node_receive, for the sender's log from `start` up to `last`. */
 inline receive_facts(sender, receiver, start, sender_is_leaving) {
-    was_level = process[receiver].edge[sender].exists && IS_LEVEL(receiver, sender);
+    was_acked = process[receiver].edge[sender].exists && IS_ACKED(receiver, sender);
     for (position : start .. last - 1) {
         fact = process[sender].log[position];
         learn(receiver)
     };
-    if :: was_level -> process[receiver].edge[sender].noted = process[receiver].log_length :: else fi;
+    if :: was_acked -> process[receiver].edge[sender].acked = process[receiver].log_length :: else fi;
     if
-    :: sender_is_leaving && process[receiver].edge[sender].exists -> process[receiver].edge[sender].excused = true
+    :: sender_is_leaving && process[receiver].edge[sender].exists -> process[receiver].edge[sender].is_dropped = true
     :: else
     fi;
     settle(receiver)
 }
 
-/* gossip_hear_noted and the end of node_receive. */
+/* gossip_on_ack and the end of node_receive. */
 inline receive_acknowledgement(sender, receiver) {
     if
     :: IS_PRESENT(sender) && process[sender].edge[receiver].exists ->
-        if :: last > process[sender].edge[receiver].noted -> process[sender].edge[receiver].noted = last :: else fi;
-        process[sender].edge[receiver].excused = process[sender].edge[receiver].excused || process[receiver].leaving;
+        if :: last > process[sender].edge[receiver].acked -> process[sender].edge[receiver].acked = last :: else fi;
+        process[sender].edge[receiver].is_dropped = process[sender].edge[receiver].is_dropped || process[receiver].leaving;
         settle(sender)
     :: else
     fi
@@ -195,13 +195,13 @@ inline forget_if_gone(p) {
     fi
 }
 
-inline vanish(p) {
+inline exit_now(p) {
     completion = HAS(crashed, p) || process[p].role != QUITTER || process[p].ran_exit_handlers;
     assert(completion);
     gone = gone | BIT(p);
     for (peer : 0 .. SIZE - 1) { remove_edge(p, peer); remove_edge(peer, p) };
     process[p].logged = 0; process[p].ended = 0; process[p].left = 0;
-    process[p].role = UNDECIDED; process[p].leaving = false; process[p].handing_on = false;
+    process[p].role = UNDECIDED; process[p].leaving = false; process[p].flushing = false;
     process[p].ran_exit_handlers = false; process[p].ran_termination_handler = false;
     forget_if_gone(p)
 }
@@ -212,18 +212,18 @@ inline check_roles(p) {
 }
 
 #define WAITS_FOR(p, q) ((q) < SIZE && OWES(p, q))
-#define HAS_HANDED_ON(p) (!(WAITS_FOR(p, 0) || WAITS_FOR(p, 1) || WAITS_FOR(p, 2) || WAITS_FOR(p, 3) || WAITS_FOR(p, 4)))
+#define IS_FLUSHED(p) (!(WAITS_FOR(p, 0) || WAITS_FOR(p, 1) || WAITS_FOR(p, 2) || WAITS_FOR(p, 3) || WAITS_FOR(p, 4)))
 
 /* termination_quit and termination_finish_exit. If the service thread has claimed the process, this thread parks. */
 proctype application_thread(byte rank) {
 end_claim:
     d_step { !is_calm && IS_PRESENT(rank) && process[rank].role == UNDECIDED -> process[rank].role = QUITTER };
 end_announce:
-    d_step { IS_PRESENT(rank) -> publish(rank, ENDING(rank)) };
+    d_step { IS_PRESENT(rank) -> publish(rank, SCOPE_FACT(rank)) };
 end_handlers:
     d_step { IS_PRESENT(rank) -> process[rank].ran_exit_handlers = true; check_roles(rank) };
-end_hand_on:
-    d_step { IS_PRESENT(rank) && HAS_HANDED_ON(rank) -> vanish(rank) }
+end_flush:
+    d_step { IS_PRESENT(rank) && IS_FLUSHED(rank) -> exit_now(rank) }
 }
 
 /* terminate_by_peer. If the application has claimed the process, the news changes nothing. */
@@ -233,18 +233,18 @@ end_claim:
         process[rank].leaving && process[rank].role == UNDECIDED ->
         scope = HAS(ENDS_IN(WITHOUT_FAILURES(published)), rank);
         assert(scope);
-        process[rank].role = ENDED
+        process[rank].role = TERMINATED
     };
-end_hand_on:
+end_flush:
     atomic {
-        IS_PRESENT(rank) && HAS_HANDED_ON(rank) ->
-        d_step { process[rank].ran_termination_handler = true; check_roles(rank); vanish(rank) }
+        IS_PRESENT(rank) && IS_FLUSHED(rank) ->
+        d_step { process[rank].ran_termination_handler = true; check_roles(rank); exit_now(rank) }
     }
 }
 
-#define FIRST_UNNOTED process[from].edge[to].noted
-#define END_OF_DATAGRAM (FIRST_UNNOTED + FACTS_PER_DATAGRAM < process[from].log_length -> \
-                         FIRST_UNNOTED + FACTS_PER_DATAGRAM : process[from].log_length)
+#define FIRST_UNACKED process[from].edge[to].acked
+#define END_OF_DATAGRAM (FIRST_UNACKED + FACTS_PER_DATAGRAM < process[from].log_length -> \
+                         FIRST_UNACKED + FACTS_PER_DATAGRAM : process[from].log_length)
 #define CAN_SEND OWES(from, to)
 #define IS_DELAYED (delayed.exists && delayed.from == from && delayed.to == to)
 /* Each running process sends heartbeats to the next live one. */
@@ -259,17 +259,17 @@ end:
     :: d_step { CAN_SEND && losses_left > 0 -> /* its acknowledgement is lost */
            losses_left--;
            last = END_OF_DATAGRAM;
-           receive_facts(from, to, FIRST_UNNOTED, process[from].leaving)
+           receive_facts(from, to, FIRST_UNACKED, process[from].leaving)
        }
     :: d_step { CAN_SEND ->
            last = END_OF_DATAGRAM;
-           receive_facts(from, to, FIRST_UNNOTED, process[from].leaving);
+           receive_facts(from, to, FIRST_UNACKED, process[from].leaving);
            receive_acknowledgement(from, to)
        }
 #if DELAYS
     :: d_step { CAN_SEND && !delayed.exists ->
            delayed.exists = true; delayed.from = from; delayed.to = to;
-           delayed.first = FIRST_UNNOTED; delayed.end = END_OF_DATAGRAM; delayed.leaving = process[from].leaving
+           delayed.first = FIRST_UNACKED; delayed.end = END_OF_DATAGRAM; delayed.leaving = process[from].leaving
        }
     :: d_step { IS_DELAYED && IS_PRESENT(to) ->
            last = delayed.end;
@@ -290,7 +290,7 @@ end:
 
 proctype crash(byte rank) {
 end:
-    d_step { crashes_left > 0 && IS_PRESENT(rank) -> crashes_left--; crashed = crashed | BIT(rank); vanish(rank) }
+    d_step { crashes_left > 0 && IS_PRESENT(rank) -> crashes_left--; crashed = crashed | BIT(rank); exit_now(rank) }
 }
 
 proctype revoke(byte rank) {
@@ -304,7 +304,7 @@ inline send_heartbeats() {
     for (from : 0 .. SIZE - 1) {
         for (to : 0 .. SIZE - 1) {
             if
-            :: to != from && WATCHES && HAS(process[to].left, from) -> /* it has missed the news: gossip_confide */
+            :: to != from && WATCHES && HAS(process[to].left, from) -> /* it has missed the news: gossip_add_temporary_peer */
                 process[to].edge[from].exists = true;
                 has_news = true
             :: to != from && WATCHES && HAS(gone, to) ->

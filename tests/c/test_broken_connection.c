@@ -19,8 +19,8 @@ static void count_question(struct node *node, const struct datagram *datagram)
     questions += datagram->kind == DATAGRAM_BROKEN && process_id_equal(datagram->to, peer);
 }
 
-static void ignore_fate(struct node *node, uint64_t world, struct rank_range ranks,
-                        enum termination_cause cause)
+static void ignore_terminated(struct node *node, uint64_t world, struct rank_range ranks,
+                              enum termination_cause cause)
 {
     (void)node, (void)world, (void)ranks, (void)cause;
 }
@@ -35,7 +35,7 @@ static void run_until(struct node *node, int64_t time)
 static void the_peer_is_asked_until_it_is_known_to_have_ended(void **state)
 {
     (void)state;
-    static const struct node_driver driver = {.send = count_question, .terminated = ignore_fate};
+    static const struct node_driver driver = {.send = count_question, .terminated = ignore_terminated};
     struct node node;
     node_create(&node, &(struct node_setup){self, 2, NEVER, PARTITION_ANCHOR, &driver}, SECOND);
     run_until(&node, 100 * SECOND);

@@ -14,9 +14,9 @@ enum { OWN_WORLD = 7, OTHER_WORLD = 8 };
 static struct {
     struct node node;
     int64_t now;
-    struct datagram question; /* the last roll call or facts for `friend` */
+    struct datagram question; /* the last quorum ping or facts for `friend` */
     struct process_id friend;
-    int accusations, endings, terminated_in_state[PROCESS_FINALIZED + 1];
+    int accusations, terminations, terminated_in_state[PROCESS_FINALIZED + 1];
 } rig;
 
 static void note_question(struct node *node, const struct datagram *datagram)
@@ -27,17 +27,17 @@ static void note_question(struct node *node, const struct datagram *datagram)
         rig.question = *datagram;
 }
 
-static void note_fate(struct node *node, uint64_t world, struct rank_range ranks,
-                      enum termination_cause cause)
+static void on_terminated(struct node *node, uint64_t world, struct rank_range ranks,
+                          enum termination_cause cause)
 {
     (void)node, (void)world;
     rig.terminated_in_state[termination_state(cause)] += (int)(ranks.end - ranks.first);
 }
 
-static void note_ending(struct node *node, const struct termination *ending, bool everyone)
+static void on_must_terminate(struct node *node, const struct termination *termination, bool everyone)
 {
-    (void)node, (void)ending, (void)everyone;
-    rig.endings++;
+    (void)node, (void)termination, (void)everyone;
+    rig.terminations++;
 }
 
 static void note_accusation(struct node *node, struct process_id process)
@@ -49,8 +49,8 @@ static void note_accusation(struct node *node, struct process_id process)
 static void create(uint32_t rank, uint32_t size)
 {
     static const struct node_driver driver = {.send = note_question,
-                                              .terminated = note_fate,
-                                              .must_terminate = note_ending,
+                                              .terminated = on_terminated,
+                                              .must_terminate = on_must_terminate,
                                               .accuse = note_accusation};
     rig = (__typeof__(rig)){.now = SECOND};
     node_create(&rig.node, &(struct node_setup){{OWN_WORLD, rank}, size, TIMEOUT, PARTITION_ANCHOR, &driver},
@@ -94,13 +94,13 @@ static void a_dead_rank_does_not_count_as_heard(void **state)
     assert_true(rig.accusations >= 3);
 }
 
-static void hear_from_partner(bool is_parting, struct fact fact)
+static void hear_from_partner(bool is_disconnecting, struct fact fact)
 {
     create(0, 1);
     for (uint64_t rank = 0; rank < 2; rank++)
         node_connect(&rig.node, (struct process_id){OTHER_WORLD, rank}, true, rig.now);
-    node_set_parting(&rig.node, OTHER_WORLD, is_parting);
-    hear((struct datagram){DATAGRAM_FACTS, is_parting ? DATAGRAM_PARTED : 0, .fact_count = 1,
+    node_set_parting(&rig.node, OTHER_WORLD, is_disconnecting);
+    hear((struct datagram){DATAGRAM_FACTS, is_disconnecting ? DATAGRAM_DISCONNECTING : 0, .fact_count = 1,
                            .from = {OTHER_WORLD, 1}, .value = 1, .facts = {fact}});
 }
 
@@ -110,14 +110,14 @@ static void a_quit_crosses_to_a_connected_world(void **state)
 {
     (void)state;
     hear_from_partner(false, quit);
-    assert_int_equal(rig.endings, 1);
+    assert_int_equal(rig.terminations, 1);
 }
 
 static void a_quit_does_not_cross_a_parting(void **state)
 {
     (void)state;
     hear_from_partner(true, quit);
-    assert_int_equal(rig.endings, 0);
+    assert_int_equal(rig.terminations, 0);
     assert_int_equal(rig.terminated_in_state[PROCESS_LEFT], 2);
 }
 
@@ -136,7 +136,7 @@ static void a_quit_does_not_reach_one_that_has_disconnected(void **state)
     create(0, 1);
     news.from.world = OTHER_WORLD;
     hear(news);
-    assert_int_equal(rig.endings, 0);
+    assert_int_equal(rig.terminations, 0);
 }
 
 static void a_crash_beyond_a_parting_is_no_failure(void **state)

@@ -36,8 +36,8 @@ static void note_ended(UNUSED struct node *node, UNUSED uint64_t world, struct r
     rig.ranks_ended += (int)(ranks.end - ranks.first);
 }
 
-static void ignore_ending(UNUSED struct node *node, UNUSED const struct termination *ending,
-                          UNUSED bool everyone)
+static void ignore_must_terminate(UNUSED struct node *node, UNUSED const struct termination *termination,
+                                  UNUSED bool everyone)
 {
 }
 
@@ -50,7 +50,7 @@ static void create(uint32_t size)
 {
     static const struct node_driver driver = {.send = note_sent,
                                               .terminated = note_ended,
-                                              .must_terminate = ignore_ending,
+                                              .must_terminate = ignore_must_terminate,
                                               .finalized = note_finalized};
     rig = (__typeof__(rig)){.now = SECOND};
     node_create(&rig.node, &(struct node_setup){{OWN_WORLD, 0}, size, TIMEOUT, PARTITION_ANCHOR, &driver},
@@ -82,7 +82,7 @@ static int spawn(struct process_id child)
     node_connect(&rig.node, child, true, rig.now);
     node_skip_history(&rig.node, child.world, position);
     node_tick(&rig.node, rig.now);
-    while (!gossip_is_level_with(&rig.node, child))
+    while (!gossip_is_acked_by(&rig.node, child))
         hear((struct datagram){DATAGRAM_FACTS_ACK, .from = child, .value = rig.last_sent.value});
     return rig.facts_sent;
 }

@@ -84,17 +84,17 @@ def test_a_quit_ends_exactly_its_scope(mpi, configuration):
 @pytest.mark.parametrize("configuration, right, wrong, finding", [
     pytest.param(BOTH_NEIGHBOURS_CRASH, "WATCHES && HAS(process[to].left, from)", "false", "reach",
                  id="a process that has missed the news is not told"),
-    pytest.param(REVOCATION, "exists && IS_LEVEL(receiver, sender)", "exists", "reach",
+    pytest.param(REVOCATION, "exists && IS_ACKED(receiver, sender)", "exists", "reach",
                  id="a neighbour that sends facts is taken to have all"),
     pytest.param(ONE_QUITTER, "process[p].leaving || HAS(SCOPE(fact), p)", "true", "scope",
-                 id="every ending ends everyone"),
+                 id="every termination ends everyone"),
     pytest.param(REVOCATION, "process[sender].log[position]", "process[sender].log[last - 1 - position + start]",
                  "causality", id="the newest fact is learnt first"),
     pytest.param(TWO_QUITTERS, "IS_PRESENT(rank) && process[rank].role == UNDECIDED ->", "IS_PRESENT(rank) ->",
                  "one_role", id="a process that is being ended becomes a quitter"),
     pytest.param(ONE_QUITTER, "IS_PRESENT(rank) -> process[rank].ran_exit_handlers = true;", "IS_PRESENT(rank) ->",
                  "completion", id="a quitter skips its exit handlers"),
-    pytest.param(ONE_QUITTER, "IS_PRESENT(rank) && HAS_HANDED_ON(rank) -> vanish(rank)",
-                 "IS_PRESENT(rank) -> vanish(rank)", "accuracy", id="a quitter exits without handing on")])
+    pytest.param(ONE_QUITTER, "IS_PRESENT(rank) && IS_FLUSHED(rank) -> exit_now(rank)",
+                 "IS_PRESENT(rank) -> exit_now(rank)", "accuracy", id="a quitter exits without flushing")])
 def test_a_planted_bug_in_termination_is_caught(mpi, configuration, right, wrong, finding):
     assert finding in str(verify(mpi, "termination", configuration, (right, wrong)))

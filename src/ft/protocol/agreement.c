@@ -22,8 +22,8 @@ enum kind {
 };
 
 /* A contribution or question that has come before its round or its view, or a question not yet answered. */
-struct agreement_letter {
-    struct agreement_letter *next;
+struct agreement_deferred {
+    struct agreement_deferred *next;
     uint32_t sender;
     struct agreement_message message;
     uint32_t absent[];
@@ -53,7 +53,7 @@ static bool send_value(struct agreement *agreement, uint32_t member, enum kind k
         .round = agreement->round - (kind == KIND_DECISION),
         .kind = kind,
         .closing = agreement->closing && (kind != KIND_DECISION || agreement->phase == AGREEMENT_CLOSED),
-        .settled = agreement->tally_settled,
+        .is_proposal = agreement->tally_is_proposal,
         .unacked_failure = value->unacked_failure,
         .view_size = agreement->view.size,
         .absent_count = value->absent_count,
@@ -63,7 +63,7 @@ static bool send_value(struct agreement *agreement, uint32_t member, enum kind k
     return agreement->setup.send(agreement, member, &message, value->absent);
 }
 
-static void send_word(struct agreement *agreement, uint32_t member, enum kind kind)
+static void send_empty(struct agreement *agreement, uint32_t member, enum kind kind)
 {
     send_value(agreement, member, kind, &(struct agreement_value){0});
 }
@@ -111,13 +111,13 @@ static void decide(struct agreement *agreement, const struct agreement_value *va
         if (i == 0 && !agreement->closing)
             trace_point(POINT_MID_DECISION);
     }
-    struct agreement_letter *letter, *next;
-    LL_FOREACH_SAFE (agreement->kept, letter, next) {
-        if (letter->message.round != round)
+    struct agreement_deferred *deferred, *next;
+    LL_FOREACH_SAFE (agreement->kept, deferred, next) {
+        if (deferred->message.round != round)
             continue;
-        send_value(agreement, letter->sender, KIND_DECISION, &agreement->decision);
-        LL_DELETE(agreement->kept, letter);
-        free(letter);
+        send_value(agreement, deferred->sender, KIND_DECISION, &agreement->decision);
+        LL_DELETE(agreement->kept, deferred);
+        free(deferred);
     }
 }
 
@@ -130,7 +130,7 @@ static void pass_on_acceptance(struct agreement *agreement)
         return;
     }
     agreement->phase = AGREEMENT_ACCEPTED;
-    send_word(agreement, agreement->place.parent, KIND_ACCEPTANCE);
+    send_empty(agreement, agreement->place.parent, KIND_ACCEPTANCE);
 }
 
 /* A leaf is sure to hold the proposal before it can follow another coordinator if the coordinator's own
@@ -180,7 +180,7 @@ static void pass_on_tally(struct agreement *agreement)
         decide(agreement, &value);
         return;
     }
-    if (!agreement->tally_settled) {
+    if (!agreement->tally_is_proposal) {
         value.absent = agreement->view.ended;
         value.absent_count = agreement->view.size;
     }
@@ -194,10 +194,10 @@ static void count_contribution(struct agreement *agreement, uint32_t sender,
     agreement->awaited &= ~child_bit(agreement, sender);
     struct agreement_value value = value_of(message);
     /* Of two proposals that of the lower member wins, which matters only where that is the coordinator. */
-    if (message->settled && (!agreement->tally_settled || sender < agreement->setup.self)) {
+    if (message->is_proposal && (!agreement->tally_is_proposal || sender < agreement->setup.self)) {
         set_value(&agreement->tally, &value);
-        agreement->tally_settled = true;
-    } else if (!agreement->tally_settled) {
+        agreement->tally_is_proposal = true;
+    } else if (!agreement->tally_is_proposal) {
         agreement->tally.flags &= value.flags;
         agreement->tally.unacked_failure |= value.unacked_failure;
     }
@@ -212,14 +212,14 @@ static bool is_due(const struct agreement *agreement, const struct agreement_mes
 
 static void read_kept(struct agreement *agreement)
 {
-    struct agreement_letter *letter, *next;
-    LL_FOREACH_SAFE (agreement->kept, letter, next) {
-        if (is_due(agreement, &letter->message))
-            count_contribution(agreement, letter->sender, &letter->message);
-        else if (!is_outdated(agreement, &letter->message))
+    struct agreement_deferred *deferred, *next;
+    LL_FOREACH_SAFE (agreement->kept, deferred, next) {
+        if (is_due(agreement, &deferred->message))
+            count_contribution(agreement, deferred->sender, &deferred->message);
+        else if (!is_outdated(agreement, &deferred->message))
             continue;
-        LL_DELETE(agreement->kept, letter);
-        free(letter);
+        LL_DELETE(agreement->kept, deferred);
+        free(deferred);
     }
 }
 
@@ -228,7 +228,7 @@ static void gather(struct agreement *agreement)
     struct agreement_value own = {.flags = agreement->own_flags,
                                   .unacked_failure = agreement->own_unacked_failure};
     set_value(&agreement->tally, agreement->holding ? &agreement->held : &own);
-    agreement->tally_settled = agreement->holding;
+    agreement->tally_is_proposal = agreement->holding;
     agreement->phase = AGREEMENT_GATHERING;
     agreement->awaited = (UINT64_C(1) << agreement->place.child_count) - 1;
     agreement->partner_served =
@@ -255,9 +255,9 @@ void agreement_create(struct agreement *agreement, const struct agreement_setup 
 
 void agreement_destroy(struct agreement *agreement)
 {
-    struct agreement_letter *letter, *next;
-    LL_FOREACH_SAFE (agreement->kept, letter, next)
-        free(letter);
+    struct agreement_deferred *deferred, *next;
+    LL_FOREACH_SAFE (agreement->kept, deferred, next)
+        free(deferred);
     free(agreement->decision.absent);
     free(agreement->held.absent);
     free(agreement->tally.absent);
@@ -297,18 +297,18 @@ void agreement_advance(struct agreement *agreement)
     if (!agreement_is_running(agreement))
         return;
     for (uint32_t i = 0; i < agreement->place.child_count; i++)
-        send_word(agreement, child(agreement, i), KIND_QUESTION);
+        send_empty(agreement, child(agreement, i), KIND_QUESTION);
     gather(agreement);
 }
 
 static void keep(struct agreement *agreement, uint32_t sender, const struct agreement_message *message)
 {
     size_t list_bytes = message->absent_count * sizeof(uint32_t);
-    struct agreement_letter *letter = memory_allocate(sizeof *letter + list_bytes);
-    letter->sender = sender;
-    letter->message = *message;
-    memcpy(letter->absent, message + 1, list_bytes);
-    LL_PREPEND(agreement->kept, letter);
+    struct agreement_deferred *deferred = memory_allocate(sizeof *deferred + list_bytes);
+    deferred->sender = sender;
+    deferred->message = *message;
+    memcpy(deferred->absent, message + 1, list_bytes);
+    LL_PREPEND(agreement->kept, deferred);
 }
 
 static bool is_request(const struct agreement_message *message)
@@ -327,7 +327,7 @@ static void receive_in_round(struct agreement *agreement, uint32_t sender,
     } else if (!in_view(agreement, message)) {
         return;
     } else if (message->kind == KIND_PROPOSAL && is_pair(agreement)) {
-        send_word(agreement, sender, KIND_ACCEPTANCE); /* the contribution before it gave the same value */
+        send_empty(agreement, sender, KIND_ACCEPTANCE); /* the contribution before it gave the same value */
     } else if (message->kind == KIND_PROPOSAL && agreement->phase == AGREEMENT_CONTRIBUTED) {
         propose(agreement, &value);
     } else if (message->kind == KIND_ACCEPTANCE && agreement->phase == AGREEMENT_PROPOSING) {

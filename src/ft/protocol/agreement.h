@@ -27,7 +27,7 @@ struct agreement_value {
 struct agreement_message {
     uint32_t round;
     uint8_t kind;
-    uint8_t closing, settled, unacked_failure;
+    uint8_t closing, is_proposal, unacked_failure;
     uint32_t view_size, absent_count;
     uint64_t view_digest;
     uint64_t flags;
@@ -67,19 +67,19 @@ struct agreement {
     struct agreement_view view;
     struct agreement_place place;
     bool view_changed, closing;
-    bool holding, tally_settled, partner_served;
+    bool holding, tally_is_proposal, partner_served;
     uint64_t own_flags;
     bool own_unacked_failure;
     struct agreement_value held, tally;
     uint64_t awaited; /* a bit for each child */
-    struct agreement_letter *kept;
+    struct agreement_deferred *kept;
 };
 
 void agreement_create(struct agreement *agreement, const struct agreement_setup *setup);
 void agreement_destroy(struct agreement *agreement);
 
-/* Begins the next round, in the phase AGREEMENT_IDLE. `alarmed`: a member whose end was noted has failed, and
- * this one has not acknowledged that. */
+/* Begins the next round, in the phase AGREEMENT_IDLE. `unacked_failure`: a member whose end was noted has
+ * failed, and this one has not acknowledged that. */
 void agreement_start(struct agreement *agreement, uint64_t flags, bool unacked_failure);
 /* The bytes are aligned to 8. Malformed ones are ignored. */
 void agreement_receive(struct agreement *agreement, uint32_t member, const void *bytes, size_t length);

@@ -26,7 +26,7 @@ static bool is_member(const struct node *node, struct process_id process)
     return membership && membership_is_live(membership, (uint32_t)process.rank);
 }
 
-void broken_connection_hear(struct node *node, const struct datagram *datagram)
+void broken_connection_receive(struct node *node, const struct datagram *datagram)
 {
     struct process_id self = node->setup.self, peer = datagram->from;
     if (node->leaving || !is_member(node, peer))
@@ -56,7 +56,7 @@ void broken_connection_settle(struct node *node)
             continue;
         }
         if (broken_connection->ask_at <= node->now) {
-            node_say(node, DATAGRAM_BROKEN, broken_connection->peer, 0, node->setup.self, 0);
+            node_send(node, DATAGRAM_BROKEN, broken_connection->peer, 0, node->setup.self, 0);
             broken_connection->pause = pause_after(broken_connection->pause);
             broken_connection->ask_at = node->now + broken_connection->pause;
         }

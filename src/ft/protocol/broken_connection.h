@@ -6,6 +6,6 @@
 #include "ft/protocol/membership.h"
 
 void broken_connection_report(struct node *node, struct process_id peer);
-void broken_connection_hear(struct node *node, const struct datagram *datagram);
+void broken_connection_receive(struct node *node, const struct datagram *datagram);
 void broken_connection_settle(struct node *node);
 void broken_connection_destroy(struct node *node);

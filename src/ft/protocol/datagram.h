@@ -7,10 +7,11 @@
 #include <stddef.h>
 
 enum fact_kind {
-    FACT_TERMINATED = 1, /* the ranks have met the cause in `code` */
-    FACT_SCOPE,   /* `origin` ends the ranks, or with world 0 everyone; `number` more of its ranges follow */
-    FACT_REVOKE,  /* the context in `world` is revoked */
-    FACT_ENTERED, /* every rank of the world waits in MPI_Finalize or has ended */
+    FACT_TERMINATED = 1, /* the ranks have terminated for the cause in `code` */
+    FACT_SCOPE, /* `origin` terminates the ranks, or with world 0 everyone; `number` more of its ranges follow
+                 */
+    FACT_REVOKE,    /* the context in `world` is revoked */
+    FACT_ENTERED,   /* every rank of the world waits in MPI_Finalize or has terminated */
     FACT_CONNECTED, /* `origin` waits in MPI_Finalize, and is connected to the ranks */
     FACT_KINDS,
 };
@@ -30,9 +31,9 @@ enum datagram_kind {
     DATAGRAM_PING = 1,     /* `value` is the sender's time, and `subject` the process for which it asks */
     DATAGRAM_PING_REQ,     /* ping `subject` for me */
     DATAGRAM_FACTS,        /* `value` numbers the last of them */
-    DATAGRAM_QUORUM_PING,  /* who is there? `value` is the time at which the call began */
+    DATAGRAM_QUORUM_PING,  /* who is there? `value` is the time at which the round began */
     DATAGRAM_VOTE_REQUEST, /* may I declare the silent ones failed? `value` is the sender's time */
-    DATAGRAM_DOUBT,        /* I have found no majority: look for your own */
+    DATAGRAM_NO_QUORUM,    /* I have found no majority: look for your own */
     DATAGRAM_READY,        /* I and all below me in the tree wait in MPI_Finalize */
     DATAGRAM_BROKEN,       /* our data connection has broken */
     DATAGRAM_INDIRECT_ACK, /* `subject` has answered your ping of the time in `value` */
@@ -49,9 +50,9 @@ enum datagram_kind {
 };
 
 enum datagram_flag {
-    DATAGRAM_LEAVING = 1,  /* the sender needs no more news */
-    DATAGRAM_CREDIBLE = 2, /* ROLL: the caller hears answers, so there is no need for a second call */
-    DATAGRAM_PARTED = 4,   /* FACTS: the sender is disconnecting from the receiver, or has done so */
+    DATAGRAM_LEAVING = 1,       /* the sender needs no more news */
+    DATAGRAM_CREDIBLE = 2,      /* QUORUM_PING: the sender gets answers, so no second round is needed */
+    DATAGRAM_DISCONNECTING = 4, /* FACTS: the sender is disconnecting from the receiver, or has done so */
 };
 
 enum { DATAGRAM_FACT_LIMIT = 24 }; /* keeps it within one Ethernet frame */

@@ -41,32 +41,33 @@ static void note_answer(struct node *node, struct process_id process, int64_t as
     membership->suspects = false;
 }
 
-void detector_hear(struct node *node, const struct datagram *datagram)
+void detector_receive(struct node *node, const struct datagram *datagram)
 {
     if (datagram->kind == DATAGRAM_PING)
         node_answer(node, datagram, DATAGRAM_ACK);
     else if (datagram->kind == DATAGRAM_PING_REQ)
-        node_say(node, DATAGRAM_PING, datagram->subject, datagram->value, datagram->from, 0);
+        node_send(node, DATAGRAM_PING, datagram->subject, datagram->value, datagram->from, 0);
     else if (datagram->kind == DATAGRAM_INDIRECT_ACK)
         note_answer(node, datagram->subject, datagram->value);
     else if (process_id_equal(datagram->subject, node->setup.self))
         note_answer(node, datagram->from, datagram->value);
     else
-        node_say(node, DATAGRAM_INDIRECT_ACK, datagram->subject, datagram->value, datagram->from, 0);
+        node_send(node, DATAGRAM_INDIRECT_ACK, datagram->subject, datagram->value, datagram->from, 0);
 }
 
 static void ping(struct node *node, struct membership *membership)
 {
     struct process_id target = membership_member(membership, membership->target), helpers[HELPERS];
     int64_t silence = node->now - membership->heard, period = detector_period(node);
+    /* Two pings in a row are unanswered: ping twice as often, and through others too. */
     bool overdue = silence > 2 * period + period / 2;
     membership->next_ping = node->now + (overdue ? period / 2 : period);
-    node_say(node, DATAGRAM_PING, target, node->now, node->setup.self, 0);
-    size_t count = overdue && membership == node->memberships ? gossip_neighbours(node, helpers, HELPERS) : 0;
+    node_send(node, DATAGRAM_PING, target, node->now, node->setup.self, 0);
+    size_t count = overdue && membership == node->memberships ? gossip_neighbors(node, helpers, HELPERS) : 0;
     for (size_t i = 0; i < count; i++)
         if (!process_id_equal(helpers[i], target))
-            node_say(node, DATAGRAM_PING_REQ, helpers[i], node->now, target, 0);
-    if (membership->suspects || silence < node->setup.timeout / 2)
+            node_send(node, DATAGRAM_PING_REQ, helpers[i], node->now, target, 0);
+    if (membership->suspects || silence < detector_suspicion_time(node))
         return;
     membership->suspects = true;
     trace_event((struct event){EVENT_SUSPECT, target, node->setup.self, 0, 0});
@@ -86,7 +87,7 @@ void detector_settle(struct node *node)
     }
 }
 
-void detector_excuse_delay(struct node *node, int64_t delay)
+void detector_discount_delay(struct node *node, int64_t delay)
 {
     for (struct membership *membership = node->memberships; membership; membership = membership->next) {
         membership->heard += delay;

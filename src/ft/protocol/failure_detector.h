@@ -4,14 +4,9 @@
 
 #include "ft/protocol/membership.h"
 
-static inline int64_t detector_period(const struct node *node)
-{
-    return node->setup.timeout / 10;
-}
-
-void detector_hear(struct node *node, const struct datagram *datagram);
+void detector_receive(struct node *node, const struct datagram *datagram);
 /* Picks whom to watch, after a change of membership. */
 void detector_retarget(struct node *node);
 void detector_settle(struct node *node);
 /* The node did not run for this long, so that time counts as nobody's silence. */
-void detector_excuse_delay(struct node *node, int64_t delay);
+void detector_discount_delay(struct node *node, int64_t delay);

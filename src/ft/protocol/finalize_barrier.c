@@ -6,6 +6,17 @@
 
 enum { FAN_OUT = 16 };
 
+static void publish_connections(struct node *node, const struct membership *other, struct rank_range partners)
+{
+    struct rank_range live = rank_set_next_gap(&other->terminated, partners.first, partners.end);
+    for (; live.first < live.end; live = rank_set_next_gap(&other->terminated, live.end, partners.end))
+        facts_learn(node, (struct fact){.kind = FACT_CONNECTED,
+                                        .origin = node->setup.self,
+                                        .world = other->world,
+                                        .first = live.first,
+                                        .end = live.end});
+}
+
 void finalize_barrier_enter(struct node *node, bool connected)
 {
     if (node->finalize_barrier != FINALIZE_BARRIER_NONE)
@@ -15,14 +26,7 @@ void finalize_barrier_enter(struct node *node, bool connected)
     node->membership_changed = true;
     for (const struct membership *other = node->memberships->next; other; other = other->next)
         for (uint32_t i = 0; i < other->members.run_count; i++)
-            for (struct rank_range live = {0, other->members.runs[i].first};
-                 live = rank_set_next_gap(&other->ended, live.end, other->members.runs[i].end),
-                                   live.first < live.end;)
-                facts_learn(node, (struct fact){.kind = FACT_CONNECTED,
-                                                .origin = node->setup.self,
-                                                .world = other->world,
-                                                .first = live.first,
-                                                .end = live.end});
+            publish_connections(node, other, other->members.runs[i]);
 }
 
 /* The nearest live ancestor. Those who have none are adopted by the lowest live rank, which is the top. */
@@ -40,7 +44,7 @@ void finalize_barrier_reparent(struct node *node)
     node->ready_at = node->ready_pause = 0;
 }
 
-void finalize_barrier_hear(struct node *node, const struct datagram *datagram)
+void finalize_barrier_receive(struct node *node, const struct datagram *datagram)
 {
     uint32_t rank = (uint32_t)datagram->from.rank;
     if (datagram->from.world != node->setup.self.world)
@@ -74,10 +78,10 @@ static void report_upwards(struct node *node)
         return;
     }
     /* The links to other worlds must reach the top first. */
-    if (!gossip_is_level_with(node, parent))
+    if (!gossip_is_acked_by(node, parent))
         return;
     if (node->ready_at <= node->now) {
-        node_say(node, DATAGRAM_READY, parent, 0, node->setup.self, 0);
+        node_send(node, DATAGRAM_READY, parent, 0, node->setup.self, 0);
         node->ready_pause = pause_after(node->ready_pause);
         node->ready_at = node->now + node->ready_pause;
     }
@@ -89,10 +93,10 @@ static struct membership *follow(struct node *node, const struct fact *link)
 {
     const struct membership *from = membership_find(node, link->origin.world);
     if (link->kind != FACT_CONNECTED || !from || !from->awaited ||
-        node_termination_of(node, link->origin) != TERMINATION_NONE)
+        membership_termination_of(node, link->origin) != TERMINATION_NONE)
         return NULL;
     struct membership *to = membership_of(node, link->world);
-    return rank_set_next_outside(&to->ended, link->first) < link->end ? to : NULL;
+    return rank_set_next_outside(&to->terminated, link->first) < link->end ? to : NULL;
 }
 
 static bool have_connected_worlds_entered(struct node *node)
@@ -103,7 +107,7 @@ static bool have_connected_worlds_entered(struct node *node)
         membership->awaited = false;
     for (bool grew = true; grew;) {
         grew = false;
-        for (const struct entry *entry = node->log; entry; entry = entry->hh.next) {
+        for (const struct gossip_entry *entry = node->log; entry; entry = entry->hh.next) {
             struct membership *to = follow(node, &entry->fact);
             if (to && !to->entered)
                 return false;
@@ -124,6 +128,6 @@ void finalize_barrier_settle(struct node *node)
         return;
     node->finalize_barrier = FINALIZE_BARRIER_PASSED;
     node->leaving = true;
-    gossip_rewire(node);
+    gossip_choose_neighbors(node);
     node->setup.driver->finalized(node);
 }

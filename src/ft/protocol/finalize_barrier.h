@@ -5,7 +5,7 @@
 #include "ft/protocol/membership.h"
 
 void finalize_barrier_enter(struct node *node, bool connected);
-void finalize_barrier_hear(struct node *node, const struct datagram *datagram);
+void finalize_barrier_receive(struct node *node, const struct datagram *datagram);
 /* Picks the parent, after a change of membership. */
 void finalize_barrier_reparent(struct node *node);
 void finalize_barrier_settle(struct node *node);

@@ -14,7 +14,7 @@ static bool names_self(const struct node *node, const struct fact *fact)
            node_rank(node) < fact->end;
 }
 
-static void learn_fate(struct node *node, const struct fact *fact)
+static void learn_terminated(struct node *node, const struct fact *fact)
 {
     if (names_self(node, fact))
         node_expel(node, TERMINATION_SILENCE);
@@ -28,14 +28,14 @@ static bool is_part_of(const struct fact *fact, const struct fact *last)
     return fact->kind == FACT_SCOPE && process_id_equal(fact->origin, last->origin);
 }
 
-/* An ending counts only when its last range has come, or a process in its scope would first hear that others
- * have left, and raise errors about them. */
-static void learn_ending(struct node *node, const struct fact *last)
+/* A termination counts only when its last range has come, or a process in its scope would first hear that
+ * others have left, and raise errors about them. */
+static void learn_scope(struct node *node, const struct fact *last)
 {
     struct termination news = {.origin = last->origin, .cause = last->code, .status = last->status};
     bool everyone = last->world == 0;
     bool in_scope = everyone, was_leaving = node->leaving;
-    for (const struct entry *entry = node->log; entry; entry = entry->hh.next)
+    for (const struct gossip_entry *entry = node->log; entry; entry = entry->hh.next)
         in_scope |= is_part_of(&entry->fact, last) && names_self(node, &entry->fact);
     node->ends_everyone |= everyone;
     if (in_scope)
@@ -45,7 +45,7 @@ static void learn_ending(struct node *node, const struct fact *last)
         if (in_scope)
             node->setup.driver->must_terminate(node, &news, everyone);
     }
-    for (const struct entry *entry = node->log; entry && !everyone; entry = entry->hh.next)
+    for (const struct gossip_entry *entry = node->log; entry && !everyone; entry = entry->hh.next)
         if (is_part_of(&entry->fact, last) && entry->fact.world)
             membership_set_terminated(node, membership_of(node, entry->fact.world),
                                       (struct rank_range){entry->fact.first, entry->fact.end},
@@ -70,16 +70,16 @@ void facts_learn(struct node *node, struct fact fact)
     if (!is_well_formed(node, &fact))
         return;
     if (fact.kind == FACT_TERMINATED) {
-        learn_fate(node, &fact);
+        learn_terminated(node, &fact);
         return;
     }
     if (!gossip_log(node, fact))
         return;
     if (fact.kind == FACT_SCOPE && fact.number == 0) {
-        learn_ending(node, &fact);
+        learn_scope(node, &fact);
     } else if (fact.kind == FACT_CONNECTED) {
-        membership_of(node, fact.origin.world)->is_linked = true;
-        membership_of(node, fact.world)->is_linked = true;
+        membership_of(node, fact.origin.world)->is_in_connection_graph = true;
+        membership_of(node, fact.world)->is_in_connection_graph = true;
     } else if (fact.kind == FACT_ENTERED) {
         membership_of(node, fact.world)->entered = true;
     } else if (fact.kind == FACT_REVOKE && !is_own_finding(node) && !node->over) {

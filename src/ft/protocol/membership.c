@@ -26,7 +26,7 @@ static void remember(struct node *node, struct membership *membership)
 static void destroy(struct membership *membership)
 {
     rank_set_clear(&membership->members);
-    rank_set_clear(&membership->ended);
+    rank_set_clear(&membership->terminated);
     struct terminated_ranks *entry, *next;
     LL_FOREACH_SAFE (membership->by_cause, entry, next) {
         rank_set_clear(&entry->ranks);
@@ -58,7 +58,7 @@ void membership_add_members(struct node *node, struct membership *membership, st
 /* A process that was declared silent may wake at any time, and must then be refused. */
 static bool is_needed_for_good(const struct membership *membership)
 {
-    return membership->is_linked || membership->entered || membership->has_fenced;
+    return membership->is_in_connection_graph || membership->entered || membership->has_fenced;
 }
 
 void membership_remove_member(struct node *node, struct membership *membership, uint32_t rank)
@@ -70,13 +70,13 @@ void membership_remove_member(struct node *node, struct membership *membership, 
         return;
     LL_DELETE(node->memberships, membership);
     rank_set_clear(&membership->members);
-    if (membership->ended.total || is_needed_for_good(membership))
+    if (membership->terminated.total || is_needed_for_good(membership))
         remember(node, membership);
     else
         destroy(membership);
 }
 
-void circles_forget_old(struct node *node)
+void memberships_forget_old(struct node *node)
 {
     while (node->remembered && node->remembered->forget_at <= node->now) {
         struct membership *oldest = node->remembered;
@@ -88,7 +88,7 @@ void circles_forget_old(struct node *node)
     }
 }
 
-void circles_destroy(struct node *node)
+void memberships_destroy(struct node *node)
 {
     struct membership *membership = node->remembered, *next;
     HASH_CLEAR(hh, node->remembered);
@@ -107,7 +107,7 @@ static uint32_t first_live(const struct membership *membership, uint32_t from)
         uint32_t member = rank_set_next_inside(&membership->members, from);
         if (member == RANK_NONE)
             return member;
-        from = rank_set_next_outside(&membership->ended, member);
+        from = rank_set_next_outside(&membership->terminated, member);
         if (from == member)
             return member;
     }
@@ -122,10 +122,10 @@ uint32_t membership_next_live(const struct membership *membership, uint32_t from
 /* The `value` of a learn-failure event in the event log. */
 enum { LOGGED_CRASH = 1, LOGGED_SILENCE = 2 };
 
-static void tell_of_members(struct node *node, const struct membership *membership, struct rank_range ranks,
-                            enum termination_cause cause)
+static void notify_driver(struct node *node, const struct membership *membership, struct rank_range ranks,
+                          enum termination_cause cause)
 {
-    if (membership->is_parting && termination_is_failure(cause))
+    if (membership->is_disconnecting && termination_is_failure(cause))
         cause = TERMINATION_IN_SCOPE;
     for (uint32_t first; (first = rank_set_next_inside(&membership->members, ranks.first)) < ranks.end;) {
         uint32_t end = rank_set_next_outside(&membership->members, first);
@@ -165,22 +165,26 @@ bool membership_set_terminated(struct node *node, struct membership *membership,
                                enum termination_cause cause)
 {
     bool any = false;
-    for (struct rank_range gap;
-         gap = rank_set_next_gap(&membership->ended, ranks.first, ranks.end), gap.first < gap.end;) {
-        rank_set_add(&membership->ended, gap.first, gap.end);
+    struct rank_range gap = rank_set_next_gap(&membership->terminated, ranks.first, ranks.end);
+    for (; gap.first < gap.end; gap = rank_set_next_gap(&membership->terminated, gap.end, ranks.end)) {
+        rank_set_add(&membership->terminated, gap.first, gap.end);
         rank_set_add(ranks_with_cause(membership, cause), gap.first, gap.end);
         if (termination_needs_fence(cause))
             note_silence(node, membership, gap);
         if (!node->over)
-            tell_of_members(node, membership, gap, cause);
-        any = node->membership_changed = true;
+            notify_driver(node, membership, gap, cause);
+        node->membership_changed = true;
+        any = true;
     }
     return any;
 }
 
 uint32_t membership_stride(uint32_t size)
 {
-    for (uint32_t stride = (uint32_t)(size * 0.382) + 1;; stride++) {
+    /* Steps of this share of a ring spread most evenly. A step that is coprime to the size visits every rank.
+     */
+    const double golden_section = 0.382;
+    for (uint32_t stride = (uint32_t)(size * golden_section) + 1;; stride++) {
         uint32_t a = stride, b = size;
         while (b) {
             uint32_t rest = a % b;
@@ -192,29 +196,25 @@ uint32_t membership_stride(uint32_t size)
     }
 }
 
-void node_say(struct node *node, enum datagram_kind kind, struct process_id to, int64_t value,
-              struct process_id subject, unsigned flags)
+enum termination_cause membership_termination_of(const struct node *node, struct process_id process)
 {
-    struct datagram datagram;
-    datagram.kind = (uint16_t)kind;
-    datagram.flags = (uint16_t)(flags | (node->leaving ? DATAGRAM_LEAVING : 0));
-    datagram.fact_count = 0;
-    datagram.from = node->setup.self;
-    datagram.to = to;
-    datagram.subject = subject;
-    datagram.value = value;
-    node->setup.driver->send(node, &datagram);
+    const struct membership *membership = membership_find(node, process.world);
+    if (!membership)
+        return TERMINATION_NONE;
+    for (const struct terminated_ranks *entry = membership->by_cause; entry; entry = entry->next)
+        if (rank_set_contains(&entry->ranks, (uint32_t)process.rank))
+            return entry->cause;
+    return TERMINATION_NONE;
 }
 
-void node_answer(struct node *node, const struct datagram *question, enum datagram_kind kind)
+uint32_t membership_count_live(const struct membership *membership, const struct rank_set *ranks)
 {
-    node_say(node, kind, question->from, question->value, question->subject, 0);
-}
-
-void node_expel(struct node *node, enum termination_cause why)
-{
-    if (node->leaving)
-        return;
-    node->over = node->leaving = true;
-    node->setup.driver->expelled(node, why);
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < ranks->run_count; i++) {
+        struct rank_range run = ranks->runs[i];
+        struct rank_range live = rank_set_next_gap(&membership->terminated, run.first, run.end);
+        for (; live.first < live.end; live = rank_set_next_gap(&membership->terminated, live.end, run.end))
+            count += live.end - live.first;
+    }
+    return count;
 }

@@ -2,17 +2,9 @@
 #pragma once
 
 #include "base/clock.h"
-#include "ft/protocol/node.h"
+#include "ft/protocol/node_output.h"
 
 #include <uthash.h>
-
-/* A roll call and the vote that follows it. */
-struct quorum_round {
-    int64_t began, next_burst, ballot_opened, ballot_at;
-    uint32_t cursor, called; /* positions on the ring */
-    bool has_sentenced, is_forced;
-    struct rank_set present, pledged;
-};
 
 struct terminated_ranks {
     enum termination_cause cause;
@@ -23,10 +15,10 @@ struct terminated_ranks {
 struct membership {
     uint64_t world;
     struct rank_set members; /* all of its own world; the partners in another */
-    struct rank_set ended;
+    struct rank_set terminated;
     struct terminated_ranks *by_cause; /* the same ranks, in one entry for each cause that has occurred */
     bool has_fenced;
-    bool supervised, entered, awaited, is_parting;
+    bool supervised, entered, awaited, is_disconnecting;
     /* Those lately declared silent. A partition may have kept that news from the other side, where they vote.
      */
     struct {
@@ -34,10 +26,10 @@ struct membership {
         int64_t until;
     } lately_silent;
 
-    int64_t log_start; /* the number of the last fact that this world need not be sent */
-    bool
-        is_linked; /* a FACT_CONNECTED names it, so the wait in MPI_Finalize depends on what is known of it */
-    int64_t forget_at; /* while it is only remembered */
+    int64_t log_start;           /* the number of the last fact that this world need not be sent */
+    bool is_in_connection_graph; /* a FACT_CONNECTED names it, so the wait in MPI_Finalize depends on what is
+                                    known of it */
+    int64_t forget_at;           /* while it is only remembered */
     UT_hash_handle hh;
 
     /* failure_detector.c */
@@ -53,21 +45,38 @@ struct membership *membership_find(const struct node *node, uint64_t world);
 /* A world that has no member yet is only remembered: it costs no time, and is forgotten after a while. */
 struct membership *membership_of(struct node *node, uint64_t world);
 void membership_add_members(struct node *node, struct membership *membership, struct rank_range ranks);
-/* It may free the circle, whose census must be over. */
+/* It may free the membership, whose quorum round must be over. */
 void membership_remove_member(struct node *node, struct membership *membership, uint32_t rank);
-void circles_forget_old(struct node *node);
-void circles_destroy(struct node *node);
+void memberships_forget_old(struct node *node);
+void memberships_destroy(struct node *node);
 /* The first live member from this rank on, wrapping around; RANK_NONE if there is none. */
 uint32_t membership_next_live(const struct membership *membership, uint32_t from);
-/* Notes the cause of those that had none, tells the driver, and says whether there were any. */
+/* Records the cause for those that were live, notifies the driver, and returns whether there were any. */
 bool membership_set_terminated(struct node *node, struct membership *membership, struct rank_range ranks,
                                enum termination_cause cause);
-/* The step of a ring that visits every rank and whose neighbours lie far apart, so on different hosts. */
+/* The step of a ring that visits every rank and whose neighbors lie far apart, so on different hosts. */
 uint32_t membership_stride(uint32_t size);
+
+/* TERMINATION_NONE while the process is live. */
+enum termination_cause membership_termination_of(const struct node *node, struct process_id process);
+/* How many of these ranks have not terminated. */
+uint32_t membership_count_live(const struct membership *membership, const struct rank_set *ranks);
+
+/* The time between two pings of the failure detector. */
+static inline int64_t detector_period(const struct node *node)
+{
+    return node->setup.timeout / 10;
+}
+
+/* The silence after which a process is suspected. Half of the timeout is left to find a quorum. */
+static inline int64_t detector_suspicion_time(const struct node *node)
+{
+    return node->setup.timeout / 2;
+}
 
 static inline bool membership_is_live(const struct membership *membership, uint32_t rank)
 {
-    return rank_set_contains(&membership->members, rank) && !rank_set_contains(&membership->ended, rank);
+    return rank_set_contains(&membership->members, rank) && !rank_set_contains(&membership->terminated, rank);
 }
 
 static inline struct process_id membership_member(const struct membership *membership, uint32_t rank)
@@ -83,8 +92,9 @@ static inline uint32_t node_rank(const struct node *node)
 /* How long news can be on its way: longer than a process can be cut off and not fail. */
 static inline int64_t node_news_lifetime(const struct node *node)
 {
-    const int64_t least = 30 * SECOND, most = 3600 * SECOND;
-    return node->setup.timeout > most / 8 ? most : least + 6 * node->setup.timeout;
+    const int64_t min = 30 * SECOND;
+    const int64_t max = 3600 * SECOND;
+    return node->setup.timeout > max / 8 ? max : min + 6 * node->setup.timeout;
 }
 
 /* For a name that another process has sent. The sizes of other worlds are not known. */
@@ -98,14 +108,13 @@ static inline void node_wake_by(struct node *node, int64_t time)
     node->deadline = time < node->deadline ? time : node->deadline;
 }
 
-/* Sends a datagram with no facts. */
-void node_say(struct node *node, enum datagram_kind kind, struct process_id to, int64_t value,
-              struct process_id subject, unsigned flags);
-void node_answer(struct node *node, const struct datagram *question, enum datagram_kind kind);
-void node_expel(struct node *node, enum termination_cause why);
+#define RETRY_PAUSE_FIRST (20 * MILLISECOND)
+#define RETRY_PAUSE_DOUBLES_BELOW (250 * MILLISECOND)
 
-/* Doubles the pause between two tries, within bounds. */
+/* The pause before the next retransmission, given the last one, or 0 for none. */
 static inline int64_t pause_after(int64_t pause)
 {
-    return !pause ? 20 * MILLISECOND : pause < 250 * MILLISECOND ? 2 * pause : pause;
+    if (pause == 0)
+        return RETRY_PAUSE_FIRST;
+    return pause < RETRY_PAUSE_DOUBLES_BELOW ? 2 * pause : pause;
 }

@@ -1,4 +1,13 @@
-/* Hands each event to the part that it concerns, and then lets every part do what has become due. */
+/* Hands each event to the part that it concerns, and then lets every part do what has become due.
+ *
+ * Calls go only downwards in this list:
+ *     node
+ *     failure_detector, finalize_barrier, broken_connection
+ *     quorum
+ *     quorum_vote, gossip_facts
+ *     gossip
+ *     membership, node_output
+ *     rank_set */
 #include "ft/protocol/node.h"
 
 #include "base/memory.h"
@@ -14,7 +23,7 @@ static void begin(struct node *node, int64_t now)
     node->now = now;
     node->informant = node->setup.self;
     if (now > node->deadline && node->setup.timeout != NEVER)
-        detector_excuse_delay(node, now - node->deadline);
+        detector_discount_delay(node, now - node->deadline);
 }
 
 static void settle(struct node *node)
@@ -25,14 +34,14 @@ static void settle(struct node *node)
             node->membership_changed = false;
             finalize_barrier_reparent(node);
             detector_retarget(node);
-            gossip_rewire(node);
+            gossip_choose_neighbors(node);
         }
         broken_connection_settle(node);
         detector_settle(node);
     } while (node->membership_changed);
     finalize_barrier_settle(node);
     gossip_settle(node);
-    circles_forget_old(node);
+    memberships_forget_old(node);
 }
 
 void node_create(struct node *node, const struct node_setup *setup, int64_t now)
@@ -48,27 +57,16 @@ void node_destroy(struct node *node)
 {
     for (struct membership *membership = node->memberships; membership; membership = membership->next)
         quorum_abandon(membership);
-    circles_destroy(node);
+    memberships_destroy(node);
     gossip_destroy(node);
     broken_connection_destroy(node);
     rank_set_clear(&node->ready);
 }
 
-enum termination_cause node_termination_of(const struct node *node, struct process_id process)
+/* A termination of everyone that comes from a disconnected world ends that world alone. */
+static bool stops_at_disconnect(struct node *node, const struct datagram *datagram, const struct fact *fact)
 {
-    const struct membership *membership = membership_find(node, process.world);
-    if (!membership)
-        return TERMINATION_NONE;
-    for (const struct terminated_ranks *entry = membership->by_cause; entry; entry = entry->next)
-        if (rank_set_contains(&entry->ranks, (uint32_t)process.rank))
-            return entry->cause;
-    return TERMINATION_NONE;
-}
-
-/* An ending of everyone that comes from a disconnected world ends that world alone. */
-static bool stops_at_parting(struct node *node, const struct datagram *datagram, const struct fact *fact)
-{
-    if (fact->kind != FACT_SCOPE || fact->world || !(datagram->flags & DATAGRAM_PARTED))
+    if (fact->kind != FACT_SCOPE || fact->world || !(datagram->flags & DATAGRAM_DISCONNECTING))
         return false;
     struct membership *membership = membership_find(node, datagram->from.world);
     if (membership && membership != node->memberships)
@@ -77,14 +75,14 @@ static bool stops_at_parting(struct node *node, const struct datagram *datagram,
     return true;
 }
 
-static void hear_facts(struct node *node, const struct datagram *datagram)
+static void on_facts(struct node *node, const struct datagram *datagram)
 {
-    bool was_level = gossip_is_level_with(node, datagram->from);
+    bool was_acked = gossip_is_acked_by(node, datagram->from);
     for (uint32_t i = 0; i < datagram->fact_count; i++)
-        if (!stops_at_parting(node, datagram, &datagram->facts[i]))
+        if (!stops_at_disconnect(node, datagram, &datagram->facts[i]))
             facts_learn(node, datagram->facts[i]);
-    if (was_level)
-        gossip_hear_noted(node, datagram->from, node->log_length);
+    if (was_acked)
+        gossip_on_ack(node, datagram->from, node->log_length);
     /* First, so that the answer can say that this node is leaving. */
     finalize_barrier_settle(node);
     if (datagram->fact_count || !(datagram->flags & DATAGRAM_LEAVING))
@@ -98,28 +96,28 @@ static void dispatch(struct node *node, const struct datagram *datagram)
     case DATAGRAM_PING_REQ:
     case DATAGRAM_INDIRECT_ACK:
     case DATAGRAM_ACK:
-        detector_hear(node, datagram);
+        detector_receive(node, datagram);
         break;
     case DATAGRAM_FACTS:
-        hear_facts(node, datagram);
+        on_facts(node, datagram);
         break;
     case DATAGRAM_FACTS_ACK:
-        gossip_hear_noted(node, datagram->from, datagram->value);
+        gossip_on_ack(node, datagram->from, datagram->value);
         break;
     case DATAGRAM_QUORUM_PING:
     case DATAGRAM_VOTE_REQUEST:
-    case DATAGRAM_DOUBT:
+    case DATAGRAM_NO_QUORUM:
     case DATAGRAM_QUORUM_ACK:
     case DATAGRAM_VOTE:
-        quorum_hear(node, datagram);
+        quorum_receive(node, datagram);
         break;
     case DATAGRAM_READY:
     case DATAGRAM_READY_ACK:
-        finalize_barrier_hear(node, datagram);
+        finalize_barrier_receive(node, datagram);
         break;
     case DATAGRAM_BROKEN:
     case DATAGRAM_YIELD:
-        broken_connection_hear(node, datagram);
+        broken_connection_receive(node, datagram);
         break;
     case DATAGRAM_FENCED:
         node_expel(node, TERMINATION_SILENCE);
@@ -152,10 +150,10 @@ void node_receive(struct node *node, const struct datagram *datagram, size_t byt
     /* Other datagrams excuse nobody: facts may be on their way behind them, and need an answer. */
     if (datagram->flags & DATAGRAM_LEAVING &&
         (datagram->kind == DATAGRAM_FACTS || datagram->kind == DATAGRAM_FACTS_ACK))
-        gossip_excuse(node, datagram->from);
+        gossip_drop_peer(node, datagram->from);
     else if ((termination_state(cause) == PROCESS_LEFT || (node->leaving && cause == TERMINATION_NONE)) &&
              datagram->kind == DATAGRAM_PING)
-        gossip_confide(node, datagram->from); /* it has missed the news */
+        gossip_add_temporary_peer(node, datagram->from); /* it has missed the news */
     settle(node);
 }
 
@@ -178,7 +176,7 @@ void node_report(struct node *node, struct process_id process, enum termination_
         facts_learn(node, fact_of_termination(process.world, rank, cause));
     else
         membership_set_terminated(node, membership_of(node, process.world), rank, cause);
-    gossip_excuse(node, process);
+    gossip_drop_peer(node, process);
     settle(node);
 }
 
@@ -222,11 +220,13 @@ static void announce_scope(struct node *node, struct fact fact, const struct pro
     free(sorted);
 }
 
-void node_announce(struct node *node, const struct termination *ending, const struct process_id *scope,
+void node_announce(struct node *node, const struct termination *termination, const struct process_id *scope,
                    size_t count, int64_t now)
 {
-    struct fact fact = {
-        .kind = FACT_SCOPE, .code = ending->cause, .status = ending->status, .origin = ending->origin};
+    struct fact fact = {.kind = FACT_SCOPE,
+                        .code = termination->cause,
+                        .status = termination->status,
+                        .origin = termination->origin};
     begin(node, now);
     if (!scope)
         facts_learn(node, fact);
@@ -268,7 +268,7 @@ void node_set_parting(struct node *node, uint64_t world, bool parting)
 {
     struct membership *membership = membership_find(node, world);
     if (membership)
-        membership->is_parting = parting;
+        membership->is_disconnecting = parting;
 }
 
 void node_disconnect(struct node *node, struct process_id partner, int64_t now)
@@ -281,14 +281,39 @@ void node_disconnect(struct node *node, struct process_id partner, int64_t now)
     settle(node);
 }
 
-void node_leave(struct node *node, const struct process_id *confidant, int64_t now)
+void node_leave(struct node *node, const struct process_id *extra_peer, int64_t now)
 {
     begin(node, now);
     if (!node->leaving) {
         node->over = node->leaving = true;
-        gossip_say_farewell(node);
+        gossip_send_leave(node);
     }
-    if (confidant && node_termination_of(node, *confidant) == TERMINATION_NONE)
-        gossip_confide(node, *confidant);
+    if (extra_peer && node_termination_of(node, *extra_peer) == TERMINATION_NONE)
+        gossip_add_temporary_peer(node, *extra_peer);
     settle(node);
+}
+
+enum termination_cause node_termination_of(const struct node *node, struct process_id process)
+{
+    return membership_termination_of(node, process);
+}
+
+bool node_may_lack_quorum(const struct node *node)
+{
+    return quorum_may_be_lacking(node);
+}
+
+int64_t node_history_position(const struct node *node)
+{
+    return gossip_history_position(node);
+}
+
+void node_skip_history(struct node *node, uint64_t world, int64_t position)
+{
+    gossip_skip_history(node, world, position);
+}
+
+bool node_gossip_is_flushed(const struct node *node)
+{
+    return gossip_is_flushed(node);
 }

@@ -43,19 +43,19 @@ struct node {
         *memberships; /* its own world's is the first; the others have partners of this process */
     struct membership *remembered; /* a table of the worlds with no partner, oldest first */
     bool membership_changed;
-    bool over; /* this process has ended, or must: it only hands on what it knows */
+    bool over; /* this process has terminated, or must: it only flushes what it knows */
     bool ends_everyone;
     bool leaving; /* over, or past the wait in MPI_Finalize */
 
     /* gossip.c */
-    struct entry *log;
+    struct gossip_entry *log;
     int64_t log_length, next_expiry;
     int64_t first_lasting; /* the number of the first fact that even a new world needs, or 0 */
-    struct edge *edges;
+    struct gossip_peer *edges;
 
     /* quorum.c */
-    uint32_t pledged_to;
-    int64_t pledged_until, deferring_until;
+    uint32_t voted_for;
+    int64_t voted_until, deferring_until;
 
     /* finalize_barrier.c */
     enum { FINALIZE_BARRIER_NONE, FINALIZE_BARRIER_WAITING, FINALIZE_BARRIER_PASSED } finalize_barrier;
@@ -80,7 +80,7 @@ void node_report(struct node *node, struct process_id process, enum termination_
                  int64_t now);
 void node_report_broken(struct node *node, struct process_id process, int64_t now);
 /* The scope is in any order. NULL stands for every connected process. */
-void node_announce(struct node *node, const struct termination *ending, const struct process_id *scope,
+void node_announce(struct node *node, const struct termination *termination, const struct process_id *scope,
                    size_t count, int64_t now);
 void node_revoke(struct node *node, uint64_t context, int64_t now);
 void node_finalize(struct node *node, bool connected, int64_t now);
@@ -97,9 +97,9 @@ void node_skip_history(struct node *node, uint64_t world, int64_t position);
 void node_set_parting(struct node *node, uint64_t world, bool parting);
 void node_disconnect(struct node *node, struct process_id partner, int64_t now);
 
-/* This process is about to exit. `confidant` (NULL for none) is to get its news too. */
-void node_leave(struct node *node, const struct process_id *confidant, int64_t now);
-/* Whether the neighbours have all that it knows. */
+/* This process is about to exit. `extra_peer` (NULL for none) is to get its news too. */
+void node_leave(struct node *node, const struct process_id *extra_peer, int64_t now);
+/* Whether the neighbors have all that it knows. */
 bool node_gossip_is_flushed(const struct node *node);
 /* How long a process that is about to exit waits for that. */
 #define GOSSIP_FLUSH_LIMIT (250 * MILLISECOND)

@@ -219,7 +219,6 @@ void termination_report_fatal(const char *text)
 
 void termination_register_error_handlers(void)
 {
-    fatal_report_hook = termination_report_fatal;
     errhandler_hooks =
         (struct errhandler_hooks){abort_all_for_error, abort_for_error, termination_is_quitting};
 }

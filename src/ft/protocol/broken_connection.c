@@ -50,7 +50,7 @@ void broken_connection_settle(struct node *node)
         if (membership && membership->entered)
             membership_set_terminated(node, membership, (struct rank_range){rank, rank + 1},
                                       TERMINATION_FINALIZED);
-        if (node->over || !is_member(node, broken_connection->peer)) {
+        if (node->is_terminating || !is_member(node, broken_connection->peer)) {
             LL_DELETE(node->broken_connections, broken_connection);
             free(broken_connection);
             continue;

@@ -1,4 +1,4 @@
-/* What the control planes of two processes say to each other. The structures have no padding, and travel as
+/* What the control planes of two processes send to each other. The structures have no padding, and travel as
  * they are. spec/detection.md describes the exchanges. */
 #pragma once
 
@@ -16,7 +16,7 @@ enum fact_kind {
     FACT_KINDS,
 };
 
-/* Something that stays true, so that it may be told any number of times. */
+/* Something that stays true, so that it may be sent any number of times. */
 struct fact {
     uint16_t kind, code;
     int32_t status;

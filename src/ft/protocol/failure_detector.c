@@ -23,19 +23,20 @@ void detector_retarget(struct node *node)
         membership->target = membership == node->memberships
                                  ? next_on_ring(node, membership)
                                  : membership_next_live(membership, node_rank(node));
-        membership->heard = node->now;
+        membership->last_acked_ping = node->now;
         membership->next_ping = node->now + detector_period(node);
         membership->suspects = false;
     }
 }
 
 /* Silence counts from the sending of the last ping that was answered, so an old answer proves nothing. */
-static void note_answer(struct node *node, struct process_id process, int64_t asked)
+static void on_ping_ack(struct node *node, struct process_id process, int64_t asked)
 {
     struct membership *membership = membership_find(node, process.world);
-    if (!membership || membership->target != process.rank || asked <= membership->heard || asked > node->now)
+    if (!membership || membership->target != process.rank || asked <= membership->last_acked_ping ||
+        asked > node->now)
         return;
-    membership->heard = asked;
+    membership->last_acked_ping = asked;
     if (membership->suspects)
         trace_event((struct event){EVENT_CLEAR, process, node->informant, 0, 0});
     membership->suspects = false;
@@ -48,9 +49,9 @@ void detector_receive(struct node *node, const struct datagram *datagram)
     else if (datagram->kind == DATAGRAM_PING_REQ)
         node_send(node, DATAGRAM_PING, datagram->subject, datagram->value, datagram->from, 0);
     else if (datagram->kind == DATAGRAM_INDIRECT_ACK)
-        note_answer(node, datagram->subject, datagram->value);
+        on_ping_ack(node, datagram->subject, datagram->value);
     else if (process_id_equal(datagram->subject, node->setup.self))
-        note_answer(node, datagram->from, datagram->value);
+        on_ping_ack(node, datagram->from, datagram->value);
     else
         node_send(node, DATAGRAM_INDIRECT_ACK, datagram->subject, datagram->value, datagram->from, 0);
 }
@@ -58,7 +59,7 @@ void detector_receive(struct node *node, const struct datagram *datagram)
 static void ping(struct node *node, struct membership *membership)
 {
     struct process_id target = membership_member(membership, membership->target), helpers[HELPERS];
-    int64_t silence = node->now - membership->heard, period = detector_period(node);
+    int64_t silence = node->now - membership->last_acked_ping, period = detector_period(node);
     /* Two pings in a row are unanswered: ping twice as often, and through others too. */
     bool overdue = silence > 2 * period + period / 2;
     membership->next_ping = node->now + (overdue ? period / 2 : period);
@@ -90,7 +91,7 @@ void detector_settle(struct node *node)
 void detector_discount_delay(struct node *node, int64_t delay)
 {
     for (struct membership *membership = node->memberships; membership; membership = membership->next) {
-        membership->heard += delay;
+        membership->last_acked_ping += delay;
         if (delay > detector_period(node))
             quorum_abandon(membership);
     }

@@ -120,7 +120,7 @@ static bool have_connected_worlds_entered(struct node *node)
 
 void finalize_barrier_settle(struct node *node)
 {
-    if (node->finalize_barrier != FINALIZE_BARRIER_WAITING || node->over)
+    if (node->finalize_barrier != FINALIZE_BARRIER_WAITING || node->is_terminating)
         return;
     if (!node->memberships->entered)
         report_upwards(node);

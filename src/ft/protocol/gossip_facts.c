@@ -28,7 +28,7 @@ static bool is_part_of(const struct fact *fact, const struct fact *last)
     return fact->kind == FACT_SCOPE && process_id_equal(fact->origin, last->origin);
 }
 
-/* A termination counts only when its last range has come, or a process in its scope would first hear that
+/* A termination counts only when its last range has come, or a process in its scope would first learn that
  * others have left, and raise errors about them. */
 static void learn_scope(struct node *node, const struct fact *last)
 {
@@ -37,9 +37,9 @@ static void learn_scope(struct node *node, const struct fact *last)
     bool in_scope = everyone, was_leaving = node->leaving;
     for (const struct gossip_entry *entry = node->log; entry; entry = entry->hh.next)
         in_scope |= is_part_of(&entry->fact, last) && names_self(node, &entry->fact);
-    node->ends_everyone |= everyone;
+    node->terminates_everyone |= everyone;
     if (in_scope)
-        node->over = node->leaving = true;
+        node->is_terminating = node->leaving = true;
     if (!was_leaving && !is_own_finding(node)) {
         trace_event((struct event){EVENT_LEARN_ENDING, news.origin, node->informant, 0, news.status});
         if (in_scope)
@@ -82,7 +82,7 @@ void facts_learn(struct node *node, struct fact fact)
         membership_of(node, fact.world)->is_in_connection_graph = true;
     } else if (fact.kind == FACT_ENTERED) {
         membership_of(node, fact.world)->entered = true;
-    } else if (fact.kind == FACT_REVOKE && !is_own_finding(node) && !node->over) {
+    } else if (fact.kind == FACT_REVOKE && !is_own_finding(node) && !node->is_terminating) {
         trace_event((struct event){EVENT_LEARN_REVOKE, .informant = node->informant, .context = fact.world});
         node->setup.driver->revoked(node, fact.world);
     }

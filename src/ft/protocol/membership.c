@@ -56,7 +56,7 @@ void membership_add_members(struct node *node, struct membership *membership, st
 }
 
 /* A process that was declared silent may wake at any time, and must then be refused. */
-static bool is_needed_for_good(const struct membership *membership)
+static bool is_needed_forever(const struct membership *membership)
 {
     return membership->is_in_connection_graph || membership->entered || membership->has_fenced;
 }
@@ -70,7 +70,7 @@ void membership_remove_member(struct node *node, struct membership *membership, 
         return;
     LL_DELETE(node->memberships, membership);
     rank_set_clear(&membership->members);
-    if (membership->terminated.total || is_needed_for_good(membership))
+    if (membership->terminated.total || is_needed_forever(membership))
         remember(node, membership);
     else
         destroy(membership);
@@ -81,7 +81,7 @@ void memberships_forget_old(struct node *node)
     while (node->remembered && node->remembered->forget_at <= node->now) {
         struct membership *oldest = node->remembered;
         HASH_DEL(node->remembered, oldest); // NOLINT(*Malloc): the table is freed with its last entry only
-        if (is_needed_for_good(oldest))
+        if (is_needed_forever(oldest))
             remember(node, oldest);
         else
             destroy(oldest);
@@ -140,7 +140,7 @@ static void notify_driver(struct node *node, const struct membership *membership
     }
 }
 
-static void note_silence(const struct node *node, struct membership *membership, struct rank_range ranks)
+static void record_silence(const struct node *node, struct membership *membership, struct rank_range ranks)
 {
     membership->has_fenced = true;
     if (!membership->lately_silent.count || ranks.first < membership->lately_silent.lowest)
@@ -170,8 +170,8 @@ bool membership_set_terminated(struct node *node, struct membership *membership,
         rank_set_add(&membership->terminated, gap.first, gap.end);
         rank_set_add(ranks_with_cause(membership, cause), gap.first, gap.end);
         if (termination_needs_fence(cause))
-            note_silence(node, membership, gap);
-        if (!node->over)
+            record_silence(node, membership, gap);
+        if (!node->is_terminating)
             notify_driver(node, membership, gap, cause);
         node->membership_changed = true;
         any = true;

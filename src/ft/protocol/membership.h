@@ -18,7 +18,10 @@ struct membership {
     struct rank_set terminated;
     struct terminated_ranks *by_cause; /* the same ranks, in one entry for each cause that has occurred */
     bool has_fenced;
-    bool supervised, entered, awaited, is_disconnecting;
+    bool supervised; /* the same launcher declares its failures */
+    bool entered;    /* all of it waits in MPI_Finalize or has terminated */
+    bool awaited;    /* scratch of the finalize barrier */
+    bool is_disconnecting;
     /* Those lately declared silent. A partition may have kept that news from the other side, where they vote.
      */
     struct {
@@ -33,8 +36,9 @@ struct membership {
     UT_hash_handle hh;
 
     /* failure_detector.c */
-    uint32_t target; /* whom this process watches, or RANK_NONE */
-    int64_t heard, next_ping;
+    uint32_t target;         /* whom this process watches, or RANK_NONE */
+    int64_t last_acked_ping; /* when the last ping that the target answered was sent */
+    int64_t next_ping;
     bool suspects;
     struct quorum_round *quorum;
     struct membership *next;

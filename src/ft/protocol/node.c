@@ -147,7 +147,7 @@ void node_receive(struct node *node, const struct datagram *datagram, size_t byt
         node_answer(node, datagram, DATAGRAM_FENCED);
     else if (!termination_needs_fence(cause))
         dispatch(node, datagram);
-    /* Other datagrams excuse nobody: facts may be on their way behind them, and need an answer. */
+    /* No other datagram drops a gossip peer: facts may be on their way behind them, and need an answer. */
     if (datagram->flags & DATAGRAM_LEAVING &&
         (datagram->kind == DATAGRAM_FACTS || datagram->kind == DATAGRAM_FACTS_ACK))
         gossip_drop_peer(node, datagram->from);
@@ -169,7 +169,7 @@ void node_report(struct node *node, struct process_id process, enum termination_
     struct rank_range rank = {(uint32_t)process.rank, (uint32_t)process.rank + 1};
     begin(node, now);
     node->informant = (struct process_id){0};
-    /* A world of another job hears nothing from this job's launcher. */
+    /* A world of another job learns nothing from this job's launcher. */
     for (const struct membership *other = node->memberships->next; other; other = other->next)
         spread |= other->members.total && !other->supervised;
     if (spread && termination_state(cause) != PROCESS_LEFT)
@@ -264,11 +264,11 @@ void node_connect(struct node *node, struct process_id partner, bool supervised,
     settle(node);
 }
 
-void node_set_parting(struct node *node, uint64_t world, bool parting)
+void node_set_parting(struct node *node, uint64_t world, bool disconnecting)
 {
     struct membership *membership = membership_find(node, world);
     if (membership)
-        membership->is_disconnecting = parting;
+        membership->is_disconnecting = disconnecting;
 }
 
 void node_disconnect(struct node *node, struct process_id partner, int64_t now)
@@ -285,7 +285,7 @@ void node_leave(struct node *node, const struct process_id *extra_peer, int64_t 
 {
     begin(node, now);
     if (!node->leaving) {
-        node->over = node->leaving = true;
+        node->is_terminating = node->leaving = true;
         gossip_send_leave(node);
     }
     if (extra_peer && node_termination_of(node, *extra_peer) == TERMINATION_NONE)

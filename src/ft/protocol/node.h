@@ -43,8 +43,8 @@ struct node {
         *memberships; /* its own world's is the first; the others have partners of this process */
     struct membership *remembered; /* a table of the worlds with no partner, oldest first */
     bool membership_changed;
-    bool over; /* this process has terminated, or must: it only flushes what it knows */
-    bool ends_everyone;
+    bool is_terminating; /* this process has terminated, or must: it only flushes what it knows */
+    bool terminates_everyone;
     bool leaving; /* over, or past the wait in MPI_Finalize */
 
     /* gossip.c */
@@ -75,7 +75,8 @@ void node_destroy(struct node *node);
 void node_receive(struct node *node, const struct datagram *datagram, size_t bytes, int64_t now);
 void node_tick(struct node *node, int64_t now);
 
-/* A process is gone, as the kernel or the launcher says. With `spread`, the others must hear it from here. */
+/* A process is gone, as the kernel or the launcher says. With `spread`, the others must learn it from here.
+ */
 void node_report(struct node *node, struct process_id process, enum termination_cause cause, bool spread,
                  int64_t now);
 void node_report_broken(struct node *node, struct process_id process, int64_t now);
@@ -92,9 +93,9 @@ void node_connect(struct node *node, struct process_id partner, bool supervised,
  * node_skip_history once the world is connected. */
 int64_t node_history_position(const struct node *node);
 void node_skip_history(struct node *node, uint64_t world, int64_t position);
-/* The partners in a world that is parting are still watched. But whatever ends them no longer ends this
- * process: they have merely left. */
-void node_set_parting(struct node *node, uint64_t world, bool parting);
+/* The partners in a world that is disconnecting are still watched. But whatever terminates them no longer
+ * terminates this process: they have merely left. */
+void node_set_parting(struct node *node, uint64_t world, bool disconnecting);
 void node_disconnect(struct node *node, struct process_id partner, int64_t now);
 
 /* This process is about to exit. `extra_peer` (NULL for none) is to get its news too. */

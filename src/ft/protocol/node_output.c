@@ -23,6 +23,6 @@ void node_expel(struct node *node, enum termination_cause why)
 {
     if (node->leaving)
         return;
-    node->over = node->leaving = true;
+    node->is_terminating = node->leaving = true;
     node->setup.driver->expelled(node, why);
 }

@@ -25,8 +25,8 @@ static int64_t earliest_start(const struct node *node, const struct membership *
 {
     int levels = 32 - __builtin_clz(node->setup.size);
     int level = __builtin_ctzll(quorum_scramble(node_rank(node)) | UINT64_C(1) << levels);
-    int64_t start =
-        membership->heard + detector_suspicion_time(node) + quorum_stagger(node) / levels * (levels - level);
+    int64_t start = membership->last_acked_ping + detector_suspicion_time(node) +
+                    quorum_stagger(node) / levels * (levels - level);
     return is_own(node, membership) && node->deferring_until > start ? node->deferring_until : start;
 }
 
@@ -106,7 +106,7 @@ static void give_up(struct node *node, const struct membership *membership)
     node_expel(node, TERMINATION_NO_QUORUM);
 }
 
-/* Where no vote is held, a node that hears few others waits, since it may be the one that is deaf. */
+/* Where no vote is held, a node that gets few answers waits, since the fault may be in its own receiving. */
 static int64_t extra_wait(const struct node *node, const struct membership *membership)
 {
     if (!is_own(node, membership))
@@ -115,10 +115,10 @@ static int64_t extra_wait(const struct node *node, const struct membership *memb
         return 0;
     /* Some who answered may have terminated since. Counting takes time, so the bound comes first. */
     const struct rank_set *present = &membership->quorum->present;
-    bool hears_half =
+    bool reaches_half =
         2 * present->total + membership->terminated.total >= node->setup.size &&
         2 * membership_count_live(membership, present) + membership->terminated.total >= node->setup.size;
-    return hears_half ? 0 : node->setup.timeout;
+    return reaches_half ? 0 : node->setup.timeout;
 }
 
 static void decide_if_due(struct node *node, struct membership *membership)
@@ -130,7 +130,7 @@ static void decide_if_due(struct node *node, struct membership *membership)
      * call. */
     bool all_due = time >= quorum->began + timeout;
     bool suspect_due = membership->suspects && !quorum->has_declared_suspect &&
-                       time >= membership->heard + detector_period(node) + timeout &&
+                       time >= membership->last_acked_ping + detector_period(node) + timeout &&
                        time >= quorum->began + quorum_answer_time(node);
     if (!all_due && !suspect_due)
         return;
@@ -194,7 +194,7 @@ static void on_quorum_ping(struct node *node, const struct datagram *ping)
         return;
     quorum_abandon(own);
     /* Once for each suspicion, or rounds that come to nothing could put this node's own off for ever. */
-    if (node->deferring_until < own->heard + detector_suspicion_time(node) || !own->suspects)
+    if (node->deferring_until < own->last_acked_ping + detector_suspicion_time(node) || !own->suspects)
         node->deferring_until = node->now + quorum_deferral(node);
 }
 
@@ -211,8 +211,8 @@ static void on_answer(struct node *node, const struct datagram *answer)
     if (answer->kind != DATAGRAM_QUORUM_ACK || answer->value != quorum->began)
         return;
     rank_set_add(&quorum->present, rank, rank + 1);
-    if (rank == membership->target && membership->heard < quorum->began) {
-        membership->heard = quorum->began;
+    if (rank == membership->target && membership->last_acked_ping < quorum->began) {
+        membership->last_acked_ping = quorum->began;
         membership->suspects = false;
     }
 }

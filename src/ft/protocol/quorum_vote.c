@@ -27,7 +27,7 @@ void vote_close(struct quorum_round *quorum)
     rank_set_clear(&quorum->votes);
 }
 
-/* Each node votes for one candidate at a time, so two that cannot hear each other do not both find a
+/* Each node votes for one candidate at a time, so two that cannot reach each other do not both find a
  * majority.
  */
 bool vote_advance(struct node *node, struct membership *membership)

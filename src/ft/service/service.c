@@ -173,7 +173,7 @@ static void update_local_watch(void)
     }
 }
 
-/* A process that ends well has told its watcher cause, so its last datagrams are read first. */
+/* A process that terminates in order has sent its watcher the cause, so its last datagrams are read first. */
 static void on_local_exit(UNUSED struct task *task)
 {
     lock();
@@ -294,8 +294,8 @@ static void wake_stopped_neighbors(void)
 {
     for (struct process_id process = {node.setup.self.world, 0}; process.rank < node.setup.size;
          process.rank++)
-        if (is_local(process) &&
-            (node.ends_everyone || termination_state(node_termination_of(&node, process)) == PROCESS_LEFT))
+        if (is_local(process) && (node.terminates_everyone ||
+                                  termination_state(node_termination_of(&node, process)) == PROCESS_LEFT))
             local_watch_signal(udp_member(process), SIGCONT);
 }
 
@@ -379,10 +379,10 @@ void service_skip_history(uint64_t world, int64_t position)
     reschedule_and_unlock();
 }
 
-void service_set_parting(uint64_t world, bool parting)
+void service_set_parting(uint64_t world, bool disconnecting)
 {
     lock();
-    node_set_parting(&node, world, parting);
+    node_set_parting(&node, world, disconnecting);
     reschedule_and_unlock();
 }
 

@@ -12,8 +12,8 @@
  * they must be short. */
 struct service_handlers {
     /* Once for each other process of this world and each partner, whoever found out. TERMINATION_SILENCE
-     * comes only after the partition rule has let this side go on. Not called once this process is in an
-     * ending's scope.
+     * comes only after the partition rule has let this side go on. Not called once this process is in a
+     * termination's scope.
      */
     void (*terminated)(struct process_id process, enum termination_cause cause);
     /* Another process has announced a termination whose scope has this one. */
@@ -25,7 +25,7 @@ struct service_handlers {
     void (*expelled)(enum termination_cause cause);
     /* The wait begun by service_finalize is over. */
     void (*finalized)(void);
-    /* PARTITION_ANCHOR only: the process is silent; tell mpiexec, which decides. */
+    /* PARTITION_ANCHOR only: the process is silent; report it to mpiexec, which decides. */
     void (*accuse)(struct process_id process);
     /* PARTITION_MAJORITY only: a process of this host is dumping core, for this signal or an unknown one (0).
      * If this returns, the process is reported as crashed. */
@@ -75,7 +75,7 @@ void service_connect(struct process_id partner, const struct world_key *key, con
 int64_t service_history_position(void);
 void service_skip_history(uint64_t world, int64_t position);
 /* As node_set_parting. */
-void service_set_parting(uint64_t world, bool parting);
+void service_set_parting(uint64_t world, bool disconnecting);
 void service_disconnect(struct process_id partner);
 
 /* The filter is called on any thread with the service's lock held, so it may call nothing here. */

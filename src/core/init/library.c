@@ -1,5 +1,6 @@
 #include "core/init/library.h"
 
+#include "base/fatal.h"
 #include "base/settings.h"
 #include "core/coll/coll.h"
 #include "core/comm/world.h"
@@ -42,6 +43,7 @@ __attribute__((constructor)) static void prepare_library(void)
     datatype_register_attributes();
     comm_register_attributes();
     window_register_attributes();
+    fatal_report_hook = termination_report_fatal;
     termination_register_error_handlers();
     termination_buffer_output_by_line();
     choose_initial_handler();

@@ -8,5 +8,3 @@ struct launch_info *launch_info_for_writing(void)
 {
     return &record;
 }
-
-struct home home = {.link = -1};

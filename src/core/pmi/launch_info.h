@@ -2,7 +2,6 @@
  * other threads start, and from then on any thread may read it. Until then it is all zeros. */
 #pragma once
 
-#include "base/agent_link.h"
 #include "base/ip_address.h"
 #include "base/process_id.h"
 
@@ -34,17 +33,3 @@ extern const struct launch_info *const launch_info;
 
 /* The same record, for pmi_connect alone. */
 struct launch_info *launch_info_for_writing(void);
-
-/* OLD: to be removed once no caller is left. */
-enum starter { STARTED_ALONE, STARTED_BY_MPIEXEC, STARTED_BY_PMIX };
-struct home {
-    enum starter starter;
-    int link;
-    struct link_welcome welcome;
-};
-extern struct home home;
-static inline void home_tell(struct link_message message, const void *payload, size_t bytes)
-{
-    if (home.link >= 0)
-        link_send(home.link, message, payload, bytes);
-}

@@ -69,11 +69,3 @@ void mpiexec_rpc_on_reply(const struct link_message *message, const void *payloa
     memcpy(delivery->reply.text, payload, bytes);
     progress_post(library_progress, &delivery->work);
 }
-
-/* OLD */
-void dynamic_hear(const struct link_message *message, const void *payload, size_t bytes);
-void dynamic_hear(const struct link_message *message, const void *payload, size_t bytes)
-{
-    if (message->type == LINK_SPAWNED || message->type == LINK_NAMED || message->type == LINK_ECHO)
-        mpiexec_rpc_on_reply(message, payload, bytes);
-}

@@ -47,10 +47,6 @@ int pmi_connect(void)
     }
     if (!error)
         launcher = found;
-    if (found != &pmi_mpiexec) { /* OLD */
-        home.starter = found == &pmi_pmix ? STARTED_BY_PMIX : STARTED_ALONE;
-        home.welcome = (struct link_welcome){.self = info->self, .key = info->key, .size = info->size};
-    }
     return error;
 }
 

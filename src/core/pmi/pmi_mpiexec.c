@@ -41,7 +41,6 @@ static int connect_to_agent(struct launch_info *info)
     if (result < 0)
         return PMI_NOT_A_RANK;
     agent_link = result;
-    home = (struct home){STARTED_BY_MPIEXEC, result, welcome}; /* OLD */
     const char *parent_port = getenv(SPAWN_PARENT_VARIABLE);
     *info = (struct launch_info){
         .self = welcome.self,

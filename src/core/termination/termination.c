@@ -5,7 +5,7 @@
 #include "base/fatal.h"
 #include "base/settings.h"
 #include "core/comm/world.h"
-#include "core/dynamic/dynamic.h"
+#include "core/dynamic/connected_worlds.h"
 #include "core/engine/engine.h"
 #include "core/engine/flush.h"
 #include "core/engine/library_engine.h"
@@ -276,7 +276,7 @@ void terminate_by_peer(const struct termination *termination, bool everyone, enu
     }
     pmi_report_terminated(termination, everyone);
     /* mpiexec notifies its own ranks, but not those of another job. */
-    bool spreads = source != SOURCE_LAUNCHER || (everyone && dynamic_is_connected());
+    bool spreads = source != SOURCE_LAUNCHER || (everyone && connected_worlds_exist());
     if (spreads && source != SOURCE_GOSSIP)
         service_announce(termination, NULL, 0);
     service_flush_gossip(spreads);

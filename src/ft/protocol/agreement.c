@@ -1,6 +1,7 @@
 /* Contributions go up a tree, the proposal down, acceptances up, and the decision down. Members work together
- * only while they have the same view, and each end starts the round afresh on the new tree. A proposal that a
- * member holds goes up in place of its contribution, so a decision that anyone may have seen is made again.
+ * only while they have the same view, and each termination starts the round afresh on the new tree. A
+ * proposal that a member holds goes up in place of its contribution, so a decision that anyone may have seen
+ * is made again.
  */
 #include "ft/protocol/agreement.h"
 
@@ -42,15 +43,19 @@ static void set_value(struct agreement_value *value, const struct agreement_valu
 
 static struct agreement_value value_of(const struct agreement_message *message)
 {
-    return (struct agreement_value){message->flags, message->unacked_failure, message->absent_count,
-                                    (uint32_t *)(message + 1)};
+    return (struct agreement_value){.flags = message->flags,
+                                    .unacked_failure = message->unacked_failure,
+                                    .absent_count = message->absent_count,
+                                    .absent = (uint32_t *)(message + 1)};
 }
 
 static bool send_value(struct agreement *agreement, uint32_t member, enum kind kind,
                        const struct agreement_value *value)
 {
+    /* Deciding has moved this member on to the next round. */
+    uint32_t round = kind == KIND_DECISION ? agreement->round - 1 : agreement->round;
     struct agreement_message message = {
-        .round = agreement->round - (kind == KIND_DECISION),
+        .round = round,
         .kind = kind,
         .closing = agreement->closing && (kind != KIND_DECISION || agreement->phase == AGREEMENT_CLOSED),
         .is_proposal = agreement->tally_is_proposal,
@@ -95,7 +100,7 @@ static bool in_view(const struct agreement *agreement, const struct agreement_me
     return message->view_size == agreement->view.size && message->view_digest == agreement->view.digest;
 }
 
-/* Its sender will come to a later view, and speak again there. */
+/* Its sender will come to a later view, and send it again there. */
 static bool is_outdated(const struct agreement *agreement, const struct agreement_message *message)
 {
     return message->view_size <= agreement->view.size && !in_view(agreement, message);
@@ -181,7 +186,7 @@ static void pass_on_tally(struct agreement *agreement)
         return;
     }
     if (!agreement->tally_is_proposal) {
-        value.absent = agreement->view.ended;
+        value.absent = agreement->view.terminated;
         value.absent_count = agreement->view.size;
     }
     trace_point(POINT_MID_AGREEMENT);
@@ -231,10 +236,11 @@ static void gather(struct agreement *agreement)
     agreement->tally_is_proposal = agreement->holding;
     agreement->phase = AGREEMENT_GATHERING;
     agreement->awaited = (UINT64_C(1) << agreement->place.child_count) - 1;
-    agreement->partner_served =
-        is_pair(agreement) &&
-        send_value(agreement, child(agreement, 0), KIND_CONTRIBUTION, &agreement->tally) &&
-        agreement->setup.one_host;
+    agreement->partner_served = false;
+    if (is_pair(agreement)) {
+        bool is_certain = send_value(agreement, child(agreement, 0), KIND_CONTRIBUTION, &agreement->tally);
+        agreement->partner_served = is_certain && agreement->setup.one_host;
+    }
     read_kept(agreement);
     pass_on_tally(agreement);
 }
@@ -352,7 +358,8 @@ void agreement_receive(struct agreement *agreement, uint32_t member, const void 
     agreement_advance(agreement);
     /* A round cannot be decided before all have decided the one before, so members are one apart at most. */
     uint32_t ahead = message->round - agreement->round;
-    if (ahead == UINT32_MAX) {
+    bool is_one_behind = ahead == UINT32_MAX;
+    if (is_one_behind) {
         if (is_request(message) || message->kind == KIND_PROPOSAL)
             send_value(agreement, member, KIND_DECISION, &agreement->decision);
     } else if (is_due(agreement, message)) {

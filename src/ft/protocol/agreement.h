@@ -67,7 +67,9 @@ struct agreement {
     struct agreement_view view;
     struct agreement_place place;
     bool view_changed, closing;
-    bool holding, tally_is_proposal, partner_served;
+    bool holding;           /* `held` is a proposal of this round */
+    bool tally_is_proposal; /* a held proposal has replaced the sum of the contributions */
+    bool partner_served;    /* of two members: the other is certain to get this one's contribution */
     uint64_t own_flags;
     bool own_unacked_failure;
     struct agreement_value held, tally;
@@ -83,13 +85,13 @@ void agreement_destroy(struct agreement *agreement);
 void agreement_start(struct agreement *agreement, uint64_t flags, bool unacked_failure);
 /* The bytes are aligned to 8. Malformed ones are ignored. */
 void agreement_receive(struct agreement *agreement, uint32_t member, const void *bytes, size_t length);
-/* Another member has ended, by a failure or else by leaving. It may be repeated. Call agreement_advance after
- * the last of a batch. */
+/* Another member has terminated, by a failure or else by leaving. It may be repeated. Call agreement_advance
+ * after the last of a batch. */
 void agreement_note_end(struct agreement *agreement, uint32_t member, bool failed);
 void agreement_advance(struct agreement *agreement);
 
-/* In the phase AGREEMENT_IDLE: this member will start no more rounds. When all have said so or ended, the
- * phase becomes AGREEMENT_CLOSED. */
+/* In the phase AGREEMENT_IDLE: this member will start no more rounds. When all have said so or terminated,
+ * the phase becomes AGREEMENT_CLOSED. */
 void agreement_close(struct agreement *agreement);
 /* For a message whose machine does not exist. True if it is about closing, which shows that the machine was
  * destroyed; then send `reply` back unless its kind is 0. */
@@ -100,5 +102,5 @@ static inline bool agreement_is_running(const struct agreement *agreement)
     return agreement->phase != AGREEMENT_IDLE && agreement->phase != AGREEMENT_CLOSED;
 }
 
-/* The members for whose word the round is waiting. Returns how many. */
+/* The members for whose message the round is waiting. Returns how many. */
 size_t agreement_awaited(const struct agreement *agreement, uint32_t members[AGREEMENT_FAN_OUT_LIMIT]);

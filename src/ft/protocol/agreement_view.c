@@ -5,12 +5,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-static uint32_t count_ended_below(const struct agreement_view *view, uint32_t member)
+static uint32_t count_terminated_below(const struct agreement_view *view, uint32_t member)
 {
     uint32_t low = 0, high = view->size;
     while (low < high) {
         uint32_t middle = low + (high - low) / 2;
-        if (view->ended[middle] < member)
+        if (view->terminated[middle] < member)
             low = middle + 1;
         else
             high = middle;
@@ -29,18 +29,19 @@ static uint64_t scatter(uint32_t member)
 
 bool agreement_view_contains(const struct agreement_view *view, uint32_t member)
 {
-    uint32_t index = count_ended_below(view, member);
-    return index < view->size && view->ended[index] == member;
+    uint32_t index = count_terminated_below(view, member);
+    return index < view->size && view->terminated[index] == member;
 }
 
 bool agreement_view_add(struct agreement_view *view, uint32_t member)
 {
     if (agreement_view_contains(view, member))
         return false;
-    uint32_t index = count_ended_below(view, member);
-    view->ended = memory_resize(view->ended, view->size + 1, sizeof *view->ended);
-    memmove(view->ended + index + 1, view->ended + index, (view->size - index) * sizeof *view->ended);
-    view->ended[index] = member;
+    uint32_t index = count_terminated_below(view, member);
+    view->terminated = memory_resize(view->terminated, view->size + 1, sizeof *view->terminated);
+    memmove(view->terminated + index + 1, view->terminated + index,
+            (view->size - index) * sizeof *view->terminated);
+    view->terminated[index] = member;
     view->size++;
     view->digest += scatter(member);
     return true;
@@ -48,21 +49,21 @@ bool agreement_view_add(struct agreement_view *view, uint32_t member)
 
 void agreement_view_destroy(struct agreement_view *view)
 {
-    free(view->ended);
+    free(view->terminated);
 }
 
 uint32_t agreement_view_position(const struct agreement_view *view, uint32_t member)
 {
-    return member - count_ended_below(view, member);
+    return member - count_terminated_below(view, member);
 }
 
 uint32_t agreement_view_member(const struct agreement_view *view, uint32_t position)
 {
-    /* ended[i] - i live members come before ended[i]. */
+    /* terminated[i] - i live members come before terminated[i]. */
     uint32_t low = 0, high = view->size;
     while (low < high) {
         uint32_t middle = low + (high - low) / 2;
-        if (view->ended[middle] - middle <= position)
+        if (view->terminated[middle] - middle <= position)
             low = middle + 1;
         else
             high = middle;

@@ -7,11 +7,11 @@
 
 struct agreement_view {
     uint32_t size;
-    uint32_t *ended; /* ascending */
-    uint64_t digest; /* does not depend on the order in which the ends were learnt */
+    uint32_t *terminated; /* ascending */
+    uint64_t digest;      /* does not depend on the order in which the ends were learnt */
 };
 
-/* Positions count the members that have not ended, from 0 for the coordinator, level by level. */
+/* Positions count the members that have not terminated, from 0 for the coordinator, level by level. */
 struct agreement_place {
     uint32_t live, position;
     uint32_t parent; /* a member; meaningless at position 0 */

@@ -77,7 +77,7 @@ static void report_upwards(struct node *node)
         facts_learn(node, (struct fact){.kind = FACT_ENTERED, .world = node->setup.self.world});
         return;
     }
-    /* The links to other worlds must reach the top first. */
+    /* The connections to other worlds must reach the top first. */
     if (!gossip_is_acked_by(node, parent))
         return;
     if (node->ready_at <= node->now) {
@@ -88,15 +88,15 @@ static void report_upwards(struct node *node)
     node_wake_by(node, node->ready_at);
 }
 
-/* The world at the far end of a link that starts in an awaited world, if both ends are alive. */
-static struct membership *follow(struct node *node, const struct fact *link)
+/* The world at the far end of a connection that starts in an awaited world, if both ends are alive. */
+static struct membership *follow(struct node *node, const struct fact *connection)
 {
-    const struct membership *from = membership_find(node, link->origin.world);
-    if (link->kind != FACT_CONNECTED || !from || !from->awaited ||
-        membership_termination_of(node, link->origin) != TERMINATION_NONE)
+    const struct membership *from = membership_find(node, connection->origin.world);
+    if (connection->kind != FACT_CONNECTED || !from || !from->awaited ||
+        membership_termination_of(node, connection->origin) != TERMINATION_NONE)
         return NULL;
-    struct membership *to = membership_of(node, link->world);
-    return rank_set_next_outside(&to->terminated, link->first) < link->end ? to : NULL;
+    struct membership *to = membership_of(node, connection->world);
+    return rank_set_next_outside(&to->terminated, connection->first) < connection->end ? to : NULL;
 }
 
 static bool have_connected_worlds_entered(struct node *node)
@@ -111,8 +111,10 @@ static bool have_connected_worlds_entered(struct node *node)
             struct membership *to = follow(node, &entry->fact);
             if (to && !to->entered)
                 return false;
-            if (to && !to->awaited)
-                grew = to->awaited = true;
+            if (to && !to->awaited) {
+                to->awaited = true;
+                grew = true;
+            }
         }
     }
     return true;

@@ -192,7 +192,9 @@ static int compare_processes(const void *a, const void *b)
     const struct process_id *first = a, *second = b;
     if (first->world != second->world)
         return first->world < second->world ? -1 : 1;
-    return first->rank < second->rank ? -1 : first->rank > second->rank;
+    if (first->rank != second->rank)
+        return first->rank < second->rank ? -1 : 1;
+    return 0;
 }
 
 static bool continues_run(const struct process_id *sorted, size_t index)
@@ -206,7 +208,8 @@ static void announce_scope(struct node *node, struct fact fact, const struct pro
     struct process_id *sorted = memory_copy(scope, count * sizeof *scope);
     qsort(sorted, count, sizeof *sorted, compare_processes);
     for (size_t i = 0; i < count; i++)
-        fact.number += !continues_run(sorted, i);
+        if (!continues_run(sorted, i))
+            fact.number++;
     for (size_t i = 0; i < count; i++) {
         if (!continues_run(sorted, i))
             fact.first = (uint32_t)sorted[i].rank;

@@ -34,8 +34,9 @@ int coll_scope_allgather(const void *mine, void *all, MPI_Count bytes_each, stru
 
 static struct blocks_view varied_bytes(const void *address, const MPI_Count *bytes, const MPI_Count *offsets)
 {
-    return blocks_varied(address, (struct counts){bytes, true}, (struct counts){offsets, true},
-                         datatype_predefined(MPI_BYTE), NULL);
+    return blocks_varied(address, (struct counts){.values = bytes, .wide = true},
+                         (struct counts){.values = offsets, .wide = true}, datatype_predefined(MPI_BYTE),
+                         NULL);
 }
 
 int coll_scope_allreduce(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype,

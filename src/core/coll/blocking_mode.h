@@ -2,7 +2,6 @@
  * as its last argument. */
 #pragma once
 
-struct info;
 struct request;
 
 enum coll_mode { COLL_BLOCKING, COLL_NONBLOCKING, COLL_PERSISTENT };
@@ -11,7 +10,6 @@ enum coll_mode { COLL_BLOCKING, COLL_NONBLOCKING, COLL_PERSISTENT };
  * its on_complete. Free it with class->release once it is complete. */
 struct coll_form {
     enum coll_mode mode;
-    struct info *info;
     struct request **request;
 };
 extern const struct coll_form coll_blocking;

@@ -72,7 +72,7 @@ static inline int report(enum completion_mode mode, const MPI_Request *handle, M
 enum { NONE_READY = -1, NONE_ACTIVE = -2 };
 
 /* The index of the first complete request; failing that, of the first that is interrupted. */
-static int find_ready(const struct request_array *array)
+static ALWAYS_INLINE int find_ready(const struct request_array *array)
 {
     int found = NONE_ACTIVE;
     for (int i = 0; i < array->count; i++) {
@@ -85,10 +85,19 @@ static int find_ready(const struct request_array *array)
     return found;
 }
 
+/* A message that has arrived counts before a failure that interrupts its receive. */
+static COLD int find_ready_after_poll(const struct request_array *array)
+{
+    progress_poll(library_progress);
+    return find_ready(array);
+}
+
 static inline bool any_is_ready(void *subject)
 {
     struct request_array *array = subject;
-    array->ready = find_ready(array);
+    int found = find_ready(array);
+    bool is_interrupted = found >= 0 && !((struct request *)array->handles[found])->complete;
+    array->ready = unlikely(is_interrupted) ? find_ready_after_poll(array) : found;
     return array->ready != NONE_READY;
 }
 
@@ -144,22 +153,16 @@ static int wait_or_test_any(enum completion_mode mode, int count, const MPI_Requ
     static const struct wait_class class = {
         .is_over = any_is_ready, .describe = describe_any, .stalled = diagnose_any};
     struct request_array array = {.count = count, .handles = handles};
-    int found = find_ready(&array);
-    /* A message that has arrived counts before a failure that interrupts its receive. */
-    bool is_interrupted = found >= 0 && !active(handles[found])->complete;
-    bool is_failed_test = found == NONE_READY && mode != COMPLETION_WAIT;
-    if (is_interrupted || is_failed_test) {
-        progress_poll(library_progress);
-        found = find_ready(&array);
-    }
-    if (found == NONE_READY && mode == COMPLETION_WAIT) {
+    if (mode == COMPLETION_WAIT) {
         wait_until(library_progress, &class, &array);
-        found = array.ready;
+    } else if (!any_is_ready(&array)) {
+        progress_poll(library_progress);
+        array.ready = find_ready(&array);
     }
     progress_flush(library_progress);
-    if (found == NONE_READY)
+    if (array.ready == NONE_READY)
         wait_yield_after_test(library_progress);
-    return found;
+    return array.ready;
 }
 
 int completion_any(enum completion_mode mode, int count, const MPI_Request *handles, int *index, int *done,
@@ -239,14 +242,21 @@ int completion_some(enum completion_mode mode, int count, const MPI_Request *han
     return error_of_call(&first);
 }
 
+/* Returns `count` if there is none from `first` on. */
+static inline int find_incomplete(int count, const MPI_Request *handles, int first)
+{
+    for (int i = first; i < count; i++) {
+        struct request *request = active(handles[i]);
+        if (request && !request->complete)
+            return i;
+    }
+    return count;
+}
+
 static inline bool all_are_complete(struct request_array *array)
 {
-    for (; array->first_incomplete < array->count; array->first_incomplete++) {
-        struct request *request = active(array->handles[array->first_incomplete]);
-        if (request && !request->complete)
-            return false;
-    }
-    return true;
+    array->first_incomplete = find_incomplete(array->count, array->handles, array->first_incomplete);
+    return array->first_incomplete == array->count;
 }
 
 static bool needs_recovery(struct request *request)
@@ -309,7 +319,7 @@ static void diagnose_all(void *subject)
         request_abandon_if_hopeless(active(array->handles[array->first_incomplete]));
 }
 
-/* Returns whether there is something to report. */
+/* For requests that are not all complete. Returns whether there is something to report. */
 static bool wait_or_test_all(enum completion_mode mode, struct request_array *array)
 {
     static const struct wait_class class = {
@@ -318,8 +328,7 @@ static bool wait_or_test_all(enum completion_mode mode, struct request_array *ar
         wait_until(library_progress, &class, array);
         return true;
     }
-    if (!all_are_complete(array))
-        progress_poll(library_progress);
+    progress_poll(library_progress);
     if (all_can_be_reported(array))
         return true;
     wait_yield_after_test(library_progress);
@@ -336,9 +345,16 @@ static COLD void mark_pending(int count, const MPI_Request *handles, MPI_Status 
 int completion_all(enum completion_mode mode, int count, const MPI_Request *handles, int *done,
                    MPI_Status *statuses)
 {
-    struct request_array array = {.count = count, .handles = handles};
-    bool reportable = wait_or_test_all(mode, &array);
-    bool complete = all_are_complete(&array);
+    /* Often all are complete already, as small sends are. */
+    int first_incomplete = find_incomplete(count, handles, 0);
+    bool complete = first_incomplete == count;
+    bool reportable = true;
+    if (!complete) {
+        struct request_array array = {
+            .count = count, .handles = handles, .first_incomplete = first_incomplete};
+        reportable = wait_or_test_all(mode, &array);
+        complete = all_are_complete(&array);
+    }
     progress_flush(library_progress);
     if (mode != COMPLETION_WAIT)
         *done = reportable && complete;

@@ -45,8 +45,8 @@ class Mpi:
         return self.start(ranks, program, *arguments, **how).finish()
 
     def act(self, ranks, script, **how):
-        """Runs a script of programs/actor.c."""
-        return self.run(ranks, "actor", *script.split(), **how)
+        """Runs a script of programs/run_script.c."""
+        return self.run(ranks, "run_script", *script.split(), **how)
 
     def events(self, name):
         return [json.loads(line) for line in (self.folder / name).read_text().splitlines()]

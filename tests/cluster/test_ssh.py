@@ -28,7 +28,7 @@ def test_the_user_chooses_the_network(mpi, cluster):
 
 
 def test_a_quit_ends_all_hosts_while_mpiexec_is_stopped(mpi, cluster):
-    job = mpi.start(4, "actor", *"init barrier pid 3@await=go 3@quit=0 hang".split(), options=TWO)
+    job = mpi.start(4, "run_script", *"init barrier pid 3@await=go 3@quit=0 hang".split(), options=TWO)
     pids = [int(line.split()[2]) for line in job.await_output("pid", 4).splitlines()]
     job.process.send_signal(19)
     (mpi.folder / "go").touch()
@@ -45,8 +45,8 @@ def test_an_unreachable_host_is_named(mpi, cluster, host):
 
 
 def test_a_host_that_lacks_the_program_is_named(mpi, cluster):
-    shutil.copy(mpi.program("actor"), f"{cluster.local}-n1")
-    outcome = mpi.run(4, cluster.local / "actor", "init", "finalize", options=TWO)
+    shutil.copy(mpi.program("run_script"), f"{cluster.local}-n1")
+    outcome = mpi.run(4, cluster.local / "run_script", "init", "finalize", options=TWO)
     assert outcome.status == 127 and "n2" in outcome.stderr and outcome.stderr.count("\n") == 1
 
 
@@ -62,7 +62,7 @@ def test_after_a_kill_all_hosts_agree_and_finalize(mpi, cluster):
 
 
 def test_the_ranks_end_when_mpiexec_is_killed(mpi, cluster):
-    job = mpi.start(4, "traffic", options=TWO)
+    job = mpi.start(4, "ring_traffic", options=TWO)
     job.await_output("pid", 4)
     job.process.kill()
     assert job.finish(orphans=True).status == 137
@@ -77,7 +77,7 @@ def footprint(pid):
 def test_a_large_job_loses_a_host_shrinks_and_quits(mpi, cluster, hosts):
     cluster.grow(hosts)
     ranks, began = 4 * hosts, time.monotonic()
-    job = mpi.start(ranks, "traffic", "quit", deadline=180, options=[
+    job = mpi.start(ranks, "ring_traffic", "quit", deadline=180, options=[
         "-host", ",".join(f"n{i + 1}:4" for i in range(hosts)), "--on-failure", "continue", "--launch-timeout", "2m",
         "--failure-timeout", "20s"])
     memory, descriptors = zip(*(footprint(line.split()[2]) for line in job.await_output("pid", ranks).splitlines()))

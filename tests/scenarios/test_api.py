@@ -31,8 +31,8 @@ def test_the_large_count_forms_communicate(mpi, transport, program, ranks):
     mpi.passes(ranks, program)
 
 
-@pytest.mark.parametrize("program, ranks", [("large_datatypes", 1), ("large_files", 1), ("language", 1),
-                                            ("tool_interface", 1), ("inquiries", 2), ("spawn_multiple", 1)])
+@pytest.mark.parametrize("program, ranks", [("large_datatypes", 1), ("large_files", 1), ("abi_queries", 1),
+                                            ("tool_interface", 1), ("local_queries", 2), ("spawn_multiple", 1)])
 def test_the_functions_of_a_chapter(mpi, program, ranks):
     mpi.passes(ranks, program)
     assert not list(mpi.folder.iterdir())

@@ -16,7 +16,7 @@ class Resources:
         self.journal.mkdir()
         mpi.env["EXEUNT_JOURNAL_DIR"] = str(self.journal)
         self.name = f"test-{uuid.uuid4().hex}"
-        self.job = mpi.start(2, "actor", "init", f"1@register={self.name}", "barrier", "pid", "await=go", *steps)
+        self.job = mpi.start(2, "run_script", "init", f"1@register={self.name}", "barrier", "pid", "await=go", *steps)
         lines = [line.split() for line in self.job.await_output("pid", 2).splitlines()]
         self.ids = next(line[1:] for line in lines if line[0] == "registered")
         self.ranks = {int(line[2]) for line in lines if line[1] == "pid"}

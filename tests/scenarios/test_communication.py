@@ -8,7 +8,7 @@ import pytest
     pytest.param("flood_is_held_back", marks=pytest.mark.unsanitized),
     pytest.param("more_than_2_gib", marks=pytest.mark.unsanitized)])
 def test_messages(mpi, transport, case):
-    mpi.passes(2, "messages", case)
+    mpi.passes(2, "point_to_point", case)
 
 
 def test_collectives_of_1_to_9_ranks_agree_with_a_model(mpi, transport):
@@ -44,7 +44,7 @@ def test_shared_memory_ends_at_the_host(mpi):
 
 
 def test_objects_carry_info_attributes_names_and_handlers(mpi):
-    mpi.passes(2, "objects")
+    mpi.passes(2, "info_attributes_errhandlers")
 
 
 @pytest.mark.parametrize("case", ["every_flavor_and_epoch", "atomics_lose_nothing", "requests_and_flushes",

@@ -64,7 +64,8 @@ def dumps(mpi):
 
 
 def start(mpi, ranks, script, options=(), wrapper=()):
-    return mpi.command([mpi.mpiexec, *QUICK, *options, "-wdir", "cores", "-n", ranks, *wrapper, mpi.program("actor"),
+    return mpi.command([mpi.mpiexec, *QUICK, *options, "-wdir", "cores", "-n", ranks, *wrapper,
+                        mpi.program("run_script"),
                         *script.split()])
 
 

@@ -55,7 +55,7 @@ def test_output_comes_in_whole_lines_and_none_is_lost(mpi):
 
 
 def test_a_line_printed_before_a_crash_reaches_the_log(mpi):
-    outcome = mpi.run(2, "actor", "init", "1@buffer=last words\n", "1@raise=9", "hang")
+    outcome = mpi.run(2, "run_script", "init", "1@buffer=last words\n", "1@raise=9", "hang")
     assert outcome.status == 137 and outcome.stdout == "last words\n"
 
 
@@ -86,9 +86,9 @@ def test_launches_in_the_background_of_a_terminal_finish_and_leave_its_input(mpi
 
 
 def test_a_wrapper_may_stand_between(mpi):
-    actor = mpi.program("actor")
-    assert launch(mpi, "-n", 2, "sh", "-c", f"{actor} init barrier finalize; true").status == 0
-    outcome = launch(mpi, "-n", 2, "sh", "-c", f"{actor} init 1@raise=9 hang; sleep 1000")
+    run_script = mpi.program("run_script")
+    assert launch(mpi, "-n", 2, "sh", "-c", f"{run_script} init barrier finalize; true").status == 0
+    outcome = launch(mpi, "-n", 2, "sh", "-c", f"{run_script} init 1@raise=9 hang; sleep 1000")
     assert outcome.status == 1 and "rank 1" in outcome.stderr
 
 
@@ -104,7 +104,7 @@ def test_a_bare_pmix_client_fences_across_hosts(mpi):
 
 
 def hosts_of(mpi, *options):
-    launch(mpi, "--launcher", "fork", "--events", "log", *options, mpi.program("actor"), "init", "finalize")
+    launch(mpi, "--launcher", "fork", "--events", "log", *options, mpi.program("run_script"), "init", "finalize")
     starts = sorted((event["rank"], event["host"]) for event in mpi.events("log") if event["event"] == "start")
     return "".join(host for _, host in starts)
 

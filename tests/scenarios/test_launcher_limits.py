@@ -25,7 +25,7 @@ def test_a_job_runs_or_names_the_limit_on_descriptors_whatever_it_is(mpi):
     statuses = set()
     for limit in range(8, 48, 2):
         mpi.prefix = ["prlimit", f"--nofile={limit}"]
-        outcome = mpi.run(4, "actor", *TRIVIAL)
+        outcome = mpi.run(4, "run_script", *TRIVIAL)
         statuses.add(outcome.status)
         if outcome.status != 0:
             assert_one_line(outcome, 1, f"ulimit -n, is {limit}")
@@ -43,7 +43,7 @@ def test_a_job_runs_or_names_the_limit_on_processes_whatever_it_is(mpi):
         # The capability lets it into the build folder, and lifts no limit.
         mpi.prefix = ["setpriv", f"--reuid={user}", "--inh-caps=+dac_override", "--ambient-caps=+dac_override",
                       "prlimit", f"--nproc={limit}"]
-        outcome = mpi.run(1, "actor", *TRIVIAL)
+        outcome = mpi.run(1, "run_script", *TRIVIAL)
         statuses.add(outcome.status)
         assert outcome.status == 0 or f"ulimit -u, is {limit}" in outcome.stderr, outcome.stderr
     assert statuses == {0, 1}
@@ -74,7 +74,7 @@ def test_a_file_that_mpiexec_cannot_write_to_its_end_names_the_limit(mpi, words,
 @pytest.mark.unsanitized
 def test_a_hard_limit_on_the_stack_that_is_too_low_is_named(mpi):
     mpi.prefix = ["prlimit", "--stack=131072"]
-    assert_one_line(mpi.run(1, "actor"), 1, "ulimit -s, is 128 KiB")
+    assert_one_line(mpi.run(1, "run_script"), 1, "ulimit -s, is 128 KiB")
 
 
 HOST_FILES = {"distinct": lambda: "".join(f"h{number:x}\n" for number in range(1000000)),

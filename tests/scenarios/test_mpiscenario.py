@@ -9,7 +9,7 @@ import pytest
 from mpiscenario import events, log_summary, scenario
 
 pytestmark = pytest.mark.unsanitized
-HEAD = 'version = 1\nprogram = "actor"\nranks = 2\n'
+HEAD = 'version = 1\nprogram = "run_script"\nranks = 2\n'
 QUIET = HEAD + 'arguments = ["init", "say=hi", "barrier", "finalize"]\n'
 
 
@@ -81,7 +81,7 @@ def test_explore_finds_the_flaw_of_the_tutorial_and_not_in_the_mended_solver(mpi
 
 
 def test_explore_cuts_a_pair_down_and_its_findings_replay(mpi):
-    outcome = tool(mpi, "explore", "-n", 3, "--only", "Barrier", "actor", "init", "return", "use=self", "barrier",
+    outcome = tool(mpi, "explore", "-n", 3, "--only", "Barrier", "run_script", "init", "return", "use=self", "barrier",
                    "1@say=answer", "finalize")
     assert outcome.status == 1 and "all of them" in outcome.stdout
     found, = (mpi.folder / "found").iterdir()
@@ -90,7 +90,7 @@ def test_explore_cuts_a_pair_down_and_its_findings_replay(mpi):
 
 
 def test_no_protocol_point_hangs_or_splits_the_survivors(mpi):
-    (mpi.folder / "s.toml").write_text('version = 1\nprogram = "survivor"\narguments = ["verdict"]\nranks = 4\n'
+    (mpi.folder / "s.toml").write_text('version = 1\nprogram = "ulfm_recovery"\narguments = ["verdict"]\nranks = 4\n'
                                        'policy = "continue"')
     runs = int(os.environ.get("EXPLORE_RUNS", 300))
     outcome = tool(mpi, "explore", "--only", "^mid-", "--budget", runs, "--deadline", "30s", "s.toml",
@@ -100,7 +100,7 @@ def test_no_protocol_point_hangs_or_splits_the_survivors(mpi):
 
 def test_a_fault_by_call_count_has_one_outcome_in_100_runs(mpi):
     options = ["--on-failure", "continue", "--inject", "kill rank=2 at=MPI_Allreduce:3"]
-    outcomes = [mpi.run(4, "survivor", "loop", options=options, env={"ROUNDS": "6"}) for _ in range(100)]
+    outcomes = [mpi.run(4, "ulfm_recovery", "loop", options=options, env={"ROUNDS": "6"}) for _ in range(100)]
     assert len({(outcome.status, outcome.stdout) for outcome in outcomes}) == 1
 
 
@@ -115,8 +115,8 @@ def render(mpi, page):
 
 
 def test_the_timeline_shows_a_recovery_and_keeps_names_as_text(mpi):
-    mpi.run(4, "survivor", "loop", options=["--on-failure", "continue", "--events", "log", "--inject",
-                                            "kill rank=2 at=MPI_Allreduce:9"])
+    mpi.run(4, "ulfm_recovery", "loop", options=["--on-failure", "continue", "--events", "log", "--inject",
+                                                 "kill rank=2 at=MPI_Allreduce:9"])
     log = (mpi.folder / "log").read_text().replace("kill rank", "</title></svg><img src=x>")
     (mpi.folder / "log").write_text(log + '{"time": 1, "eve')
     assert tool(mpi, "timeline", "log", "--trace", "trace.json").status == 0

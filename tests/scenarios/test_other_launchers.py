@@ -12,7 +12,7 @@ def test_the_hosts_and_slots_of_a_slurm_allocation_are_used(mpi, tasks, hosts):
         (mpi.folder / name).chmod(0o755)
     mpi.env.update(PATH=f"{mpi.folder}:{os.environ['PATH']}", SLURM_JOB_NODELIST="a,b,c", SLURM_TASKS_PER_NODE=tasks)
     outcome = mpi.command([mpi.mpiexec, "--launcher", "./hop", "--interface", "lo", "--events", "log",
-                           mpi.program("actor"), "init", "finalize"]).finish()
+                           mpi.program("run_script"), "init", "finalize"]).finish()
     assert outcome.status == 0, outcome.stderr
     starts = sorted((event["rank"], event["host"]) for event in mpi.events("log") if event["event"] == "start")
     assert "".join(host for _, host in starts) == hosts
@@ -21,5 +21,5 @@ def test_the_hosts_and_slots_of_a_slurm_allocation_are_used(mpi, tasks, hosts):
 def test_under_a_pmix_launcher_an_outvoted_rank_aborts_the_job(mpi):
     """Only the launcher can end a frozen rank. Without their link, ranks take mpiexec for any PMIx launcher."""
     outcome = mpi.command([mpi.mpiexec, "--failure-timeout", "1s", "-n", 2, "env", "-u", "EXEUNT_LINK",
-                           mpi.program("actor"), "init", "meet=0", "0@raise=19", "hang"]).finish()
+                           mpi.program("run_script"), "init", "meet=0", "0@raise=19", "hang"]).finish()
     assert outcome.status == 125 and "aborted with status 125" in outcome.stderr, outcome.stderr

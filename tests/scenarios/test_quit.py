@@ -17,7 +17,7 @@ def test_a_quit_ends_ranks_that_compute_block_or_are_stopped(mpi, transport):
 
 
 def test_a_quit_from_cxx_runs_destructors(mpi):
-    mpi.passes(3, "quitter")
+    mpi.passes(3, "quit_from_cxx")
     assert (mpi.folder / "result").read_text() == "buffered\ndestroyed\n"
     assert (mpi.folder / "other").read_text() == ""
 
@@ -106,7 +106,7 @@ def test_a_termination_handler_is_told_and_has_its_grace(mpi, ending, told):
 # Rules: FAIL-14
 @pytest.mark.parametrize("ending, status", [("quit=0", 0), ("abort=3", 3)])
 def test_an_ending_needs_no_launcher(mpi, ending, status):
-    job = mpi.start(6, "actor", "init", "barrier", "pid", "4@await=go", f"4@{ending}", "compute")
+    job = mpi.start(6, "run_script", "init", "barrier", "pid", "4@await=go", f"4@{ending}", "compute")
     pids = [int(line.split()[2]) for line in job.await_output("pid", 6).splitlines()]
     for pid in set(job.processes()) - set(pids):
         mpi.kill(pid, signal.SIGSTOP)

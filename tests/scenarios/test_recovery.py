@@ -14,20 +14,20 @@ def test_three_of_eight_ranks_die_at_random(mpi, transport, seed):
     draw = random.Random(seed)
     faults = ";".join(f"kill rank={rank} " + draw.choice(["time=0..20ms", f"at={draw.choice(PLACES)}"])
                       for rank in draw.sample(range(8), 3))
-    outcome = mpi.recovers(8, "survivor", "loop", options=["--seed", seed, "--inject", faults])
+    outcome = mpi.recovers(8, "ulfm_recovery", "loop", options=["--seed", seed, "--inject", faults])
     assert len(outcome.stdout.split()) >= 5 and len(set(outcome.stdout.split())) == 1
 
 
 @pytest.mark.threads
 def test_the_service_thread_reports_deaths_and_revocations(mpi):
-    outcome = mpi.recovers(4, "survivor", "loop", options=["--inject", "kill rank=0 at=mid-agreement:3"])
+    outcome = mpi.recovers(4, "ulfm_recovery", "loop", options=["--inject", "kill rank=0 at=mid-agreement:3"])
     assert len(set(outcome.stdout.split())) == 1
 
 
 @pytest.mark.parametrize("case", ["wildcards", "nonblocking", "older_acknowledgement",
                                   pytest.param("repeated", marks=pytest.mark.unsanitized)])
 def test_recovery(mpi, transport, case):
-    mpi.recovers(3, "survivor", case)
+    mpi.recovers(3, "ulfm_recovery", case)
 
 
 @pytest.mark.parametrize("ranks, case, fault", [
@@ -35,7 +35,8 @@ def test_recovery(mpi, transport, case):
     *((2, "until_killed", f"kill rank={rank} at=mid-rendezvous:{passes}") for rank in (0, 1) for passes in (1, 2, 9))])
 def test_a_long_message_that_is_cut_short_fails_and_frees_its_buffer(mpi, transport, ranks, case, fault):
     injection = ["--inject", fault] if fault else []
-    mpi.recovers(ranks, "streams", case, options=["-initial-errhandler", "mpi_errors_return", *injection])
+    mpi.recovers(ranks, "interrupted_rendezvous", case,
+                 options=["-initial-errhandler", "mpi_errors_return", *injection])
 
 
 # Rules: FAIL-6, FAIL-8

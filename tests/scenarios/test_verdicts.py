@@ -31,7 +31,7 @@ def test_the_status_is_the_same_in_200_runs(mpi, step, status):
 
 
 def test_what_was_written_before_an_abort_arrives(mpi):
-    outcome = mpi.run(2, "actor", "init", "1@buffer=complaint\n", "1@abort=42", "hang")
+    outcome = mpi.run(2, "run_script", "init", "1@buffer=complaint\n", "1@abort=42", "hang")
     assert outcome.status == 42 and outcome.stderr.startswith("complaint\n")
 
 
@@ -44,7 +44,7 @@ def test_an_orderly_job_gives_its_ranks_status(mpi, script, status):
 
 # Rules: VERDICT-3
 def test_an_orderly_job_gives_the_first_status(mpi):
-    job = mpi.start(2, "actor", "1@exit=6", "await=go", "exit=7", options=["--events", "log"])
+    job = mpi.start(2, "run_script", "1@exit=6", "await=go", "exit=7", options=["--events", "log"])
     mpi.until(lambda: (mpi.folder / "log").exists() and '"exit"' in (mpi.folder / "log").read_text())
     (mpi.folder / "go").touch()
     outcome = job.finish()
@@ -67,7 +67,7 @@ def test_a_timeout_says_where_each_rank_is(mpi, how):
 
 # Rules: VERDICT-9
 def test_ranks_handle_a_signal_to_mpiexec_first(mpi):
-    job = mpi.start(3, "actor", "init", "01@catch=15", "barrier", "pid", "hang")
+    job = mpi.start(3, "run_script", "init", "01@catch=15", "barrier", "pid", "hang")
     job.await_output("pid", 3)
     job.process.terminate()
     outcome = job.finish()
@@ -103,7 +103,7 @@ def test_computing_and_sleeping_are_no_failures(mpi, transport):
 def test_a_rank_that_a_debugger_holds_has_not_failed(mpi):
     if os.geteuid() != 0:
         pytest.skip("attaching a debugger to a stranger's child may need root")
-    job = mpi.start(2, "actor", "init", "pid", "await=go", "finalize", options=["--failure-timeout", "500ms"])
+    job = mpi.start(2, "run_script", "init", "pid", "await=go", "finalize", options=["--failure-timeout", "500ms"])
     pid = job.await_output("pid", 2).split()[2]
     subprocess.run(["gdb", "-nx", "-batch", "--readnever", "-p", pid, "-ex", "shell sleep 1.5"], check=True,
                    capture_output=True, timeout=50)
@@ -115,7 +115,8 @@ def test_a_rank_that_a_debugger_holds_has_not_failed(mpi):
 def test_a_rank_gets_a_whole_timeout_once_a_debugger_has_let_go(mpi, timeout, hold):
     if os.geteuid() != 0:
         pytest.skip("attaching a debugger to a stranger's child may need root")
-    job = mpi.start(2, "actor", "init", "pid", "await=go", "finalize", options=["--failure-timeout", f"{timeout}s"])
+    job = mpi.start(2, "run_script", "init", "pid", "await=go", "finalize",
+                    options=["--failure-timeout", f"{timeout}s"])
     pid = job.await_output("pid", 2).split()[2]
     subprocess.run(["gdb", "-nx", "-batch", "--readnever", "-p", pid, "-ex",
                     f"shell sleep {hold}; kill -STOP {pid}; touch released"],
@@ -125,7 +126,7 @@ def test_a_rank_gets_a_whole_timeout_once_a_debugger_has_let_go(mpi, timeout, ho
 
 
 def test_a_suspended_job_resumes_with_no_failure(mpi):
-    job = mpi.start(3, "actor", "init", "pid", "await=go", "barrier", "finalize",
+    job = mpi.start(3, "run_script", "init", "pid", "await=go", "barrier", "finalize",
                     options=["--failure-timeout", "500ms"])
     pids = [int(line.split()[2]) for line in job.await_output("pid", 3).splitlines()]
     job.process.send_signal(signal.SIGTSTP)
@@ -156,7 +157,7 @@ def test_the_fatal_handlers_differ_in_scope(mpi):
 @pytest.mark.parametrize("victims", ["front", "agent", "front agent", "front agent ranks"])
 def test_killing_the_launcher_leaves_nothing(mpi, transport, victims):
     before = set(os.listdir("/dev/shm"))
-    job = mpi.start(3, "actor", "init", "barrier", "pid", "compute")
+    job = mpi.start(3, "run_script", "init", "barrier", "pid", "compute")
     ranks = {int(line.split()[2]) for line in job.await_output("pid", 3).splitlines()}
     pids = {"front": {job.process.pid}, "ranks": ranks, "agent": set(job.processes()) - ranks - {job.process.pid}}
     for pid in [pid for name in victims.split() for pid in pids[name]]:
@@ -170,7 +171,7 @@ def test_killing_the_launcher_leaves_nothing(mpi, transport, victims):
 def test_a_rank_that_cannot_be_killed_is_named(mpi):
     seize, resume, stop_at_exit = 0x4206, 7, 0x40
     ptrace = ctypes.CDLL(None).ptrace
-    job = mpi.start(2, "actor", *"init 1@pid 0@await=go 0@abort=3 hang".split(), options=["--grace", "100ms"])
+    job = mpi.start(2, "run_script", *"init 1@pid 0@await=go 0@abort=3 hang".split(), options=["--grace", "100ms"])
     pid = int(job.await_output("pid").split()[2])
     # A process whose tracer holds it at its exit is as stuck as one in a dead file system.
     assert ptrace(seize, pid, None, ctypes.c_void_p(stop_at_exit)) == 0

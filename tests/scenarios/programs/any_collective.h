@@ -34,7 +34,7 @@ enum kind {
     INTERCOMM_KINDS = SCAN
 };
 enum form { BLOCKING, NONBLOCKING, PERSISTENT, FORMS };
-enum { MOST_PEERS = 16 };
+enum { MAX_PEERS = 16 };
 
 /* The root is world rank 0. The groups of an intercommunicator have the same size. */
 struct collective {
@@ -43,10 +43,10 @@ struct collective {
     int count, stride; /* elements in a block, and integers from one element to the next */
     int rank, size, root;
     bool gets_from_root;
-    int peers[MOST_PEERS]; /* the world ranks of those whose data arrives here */
-    MPI_Datatype type, types[MOST_PEERS];
-    int counts[MOST_PEERS], offsets[MOST_PEERS], byte_offsets[MOST_PEERS];
-    MPI_Aint address_offsets[MOST_PEERS];
+    int peers[MAX_PEERS]; /* the world ranks of those whose data arrives here */
+    MPI_Datatype type, types[MAX_PEERS];
+    int counts[MAX_PEERS], offsets[MAX_PEERS], byte_offsets[MAX_PEERS];
+    MPI_Aint address_offsets[MAX_PEERS];
     unsigned *in, *out, salt;
     MPI_Request request;
 };
@@ -81,7 +81,7 @@ static inline struct collective *collective_create(enum kind kind, MPI_Comm comm
     MPI_Comm_test_inter(comm, &inter);
     MPI_Comm_rank(comm, &c->rank);
     MPI_Comm_size(comm, &c->size);
-    CHECK(c->size <= MOST_PEERS);
+    CHECK(c->size <= MAX_PEERS);
     c->gets_from_root = !inter || world_rank % 2;
     c->root = c->gets_from_root ? 0 : world_rank == 0 ? MPI_ROOT : MPI_PROC_NULL;
     c->type = MPI_UNSIGNED;

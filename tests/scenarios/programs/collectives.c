@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-enum { MOST_RANKS = 32, SEEDS = 12 };
+enum { MAX_RANKS = 32, SEEDS = 12 };
 
 /* One trial, which every rank draws alike. Elements are `stride` integers apart. */
 static struct {
@@ -12,7 +12,7 @@ static struct {
     bool in_place;
     MPI_Datatype type;
     MPI_Op op;
-    int counts[MOST_RANKS], offsets[MOST_RANKS];
+    int counts[MAX_RANKS], offsets[MAX_RANKS];
     unsigned *in, *out;
 } trial;
 
@@ -116,8 +116,8 @@ static void try_rooted(void)
 static void try_exchanges(void)
 {
     int n = trial.count, rank = trial.rank, *counts = trial.counts, *offsets = trial.offsets;
-    int pair_counts[MOST_RANKS], places[MOST_RANKS], byte_places[MOST_RANKS];
-    MPI_Datatype type = trial.type, types[MOST_RANKS];
+    int pair_counts[MAX_RANKS], places[MAX_RANKS], byte_places[MAX_RANKS];
+    MPI_Datatype type = trial.type, types[MAX_RANKS];
     void *in = prepare(n, trial.in_place, rank * n);
     RUN(MPI_Allgather, MPI_Iallgather, in, n, type, trial.out, n, type);
     for (int other = 0; other < trial.size; other++)
@@ -234,7 +234,7 @@ static void give_the_same_bits_everywhere(void)
 static void work_between_groups(void)
 {
     MPI_Comm half, inter, merged;
-    int side = world_rank % 2, sum = 0, expected = 0, all[MOST_RANKS], remote_size, rank;
+    int side = world_rank % 2, sum = 0, expected = 0, all[MAX_RANKS], remote_size, rank;
     MPI_Comm_split(MPI_COMM_WORLD, side, 0, &half);
     MPI_Intercomm_create(half, 0, MPI_COMM_WORLD, 1 - side, 5, &inter);
     MPI_Comm_remote_size(inter, &remote_size);

@@ -7,20 +7,20 @@
 #include <sys/select.h>
 #include <sys/stat.h>
 
-enum { MOST_RANKS = 64 };
+enum { MAX_RANKS = 64 };
 
 static void talk_to_all(void)
 {
-    int sent[MOST_RANKS], received[MOST_RANKS] = {0};
-    MPI_Request requests[2 * MOST_RANKS];
+    int sent[MAX_RANKS], received[MAX_RANKS] = {0};
+    MPI_Request requests[2 * MAX_RANKS];
     for (int rank = 0; rank < world_size; rank++) {
-        sent[rank] = world_rank * MOST_RANKS + rank;
+        sent[rank] = world_rank * MAX_RANKS + rank;
         MPI_Irecv(&received[rank], 1, MPI_INT, rank, 0, MPI_COMM_WORLD, &requests[rank]);
         MPI_Isend(&sent[rank], 1, MPI_INT, rank, 0, MPI_COMM_WORLD, &requests[world_size + rank]);
     }
     MPI_Waitall(2 * world_size, requests, MPI_STATUSES_IGNORE);
     for (int rank = 0; rank < world_size; rank++)
-        CHECK_EQUAL(received[rank], rank * MOST_RANKS + world_rank);
+        CHECK_EQUAL(received[rank], rank * MAX_RANKS + world_rank);
 }
 
 static struct rlimit descriptor_limit(void)

@@ -2,7 +2,7 @@
  */
 #include "check.h"
 
-enum { MOST_VARIABLES = 200, UNSET = -7 };
+enum { MAX_VARIABLES = 200, UNSET = -7 };
 
 #define CHECK_SUCCESS(call) CHECK_EQUAL(call, MPI_SUCCESS)
 
@@ -13,14 +13,14 @@ static void the_category_holds_every_control_variable(void)
     CHECK(MPI_T_category_get_num(&count) == MPI_SUCCESS && count == 1);
     CHECK_SUCCESS(MPI_T_category_get_info(0, name, &length, NULL, NULL, &controls, &performance, &inner));
     CHECK(length == (int)strlen(name) + 1 && performance == 0 && inner == 0);
-    CHECK(MPI_T_cvar_get_num(&count) == MPI_SUCCESS && count == controls && count < MOST_VARIABLES);
+    CHECK(MPI_T_cvar_get_num(&count) == MPI_SUCCESS && count == controls && count < MAX_VARIABLES);
     CHECK(MPI_T_category_get_index(name, &index) == MPI_SUCCESS && index == 0);
     CHECK(MPI_T_category_get_num_events(0, &count) == MPI_SUCCESS && count == 0);
     CHECK_EQUAL(MPI_T_category_get_index("absent", &index), MPI_T_ERR_INVALID_NAME);
     CHECK_EQUAL(MPI_T_category_get_info(1, NULL, NULL, NULL, NULL, NULL, NULL, NULL),
                 MPI_T_ERR_INVALID_INDEX);
 
-    int indices[MOST_VARIABLES] = {UNSET};
+    int indices[MAX_VARIABLES] = {UNSET};
     CHECK_SUCCESS(MPI_T_category_get_categories(0, 1, indices));
     CHECK_SUCCESS(MPI_T_category_get_pvars(0, 1, indices));
     CHECK_SUCCESS(MPI_T_category_get_events(0, 1, indices));

@@ -1,13 +1,13 @@
 /* Cartesian and graph topologies, and the collectives on their neighbourhoods, on 7 ranks. */
 #include "check.h"
 
-enum { MOST_NEIGHBOURS = 8, UNTOUCHED = -1 };
+enum { MAX_NEIGHBORS = 8, UNTOUCHED = -1 };
 enum operation { ALLGATHER, ALLGATHERV, ALLTOALL, ALLTOALLV, ALLTOALLW, OPERATIONS };
 
 /* Who sends the block at each place, and which of the sender's blocks it is. */
 struct neighbourhood {
     MPI_Comm comm;
-    int count, ranks[MOST_NEIGHBOURS], blocks[MOST_NEIGHBOURS];
+    int count, ranks[MAX_NEIGHBORS], blocks[MAX_NEIGHBORS];
 };
 
 #define START(blocking, nonblocking, ...)                  \
@@ -19,10 +19,10 @@ struct neighbourhood {
 static int start(enum operation operation, int form, const int *out, int *in, MPI_Comm comm,
                  MPI_Request *request)
 {
-    static int ones[MOST_NEIGHBOURS], dense[MOST_NEIGHBOURS], spaced[MOST_NEIGHBOURS];
-    static MPI_Aint dense_bytes[MOST_NEIGHBOURS], spaced_bytes[MOST_NEIGHBOURS];
-    static MPI_Datatype types[MOST_NEIGHBOURS];
-    for (int i = 0; i < MOST_NEIGHBOURS; i++) {
+    static int ones[MAX_NEIGHBORS], dense[MAX_NEIGHBORS], spaced[MAX_NEIGHBORS];
+    static MPI_Aint dense_bytes[MAX_NEIGHBORS], spaced_bytes[MAX_NEIGHBORS];
+    static MPI_Datatype types[MAX_NEIGHBORS];
+    for (int i = 0; i < MAX_NEIGHBORS; i++) {
         ones[i] = 1;
         dense[i] = i;
         spaced[i] = 2 * i;
@@ -49,13 +49,13 @@ static int start(enum operation operation, int form, const int *out, int *in, MP
 
 static void try_collective(const struct neighbourhood *around, enum operation operation, int form)
 {
-    int out[MOST_NEIGHBOURS], in[2 * MOST_NEIGHBOURS], model[2 * MOST_NEIGHBOURS], rank;
+    int out[MAX_NEIGHBORS], in[2 * MAX_NEIGHBORS], model[2 * MAX_NEIGHBORS], rank;
     int stride = operation == ALLGATHER || operation == ALLTOALL ? 1 : 2;
     MPI_Request request = MPI_REQUEST_NULL;
     MPI_Comm_rank(around->comm, &rank);
-    for (int i = 0; i < 2 * MOST_NEIGHBOURS; i++)
+    for (int i = 0; i < 2 * MAX_NEIGHBORS; i++)
         in[i] = model[i] = UNTOUCHED;
-    for (int i = 0; i < MOST_NEIGHBOURS; i++)
+    for (int i = 0; i < MAX_NEIGHBORS; i++)
         out[i] = 100 * rank + i;
     for (int i = 0; i < around->count; i++)
         if (around->ranks[i] != MPI_PROC_NULL)
@@ -66,7 +66,7 @@ static void try_collective(const struct neighbourhood *around, enum operation op
     MPI_Wait(&request, MPI_STATUS_IGNORE);
     if (form == 2)
         MPI_Request_free(&request);
-    for (int i = 0; i < 2 * MOST_NEIGHBOURS; i++)
+    for (int i = 0; i < 2 * MAX_NEIGHBORS; i++)
         CHECK_EQUAL(in[i], model[i]);
 }
 

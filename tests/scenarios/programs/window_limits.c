@@ -121,7 +121,7 @@ static long peak_mebibytes(void)
 
 static void memory_is_bounded(void)
 {
-    enum { CELLS = 12 << 20, BLOCK = 8192, ACCUMULATES = 16000, SMALL_GETS = 200000, MOST_MEBIBYTES = 32 };
+    enum { CELLS = 12 << 20, BLOCK = 8192, ACCUMULATES = 16000, SMALL_GETS = 200000, MAX_MEBIBYTES = 32 };
     static long ones[BLOCK];
     long *cells = malloc(CELLS * sizeof *cells);
     MPI_Win window;
@@ -143,7 +143,7 @@ static void memory_is_bounded(void)
     MPI_Win_fence(0, window);
     for (long i = 0; i < CELLS; i++)
         CHECK(cells[i] == i + (i < BLOCK ? ACCUMULATES : 0));
-    CHECK(peak_mebibytes() - before <= MOST_MEBIBYTES);
+    CHECK(peak_mebibytes() - before <= MAX_MEBIBYTES);
     MPI_Win_free(&window);
     free(cells);
 }

@@ -29,7 +29,7 @@ int source_data[LARGE];
 MPI_Datatype strided;
 
 enum {
-    MOST_CELLS = 2000,
+    MAX_CELLS = 2000,
     SPINNING_THREADS = 16,
     NAME_BYTES = 400,
     THREAD_STACK_BYTES = 512 << 10,
@@ -44,7 +44,7 @@ static struct run {
     _Atomic enum state state;
     pthread_t thread;
     pid_t thread_id;
-} runs[MOST_CELLS];
+} runs[MAX_CELLS];
 static int run_count;
 
 static struct row *rows, **rows_end = &rows;
@@ -105,7 +105,7 @@ static void add_runs(const struct row *row, const char *filter)
 {
     int variants = row->variants * (row->setup->variants ? row->setup->variants : 1);
     for (int variant = 0; variant < variants; variant++) {
-        REQUIRE(run_count < MOST_CELLS);
+        REQUIRE(run_count < MAX_CELLS);
         struct run *run = &runs[run_count];
         snprintf(run->name, sizeof run->name, "%s/%d: %s%s%s", row->setup_name, variant / row->variants,
                  row->text, row->variants == WAYS ? "; " : "",
@@ -241,7 +241,7 @@ static void cause_event(const struct cell *cells, int count)
 /* Copies, which the cells' threads do not write to. The caller frees them. */
 static struct cell *copy_cells(void)
 {
-    struct cell *cells = calloc(MOST_CELLS, sizeof *cells);
+    struct cell *cells = calloc(MAX_CELLS, sizeof *cells);
     REQUIRE(cells);
     for (int i = 0; i < run_count; i++)
         cells[i] = runs[i].cell;

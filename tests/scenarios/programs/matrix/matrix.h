@@ -93,8 +93,8 @@ void register_row(struct row *row);
     }                                                                                   \
     struct row
 
-/* The expressions give an error code, and see the cell as `c`. Their text names the row, and test_matrix.py
- * reads from it which functions are covered. */
+/* The expressions give an error code, and see the cell as `c`. Their text names the row, and
+ * test_blocking_calls_under_faults.py reads from it which functions are covered. */
 #define ROW(setup, expectation, call) DEFINE_ROW(setup, expectation, MPI_SUCCESS, call, #call, 1)
 #define STARTED_ROW(setup, expectation, start, call) \
     DEFINE_ROW(setup, expectation, start, call, #start "; " #call, 1)

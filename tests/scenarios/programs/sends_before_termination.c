@@ -13,7 +13,7 @@
 
 enum { RECEIVER, SENDER };
 enum { TAG_DATA, TAG_OTHER };
-enum { WINDOW = 50, MOST_BYTES = 64 * 1024, STALL_MOST = 40000, STALL_BYTES = 8, STALL_TESTS = 2000 };
+enum { WINDOW = 50, MAX_BYTES = 64 * 1024, STALL_MOST = 40000, STALL_BYTES = 8, STALL_TESTS = 2000 };
 
 static void fill(unsigned char *message, int bytes, int number)
 {
@@ -23,7 +23,7 @@ static void fill(unsigned char *message, int bytes, int number)
 
 static void send_all(const char *mode, int count, int bytes)
 {
-    static unsigned char messages[WINDOW][MOST_BYTES];
+    static unsigned char messages[WINDOW][MAX_BYTES];
     MPI_Request requests[WINDOW];
     if (strcmp(mode, "bsend") == 0)
         MPI_Buffer_attach(MPI_BUFFER_AUTOMATIC, 0);
@@ -75,7 +75,7 @@ static void send_until_stalled(void)
 
 static void receive_all(int bytes, bool answering, int expected_class)
 {
-    static unsigned char message[MOST_BYTES], expected[MOST_BYTES];
+    static unsigned char message[MAX_BYTES], expected[MAX_BYTES];
     int count = 0, error;
     while (
         !(error = MPI_Recv(message, bytes, MPI_BYTE, SENDER, TAG_DATA, MPI_COMM_WORLD, MPI_STATUS_IGNORE))) {

@@ -1,5 +1,5 @@
 /* Reaches the system's limits. The tests set most of them with prlimit. */
-#include "exhaustion.h"
+#include "exhaust_memory.h"
 
 #include <linux/capability.h>
 #include <mpix_quit.h>

@@ -1,6 +1,6 @@
 """An allocation or a system call fails in one rank: each call in turn, in each collective operation.
 
-programs/sweep.c checks the data and the later collectives. This file checks how the jobs end."""
+programs/failing_system_calls.c checks the data and the later collectives. This file checks how the jobs end."""
 
 import itertools
 
@@ -28,7 +28,8 @@ def sweep(mpi, transport, fault, victim, part):
     """Returns the errors that the ranks got."""
     errors, operation, number = [], 0, 1
     while True:
-        outcome = mpi.run(RANKS, "sweep", fault, victim, part, operation, number, options=CONTINUE, deadline=200,
+        outcome = mpi.run(RANKS, "failing_system_calls", fault, victim, part, operation, number, options=CONTINUE,
+                          deadline=200,
                           env={"EXEUNT_TRANSPORT": transport})
         errors += starting_with(outcome, "error")
         last = starting_with(outcome, "attempt")[-1]
@@ -47,7 +48,7 @@ def sweep(mpi, transport, fault, victim, part):
 def single_faults(mpi, fault, part, options=()):
     """Yields a job for each call that rank 1 makes, and the system's text for that call's error."""
     for number in itertools.count(1):
-        outcome = mpi.run(2, "sweep", fault, 1, part, 0, number, options=options)
+        outcome = mpi.run(2, "failing_system_calls", fault, 1, part, 0, number, options=options)
         failed = starting_with(outcome, "failed")
         if not failed:
             assert number > 1 and (outcome.status, outcome.stderr) == (0, "")
@@ -85,7 +86,7 @@ def test_a_rank_with_no_memory_left_stays_in_step(mpi, transport, part):
 
 # Rules: LIMIT-5
 def test_a_rank_with_no_memory_left_can_open_a_connection_on_its_host(mpi):
-    assert mpi.passes(2, "sweep", "exhaustion", 1, "first-contact", 0, 1).lines == ["finished"] * 2
+    assert mpi.passes(2, "failing_system_calls", "exhaustion", 1, "first-contact", 0, 1).lines == ["finished"] * 2
 
 
 # Rules: LIMIT-3

@@ -8,8 +8,8 @@ import pytest
 class Traffic:
     def __init__(self, mpi, policy, timeout="1s"):
         self.mpi, self.policy = mpi, policy
-        self.job = mpi.start(6, "traffic", options=["-host", "n1:2,n2:2,n3:2", "--on-failure", policy,
-                                                    "--failure-timeout", timeout])
+        self.job = mpi.start(6, "ring_traffic", options=["-host", "n1:2,n2:2,n3:2", "--on-failure", policy,
+                                                         "--failure-timeout", timeout])
         self.job.await_output("pid", 6)
 
     def stop(self):

@@ -10,7 +10,7 @@ SRUN = ["srun", "--mpi=pmix", "-N", 2, "--ntasks-per-node", 2]
 
 
 @pytest.fixture(params=["srun", "prterun"])
-def foreign(request, mpi, cluster):
+def pmix_launcher(request, mpi, cluster):
     """The words that start four ranks on two hosts under another launcher."""
     if request.param == "srun":
         request.getfixturevalue("slurm")
@@ -25,22 +25,22 @@ def foreign(request, mpi, cluster):
 
 def act(mpi, launcher, script, **settings):
     env = {f"EXEUNT_{name.upper()}": value for name, value in {"grace": "2s", **settings}.items()}
-    return mpi.command([*launcher, mpi.program("actor"), *script.split()], env=env).finish(orphans=True)
+    return mpi.command([*launcher, mpi.program("run_script"), *script.split()], env=env).finish(orphans=True)
 
 
-def test_a_quitter_finishes_its_handlers_and_the_launcher_returns_0(mpi, foreign):
-    outcome = act(mpi, foreign, "init sum 2@atexit=say=last 2@atexit=sleep=1500 2@buffer=filed 2@quit=0 hang")
+def test_a_quitter_finishes_its_handlers_and_the_launcher_returns_0(mpi, pmix_launcher):
+    outcome = act(mpi, pmix_launcher, "init sum 2@atexit=say=last 2@atexit=sleep=1500 2@buffer=filed 2@quit=0 hang")
     assert (outcome.status, outcome.of(2)) == (0, ["last"]), outcome.stderr
     assert (mpi.folder / "result").read_text() == "filed"
 
 
 @pytest.mark.parametrize("step", ["raise=11", "raise=19", "abort=3", "quit=3"])
-def test_a_bad_ending_ends_the_job_with_a_status(mpi, foreign, step):
-    assert act(mpi, foreign, f"init sum 2@{step} hang", failure_timeout="1s").status != 0
+def test_a_bad_ending_ends_the_job_with_a_status(mpi, pmix_launcher, step):
+    assert act(mpi, pmix_launcher, f"init sum 2@{step} hang", failure_timeout="1s").status != 0
 
 
-def test_survivors_recover_from_a_fault_that_a_variable_injects(mpi, foreign):
-    words = [*foreign, *(["--no-kill"] if foreign is SRUN else ["--runtime-options", "recoverable"])]
+def test_survivors_recover_from_a_fault_that_a_variable_injects(mpi, pmix_launcher):
+    words = [*pmix_launcher, *(["--no-kill"] if pmix_launcher is SRUN else ["--runtime-options", "recoverable"])]
     outcome = act(mpi, words, "init return barrier shrink sum finalize", on_failure="continue",
                   inject="kill rank=1 at=MPIX_Comm_shrink")
     assert all(outcome.of(rank)[-1] == "size 3" for rank in (0, 2, 3)), outcome.stderr
@@ -48,7 +48,7 @@ def test_survivors_recover_from_a_fault_that_a_variable_injects(mpi, foreign):
 
 # Rules: FAIL-12
 def test_under_srun_a_tie_goes_to_the_side_with_the_lowest_rank(mpi, slurm):
-    job = mpi.command([*SRUN, "--no-kill", mpi.program("traffic")],
+    job = mpi.command([*SRUN, "--no-kill", mpi.program("ring_traffic")],
                       env={"EXEUNT_ON_FAILURE": "continue", "EXEUNT_FAILURE_TIMEOUT": "1s"})
     job.await_output("pid", 4)
     slurm.drop("n1", incoming="ip saddr 10.77.0.2", outgoing="ip daddr 10.77.0.2")
@@ -89,7 +89,7 @@ def test_scancel_leaves_nothing(mpi, slurm, launcher, signal):
     mpi.env["EXEUNT_JOURNAL_DIR"] = str(mpi.folder / "journal")
     name = f"test-{os.getpid()}"
     job, number = submit(mpi, "-N", 2, "--ntasks-per-node", 2, "--wrap",
-                         f"{launcher} actor init 3@register={name} barrier pid hang")
+                         f"{launcher} run_script init 3@register={name} barrier pid hang")
     mpi.until(lambda: output(mpi).count("pid") == 4)
     assert os.path.exists(f"/dev/shm/{name}")
     slurm.slurm("scancel", *signal, number)

@@ -49,7 +49,7 @@ def pester(sockets, stack):
 
 
 def test_strangers_neither_change_nor_stall_a_running_job(mpi, transport):
-    job = mpi.start(3, "actor", *"init pid await=go sum 1@send=2 2@recv=1 finalize".split())
+    job = mpi.start(3, "run_script", *"init pid await=go sum 1@send=2 2@recv=1 finalize".split())
     job.await_output("pid", 3)
     sockets = listeners(job.processes())
     assert {kind for _, kind, _ in sockets} == {socket.SOCK_DGRAM, socket.SOCK_STREAM, socket.SOCK_SEQPACKET}
@@ -64,7 +64,7 @@ def test_strangers_do_not_keep_an_agent_out(mpi):
     (mpi.folder / "hop").write_text(
         '#!/bin/sh\ntouch waiting\nuntil [ -e go ]; do sleep 0.01; done\nshift\nexec "$@"\n')
     (mpi.folder / "hop").chmod(0o755)
-    job = mpi.start(2, "actor", "init", "sum", "finalize",
+    job = mpi.start(2, "run_script", "init", "sum", "finalize",
                     options=["--launcher", "./hop", "--interface", "lo", "-H", "far"])
     mpi.until((mpi.folder / "waiting").exists)
     with contextlib.ExitStack() as stack:

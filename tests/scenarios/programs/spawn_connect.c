@@ -1,4 +1,4 @@
-/* Spawned and connected processes. The first argument names the story, and the second a child's generation.
+/* Spawned and connected processes. The first argument names the case, and the second a child's generation.
  */
 #include "check.h"
 

@@ -1,4 +1,4 @@
-/* For sweep.c: the collective operations that make objects, access files, or recover. */
+/* For failing_system_calls.c: the collective operations that make objects, access files, or recover. */
 #pragma once
 
 #include "any_collective.h"
@@ -72,7 +72,7 @@ static int edges[EDGES];
 
 static int run_graph(void)
 {
-    int index[MOST_PEERS];
+    int index[MAX_PEERS];
     for (int rank = 0; rank < world_size; rank++)
         index[rank] = EDGES;
     memset(edges, 0, sizeof edges);
@@ -197,7 +197,7 @@ static int file_count;
 
 static unsigned file_value(int index)
 {
-    return salt * 7919U + (unsigned)(index * MOST_PEERS + world_rank);
+    return salt * 7919U + (unsigned)(index * MAX_PEERS + world_rank);
 }
 
 static int run_open(void)

@@ -55,7 +55,7 @@ def test_a_call_that_needs_a_job_of_its_own_returns(mpi, transport, event, row):
 
 @pytest.mark.parametrize("function", ["MPI_Init", "MPI_Init_thread", "MPI_Session_init"])
 def test_the_start_does_not_wait_for_a_rank_that_has_died(mpi, transport, function):
-    outcome = mpi.recovers(3, "starter", function, options=["--inject", f"kill rank=0 at={function}"])
+    outcome = mpi.recovers(3, "failure_during_init", function, options=["--inject", f"kill rank=0 at={function}"])
     assert "died of signal 9" in outcome.stderr
 
 

@@ -12,9 +12,9 @@
  * connections, and wake-up in a later one, in which the others have gone to sleep.
  *
  * Each rank prints its errors, and at its end "finished" or "lost a member". */
-#include "exhaustion.h"
-#include "failing_calls.h"
-#include "sweep_objects.h"
+#include "exhaust_memory.h"
+#include "failing_system_calls_objects.h"
+#include "interpose_libc.h"
 
 static enum call_family family; /* NO_CALL for exhaustion */
 static int victim;
@@ -167,7 +167,7 @@ static void sweep_object(int index, int number)
 
 static int exchange_ranks(void)
 {
-    int out[MOST_PEERS], in[MOST_PEERS];
+    int out[MAX_PEERS], in[MAX_PEERS];
     for (int rank = 0; rank < world_size; rank++)
         out[rank] = world_rank;
     int error = MPI_Alltoall(out, 1, MPI_INT, in, 1, MPI_INT, MPI_COMM_WORLD);

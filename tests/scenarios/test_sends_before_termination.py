@@ -8,7 +8,7 @@ def count(outcome, rank):
 
 
 def received(mpi, *arguments):
-    return count(mpi.recovers(2, "last_messages", *arguments), 0)
+    return count(mpi.recovers(2, "sends_before_termination", *arguments), 0)
 
 
 # Rules: QUIT-19, FAIL-6
@@ -34,13 +34,13 @@ def test_an_ending_waits_for_a_lost_packet_to_be_sent_again(mpi, network, ending
 
 # Rules: FAIL-6
 def test_no_send_completes_while_its_bytes_would_die_with_the_sender(mpi, transport):
-    outcome = mpi.recovers(2, "last_messages", "kill", options=["--failure-timeout", "off"])
+    outcome = mpi.recovers(2, "sends_before_termination", "kill", options=["--failure-timeout", "off"])
     assert count(outcome, 0) >= count(outcome, 1)
 
 
 # Rules: QUIT-13
 def test_a_quit_does_not_wait_for_ever_for_a_stopped_receiver(mpi, network):
-    mpi.recovers(2, "last_messages", "quit", options=["--failure-timeout", "off", "--quit-grace", "3s"])
+    mpi.recovers(2, "sends_before_termination", "quit", options=["--failure-timeout", "off", "--quit-grace", "3s"])
 
 
 # Rules: FAIL-6

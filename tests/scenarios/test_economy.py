@@ -1,6 +1,0 @@
-def test_unexpected_messages_return_their_credit(mpi, transport):
-    mpi.passes(2, "economy", "unexpected_messages_return_their_credit")
-
-
-def test_waiting_threads_all_fall_asleep(mpi, transport):
-    mpi.passes(2, "economy", "waiting_threads_all_fall_asleep")

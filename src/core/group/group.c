@@ -80,7 +80,9 @@ static int compare_addresses(const void *first, const void *second, void *member
 {
     uintptr_t a = (uintptr_t)((struct process **)members)[*(const int *)first];
     uintptr_t b = (uintptr_t)((struct process **)members)[*(const int *)second];
-    return (a > b) - (a < b);
+    if (a == b)
+        return 0;
+    return a > b ? 1 : -1;
 }
 
 static const int *index_of(const struct group *group)
@@ -108,7 +110,8 @@ int group_rank_of(const struct group *group, const struct process *process)
         return MPI_UNDEFINED;
     }
     const int *ranks = index_of(group);
-    int low = 0, high = group->size - 1;
+    int low = 0;
+    int high = group->size - 1;
     while (low < high) {
         int middle = low + (high - low) / 2;
         if ((uintptr_t)group->members[ranks[middle]] < (uintptr_t)process)

@@ -38,13 +38,5 @@ int group_translate_ranks(struct group *from, int count, const int *ranks, struc
 int group_compare(struct group *first, struct group *second, int *result);
 int group_free(struct group *group);
 
-int group_union(struct group *first, struct group *second, struct group **result);
-int group_intersection(struct group *first, struct group *second, struct group **result);
-int group_difference(struct group *first, struct group *second, struct group **result);
-int group_include(struct group *group, int count, const int *ranks, struct group **result);
-int group_exclude(struct group *group, int count, const int *ranks, struct group **result);
-int group_include_ranges(struct group *group, int count, int ranges[][3], struct group **result);
-int group_exclude_ranges(struct group *group, int count, int ranges[][3], struct group **result);
-
 /* Makes MPI_GROUP_EMPTY. */
 void group_predefine_empty(void);

@@ -1,4 +1,3 @@
-/* Opening and closing, and what else concerns a file as a whole. */
 #include "core/io/file.h"
 
 #include "base/memory.h"
@@ -53,7 +52,9 @@ static const char *strip_prefix(const char *name)
 
 static int check_mode(struct comm *comm, int mode, bool *all_have_error)
 {
-    int access = mode & (MPI_MODE_RDONLY | MPI_MODE_WRONLY | MPI_MODE_RDWR), bits[2] = {mode, ~mode};
+    int access = mode & (MPI_MODE_RDONLY | MPI_MODE_WRONLY | MPI_MODE_RDWR);
+    /* A bit that is set at one rank and clear at another ends up set in both. */
+    int bits[2] = {mode, ~mode};
     int error =
         coll_scope_allreduce(MPI_IN_PLACE, bits, 2, MPI_INT, MPI_BOR, comm, COLL_LOCAL_GROUP, &coll_blocking);
     if (error)
@@ -68,23 +69,32 @@ static int check_mode(struct comm *comm, int mode, bool *all_have_error)
     return error;
 }
 
+static int open_here(struct file *file)
+{
+    int flags = O_RDWR;
+    if (file->mode & MPI_MODE_RDONLY)
+        flags = O_RDONLY;
+    else if (file->mode & MPI_MODE_WRONLY)
+        flags = O_WRONLY;
+    if (file->comm->rank == 0 && file->mode & MPI_MODE_CREATE)
+        flags |= file->mode & MPI_MODE_EXCL ? O_CREAT | O_EXCL : O_CREAT;
+    file->descriptor = open(file->path, flags | O_CLOEXEC, 0666);
+    if (file->descriptor < 0)
+        return file_explain(errno, file->path);
+    struct stat status;
+    if (fstat(file->descriptor, &status) == 0 && S_ISDIR(status.st_mode))
+        return file_explain(EISDIR, file->path);
+    return MPI_SUCCESS;
+}
+
 /* Rank 0 creates the file before the others look for it. */
 static int open_everywhere(struct file *file, bool *all_have_error)
 {
     struct comm *comm = file->comm;
-    int mode = file->mode, error = MPI_SUCCESS;
-    int flags = O_CLOEXEC | (mode & MPI_MODE_RDONLY ? O_RDONLY : mode & MPI_MODE_WRONLY ? O_WRONLY : O_RDWR);
-    int creation = mode & MPI_MODE_CREATE ? O_CREAT | (mode & MPI_MODE_EXCL ? O_EXCL : 0) : 0;
-    for (int turn = 0; turn < 2 && !error; turn++) {
-        struct stat status;
-        if (turn == (comm->rank != 0) &&
-            (file->descriptor = open(file->path, flags | (turn ? 0 : creation), 0666)) < 0)
-            error = file_explain(errno, file->path);
-        else if (file->descriptor >= 0 && fstat(file->descriptor, &status) == 0 && S_ISDIR(status.st_mode))
-            error = file_explain(EISDIR, file->path);
-        error = collective_error_share(comm, error, all_have_error);
-    }
-    return error;
+    int error = collective_error_share(comm, comm->rank == 0 ? open_here(file) : MPI_SUCCESS, all_have_error);
+    if (error)
+        return error;
+    return collective_error_share(comm, comm->rank == 0 ? MPI_SUCCESS : open_here(file), all_have_error);
 }
 
 static void destroy(struct file *file)
@@ -201,16 +211,24 @@ static int check_same(struct file *file, const char *name, MPI_Offset value)
                                          : error_detail(MPI_ERR_NOT_SAME, "%s differs among the ranks", name);
 }
 
-int file_resize(struct file *file, MPI_Offset size, bool only_grow)
+static int check_resize(const struct file *file, MPI_Offset size)
 {
     if (size < 0)
         return error_detail(MPI_ERR_ARG, "size is %lld, but must not be negative", (long long)size);
     if (file->mode & (MPI_MODE_RDONLY | MPI_MODE_SEQUENTIAL))
         return error_detail(file->mode & MPI_MODE_RDONLY ? MPI_ERR_READ_ONLY : MPI_ERR_UNSUPPORTED_OPERATION,
                             "%.300s was opened in a mode that does not allow this", file->path);
-    int error = check_same(file, "size", size), number = 0;
+    return MPI_SUCCESS;
+}
+
+int file_resize(struct file *file, MPI_Offset size, bool only_grow)
+{
+    int error = file_share_error(file, check_resize(file, size));
+    if (!error)
+        error = check_same(file, "size", size);
     if (error)
         return error;
+    int number = 0;
     if (file->comm->rank == 0 && only_grow)
         number = size ? posix_fallocate(file->descriptor, 0, size) : 0;
     else if (file->comm->rank == 0 && ftruncate(file->descriptor, size) != 0)
@@ -242,7 +260,8 @@ int file_get_info(struct file *file, struct info **info)
 int file_set_atomicity(struct file *file, int flag)
 {
     int error = check_same(file, "flag", flag != 0);
-    file->is_atomic = error ? file->is_atomic : flag;
+    if (!error)
+        file->is_atomic = flag;
     return error;
 }
 
@@ -254,8 +273,8 @@ int file_get_atomicity(struct file *file, int *flag)
 
 int file_sync(struct file *file)
 {
-    if (file->split_manner)
-        return error_detail(MPI_ERR_IO, "a split collective is under way");
+    if (file->split_flags)
+        return file_share_error(file, error_detail(MPI_ERR_IO, "a split collective is under way"));
     bool is_synced = file->mode & MPI_MODE_RDONLY || fdatasync(file->descriptor) == 0 || errno == EINVAL;
     return file_share_error(file, is_synced ? MPI_SUCCESS : file_explain(errno, file->path));
 }

@@ -7,7 +7,7 @@
 /* Ordinary thread-local storage: too large for the static block, should the library be loaded with dlopen. */
 static _Thread_local struct {
     int error_class;
-    struct object *blamed;
+    struct object *error_object;
     char text[400];
 } latest;
 
@@ -36,12 +36,12 @@ void error_detail_set_class(int error_class)
 
 void error_object_set(struct object *object)
 {
-    latest.blamed = object;
+    latest.error_object = object;
 }
 
 struct object *error_object_take(void)
 {
-    struct object *blamed = latest.blamed;
-    latest.blamed = NULL;
-    return blamed;
+    struct object *error_object = latest.error_object;
+    latest.error_object = NULL;
+    return error_object;
 }

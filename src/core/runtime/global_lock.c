@@ -8,16 +8,25 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* The bits of gate.attention. UNBIASED changes only under the mutex. While it is set, the application's
- * thread takes the mutex too. That thread clears it, so a run of concurrent entries costs one membarrier. */
-enum { SHARED = 1, UNBIASED = 2, SEIZED = 4 };
+/* The bits of global_lock.attention. */
+enum {
+    ALWAYS_MUTEX = 1, /* the lock is not biased at all */
+    /* For now the application's thread takes the mutex too. This changes only under the mutex. That thread
+       clears it, so a run of entries by other threads costs one membarrier. */
+    BIAS_REVOKED = 2,
+    OTHERS_STOPPED = 4, /* by global_lock_stop_others */
+};
 
-_Alignas(64) struct global_lock global_lock = {.attention = SHARED};
+/* How often a thread looks whether the application's thread has left, since its plain store wakes nobody. */
+#define ENTER_POLL_INTERVAL (10 * MICROSECOND)
+#define STOP_POLL_INTERVAL (50 * MICROSECOND)
+
+_Alignas(64) struct global_lock global_lock = {.attention = ALWAYS_MUTEX};
 THREAD_LOCAL struct global_lock_thread global_lock_thread;
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static _Atomic unsigned contenders;
-static THREAD_LOCAL bool is_seizer;
+static _Atomic unsigned contenders; /* threads that wait to get in */
+static THREAD_LOCAL bool is_stopping_thread;
 
 static bool membarrier(int command)
 {
@@ -26,7 +35,7 @@ static bool membarrier(int command)
 
 static bool must_park(void)
 {
-    return global_lock_has_stopped_others() && !is_seizer;
+    return global_lock_has_stopped_others() && !is_stopping_thread;
 }
 
 static _Noreturn void park(void)
@@ -35,7 +44,7 @@ static _Noreturn void park(void)
         pause();
 }
 
-static void lock(void)
+static void lock_mutex(void)
 {
     if (pthread_mutex_trylock(&mutex) == 0)
         return;
@@ -44,7 +53,7 @@ static void lock(void)
     contenders--;
 }
 
-static void leave_and_park_if_seized(void)
+static void release_and_park_if_stopped(void)
 {
     if (must_park()) {
         global_lock_release_slowly();
@@ -52,24 +61,26 @@ static void leave_and_park_if_seized(void)
     }
 }
 
-/* Whatever asks for attention, the mutex settles it: every other thread holds it for as long as it is inside.
+/* Whatever the reason for the slow path, the mutex settles it: every other thread holds it for as long as it
+ * is inside.
  */
 void global_lock_acquire_slowly(void)
 {
     /* The holder of the mutex may be waiting for this thread to be out. */
     if (!global_lock_is_mutex())
         atomic_store_explicit(&global_lock.occupied, false, memory_order_release);
-    lock();
+    lock_mutex();
     global_lock_thread.locked = true;
-    leave_and_park_if_seized();
+    release_and_park_if_stopped();
     atomic_store_explicit(&global_lock.occupied, true, memory_order_relaxed);
 }
 
 void global_lock_release_slowly(void)
 {
     if (!global_lock_thread.concurrent) {
-        if ((atomic_load_explicit(&global_lock.attention, memory_order_relaxed) & UNBIASED) && !contenders)
-            global_lock.attention &= ~UNBIASED;
+        bool is_revoked = atomic_load_explicit(&global_lock.attention, memory_order_relaxed) & BIAS_REVOKED;
+        if (is_revoked && !contenders)
+            global_lock.attention &= ~BIAS_REVOKED;
         atomic_store_explicit(&global_lock.occupied, false, memory_order_release);
     }
     global_lock_thread.locked = false;
@@ -82,8 +93,8 @@ static bool revoke_bias(void)
 {
     if (global_lock_is_mutex())
         return true;
-    if (!(global_lock.attention & UNBIASED)) {
-        global_lock.attention |= UNBIASED;
+    if (!(global_lock.attention & BIAS_REVOKED)) {
+        global_lock.attention |= BIAS_REVOKED;
         membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED);
     }
     return !global_lock.occupied;
@@ -97,20 +108,21 @@ void global_lock_enter_concurrently(const char *call)
     pthread_mutex_lock(&mutex);
     while (!revoke_bias() && !must_park()) {
         pthread_mutex_unlock(&mutex);
-        nanosleep(&(struct timespec){.tv_nsec = 10 * MICROSECOND}, NULL);
+        nanosleep(&(struct timespec){.tv_nsec = ENTER_POLL_INTERVAL}, NULL);
         pthread_mutex_lock(&mutex);
     }
     contenders--;
     global_lock_thread.locked = true;
     global_lock_thread.concurrent = true;
-    leave_and_park_if_seized();
+    release_and_park_if_stopped();
     atomic_store_explicit(&global_lock.call, call, memory_order_relaxed);
 }
 
 struct global_lock_pause global_lock_suspend(void)
 {
-    struct global_lock_pause pause = {global_lock_thread.depth, global_lock_thread.concurrent,
-                                      atomic_load_explicit(&global_lock.call, memory_order_relaxed)};
+    struct global_lock_pause pause = {.depth = global_lock_thread.depth,
+                                      .concurrent = global_lock_thread.concurrent,
+                                      .call = atomic_load_explicit(&global_lock.call, memory_order_relaxed)};
     if (pause.depth) {
         global_lock_thread.depth = 1;
         global_lock_release();
@@ -144,59 +156,61 @@ void global_lock_use_mutex(void)
         pthread_mutex_lock(&mutex);
         global_lock_thread.locked = true;
     }
-    global_lock.attention |= SHARED;
+    global_lock.attention |= ALWAYS_MUTEX;
 }
 
 void global_lock_use_bias(void)
 {
     if (membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED))
-        global_lock.attention &= ~SHARED;
+        global_lock.attention &= ~ALWAYS_MUTEX;
 }
 
 bool global_lock_is_mutex(void)
 {
-    return global_lock.attention & SHARED;
+    return global_lock.attention & ALWAYS_MUTEX;
 }
 
 bool global_lock_try_acquire(void)
 {
     if (pthread_mutex_trylock(&mutex) != 0)
         return false;
-    bool vacant = !global_lock_has_stopped_others() && (global_lock_is_mutex() || !global_lock.occupied) &&
-                  revoke_bias();
-    if (vacant)
+    /* The first look spares the membarrier of revoke_bias when the answer would be no. */
+    bool seems_free = global_lock_is_mutex() || !global_lock.occupied;
+    bool is_free = !global_lock_has_stopped_others() && seems_free && revoke_bias();
+    if (is_free)
         global_lock_thread = (struct global_lock_thread){.depth = 1, .locked = true, .concurrent = true};
     else
         pthread_mutex_unlock(&mutex);
-    return vacant;
+    return is_free;
 }
 
-static bool is_vacant(void)
+static bool is_unlocked(void)
 {
     if (pthread_mutex_trylock(&mutex) != 0)
         return false;
-    bool vacant = global_lock_is_mutex() || !global_lock.occupied;
+    bool is_free = global_lock_is_mutex() || !global_lock.occupied;
     pthread_mutex_unlock(&mutex);
-    return vacant;
+    return is_free;
 }
 
 bool global_lock_stop_others(long long timeout)
 {
-    is_seizer = true;
-    if (!(atomic_fetch_or(&global_lock.attention, SEIZED) & SHARED))
+    is_stopping_thread = true;
+    unsigned former_reasons = atomic_fetch_or(&global_lock.attention, OTHERS_STOPPED);
+    if (!(former_reasons & ALWAYS_MUTEX))
         membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED);
     int64_t start = clock_now();
-    while (!global_lock_thread.depth && !is_vacant()) {
+    while (!global_lock_thread.depth && !is_unlocked()) {
         if (clock_now() - start > timeout)
             return false;
-        nanosleep(&(struct timespec){.tv_nsec = 50 * MICROSECOND}, NULL);
+        nanosleep(&(struct timespec){.tv_nsec = STOP_POLL_INTERVAL}, NULL);
     }
     return true;
 }
 
 bool global_lock_has_stopped_others(void)
 {
-    return atomic_load_explicit(&global_lock.attention, memory_order_acquire) & SEIZED;
+    return atomic_load_explicit(&global_lock.attention, memory_order_acquire) & OTHERS_STOPPED;
 }
 
 void global_lock_park_if_stopped(void)

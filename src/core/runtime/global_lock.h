@@ -1,9 +1,12 @@
-/* The global lock lets one thread at a time into the library. Every entry point passes it, and it nests.
+/* The global lock lets one thread at a time into the library. Every entry point takes it, and it is
+ * recursive. It has four parts, which share a structure so that the fast path touches one cache line:
  *
- * Below MPI_THREAD_MULTIPLE the application's thread only marks the global lock as occupied, with a plain
- * store. The rare thread that must get in beside it (a quitter, the progress thread, the caller of a function
- * that is always available) pays for both, with membarrier. At MPI_THREAD_MULTIPLE it is a mutex, which a
- * waiting thread gives up between polls. */
+ * 1. A biased lock. Below MPI_THREAD_MULTIPLE the application's thread takes it with a plain store and load.
+ *    Any other thread (one that quits, the progress thread, the caller of a function that is always
+ *    available) first revokes the bias, and orders that store and load with membarrier.
+ * 2. A mutex. Those other threads take it, and so does every thread when there is no bias.
+ * 3. Stopping the other threads, for a quit.
+ * 4. The name of the current MPI call, for reports. */
 #pragma once
 
 #include "base/compiler.h"
@@ -12,13 +15,13 @@
 #include <stdbool.h>
 
 struct global_lock {
-    _Atomic unsigned attention; /* not 0: the plain store is not enough */
-    _Atomic bool occupied;
+    _Atomic unsigned attention; /* bits; any of them sends an entering thread to the mutex */
+    _Atomic bool occupied;      /* the application's thread holds the lock */
     _Atomic(const char *) call; /* the MPI function entered last */
 };
 struct global_lock_thread {
-    unsigned depth;
-    bool locked;
+    unsigned depth;  /* of recursion; 0 if it does not hold the lock */
+    bool locked;     /* it holds the mutex */
     bool concurrent; /* it came in beside the application's thread, and leaves `occupied` to that one */
 };
 extern struct global_lock global_lock;
@@ -72,12 +75,12 @@ bool global_lock_is_mutex(void);
 /* For the progress thread: gets in only if nobody is inside. Pair with global_lock_release. */
 bool global_lock_try_acquire(void);
 
-/* For a quitter, with or without the global lock: from now on only the calling thread passes. Any other is
- * parked for ever when it enters or next polls. Returns when no other thread is inside, or false after
- * `patience` nanoseconds. */
+/* For a thread that quits, with or without the global lock: from now on only the calling thread gets in. Any
+ * other is parked for ever when it enters or next polls. Returns when no other thread is inside, or false
+ * after `timeout` nanoseconds. */
 bool global_lock_stop_others(long long timeout);
 
-/* Parks the caller if another thread has seized the global lock: for entry points that otherwise need no
+/* Parks the caller if another thread has stopped the others: for entry points that otherwise need no
  * global lock. */
 void global_lock_park_if_stopped(void);
 bool global_lock_has_stopped_others(void);

@@ -7,18 +7,18 @@
 
 struct object *object_predefined[OBJECT_PREDEFINED_SLOTS];
 
-struct slot {
+struct integer_slot {
     struct object *object;
     int next_free; /* index + 1 */
 };
 
-/* Integers are handed out only on demand, so that C programs never pay for them. Threads read the table from
+/* Integers are handed out only on demand, so that C programs never pay for them. Threads read the table
  * without the global lock, so one that was outgrown is kept. All of those together are smaller than the
  * newest. */
 struct integer_table {
     struct integer_table *outgrown;
     int capacity;
-    struct slot slots[];
+    struct integer_slot slots[];
 };
 static _Atomic(struct integer_table *) table;
 static int slot_count, first_free;
@@ -35,11 +35,11 @@ void object_predefine(struct object *object, enum object_kind kind, const void *
 static void grow_table(void)
 {
     int capacity = slot_count ? 2 * slot_count : 64;
-    struct integer_table *larger = memory_zeroed(1, sizeof *larger + capacity * sizeof(struct slot));
+    struct integer_table *larger = memory_zeroed(1, sizeof *larger + capacity * sizeof(struct integer_slot));
     larger->outgrown = table;
     larger->capacity = capacity;
     if (slot_count)
-        memcpy(larger->slots, table->slots, slot_count * sizeof(struct slot));
+        memcpy(larger->slots, table->slots, slot_count * sizeof(struct integer_slot));
     table = larger;
 }
 
@@ -83,7 +83,7 @@ void object_forget_integer(struct object *object)
         object_predefined[object->integer] = NULL;
     } else {
         int index = object->integer - OBJECT_PREDEFINED_LIMIT;
-        table->slots[index] = (struct slot){.next_free = first_free};
+        table->slots[index] = (struct integer_slot){.next_free = first_free};
         first_free = index + 1;
     }
     object->integer = 0;

@@ -1,7 +1,8 @@
-/* Cartesian grids, in row-major order. */
+#include "core/topology/cartesian.h"
+
 #include "core/constructor/constructor.h"
 #include "core/runtime/error_detail.h"
-#include "core/topology/record.h"
+#include "core/topology/topology.h"
 
 static int measure(const struct comm *comm, int ndims, const int *dims, int *size)
 {
@@ -44,7 +45,8 @@ static int coordinate_of(const struct topology *grid, int rank, int dimension)
 
 static int step(const struct topology *grid, int rank, int dimension, long long displacement)
 {
-    int from = coordinate_of(grid, rank, dimension), to = wrap(grid, dimension, from + displacement);
+    int from = coordinate_of(grid, rank, dimension);
+    int to = wrap(grid, dimension, from + displacement);
     return to < 0 ? MPI_PROC_NULL : rank + (to - from) * stride_of(grid, dimension);
 }
 
@@ -59,15 +61,18 @@ static void attach_grid(struct comm *comm, int ndims, const int *dims, const int
             grid->dims[grid->ndims] = dims[i];
             grid->periods[grid->ndims++] = periods[i] != 0;
         }
-    int degree = 2 * grid->ndims, *ranks = topology_store(grid, NULL, degree);
+    int degree = 2 * grid->ndims;
+    int *ranks = topology_store(grid, NULL, degree);
     for (int i = 0; i < degree; i++)
         ranks[i] = step(grid, comm->rank, i / 2, i % 2 ? 1 : -1);
-    grid->neighbours = (struct neighbors){degree, degree, ranks, ranks, .cartesian = true};
+    grid->neighbors = (struct neighbors){
+        .indegree = degree, .outdegree = degree, .sources = ranks, .destinations = ranks, .cartesian = true};
 }
 
 int cartesian_create(struct comm *comm, int ndims, const int *dims, const int *periods, struct comm **result)
 {
-    int size, error = measure(comm, ndims, dims, &size);
+    int size;
+    int error = measure(comm, ndims, dims, &size);
     if (!error)
         error = constructor_truncate(comm, size, result);
     if (!error && *result)
@@ -77,7 +82,8 @@ int cartesian_create(struct comm *comm, int ndims, const int *dims, const int *p
 
 int cartesian_map(struct comm *comm, int ndims, const int *dims, int *rank)
 {
-    int size, error = measure(comm, ndims, dims, &size);
+    int size;
+    int error = measure(comm, ndims, dims, &size);
     if (!error)
         *rank = comm->rank < size ? comm->rank : MPI_UNDEFINED;
     return error;
@@ -121,7 +127,8 @@ int cartesian_get(struct comm *comm, int room, int *dims, int *periods, int *coo
 int cartesian_rank(struct comm *comm, const int *coords, int *rank)
 {
     const struct topology *grid;
-    int error = topology_find(comm, MPI_CART, &grid), found = 0;
+    int error = topology_find(comm, MPI_CART, &grid);
+    int found = 0;
     if (error)
         return error;
     if (grid->ndims && !coords)
@@ -155,15 +162,16 @@ int cartesian_shift(struct comm *comm, int direction, int displacement, int *sou
 int cartesian_sub(struct comm *comm, const int *remain, struct comm **result)
 {
     const struct topology *grid;
-    int error = topology_find(comm, MPI_CART, &grid), colour = 0;
+    int error = topology_find(comm, MPI_CART, &grid);
+    int color = 0;
     if (error)
         return error;
     if (grid->ndims && !remain)
         return error_detail(MPI_ERR_ARG, "remain_dims is NULL");
     for (int i = 0; i < grid->ndims; i++)
         if (!remain[i])
-            colour = colour * grid->dims[i] + coordinate_of(grid, comm->rank, i);
-    error = constructor_split(comm, colour, 0, result);
+            color = color * grid->dims[i] + coordinate_of(grid, comm->rank, i);
+    error = constructor_split(comm, color, 0, result);
     if (!error)
         attach_grid(*result, grid->ndims, grid->dims, grid->periods, remain);
     return error;

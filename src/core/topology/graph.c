@@ -1,8 +1,9 @@
-/* Graphs that every member knows in full. */
+#include "core/topology/graph.h"
+
 #include "core/constructor/construction.h"
 #include "core/constructor/constructor.h"
 #include "core/runtime/error_detail.h"
-#include "core/topology/record.h"
+#include "core/topology/topology.h"
 
 /* Also the number of edges, for the node after the last. */
 static int first_edge(const int *index, int node)
@@ -42,8 +43,12 @@ int graph_create(struct comm *comm, int nodes, const int *index, const int *edge
     graph->nodes = nodes;
     graph->index = topology_store(graph, index, nodes);
     graph->edges = topology_store(graph, edges, first_edge(index, nodes));
-    int first = first_edge(index, comm->rank), degree = index[comm->rank] - first;
-    graph->neighbours = (struct neighbors){degree, degree, graph->edges + first, graph->edges + first, false};
+    int first = first_edge(index, comm->rank);
+    int degree = index[comm->rank] - first;
+    graph->neighbors = (struct neighbors){.indegree = degree,
+                                          .outdegree = degree,
+                                          .sources = graph->edges + first,
+                                          .destinations = graph->edges + first};
     *result = made;
     return MPI_SUCCESS;
 }
@@ -78,7 +83,7 @@ int graph_get(struct comm *comm, int index_room, int edge_room, int *index, int 
     return MPI_SUCCESS;
 }
 
-int graph_count_neighbours(struct comm *comm, int rank, int *count)
+int graph_count_neighbors(struct comm *comm, int rank, int *count)
 {
     const struct topology *graph;
     int error = topology_find(comm, MPI_GRAPH, &graph);
@@ -87,13 +92,13 @@ int graph_count_neighbours(struct comm *comm, int rank, int *count)
     return error;
 }
 
-int graph_get_neighbours(struct comm *comm, int rank, int room, int *neighbours)
+int graph_get_neighbors(struct comm *comm, int rank, int room, int *neighbors)
 {
     const struct topology *graph;
     int error = topology_find(comm, MPI_GRAPH, &graph);
     if (error)
         return error;
     int first = first_edge(graph->index, rank);
-    topology_copy_out(neighbours, room, graph->edges + first, graph->index[rank] - first);
+    topology_copy_out(neighbors, room, graph->edges + first, graph->index[rank] - first);
     return MPI_SUCCESS;
 }

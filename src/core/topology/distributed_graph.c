@@ -1,9 +1,10 @@
-/* Graphs of which each member knows only its own edges. */
+#include "core/topology/distributed_graph.h"
+
 #include "base/memory.h"
 #include "core/constructor/construction.h"
 #include "core/constructor/constructor.h"
 #include "core/runtime/error_detail.h"
-#include "core/topology/record.h"
+#include "core/topology/topology.h"
 
 static bool is_array(const int *weights)
 {
@@ -24,20 +25,21 @@ static int check_weights(const char *name, const int *weights, int count)
 }
 
 /* The edges that lead to this process, or those that leave it. */
-struct side {
+struct edge_side {
     int degree;
     const int *ranks, *weights;
 };
 
-static int attach(struct comm *comm, struct side in, struct side out, bool weighted, struct info *info)
+static int attach(struct comm *comm, struct edge_side in, struct edge_side out, bool weighted,
+                  struct info *info)
 {
     struct topology *graph =
         topology_attach_graph(comm, MPI_DIST_GRAPH, 2 * ((size_t)in.degree + out.degree));
     if (!graph)
         return MPI_ERR_NO_MEM;
-    graph->neighbours = (struct neighbors){.indegree = in.degree, .outdegree = out.degree};
-    graph->neighbours.sources = topology_store(graph, in.ranks, in.degree);
-    graph->neighbours.destinations = topology_store(graph, out.ranks, out.degree);
+    graph->neighbors = (struct neighbors){.indegree = in.degree, .outdegree = out.degree};
+    graph->neighbors.sources = topology_store(graph, in.ranks, in.degree);
+    graph->neighbors.destinations = topology_store(graph, out.ranks, out.degree);
     graph->weighted = weighted;
     graph->source_weights = topology_store(graph, is_array(in.weights) ? in.weights : NULL, in.degree);
     graph->destination_weights =
@@ -47,7 +49,7 @@ static int attach(struct comm *comm, struct side in, struct side out, bool weigh
 }
 
 /* Halo codes name MPI_PROC_NULL at their borders, and other libraries let them. */
-static int check_neighbours(const char *name, const int *ranks, int count, int size)
+static int check_neighbors(const char *name, const int *ranks, int count, int size)
 {
     for (int i = 0; i < count; i++)
         if (ranks[i] != MPI_PROC_NULL && (ranks[i] < 0 || ranks[i] >= size))
@@ -60,9 +62,9 @@ int distributed_create_adjacent(struct comm *comm, int indegree, const int *sour
                                 const int *source_weights, int outdegree, const int *destinations,
                                 const int *destination_weights, struct info *info, struct comm **result)
 {
-    int error = check_neighbours("sources", sources, indegree, comm->size);
+    int error = check_neighbors("sources", sources, indegree, comm->size);
     if (!error)
-        error = check_neighbours("destinations", destinations, outdegree, comm->size);
+        error = check_neighbors("destinations", destinations, outdegree, comm->size);
     if (!error)
         error = check_weights("sourceweights", source_weights, indegree);
     if (!error)
@@ -72,8 +74,8 @@ int distributed_create_adjacent(struct comm *comm, int indegree, const int *sour
         error = constructor_truncate(comm, comm->size, &graph);
     if (error)
         return error;
-    error = attach(graph, (struct side){indegree, sources, source_weights},
-                   (struct side){outdegree, destinations, destination_weights},
+    error = attach(graph, (struct edge_side){indegree, sources, source_weights},
+                   (struct edge_side){outdegree, destinations, destination_weights},
                    source_weights != MPI_UNWEIGHTED || destination_weights != MPI_UNWEIGHTED, info);
     if (construction_revoke_on_error(graph->id, error))
         construction_discard(graph);
@@ -88,42 +90,45 @@ struct half_edge {
 };
 
 /* Half edges in blocks, one for each rank. Sizes and offsets are in bytes. */
-struct parcels {
+struct edge_blocks {
     MPI_Count *sizes, *offsets;
     struct half_edge *edges;
     size_t count;
 };
 
-static int lay_out(struct parcels *parcels, int ranks)
+static int lay_out(struct edge_blocks *blocks, int ranks)
 {
     MPI_Count total = 0;
-    for (int rank = 0; rank < ranks; total += parcels->sizes[rank++])
-        parcels->offsets[rank] = total;
-    parcels->count = total / sizeof(struct half_edge);
-    parcels->edges = topology_allocate((size_t)total);
-    return parcels->edges ? MPI_SUCCESS : MPI_ERR_NO_MEM;
+    for (int rank = 0; rank < ranks; total += blocks->sizes[rank++])
+        blocks->offsets[rank] = total;
+    blocks->count = total / sizeof(struct half_edge);
+    blocks->edges = topology_allocate((size_t)total);
+    return blocks->edges ? MPI_SUCCESS : MPI_ERR_NO_MEM;
 }
 
 /* Only counts until there is room. */
-static void post(struct parcels *parcels, int rank, struct half_edge edge)
+static void add_half_edge(struct edge_blocks *blocks, int rank, struct half_edge edge)
 {
-    if (parcels->edges)
-        parcels->edges[(parcels->offsets[rank] + parcels->sizes[rank]) / sizeof edge] = edge;
-    parcels->sizes[rank] += sizeof edge;
+    if (blocks->edges)
+        blocks->edges[(blocks->offsets[rank] + blocks->sizes[rank]) / sizeof edge] = edge;
+    blocks->sizes[rank] += sizeof edge;
 }
 
-static void post_edges(struct parcels *parcels, int count, const int *sources, const int *degrees,
-                       const int *destinations, const int *weights)
+static void add_edges(struct edge_blocks *blocks, int count, const int *sources, const int *degrees,
+                      const int *destinations, const int *weights)
 {
     for (int i = 0, edge = 0; i < count; i++)
         for (int end = edge + degrees[i]; edge < end; edge++) {
             int weight = is_array(weights) ? weights[edge] : 0;
-            post(parcels, sources[i], (struct half_edge){destinations[edge], weight, true});
-            post(parcels, destinations[edge], (struct half_edge){sources[i], weight, false});
+            add_half_edge(
+                blocks, sources[i],
+                (struct half_edge){.other = destinations[edge], .weight = weight, .outgoing = true});
+            add_half_edge(blocks, destinations[edge],
+                          (struct half_edge){.other = sources[i], .weight = weight});
         }
 }
 
-static int deliver(struct comm *comm, const struct parcels *sent, struct parcels *received)
+static int exchange_edges(struct comm *comm, const struct edge_blocks *sent, struct edge_blocks *received)
 {
     int error = coll_scope_alltoall(sent->sizes, received->sizes, sizeof(MPI_Count), comm, COLL_LOCAL_GROUP,
                                     &coll_blocking);
@@ -136,25 +141,26 @@ static int deliver(struct comm *comm, const struct parcels *sent, struct parcels
 }
 
 /* `room` holds two integers for each half edge. */
-static struct side sort_out(const struct parcels *parcels, bool outgoing, int *room)
+static struct edge_side select_side(const struct edge_blocks *blocks, bool outgoing, int *room)
 {
-    int degree = 0, *weights = room + parcels->count;
-    for (size_t i = 0; i < parcels->count; i++)
-        if (parcels->edges[i].outgoing == outgoing) {
-            room[degree] = parcels->edges[i].other;
-            weights[degree++] = parcels->edges[i].weight;
+    int degree = 0;
+    int *weights = room + blocks->count;
+    for (size_t i = 0; i < blocks->count; i++)
+        if (blocks->edges[i].outgoing == outgoing) {
+            room[degree] = blocks->edges[i].other;
+            weights[degree++] = blocks->edges[i].weight;
         }
-    return (struct side){degree, room, weights};
+    return (struct edge_side){degree, room, weights};
 }
 
-static int attach_received(struct comm *comm, const struct parcels *received, bool weighted,
+static int attach_received(struct comm *comm, const struct edge_blocks *received, bool weighted,
                            struct info *info)
 {
     int *room = topology_allocate(4 * received->count * sizeof *room);
     if (!room)
         return MPI_ERR_NO_MEM;
-    int error = attach(comm, sort_out(received, false, room),
-                       sort_out(received, true, room + 2 * received->count), weighted, info);
+    int error = attach(comm, select_side(received, false, room),
+                       select_side(received, true, room + 2 * received->count), weighted, info);
     // NOLINTNEXTLINE(*Malloc): it is not MPI_UNWEIGHTED, with which it was compared
     free(room);
     return error;
@@ -184,16 +190,16 @@ int distributed_create(struct comm *comm, int count, const int *sources, const i
         return error;
     size_t ranks = comm->size;
     MPI_Count *table = memory_zeroed(4 * ranks, sizeof *table);
-    struct parcels sent = {.sizes = table, .offsets = table + ranks};
-    struct parcels received = {.sizes = table + 2 * ranks, .offsets = table + 3 * ranks};
-    post_edges(&sent, count, sources, degrees, destinations, weights);
+    struct edge_blocks sent = {.sizes = table, .offsets = table + ranks};
+    struct edge_blocks received = {.sizes = table + 2 * ranks, .offsets = table + 3 * ranks};
+    add_edges(&sent, count, sources, degrees, destinations, weights);
     struct construction construction;
     construction_begin(&construction, comm, graph->id);
     error = lay_out(&sent, comm->size);
     if (!error) {
         memset(sent.sizes, 0, ranks * sizeof *sent.sizes);
-        post_edges(&sent, count, sources, degrees, destinations, weights);
-        error = deliver(graph, &sent, &received);
+        add_edges(&sent, count, sources, degrees, destinations, weights);
+        error = exchange_edges(graph, &sent, &received);
     }
     if (!error)
         error = attach_received(graph, &received, weights != MPI_UNWEIGHTED, info);
@@ -208,32 +214,32 @@ int distributed_create(struct comm *comm, int count, const int *sources, const i
     return error;
 }
 
-int distributed_count_neighbours(struct comm *comm, int *indegree, int *outdegree, int *weighted)
+int distributed_count_neighbors(struct comm *comm, int *indegree, int *outdegree, int *weighted)
 {
     const struct topology *graph;
     int error = topology_find(comm, MPI_DIST_GRAPH, &graph);
     if (error)
         return error;
-    *indegree = graph->neighbours.indegree;
-    *outdegree = graph->neighbours.outdegree;
+    *indegree = graph->neighbors.indegree;
+    *outdegree = graph->neighbors.outdegree;
     *weighted = graph->weighted;
     return MPI_SUCCESS;
 }
 
-int distributed_get_neighbours(struct comm *comm, int source_room, int *sources, int *source_weights,
-                               int destination_room, int *destinations, int *destination_weights)
+int distributed_get_neighbors(struct comm *comm, int source_room, int *sources, int *source_weights,
+                              int destination_room, int *destinations, int *destination_weights)
 {
     const struct topology *graph;
     int error = topology_find(comm, MPI_DIST_GRAPH, &graph);
     if (error)
         return error;
-    const struct neighbors *neighbours = &graph->neighbours;
-    topology_copy_out(sources, source_room, neighbours->sources, neighbours->indegree);
-    topology_copy_out(destinations, destination_room, neighbours->destinations, neighbours->outdegree);
+    const struct neighbors *neighbors = &graph->neighbors;
+    topology_copy_out(sources, source_room, neighbors->sources, neighbors->indegree);
+    topology_copy_out(destinations, destination_room, neighbors->destinations, neighbors->outdegree);
     if (graph->weighted && is_array(source_weights))
-        topology_copy_out(source_weights, source_room, graph->source_weights, neighbours->indegree);
+        topology_copy_out(source_weights, source_room, graph->source_weights, neighbors->indegree);
     if (graph->weighted && is_array(destination_weights))
         topology_copy_out(destination_weights, destination_room, graph->destination_weights,
-                          neighbours->outdegree);
+                          neighbors->outdegree);
     return MPI_SUCCESS;
 }

@@ -1,4 +1,4 @@
-#include "core/topology/record.h"
+#include "core/topology/topology.h"
 
 #include "base/memory.h"
 #include "base/resource_limit.h"
@@ -82,10 +82,10 @@ int topology_test(struct comm *comm, int *kind)
     return MPI_SUCCESS;
 }
 
-const struct neighbors *topology_neighbours(const struct comm *comm)
+const struct neighbors *topology_neighbors(const struct comm *comm)
 {
     const struct topology *topology = topology_of(comm);
-    return topology ? &topology->neighbours : NULL;
+    return topology ? &topology->neighbors : NULL;
 }
 
 void topology_copy_out(int *to, int room, const int *from, int count)

@@ -1,17 +1,16 @@
-/* A datatype as it lies in a file whose representation gives values other sizes than they have in memory. The
- * standard defines that by repeating the datatype's constructors on the file's predefined datatypes:
- * distances in elements shrink or grow with those, and distances in bytes stay as they are. */
+#include "core/io/datarep_layout.h"
+
 #include "core/datatype/construct.h"
 #include "core/datatype/standard.h"
-#include "core/io/file.h"
+#include "core/io/datarep.h"
 #include "core/runtime/error_detail.h"
 
 #include <stdlib.h>
 
-enum { DEEPEST = 1000 }; /* bounds the recursion */
+enum { MAX_NESTING = 1000 }; /* bounds the recursion */
 
 /* What MPI_Type_get_contents_c gives, and how far it has been read. */
-struct contents {
+struct constructor_arguments {
     int combiner;
     bool is_large;
     int *integers;
@@ -21,14 +20,14 @@ struct contents {
     MPI_Count datatype_count, next_integer, next_address, next_large_count;
 };
 
-static const int *take_integers(struct contents *contents, MPI_Count count)
+static const int *take_integers(struct constructor_arguments *contents, MPI_Count count)
 {
     contents->next_integer += count;
     return contents->integers + contents->next_integer - count;
 }
 
 /* Counts, or distances in the given unit. */
-static struct counts take_array(struct contents *contents, enum spacing spacing, MPI_Count count)
+static struct counts take_array(struct constructor_arguments *contents, enum spacing spacing, MPI_Count count)
 {
     if (contents->is_large) {
         contents->next_large_count += count;
@@ -40,12 +39,12 @@ static struct counts take_array(struct contents *contents, enum spacing spacing,
     return (struct counts){contents->addresses + contents->next_address - count, true};
 }
 
-static MPI_Count take_number(struct contents *contents, enum spacing spacing)
+static MPI_Count take_number(struct constructor_arguments *contents, enum spacing spacing)
 {
     return counts_at(take_array(contents, spacing, 1), 0);
 }
 
-static int repeat_vector(struct contents *contents, enum spacing spacing, struct datatype *old,
+static int repeat_vector(struct constructor_arguments *contents, enum spacing spacing, struct datatype *old,
                          struct datatype **layout)
 {
     MPI_Count count = take_number(contents, IN_ELEMENTS);
@@ -53,7 +52,7 @@ static int repeat_vector(struct contents *contents, enum spacing spacing, struct
     return datatype_vector(true, spacing, count, length, take_number(contents, spacing), old, layout);
 }
 
-static int repeat_indexed(struct contents *contents, enum spacing spacing, struct datatype *old,
+static int repeat_indexed(struct constructor_arguments *contents, enum spacing spacing, struct datatype *old,
                           struct datatype **layout)
 {
     MPI_Count count = take_number(contents, IN_ELEMENTS);
@@ -64,8 +63,8 @@ static int repeat_indexed(struct contents *contents, enum spacing spacing, struc
     return datatype_indexed(true, spacing, count, lengths, displacements, old, layout);
 }
 
-static int repeat_indexed_block(struct contents *contents, enum spacing spacing, struct datatype *old,
-                                struct datatype **layout)
+static int repeat_indexed_block(struct constructor_arguments *contents, enum spacing spacing,
+                                struct datatype *old, struct datatype **layout)
 {
     MPI_Count count = take_number(contents, IN_ELEMENTS);
     MPI_Count length = take_number(contents, IN_ELEMENTS);
@@ -73,7 +72,8 @@ static int repeat_indexed_block(struct contents *contents, enum spacing spacing,
                                   layout);
 }
 
-static int repeat_subarray(struct contents *contents, struct datatype *old, struct datatype **layout)
+static int repeat_subarray(struct constructor_arguments *contents, struct datatype *old,
+                           struct datatype **layout)
 {
     int dimensions = *take_integers(contents, 1);
     struct counts sizes = take_array(contents, IN_ELEMENTS, dimensions);
@@ -83,7 +83,8 @@ static int repeat_subarray(struct contents *contents, struct datatype *old, stru
                              layout);
 }
 
-static int repeat_darray(struct contents *contents, struct datatype *old, struct datatype **layout)
+static int repeat_darray(struct constructor_arguments *contents, struct datatype *old,
+                         struct datatype **layout)
 {
     int size = *take_integers(contents, 1);
     int rank = *take_integers(contents, 1);
@@ -96,14 +97,15 @@ static int repeat_darray(struct contents *contents, struct datatype *old, struct
                            *take_integers(contents, 1), old, layout);
 }
 
-static int repeat_resized(struct contents *contents, struct datatype *old, struct datatype **layout)
+static int repeat_resized(struct constructor_arguments *contents, struct datatype *old,
+                          struct datatype **layout)
 {
     MPI_Count lower_bound = take_number(contents, IN_BYTES);
     return datatype_resized(true, old, lower_bound, take_number(contents, IN_BYTES), layout);
 }
 
 /* The contents' datatypes have been replaced by their layouts. */
-static int repeat_constructor(struct contents *contents, struct datatype **layout)
+static int repeat_constructor(struct constructor_arguments *contents, struct datatype **layout)
 {
     struct datatype *old =
         contents->datatype_count ? object_from_handle(contents->datatypes[0], OBJECT_DATATYPE) : NULL;
@@ -136,7 +138,7 @@ static int repeat_constructor(struct contents *contents, struct datatype **layou
     }
 }
 
-static void free_contents(struct contents *contents)
+static void free_contents(struct constructor_arguments *contents)
 {
     free(contents->integers);
     free(contents->addresses);
@@ -145,7 +147,7 @@ static void free_contents(struct contents *contents)
 }
 
 /* The datatypes in the contents are borrowed from this one. */
-static int read_contents(const struct datatype *datatype, struct contents *contents)
+static int read_contents(const struct datatype *datatype, struct constructor_arguments *contents)
 {
     MPI_Count integers, addresses, large_counts, datatypes;
     datatype_get_envelope(datatype, &integers, &addresses, &large_counts, &datatypes, &contents->combiner);
@@ -170,19 +172,19 @@ static int read_contents(const struct datatype *datatype, struct contents *conte
     return MPI_SUCCESS;
 }
 
-static int lay_out(const struct view *view, const struct datatype *datatype, int depth,
+static int lay_out(const struct file_view *view, const struct datatype *datatype, int depth,
                    struct datatype **layout)
 {
     if (datatype->permanent) {
         MPI_Count bytes = 0;
-        int error = view_measure(view, datatype, datatype->size, &bytes);
+        int error = datarep_file_bytes(view, datatype, datatype->size, &bytes);
         return error ? error : datatype_contiguous(true, bytes, datatype_predefined(MPI_BYTE), layout);
     }
-    if (depth == DEEPEST)
+    if (depth == MAX_NESTING)
         return error_detail(MPI_ERR_TYPE,
                             "the datatype nests more than %d constructors, too many for datarep '%s'",
-                            DEEPEST, view->representation->name);
-    struct contents contents = {0};
+                            MAX_NESTING, view->representation->name);
+    struct constructor_arguments contents = {0};
     MPI_Count done = 0;
     int error = read_contents(datatype, &contents);
     while (!error && done < contents.datatype_count) {
@@ -200,7 +202,7 @@ static int lay_out(const struct view *view, const struct datatype *datatype, int
     return error;
 }
 
-int layout_in_file(const struct view *view, struct datatype *datatype, struct datatype **layout)
+int datarep_layout(const struct file_view *view, struct datatype *datatype, struct datatype **layout)
 {
     if (view->representation)
         return lay_out(view, datatype, 0, layout);

@@ -1,11 +1,12 @@
-/* File pointers. The shared one is a counter in a window, so it needs no helper file. */
+#include "core/io/file_pointer.h"
+
 #include "core/coll/coll.h"
-#include "core/io/file.h"
+#include "core/io/file_view.h"
 #include "core/rma/passive_target.h"
 #include "core/rma/put_get_accumulate.h"
 #include "core/runtime/error_detail.h"
 
-int pointer_change_shared(struct file *file, MPI_Offset value, bool adds, MPI_Offset *former)
+int file_pointer_change_shared(struct file *file, MPI_Offset value, bool adds, MPI_Offset *former)
 {
     struct datatype *type = datatype_predefined(MPI_INT64_T);
     int error = rma_lock(MPI_LOCK_SHARED, 0, MPI_MODE_NOCHECK, file->counter);
@@ -18,10 +19,10 @@ int pointer_change_shared(struct file *file, MPI_Offset value, bool adds, MPI_Of
     return error ? error : late_error;
 }
 
-int pointer_get(struct file *file, MPI_Offset *offset, bool shared)
+int file_pointer_get(struct file *file, MPI_Offset *offset, bool shared)
 {
     *offset = file->position;
-    return shared ? pointer_change_shared(file, 0, true, offset) : MPI_SUCCESS;
+    return shared ? file_pointer_change_shared(file, 0, true, offset) : MPI_SUCCESS;
 }
 
 /* The first etype that lies at or beyond the end of the file. */
@@ -29,7 +30,8 @@ static int find_end(struct file *file, MPI_Offset *end)
 {
     MPI_Offset size = 0;
     int error = file_get_size(file, &size);
-    MPI_Offset low = 0, high = file->view.filetype->size ? size / file->view.etype_bytes + 1 : 0;
+    MPI_Offset low = 0;
+    MPI_Offset high = file->view.filetype->size ? size / file->view.etype_bytes + 1 : 0;
     while (low < high) {
         MPI_Offset middle = low + (high - low) / 2;
         if (view_check_range(&file->view, middle, file->view.etype_bytes) != MPI_SUCCESS ||
@@ -42,33 +44,35 @@ static int find_end(struct file *file, MPI_Offset *end)
     return error;
 }
 
-static int move(struct file *file, MPI_Offset offset, int whence, bool shared)
+static int seek(struct file *file, MPI_Offset offset, int whence, bool shared)
 {
     MPI_Offset origin = 0, position;
-    int error = whence == MPI_SEEK_CUR   ? pointer_get(file, &origin, shared)
-                : whence == MPI_SEEK_END ? find_end(file, &origin)
-                : whence == MPI_SEEK_SET
-                    ? MPI_SUCCESS
-                    : error_detail(MPI_ERR_ARG, "whence is %d, which is no MPI_SEEK_ constant", whence);
+    int error = MPI_SUCCESS;
+    if (whence == MPI_SEEK_CUR)
+        error = file_pointer_get(file, &origin, shared);
+    else if (whence == MPI_SEEK_END)
+        error = find_end(file, &origin);
+    else if (whence != MPI_SEEK_SET)
+        error = error_detail(MPI_ERR_ARG, "whence is %d, which is no MPI_SEEK_ constant", whence);
     if (error)
         return error;
     if (__builtin_add_overflow(origin, offset, &position) || position < 0)
         return error_detail(MPI_ERR_ARG, "offset is %lld, which leads %s", (long long)offset,
                             offset < 0 ? "before the view" : "beyond the greatest MPI_Offset");
     if (shared)
-        return pointer_change_shared(file, position, false, &origin);
+        return file_pointer_change_shared(file, position, false, &origin);
     file->position = position;
     return MPI_SUCCESS;
 }
 
-int pointer_seek(struct file *file, MPI_Offset offset, int whence, bool shared)
+int file_pointer_seek(struct file *file, MPI_Offset offset, int whence, bool shared)
 {
     if (file->mode & MPI_MODE_SEQUENTIAL)
         return error_detail(MPI_ERR_UNSUPPORTED_OPERATION, "%.300s was opened for sequential access",
                             file->path);
     if (!shared)
-        return move(file, offset, whence, false);
+        return seek(file, offset, whence, false);
     int error = coll_barrier(file->comm, &coll_blocking);
     return error ? error
-                 : file_share_error(file, file->comm->rank ? MPI_SUCCESS : move(file, offset, whence, true));
+                 : file_share_error(file, file->comm->rank ? MPI_SUCCESS : seek(file, offset, whence, true));
 }

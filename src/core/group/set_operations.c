@@ -1,22 +1,22 @@
-/* Groups that are made from other groups. */
+#include "core/group/set_operations.h"
+
 #include "base/memory.h"
-#include "core/group/group.h"
 #include "core/runtime/error_detail.h"
 
 #include <mpi.h>
 
 /* The members of a group in the making. */
-struct selection {
+struct member_selection {
     struct process **members;
     int size;
 };
 
-static struct selection select_at_most(size_t limit)
+static struct member_selection select_at_most(size_t limit)
 {
-    return (struct selection){.members = memory_zeroed(limit + 1, sizeof(struct process *))};
+    return (struct member_selection){.members = memory_zeroed(limit + 1, sizeof(struct process *))};
 }
 
-static int finish(struct selection selection, const struct group *origin, struct group **result)
+static int finish(struct member_selection selection, const struct group *origin, struct group **result)
 {
     *result = group_derive(origin, selection.size, selection.members);
     free(selection.members);
@@ -24,8 +24,8 @@ static int finish(struct selection selection, const struct group *origin, struct
 }
 
 /* Adds the members of `from` that are in `filter`, or those that are not. */
-static void select_by(struct selection *selection, const struct group *from, const struct group *filter,
-                      bool inside)
+static void select_by(struct member_selection *selection, const struct group *from,
+                      const struct group *filter, bool inside)
 {
     for (int rank = 0; rank < from->size; rank++)
         if ((group_rank_of(filter, from->members[rank]) != MPI_UNDEFINED) == inside)
@@ -34,7 +34,7 @@ static void select_by(struct selection *selection, const struct group *from, con
 
 int group_union(struct group *first, struct group *second, struct group **result)
 {
-    struct selection selection = select_at_most((size_t)first->size + second->size);
+    struct member_selection selection = select_at_most((size_t)first->size + second->size);
     for (; selection.size < first->size; selection.size++)
         selection.members[selection.size] = first->members[selection.size];
     select_by(&selection, second, first, false);
@@ -43,31 +43,33 @@ int group_union(struct group *first, struct group *second, struct group **result
 
 int group_intersection(struct group *first, struct group *second, struct group **result)
 {
-    struct selection selection = select_at_most(first->size);
+    struct member_selection selection = select_at_most(first->size);
     select_by(&selection, first, second, true);
     return finish(selection, first, result);
 }
 
 int group_difference(struct group *first, struct group *second, struct group **result)
 {
-    struct selection selection = select_at_most(first->size);
+    struct member_selection selection = select_at_most(first->size);
     select_by(&selection, first, second, false);
     return finish(selection, first, result);
 }
 
 /* The ranks that a list or a set of ranges names, each at most once. */
-struct naming {
+struct named_ranks {
     const struct group *group;
-    struct selection selection;
+    struct member_selection selection;
     bool *named;
 };
 
-static struct naming start_naming(const struct group *group)
+static struct named_ranks start_naming(const struct group *group)
 {
-    return (struct naming){group, select_at_most(group->size), memory_zeroed(group->size + 1, sizeof(bool))};
+    return (struct named_ranks){.group = group,
+                                .selection = select_at_most(group->size),
+                                .named = memory_zeroed(group->size + 1, sizeof(bool))};
 }
 
-static int name_rank(struct naming *naming, long long rank, const char *argument, int index)
+static int name_rank(struct named_ranks *naming, long long rank, const char *argument, int index)
 {
     if (rank < 0 || rank >= naming->group->size)
         return error_detail(MPI_ERR_RANK, "%s[%d] names rank %lld, but the group has %d ranks", argument,
@@ -79,7 +81,7 @@ static int name_rank(struct naming *naming, long long rank, const char *argument
     return MPI_SUCCESS;
 }
 
-static int finish_naming(struct naming *naming, int error, bool exclude, struct group **result)
+static int finish_naming(struct named_ranks *naming, int error, bool exclude, struct group **result)
 {
     if (exclude) {
         naming->selection.size = 0;
@@ -97,14 +99,14 @@ static int finish_naming(struct naming *naming, int error, bool exclude, struct 
 static int choose_listed(const struct group *group, int count, const int *ranks, bool exclude,
                          struct group **result)
 {
-    struct naming naming = start_naming(group);
+    struct named_ranks naming = start_naming(group);
     int error = MPI_SUCCESS;
     for (int i = 0; i < count && !error; i++)
         error = name_rank(&naming, ranks[i], "ranks", i);
     return finish_naming(&naming, error, exclude, result);
 }
 
-static int name_range(struct naming *naming, const int range[3], int index)
+static int name_range(struct named_ranks *naming, const int range[3], int index)
 {
     int first = range[0], last = range[1], stride = range[2];
     if (!stride || (stride > 0 ? first > last : first < last))
@@ -120,7 +122,7 @@ static int name_range(struct naming *naming, const int range[3], int index)
 static int choose_ranges(const struct group *group, int count, int ranges[][3], bool exclude,
                          struct group **result)
 {
-    struct naming naming = start_naming(group);
+    struct named_ranks naming = start_naming(group);
     int error = MPI_SUCCESS;
     for (int i = 0; i < count && !error; i++)
         error = name_range(&naming, ranges[i], i);

@@ -1,44 +1,49 @@
-/* The representations of data in a file: their names, and the conversion of a buffer. */
+#include "core/io/datarep.h"
+
 #include "base/memory.h"
-#include "core/io/file.h"
 #include "core/runtime/error_detail.h"
 #include "core/runtime/global_lock.h"
 
 #include <stdio.h>
 
-static struct representation external32 = {.name = "external32", .is_external32 = true};
-static struct representation *representations = &external32;
+static struct datarep external32 = {.name = "external32", .is_external32 = true};
+static struct datarep *representations = &external32;
 
-bool representation_is_native(const char *name)
+bool datarep_is_native(const char *name)
 {
     return strcasecmp(name, "native") == 0 || strcasecmp(name, "internal") == 0;
 }
 
-const struct representation *representation_find(const char *name)
+const struct datarep *datarep_find(const char *name)
 {
-    const struct representation *representation = representations;
+    const struct datarep *representation = representations;
     while (representation && strcasecmp(representation->name, name) != 0)
         representation = representation->next;
     return representation;
 }
 
-int representation_register(const char *name, void (*read)(void), void (*write)(void),
-                            MPI_Datarep_extent_function *extent, void *state, bool wide)
+int datarep_register(const char *name, void (*read)(void), void (*write)(void),
+                     MPI_Datarep_extent_function *extent, void *state, bool wide)
 {
-    struct representation representation = {"", read, write, extent, state, wide, false, representations};
+    struct datarep representation = {.read = read,
+                                     .write = write,
+                                     .extent = extent,
+                                     .state = state,
+                                     .wide = wide,
+                                     .next = representations};
     if (!name[0] || strlen(name) >= sizeof representation.name)
         return error_detail(MPI_ERR_ARG, "datarep must have 1 to %d characters", MPI_MAX_DATAREP_STRING - 1);
-    if (representation_is_native(name) || representation_find(name))
+    if (datarep_is_native(name) || datarep_find(name))
         return error_detail(MPI_ERR_DUP_DATAREP, "datarep is '%s', which is defined already", name);
     snprintf(representation.name, sizeof representation.name, "%s", name);
     representations = memory_copy(&representation, sizeof representation);
     return MPI_SUCCESS;
 }
 
-int view_measure(const struct view *view, const struct datatype *datatype, MPI_Count bytes,
-                 MPI_Count *measure)
+int datarep_file_bytes(const struct file_view *view, const struct datatype *datatype, MPI_Count bytes,
+                       MPI_Count *measure)
 {
-    const struct representation *representation = view->representation;
+    const struct datarep *representation = view->representation;
     MPI_Aint each = 0;
     *measure = representation && representation->is_external32 && bytes
                    ? datatype_external_bytes(datatype, bytes)
@@ -59,10 +64,13 @@ int view_measure(const struct view *view, const struct datatype *datatype, MPI_C
     return MPI_SUCCESS;
 }
 
-int view_convert(const struct view *view, bool writes, struct buffer buffer, MPI_Count bytes, void *converted)
+int datarep_convert(const struct file_view *view, bool writes, struct buffer buffer, MPI_Count bytes,
+                    void *converted)
 {
-    const struct representation *representation = view->representation;
-    void (*convert)(void) = !representation ? NULL : writes ? representation->write : representation->read;
+    const struct datarep *representation = view->representation;
+    void (*convert)(void) = NULL;
+    if (representation)
+        convert = writes ? representation->write : representation->read;
     MPI_Datatype handle = object_handle(&buffer.datatype->object);
     int error = MPI_SUCCESS;
     if (!bytes)

@@ -1,16 +1,19 @@
-/* Views: which bytes of a file a process sees, and where they lie. */
-#include "core/io/file.h"
+#include "core/io/file_view.h"
+
+#include "core/io/datarep.h"
+#include "core/io/datarep_layout.h"
+#include "core/io/file_pointer.h"
 #include "core/runtime/error_detail.h"
 
 #include <stdio.h>
 
-struct listing {
-    const struct view *view;
-    struct extent *extents;
+struct extent_list {
+    const struct file_view *view;
+    struct file_extent *extents;
     size_t count, room;
 };
 
-int view_check_range(const struct view *view, MPI_Offset offset, MPI_Offset length)
+int view_check_range(const struct file_view *view, MPI_Offset offset, MPI_Offset length)
 {
     const struct datatype *layout = view->layout;
     MPI_Offset position = 0, end = 0, last_start = 0, bound = 0;
@@ -31,9 +34,9 @@ int view_check_range(const struct view *view, MPI_Offset offset, MPI_Offset leng
 
 static bool add_extent(void *context, MPI_Count displacement, MPI_Count length)
 {
-    struct listing *listing = context;
-    struct extent extent = {listing->view->displacement + displacement, length};
-    struct extent *last = listing->count ? &listing->extents[listing->count - 1] : NULL;
+    struct extent_list *listing = context;
+    struct file_extent extent = {listing->view->displacement + displacement, length};
+    struct file_extent *last = listing->count ? &listing->extents[listing->count - 1] : NULL;
     if (last && last->offset + last->length == extent.offset)
         last->length += extent.length;
     else if (listing->count < listing->room)
@@ -44,21 +47,22 @@ static bool add_extent(void *context, MPI_Count displacement, MPI_Count length)
     return true;
 }
 
-size_t view_list_extents(const struct view *view, MPI_Offset position, MPI_Offset length,
-                         struct extent *extents, size_t room)
+size_t view_list_extents(const struct file_view *view, MPI_Offset position, MPI_Offset length,
+                         struct file_extent *extents, size_t room)
 {
-    struct listing listing = {view, extents, 0, room};
+    struct extent_list listing = {.view = view, .extents = extents, .room = room};
     if (view->layout->dense) {
-        extents[0] = (struct extent){view->displacement + view->layout->true_lower_bound + position, length};
+        extents[0] =
+            (struct file_extent){view->displacement + view->layout->true_lower_bound + position, length};
         return 1;
     }
     datatype_visit_runs(view->layout, position, length, add_extent, &listing);
     return listing.count;
 }
 
-MPI_Offset view_locate(const struct view *view, MPI_Offset position)
+MPI_Offset view_locate(const struct file_view *view, MPI_Offset position)
 {
-    struct extent extent = {view->displacement, 0};
+    struct file_extent extent = {view->displacement, 0};
     if (view->filetype->size)
         view_list_extents(view, position, view->etype_bytes, &extent, 1);
     return extent.offset;
@@ -72,13 +76,13 @@ static bool is_ascending(void *context, MPI_Count displacement, UNUSED MPI_Count
     return ascends;
 }
 
-static int check_view(const struct file *file, const struct view *view, const char *representation)
+static int check_view(const struct file *file, const struct file_view *view, const char *representation)
 {
     if (view->displacement < 0 &&
         !(view->displacement == MPI_DISPLACEMENT_CURRENT && file->mode & MPI_MODE_SEQUENTIAL))
         return error_detail(MPI_ERR_ARG, "disp is %lld, but must not be negative",
                             (long long)view->displacement);
-    if (!view->representation && !representation_is_native(representation))
+    if (!view->representation && !datarep_is_native(representation))
         return error_detail(MPI_ERR_UNSUPPORTED_DATAREP, "datarep is '%.100s', which is not registered",
                             representation);
     if (view->etype->size ? view->filetype->size % view->etype->size : view->filetype->size)
@@ -87,14 +91,17 @@ static int check_view(const struct file *file, const struct view *view, const ch
 }
 
 /* Sets what the view derives from its datatypes. The caller releases the layout, if there is one. */
-static int lay_out(struct view *view)
+static int lay_out(struct file_view *view)
 {
     struct datatype *layout = NULL;
-    int error = view_measure(view, view->etype, view->etype->size, &view->etype_bytes);
-    if (error || (error = layout_in_file(view, view->filetype, &layout)))
+    int error = datarep_file_bytes(view, view->etype, view->etype->size, &view->etype_bytes);
+    if (!error)
+        error = datarep_layout(view, view->filetype, &layout);
+    if (error)
         return error;
     view->layout = layout;
-    view->etype_bytes += !view->etype_bytes;
+    if (!view->etype_bytes)
+        view->etype_bytes = 1; /* an empty etype is allowed, and this is a divisor */
     if (layout->size && !datatype_visit_runs(layout, 0, layout->size, is_ascending, &(MPI_Count){0}))
         return error_detail(MPI_ERR_TYPE, "the displacements of filetype are negative or go backwards");
     return MPI_SUCCESS;
@@ -103,17 +110,17 @@ static int lay_out(struct view *view)
 static int locate_shared_pointer(struct file *file, MPI_Offset *byte)
 {
     MPI_Offset shared = 0;
-    int error = pointer_get(file, &shared, true);
+    int error = file_pointer_get(file, &shared, true);
     return error ? error : view_get_byte_offset(file, shared, byte);
 }
 
 int view_set(struct file *file, MPI_Offset displacement, struct datatype *etype, struct datatype *filetype,
              const char *representation, struct info *info)
 {
-    struct view view = {.displacement = displacement,
-                        .etype = etype,
-                        .filetype = filetype,
-                        .representation = representation_find(representation)};
+    struct file_view view = {.displacement = displacement,
+                             .etype = etype,
+                             .filetype = filetype,
+                             .representation = datarep_find(representation)};
     MPI_Offset former = 0;
     int error = check_view(file, &view, representation);
     if (!error)
@@ -122,8 +129,8 @@ int view_set(struct file *file, MPI_Offset displacement, struct datatype *etype,
     if (!error && displacement == MPI_DISPLACEMENT_CURRENT)
         error = file_share_error(file, locate_shared_pointer(file, &view.displacement));
     if (!error)
-        error = file_share_error(file, file->comm->rank ? MPI_SUCCESS
-                                                        : pointer_change_shared(file, 0, false, &former));
+        error = file_share_error(
+            file, file->comm->rank ? MPI_SUCCESS : file_pointer_change_shared(file, 0, false, &former));
     if (error) {
         if (view.layout)
             datatype_release(view.layout);
@@ -143,8 +150,10 @@ int view_get(struct file *file, MPI_Offset *displacement, struct datatype **etyp
              char *representation)
 {
     *displacement = file->view.displacement;
-    datatype_retain_for_user(*etype = file->view.etype);
-    datatype_retain_for_user(*filetype = file->view.filetype);
+    *etype = file->view.etype;
+    *filetype = file->view.filetype;
+    datatype_retain_for_user(*etype);
+    datatype_retain_for_user(*filetype);
     snprintf(representation, MPI_MAX_DATAREP_STRING, "%s",
              file->view.representation ? file->view.representation->name : "native");
     return MPI_SUCCESS;
@@ -153,7 +162,7 @@ int view_get(struct file *file, MPI_Offset *displacement, struct datatype **etyp
 int view_get_extent(struct file *file, struct datatype *datatype, MPI_Count *extent)
 {
     struct datatype *layout;
-    int error = layout_in_file(&file->view, datatype, &layout);
+    int error = datarep_layout(&file->view, datatype, &layout);
     if (error)
         return error;
     *extent = layout->extent;

@@ -1,35 +1,36 @@
-/* Collective writes of small interleaved pieces, in two phases. The file is taken a stretch at a time; the
- * ranks send each part of the stretch to one of them, which writes it in as few calls as its holes allow. */
+#include "core/io/collective_write.h"
+
 #include "base/memory.h"
 #include "base/resource_limit.h"
 #include "core/coll/coll.h"
-#include "core/io/file.h"
+#include "core/io/file_view.h"
+#include "core/io/independent_io.h"
 #include "core/runtime/error_detail.h"
 
 #include <errno.h>
 
-enum { PART_BYTES = 1 << 20, MOST_WRITERS = 32, LARGE_PIECE = 64 * 1024, BATCH = 4096 };
+enum { PART_BYTES = 1 << 20, MAX_AGGREGATORS = 32, LARGE_PIECE = 64 * 1024, BATCH = 4096 };
 
 /* Within one part. A message is a count of pieces, those pieces, and their bytes. */
-struct piece {
+struct block_piece {
     uint32_t start, length;
 };
 
-struct exchange {
+struct two_phase_write {
     struct file *file;
     MPI_Offset position, left; /* of what has not been listed */
     const char *bytes;         /* the first that has not been sent */
-    struct extent extents[BATCH];
+    struct file_extent extents[BATCH];
     size_t next, count;
     char *outgoing, *incoming, *part;
     size_t outgoing_room, incoming_room, part_room;
-    int error; /* this rank's own, until it is shared */
-    uint64_t filled[PART_BYTES / 64];
-    MPI_Count *sizes; /* four arrays: the bytes and offsets of what is sent and received */
+    int error;                        /* this rank's own, until it is shared */
+    uint64_t filled[PART_BYTES / 64]; /* a bit for each byte of `part` */
+    MPI_Count *sizes;                 /* four arrays: the bytes and offsets of what is sent and received */
 };
 
 /* NULL at the end. */
-static struct extent *peek(struct exchange *exchange)
+static struct file_extent *current_extent(struct two_phase_write *exchange)
 {
     if (exchange->next == exchange->count && exchange->left) {
         exchange->next = 0;
@@ -43,7 +44,7 @@ static struct extent *peek(struct exchange *exchange)
     return exchange->next < exchange->count ? &exchange->extents[exchange->next] : NULL;
 }
 
-static bool make_room(struct exchange *exchange, char **memory, size_t *room, size_t bytes)
+static bool make_room(struct two_phase_write *exchange, char **memory, size_t *room, size_t bytes)
 {
     if (exchange->error || bytes <= *room)
         return !exchange->error;
@@ -60,16 +61,16 @@ static bool make_room(struct exchange *exchange, char **memory, size_t *room, si
 }
 
 /* Writes the message for the part that starts there at this offset of `outgoing`, and returns its length. */
-static size_t compose(struct exchange *exchange, MPI_Offset part_start, size_t offset)
+static size_t pack_message(struct two_phase_write *exchange, MPI_Offset part_start, size_t offset)
 {
     uint64_t count = 0;
     size_t used = offset + sizeof count, data = 0;
-    for (struct extent *extent; (extent = peek(exchange)) && extent->offset < part_start + PART_BYTES &&
-                                extent->offset >= part_start;
+    for (struct file_extent *extent; (extent = current_extent(exchange)) &&
+                                     extent->offset < part_start + PART_BYTES && extent->offset >= part_start;
          count++) {
-        MPI_Offset room = part_start + PART_BYTES - extent->offset,
-                   length = extent->length < room ? extent->length : room;
-        struct piece piece = {(uint32_t)(extent->offset - part_start), (uint32_t)length};
+        MPI_Offset room = part_start + PART_BYTES - extent->offset;
+        MPI_Offset length = extent->length < room ? extent->length : room;
+        struct block_piece piece = {(uint32_t)(extent->offset - part_start), (uint32_t)length};
         if (!make_room(exchange, &exchange->outgoing, &exchange->outgoing_room, used + sizeof piece))
             return 0;
         memcpy(exchange->outgoing + used, &piece, sizeof piece);
@@ -77,7 +78,8 @@ static size_t compose(struct exchange *exchange, MPI_Offset part_start, size_t o
         data += piece.length;
         extent->offset += length;
         extent->length -= length;
-        exchange->next += !extent->length;
+        if (!extent->length)
+            exchange->next++;
     }
     size_t length = (used + data - offset + 7) / 8 * 8;
     if (!count || !make_room(exchange, &exchange->outgoing, &exchange->outgoing_room, offset + length))
@@ -89,10 +91,10 @@ static size_t compose(struct exchange *exchange, MPI_Offset part_start, size_t o
     return length;
 }
 
-static void fill(struct exchange *exchange, const char *message)
+static void unpack_message(struct two_phase_write *exchange, const char *message)
 {
-    const struct piece *piece = (const struct piece *)(message + sizeof(uint64_t)),
-                       *end = piece + *(const uint64_t *)message;
+    const struct block_piece *piece = (const struct block_piece *)(message + sizeof(uint64_t));
+    const struct block_piece *end = piece + *(const uint64_t *)message;
     for (const char *bytes = (const char *)end; piece < end; bytes += piece++->length) {
         memcpy(exchange->part + piece->start, bytes, piece->length);
         for (uint32_t at = piece->start, stop = at + piece->length, bits; at < stop; at += bits) {
@@ -103,7 +105,7 @@ static void fill(struct exchange *exchange, const char *message)
 }
 
 /* The first byte from `at` on that is filled, or that is not. */
-static MPI_Offset find(const struct exchange *exchange, MPI_Offset at, bool filled)
+static MPI_Offset find_byte(const struct two_phase_write *exchange, MPI_Offset at, bool filled)
 {
     for (; at < PART_BYTES; at = at / 64 * 64 + 64) {
         uint64_t word = (filled ? exchange->filled[at / 64] : ~exchange->filled[at / 64]) >> at % 64;
@@ -113,31 +115,36 @@ static MPI_Offset find(const struct exchange *exchange, MPI_Offset at, bool fill
     return PART_BYTES;
 }
 
-static int write_part(struct exchange *exchange, MPI_Offset part_start)
+static int write_part(struct two_phase_write *exchange, MPI_Offset part_start)
 {
     int error = MPI_SUCCESS;
-    for (MPI_Offset start, end = 0; !error && (start = find(exchange, end, true)) < PART_BYTES;) {
-        end = find(exchange, start, false);
-        error = independent_write_extent(exchange->file, (struct extent){part_start + start, end - start},
-                                         exchange->part + start);
+    for (MPI_Offset start, end = 0; !error && (start = find_byte(exchange, end, true)) < PART_BYTES;) {
+        end = find_byte(exchange, start, false);
+        error = independent_write_extent(
+            exchange->file, (struct file_extent){part_start + start, end - start}, exchange->part + start);
     }
     memset(exchange->filled, 0, sizeof exchange->filled);
     return error;
 }
 
 /* Returns an error that ends the call. One of writing is kept, to be shared in the next step. */
-static int write_stretch(struct exchange *exchange, MPI_Offset start)
+static int write_stretch(struct two_phase_write *exchange, MPI_Offset start)
 {
     struct comm *comm = exchange->file->comm;
-    int size = comm->size, spacing = (size + MOST_WRITERS - 1) / MOST_WRITERS;
-    MPI_Count *sent = exchange->sizes, *sent_at = sent + size, *received = sent_at + size,
-              *received_at = received + size, total = 0;
+    int size = comm->size;
+    /* Every so many ranks, one is an aggregator. */
+    int spacing = (size + MAX_AGGREGATORS - 1) / MAX_AGGREGATORS;
+    MPI_Count *sent = exchange->sizes;
+    MPI_Count *sent_at = sent + size;
+    MPI_Count *received = sent_at + size;
+    MPI_Count *received_at = received + size;
+    MPI_Count total = 0;
     for (int rank = 0; rank < size; total += sent[rank++]) {
         sent_at[rank] = total;
         sent[rank] = rank % spacing
                          ? 0
-                         : (MPI_Count)compose(exchange, start + (MPI_Offset)(rank / spacing) * PART_BYTES,
-                                              (size_t)total);
+                         : (MPI_Count)pack_message(
+                               exchange, start + (MPI_Offset)(rank / spacing) * PART_BYTES, (size_t)total);
     }
     int error = coll_scope_alltoall(sent, received, sizeof *sent, comm, COLL_LOCAL_GROUP, &coll_blocking);
     if (error)
@@ -156,18 +163,18 @@ static int write_stretch(struct exchange *exchange, MPI_Offset start)
         return error;
     for (int rank = 0; rank < size; rank++)
         if (received[rank])
-            fill(exchange, exchange->incoming + received_at[rank]);
+            unpack_message(exchange, exchange->incoming + received_at[rank]);
     exchange->error = write_part(exchange, start + (MPI_Offset)(comm->rank / spacing) * PART_BYTES);
     return MPI_SUCCESS;
 }
 
-static int write_in_two_phases(struct exchange *exchange)
+static int write_in_two_phases(struct two_phase_write *exchange)
 {
     struct comm *comm = exchange->file->comm;
     int error = MPI_SUCCESS;
     exchange->sizes = memory_zeroed(4 * (size_t)comm->size, sizeof *exchange->sizes);
     while (!error) {
-        MPI_Offset start = peek(exchange) ? peek(exchange)->offset : INT64_MAX;
+        MPI_Offset start = current_extent(exchange) ? current_extent(exchange)->offset : INT64_MAX;
         error = coll_scope_allreduce(MPI_IN_PLACE, &start, 1, MPI_INT64_T, MPI_MIN, comm, COLL_LOCAL_GROUP,
                                      &coll_blocking);
         if (error || start == INT64_MAX)
@@ -180,12 +187,12 @@ static int write_in_two_phases(struct exchange *exchange)
 
 int collective_write(struct file *file, MPI_Offset position, const char *bytes, MPI_Offset length)
 {
-    struct exchange *exchange = memory_zeroed(1, sizeof *exchange);
+    struct two_phase_write *exchange = memory_zeroed(1, sizeof *exchange);
     exchange->file = file;
     exchange->position = position;
     exchange->left = length;
     exchange->bytes = bytes;
-    peek(exchange);
+    current_extent(exchange);
     int is_scattered = exchange->count > 1 &&
                        (length - exchange->left) / (MPI_Offset)exchange->count < LARGE_PIECE &&
                        info_find_boolean(file->hints, "collective_buffering", true);

@@ -1,0 +1,234 @@
+#include "core/io/read_write.h"
+
+#include "base/resource_limit.h"
+#include "core/coll/coll.h"
+#include "core/engine/library_engine.h"
+#include "core/io/collective_write.h"
+#include "core/io/datarep.h"
+#include "core/io/file_pointer.h"
+#include "core/io/file_view.h"
+#include "core/io/independent_io.h"
+#include "core/op/op.h"
+#include "core/progress/progress.h"
+#include "core/runtime/error_detail.h"
+#include "core/runtime/global_lock.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+
+static int check_access(int flags, const struct file *file, MPI_Offset offset, MPI_Count bytes)
+{
+    if (flags & IO_WRITE && file->mode & MPI_MODE_RDONLY)
+        return error_detail(MPI_ERR_READ_ONLY, "%.300s was not opened for writing", file->path);
+    if (!(flags & IO_WRITE) && file->mode & MPI_MODE_WRONLY)
+        return error_detail(MPI_ERR_ACCESS, "%.300s was not opened for reading", file->path);
+    if (file->mode & MPI_MODE_SEQUENTIAL && !(flags & IO_SHARED_POINTER))
+        return error_detail(MPI_ERR_UNSUPPORTED_OPERATION, "%.300s was opened for sequential access",
+                            file->path);
+    if (offset < 0)
+        return error_detail(MPI_ERR_ARG, "offset is %lld, but must not be negative", (long long)offset);
+    if (bytes && (!file->view.filetype->size || bytes % file->view.etype_bytes))
+        return error_detail(MPI_ERR_TYPE,
+                            "the buffer's %lld bytes are no whole number of etypes that the view shows",
+                            (long long)bytes);
+    if (flags & IO_SPLIT && file->split_flags)
+        return error_detail(MPI_ERR_IO, "another split collective is under way");
+    progress_check_events(library_progress);
+    return comm_check_usable(file->comm);
+}
+
+/* The ranks get consecutive places, in their order. */
+static int claim_in_order(struct file *file, MPI_Offset etypes, MPI_Offset *offset)
+{
+    struct comm *comm = file->comm;
+    MPI_Offset end = 0, start = 0;
+    int error = coll_scan(&etypes, &end, 1, datatype_predefined(MPI_INT64_T), op_predefined(MPI_SUM), comm,
+                          &coll_blocking);
+    if (!error && comm->rank == comm->size - 1)
+        error = file_pointer_change_shared(file, end, true, &start);
+    error = file_share_error(file, error);
+    if (!error)
+        error =
+            coll_scope_bcast(&start, sizeof start, comm->size - 1, comm, COLL_LOCAL_GROUP, &coll_blocking);
+    *offset = start + end - etypes;
+    return error;
+}
+
+/* The kernel drops the lock_range if its holder dies. */
+static int lock_range(const struct file *file, short type, MPI_Offset position, MPI_Offset length)
+{
+    if (!file->is_atomic || !length)
+        return MPI_SUCCESS;
+    struct flock range = {
+        .l_type = type, .l_whence = SEEK_SET, .l_start = view_locate(&file->view, position)};
+    range.l_len = file->view.layout->dense ? length : 0;
+    struct global_lock_pause pause = global_lock_suspend();
+    int number = EINTR;
+    while (number == EINTR)
+        number = fcntl(file->descriptor, F_OFD_SETLKW, &range) == 0 ? 0 : errno;
+    global_lock_resume(pause);
+    return number ? file_explain(number, file->path) : MPI_SUCCESS;
+}
+
+static int transfer(int flags, struct file *file, MPI_Offset position, char *bytes, MPI_Offset *length)
+{
+    MPI_Offset asked = *length;
+    if (flags & IO_WRITE && flags & IO_COLLECTIVE && !file->is_atomic)
+        return collective_write(file, position, bytes, asked);
+    int error = lock_range(file, flags & IO_WRITE ? F_WRLCK : F_RDLCK, position, asked);
+    if (error)
+        return error;
+    error = flags & IO_WRITE ? independent_write(file, position, bytes, asked)
+                             : independent_read(file, position, bytes, length);
+    lock_range(file, F_UNLCK, position, asked);
+    return error;
+}
+
+/* For a rank that cannot do its part of an access. In a collective one the others wait for it, so it goes
+ * through the steps that are left with no data. Returns `error`. */
+static int skip_steps(int flags, struct file *file, int error, bool has_claimed)
+{
+    if (!(flags & IO_COLLECTIVE))
+        return error;
+    /* A step that fails would replace the explanation. */
+    char reason[MPI_MAX_ERROR_STRING];
+    snprintf(reason, sizeof reason, "%s", error_detail_take(error));
+    MPI_Offset offset = 0, length = 0;
+    bool must_claim = flags & IO_SHARED_POINTER && !has_claimed;
+    if (!must_claim || claim_in_order(file, 0, &offset) == MPI_SUCCESS)
+        transfer(flags, file, 0, NULL, &length);
+    return error_detail(error, "%s", reason);
+}
+
+static int skip_transfer(int flags, struct file *file, int error)
+{
+    return skip_steps(flags, file, error, true);
+}
+
+static int skip_access(int flags, struct file *file, int error)
+{
+    return skip_steps(flags, file, error, false);
+}
+
+int io_skip_write_all(struct file *file, int error)
+{
+    return skip_access(IO_WRITE | IO_COLLECTIVE, file, error);
+}
+
+int io_skip_write_ordered(struct file *file, int error)
+{
+    return skip_access(IO_WRITE | IO_SHARED_POINTER | IO_COLLECTIVE, file, error);
+}
+
+int io_skip_read_ordered(struct file *file, int error)
+{
+    return skip_access(IO_READ | IO_SHARED_POINTER | IO_COLLECTIVE, file, error);
+}
+
+/* How many bytes of the buffer's packed form a read of this length fills. */
+static MPI_Count bytes_read(const struct file_view *view, const struct datatype *datatype, MPI_Offset length)
+{
+    MPI_Count each = 0;
+    if (!view->representation)
+        return length;
+    if (view->representation->is_external32)
+        return datatype_native_bytes(datatype, length);
+    datarep_file_bytes(view, datatype, datatype->basic->size, &each);
+    return each ? length / each * datatype->basic->size : 0;
+}
+
+/* `*bytes` is of the buffer's packed form, and `*length` of the file; both shrink if a read meets the end. */
+static int convert_and_transfer(int flags, struct file *file, MPI_Offset position, struct buffer buffer,
+                                MPI_Count *bytes, MPI_Offset *length)
+{
+    const struct file_view *view = &file->view;
+    if (*bytes <= 0 || (buffer.datatype->dense && !view->representation)) {
+        int error = transfer(flags, file, position, buffer_start(&buffer), length);
+        *bytes = *length;
+        return error;
+    }
+    MPI_Offset asked = *length;
+    MPI_Offset room = *bytes > asked ? *bytes : asked;
+    // NOLINTNEXTLINE(*UnixAPI): the size is positive
+    char *converted = malloc((size_t)room);
+    int error = converted
+                    ? MPI_SUCCESS
+                    : error_detail(MPI_ERR_NO_MEM, "cannot allocate %lld bytes to convert the data: %s",
+                                   (long long)room, limit_explain(ENOMEM, LIMIT_MEMORY, (uint64_t)room).text);
+    if (!error && flags & IO_WRITE)
+        error = datarep_convert(view, true, buffer, *bytes, converted);
+    if (error)
+        error = skip_transfer(flags, file, error);
+    else
+        error = transfer(flags, file, position, converted, length);
+    if (*length < asked)
+        *bytes = bytes_read(view, buffer.datatype, *length);
+    if (!error && !(flags & IO_WRITE))
+        error = datarep_convert(view, false, buffer, *bytes, converted);
+    free(converted);
+    return error;
+}
+
+static void fill_status(MPI_Status *status, MPI_Count bytes)
+{
+    if (status == MPI_STATUS_IGNORE)
+        return;
+    status_set_bytes(status, bytes);
+    status_set_cancelled(status, false);
+}
+
+int io_access(int flags, struct file *file, MPI_Offset offset, const void *address, MPI_Count count,
+              struct datatype *datatype, MPI_Status *status, struct request **request)
+{
+    MPI_Count bytes = 0;  /* of the buffer's packed form */
+    MPI_Count length = 0; /* in the file */
+    MPI_Count etype_bytes = file->view.etype_bytes;
+    int error = MPI_SUCCESS;
+    if (__builtin_mul_overflow(count, datatype->size, &bytes))
+        error = error_detail(MPI_ERR_COUNT, "count is %lld, which is more bytes than MPI_Count holds",
+                             (long long)count);
+    if (!error)
+        error = datarep_file_bytes(&file->view, datatype, bytes, &length);
+    if (!error)
+        error = check_access(flags, file, offset, length);
+    if (error)
+        return skip_access(flags, file, error);
+
+    bool uses_individual_pointer = !(flags & (IO_EXPLICIT_OFFSET | IO_SHARED_POINTER));
+    if (uses_individual_pointer)
+        offset = file->position;
+    else if (flags & IO_SHARED_POINTER && flags & IO_COLLECTIVE)
+        error = claim_in_order(file, length / etype_bytes, &offset);
+    else if (flags & IO_SHARED_POINTER)
+        error = file_pointer_change_shared(file, length / etype_bytes, true, &offset);
+    if (error)
+        return error;
+    error = view_check_range(&file->view, offset, length);
+    if (error)
+        return skip_transfer(flags, file, error);
+
+    struct buffer buffer = {.address = (void *)address, .count = count, .datatype = datatype};
+    error = convert_and_transfer(flags, file, offset * etype_bytes, buffer, &bytes, &length);
+    if (error)
+        return error;
+    if (uses_individual_pointer)
+        file->position += length / etype_bytes;
+    if (flags & IO_SPLIT) {
+        file->split_flags = flags;
+        file->split_bytes = bytes;
+    }
+    fill_status(status, bytes);
+    if (request)
+        *request = request_create_completed(NULL, MPI_SUCCESS, bytes);
+    return MPI_SUCCESS;
+}
+
+int io_end_split(int flags, struct file *file, MPI_Status *status)
+{
+    if (file->split_flags != (flags | IO_SPLIT))
+        return error_detail(MPI_ERR_IO, "the matching split collective has not begun");
+    file->split_flags = 0;
+    fill_status(status, file->split_bytes);
+    return MPI_SUCCESS;
+}

@@ -17,3 +17,9 @@ def test_a_file_stays_usable_after_rank_0_has_closed_it(mpi, transport):
 @pytest.mark.parametrize("case", ["distances_in_elements_shrink", "distances_in_bytes_stay", "offsets_do_not_wrap"])
 def test_a_view_puts_data_in_their_place(mpi, transport, case):
     mpi.passes(1, "file_views", case)
+
+
+# Rules: IO-6
+@pytest.mark.parametrize("case", ["part_of_an_etype", "negative_count", "null_datatype", "negative_offset_and_size"])
+def test_an_invalid_argument_at_one_rank_leaves_nobody_waiting(mpi, case):
+    mpi.passes(3, "file_invalid_arguments", case)

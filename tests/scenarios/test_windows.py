@@ -99,3 +99,8 @@ def test_operations_in_flight_take_bounded_memory(mpi, transport):
 
 def test_attachments_take_about_linear_time(mpi, transport):
     mpi.passes(2, "window_limits", "attachments_are_many")
+
+
+# Rules: WIN-9
+def test_a_long_get_needs_no_call_by_the_target(mpi, transport):
+    mpi.passes(2, "window_progress")

@@ -56,6 +56,18 @@ static void kinds_and_ranks_are_in_range(UNUSED void **state)
     assert_false(is_accepted(flush, 1));
 }
 
+static void the_holders_of_a_lock_are_ranks(UNUSED void **state)
+{
+    struct {
+        struct packet packet;
+        int32_t holders[2];
+    } report = {.packet = {.kind = PACKET_LOCK_HOLDERS, .count = 2}, .holders = {0, RANKS - 1}};
+    assert_true(packet_is_well_formed(&report.packet, sizeof report, RANKS));
+    assert_false(packet_is_well_formed(&report.packet, sizeof report - 1, RANKS));
+    report.holders[1] = RANKS;
+    assert_false(packet_is_well_formed(&report.packet, sizeof report, RANKS));
+}
+
 static void lengths_match_the_bytes_that_came(UNUSED void **state)
 {
     const size_t operand_bytes[] = {
@@ -94,8 +106,9 @@ static void handles_name_predefined_objects(UNUSED void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(kinds_and_ranks_are_in_range), cmocka_unit_test(lengths_match_the_bytes_that_came),
-        cmocka_unit_test(a_piece_lies_within_its_buffer), cmocka_unit_test(handles_name_predefined_objects)};
+        cmocka_unit_test(kinds_and_ranks_are_in_range), cmocka_unit_test(the_holders_of_a_lock_are_ranks),
+        cmocka_unit_test(lengths_match_the_bytes_that_came), cmocka_unit_test(a_piece_lies_within_its_buffer),
+        cmocka_unit_test(handles_name_predefined_objects)};
     datatype_predefine_all();
     op_predefine_all();
     return cmocka_run_group_tests(tests, NULL, NULL);

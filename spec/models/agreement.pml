@@ -239,10 +239,10 @@ end:
         :: CAN_RECEIVE(1) -> other = 1; goto receive
         :: CAN_RECEIVE(2) -> other = 2; goto receive
         :: CAN_RECEIVE(3) -> other = 3; goto receive
-        :: CAN_LEARN(0) -> other = 0; goto note_end
-        :: CAN_LEARN(1) -> other = 1; goto note_end
-        :: CAN_LEARN(2) -> other = 2; goto note_end
-        :: CAN_LEARN(3) -> other = 3; goto note_end
+        :: CAN_LEARN(0) -> other = 0; goto note_termination
+        :: CAN_LEARN(1) -> other = 1; goto note_termination
+        :: CAN_LEARN(2) -> other = 2; goto note_termination
+        :: CAN_LEARN(3) -> other = 3; goto note_termination
         fi;
 
     start: /* The application has acknowledged the failures that it knows. */
@@ -252,7 +252,7 @@ end:
         fi;
         goto gather;
 
-    note_end:
+    note_termination:
         skip;
         d_step {
             if :: !HAS(crashed, other) -> crash(other) :: else fi;

@@ -1,11 +1,11 @@
-/* How a quit spreads and ends its scope without the help of mpiexec: src/ft/protocol/gossip.c, gossip_facts.c and node.c, and
+/* How a quit spreads and terminates its scope without the help of mpiexec: src/ft/protocol/gossip.c, gossip_facts.c and node.c, and
  * src/core/termination/termination.c. Each process has an application thread and a service thread.
  *
  * Checked:
- *   reach        if one survivor has heard of a termination or a revocation, all have, and nobody in the termination's scope
- *                survives (DETECT-3). One has heard of it unless its author crashed, or several others did. Every
+ *   reach        if one survivor has learned of a termination or a revocation, all have, and nobody in the termination's scope
+ *                survives (DETECT-3). One has learned of it unless its author crashed, or several others did. Every
  *                survivor knows who is gone
- *   scope        a process is ended only by a quit that has it in its scope (QUIT-6, QUIT-18)
+ *   scope        a process is terminated only by a quit that has it in its scope (QUIT-6, QUIT-18)
  *   causality    no fact arrives before one that its author had logged
  *   one_role     no process runs both its exit handlers and its termination handler (QUIT-12)
  *   completion   a quitter that does not crash finishes its exit handlers, and all who end do exit (QUIT-12)
@@ -18,7 +18,7 @@
  * live one answers within the limit. Heartbeats are slow: they show nothing until the faults have stopped and
  * all gossip has come to rest.
  * Also left out: partitions, false suspicions, other worlds, MPI_Finalize, the expiry of revocations, and scopes that
- * take several facts. The policy is `continue`, under which a failure ends nobody else.
+ * take several facts. The policy is `continue`, under which a failure terminates nobody else.
  *
  * tests/spec/test_models.py has the configurations, and the bugs that it plants. */
 #ifndef SIZE
@@ -68,7 +68,7 @@ typedef Edge {
 
 typedef Process {
     byte log[LOG_ROOM], log_length, logged;
-    byte ended, left; /* the ranks whose end it knows, and those of them that have left */
+    byte terminated, left; /* the ranks whose termination it knows, and those of them that have left */
     Edge edge[SIZE];
     mtype role = UNDECIDED;
     bit leaving, flushing, ran_exit_handlers, ran_termination_handler
@@ -107,9 +107,9 @@ inline remove_edge(p, q) {
 /* The nearest live rank on each side, or else p. */
 inline find_neighbors(p) {
     above = (p + 1) % SIZE;
-    do :: above != p && HAS(process[p].ended, above) -> above = (above + 1) % SIZE :: else -> break od;
+    do :: above != p && HAS(process[p].terminated, above) -> above = (above + 1) % SIZE :: else -> break od;
     below = (p + SIZE - 1) % SIZE;
-    do :: below != p && HAS(process[p].ended, below) -> below = (below + SIZE - 1) % SIZE :: else -> break od
+    do :: below != p && HAS(process[p].terminated, below) -> below = (below + SIZE - 1) % SIZE :: else -> break od
 }
 
 /* gossip_choose_neighbors, and the part of gossip_settle that drops a former neighbour once it has the log. What can have no
@@ -126,17 +126,17 @@ inline settle(p) {
     skip
 }
 
-/* The ranks whose end the facts tell of. A process that knows of an end does not log a second report of it. */
+/* The ranks whose termination the facts tell of. A process that knows of a termination does not log a second report of it. */
 #define ENDS_IN(facts) (((facts) >> FAILURE(0)) | HAS(facts, SCOPE_FACT(0)) * SCOPE_0 | HAS(facts, SCOPE_FACT(1)) * SCOPE_1)
 #define WITHOUT_FAILURES(facts) ((facts) & (BIT(FAILURE(0)) - 1))
 
 /* facts_learn, of `fact`. */
 inline learn(p) {
     if
-    :: HAS(process[p].logged, fact) || (fact >= FAILURE(0) && HAS(process[p].ended, fact - FAILURE(0)))
+    :: HAS(process[p].logged, fact) || (fact >= FAILURE(0) && HAS(process[p].terminated, fact - FAILURE(0)))
     :: else ->
         causality = (WITHOUT_FAILURES(logged_by_author[fact]) & ~process[p].logged) == 0 &&
-                    (ENDS_IN(logged_by_author[fact]) & ~process[p].ended) == 0;
+                    (ENDS_IN(logged_by_author[fact]) & ~process[p].terminated) == 0;
         assert(causality);
         process[p].log[process[p].log_length] = fact;
         process[p].log_length++;
@@ -144,10 +144,10 @@ inline learn(p) {
         if
         :: fact < REVOCATION ->
             process[p].leaving = process[p].leaving || HAS(SCOPE(fact), p);
-            process[p].left = process[p].left | (SCOPE(fact) & ~process[p].ended)
+            process[p].left = process[p].left | (SCOPE(fact) & ~process[p].terminated)
         :: else
         fi;
-        process[p].ended = ENDS_IN(process[p].logged)
+        process[p].terminated = ENDS_IN(process[p].logged)
     fi
 }
 
@@ -200,7 +200,7 @@ inline exit_now(p) {
     assert(completion);
     gone = gone | BIT(p);
     for (peer : 0 .. SIZE - 1) { remove_edge(p, peer); remove_edge(peer, p) };
-    process[p].logged = 0; process[p].ended = 0; process[p].left = 0;
+    process[p].logged = 0; process[p].terminated = 0; process[p].left = 0;
     process[p].role = UNDECIDED; process[p].leaving = false; process[p].flushing = false;
     process[p].ran_exit_handlers = false; process[p].ran_termination_handler = false;
     forget_if_gone(p)
@@ -248,8 +248,8 @@ end_flush:
 #define CAN_SEND OWES(from, to)
 #define IS_DELAYED (delayed.exists && delayed.from == from && delayed.to == to)
 /* Each running process sends heartbeats to the next live one. */
-#define WATCHES (IS_PRESENT(from) && !process[from].leaving && !HAS(process[from].ended, to) && \
-                 (BETWEEN & ~process[from].ended) == 0)
+#define WATCHES (IS_PRESENT(from) && !process[from].leaving && !HAS(process[from].terminated, to) && \
+                 (BETWEEN & ~process[from].terminated) == 0)
 #define BETWEEN (from < to -> BIT(to) - BIT(from + 1) : BIT(SIZE) - BIT(from + 1) + BIT(to) - 1)
 
 /* All that passes from one process to another. A datagram that is lost changes nothing, so it needs no step. */
@@ -331,7 +331,7 @@ inline check_outcome() {
         assert(reach)
     };
     for (peer : 0 .. SIZE - 1) {
-        reach = HAS(gone, peer) || process[peer].ended == gone;
+        reach = HAS(gone, peer) || process[peer].terminated == gone;
         assert(reach);
         completion = process[peer].role == UNDECIDED && !process[peer].leaving;
         assert(completion)

@@ -3,8 +3,8 @@
  *
  * It needs this of its driver:
  *   - Messages between two members arrive once and in order, until one of the two ends.
- *   - Every member is told of every end in time, and is given no message from a member after that member's
- * end.
+ *   - Every member is told of every termination in time, and is given no message from a member after that
+ * member's end.
  *   - Messages and ends are fed in also between rounds, for as long as the machine is not closed.
  *
  * The caller owns the structure and embeds it. One thread at a time may call; `send` may call nothing here.
@@ -20,7 +20,7 @@ struct agreement_value {
     uint64_t flags;       /* the bitwise AND over those that are not absent */
     bool unacked_failure; /* one of them had not acknowledged the failure of an absent member */
     uint32_t absent_count;
-    uint32_t *absent; /* ascending. Whoever decides the value has been told of all their ends */
+    uint32_t *absent; /* ascending. Whoever decides the value has been told of all their terminations */
 };
 
 /* On the wire it is followed by absent_count members. */
@@ -35,7 +35,7 @@ struct agreement_message {
 
 struct agreement;
 /* Sends the message and its absent members as one. Returns true only if it is now certain to arrive before
- * the news of the sender's end; that may be ignored, and false is always right. */
+ * the news of the sender's termination; that may be ignored, and false is always right. */
 typedef bool agreement_sender(struct agreement *agreement, uint32_t member,
                               const struct agreement_message *message, const uint32_t *absent);
 
@@ -80,8 +80,8 @@ struct agreement {
 void agreement_create(struct agreement *agreement, const struct agreement_setup *setup);
 void agreement_destroy(struct agreement *agreement);
 
-/* Begins the next round, in the phase AGREEMENT_IDLE. `unacked_failure`: a member whose end was noted has
- * failed, and this one has not acknowledged that. */
+/* Begins the next round, in the phase AGREEMENT_IDLE. `unacked_failure`: a member whose termination was noted
+ * has failed, and this one has not acknowledged that. */
 void agreement_start(struct agreement *agreement, uint64_t flags, bool unacked_failure);
 /* The bytes are aligned to 8. Malformed ones are ignored. */
 void agreement_receive(struct agreement *agreement, uint32_t member, const void *bytes, size_t length);

@@ -1,5 +1,5 @@
-/* A view: the members of an agreement whose end is known, and the tree that is laid over the others. The
- * owner starts it zeroed and destroys it. One thread at a time may call. */
+/* A view: the members of an agreement whose termination is known, and the tree that is laid over the others.
+ * The owner starts it zeroed and destroys it. One thread at a time may call. */
 #pragma once
 
 #include <stdbool.h>
@@ -8,7 +8,7 @@
 struct agreement_view {
     uint32_t size;
     uint32_t *terminated; /* ascending */
-    uint64_t digest;      /* does not depend on the order in which the ends were learnt */
+    uint64_t digest;      /* does not depend on the order in which the terminations were learnt */
 };
 
 /* Positions count the members that have not terminated, from 0 for the coordinator, level by level. */

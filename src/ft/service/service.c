@@ -289,7 +289,7 @@ int service_start(const struct service_setup *setup)
     return event_loop_start_thread();
 }
 
-/* A stopped process in the scope has the news in its socket, and ends itself once it runs. */
+/* A stopped process in the scope has the news in its socket, and terminates itself once it runs. */
 static void wake_stopped_neighbors(void)
 {
     for (struct process_id process = {node.setup.self.world, 0}; process.rank < node.setup.size;

@@ -10,7 +10,6 @@ void __real_free(void *block);
 void *__wrap_malloc(size_t bytes);
 void *__wrap_calloc(size_t count, size_t bytes);
 void *__wrap_realloc(void *block, size_t bytes);
-void *__wrap_reallocarray(void *block, size_t count, size_t bytes);
 void __wrap_free(void *block);
 
 /* The compiler assumes that malloc changes none of the program's variables. */
@@ -33,11 +32,6 @@ void *__wrap_realloc(void *block, size_t bytes)
     if (!block)
         blocks++;
     return __real_realloc(block, bytes);
-}
-
-void *__wrap_reallocarray(void *block, size_t count, size_t bytes)
-{
-    return __wrap_realloc(block, count * bytes);
 }
 
 void __wrap_free(void *block)

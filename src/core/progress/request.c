@@ -33,8 +33,10 @@ bool request_abandon_if_hopeless(struct request *request)
 
 void request_describe(struct request *request, struct wait_description *description)
 {
-    if (!request->complete && request->class->describe)
-        request->class->describe(request, description);
+    if (request->complete)
+        return;
+    assert(request->class->describe);
+    request->class->describe(request, description);
 }
 
 struct request_wait {
@@ -83,6 +85,7 @@ int request_await(struct progress *progress, struct request *request)
     return request_collect(request);
 }
 
+/* Like the handles that point into it, it belongs to the process and outlives any engine. */
 static struct free_list completed_pool;
 
 static void release_completed(struct request *request)

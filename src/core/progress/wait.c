@@ -186,18 +186,3 @@ void wait_yield_after_test(struct progress *progress)
     }
     progress->last_failed_test = now;
 }
-
-/* OLD: to be removed once no caller is left. */
-static void call_stalled(void *subject)
-{
-    struct waiter *waiter = subject;
-    waiter->stalled(waiter);
-}
-
-void progress_wait(struct progress *progress, struct waiter *waiter)
-{
-    static const struct wait_class plain = {0}, stalling = {.stalled = call_stalled};
-    waiter->wait.class = waiter->stalled ? &stalling : &plain;
-    waiter->wait.subject = waiter;
-    wait_step(progress, &waiter->wait);
-}

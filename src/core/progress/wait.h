@@ -56,10 +56,3 @@ bool wait_describe_all(const struct progress *progress, struct wait_description 
 /* For a test that has found nothing. On an oversubscribed host it yields, since the caller is probably
  * testing in a loop. */
 void wait_yield_after_test(struct progress *progress);
-
-/* OLD: to be removed once no caller is left. */
-struct waiter {
-    struct wait wait;
-    void (*stalled)(struct waiter *waiter);
-};
-void progress_wait(struct progress *progress, struct waiter *waiter);

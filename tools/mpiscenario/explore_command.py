@@ -154,7 +154,7 @@ class Explorer:
         folder.mkdir(parents=True, exist_ok=True)
 
         def moved(name: str) -> str:
-            there = self.stage.home / name
+            there = self.runner.home / name
             return os.path.relpath(there, folder.resolve()) if name and there.exists() else name
         found = replace(scenario, faults=self.faults(trial), program=moved(scenario.program),
                         source=moved(scenario.source), inputs=list(map(moved, scenario.inputs)),

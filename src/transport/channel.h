@@ -162,8 +162,3 @@ struct transport_setup {
 
 /* Room for the text that says why a transport cannot be opened. */
 enum { TRANSPORT_PROBLEM_BYTES = 512 };
-
-/* OLD: to be removed once the callers include shm_transport.h and ofi_transport.h. */
-struct transport *shared_transport_open(const struct transport_setup *setup, char *problem);
-struct transport *fabric_transport_open(const struct transport_setup *setup, struct fabric_address *address,
-                                        char *problem);

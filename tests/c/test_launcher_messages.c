@@ -1,6 +1,6 @@
 /* Which messages between a rank, its agent and the front end are let in. */
-#include "launcher/common/plan.h"
-#include "launcher/common/protocol.h"
+#include "launcher/common/agent_protocol.h"
+#include "launcher/common/launch_plan.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -11,16 +11,18 @@
 
 static bool from_rank(struct link_message message, size_t bytes)
 {
-    return wire_message_is_valid(&(struct wire_message){.type = WIRE_FROM_RANK, .link = message}, NULL,
-                                 bytes);
+    return agent_message_is_valid(&(struct agent_message){.type = AGENT_FROM_RANK, .link = message}, NULL,
+                                  bytes);
 }
 
 static void a_ranks_message_must_fit_its_type(UNUSED void **state)
 {
     assert_true(from_rank((struct link_message){.type = LINK_CARD}, LINK_CARD_BYTES));
     assert_false(from_rank((struct link_message){.type = LINK_CARD}, LINK_CARD_BYTES - 1));
-    assert_true(from_rank((struct link_message){.type = LINK_LEAVING}, 2 * sizeof(struct link_range)));
-    assert_false(from_rank((struct link_message){.type = LINK_LEAVING}, sizeof(struct link_range) + 1));
+    assert_true(from_rank((struct link_message){.type = LINK_LEAVING, .cause = TERMINATION_QUIT},
+                          2 * sizeof(struct link_range)));
+    assert_false(from_rank((struct link_message){.type = LINK_LEAVING, .cause = TERMINATION_QUIT},
+                           sizeof(struct link_range) + 1));
     assert_false(from_rank((struct link_message){.type = LINK_LEAVING, .cause = TERMINATION_SILENCE}, 0));
     assert_false(
         from_rank((struct link_message){.type = LINK_CONNECTION, .value = LINK_BOND_PARTING + 1}, 0));
@@ -29,41 +31,42 @@ static void a_ranks_message_must_fit_its_type(UNUSED void **state)
     assert_false(from_rank((struct link_message){.type = LINK_TYPE_COUNT}, 0));
 }
 
-static bool is_valid(enum wire_type type, const void *payload, size_t bytes)
+static bool is_valid(enum agent_message_type type, const void *payload, size_t bytes)
 {
-    return wire_message_is_valid(&(struct wire_message){.type = type}, payload, bytes);
+    return agent_message_is_valid(&(struct agent_message){.type = type}, payload, bytes);
 }
 
 static void a_launch_is_refused_if_it_is_cut_short_or_miscounted(UNUSED void **state)
 {
     static const char words[] = "program=a\0count=2\0wdir=/";
     for (uint32_t size = 1; size <= 3; size++) {
-        struct bytes order = {0};
-        bytes_append(&order, &(struct world_setup){.size = size}, sizeof(struct world_setup));
-        bytes_append(&order, (uint32_t[3]){0}, size * sizeof(uint32_t));
-        bytes_append(&order, words, sizeof words);
+        struct byte_buffer order = {0};
+        byte_buffer_append(&order, &(struct world_setup){.size = size}, sizeof(struct world_setup));
+        byte_buffer_append(&order, (uint32_t[3]){0}, size * sizeof(uint32_t));
+        byte_buffer_append(&order, words, sizeof words);
         for (size_t length = 0; length <= order.length; length++)
-            assert_int_equal(is_valid(WIRE_LAUNCH, order.data, length), size == 2 && length == order.length);
-        bytes_clear(&order);
+            assert_int_equal(is_valid(AGENT_LAUNCH, order.data, length), size == 2 && length == order.length);
+        byte_buffer_clear(&order);
     }
 }
 
 static void a_setup_must_be_whole_and_name_one_of_the_hosts(UNUSED void **state)
 {
     struct host_setup setup = {.index = 1, .host_count = 2};
-    assert_true(is_valid(WIRE_SETUP, &setup, sizeof setup));
-    assert_false(is_valid(WIRE_SETUP, &setup, sizeof setup - 1));
-    assert_false(is_valid(WIRE_SETUP, &(struct host_setup){.index = 2, .host_count = 2}, sizeof setup));
+    assert_true(is_valid(AGENT_SETUP, &setup, sizeof setup));
+    assert_false(is_valid(AGENT_SETUP, &setup, sizeof setup - 1));
+    assert_false(is_valid(AGENT_SETUP, &(struct host_setup){.index = 2, .host_count = 2}, sizeof setup));
     memset(setup.name, 'a', sizeof setup.name);
-    assert_false(is_valid(WIRE_SETUP, &setup, sizeof setup));
+    assert_false(is_valid(AGENT_SETUP, &setup, sizeof setup));
 }
 
-static void an_exit_must_be_whole_and_of_a_known_kind(UNUSED void **state)
+static void an_exit_must_be_whole_and_of_a_known_cause(UNUSED void **state)
 {
-    struct exit_report report = {.kind = EXIT_SIGNAL};
-    assert_true(is_valid(WIRE_EXITED, &report, sizeof report));
-    assert_false(is_valid(WIRE_EXITED, &report, sizeof report - 1));
-    assert_false(is_valid(WIRE_EXITED, &(struct exit_report){.kind = EXIT_KIND_COUNT}, sizeof report));
+    struct exit_report report = {.cause = TERMINATION_SIGNAL};
+    assert_true(is_valid(AGENT_EXITED, &report, sizeof report));
+    assert_false(is_valid(AGENT_EXITED, &report, sizeof report - 1));
+    assert_false(
+        is_valid(AGENT_EXITED, &(struct exit_report){.cause = TERMINATION_CAUSE_COUNT}, sizeof report));
 }
 
 int main(void)
@@ -72,7 +75,7 @@ int main(void)
         cmocka_unit_test(a_ranks_message_must_fit_its_type),
         cmocka_unit_test(a_launch_is_refused_if_it_is_cut_short_or_miscounted),
         cmocka_unit_test(a_setup_must_be_whole_and_name_one_of_the_hosts),
-        cmocka_unit_test(an_exit_must_be_whole_and_of_a_known_kind),
+        cmocka_unit_test(an_exit_must_be_whole_and_of_a_known_cause),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

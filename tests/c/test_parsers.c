@@ -2,7 +2,7 @@
 #include "base/clock.h"
 #include "ft/protocol/node.h"
 #include "ft/service/udp.h"
-#include "launcher/common/wire.h"
+#include "launcher/common/message_stream.h"
 
 #include <arpa/inet.h>
 #include <setjmp.h>
@@ -147,30 +147,30 @@ static void nonsense_under_the_right_key_crashes_no_node(UNUSED void **state)
 static int64_t frames;
 static bool is_broken;
 
-static void check_frame(UNUSED struct wire *wire, const struct wire_message *message, const char *payload,
-                        size_t bytes)
+static void check_frame(UNUSED struct message_stream *wire, const struct agent_message *message,
+                        const char *payload, size_t bytes)
 {
     assert_int_equal(message->number, frames++);
     assert_int_equal(bytes, sizeof "payload");
     assert_string_equal(payload, "payload");
 }
 
-static void note_break(UNUSED struct wire *wire)
+static void note_break(UNUSED struct message_stream *wire)
 {
     is_broken = true;
 }
 
-static size_t record_three_frames(const struct wire_keys *keys, uint8_t *bytes, size_t room)
+static size_t record_three_frames(const struct message_stream_keys *keys, uint8_t *bytes, size_t room)
 {
     int ends[2];
-    struct wire sender = {0};
+    struct message_stream sender = {0};
     socketpair(AF_UNIX, SOCK_STREAM, 0, ends);
-    wire_open(&sender, ends[0], keys);
+    message_stream_open(&sender, ends[0], keys);
     for (int i = 0; i < 3; i++)
-        wire_send(&sender, (struct wire_message){.type = WIRE_PROBE, .number = i}, "payload",
-                  sizeof "payload");
-    wire_flush(&sender, -1);
-    wire_close(&sender);
+        message_stream_send(&sender, (struct agent_message){.type = AGENT_PING, .number = i}, "payload",
+                            sizeof "payload");
+    message_stream_flush(&sender, -1);
+    message_stream_close(&sender);
     size_t length = (size_t)read(ends[1], bytes, room);
     close(ends[1]);
     return length;
@@ -178,7 +178,7 @@ static size_t record_three_frames(const struct wire_keys *keys, uint8_t *bytes, 
 
 static void an_agents_link_delivers_only_what_was_sent_and_in_order(UNUSED void **state)
 {
-    const struct wire_keys keys = {{1}, {1}}, other_keys = {{2}, {2}};
+    const struct message_stream_keys keys = {{1}, {1}}, other_keys = {{2}, {2}};
     for (int trial = 0; trial < TRIALS; trial++) {
         enum { WHOLE, OTHER_JOB, REPEATED, DAMAGED } kind = trial % 8 < DAMAGED ? trial % 8 : DAMAGED;
         uint8_t bytes[1024] = {0};
@@ -187,11 +187,11 @@ static void an_agents_link_delivers_only_what_was_sent_and_in_order(UNUSED void 
             memcpy(bytes + length / 3, bytes, length / 3);
         size_t sent = kind == DAMAGED ? damage(bytes, length, sizeof bytes) : length;
         int ends[2];
-        struct wire receiver = {.received = check_frame, .broke = note_break};
+        struct message_stream receiver = {.on_message = check_frame, .on_broken = note_break};
         socketpair(AF_UNIX, SOCK_STREAM, 0, ends);
         assert_int_equal(write(ends[0], bytes, sent), sent);
         close(ends[0]);
-        wire_open(&receiver, ends[1], &keys);
+        message_stream_open(&receiver, ends[1], &keys);
         for (frames = 0, is_broken = false; !is_broken;)
             ev_run(EV_DEFAULT, EVRUN_ONCE);
         if (kind == DAMAGED)

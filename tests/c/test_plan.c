@@ -1,5 +1,5 @@
 /* A plan from a rank is checked before anything is started from it. */
-#include "launcher/common/plan.h"
+#include "launcher/common/launch_plan.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -13,10 +13,10 @@
 
 static bool has_folders(const char *words, size_t bytes)
 {
-    struct plan plan = {0};
-    assert_true(plan_decode(&plan, words, bytes));
-    bool result = plan_has_folders(&plan);
-    plan_clear(&plan);
+    struct launch_plan plan = {0};
+    assert_true(launch_plan_decode(&plan, words, bytes));
+    bool result = launch_plan_has_folders(&plan);
+    launch_plan_clear(&plan);
     return result;
 }
 

@@ -30,14 +30,15 @@ def test_the_costs_grow_with_the_logarithm_at_most(mpi):
 
 @pytest.mark.unsanitized  # it links a plain build of its own
 @pytest.mark.parametrize("name, right, wrong, promise", [
-    ("census.c", "2 * votes > electorate", "4 * votes > electorate", "side|uniform"),
+    ("quorum_vote.c", "2 * votes > electorate", "4 * votes > electorate", "side|uniform"),
     ("gossip.c", "more_would_fit || edge->retry_at <= node->now",
-     "(((struct edge *)edge)->retry_at = NEVER, more_would_fit)", ".")])
+     "(((struct gossip_peer *)edge)->retry_at = NEVER, more_would_fit)", ".")])
 def test_a_planted_bug_is_caught(mpi, name, right, wrong, promise):
-    source = (mpi.root / "src/ft" / name).read_text().replace("2 * census->pledged.total", "4 * census->pledged.total")
+    source = (mpi.root / "src/ft/protocol" / name).read_text()
+    source = source.replace("2 * quorum->votes.total", "4 * quorum->votes.total")
     assert right in source
     (mpi.folder / name).write_text(source.replace(right, wrong))
-    others = [path for path in (mpi.root / "src/ft").glob("*.c") if path.name != name]
+    others = [path for path in (mpi.root / "src/ft/protocol").glob("*.c") if path.name != name]
     subprocess.run(["cc", "-D_GNU_SOURCE", f"-I{mpi.root}/src", "-o", "flawed", name, *others,
                     *(mpi.root / "tests/c/simulator").glob("*.c"), mpi.build / "src/base/libexeunt_base.a",
                     "-lsodium"], cwd=mpi.folder, check=True)

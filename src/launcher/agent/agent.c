@@ -1,30 +1,39 @@
-/* The agent's life, and its orders from the front end. */
+/* The agent's main loop, and its handling of the front end's messages. */
 #include "launcher/agent/agent.h"
 
 #include "base/cleanup_journal.h"
 #include "base/clock.h"
 #include "base/host_identity.h"
 #include "base/ip_address.h"
+#include "base/resource_limit.h"
 #include "base/settings.h"
 #include "launcher/agent/core_dumps.h"
-#include "launcher/agent/debuggers.h"
-#include "launcher/agent/links.h"
-#include "launcher/agent/pmix_host.h"
-#include "launcher/agent/start.h"
-#include "launcher/agent/streams.h"
-#include "launcher/agent/watch.h"
-#include "launcher/common/system.h"
+#include "launcher/agent/debugger_detection.h"
+#include "launcher/agent/embedded_pmix.h"
+#include "launcher/agent/link_server.h"
+#include "launcher/agent/rank_monitor.h"
+#include "launcher/agent/rank_start.h"
+#include "launcher/agent/rank_stdio.h"
+#include "launcher/common/descendants.h"
+#include "launcher/common/libev_helpers.h"
+#include "launcher/common/startup_error.h"
+#include "launcher/common/text.h"
 
 #include <arpa/inet.h>
+#include <errno.h>
 #include <netinet/tcp.h>
 #include <signal.h>
 #include <string.h>
 #include <unistd.h>
 #include <utlist.h>
 
-static struct strings environment; /* for the ranks */
+/* Keeps TCP_USER_TIMEOUT within an int. */
+#define MAX_TCP_FAILURE_TIMEOUT (3600 * SECOND)
+enum { CONNECT_RETRIES = 3 };
 
-static void send_line(struct wire_message message, char *line)
+static struct string_list environment; /* for the ranks */
+
+static void send_line(struct agent_message message, char *line)
 {
     agent_send(message, line, strlen(line));
     free(line);
@@ -32,31 +41,33 @@ static void send_line(struct wire_message message, char *line)
 
 static _Noreturn void finish(void)
 {
-    pid_t stuck = descendants_kill(STUCK_SECONDS);
+    pid_t stuck = descendants_kill(KILL_TIMEOUT);
     if (stuck)
-        send_line((struct wire_message){.type = WIRE_NOTE},
+        send_line((struct agent_message){.type = AGENT_PRINT},
                   text_format("process %d on %s cannot be killed", stuck, agent.setup.name));
-    streams_close_all();
+    rank_stdio_close_all();
     journal_leave();
-    agent_send((struct wire_message){.type = WIRE_FINISHED}, NULL, 0);
-    wire_flush(&agent.wire, -1);
+    agent_send((struct agent_message){.type = AGENT_FINISHED}, NULL, 0);
+    message_stream_flush(&agent.front_end, -1);
     _exit(EXIT_SUCCESS);
 }
 
 static void abandon_job(void)
 {
-    agent.emptied = finish;
-    core_dumps_cut_short();
-    streams_add_credit(INT32_MAX / 2);
-    struct child *child;
+    agent.on_last_child_gone = finish;
+    core_dumps_kill_all();
+    /* No credit will come any more, and a rank that blocks in a write could not terminate. */
+    rank_stdio_add_credit(INT32_MAX / 2);
+    struct link_message order = {
+        .type = LINK_END, .cause = TERMINATION_LAUNCHER_SIGNAL, .value = EXIT_FAILURE};
+    struct local_rank *child;
     DL_FOREACH (agent.children, child)
-        watch_end(child, (struct link_message){LINK_END, TERMINATION_LAUNCHER_SIGNAL, EXIT_FAILURE, {0}},
-                  true);
+        rank_monitor_terminate(child, order, true);
     if (!agent.children)
         finish();
 }
 
-static void on_broken(UNUSED struct wire *wire)
+static void on_broken(UNUSED struct message_stream *stream)
 {
     abandon_job();
 }
@@ -64,7 +75,7 @@ static void on_broken(UNUSED struct wire *wire)
 /* The front end will count this host as lost. */
 static void on_signal(UNUSED struct ev_loop *loop, UNUSED ev_signal *watcher, UNUSED int events)
 {
-    wire_close(&agent.wire);
+    message_stream_close(&agent.front_end);
     abandon_job();
 }
 
@@ -74,12 +85,13 @@ static void watch_connection(int socket)
 {
     if (settings.failure_timeout == NEVER)
         return;
-    int milliseconds =
-        (int)(settings.failure_timeout > 3600 * SECOND ? 3600000 : settings.failure_timeout / MILLISECOND);
+    int64_t timeout = settings.failure_timeout < MAX_TCP_FAILURE_TIMEOUT ? settings.failure_timeout
+                                                                         : MAX_TCP_FAILURE_TIMEOUT;
+    int milliseconds = (int)((2 * timeout + SECOND) / MILLISECOND);
     setsockopt(socket, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
     setsockopt(socket, IPPROTO_TCP, TCP_KEEPIDLE, &(int){1}, sizeof(int));
     setsockopt(socket, IPPROTO_TCP, TCP_KEEPINTVL, &(int){1}, sizeof(int));
-    setsockopt(socket, IPPROTO_TCP, TCP_USER_TIMEOUT, &(int){2 * milliseconds + 1000}, sizeof(int));
+    setsockopt(socket, IPPROTO_TCP, TCP_USER_TIMEOUT, &milliseconds, sizeof milliseconds);
 }
 
 /* Returns NULL, or why the user's settings do not fit this host. */
@@ -89,25 +101,29 @@ static char *apply_settings(void)
     struct sockaddr_in own;
     if (!settings_load(reason))
         return text_format("%s", reason);
-    if (agent.wire.is_sealed &&
-        getsockname(agent.wire.reader.fd, (struct sockaddr *)&own, &(socklen_t){sizeof own}) == 0) {
+    if (agent.front_end.is_encrypted &&
+        getsockname(agent.front_end.reader.fd, (struct sockaddr *)&own, &(socklen_t){sizeof own}) == 0) {
         inet_ntop(AF_INET, &own.sin_addr, agent.setup.address, sizeof agent.setup.address);
-        watch_connection(agent.wire.reader.fd);
+        watch_connection(agent.front_end.reader.fd);
     }
-    if (settings.interface[0] && !address_choose(settings.interface, agent.setup.address))
+    int error = settings.interface[0] ? ip_address_choose(settings.interface, agent.setup.address) : 0;
+    if (error == ENODEV)
         return text_format("no interface matches '%s'", settings.interface);
+    if (error)
+        return text_format("cannot list the network interfaces: %s",
+                           limit_explain(error, LIMIT_DESCRIPTOR, 0).text);
     return NULL;
 }
 
 /* Returns NULL, or what the system has denied. */
-static char *open_services(void)
+static char *open_servers(void)
 {
-    debuggers_start_looking();
+    debugger_detection_start();
     agent.host = host_identity(agent.setup.is_virtual ? agent.setup.name : "");
-    int error = links_listen(watch_hear, start_give_up_unlinked);
+    int error = link_server_listen(rank_monitor_on_message, rank_start_fail_newest_unlinked);
     if (error)
         return text_format("cannot listen for ranks: %s", limit_explain(error, LIMIT_DESCRIPTOR, 0).text);
-    char *failure = pmix_host_start();
+    char *failure = embedded_pmix_start();
     if (failure)
         return failure;
     journal_sweep(settings.journal_dir, NULL);
@@ -123,16 +139,16 @@ static void set_up(const char *payload, size_t bytes)
         putenv(text_format("%s", word));
     for (char **variable = environ; *variable; variable++)
         if (!text_after(*variable, "PMIX_") && !text_after(*variable, "EXEUNT_PARENT="))
-            strings_add(&environment, *variable);
-    strings_add(&environment, "PMIX_MCA_gds=hash");
+            string_list_add(&environment, *variable);
+    string_list_add(&environment, "PMIX_MCA_gds=hash");
     char *refusal = apply_settings();
     int status = refusal ? STATUS_USAGE : EXIT_FAILURE;
     if (!refusal)
-        refusal = open_services();
+        refusal = open_servers();
     if (refusal)
-        send_line((struct wire_message){.type = WIRE_REFUSAL, .number = status}, refusal);
+        send_line((struct agent_message){.type = AGENT_SETUP_FAILED, .number = status}, refusal);
     else
-        agent_send((struct wire_message){.type = WIRE_READY}, NULL, 0);
+        agent_send((struct agent_message){.type = AGENT_READY}, NULL, 0);
 }
 
 static bool is_in_ranges(struct process_id id, const char *ranges, size_t bytes)
@@ -145,116 +161,137 @@ static bool is_in_ranges(struct process_id id, const char *ranges, size_t bytes)
     return false;
 }
 
-static void give_cards(struct child *child, const char *cards, size_t bytes)
+static void send_addresses(struct local_rank *child, const char *addresses, size_t bytes)
 {
-    enum { MOST = LINK_PAYLOAD_LIMIT / LINK_CARD_BYTES * LINK_CARD_BYTES };
-    for (size_t done = 0; done < bytes; done += MOST)
-        links_tell(child, (struct link_message){.type = LINK_CARDS}, cards + done,
-                   bytes - done < MOST ? bytes - done : MOST);
-    child->has_cards = true;
+    enum { MAX_BYTES = LINK_PAYLOAD_LIMIT / LINK_CARD_BYTES * LINK_CARD_BYTES };
+    for (size_t done = 0; done < bytes; done += MAX_BYTES)
+        link_server_send(child, (struct link_message){.type = LINK_CARDS}, addresses + done,
+                         bytes - done < MAX_BYTES ? bytes - done : MAX_BYTES);
+    if (child->state == LOCAL_RANK_INITIALIZING)
+        child->state = LOCAL_RANK_INITIALIZED;
 }
 
-static void obey_for(struct child *child, const struct wire_message *order, const char *payload, size_t bytes)
+static void handle_for_child(struct local_rank *child, const struct agent_message *order, const char *payload,
+                             size_t bytes)
 {
-    if (order->type == WIRE_CARDS)
-        give_cards(child, payload, bytes);
-    else if (order->type == WIRE_TELL && child->has_cards)
-        links_tell(child, order->link, payload, bytes);
-    else if (order->type == WIRE_END && (!bytes || is_in_ranges(child->id, payload, bytes)))
-        watch_end(child, order->link, !bytes);
-    else if (order->type == WIRE_KILL)
-        watch_kill(child, order->number);
-    else if (order->type == WIRE_SIGNAL)
-        watch_signal(child, order->number);
-    else if (order->type == WIRE_FENCE && (debuggers_excuse(child) || child->is_leaving))
-        agent_send((struct wire_message){.type = WIRE_SPARED, .rank = child->id}, NULL, 0);
-    else if (order->type == WIRE_FENCE)
-        watch_kill(child, EXIT_FENCED);
-}
-
-static void obey(UNUSED struct wire *wire, const struct wire_message *order, const char *payload,
-                 size_t bytes)
-{
-    struct wire_message echo = *order;
-    struct child *child;
     switch (order->type) {
-    case WIRE_SETUP:
-        set_up(payload, bytes);
+    case AGENT_ADDRESSES:
+        send_addresses(child, payload, bytes);
         break;
-    case WIRE_LAUNCH:
-        start_world(order->rank.world, payload, bytes, &environment);
+    case AGENT_TO_RANK:
+        if (child->state >= LOCAL_RANK_INITIALIZED)
+            link_server_send(child, order->link, payload, bytes);
         break;
-    case WIRE_PROBE:
-        echo.type = WIRE_PROBED;
-        agent_send(echo, NULL, 0);
+    case AGENT_TERMINATE:
+        if (bytes == 0 || is_in_ranges(child->id, payload, bytes))
+            rank_monitor_terminate(child, order->link, bytes == 0);
         break;
-    case WIRE_INPUT:
-        streams_give_input(payload, bytes);
+    case AGENT_KILL:
+        rank_monitor_kill(child, TERMINATION_IN_SCOPE);
         break;
-    case WIRE_CREDIT:
-        streams_add_credit(order->number);
+    case AGENT_SIGNAL:
+        rank_monitor_signal(child, order->number);
         break;
-    case WIRE_FENCE_DONE:
-        pmix_host_finish_fence(order->rank.world, order->number, payload, bytes);
+    case AGENT_FENCE:
+        if (debugger_explains_silence(child) || child->is_leaving)
+            agent_send((struct agent_message){.type = AGENT_FENCE_REFUSED, .rank = child->id}, NULL, 0);
+        else
+            rank_monitor_kill(child, TERMINATION_SILENCE);
         break;
-    case WIRE_CUT_CORE_DUMPS:
-        core_dumps_cut_short();
-        break;
-    case WIRE_DIE:
-        raise(SIGKILL);
-        break;
-    case WIRE_FINISH:
-        finish();
     default:
-        DL_FOREACH (agent.children, child)
-            if ((!order->rank.world || order->rank.world == child->id.world) &&
-                (order->rank.rank == EVERY_RANK || order->rank.rank == child->id.rank))
-                obey_for(child, order, payload, bytes);
+        break;
     }
 }
 
-void agent_run(int socket, const struct wire_keys *keys)
+static bool is_addressed(const struct local_rank *child, struct process_id recipient)
 {
-    static ev_signal watchers[2];
+    return (recipient.world == EVERY_WORLD || recipient.world == child->id.world) &&
+           (recipient.rank == EVERY_RANK || recipient.rank == child->id.rank);
+}
+
+static void handle_message(UNUSED struct message_stream *stream, const struct agent_message *order,
+                           const char *payload, size_t bytes)
+{
+    struct agent_message echo = *order;
+    struct local_rank *child;
+    switch (order->type) {
+    case AGENT_SETUP:
+        set_up(payload, bytes);
+        break;
+    case AGENT_LAUNCH:
+        rank_start_world(order->rank.world, payload, bytes, &environment);
+        break;
+    case AGENT_PING:
+        echo.type = AGENT_PING_ACK;
+        agent_send(echo, NULL, 0);
+        break;
+    case AGENT_INPUT:
+        rank_stdio_write_input(payload, bytes);
+        break;
+    case AGENT_OUTPUT_CREDIT:
+        rank_stdio_add_credit(order->number);
+        break;
+    case AGENT_PMIX_FENCE_DONE:
+        embedded_pmix_finish_fence(order->rank.world, order->number, payload, bytes);
+        break;
+    case AGENT_KILL_CORE_DUMPS:
+        core_dumps_kill_all();
+        break;
+    case AGENT_CRASH:
+        raise(SIGKILL);
+        break;
+    case AGENT_FINISH:
+        finish();
+    default:
+        DL_FOREACH (agent.children, child)
+            if (is_addressed(child, order->rank))
+                handle_for_child(child, order, payload, bytes);
+    }
+}
+
+void agent_run(int socket, const struct message_stream_keys *keys)
+{
+    static const int signals[] = {SIGHUP, SIGTERM};
+    static ev_signal watchers[array_length(signals)];
     /* Signals from the terminal go to the front end alone, which passes them on. */
     if (!keys)
         setsid();
     signal(SIGPIPE, SIG_IGN);
     descendants_adopt();
-    system_start_loop();
-    for (int i = 0; i < 2; i++) {
-        ev_signal_init(&watchers[i], on_signal, i ? SIGTERM : SIGHUP);
+    libev_start_loop();
+    for (size_t i = 0; i < array_length(signals); i++) {
+        ev_signal_init(&watchers[i], on_signal, signals[i]);
         ev_signal_start(EV_DEFAULT, &watchers[i]);
     }
-    agent.wire = (struct wire){.received = obey, .broke = on_broken};
-    wire_open(&agent.wire, socket, keys);
+    agent.front_end = (struct message_stream){.on_message = handle_message, .on_broken = on_broken};
+    message_stream_open(&agent.front_end, socket, keys);
     ev_run(EV_DEFAULT, 0);
     finish();
 }
 
-void agent_answer_summons(void)
+void agent_run_remote(void)
 {
-    struct summons summons;
-    char line[2 * sizeof summons + 2];
+    struct agent_bootstrap bootstrap;
+    char line[2 * sizeof bootstrap + 2];
     size_t length = 0;
     if (!fgets(line, sizeof line, stdin) ||
-        sodium_hex2bin((uint8_t *)&summons, sizeof summons, line, 2 * sizeof summons, NULL, &length, NULL) !=
-            0 ||
-        strncmp(summons.version, EXEUNT_VERSION, sizeof summons.version) != 0)
-        system_fail(STATUS_USAGE, "--agent is for mpiexec " EXEUNT_VERSION " to use");
-    summons.address[sizeof summons.address - 1] = '\0';
-    struct sockaddr_in front = {.sin_family = AF_INET, .sin_port = (uint16_t)summons.port};
+        sodium_hex2bin((uint8_t *)&bootstrap, sizeof bootstrap, line, 2 * sizeof bootstrap, NULL, &length,
+                       NULL) != 0 ||
+        strncmp(bootstrap.version, EXEUNT_VERSION, sizeof bootstrap.version) != 0)
+        startup_error(STATUS_USAGE, "--agent is for mpiexec " EXEUNT_VERSION " to use");
+    bootstrap.address[sizeof bootstrap.address - 1] = '\0';
+    struct sockaddr_in front = {.sin_family = AF_INET, .sin_port = (uint16_t)bootstrap.port};
     int descriptor = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (descriptor < 0)
-        system_fail_call(LIMIT_DESCRIPTOR, "cannot open a socket");
-    setsockopt(descriptor, IPPROTO_TCP, TCP_SYNCNT, &(int){3}, sizeof(int));
-    if (inet_pton(AF_INET, summons.address, &front.sin_addr) != 1 ||
+        startup_error_errno(LIMIT_DESCRIPTOR, "cannot open a socket");
+    setsockopt(descriptor, IPPROTO_TCP, TCP_SYNCNT, &(int){CONNECT_RETRIES}, sizeof(int));
+    if (inet_pton(AF_INET, bootstrap.address, &front.sin_addr) != 1 ||
         connect(descriptor, (struct sockaddr *)&front, sizeof front) != 0 ||
-        send(descriptor, summons.ticket, sizeof summons.ticket, MSG_NOSIGNAL) != sizeof summons.ticket)
-        system_fail(EXIT_FAILURE, "cannot connect back to %s (see --interface): %m", summons.address);
+        send(descriptor, bootstrap.token, sizeof bootstrap.token, MSG_NOSIGNAL) != sizeof bootstrap.token)
+        startup_error(EXIT_FAILURE, "cannot connect back to %s (see --interface): %m", bootstrap.address);
     setsockopt(descriptor, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-    struct wire_keys keys;
-    memcpy(keys.sending, summons.upward_key, sizeof keys.sending);
-    memcpy(keys.receiving, summons.downward_key, sizeof keys.receiving);
+    struct message_stream_keys keys;
+    memcpy(keys.sending, bootstrap.upward_key, sizeof keys.sending);
+    memcpy(keys.receiving, bootstrap.downward_key, sizeof keys.receiving);
     agent_run(descriptor, &keys);
 }

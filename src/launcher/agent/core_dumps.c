@@ -2,25 +2,25 @@
 
 #include "base/core_dump.h"
 #include "base/memory.h"
-#include "launcher/common/system.h"
+#include "launcher/common/libev_helpers.h"
 
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/pidfd.h>
 #include <utlist.h>
 
-struct core_dump {
+struct watched_core_dump {
     ev_io exit_watcher; /* on a pidfd, since the process may be a wrapper's child */
     pid_t pid;
-    struct core_dump *next;
+    struct watched_core_dump *next;
 };
 
-static struct core_dump *dumps;
-static bool are_cut_short;
+static struct watched_core_dump *dumps;
+static bool are_killed;
 
-static void forget(struct core_dump *dump)
+static void forget(struct watched_core_dump *dump)
 {
-    agent_send((struct wire_message){.type = WIRE_CORE_DUMP_ENDED}, NULL, 0);
+    agent_send((struct agent_message){.type = AGENT_CORE_DUMP_ENDED}, NULL, 0);
     io_close(&dump->exit_watcher);
     LL_DELETE(dumps, dump);
     free(dump);
@@ -28,15 +28,15 @@ static void forget(struct core_dump *dump)
 
 static void on_exit_of_process(UNUSED struct ev_loop *loop, ev_io *watcher, UNUSED int events)
 {
-    forget(container_of(watcher, struct core_dump, exit_watcher));
+    forget(container_of(watcher, struct watched_core_dump, exit_watcher));
 }
 
-bool core_dumps_protect(const struct child *child, int *signal)
+bool core_dumps_protect(const struct local_rank *child, int *signal)
 {
     pid_t pid = child_program_pid(child);
-    if (are_cut_short || pid <= 0 || !core_dump_is_running(pid, signal))
+    if (are_killed || pid <= 0 || !core_dump_is_running(pid, signal))
         return false;
-    struct core_dump *dump;
+    struct watched_core_dump *dump;
     LL_SEARCH_SCALAR(dumps, dump, pid, pid);
     int descriptor = dump ? -1 : pidfd_open(pid, 0);
     if (descriptor < 0)
@@ -45,14 +45,14 @@ bool core_dumps_protect(const struct child *child, int *signal)
     dump->pid = pid;
     LL_PREPEND(dumps, dump);
     io_watch(&dump->exit_watcher, on_exit_of_process, descriptor, EV_READ);
-    agent_send((struct wire_message){.type = WIRE_CORE_DUMP_BEGAN, .number = pid, .rank = child->id}, NULL,
+    agent_send((struct agent_message){.type = AGENT_CORE_DUMP_BEGAN, .number = pid, .rank = child->id}, NULL,
                0);
     return true;
 }
 
-void core_dumps_cut_short(void)
+void core_dumps_kill_all(void)
 {
-    are_cut_short = true;
+    are_killed = true;
     while (dumps) {
         pidfd_send_signal(dumps->exit_watcher.fd, SIGKILL, NULL, 0);
         forget(dumps);

@@ -3,8 +3,13 @@
 #include "base/clock.h"
 #include "base/ip_address.h"
 #include "base/memory.h"
+#include "base/resource_limit.h"
 #include "base/settings.h"
-#include "launcher/common/system.h"
+#include "launcher/common/libev_helpers.h"
+#include "launcher/common/process_setup.h"
+#include "launcher/common/startup_error.h"
+#include "launcher/common/text.h"
+#include "launcher/policy/policy.h"
 
 #include <arpa/inet.h>
 #include <errno.h>
@@ -18,132 +23,152 @@
 #include <unistd.h>
 #include <utlist.h>
 
-/* Connections that have not yet shown a ticket. The oldest makes room, so they cannot keep an agent out. */
-enum { MOST_CALLERS = 256 };
-struct caller {
+enum { RECEIVE_BUFFER_BYTES = 1 << 20 };
+#define LAUNCH_COMMAND_EXIT_TIMEOUT SECOND
+
+/* Connections that have not yet shown a token. The oldest makes room, so they cannot keep an agent out. */
+enum { MAX_PENDING_CONNECTIONS = 256 };
+struct pending_connection {
     ev_io reader;
-    struct caller *prev, *next;
+    struct pending_connection *prev, *next;
 };
 
-static struct remote_launch_handlers on;
-static const struct host *host_of_rank_zero;
+static message_stream_receiver *message_receiver;
+static const struct agent_handle *agent_of_rank_zero;
 static char own_address[ADDRESS_TEXT_BYTES] = "127.0.0.1";
 static ev_io listener = {.fd = -1};
 static uint16_t port;
-static struct caller *callers;
-static unsigned caller_count, awaited;
+static struct pending_connection *pending_connections;
+static unsigned pending_count, awaited;
 
 static void listen_for_agents(void)
 {
     struct sockaddr_in address = {.sin_family = AF_INET};
     socklen_t length = sizeof address;
-    if (!address_choose(settings.interface, own_address))
-        system_fail(STATUS_USAGE, "no interface of this host matches '%s'", settings.interface);
+    errno = ip_address_choose(settings.interface, own_address);
+    if (errno == ENODEV)
+        startup_error(STATUS_USAGE, "no interface of this host matches '%s'", settings.interface);
+    if (errno)
+        startup_error_errno(LIMIT_DESCRIPTOR, "cannot list the network interfaces");
     inet_pton(AF_INET, own_address, &address.sin_addr);
     listener.fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     /* Room for all that an agent sends while this process is stopped. */
-    setsockopt(listener.fd, SOL_SOCKET, SO_RCVBUF, &(int){1 << 20}, sizeof(int));
+    setsockopt(listener.fd, SOL_SOCKET, SO_RCVBUF, &(int){RECEIVE_BUFFER_BYTES}, sizeof(int));
     if (listener.fd < 0 || bind(listener.fd, (struct sockaddr *)&address, length) != 0 ||
         listen(listener.fd, SOMAXCONN) != 0 ||
         getsockname(listener.fd, (struct sockaddr *)&address, &length) != 0)
-        system_fail_call(LIMIT_DESCRIPTOR, "cannot listen on %s", own_address);
+        startup_error_errno(LIMIT_DESCRIPTOR, "cannot listen on %s", own_address);
     port = address.sin_port;
 }
 
-static void add_words(struct strings *words, const char *text)
+static void add_words(struct string_list *words, const char *text)
 {
     char *copy = memory_copy_string(text), *rest = NULL;
     for (const char *word = strtok_r(copy, " \t", &rest); word; word = strtok_r(NULL, " \t", &rest))
-        strings_add(words, word);
+        string_list_add(words, word);
     free(copy);
 }
 
 /* ssh hands its words to a shell. Only this program's path is among them, and it is quoted if it needs that.
  */
-static void add_quoted(struct strings *words, const char *text)
+static void add_quoted(struct string_list *words, const char *text)
 {
-    struct bytes quoted = {0};
+    struct byte_buffer quoted = {0};
     for (; *text; text++) {
         if (!strchr("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-+", *text))
-            bytes_append(&quoted, "\\", 1);
-        bytes_append(&quoted, text, 1);
+            byte_buffer_append(&quoted, "\\", 1);
+        byte_buffer_append(&quoted, text, 1);
     }
-    bytes_append(&quoted, "", 1);
-    strings_add(words, quoted.data);
-    bytes_clear(&quoted);
+    byte_buffer_append(&quoted, "", 1);
+    string_list_add(words, quoted.data);
+    byte_buffer_clear(&quoted);
 }
 
-static _Noreturn void run_launcher(const struct host *host)
+static const char *choose_launcher(void)
 {
-    const char *launcher = settings.launcher[0] ? settings.launcher : getenv("SLURM_JOB_ID") ? "srun" : "ssh";
-    bool is_srun = strcmp(launcher, "srun") == 0;
-    struct strings words = {0};
-    add_words(&words,
-              is_srun ? "srun --quiet --nodes=1 --ntasks=1 --ntasks-per-node=1 --overlap --whole --mpi=none "
-                        "--cpu-bind=none --no-kill --nodelist"
-              : strcmp(launcher, "ssh") == 0 ? "ssh -x -T -o BatchMode=yes --"
-                                             : launcher);
-    strings_add(&words, host->name);
-    (is_srun ? strings_add : add_quoted)(&words, system_own_path());
-    strings_add(&words, "--agent");
+    if (settings.launcher[0])
+        return settings.launcher;
+    return getenv("SLURM_JOB_ID") ? "srun" : "ssh";
+}
+
+static _Noreturn void run_launcher(const char *host_name)
+{
+    const char *launcher = choose_launcher();
+    struct string_list words = {0};
+    if (strcmp(launcher, "srun") == 0) {
+        add_words(&words,
+                  "srun --quiet --nodes=1 --ntasks=1 --ntasks-per-node=1 --overlap --whole --mpi=none "
+                  "--cpu-bind=none --no-kill --nodelist");
+        string_list_add(&words, host_name);
+        string_list_add(&words, process_own_path());
+    } else {
+        add_words(&words, strcmp(launcher, "ssh") == 0 ? "ssh -x -T -o BatchMode=yes --" : launcher);
+        string_list_add(&words, host_name);
+        add_quoted(&words, process_own_path());
+    }
+    string_list_add(&words, "--agent");
     execvp(words.items[0], words.items);
-    system_fail(STATUS_NOT_FOUND, "cannot run %s: %m", words.items[0]);
+    startup_error(STATUS_NOT_FOUND, "cannot run %s: %m", words.items[0]);
 }
 
-/* The summons holds the keys, so it goes through standard input. */
-static void summon(struct host *host)
+/* The bootstrap holds the keys, so it goes through standard input. */
+static void start_remote_agent(struct agent_handle *agent)
 {
-    struct summons *summons = &host->summons;
-    char line[2 * sizeof *summons + 1];
-    randombytes_buf(summons, sizeof *summons);
-    snprintf(summons->version, sizeof summons->version, "%s", EXEUNT_VERSION);
-    memcpy(summons->address, own_address, sizeof summons->address);
-    summons->port = port;
-    sodium_bin2hex(line, sizeof line, (const uint8_t *)summons, sizeof *summons);
+    struct agent_bootstrap *bootstrap = &agent->bootstrap;
+    char line[2 * sizeof *bootstrap + 1];
+    randombytes_buf(bootstrap, sizeof *bootstrap);
+    snprintf(bootstrap->version, sizeof bootstrap->version, "%s", EXEUNT_VERSION);
+    memcpy(bootstrap->address, own_address, sizeof bootstrap->address);
+    bootstrap->port = port;
+    sodium_bin2hex(line, sizeof line, (const uint8_t *)bootstrap, sizeof *bootstrap);
     line[sizeof line - 1] = '\n';
     int ends[2];
     pid_t parent = getpid();
-    if (pipe2(ends, O_CLOEXEC) != 0 || write(ends[1], line, sizeof line) != sizeof line ||
-        (host->pid = fork()) < 0)
-        system_fail_call(LIMIT_TASK, "cannot start the agent for %s", host->name);
-    if (host->pid == 0) {
-        system_prepare_child(parent);
+    bool has_pipe = pipe2(ends, O_CLOEXEC) == 0 && write(ends[1], line, sizeof line) == sizeof line;
+    agent->pid = has_pipe ? fork() : -1;
+    if (agent->pid < 0)
+        startup_error_errno(LIMIT_TASK, "cannot start the agent for %s", agent->host->name);
+    if (agent->pid == 0) {
+        process_setup_child(parent);
         setsid();
         dup2(ends[0], STDIN_FILENO);
         dup2(STDERR_FILENO, STDOUT_FILENO);
-        run_launcher(host);
+        run_launcher(agent->host->name);
     }
     close(ends[0]);
     close(ends[1]);
+    agent->is_awaited = true;
     awaited++;
 }
 
-static void fork_agent(struct host *host, agent_entry *run_agent)
+static void fork_agent(struct agent_handle *agent, agent_entry *run_agent)
 {
     int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0 || (host->pid = fork()) < 0)
-        system_fail_call(LIMIT_TASK, "cannot start the agent for %s", host->name);
-    if (host->pid == 0) {
-        /* Any other descriptor would keep a wire or a pipe open after its owner's death. */
+    bool has_sockets = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0;
+    agent->pid = has_sockets ? fork() : -1;
+    if (agent->pid < 0)
+        startup_error_errno(LIMIT_TASK, "cannot start the agent for %s", agent->host->name);
+    if (agent->pid == 0) {
+        /* Any other descriptor would keep a stream or a pipe open after its owner's death. */
         dup2(ends[1], STDERR_FILENO + 1);
         close_range(STDERR_FILENO + 2, ~0U, 0);
         dup2(STDERR_FILENO, STDOUT_FILENO);
         run_agent(STDERR_FILENO + 1, NULL);
     }
     close(ends[1]);
-    host->wire.reader.fd = ends[0];
+    agent->local_socket = ends[0];
 }
 
 /* mpiexec keeps a descriptor for each host. */
 static void check_host_count(void)
 {
     struct rlimit descriptors;
-    if (strcmp(settings.launcher, "fork") == 0 && job.list.count > VIRTUAL_HOST_LIMIT)
-        system_fail(STATUS_USAGE, "there are %u hosts, but one machine can stand for at most %d",
-                    job.list.count, VIRTUAL_HOST_LIMIT);
-    if (getrlimit(RLIMIT_NOFILE, &descriptors) == 0 && job.list.count > descriptors.rlim_cur) {
+    if (strcmp(settings.launcher, "fork") == 0 && front.agent_count > VIRTUAL_HOST_LIMIT)
+        startup_error(STATUS_USAGE, "there are %u hosts, but one machine can stand for at most %d",
+                      front.agent_count, VIRTUAL_HOST_LIMIT);
+    if (getrlimit(RLIMIT_NOFILE, &descriptors) == 0 && front.agent_count > descriptors.rlim_cur) {
         errno = EMFILE;
-        system_fail_call(LIMIT_DESCRIPTOR, "cannot connect to %u hosts", job.list.count);
+        startup_error_errno(LIMIT_DESCRIPTOR, "cannot connect to %u hosts", front.agent_count);
     }
 }
 
@@ -152,39 +177,39 @@ static bool has_launcher_failed(void)
     siginfo_t child = {0};
     if (waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) != 0 || child.si_pid == 0)
         return false;
-    for (uint32_t i = 0; i < job.list.count; i++)
-        if (job.hosts[i].pid == child.si_pid)
+    for (uint32_t i = 0; i < front.agent_count; i++)
+        if (front.agents[i].pid == child.si_pid)
             return child.si_status != 0;
     return false;
 }
 
-void remote_launch_start(agent_entry *run_agent)
+void remote_launch_start(struct host_list *hosts, agent_entry *run_agent)
 {
+    front.agent_count = hosts->count;
     check_host_count();
+    front.agents = memory_zeroed(hosts->count, sizeof *front.agents);
     bool has_failed = false;
-    job.hosts = memory_zeroed(job.list.count, sizeof *job.hosts);
-    for (uint32_t i = 0; i < job.list.count; i++) {
-        struct host *host = &job.hosts[i];
-        *host = (struct host){.index = i, .name = job.list.entries[i].name};
-        host->is_remote = strcmp(settings.launcher, "fork") != 0 && !hosts_is_this_machine(host->name);
+    for (uint32_t i = 0; i < hosts->count; i++) {
+        struct host_entry *entry = &hosts->entries[i];
+        entry->is_remote = strcmp(settings.launcher, "fork") != 0 && !host_is_this_machine(entry->name);
+        struct agent_handle *agent = &front.agents[i];
+        *agent = (struct agent_handle){.index = i, .host = entry};
         /* One host that cannot be reached fails the launch, so the rest of a long list need not be tried. */
         has_failed = has_failed || has_launcher_failed();
-        if (has_failed) {
-            host->state = HOST_LOST;
+        if (has_failed)
             continue;
-        }
-        if (host->is_remote && listener.fd < 0)
+        if (agent->host->is_remote && listener.fd < 0)
             listen_for_agents();
-        if (host->is_remote)
-            summon(host);
+        if (agent->host->is_remote)
+            start_remote_agent(agent);
         else
-            fork_agent(host, run_agent);
+            fork_agent(agent, run_agent);
     }
 }
 
-bool remote_launch_shares_input(const struct host *input_host)
+bool remote_launch_shares_input(const struct agent_handle *input_agent)
 {
-    return !input_host->is_remote && !isatty(STDIN_FILENO);
+    return !input_agent->host->is_remote && !isatty(STDIN_FILENO);
 }
 
 static bool describes_machine(const char *variable)
@@ -197,152 +222,167 @@ static bool describes_machine(const char *variable)
     return false;
 }
 
-static void on_broken(struct wire *wire)
+static void report_lost(const struct agent_handle *agent, const char *why)
+{
+    policy_on_host_lost(&front.job, agent->index, why, clock_now());
+}
+
+static void on_broken(struct message_stream *stream)
 {
     /* The kernel resets the connection of an agent that dies with messages unread. */
-    bool has_cause = wire->error && wire->error != ECONNRESET;
-    char *why = text_format("lost its agent%s%s%s", has_cause ? " (" : "",
-                            has_cause ? strerror(wire->error) : "", has_cause ? ")" : "");
-    on.lost(container_of(wire, struct host, wire), why);
+    bool has_cause = stream->error && stream->error != ECONNRESET;
+    char *why = has_cause ? text_format("lost its agent (%s)", strerror(stream->error))
+                          : text_format("lost its agent");
+    report_lost(container_of(stream, struct agent_handle, stream), why);
     free(why);
 }
 
-static void open_wire(struct host *host, int descriptor, const struct wire_keys *keys)
+static void open_stream(struct agent_handle *agent, int descriptor, const struct message_stream_keys *keys)
 {
-    struct host_setup setup = {.job = job.id,
-                               .age = clock_now() - job.epoch,
-                               .index = host->index,
-                               .host_count = job.list.count,
-                               .is_virtual = strcmp(settings.launcher, "fork") == 0 && job.list.count > 1,
+    struct host_setup setup = {.job = front.job_id,
+                               .age = clock_now() - front.epoch,
+                               .index = agent->index,
+                               .host_count = front.agent_count,
+                               .is_virtual = strcmp(settings.launcher, "fork") == 0 && front.agent_count > 1,
                                .output_is_terminal = isatty(STDOUT_FILENO),
                                .inherits_input =
-                                   host == host_of_rank_zero && remote_launch_shares_input(host)};
-    snprintf(setup.name, sizeof setup.name, "%s", host->name);
+                                   agent == agent_of_rank_zero && remote_launch_shares_input(agent)};
+    snprintf(setup.name, sizeof setup.name, "%s", agent->host->name);
     memcpy(setup.address, own_address, sizeof setup.address);
-    struct bytes payload = {0};
-    bytes_append(&payload, &setup, sizeof setup);
-    for (char **variable = environ; host->is_remote && *variable; variable++)
+    struct byte_buffer payload = {0};
+    byte_buffer_append(&payload, &setup, sizeof setup);
+    for (char **variable = environ; agent->host->is_remote && *variable; variable++)
         if (!describes_machine(*variable))
-            bytes_append(&payload, *variable, strlen(*variable) + 1);
-    host->wire = (struct wire){.received = on.received, .broke = on_broken};
-    host->state = HOST_CONNECTED;
-    host->heard = clock_now();
-    wire_open(&host->wire, descriptor, keys);
-    wire_send(&host->wire, (struct wire_message){.type = WIRE_SETUP}, payload.data, payload.length);
-    bytes_clear(&payload);
+            byte_buffer_append(&payload, *variable, strlen(*variable) + 1);
+    agent->stream = (struct message_stream){.on_message = message_receiver, .on_broken = on_broken};
+    agent->is_awaited = false;
+    policy_on_agent_connected(&front.job, agent->index);
+    message_stream_open(&agent->stream, descriptor, keys);
+    message_stream_send(&agent->stream, (struct agent_message){.type = AGENT_SETUP}, payload.data,
+                        payload.length);
+    byte_buffer_clear(&payload);
 }
 
-static void forget_caller(struct caller *caller, bool closes)
+static void remove_pending(struct pending_connection *pending, bool closes)
 {
-    ev_io_stop(EV_DEFAULT, &caller->reader);
+    ev_io_stop(EV_DEFAULT, &pending->reader);
     if (closes)
-        close(caller->reader.fd);
-    DL_DELETE(callers, caller);
-    caller_count--;
-    free(caller);
+        close(pending->reader.fd);
+    DL_DELETE(pending_connections, pending);
+    pending_count--;
+    free(pending);
 }
 
-static void read_ticket(UNUSED struct ev_loop *loop, ev_io *reader, UNUSED int events)
+/* NULL if no agent that is awaited has this token. */
+static struct agent_handle *find_by_token(const uint8_t *token)
 {
-    uint8_t ticket[sizeof job.hosts->summons.ticket];
+    for (uint32_t i = 0; i < front.agent_count; i++) {
+        struct agent_handle *agent = &front.agents[i];
+        if (agent->is_awaited &&
+            sodium_memcmp(agent->bootstrap.token, token, sizeof agent->bootstrap.token) == 0)
+            return agent;
+    }
+    return NULL;
+}
+
+static void read_token(UNUSED struct ev_loop *loop, ev_io *reader, UNUSED int events)
+{
+    uint8_t token[sizeof front.agents->bootstrap.token];
     int descriptor = reader->fd;
-    struct host *host = job.hosts, *end = job.hosts + job.list.count;
-    bool is_whole = recv(descriptor, ticket, sizeof ticket, 0) == sizeof ticket;
-    while (host < end && (!is_whole || host->state != HOST_SUMMONED ||
-                          sodium_memcmp(host->summons.ticket, ticket, sizeof ticket) != 0))
-        host++;
-    forget_caller((struct caller *)reader, host == end);
-    if (host == end)
+    bool is_whole = recv(descriptor, token, sizeof token, 0) == sizeof token;
+    struct agent_handle *agent = is_whole ? find_by_token(token) : NULL;
+    remove_pending(container_of(reader, struct pending_connection, reader), !agent);
+    if (!agent)
         return;
-    struct wire_keys keys;
-    memcpy(keys.sending, host->summons.downward_key, sizeof keys.sending);
-    memcpy(keys.receiving, host->summons.upward_key, sizeof keys.receiving);
+    struct message_stream_keys keys;
+    memcpy(keys.sending, agent->bootstrap.downward_key, sizeof keys.sending);
+    memcpy(keys.receiving, agent->bootstrap.upward_key, sizeof keys.receiving);
     setsockopt(descriptor, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-    open_wire(host, descriptor, &keys);
+    open_stream(agent, descriptor, &keys);
     if (--awaited == 0)
         io_close(&listener);
 }
 
 /* The connection stays in the listener's queue, so without this the loop would spin. */
-static void make_room_for_caller(int error)
+static void handle_accept_error(int error)
 {
     if (error != EMFILE && error != ENFILE && error != ENOMEM && error != ENOBUFS)
         return;
-    if (callers) {
-        read_ticket(EV_DEFAULT, &callers->reader, EV_READ);
+    if (pending_connections) {
+        read_token(EV_DEFAULT, &pending_connections->reader, EV_READ);
         return;
     }
     char *why =
         text_format("cannot be connected to mpiexec: %s", limit_explain(error, LIMIT_DESCRIPTOR, 0).text);
     io_close(&listener);
-    for (struct host *host = job.hosts; host < job.hosts + job.list.count; host++)
-        if (host->state == HOST_SUMMONED)
-            on.lost(host, why);
+    for (struct agent_handle *agent = front.agents; agent < front.agents + front.agent_count; agent++)
+        if (agent->is_awaited)
+            report_lost(agent, why);
     free(why);
 }
 
-static void accept_caller(UNUSED struct ev_loop *loop, UNUSED ev_io *watcher, UNUSED int events)
+static void accept_connection(UNUSED struct ev_loop *loop, UNUSED ev_io *watcher, UNUSED int events)
 {
     int descriptor = accept4(listener.fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
     if (descriptor < 0) {
-        make_room_for_caller(errno);
+        handle_accept_error(errno);
         return;
     }
-    if (caller_count >= MOST_CALLERS + awaited)
-        forget_caller(callers, true);
-    struct caller *caller = memory_zeroed(1, sizeof *caller);
-    DL_APPEND(callers, caller);
-    caller_count++;
-    io_watch(&caller->reader, read_ticket, descriptor, EV_READ);
+    if (pending_count >= MAX_PENDING_CONNECTIONS + awaited)
+        remove_pending(pending_connections, true);
+    struct pending_connection *pending = memory_zeroed(1, sizeof *pending);
+    DL_APPEND(pending_connections, pending);
+    pending_count++;
+    io_watch(&pending->reader, read_token, descriptor, EV_READ);
 }
 
 static void on_exit_of_launcher(UNUSED struct ev_loop *loop, ev_child *watcher, UNUSED int events)
 {
-    struct host *host = container_of(watcher, struct host, exit_watcher);
+    struct agent_handle *agent = container_of(watcher, struct agent_handle, exit_watcher);
     ev_child_stop(EV_DEFAULT, watcher);
-    host->pid = 0;
-    if (host->state == HOST_SUMMONED)
-        on.lost(host, "cannot be reached, or cannot run mpiexec's agent");
+    agent->pid = 0;
+    if (agent->is_awaited)
+        report_lost(agent, "cannot be reached, or cannot run mpiexec's agent");
 }
 
-void remote_launch_connect(const struct remote_launch_handlers *handlers, const struct host *input_host)
+void remote_launch_connect(message_stream_receiver *receiver, const struct agent_handle *input_agent)
 {
-    on = *handlers;
-    host_of_rank_zero = input_host;
+    message_receiver = receiver;
+    agent_of_rank_zero = input_agent;
     if (listener.fd >= 0)
-        io_watch(&listener, accept_caller, listener.fd, EV_READ);
-    for (struct host *host = job.hosts; host < job.hosts + job.list.count; host++) {
-        if (host->state == HOST_LOST)
+        io_watch(&listener, accept_connection, listener.fd, EV_READ);
+    for (struct agent_handle *agent = front.agents; agent < front.agents + front.agent_count; agent++) {
+        if (!agent->pid) /* it was not tried */
             continue;
-        ev_child_init(&host->exit_watcher, on_exit_of_launcher, host->pid, 0);
-        ev_child_start(EV_DEFAULT, &host->exit_watcher);
-        if (!host->is_remote)
-            open_wire(host, host->wire.reader.fd, NULL);
+        ev_child_init(&agent->exit_watcher, on_exit_of_launcher, agent->pid, 0);
+        ev_child_start(EV_DEFAULT, &agent->exit_watcher);
+        if (!agent->host->is_remote)
+            open_stream(agent, agent->local_socket, NULL);
     }
-    /* One may have exited before the loop was there to hear of it. */
+    /* One may have exited before the loop was there to notice. */
     ev_feed_signal_event(EV_DEFAULT, SIGCHLD);
 }
 
-void remote_launch_drop(struct host *host)
+void remote_launch_drop(struct agent_handle *agent)
 {
-    host->state = HOST_LOST;
-    wire_close(&host->wire);
-    if (host->pid)
-        kill(host->pid, host->is_remote ? SIGTERM : SIGKILL);
+    agent->is_awaited = false;
+    message_stream_close(&agent->stream);
+    if (agent->pid)
+        kill(agent->pid, agent->host->is_remote ? SIGTERM : SIGKILL);
 }
 
 void remote_launch_await_launchers(void)
 {
-    int64_t limit = clock_now() + SECOND;
-    for (struct host *host = job.hosts; host < job.hosts + job.list.count; host++) {
-        wire_close(&host->wire);
-        int descriptor = host->pid ? pidfd_open(host->pid, 0) : -1;
+    int64_t limit = clock_now() + LAUNCH_COMMAND_EXIT_TIMEOUT;
+    for (struct agent_handle *agent = front.agents; agent < front.agents + front.agent_count; agent++) {
+        message_stream_close(&agent->stream);
+        int descriptor = agent->pid ? pidfd_open(agent->pid, 0) : -1;
         int64_t left = limit - clock_now();
         if (descriptor < 0)
             continue;
         poll(&(struct pollfd){.fd = descriptor, .events = POLLIN}, 1,
              left > 0 ? (int)(left / MILLISECOND) : 0);
-        waitpid(host->pid, NULL, WNOHANG);
+        waitpid(agent->pid, NULL, WNOHANG);
         close(descriptor);
     }
 }

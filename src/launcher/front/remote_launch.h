@@ -2,21 +2,18 @@
  * command. An agent on another machine connects back. */
 #pragma once
 
-#include "launcher/front/front.h"
-#include "launcher/front/job.h"
+#include "launcher/front/front_end.h"
+#include "launcher/front/front_state.h"
 
-/* Call before the loop or any thread is started. */
-void remote_launch_start(agent_entry *run_agent);
+/* Call before the loop or any thread is started. Sets `is_remote` in each host. */
+void remote_launch_start(struct host_list *hosts, agent_entry *run_agent);
 
-struct remote_launch_handlers {
-    wire_receiver *received;
-    void (*lost)(struct host *host, const char *why);
-};
-/* Opens each wire when it can, and sends the host's setup. `input_host` is that of rank 0. */
-void remote_launch_connect(const struct remote_launch_handlers *handlers, const struct host *input_host);
+/* Opens each stream when it can, and sends the host's setup. Tells the policy of each agent that connects or
+ * is lost. `input_agent` is that of rank 0. */
+void remote_launch_connect(message_stream_receiver *receiver, const struct agent_handle *input_agent);
 /* Whether rank 0 reads mpiexec's standard input by itself. */
-bool remote_launch_shares_input(const struct host *input_host);
+bool remote_launch_shares_input(const struct agent_handle *input_agent);
 /* Gives the host up, and ends the command that started its agent. */
-void remote_launch_drop(struct host *host);
+void remote_launch_drop(struct agent_handle *agent);
 /* After the loop: gives ssh and srun a moment to end by themselves, as their agents have. */
 void remote_launch_await_launchers(void);

@@ -1,0 +1,3 @@
+#include "launcher/agent/agent_state.h"
+
+struct agent agent;

@@ -1,0 +1,91 @@
+/* What the parts of the agent share. Only its main thread uses this. */
+#pragma once
+
+#include "base/compiler.h"
+#include "launcher/common/launch_plan.h"
+#include "launcher/common/message_stream.h"
+
+struct local_world {
+    uint64_t id;
+    struct world_setup setup;
+    uint32_t *hosts; /* by rank */
+    int references;
+    char pmix_name[64];
+    struct local_world *next;
+};
+
+/* The standard output or error of a rank, and of its descendants. */
+struct rank_output {
+    ev_io reader;
+    ev_timer prompt_timer;
+    struct byte_buffer partial; /* the start of a line */
+    struct process_id rank;
+    int number;
+    struct rank_output **owner; /* cleared when the stream closes */
+    struct rank_output *prev, *next;
+};
+
+/* A message for which the link had no room yet. */
+struct link_packet {
+    struct link_packet *prev, *next;
+    struct link_message message;
+    size_t bytes;
+    char payload[];
+};
+
+/* A local rank only moves down this list, except that a new session takes it back from LOCAL_RANK_FINALIZED.
+ */
+enum local_rank_state {
+    LOCAL_RANK_STARTED,      /* it has not connected, and may not be an MPI program at all */
+    LOCAL_RANK_INITIALIZING, /* it waits for the addresses, and can be sent nothing else */
+    LOCAL_RANK_INITIALIZED,
+    LOCAL_RANK_FINALIZED,
+};
+
+/* One rank of this host. `pid` is the child that was started, and `mpi_pid` the process that connected, which
+ * differs where a wrapper stands between. */
+struct local_rank {
+    struct process_id id;
+    struct local_world *world;
+    uint32_t appnum;
+    pid_t pid, mpi_pid;
+    uint8_t token[LINK_TOKEN_BYTES];
+    ev_child exit_watcher;
+    ev_io mpi_watcher, link_reader, link_writer;
+    ev_timer deadline;
+    struct rank_output *streams[2];
+    struct link_packet *unsent;
+    enum local_rank_state state;
+    bool is_linked; /* the link is open */
+    /* Either or both can come in any state. */
+    bool is_leaving; /* it has announced that it terminates */
+    bool is_ordered_to_terminate;
+    /* What to report in place of its status or signal, since the agent has had a part in the exit or knows
+     * more. */
+    enum termination_cause cause;
+    int core_dump_signal;
+    bool was_debugged; /* at the last check */
+    int64_t fence_refused_until;
+    struct local_rank *prev, *next;
+};
+
+static inline pid_t child_program_pid(const struct local_rank *child)
+{
+    return child->mpi_pid ? child->mpi_pid : child->pid;
+}
+
+struct agent {
+    struct message_stream front_end;
+    struct host_setup setup;
+    uint64_t host;
+    int64_t epoch;
+    struct local_world *worlds;
+    struct local_rank *children;
+    void (*on_last_child_gone)(void); /* called when the last child has gone */
+};
+extern struct agent agent;
+
+static inline void agent_send(struct agent_message message, const void *payload, size_t bytes)
+{
+    message_stream_send(&agent.front_end, message, payload, bytes);
+}

@@ -1,0 +1,250 @@
+#include "launcher/agent/embedded_pmix.h"
+
+#include "base/ip_address.h"
+#include "base/memory.h"
+#include "base/resource_limit.h"
+#include "base/thread.h"
+#include "launcher/agent/cpu_binding.h"
+#include "launcher/common/process_setup.h"
+#include "launcher/common/text.h"
+
+#include <errno.h>
+#include <pmix.h>
+#include <pmix_server.h>
+#include <pthread.h>
+#include <utlist.h>
+
+enum { SERVER_DESCRIPTORS = 16 };
+
+/* A request from the server's thread, on its way to the agent's. */
+struct pmix_upcall {
+    pmix_proc_t process;
+    uint64_t world;
+    bool aborts;
+    int status;
+    struct byte_buffer data;
+    pmix_modex_cbfunc_t fence_done;
+    void *cookie;
+    struct pmix_upcall *next;
+};
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static struct pmix_upcall *upcalls;     /* under the mutex */
+static struct pmix_upcall *pmix_fences; /* that wait for the other hosts */
+static ev_async wakeup;
+static bool is_serving;
+
+static void post(struct pmix_upcall upcall)
+{
+    struct pmix_upcall *copy = memory_copy(&upcall, sizeof upcall);
+    pthread_mutex_lock(&mutex);
+    LL_APPEND(upcalls, copy);
+    pthread_mutex_unlock(&mutex);
+    ev_async_send(EV_DEFAULT, &wakeup);
+}
+
+static pmix_status_t on_client(UNUSED const pmix_proc_t *process, UNUSED void *object,
+                               UNUSED pmix_op_cbfunc_t done, UNUSED void *cookie)
+{
+    return PMIX_OPERATION_SUCCEEDED;
+}
+
+/* It gets no answer, since the caller is about to be terminated. */
+static pmix_status_t on_abort(const pmix_proc_t *process, UNUSED void *object, int status,
+                              UNUSED const char text[], UNUSED pmix_proc_t victims[], UNUSED size_t count,
+                              UNUSED pmix_op_cbfunc_t done, UNUSED void *cookie)
+{
+    post((struct pmix_upcall){.process = *process, .aborts = true, .status = status});
+    return PMIX_SUCCESS;
+}
+
+static pmix_status_t on_fence(const pmix_proc_t members[], size_t count, UNUSED const pmix_info_t options[],
+                              UNUSED size_t option_count, char *data, size_t bytes, pmix_modex_cbfunc_t done,
+                              void *cookie)
+{
+    if (count != 1 || members[0].rank != PMIX_RANK_WILDCARD)
+        return PMIX_ERR_NOT_SUPPORTED;
+    struct pmix_upcall upcall = {.process = members[0], .fence_done = done, .cookie = cookie};
+    byte_buffer_append(&upcall.data, data, bytes);
+    post(upcall);
+    return PMIX_SUCCESS;
+}
+
+static void take_upcalls(UNUSED struct ev_loop *loop, UNUSED ev_async *watcher, UNUSED int events)
+{
+    pthread_mutex_lock(&mutex);
+    struct pmix_upcall *list = upcalls, *upcall, *next;
+    upcalls = NULL;
+    pthread_mutex_unlock(&mutex);
+    LL_FOREACH_SAFE (list, upcall, next) {
+        const struct local_world *world = agent.worlds;
+        while (world && strcmp(world->pmix_name, upcall->process.nspace) != 0)
+            world = world->next;
+        upcall->world = world ? world->id : 0;
+        struct agent_message message = {.rank = {upcall->world, upcall->process.rank}};
+        if (upcall->aborts) {
+            message.type = AGENT_FROM_RANK;
+            message.link = (struct link_message){
+                .type = LINK_LEAVING, .cause = TERMINATION_ABORT, .value = upcall->status};
+            agent_send(message, NULL, 0);
+            free(upcall);
+        } else {
+            message.type = AGENT_PMIX_FENCE_ENTERED;
+            agent_send(message, upcall->data.data, upcall->data.length);
+            byte_buffer_clear(&upcall->data);
+            LL_APPEND(pmix_fences, upcall);
+        }
+    }
+}
+
+void embedded_pmix_finish_fence(uint64_t world, bool succeeded, const char *data, size_t bytes)
+{
+    struct pmix_upcall *fence;
+    LL_SEARCH_SCALAR(pmix_fences, fence, world, world);
+    if (!fence)
+        return;
+    LL_DELETE(pmix_fences, fence);
+    char *copy = bytes ? memory_copy(data, bytes) : NULL;
+    fence->fence_done(succeeded ? PMIX_SUCCESS : PMIX_ERR_UNREACH, copy, bytes, fence->cookie, free, copy);
+    free(fence);
+}
+
+static void *do_nothing(void *argument)
+{
+    return argument;
+}
+
+/* PMIx does not pass on the system's error, so this finds out whether a thread is what it lacks. */
+static char *explain_failure(pmix_status_t status)
+{
+    int error = thread_start("mpiexec-probe", do_nothing, NULL);
+    if (error)
+        return text_format("cannot start a thread for the PMIx server: %s", thread_explain(error).text);
+    return text_format("cannot start the PMIx server: %s", PMIx_Error_string(status));
+}
+
+char *embedded_pmix_start(void)
+{
+    static pmix_server_module_t module = {.client_connected = on_client,
+                                          .client_finalized = on_client,
+                                          .abort = on_abort,
+                                          .fence_nb = on_fence};
+    static pmix_topology_t topology = {.source = "hwloc"};
+    /* PMIx exits or prints when descriptors run out half way. */
+    int error = process_check_descriptors(SERVER_DESCRIPTORS);
+    if (error)
+        return text_format("cannot start the PMIx server: %s",
+                           limit_explain(error, LIMIT_DESCRIPTOR, 0).text);
+    char address[ADDRESS_TEXT_BYTES];
+    error = ip_address_choose("", address);
+    if (error == ENODEV)
+        return NULL;
+    if (error)
+        return text_format("cannot list the network interfaces: %s",
+                           limit_explain(error, LIMIT_DESCRIPTOR, 0).text);
+    thread_set_default_stack();
+    topology.topology = cpu_binding_topology();
+    ev_async_init(&wakeup, take_upcalls);
+    ev_async_start(EV_DEFAULT, &wakeup);
+    pmix_info_t options[2] = {{.key = PMIX_TOPOLOGY2, .value = {.type = PMIX_TOPO, .data.topo = &topology}}};
+    PMIx_Info_load(&options[1], PMIX_HOSTNAME, agent.setup.name, PMIX_STRING);
+    /* With this store, no tool support and no shared topology, the server makes no files. */
+    setenv("PMIX_MCA_gds", "hash", true);
+    pmix_status_t status = PMIx_server_init(&module, options, array_length(options));
+    is_serving = status == PMIX_SUCCESS;
+    return is_serving ? NULL : explain_failure(status);
+}
+
+static void append_item(struct byte_buffer *list, char separator, const char *item)
+{
+    if (list->length)
+        byte_buffer_append(list, &separator, 1);
+    byte_buffer_append(list, item, strlen(item));
+}
+
+/* Lists the world's hosts between commas, and each one's ranks between semicolons. Returns how many are here.
+ */
+static uint32_t describe_layout(const struct local_world *world, struct byte_buffer *hosts,
+                                struct byte_buffer *ranks)
+{
+    uint32_t local_size = 0;
+    for (uint32_t host = 0; host < agent.setup.host_count; host++) {
+        char text[LINK_HOST_BYTES];
+        uint32_t rank_count = 0;
+        for (uint32_t rank = 0; rank < world->setup.size; rank++) {
+            if (world->hosts[rank] != host)
+                continue;
+            snprintf(text, sizeof text, "%u", rank);
+            append_item(ranks, rank_count ? ',' : ';', text);
+            rank_count++;
+        }
+        /* An agent knows only its own host's name. */
+        if (host == agent.setup.index) {
+            local_size = rank_count;
+            snprintf(text, sizeof text, "%s", agent.setup.name);
+        } else {
+            snprintf(text, sizeof text, "host-%u", host);
+        }
+        if (rank_count)
+            append_item(hosts, ',', text);
+    }
+    byte_buffer_append(hosts, "", 1);
+    byte_buffer_append(ranks, "", 1);
+    return local_size;
+}
+
+void embedded_pmix_add_world(struct local_world *world)
+{
+    if (!is_serving)
+        return;
+    /* The server believes a client that knows the name, so that comes from the key. */
+    uint8_t digest[16];
+    crypto_generichash(digest, sizeof digest, (const uint8_t *)"pmix", 4, world->setup.key.bytes,
+                       sizeof world->setup.key);
+    sodium_bin2hex(world->pmix_name, sizeof world->pmix_name, digest, sizeof digest);
+    struct byte_buffer hosts = {0}, ranks = {0};
+    uint32_t local_size = describe_layout(world, &hosts, &ranks);
+    char *host_map = NULL, *rank_map = NULL;
+    PMIx_generate_regex(hosts.data, &host_map);
+    PMIx_generate_ppn(ranks.data, &rank_map);
+    pmix_info_t facts[5];
+    PMIx_Info_load(&facts[0], PMIX_JOB_SIZE, &world->setup.size, PMIX_UINT32);
+    PMIx_Info_load(&facts[1], PMIX_UNIV_SIZE, &world->setup.universe_size, PMIX_UINT32);
+    PMIx_Info_load(&facts[2], PMIX_LOCAL_SIZE, &local_size, PMIX_UINT32);
+    PMIx_Info_load(&facts[3], PMIX_NODE_MAP, host_map, PMIX_REGEX);
+    PMIx_Info_load(&facts[4], PMIX_PROC_MAP, rank_map, PMIX_REGEX);
+    pmix_nspace_t name;
+    PMIX_LOAD_NSPACE(name, world->pmix_name);
+    PMIx_server_register_nspace(name, (int)local_size, facts, array_length(facts), NULL, NULL);
+    for (size_t i = 0; i < array_length(facts); i++)
+        PMIX_INFO_DESTRUCT(&facts[i]);
+    free(host_map);
+    free(rank_map);
+    byte_buffer_clear(&hosts);
+    byte_buffer_clear(&ranks);
+}
+
+void embedded_pmix_remove_world(const struct local_world *world)
+{
+    pmix_nspace_t name;
+    PMIX_LOAD_NSPACE(name, world->pmix_name);
+    /* The first world goes with the agent, and the server must not delay that. */
+    if (world->pmix_name[0] && !world->setup.is_first)
+        PMIx_server_deregister_nspace(name, NULL, NULL);
+}
+
+void embedded_pmix_add_child(const struct local_rank *child, struct string_list *environment)
+{
+    if (!is_serving)
+        return;
+    pmix_proc_t process;
+    char **variables = NULL;
+    PMIX_LOAD_PROCID(&process, child->world->pmix_name, (pmix_rank_t)child->id.rank);
+    PMIx_server_register_client(&process, geteuid(), getegid(), NULL, NULL, NULL);
+    PMIx_server_setup_fork(&process, &variables);
+    for (char **variable = variables; variable && *variable; variable++) {
+        string_list_assign(environment, *variable);
+        free(*variable);
+    }
+    free(variables);
+}

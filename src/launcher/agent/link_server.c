@@ -1,0 +1,206 @@
+#include "launcher/agent/link_server.h"
+
+#include "base/memory.h"
+#include "launcher/common/libev_helpers.h"
+#include "launcher/common/process_setup.h"
+#include "launcher/common/text.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+#include <utlist.h>
+
+/* Left free for watching the ranks: to read /proc, and for the pidfds of a wrapped rank and of a core dump.
+ */
+enum { SPARE_DESCRIPTORS = 3 };
+#define LISTENER_PAUSE_SECONDS 0.1
+
+/* Connections that have not yet shown a token. Only this user's get so far. */
+struct pending_link {
+    ev_io reader;
+    pid_t pid;
+};
+
+static char socket_name[48];
+static ev_io listener;
+static ev_timer listener_pause;
+static bool (*denial_handler)(int error);
+static void (*message_handler)(struct local_rank *child, const struct link_message *message);
+
+void link_server_close(struct local_rank *child)
+{
+    if (!child->is_linked)
+        return;
+    child->is_linked = false;
+    ev_io_stop(EV_DEFAULT, &child->link_writer);
+    io_close(&child->link_reader);
+    struct link_packet *packet, *next;
+    DL_FOREACH_SAFE (child->unsent, packet, next)
+        free(packet);
+    child->unsent = NULL;
+}
+
+static void write_packets(UNUSED struct ev_loop *loop, ev_io *writer, UNUSED int events)
+{
+    struct local_rank *child = container_of(writer, struct local_rank, link_writer);
+    while (child->unsent) {
+        struct link_packet *packet = child->unsent;
+        if (!link_send(writer->fd, packet->message, packet->payload, packet->bytes) && errno == EAGAIN) {
+            ev_io_start(EV_DEFAULT, writer);
+            return;
+        }
+        DL_DELETE(child->unsent, packet);
+        free(packet);
+    }
+    ev_io_stop(EV_DEFAULT, writer);
+}
+
+void link_server_send(struct local_rank *child, struct link_message message, const void *payload,
+                      size_t bytes)
+{
+    if (!child->is_linked)
+        return;
+    struct link_packet *packet = memory_allocate(sizeof *packet + bytes);
+    *packet = (struct link_packet){.message = message, .bytes = bytes};
+    if (bytes)
+        memcpy(packet->payload, payload, bytes);
+    DL_APPEND(child->unsent, packet);
+    write_packets(EV_DEFAULT, &child->link_writer, EV_WRITE);
+}
+
+static void forward_to_front_end(struct local_rank *child, struct link_message message, const void *payload,
+                                 size_t bytes)
+{
+    message_handler(child, &message);
+    agent_send(
+        (struct agent_message){
+            .type = AGENT_FROM_RANK, .number = child->mpi_pid, .rank = child->id, .link = message},
+        payload, bytes);
+}
+
+static void read_packets(UNUSED struct ev_loop *loop, ev_io *reader, UNUSED int events)
+{
+    static char payload[LINK_PAYLOAD_LIMIT];
+    struct local_rank *child = container_of(reader, struct local_rank, link_reader);
+    for (enum link_result result = LINK_RECEIVED; child->is_linked && result == LINK_RECEIVED;) {
+        struct link_message message;
+        size_t bytes = sizeof payload;
+        result = link_receive(reader->fd, &message, payload, &bytes);
+        if (result == LINK_CLOSED)
+            link_server_close(child);
+        else if (result == LINK_RECEIVED && link_is_valid_from_rank(&message, bytes))
+            forward_to_front_end(child, message, payload, bytes);
+    }
+}
+
+void link_server_drain(void)
+{
+    struct local_rank *child;
+    DL_FOREACH (agent.children, child)
+        read_packets(EV_DEFAULT, &child->link_reader, EV_READ);
+}
+
+static void welcome(struct local_rank *child, int descriptor, pid_t pid)
+{
+    struct link_welcome welcome = {.self = child->id,
+                                   .key = child->world->setup.key,
+                                   .job = agent.setup.job,
+                                   .host = agent.host,
+                                   .size = child->world->setup.size,
+                                   .local_size = child->world->setup.machine_size,
+                                   .appnum = child->appnum,
+                                   .universe_size = child->world->setup.universe_size,
+                                   .host_count = agent.setup.host_count,
+                                   .host_index = agent.setup.index,
+                                   .epoch = agent.epoch};
+    memcpy(welcome.host_name, agent.setup.name, sizeof welcome.host_name);
+    memcpy(welcome.address, agent.setup.address, sizeof welcome.address);
+    child->mpi_pid = pid;
+    child->is_linked = true;
+    io_watch(&child->link_reader, read_packets, descriptor, EV_READ);
+    ev_io_init(&child->link_writer, write_packets, descriptor, EV_WRITE);
+    link_server_send(child, (struct link_message){.type = LINK_WELCOME}, &welcome, sizeof welcome);
+    forward_to_front_end(child, (struct link_message){.type = LINK_HELLO}, NULL, 0);
+}
+
+static void read_hello(UNUSED struct ev_loop *loop, ev_io *reader, UNUSED int events)
+{
+    struct pending_link *pending_link = (struct pending_link *)reader;
+    struct link_message message;
+    uint8_t token[LINK_TOKEN_BYTES];
+    size_t bytes = sizeof token;
+    enum link_result result = link_receive(reader->fd, &message, token, &bytes);
+    if (result == LINK_EMPTY)
+        return;
+    bool is_hello = result == LINK_RECEIVED && message.type == LINK_HELLO && message.value == LINK_VERSION &&
+                    bytes == sizeof token;
+    struct local_rank *child = is_hello ? agent.children : NULL;
+    while (child &&
+           (child->state != LOCAL_RANK_STARTED || sodium_memcmp(child->token, token, sizeof token) != 0))
+        child = child->next;
+    ev_io_stop(EV_DEFAULT, reader);
+    if (child)
+        welcome(child, reader->fd, pending_link->pid);
+    else
+        close(reader->fd);
+    free(pending_link);
+}
+
+static void resume_listening(UNUSED struct ev_loop *loop, UNUSED ev_timer *timer, UNUSED int events)
+{
+    ev_io_start(EV_DEFAULT, &listener);
+}
+
+static void accept_link(UNUSED struct ev_loop *loop, UNUSED ev_io *watcher, UNUSED int events)
+{
+    struct ucred peer;
+    socklen_t bytes = sizeof peer;
+    int error = process_check_descriptors(1 + SPARE_DESCRIPTORS);
+    int descriptor = error ? -1 : accept4(listener.fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    if (descriptor < 0 && !error)
+        error = errno;
+    /* The connection stays in the queue, and its rank would wait in MPI_Init for ever. */
+    bool is_denied = error == EMFILE || error == ENFILE || error == ENOMEM || error == ENOBUFS;
+    if (is_denied && !denial_handler(error)) {
+        ev_io_stop(EV_DEFAULT, &listener);
+        timer_arm(&listener_pause, resume_listening, LISTENER_PAUSE_SECONDS);
+    }
+    if (descriptor < 0)
+        return;
+    if (getsockopt(descriptor, SOL_SOCKET, SO_PEERCRED, &peer, &bytes) != 0 || peer.uid != geteuid()) {
+        close(descriptor);
+        return;
+    }
+    struct pending_link *pending_link = memory_allocate(sizeof *pending_link);
+    pending_link->pid = peer.pid;
+    io_watch(&pending_link->reader, read_hello, descriptor, EV_READ);
+}
+
+int link_server_listen(void (*on_message)(struct local_rank *child, const struct link_message *message),
+                       bool (*on_denial)(int error))
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    int length = snprintf(socket_name, sizeof socket_name, "exeunt-agent-%08x%08x", randombytes_random(),
+                          randombytes_random());
+    memcpy(address.sun_path + 1, socket_name, (size_t)length);
+    int descriptor = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (descriptor < 0 ||
+        bind(descriptor, (struct sockaddr *)&address, offsetof(struct sockaddr_un, sun_path) + 1 + length) !=
+            0 ||
+        listen(descriptor, SOMAXCONN) != 0)
+        return errno;
+    message_handler = on_message;
+    denial_handler = on_denial;
+    io_watch(&listener, accept_link, descriptor, EV_READ);
+    return 0;
+}
+
+char *link_server_variable(const struct local_rank *child)
+{
+    char token[2 * LINK_TOKEN_BYTES + 1];
+    sodium_bin2hex(token, sizeof token, child->token, sizeof child->token);
+    return text_format(LINK_VARIABLE "=%s:%s", socket_name, token);
+}

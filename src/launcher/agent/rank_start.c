@@ -1,0 +1,261 @@
+#include "launcher/agent/rank_start.h"
+
+#include "base/memory.h"
+#include "base/resource_limit.h"
+#include "launcher/agent/cpu_binding.h"
+#include "launcher/agent/embedded_pmix.h"
+#include "launcher/agent/link_server.h"
+#include "launcher/agent/rank_monitor.h"
+#include "launcher/agent/rank_stdio.h"
+#include "launcher/common/process_setup.h"
+#include "launcher/common/text.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <utlist.h>
+
+enum step { STEP_STREAMS, STEP_FORK, STEP_BIND, STEP_FOLDER, STEP_EXEC };
+
+struct start_failure {
+    int status;
+    char *text; /* NULL if there is no failure */
+};
+
+struct exec_setup {
+    const struct app_context *application;
+    struct string_list environment;
+    char *program;
+    int descriptors[3];
+    bool is_bound;
+    cpu_set_t processors;
+    pid_t parent;
+    /* The child writes these too, since it shares this memory until it execs. */
+    volatile enum step step;
+    volatile int error;
+};
+
+static const char *find_variable(const struct string_list *environment, const char *prefix)
+{
+    for (size_t i = 0; i < environment->count; i++)
+        if (text_after(environment->items[i], prefix))
+            return text_after(environment->items[i], prefix);
+    return "";
+}
+
+/* As a shell would, and last of all in the working folder, as other launchers do. */
+static char *find_program(const struct app_context *application, const struct string_list *environment)
+{
+    const char *name = application->command.items[0];
+    if (strchr(name, '/'))
+        return memory_copy_string(name);
+    char *path = text_format("%s:%s:.", application->search_path ? application->search_path : "",
+                             find_variable(environment, "PATH="));
+    char *found = NULL;
+    for (char *rest = path; rest && !found;) {
+        const char *entry = strsep(&rest, ":");
+        char *candidate = text_format("%s/%s/%s", entry[0] == '/' ? "" : application->folder, entry, name);
+        struct stat status;
+        bool exists = entry[0] && stat(candidate, &status) == 0 && S_ISREG(status.st_mode);
+        /* The last is taken even if it is not executable, so that the user is told of that. */
+        bool is_last = !rest;
+        if (exists && (is_last || access(candidate, X_OK) == 0))
+            found = candidate;
+        else
+            free(candidate);
+    }
+    free(path);
+    return found ? found : text_format("./%s", name);
+}
+
+static void assign_formatted(struct string_list *environment, char *assignment)
+{
+    string_list_assign(environment, assignment);
+    free(assignment);
+}
+
+static void describe_child(struct string_list *environment, const struct local_rank *child,
+                           unsigned local_rank)
+{
+    /* So that a program built with another vendor's wrapper for the standard ABI finds this library. */
+    const char *own = process_own_path();
+    const char *libraries = find_variable(environment, "LD_LIBRARY_PATH=");
+    assign_formatted(environment, text_format("LD_LIBRARY_PATH=%s%s%.*s/../lib", libraries,
+                                              libraries[0] ? ":" : "", (int)(strrchr(own, '/') - own), own));
+    assign_formatted(environment, link_server_variable(child));
+    assign_formatted(environment, text_format("EXEUNT_RANK=%u", (unsigned)child->id.rank));
+    assign_formatted(environment, text_format("EXEUNT_SIZE=%u", child->world->setup.size));
+    assign_formatted(environment, text_format("EXEUNT_LOCAL_RANK=%u", local_rank));
+    embedded_pmix_add_child(child, environment);
+}
+
+static _Noreturn void fail_step(struct exec_setup *exec_setup, enum step step)
+{
+    exec_setup->step = step;
+    exec_setup->error = errno;
+    _exit(STATUS_NOT_FOUND);
+}
+
+static _Noreturn void exec_rank(struct exec_setup *exec_setup)
+{
+    process_setup_child(exec_setup->parent);
+    signal(SIGPIPE, SIG_DFL);
+    setpgid(0, 0);
+    for (int i = 0; i < 3; i++)
+        dup2(exec_setup->descriptors[i], i);
+    /* PMIx leaves its accepted sockets open across exec. */
+    close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC);
+    if (exec_setup->is_bound &&
+        sched_setaffinity(0, sizeof exec_setup->processors, &exec_setup->processors) != 0)
+        fail_step(exec_setup, STEP_BIND);
+    if (chdir(exec_setup->application->folder) != 0)
+        fail_step(exec_setup, STEP_FOLDER);
+    execvpe(exec_setup->program, exec_setup->application->command.items, exec_setup->environment.items);
+    fail_step(exec_setup, STEP_EXEC);
+}
+
+static void fork_and_exec(struct local_rank *child, struct exec_setup *exec_setup)
+{
+    exec_setup->error =
+        rank_stdio_open(child, child->world->setup.is_first && child->id.rank == 0, exec_setup->descriptors);
+    if (!exec_setup->error) {
+        pid_t pid = vfork(); // NOLINT(*insecureAPI.vfork): the child makes only system calls, and then execs
+        if (pid == 0)
+            exec_rank(exec_setup); // NOLINT(*Vfork)
+        child->pid = pid;
+        if (child->pid < 0) {
+            exec_setup->step = STEP_FORK;
+            exec_setup->error = errno;
+        }
+    }
+    for (int i = 0; i < 3; i++)
+        if (exec_setup->descriptors[i] >= 0)
+            close(exec_setup->descriptors[i]);
+}
+
+static int status_of_failure(enum step step, int error)
+{
+    if (step == STEP_FOLDER)
+        return STATUS_USAGE;
+    bool lacks_resource = error == EMFILE || error == ENFILE || error == ENOMEM || error == EAGAIN;
+    if (step != STEP_EXEC || lacks_resource)
+        return EXIT_FAILURE;
+    return error == ENOENT ? STATUS_NOT_FOUND : STATUS_NOT_EXECUTABLE;
+}
+
+static struct start_failure describe_failure(const struct app_context *application, enum step step, int error)
+{
+    static const char *const actions[] = {[STEP_STREAMS] = "open the standard streams of",
+                                          [STEP_FORK] = "start a process for",
+                                          [STEP_BIND] = "bind",
+                                          [STEP_FOLDER] = "enter the folder",
+                                          [STEP_EXEC] = "run"};
+    const char *object = step == STEP_FOLDER ? application->folder : application->command.items[0];
+    return (struct start_failure){.status = status_of_failure(step, error),
+                                  .text = text_format("cannot %s '%s' on %s: %s", actions[step], object,
+                                                      agent.setup.name,
+                                                      limit_explain(error, LIMIT_TASK, 0).text)};
+}
+
+bool rank_start_fail_newest_unlinked(int error)
+{
+    struct local_rank *child, *newest = NULL;
+    DL_FOREACH (agent.children, child)
+        if (child->state == LOCAL_RANK_STARTED && !child->is_ordered_to_terminate)
+            newest = child;
+    if (!newest)
+        return false;
+    char *text = text_format("cannot accept the connection of a rank on %s: %s", agent.setup.name,
+                             limit_explain(error, LIMIT_DESCRIPTOR, 0).text);
+    rank_monitor_signal(newest, SIGKILL);
+    rank_monitor_report_exit(
+        newest, (struct exit_report){.cause = TERMINATION_START_FAILURE, .code = EXIT_FAILURE}, text);
+    free(text);
+    return true;
+}
+
+static struct start_failure start_process(struct local_rank *child, const struct app_context *application,
+                                          unsigned local_rank, const struct string_list *environment)
+{
+    struct exec_setup exec_setup = {.application = application, .parent = getpid()};
+    randombytes_buf(child->token, sizeof child->token);
+    for (size_t i = 0; i < environment->count; i++)
+        string_list_add(&exec_setup.environment, environment->items[i]);
+    for (size_t i = 0; i < application->environment.count; i++)
+        string_list_assign(&exec_setup.environment, application->environment.items[i]);
+    describe_child(&exec_setup.environment, child, local_rank);
+    exec_setup.program = find_program(application, &exec_setup.environment);
+    exec_setup.is_bound =
+        cpu_binding_choose(child->world->setup.machine_base + local_rank, &exec_setup.processors);
+    fork_and_exec(child, &exec_setup);
+    free(exec_setup.program);
+    string_list_clear(&exec_setup.environment);
+    return exec_setup.error ? describe_failure(application, exec_setup.step, exec_setup.error)
+                            : (struct start_failure){0};
+}
+
+/* After a failure it only reports the same again, since the world is lost anyway. */
+static void start_child(struct local_rank *child, const struct app_context *application, unsigned local_rank,
+                        const struct string_list *environment, struct start_failure *failure)
+{
+    child->world->references++;
+    DL_APPEND(agent.children, child);
+    if (!failure->text)
+        *failure = start_process(child, application, local_rank, environment);
+    if (failure->text)
+        rank_monitor_report_exit(
+            child, (struct exit_report){.cause = TERMINATION_START_FAILURE, .code = failure->status},
+            failure->text);
+    else
+        rank_monitor_begin(child);
+}
+
+/* Each rank takes two of the agent's descriptors, for its output. A count that cannot fit is refused before
+ * thousands of processes have been started. */
+static struct start_failure check_rank_count(const struct local_world *world)
+{
+    uint32_t count = 0;
+    for (uint32_t rank = 0; rank < world->setup.size; rank++)
+        if (world->hosts[rank] == agent.setup.index)
+            count++;
+    struct rlimit descriptors;
+    if (getrlimit(RLIMIT_NOFILE, &descriptors) != 0 || 2 * (rlim_t)count <= descriptors.rlim_cur)
+        return (struct start_failure){0};
+    return (struct start_failure){.status = EXIT_FAILURE,
+                                  .text =
+                                      text_format("cannot start %u ranks on %s: %s", count, agent.setup.name,
+                                                  limit_explain(EMFILE, LIMIT_DESCRIPTOR, 0).text)};
+}
+
+void rank_start_world(uint64_t id, const char *payload, size_t bytes, const struct string_list *environment)
+{
+    struct local_world *world = memory_allocate(sizeof *world);
+    *world = (struct local_world){.id = id, .references = 1};
+    memcpy(&world->setup, payload, sizeof world->setup);
+    size_t table_bytes = world->setup.size * sizeof *world->hosts;
+    size_t head = sizeof world->setup + table_bytes;
+    world->hosts = memory_copy(payload + sizeof world->setup, table_bytes);
+    LL_PREPEND(agent.worlds, world);
+    struct start_failure failure = check_rank_count(world);
+    if (!failure.text)
+        embedded_pmix_add_world(world);
+    struct launch_plan plan = {0};
+    launch_plan_decode(&plan, payload + head, bytes - head);
+    uint32_t rank = 0;
+    uint32_t local_rank = 0;
+    for (uint32_t appnum = 0; appnum < plan.count; appnum++) {
+        for (uint32_t end = rank + plan.applications[appnum].count; rank < end; rank++) {
+            if (world->hosts[rank] != agent.setup.index)
+                continue;
+            struct local_rank child = {.id = {id, rank}, .world = world, .appnum = appnum};
+            start_child(memory_copy(&child, sizeof child), &plan.applications[appnum], local_rank++,
+                        environment, &failure);
+        }
+    }
+    free(failure.text);
+    launch_plan_clear(&plan);
+    rank_monitor_release_world(world);
+}

@@ -1,3 +1,0 @@
-#include "launcher/agent/state.h"
-
-struct agent agent;

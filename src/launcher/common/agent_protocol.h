@@ -1,0 +1,114 @@
+/* The messages between the front end and an agent. The front end decides; an agent starts, monitors and
+ * terminates the processes of one host. Both are the same program, so the messages are plain structures. */
+#pragma once
+
+#include "base/agent_link.h"
+#include "base/clock.h"
+#include "base/termination.h"
+
+/* In the `rank` of a message from the front end. */
+#define EVERY_RANK UINT64_MAX
+enum { EVERY_WORLD = 0 };
+
+static inline struct process_id every_rank_of(uint64_t world)
+{
+    return (struct process_id){world, EVERY_RANK};
+}
+
+enum agent_message_type {
+    /* From the front end. */
+    AGENT_SETUP,     /* struct host_setup, then NAME=VALUE words for the agent's environment */
+    AGENT_LAUNCH,    /* struct world_setup, the host of each rank as a uint32_t, then the encoded plan */
+    AGENT_ADDRESSES, /* the link_cards of all the ranks of `rank.world` */
+    AGENT_TO_RANK,   /* pass `link` and the payload to `rank` */
+    /* Terminate `rank` with the LINK_END in `link`, or only those in the link_ranges of the payload. */
+    AGENT_TERMINATE,
+    AGENT_KILL,            /* `rank`, at once, and report TERMINATION_IN_SCOPE */
+    AGENT_SIGNAL,          /* send signal `number` to every rank */
+    AGENT_FENCE,           /* kill `rank` for its silence, or answer AGENT_FENCE_REFUSED */
+    AGENT_PING,            /* answered by AGENT_PING_ACK with the same fields */
+    AGENT_INPUT,           /* for rank 0, and answered by AGENT_INPUT_TAKEN; none means the end */
+    AGENT_OUTPUT_CREDIT,   /* `number` bytes of output have been written */
+    AGENT_PMIX_FENCE_DONE, /* the data of all hosts for a PMIx fence of `rank.world`; `number` is 0 if it
+                              failed */
+    AGENT_KILL_CORE_DUMPS, /* kill the ranks that are dumping core, now and later */
+    AGENT_CRASH,           /* an injected loss of the host */
+    AGENT_FINISH,          /* no rank is left: clean up, answer AGENT_FINISHED and exit */
+
+    /* From an agent. */
+    AGENT_FROM_RANK, /* `rank` sent `link` and the payload; `number` is its pid */
+    /* A struct exit_report, then text: why the start has failed, or which limit explains the signal. */
+    AGENT_EXITED,
+    AGENT_OUTPUT, /* `number` is 1 or 2. Whole lines, unless one is very long or slow */
+    AGENT_INPUT_TAKEN,
+    AGENT_FENCE_REFUSED, /* a debugger holds `rank`, or it is leaving anyway */
+    AGENT_PING_ACK,
+    /* `rank` is dumping core; `number` is its pid. Its AGENT_EXITED may follow at once. */
+    AGENT_CORE_DUMP_BEGAN,
+    AGENT_CORE_DUMP_ENDED,    /* one for each AGENT_CORE_DUMP_BEGAN */
+    AGENT_PMIX_FENCE_ENTERED, /* this host's data for a PMIx fence of `rank.world` */
+    AGENT_PRINT,              /* a line for the user */
+    AGENT_READY,              /* answers AGENT_SETUP */
+    AGENT_SETUP_FAILED,       /* a line that says why this host cannot take part; `number` is the status */
+    AGENT_FINISHED,
+    AGENT_MESSAGE_TYPE_COUNT,
+};
+
+struct agent_message {
+    uint32_t type; /* enum agent_message_type */
+    int32_t number;
+    struct process_id rank;
+    struct link_message link;
+};
+
+/* Whether the fields and the payload fit the type. The stream delivers no other message. */
+bool agent_message_is_valid(const struct agent_message *message, const char *payload, size_t bytes);
+
+struct host_setup {
+    uint64_t job;
+    int64_t age; /* of the job */
+    uint32_t index;
+    uint32_t host_count;
+    uint8_t is_virtual;
+    uint8_t output_is_terminal;
+    uint8_t inherits_input; /* rank 0 reads the agent's own standard input, and no AGENT_INPUT comes */
+    uint8_t unused;
+    char name[LINK_HOST_BYTES];
+    char address[LINK_ADDRESS_BYTES]; /* for the ranks to listen on, unless --interface names another */
+};
+
+struct world_setup {
+    struct world_key key;
+    uint32_t size;
+    uint32_t universe_size;
+    uint32_t is_first;
+    uint32_t machine_size; /* ranks of the world on the agent's machine */
+    uint32_t machine_base; /* ranks there that come before the agent's, of any world; for binding */
+};
+
+struct exit_report {
+    /* An enum termination_cause for which exit_report_name has a name. An agent does not judge:
+     * TERMINATION_EXIT is any exit with a status, also an orderly one. */
+    uint32_t cause;
+    int32_t code; /* the status or the signal; for TERMINATION_START_FAILURE, the status for mpiexec */
+    int32_t pid;
+    uint32_t is_stuck; /* SIGKILL has not ended it, and the agent has given up */
+};
+
+/* How the event log calls an exit for this cause; NULL if the cause is never that of an exit_report. */
+const char *exit_report_name(uint32_t cause);
+
+/* What an agent on another machine reads from its standard input, as one line of hexadecimal. It shows the
+ * token when it connects, and all that follows is encrypted. */
+struct agent_bootstrap {
+    char version[16];
+    char address[LINK_ADDRESS_BYTES];
+    uint32_t port;
+    uint8_t token[32];
+    uint8_t upward_key[32], downward_key[32];
+};
+
+/* How long an agent waits for a process that it has sent SIGKILL. */
+#define KILL_TIMEOUT (2 * SECOND)
+/* The output that an agent may have on its way before it stops reading its ranks' pipes. */
+enum { OUTPUT_WINDOW = 128 * 1024 };

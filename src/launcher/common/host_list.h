@@ -1,0 +1,38 @@
+/* The hosts that a job may use, as users list them. A list starts zeroed,
+ * and owns its memory. Functions that can fail return NULL, or a line that says why, which the caller frees.
+ */
+#pragma once
+
+#include "launcher/common/launch_plan.h"
+
+enum {
+    HOST_LIMIT = 65536,
+    VIRTUAL_HOST_LIMIT = 1024, /* each has an agent on this machine */
+};
+
+struct host_entry {
+    char *name;
+    unsigned slots;
+    unsigned used;  /* by live ranks */
+    bool is_remote; /* its agent is not forked on this machine */
+};
+
+struct host_list {
+    struct host_entry *entries;
+    unsigned count;
+    struct host_name *names; /* an index of the entries */
+};
+
+/* "a,b:4". A repeated host gains slots. */
+char *host_list_add_names(struct host_list *hosts, const char *list);
+/* Lines of "host", "host:4" or "host slots=4". */
+char *host_list_add_file(struct host_list *hosts, const char *path);
+/* Whatever its name is. */
+void host_list_add_this_machine(struct host_list *hosts, unsigned slots);
+/* Those of the Slurm allocation that this process is in. */
+char *host_list_add_slurm_allocation(struct host_list *hosts);
+/* The index of the host, or -1. */
+int host_list_find(const struct host_list *hosts, const char *name);
+uint64_t host_list_count_slots(const struct host_list *hosts);
+bool host_is_this_machine(const char *name);
+void host_list_clear(struct host_list *hosts);

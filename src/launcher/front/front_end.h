@@ -1,0 +1,11 @@
+/* The front end: reads the command line, starts the agents, and does the I/O of the policy.
+ */
+#pragma once
+
+#include "launcher/common/message_stream.h"
+
+/* Runs in a forked child, and does not return. */
+typedef void agent_entry(int socket, const struct message_stream_keys *keys);
+
+/* Returns mpiexec's exit status. */
+int front_end_run(int argc, char **argv, agent_entry *run_agent);

@@ -1,0 +1,31 @@
+/* What the parts of the front end share. Only its main thread uses this. */
+#pragma once
+
+#include "launcher/common/message_stream.h"
+#include "launcher/policy/job.h"
+
+/* The front end's handle on the agent of one host. */
+struct agent_handle {
+    uint32_t index; /* of the host */
+    const struct host_entry *host;
+    struct message_stream stream;
+    pid_t pid; /* of the agent, or of the command that starts it; 0 once that has exited */
+    ev_child exit_watcher;
+    int local_socket; /* to an agent that was forked, until the stream takes it */
+    bool is_awaited;  /* it is remote, and has yet to connect back */
+    struct agent_bootstrap bootstrap;
+};
+
+struct front_state {
+    struct job job;
+    uint64_t job_id;
+    int64_t epoch; /* when mpiexec started */
+    uint32_t agent_count;
+    struct agent_handle *agents; /* in the order of the job's hosts */
+};
+extern struct front_state front;
+
+/* For what is no decision of the policy's. */
+void front_send_to_all_agents(struct agent_message message);
+/* Before this process stops: sends what is queued, unless an agent does not read. */
+void front_flush_to_agents(void);

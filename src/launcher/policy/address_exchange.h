@@ -1,0 +1,12 @@
+/* The exchange in MPI_Init, by which every rank of a world gets the address of every other. */
+#pragma once
+
+#include "launcher/policy/job.h"
+
+/* `address` is a struct link_card, not aligned, or NULL for a rank that is gone and so will give none. */
+void address_exchange_add(struct job *job, const struct rank *rank, const char *address);
+
+static inline bool address_exchange_is_complete(const struct world *world)
+{
+    return world->missing_address_count == 0;
+}

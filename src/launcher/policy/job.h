@@ -1,0 +1,246 @@
+/* The state of mpiexec's policy: the job's hosts, its worlds and their ranks, and the driver through which
+ * every output leaves. policy.h has the inputs. Outside this folder the structures are only read. */
+#pragma once
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "base/settings.h"
+#include "launcher/common/agent_protocol.h"
+#include "launcher/common/host_list.h"
+#include "launcher/policy/placement.h"
+#include "launcher/policy/verdict.h"
+
+#include <uthash.h>
+
+/* A host only moves down this list. */
+enum host_state {
+    HOST_STARTING,  /* its agent has not connected yet */
+    HOST_CONNECTED, /* its agent has not answered AGENT_SETUP yet */
+    HOST_READY,
+    HOST_FINISHED,
+    HOST_LOST,
+};
+
+struct host {
+    uint32_t index;
+    struct host_entry *entry; /* its name and slots */
+    enum host_state state;
+    int64_t last_ack_time;
+    bool is_accused;     /* one of its ranks is, and the host has acknowledged no ping since */
+    unsigned core_dumps; /* that are being written there */
+};
+
+/* rank_state.c has the transitions. */
+enum rank_state {
+    RANK_STARTED, /* it has not called MPI_Init, and may not be an MPI program at all */
+    RANK_INITIALIZED,
+    RANK_FINALIZING, /* it has finalized, but has not passed the finalize barrier */
+    RANK_FINALIZED,
+    /* It exited before any rank of its world had initialized. That is a failure only if one does so later. */
+    RANK_EXITED_BEFORE_INIT,
+    RANK_GONE,
+    RANK_STATE_COUNT,
+};
+
+struct rank {
+    struct process_id id;
+    struct world *world;
+    struct host *host;
+    int pid;
+    enum rank_state state;
+    /* The quit, abort or fatal error that it has announced, or TERMINATION_NONE. This is no state of its own,
+     * since it can come in any: PMIx_Abort needs no MPI_Init, and an exit handler may finalize after it. */
+    enum termination_cause leaving_cause;
+    bool is_being_fenced; /* its agent has been sent AGENT_FENCE, and has not refused */
+    /* What the other ranks are told of its termination. */
+    enum termination_cause cause;
+    int status;
+    char *explanation; /* its last LINK_EXPLAIN, or NULL */
+    char *wait_report; /* its answer when the time limit has passed, or NULL */
+};
+
+enum world_state {
+    WORLD_SPAWNING, /* its parent waits for the answer to LINK_SPAWN */
+    WORLD_RUNNING,
+    WORLD_MISSED_PARENT, /* one of its ranks could not connect to the parent, which is not known to be gone */
+    WORLD_SPAWN_FAILED,  /* it is being killed, and nothing that it does counts for the verdict */
+};
+
+/* Whether a world has been ordered to terminate, which can happen in any state. */
+enum world_termination {
+    WORLD_NOT_TERMINATING,
+    WORLD_TERMINATING, /* apart from the first world, which goes on */
+    WORLD_TERMINATING_WITH_JOB,
+};
+
+struct world {
+    uint64_t id;
+    unsigned number; /* 0 for the first */
+    uint32_t size;
+    uint32_t live_count;
+    struct rank *ranks;
+    enum world_state state;
+    bool uses_mpi; /* it was spawned, or one of its ranks has initialized */
+
+    /* rank_termination.c */
+    enum world_termination termination;
+    struct link_message termination_order; /* the first one, if it is terminating */
+    bool has_root_cause;                   /* the origin of its termination has been judged */
+    bool has_start_failure;
+    int first_early_exit_status; /* other than 0, of a rank in RANK_EXITED_BEFORE_INIT */
+
+    /* spawn.c */
+    struct process_id parent; /* the rank that spawned it; world 0 for the first world */
+    int spawn_number;         /* of the parent's request */
+
+    /* address_exchange.c. The two tables are by rank, and NULL once the exchange is complete. */
+    struct link_card *addresses;
+    bool *has_address;
+    uint32_t missing_address_count;
+
+    /* pmix_fence.c */
+    struct byte_buffer pmix_fence_data;
+    unsigned pmix_fence_host_count; /* that have entered */
+
+    bool is_marked; /* by connected_worlds_mark */
+    UT_hash_handle hh;
+};
+
+/* A job only moves down this list. */
+enum job_stage {
+    JOB_STARTING_AGENTS,
+    JOB_RUNNING,
+    JOB_FINISHING, /* no rank is left, and the agents clean up */
+    JOB_OVER,      /* the verdict has been given */
+};
+
+/* How far a time limit or a signal has got in terminating the job. What follows from it is no failure. */
+enum job_cancel_state {
+    CANCEL_NONE,
+    CANCEL_COLLECTING_WAIT_REPORTS,
+    CANCEL_IN_GRACE,
+    CANCEL_KILLED,
+};
+
+/* policy.c has the handler of each. */
+enum job_timer {
+    TIMER_LAUNCH,
+    TIMER_TIME_LIMIT,
+    TIMER_CANCEL_STEP,
+    TIMER_HOST_PING,
+    JOB_TIMER_COUNT,
+};
+
+/* For the event log. */
+struct job_event {
+    enum { JOB_EVENT_START, JOB_EVENT_EXIT, JOB_EVENT_ACCUSE, JOB_EVENT_HOST_LOST } kind;
+    const struct rank *rank;    /* NULL for JOB_EVENT_HOST_LOST */
+    const struct host *host;    /* JOB_EVENT_HOST_LOST */
+    const struct rank *accused; /* JOB_EVENT_ACCUSE */
+    struct exit_report exit;    /* JOB_EVENT_EXIT */
+    bool is_orderly;            /* JOB_EVENT_EXIT */
+};
+
+struct job;
+
+/* These may read the job, but may not call the policy. What they are given lasts only for the call. */
+struct job_driver {
+    /* Never for a host that is lost, or whose agent has not connected. */
+    void (*send)(struct job *job, const struct host *host, struct agent_message message, const void *payload,
+                 size_t bytes);
+    /* Closes the connection to the agent. Nothing more may be delivered from it. */
+    void (*drop_host)(struct job *job, const struct host *host);
+    void (*print)(struct job *job, const char *line);
+    void (*log)(struct job *job, const struct job_event *event);
+    /* For the ids and the secret keys of worlds. */
+    void (*random_bytes)(struct job *job, void *bytes, size_t count);
+    /* The agents have been told to start the first world. */
+    void (*launched)(struct job *job);
+    /* Once. The line is NULL if there is nothing to report. */
+    void (*verdict)(struct job *job, int status, const char *line);
+    /* After the verdict: mpiexec is to exit soon, even if agents or its output's reader are stuck. */
+    void (*stop_waiting)(struct job *job);
+};
+
+/* What it points to is the caller's, and must outlast the job. Durations are as in struct settings. */
+struct job_setup {
+    struct host_list *hosts; /* the policy keeps the counts of slots in it up to date */
+    const struct launch_plan *plan;
+    struct rank_mapping mapping;
+    unsigned universe_size;
+    enum failure_policy on_failure;
+    int64_t failure_timeout;
+    int64_t launch_timeout;
+    int64_t time_limit;
+    int64_t grace;
+    /* As the user wrote them, for messages. */
+    const char *failure_timeout_text;
+    const char *quit_grace_text;
+    const struct job_driver *driver;
+};
+
+struct job {
+    struct job_setup setup;
+    int64_t now;                     /* of the input that is being handled */
+    int64_t timers[JOB_TIMER_COUNT]; /* when each is due, or NEVER */
+    enum job_stage stage;
+    uint32_t host_count;
+    struct host *hosts;   /* in the order of the list */
+    struct world *worlds; /* a table by id, oldest first */
+    unsigned world_count; /* of all that were ever launched */
+    uint64_t live_count;  /* ranks of all worlds that are not gone */
+    struct verdict verdict;
+
+    /* job_cancel.c */
+    enum job_cancel_state cancel_state;
+    bool are_core_dumps_killed;
+
+    struct world_connection *connections; /* connected_worlds.c */
+    struct published_name *names;         /* name_service.c */
+    bool is_outside_parent_gone;          /* spawn.c */
+};
+
+/* These return NULL for what the job does not have, or has forgotten. */
+struct world *job_find_world(const struct job *job, uint64_t id);
+struct rank *job_find_rank(const struct job *job, struct process_id id);
+/* Also NULL for a rank of another host: an agent speaks only for its own. */
+struct rank *job_find_rank_on_host(const struct job *job, uint32_t host, struct process_id id);
+
+/* `placement` has the index of each rank's host. */
+struct world *job_add_world(struct job *job, const uint32_t *placement, uint32_t size);
+void job_remove_world(struct job *job, struct world *world);
+
+/* Whether a rank, which may count as gone, is still writing a core file on a host that is not lost. */
+bool job_is_dumping_core(const struct job *job);
+
+static inline bool job_is_canceled(const struct job *job)
+{
+    return job->cancel_state != CANCEL_NONE;
+}
+
+static inline bool world_is_terminating(const struct world *world)
+{
+    return world->termination != WORLD_NOT_TERMINATING;
+}
+
+/* Replaces the timer's earlier setting. A delay of NEVER stops it. */
+void job_set_timer(struct job *job, enum job_timer timer, int64_t delay);
+
+void job_send_to_host(struct job *job, const struct host *host, struct agent_message message,
+                      const void *payload, size_t bytes);
+void job_send_to_all_hosts(struct job *job, struct agent_message message, const void *payload, size_t bytes);
+void job_send_to_rank(struct job *job, const struct rank *rank, struct link_message message,
+                      const void *payload, size_t bytes);
+/* Tells the recipient, which may be every_rank_of a world, that the rank is gone. */
+void job_announce_termination(struct job *job, const struct rank *gone, struct process_id recipient);
+PRINTF_LIKE(2) void job_print(struct job *job, const char *format, ...);
+void job_log(struct job *job, struct job_event event);
+/* verdict_note, which also prints the line if it is not to wait for the verdict. The rank may be NULL. */
+void job_note_outcome(struct job *job, enum outcome_kind kind, int status, const struct rank *rank,
+                      const char *line);
+
+/* "rank 3 (host a, pid 17)" */
+struct rank_description {
+    char text[LINK_HOST_BYTES + 96];
+};
+struct rank_description rank_describe(const struct rank *rank);

@@ -1,0 +1,147 @@
+#include "launcher/policy/job_cancel.h"
+
+#include "launcher/common/text.h"
+#include "launcher/policy/address_exchange.h"
+#include "launcher/policy/job_stages.h"
+#include "launcher/policy/rank_state.h"
+
+#include <assert.h>
+#include <signal.h>
+
+/* How long the ranks have to say where they wait, and how many of them are shown. */
+#define WAIT_REPORT_TIMEOUT (200 * MILLISECOND)
+enum { MAX_WAIT_REPORTS = 64 };
+/* A rank times its own termination handler, and should get there before the kill. */
+#define GRACE_MARGIN (100 * MILLISECOND)
+/* An agent waits once for its ranks and once for their descendants. */
+#define AGENT_FINISH_TIMEOUT (2 * KILL_TIMEOUT + SECOND)
+
+static void enter(struct job *job, enum job_cancel_state state, int64_t duration)
+{
+    job->cancel_state = state;
+    job_set_timer(job, TIMER_CANCEL_STEP, duration);
+}
+
+static void send_to_every_rank(struct job *job, struct agent_message message)
+{
+    message.rank = every_rank_of(EVERY_WORLD);
+    job_send_to_all_hosts(job, message, NULL, 0);
+}
+
+static void kill_ranks(struct job *job)
+{
+    send_to_every_rank(job, (struct agent_message){.type = AGENT_KILL});
+    enter(job, CANCEL_KILLED, AGENT_FINISH_TIMEOUT);
+}
+
+static void terminate_ranks(struct job *job, enum termination_cause cause, int status)
+{
+    struct link_message order = {.type = LINK_END, .cause = cause, .value = status};
+    send_to_every_rank(job, (struct agent_message){.type = AGENT_TERMINATE, .link = order});
+    bool can_add_margin = job->setup.grace < NEVER - GRACE_MARGIN;
+    enter(job, CANCEL_IN_GRACE, can_add_margin ? job->setup.grace + GRACE_MARGIN : NEVER);
+}
+
+/* A first signal does not do this, since SIGQUIT is the way to get a core of every rank. */
+static void kill_core_dumps(struct job *job)
+{
+    job->are_core_dumps_killed = true;
+    job_send_to_all_hosts(job, (struct agent_message){.type = AGENT_KILL_CORE_DUMPS}, NULL, 0);
+}
+
+static const char *wait_report_of(const struct rank *rank)
+{
+    if (rank->state == RANK_STARTED)
+        return "has not called MPI_Init";
+    if (!address_exchange_is_complete(rank->world))
+        return "is in MPI_Init";
+    return rank->wait_report ? rank->wait_report : "does not answer";
+}
+
+static void print_wait_reports(struct job *job)
+{
+    unsigned count = 0;
+    for (const struct world *world = job->worlds; world; world = world->hh.next) {
+        for (uint32_t i = 0; world->uses_mpi && i < world->size; i++) {
+            const struct rank *rank = &world->ranks[i];
+            if (rank_is_gone(rank))
+                continue;
+            count++;
+            if (count <= MAX_WAIT_REPORTS)
+                job_print(job, "%s %s", rank_describe(rank).text, wait_report_of(rank));
+        }
+    }
+    if (count > MAX_WAIT_REPORTS)
+        job_print(job, "and %u more ranks", count - MAX_WAIT_REPORTS);
+}
+
+void job_cancel_on_step_timer(struct job *job)
+{
+    job_set_timer(job, TIMER_CANCEL_STEP, NEVER);
+    switch (job->cancel_state) {
+    case CANCEL_NONE:
+        assert(!"only a cancellation sets the timer");
+        break;
+    case CANCEL_COLLECTING_WAIT_REPORTS:
+        print_wait_reports(job);
+        terminate_ranks(job, TERMINATION_JOB_TIMEOUT, termination_exit_status(TERMINATION_JOB_TIMEOUT, 0));
+        break;
+    case CANCEL_IN_GRACE:
+        kill_ranks(job);
+        break;
+    case CANCEL_KILLED:
+        if (job_is_dumping_core(job) && !job->are_core_dumps_killed)
+            enter(job, CANCEL_KILLED, KILL_TIMEOUT);
+        else
+            job_stages_stop_waiting(job);
+        break;
+    }
+}
+
+void job_cancel_on_time_limit(struct job *job)
+{
+    job_set_timer(job, TIMER_TIME_LIMIT, NEVER);
+    bool has_launched = job->world_count > 0;
+    bool has_finished = has_launched && !job->live_count && !job_is_dumping_core(job);
+    kill_core_dumps(job);
+    if (job_is_canceled(job) || has_finished)
+        return;
+    char *line =
+        text_format("the job's time limit of %g s has passed", (double)job->setup.time_limit / SECOND);
+    job_note_outcome(job, OUTCOME_CANCELED, termination_exit_status(TERMINATION_JOB_TIMEOUT, 0), NULL, line);
+    free(line);
+    send_to_every_rank(job, (struct agent_message){.type = AGENT_TO_RANK, .link.type = LINK_WHICH_CALL});
+    enter(job, has_launched ? CANCEL_COLLECTING_WAIT_REPORTS : CANCEL_KILLED, WAIT_REPORT_TIMEOUT);
+}
+
+/* The ranks' own signal handlers get the grace, unless the user insists with a second signal. */
+void job_cancel_on_signal(struct job *job, int signal)
+{
+    bool is_repeated = job_is_canceled(job);
+    char *line = text_format("the job was ended by signal %d (%s) to mpiexec", signal, strsignal(signal));
+    job_note_outcome(job, OUTCOME_CANCELED, termination_exit_status(TERMINATION_LAUNCHER_SIGNAL, signal),
+                     NULL, line);
+    free(line);
+    if (is_repeated)
+        kill_core_dumps(job);
+    if (!job->world_count || (is_repeated && !job->live_count)) {
+        enter(job, CANCEL_KILLED, NEVER);
+        job_stages_stop_waiting(job);
+    } else if (is_repeated) {
+        kill_ranks(job);
+    } else {
+        send_to_every_rank(job, (struct agent_message){.type = AGENT_SIGNAL, .number = signal});
+        /* A rank that is stopped could not act on it. */
+        send_to_every_rank(job, (struct agent_message){.type = AGENT_SIGNAL, .number = SIGCONT});
+        enter(job, CANCEL_IN_GRACE, job->setup.grace);
+    }
+}
+
+void job_cancel_on_closed_output(struct job *job)
+{
+    if (job_is_canceled(job))
+        return;
+    int status = termination_exit_status(TERMINATION_LAUNCHER_SIGNAL, SIGPIPE);
+    job_note_outcome(job, OUTCOME_CANCELED, status, NULL, NULL);
+    terminate_ranks(job, TERMINATION_LAUNCHER_SIGNAL, status);
+}

@@ -1,0 +1,11 @@
+/* Terminates the job for a cause outside it: the time limit, a signal to mpiexec, or output that has lost its
+ * reader. The ranks get their grace and are then killed, and mpiexec does not wait for ever for that either.
+ */
+#pragma once
+
+#include "launcher/policy/job.h"
+
+void job_cancel_on_time_limit(struct job *job);
+void job_cancel_on_signal(struct job *job, int signal);
+void job_cancel_on_closed_output(struct job *job);
+void job_cancel_on_step_timer(struct job *job);

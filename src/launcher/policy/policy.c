@@ -1,0 +1,268 @@
+#include "launcher/policy/policy.h"
+
+#include "launcher/common/text.h"
+#include "launcher/policy/address_exchange.h"
+#include "launcher/policy/connected_worlds.h"
+#include "launcher/policy/host_monitor.h"
+#include "launcher/policy/job_cancel.h"
+#include "launcher/policy/job_stages.h"
+#include "launcher/policy/name_service.h"
+#include "launcher/policy/pmix_fence.h"
+#include "launcher/policy/rank_state.h"
+#include "launcher/policy/rank_termination.h"
+#include "launcher/policy/spawn.h"
+
+#include <assert.h>
+
+/* Each must set its timer again, or stop it. */
+static void (*const timer_handlers[JOB_TIMER_COUNT])(struct job *job) = {
+    [TIMER_LAUNCH] = job_stages_on_launch_timeout,
+    [TIMER_TIME_LIMIT] = job_cancel_on_time_limit,
+    [TIMER_CANCEL_STEP] = job_cancel_on_step_timer,
+    [TIMER_HOST_PING] = host_monitor_on_ping_timer,
+};
+
+void policy_create(struct job *job, const struct job_setup *setup, int64_t now)
+{
+    *job = (struct job){
+        .setup = *setup, .now = now, .stage = JOB_STARTING_AGENTS, .host_count = setup->hosts->count};
+    job->hosts = memory_zeroed(job->host_count, sizeof *job->hosts);
+    for (uint32_t i = 0; i < job->host_count; i++)
+        job->hosts[i] = (struct host){.index = i, .entry = &setup->hosts->entries[i], .state = HOST_STARTING};
+    for (int timer = 0; timer < JOB_TIMER_COUNT; timer++)
+        job->timers[timer] = NEVER;
+    job_set_timer(job, TIMER_LAUNCH, setup->launch_timeout);
+    job_set_timer(job, TIMER_TIME_LIMIT, setup->time_limit);
+}
+
+void policy_destroy(struct job *job)
+{
+    name_service_clear(job);
+    connected_worlds_clear(job);
+    while (job->worlds)
+        job_remove_world(job, job->worlds);
+    verdict_clear(&job->verdict);
+    free(job->hosts);
+}
+
+int64_t policy_deadline(const struct job *job)
+{
+    int64_t deadline = NEVER;
+    for (int timer = 0; timer < JOB_TIMER_COUNT; timer++)
+        if (job->timers[timer] < deadline)
+            deadline = job->timers[timer];
+    return deadline;
+}
+
+void policy_tick(struct job *job, int64_t now)
+{
+    job->now = now;
+    for (int timer = 0; timer < JOB_TIMER_COUNT; timer++) {
+        if (job->timers[timer] > now)
+            continue;
+        timer_handlers[timer](job);
+        job_stages_advance(job);
+    }
+}
+
+static void replace_text(char **field, const char *text, size_t bytes)
+{
+    free(*field);
+    *field = text_format("%.*s", (int)bytes, text);
+}
+
+static void on_hello(struct job *job, struct rank *rank)
+{
+    job_log(job, (struct job_event){.kind = JOB_EVENT_START, .rank = rank});
+    rank_state_advance(rank, RANK_ON_INIT);
+    if (!rank->world->uses_mpi)
+        rank_termination_on_first_init(job, rank->world);
+    rank->world->uses_mpi = true;
+}
+
+static void on_connection(struct job *job, const struct rank *rank, const struct link_message *message)
+{
+    const struct world *other = job_find_world(job, message->subject.world);
+    if (!other)
+        return;
+    connected_worlds_set(job, rank, other->id, message->value);
+    if (message->value == LINK_BOND_CONNECTED)
+        rank_termination_on_connected(job, rank, other);
+}
+
+static void on_rank_message(struct job *job, struct rank *rank, const struct link_message *message,
+                            const char *payload, size_t bytes)
+{
+    switch (message->type) {
+    case LINK_HELLO:
+        on_hello(job, rank);
+        break;
+    case LINK_CARD:
+        if (!world_is_terminating(rank->world))
+            address_exchange_add(job, rank, payload);
+        break;
+    case LINK_INITIALIZED:
+        rank_state_advance(rank, RANK_ON_INIT);
+        break;
+    case LINK_FINALIZED:
+        rank_state_advance(rank, message->value ? RANK_ON_BARRIER_PASSED : RANK_ON_FINALIZE);
+        break;
+    case LINK_LEAVING:
+        rank_termination_on_leaving(job, rank, message, payload, bytes);
+        break;
+    case LINK_ENDED:
+        if (bytes)
+            rank_termination_on_terminated_by_peer(job, rank, message);
+        break;
+    case LINK_EXPLAIN:
+        replace_text(&rank->explanation, payload, bytes);
+        break;
+    case LINK_CALL:
+        replace_text(&rank->wait_report, payload, bytes);
+        break;
+    case LINK_ACCUSE:
+        host_monitor_on_accusation(job, rank, message->subject);
+        break;
+    case LINK_SPAWN:
+        spawn_on_request(job, rank, message->value, payload, bytes);
+        break;
+    case LINK_NO_PARENT:
+        spawn_on_missed_parent(job, rank->world);
+        break;
+    case LINK_CONNECTION:
+        on_connection(job, rank, message);
+        break;
+    case LINK_ECHO:
+        job_send_to_rank(job, rank, *message, NULL, 0);
+        break;
+    case LINK_PUBLISH:
+    case LINK_UNPUBLISH:
+    case LINK_LOOKUP:
+        name_service_on_request(job, rank, message, payload, bytes);
+        break;
+    default:
+        break;
+    }
+}
+
+static void on_exited(struct job *job, struct rank *rank, const char *payload, size_t bytes)
+{
+    struct exit_report report;
+    memcpy(&report, payload, sizeof report);
+    char *detail = text_format("%.*s", (int)(bytes - sizeof report), payload + sizeof report);
+    rank_termination_on_exit(job, rank, report, detail);
+    free(detail);
+}
+
+/* The line keeps a user from interrupting a job that seems to hang. */
+static void on_core_dump_began(struct job *job, struct host *host, struct rank *rank, int pid)
+{
+    host->core_dumps++;
+    if (!rank)
+        return;
+    rank->pid = pid;
+    job_print(job, "%s is dumping core, which mpiexec waits for", rank_describe(rank).text);
+}
+
+static void on_setup_failed(struct job *job, const struct host *host, int status, const char *text,
+                            size_t bytes)
+{
+    char *why = text_format("cannot take part: %.*s", (int)bytes, text);
+    job_stages_on_setup_failed(job, host, status, why);
+    free(why);
+}
+
+static void on_agent_message(struct job *job, struct host *host, const struct agent_message *message,
+                             const char *payload, size_t bytes)
+{
+    struct rank *rank = job_find_rank_on_host(job, host->index, message->rank);
+    bool is_live = rank && !rank_is_gone(rank);
+    switch (message->type) {
+    case AGENT_FROM_RANK:
+        if (is_live && message->number)
+            rank->pid = message->number;
+        if (is_live)
+            on_rank_message(job, rank, &message->link, payload, bytes);
+        break;
+    case AGENT_EXITED:
+        if (is_live)
+            on_exited(job, rank, payload, bytes);
+        break;
+    case AGENT_FENCE_REFUSED:
+        if (is_live)
+            rank->is_being_fenced = false;
+        break;
+    case AGENT_PING_ACK:
+        host_monitor_on_ping_ack(job, host, message);
+        break;
+    case AGENT_CORE_DUMP_BEGAN:
+        on_core_dump_began(job, host, rank, message->number);
+        break;
+    case AGENT_CORE_DUMP_ENDED:
+        if (host->core_dumps)
+            host->core_dumps--;
+        break;
+    case AGENT_PMIX_FENCE_ENTERED:
+        pmix_fence_on_entered(job, message->rank.world, payload, bytes);
+        break;
+    case AGENT_PRINT:
+        job_print(job, "%.*s", (int)bytes, payload);
+        break;
+    case AGENT_SETUP_FAILED:
+        on_setup_failed(job, host, message->number, payload, bytes);
+        break;
+    case AGENT_READY:
+        host->state = HOST_READY;
+        break;
+    case AGENT_FINISHED:
+        host->state = HOST_FINISHED;
+        break;
+    case AGENT_OUTPUT:
+    case AGENT_INPUT_TAKEN:
+        break;
+    default:
+        job_stages_on_host_lost(job, host, "sent a message that is not an agent's");
+    }
+}
+
+void policy_on_message(struct job *job, uint32_t host, const struct agent_message *message,
+                       const char *payload, size_t bytes, int64_t now)
+{
+    assert(host < job->host_count && job->hosts[host].state != HOST_LOST);
+    job->now = now;
+    on_agent_message(job, &job->hosts[host], message, payload, bytes);
+    job_stages_advance(job);
+}
+
+void policy_on_agent_connected(struct job *job, uint32_t host)
+{
+    assert(host < job->host_count && job->hosts[host].state == HOST_STARTING);
+    job->hosts[host].state = HOST_CONNECTED;
+}
+
+void policy_on_host_lost(struct job *job, uint32_t host, const char *why, int64_t now)
+{
+    assert(host < job->host_count);
+    job->now = now;
+    job_stages_on_host_lost(job, &job->hosts[host], why);
+    job_stages_advance(job);
+}
+
+void policy_on_signal(struct job *job, int signal, int64_t now)
+{
+    job->now = now;
+    job_cancel_on_signal(job, signal);
+}
+
+void policy_on_closed_output(struct job *job, int64_t now)
+{
+    job->now = now;
+    job_cancel_on_closed_output(job);
+}
+
+void policy_on_outside_parent_exit(struct job *job, int64_t now)
+{
+    job->now = now;
+    job->is_outside_parent_gone = true;
+    spawn_kill_orphans(job);
+}

@@ -1,0 +1,34 @@
+/* All that mpiexec decides, as a state machine with no I/O, no clock and no globals. Messages from agents,
+ * other events and the time go in here; messages to agents, lines for the user, log events and the verdict
+ * come out through the job_driver. The front end drives it in mpiexec, and so does the simulator.
+ *
+ * The caller owns the structure. One thread at a time may call. After each call, call policy_tick no later
+ * than policy_deadline. Hosts are named by their index in the setup's list.
+ *
+ * A new decision is a case for its message in policy.c, or a job_timer, and a file that handles it. */
+#pragma once
+
+#include "launcher/policy/job.h"
+
+/* The plan must fit the hosts, which placement_choose_hosts can try. It is launched when all are ready. */
+void policy_create(struct job *job, const struct job_setup *setup, int64_t now);
+void policy_destroy(struct job *job);
+
+int64_t policy_deadline(const struct job *job);
+void policy_tick(struct job *job, int64_t now);
+
+void policy_on_agent_connected(struct job *job, uint32_t host);
+/* The message has passed agent_message_is_valid. The standard streams, and the ranks' log events and injected
+ * faults, are not the policy's business, and are ignored. */
+void policy_on_message(struct job *job, uint32_t host, const struct agent_message *message,
+                       const char *payload, size_t bytes, int64_t now);
+/* Its agent cannot be started, or the connection to it has broken. `why` follows the host's name in a line.
+ */
+void policy_on_host_lost(struct job *job, uint32_t host, const char *why, int64_t now);
+
+/* mpiexec has got a signal that is to terminate the job. */
+void policy_on_signal(struct job *job, int signal, int64_t now);
+/* Nobody reads the job's output any more. */
+void policy_on_closed_output(struct job *job, int64_t now);
+/* The first world's parent has exited: the process that ran this mpiexec for its MPI_Comm_spawn. */
+void policy_on_outside_parent_exit(struct job *job, int64_t now);

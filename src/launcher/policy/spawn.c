@@ -1,0 +1,105 @@
+#include "launcher/policy/spawn.h"
+
+#include "launcher/common/text.h"
+#include "launcher/policy/connected_worlds.h"
+#include "launcher/policy/rank_state.h"
+#include "launcher/policy/world_launch.h"
+
+#include <assert.h>
+
+enum { MAX_REASON_BYTES = 1000 };
+
+static void refuse(struct job *job, const struct rank *parent, int number, const char *reason)
+{
+    job_send_to_rank(job, parent, (struct link_message){.type = LINK_SPAWNED, .value = number}, reason,
+                     strnlen(reason, MAX_REASON_BYTES));
+}
+
+void spawn_on_request(struct job *job, const struct rank *parent, int number, const char *payload,
+                      size_t bytes)
+{
+    struct launch_plan plan = {0};
+    char *problem = NULL;
+    struct world *world = NULL;
+    /* A world that is started now would have missed the order to terminate. */
+    if (job_is_canceled(job) || world_is_terminating(parent->world) || rank_is_leaving(parent))
+        problem = text_format("the job is ending");
+    else if (!launch_plan_decode(&plan, payload, bytes) || !launch_plan_has_folders(&plan))
+        problem = text_format("the request is malformed, or is for more than %d processes", WORLD_SIZE_LIMIT);
+    else
+        world = world_launch(job, &plan, (struct rank_mapping){0}, &problem);
+    if (world) {
+        world->state = WORLD_SPAWNING;
+        world->parent = parent->id;
+        world->spawn_number = number;
+        world->uses_mpi = true;
+        connected_worlds_set(job, parent, world->id, LINK_BOND_CONNECTED);
+    } else {
+        refuse(job, parent, number, problem);
+    }
+    free(problem);
+    launch_plan_clear(&plan);
+}
+
+/* NULL if it is gone. */
+static const struct rank *find_parent(const struct job *job, const struct world *world)
+{
+    const struct rank *parent = job_find_rank(job, world->parent);
+    return parent && !rank_is_gone(parent) ? parent : NULL;
+}
+
+void spawn_succeed(struct job *job, struct world *world)
+{
+    if (world->state != WORLD_SPAWNING)
+        return;
+    world->state = WORLD_RUNNING;
+    const struct rank *parent = find_parent(job, world);
+    struct link_message answer = {
+        .type = LINK_SPAWNED, .value = world->spawn_number, .subject.world = world->id};
+    if (parent)
+        job_send_to_rank(job, parent, answer, NULL, 0);
+}
+
+static void kill_world(struct job *job, struct world *world)
+{
+    world->state = WORLD_SPAWN_FAILED;
+    job_send_to_all_hosts(job, (struct agent_message){.type = AGENT_KILL, .rank = every_rank_of(world->id)},
+                          NULL, 0);
+}
+
+void spawn_fail(struct job *job, struct world *world, const char *reason)
+{
+    assert(world->state == WORLD_SPAWNING);
+    const struct rank *parent = find_parent(job, world);
+    if (parent) {
+        connected_worlds_set(job, parent, world->id, LINK_BOND_NONE);
+        refuse(job, parent, world->spawn_number, reason);
+    }
+    kill_world(job, world);
+}
+
+static bool has_lost_parent(const struct job *job, const struct world *world)
+{
+    if (!world->parent.world)
+        return job->is_outside_parent_gone;
+    const struct rank *parent = find_parent(job, world);
+    return !parent || rank_is_leaving(parent);
+}
+
+/* Once the parent has its answer, only the children know whether they have connected to it. Those that have,
+ * go on. A parent that is leaving needs no refusal, since a quitter's other threads are parked. */
+void spawn_kill_orphans(struct job *job)
+{
+    for (struct world *world = job->worlds; world; world = world->hh.next) {
+        bool needs_parent = world->state == WORLD_SPAWNING || world->state == WORLD_MISSED_PARENT;
+        if (needs_parent && has_lost_parent(job, world))
+            kill_world(job, world);
+    }
+}
+
+void spawn_on_missed_parent(struct job *job, struct world *world)
+{
+    if (world->state == WORLD_RUNNING)
+        world->state = WORLD_MISSED_PARENT;
+    spawn_kill_orphans(job);
+}

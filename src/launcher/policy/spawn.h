@@ -1,0 +1,19 @@
+/* New worlds, from the request of MPI_Comm_spawn until they have connected to their parent. A world that
+ * cannot get so far is killed, and nothing that it does counts for the verdict. */
+#pragma once
+
+#include "launcher/policy/job.h"
+
+/* A LINK_SPAWN. */
+void spawn_on_request(struct job *job, const struct rank *parent, int number, const char *payload,
+                      size_t bytes);
+/* The world has exchanged its addresses. Answers the parent, if that waits. */
+void spawn_succeed(struct job *job, struct world *world);
+/* For a world in WORLD_SPAWNING: gives its parent the reason, and kills it. */
+void spawn_fail(struct job *job, struct world *world, const char *reason);
+
+/* A LINK_NO_PARENT. */
+void spawn_on_missed_parent(struct job *job, struct world *world);
+/* After a rank has begun to leave or is gone: kills the worlds that therefore have no parent to connect to.
+ */
+void spawn_kill_orphans(struct job *job);

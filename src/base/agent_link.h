@@ -163,7 +163,7 @@ bool link_means_closed(int error);
 
 enum link_result { LINK_RECEIVED, LINK_EMPTY, LINK_CLOSED };
 
-/* Whether a rank may send this after its greeting: the type, and the fields and length that go with it. */
+/* Whether a rank may send this after LINK_HELLO: the type, and the fields and length that go with it. */
 bool link_is_valid_from_rank(const struct link_message *message, size_t bytes);
 
 /* Takes one message without blocking. `*bytes` is the room in `payload`, and becomes the payload's length;

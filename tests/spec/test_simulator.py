@@ -30,18 +30,25 @@ def test_the_costs_grow_with_the_logarithm_at_most(mpi):
 
 @pytest.mark.unsanitized  # it links a plain build of its own
 @pytest.mark.parametrize("name, right, wrong, promise", [
-    ("quorum_vote.c", "2 * votes > electorate", "4 * votes > electorate", "side|uniform"),
-    ("gossip.c", "more_would_fit || edge->retry_at <= node->now",
-     "(((struct gossip_peer *)edge)->retry_at = NEVER, more_would_fit)", ".")])
+    ("ft/protocol/quorum_vote.c", "2 * votes > electorate", "4 * votes > electorate", "side|uniform"),
+    ("ft/protocol/gossip.c", "more_would_fit || edge->retry_at <= node->now",
+     "(((struct gossip_peer *)edge)->retry_at = NEVER, more_would_fit)", "."),
+    ("ft/protocol/broken_connection.c", "process_id_precedes(self, peer)", "process_id_precedes(peer, self)",
+     "broken connection"),
+    ("launcher/policy/host_monitor.c", "host->last_ack_time = job->now;\n    host->is_accused", "host->is_accused",
+     "no host that answers"),
+    ("launcher/policy/rank_termination.c", "job->verdict.has_survivor = true;", "", "verdict")])
 def test_a_planted_bug_is_caught(mpi, name, right, wrong, promise):
-    source = (mpi.root / "src/ft/protocol" / name).read_text()
+    source = (mpi.root / "src" / name).read_text()
     source = source.replace("2 * quorum->votes.total", "4 * quorum->votes.total")
     assert right in source
-    (mpi.folder / name).write_text(source.replace(right, wrong))
-    others = [path for path in (mpi.root / "src/ft/protocol").glob("*.c") if path.name != name]
-    subprocess.run(["cc", "-D_GNU_SOURCE", f"-I{mpi.root}/src", "-o", "flawed", name, *others,
-                    *(mpi.root / "tests/c/simulator").glob("*.c"), mpi.build / "src/base/libexeunt_base.a",
-                    "-lsodium"], cwd=mpi.folder, check=True)
+    (mpi.folder / "flawed.c").write_text(source.replace(right, wrong))
+    source_root = mpi.root / "src"
+    machines = [*source_root.glob("ft/protocol/*.c"), *source_root.glob("launcher/policy/*.c")]
+    others = [path for path in machines if path != source_root / name]
+    subprocess.run(["cc", "-D_GNU_SOURCE", f"-I{mpi.root}/src", "-o", "flawed", "flawed.c", *others,
+                    *(mpi.root / "tests/c/simulator").glob("*.c"), mpi.build / "src/launcher/libexeunt_launcher.a",
+                    mpi.build / "src/base/libexeunt_base.a", "-lsodium"], cwd=mpi.folder, check=True)
     outcome = simulate(mpi, "--schedules", 10000, program=mpi.folder / "flawed")
     assert outcome.status == 1 and re.match(rf"seed \d+: .*({promise})", outcome.stdout)
 

@@ -1,7 +1,8 @@
 /* One random schedule: faults first, then a calm in which all that was promised must come true. */
+#include "launcher.h"
 #include "world.h"
 
-enum { MOST_RANKS = 16, MOST_FAULTS = 4, CONTEXT = 77 };
+enum { MAX_FAULTS = 4, CONTEXT = 77, BROKEN_CONNECTION_PERIOD = 20 };
 
 /* As bits. */
 static uint32_t troubled, scope;
@@ -15,7 +16,7 @@ static uint32_t size(void)
 
 static void announce(uint32_t rank)
 {
-    struct process_id members[MOST_RANKS];
+    struct process_id members[MAX_RANKS];
     struct termination news = {{WORLD_ID, rank}, TERMINATION_QUIT, 0};
     bool everyone = below(3) == 0;
     size_t count = 0;
@@ -64,6 +65,8 @@ static void inject_fault(void)
         troubled |= 1U << rank;
     } else if (kind == 2) {
         world_note(rank, "kill-host");
+        if (world.conditions.rule == PARTITION_ANCHOR)
+            launcher_kill_agent(rank);
         for (uint32_t first = rank - rank % host_size, other = first;
              other < first + host_size && other < size(); other++) {
             world_crash(other, false);
@@ -104,7 +107,7 @@ static void act_as_agents(void)
 
 static void check_survivor(uint32_t index, uint32_t running)
 {
-    const struct rank *rank = &world.ranks[index];
+    const struct simulated_rank *rank = &world.ranks[index];
     for (uint32_t other = 0; other < size(); other++)
         if ((node_termination_of(&rank->node, (struct process_id){WORLD_ID, other}) == TERMINATION_NONE) !=
             (running >> other & 1))
@@ -130,7 +133,8 @@ static void check_outcome(void)
                           2 * __builtin_popcount(troubled) + __builtin_popcount(scope) < (int)size();
     if (!was_cut && keeps_majority && world.wrongly_accused & ~troubled & ~(troubled ? scope : 0))
         violate("no live rank is accused", (uint32_t)__builtin_ctz(world.wrongly_accused & ~troubled));
-    if (world.has_condemned[0] && world.has_condemned[1] && world.blocks_upward && world.blocks_downward)
+    if (world.has_declared_failed[0] && world.has_declared_failed[1] && world.blocks_upward &&
+        world.blocks_downward)
         violate("at most one side of a partition hears of the other's failure", world.cut);
 }
 
@@ -151,32 +155,72 @@ static void finalize(void)
     if (!world_is_quiet())
         violate("all is quiet in the end", 0);
     /* A lost farewell cannot be sent again, and a slow one may be overtaken by its author's exit. */
-    if (world.conditions.loss_percent || world.conditions.most_delay > MILLISECOND || was_cut || has_ending)
+    if (world.conditions.loss_percent || world.conditions.max_delay > MILLISECOND || was_cut || has_ending)
         return;
     for (uint32_t index = 0; index < size(); index++) {
-        const struct rank *rank = &world.ranks[index];
+        const struct simulated_rank *rank = &world.ranks[index];
         /* A heartbeat that the farewell has overtaken looks like that of a rank which has missed the news. */
         if (rank->condition == FINALIZED && !rank->had_late_heartbeat && !node_gossip_is_flushed(&rank->node))
             violate("nobody waits for the answer of a rank that has left", index);
     }
 }
 
+static void check_verdict(void)
+{
+    bool has_survivor = false;
+    for (uint32_t rank = 0; rank < size(); rank++) {
+        if (world.ranks[rank].condition == FINALIZED && !was_cut)
+            has_survivor = true;
+        /* An agent sees every exit in the end, also one that the schedule has kept from it. */
+        if (world.ranks[rank].condition == CRASHED)
+            launcher_note_exit(rank);
+    }
+    world_run_until(world.now + 4 * TIMEOUT);
+    launcher_check_verdict(has_survivor);
+}
+
+/* With no other fault, one data connection breaks, and one end or both notice. */
+static void break_connection(void)
+{
+    uint32_t noticer = (uint32_t)below(size());
+    uint32_t peer = (noticer + 1 + (uint32_t)below(size() - 1)) % size();
+    uint32_t ends[] = {noticer, peer};
+    uint64_t noticer_count = 1 + below(2);
+    world_note(noticer, "break");
+    for (uint64_t i = 0; i < noticer_count && world_is_awake(ends[i]); i++) {
+        node_report_broken(&world.ranks[ends[i]].node, (struct process_id){WORLD_ID, ends[1 - i]}, world.now);
+        world_settle(ends[i]);
+    }
+    world_run_until(world.now + 3 * TIMEOUT);
+    uint32_t higher = noticer > peer ? noticer : peer;
+    troubled = 1U << higher;
+    for (uint32_t rank = 0; rank < size(); rank++)
+        if ((world.ranks[rank].condition == RUNNING) == (rank == higher))
+            violate("a broken connection terminates its higher end, and no other", rank);
+}
+
 void schedule_run(uint64_t seed)
 {
     world.random = seed;
-    struct conditions conditions = {.agrees = true, .least_delay = 10 * MICROSECOND};
-    conditions.size = 2 + (uint32_t)below(MOST_RANKS - 1);
+    struct conditions conditions = {.agrees = true, .min_delay = 10 * MICROSECOND};
+    conditions.size = 2 + (uint32_t)below(MAX_RANKS - 1);
     conditions.host_size = 1 + (uint32_t)below(4);
     conditions.rule = below(3) ? PARTITION_MAJORITY : PARTITION_ANCHOR;
     conditions.loss_percent = (unsigned)below(3) * 5;
     conditions.repeat_percent = (unsigned)below(2) * 10;
-    conditions.most_delay = below(2) ? MILLISECOND : TIMEOUT / 20;
+    conditions.max_delay = below(2) ? MILLISECOND : TIMEOUT / 20;
     world_create(&conditions, seed);
     troubled = scope = 0;
     has_ending = has_revocation = was_cut = false;
-    for (uint64_t faults = 1 + below(MOST_FAULTS), rounds = 1; faults; faults--) {
+    /* Chosen without drawing a number, so that the other seeds keep their schedules. */
+    bool breaks_connection = seed % BROKEN_CONNECTION_PERIOD == 0;
+    if (breaks_connection) {
+        want_rounds(1);
+        break_connection();
+    }
+    for (uint64_t faults = breaks_connection ? 0 : 1 + below(MAX_FAULTS), rounds = 1; faults; faults--) {
         want_rounds(rounds < AGREEMENT_ROUNDS ? (uint32_t)rounds++ : AGREEMENT_ROUNDS);
-        world_run_until(world.now + (int64_t)below(below(2) ? 4 * (uint64_t)conditions.most_delay : TIMEOUT));
+        world_run_until(world.now + (int64_t)below(below(2) ? 4 * (uint64_t)conditions.max_delay : TIMEOUT));
         inject_fault();
     }
     world_run_until(world.now + 3 * TIMEOUT);
@@ -186,5 +230,7 @@ void schedule_run(uint64_t seed)
     if (!world.scope_is_split)
         check_outcome();
     finalize();
+    if (conditions.rule == PARTITION_ANCHOR)
+        check_verdict();
     world_destroy();
 }

@@ -36,8 +36,9 @@ void study_run(uint32_t size)
     create(size);
     double state = (double)(mallinfo2().uordblks - before) / size;
     /* A small table of ranks is in the heap too, and a large one is not. */
-    state += (double)sizeof(struct node) -
-             (mallinfo2().hblkhd >= size * sizeof(struct rank) ? 0 : (double)sizeof(struct rank));
+    state += (double)sizeof(struct node) - (mallinfo2().hblkhd >= size * sizeof(struct simulated_rank)
+                                                ? 0
+                                                : (double)sizeof(struct simulated_rank));
     world_run_until(world.now + TIMEOUT);
     double heartbeats = (double)world.datagrams / size;
     node_revoke(&world.ranks[0].node, 1, world.now);

@@ -2,18 +2,19 @@
 
 #include "base/memory.h"
 #include "base/tracepoint.h"
+#include "launcher.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-struct world world;
+struct simulated_world world;
 
-enum happening { TICK, DATAGRAM, LETTER, REPORT, ACCUSATION };
+enum item_kind { TICK, DATAGRAM, AGREEMENT_MESSAGE, REPORT };
 
 struct item {
     int64_t time;
     uint64_t order;
-    enum happening happening;
+    enum item_kind item_kind;
     uint32_t rank, other; /* the sender or subject; for a datagram, how many hops its news has made */
     uint32_t bytes;       /* for a report, the cause */
     void *payload;
@@ -70,14 +71,14 @@ static struct item pop(void)
     return first;
 }
 
-static int64_t arrival(void)
+int64_t world_arrival_time(void)
 {
     const struct conditions *conditions = &world.conditions;
-    return world.now + conditions->least_delay +
-           (int64_t)below((uint64_t)(conditions->most_delay - conditions->least_delay) + 1);
+    return world.now + conditions->min_delay +
+           (int64_t)below((uint64_t)(conditions->max_delay - conditions->min_delay) + 1);
 }
 
-static bool is_blocked(uint32_t from, uint32_t to)
+bool world_is_blocked(uint32_t from, uint32_t to)
 {
     return (from < world.cut) != (to < world.cut) &&
            (from < world.cut ? world.blocks_upward : world.blocks_downward);
@@ -115,14 +116,14 @@ static void on_send(struct node *node, const struct datagram *datagram)
 {
     uint32_t to = (uint32_t)datagram->to.rank, bytes = (uint32_t)datagram_bytes(datagram);
     world.datagrams++;
-    if (is_blocked(rank_of(node), to) || below(100) < world.conditions.loss_percent)
+    if (world_is_blocked(rank_of(node), to) || below(100) < world.conditions.loss_percent)
         return;
     for (int copies = 1 + (below(100) < world.conditions.repeat_percent); copies; copies--)
-        push((struct item){arrival(), 0, DATAGRAM, to, world.ranks[rank_of(node)].hops + 1, bytes,
+        push((struct item){world_arrival_time(), 0, DATAGRAM, to, world.ranks[rank_of(node)].hops + 1, bytes,
                            memory_copy(datagram, bytes)});
 }
 
-static void note_news(struct rank *rank)
+static void note_news(struct simulated_rank *rank)
 {
     rank->hops = current_hops;
     rank->learnt_at = world.now;
@@ -131,7 +132,7 @@ static void note_news(struct rank *rank)
 static void on_ended(struct node *node, UNUSED uint64_t id, struct rank_range run,
                      enum termination_cause cause)
 {
-    struct rank *rank = (struct rank *)node;
+    struct simulated_rank *rank = (struct simulated_rank *)node;
     rank->known_ends += run.end - run.first;
     note_news(rank);
     for (uint32_t other = run.first; world.conditions.agrees && other < run.end; other++) {
@@ -139,7 +140,7 @@ static void on_ended(struct node *node, UNUSED uint64_t id, struct rank_range ru
             world.wrongly_accused |= 1U << other;
             /* The vote may have been cast before the cut. */
             world.accused_before_cut |= (uint32_t)(world.now < world.cut_at + TIMEOUT / 4) << other;
-            world.has_condemned[rank_of(node) < world.cut] |=
+            world.has_declared_failed[rank_of(node) < world.cut] |=
                 (rank_of(node) < world.cut) != (other < world.cut) &&
                 !(world.accused_before_cut >> other & 1);
         }
@@ -149,7 +150,7 @@ static void on_ended(struct node *node, UNUSED uint64_t id, struct rank_range ru
 
 static void stop(struct node *node, enum condition condition, int64_t timeout)
 {
-    struct rank *rank = (struct rank *)node;
+    struct simulated_rank *rank = (struct simulated_rank *)node;
     rank->condition = condition;
     rank->exits_at = world.now + timeout;
     log_line(rank_of(node), "exit",
@@ -164,8 +165,8 @@ static void on_ending(struct node *node, UNUSED const struct termination *news, 
 
 static void on_revoked(struct node *node, UNUSED uint64_t context)
 {
-    ((struct rank *)node)->has_revocation = true;
-    note_news((struct rank *)node);
+    ((struct simulated_rank *)node)->has_revocation = true;
+    note_news((struct simulated_rank *)node);
 }
 
 static void on_expelled(struct node *node, UNUSED enum termination_cause why)
@@ -181,11 +182,11 @@ static void on_finalized(struct node *node)
 
 static void on_accuse(struct node *node, struct process_id process)
 {
-    push((struct item){arrival(), 0, ACCUSATION, rank_of(node), (uint32_t)process.rank, 0, NULL});
+    launcher_accuse(rank_of(node), (uint32_t)process.rank);
 }
 
-static bool send_letter(struct agreement *agreement, uint32_t to, const struct agreement_message *message,
-                        const uint32_t *absent)
+static bool send_agreement_message(struct agreement *agreement, uint32_t to,
+                                   const struct agreement_message *message, const uint32_t *absent)
 {
     uint32_t from = agreement->setup.self,
              bytes = (uint32_t)(sizeof *message + message->absent_count * sizeof *absent);
@@ -193,9 +194,9 @@ static bool send_letter(struct agreement *agreement, uint32_t to, const struct a
     *letter = *message;
     if (absent)
         memcpy(letter + 1, absent, bytes - sizeof *message);
-    int64_t *free_at = &channel_free_at[from * world.conditions.size + to], time = arrival();
+    int64_t *free_at = &channel_free_at[from * world.conditions.size + to], time = world_arrival_time();
     *free_at = time > *free_at ? time : *free_at;
-    push((struct item){*free_at, 0, LETTER, to, from, bytes, letter});
+    push((struct item){*free_at, 0, AGREEMENT_MESSAGE, to, from, bytes, letter});
     return false;
 }
 
@@ -228,7 +229,7 @@ static void check_decision(uint32_t index, const struct agreement *agreement)
 
 static void drive_agreement(uint32_t index)
 {
-    struct rank *rank = &world.ranks[index];
+    struct simulated_rank *rank = &world.ranks[index];
     agreement_advance(&rank->agreement);
     while (rank->agreement.phase == AGREEMENT_IDLE) {
         if (rank->is_agreeing)
@@ -240,7 +241,7 @@ static void drive_agreement(uint32_t index)
     }
 }
 
-static bool has_exited(const struct rank *rank)
+static bool has_exited(const struct simulated_rank *rank)
 {
     return rank->condition != RUNNING && world.now >= rank->exits_at;
 }
@@ -251,20 +252,26 @@ bool world_is_awake(uint32_t rank)
     return world.ranks[rank].condition == RUNNING && world.ranks[rank].paused_until <= world.now;
 }
 
-static void report_to_all(uint32_t subject, enum termination_cause cause)
+void world_report(uint32_t rank, uint32_t subject, enum termination_cause cause)
 {
-    for (uint32_t rank = 0; rank < world.conditions.size; rank++)
-        if (rank != subject && !is_blocked(0, rank))
-            push((struct item){arrival(), 0, REPORT, rank, subject, cause, NULL});
+    push((struct item){
+        .time = world.now, .item_kind = REPORT, .rank = rank, .other = subject, .bytes = cause});
+}
+
+static bool has_launcher(void)
+{
+    return world.conditions.rule == PARTITION_ANCHOR;
 }
 
 void world_settle(uint32_t index)
 {
-    struct rank *rank = &world.ranks[index];
+    struct simulated_rank *rank = &world.ranks[index];
     if (world.conditions.agrees && rank->condition == RUNNING)
         drive_agreement(index);
     if (rank->condition != RUNNING && node_gossip_is_flushed(&rank->node))
         rank->exits_at = 0;
+    if (has_launcher() && rank->condition != RUNNING && rank->condition != CRASHED)
+        launcher_note_exit(index);
     if (rank->node.deadline < rank->tick_at && !has_exited(rank))
         push((struct item){.time = rank->tick_at =
                                rank->node.deadline > world.now ? rank->node.deadline : world.now,
@@ -273,47 +280,43 @@ void world_settle(uint32_t index)
 
 void world_crash(uint32_t index, bool is_noticed)
 {
-    struct rank *rank = &world.ranks[index];
+    struct simulated_rank *rank = &world.ranks[index];
     if (has_exited(rank))
         return;
     rank->condition = rank->condition == RUNNING ? CRASHED : rank->condition;
     rank->exits_at = 0;
     uint32_t watcher = index + 1 - (index + 1) % world.conditions.host_size == index + 1 ? index : index + 1;
     if (is_noticed && world.conditions.rule == PARTITION_ANCHOR)
-        report_to_all(index, TERMINATION_VANISHED);
+        launcher_note_exit(index);
     else if (is_noticed && watcher != index && watcher < world.conditions.size)
-        push((struct item){arrival(), 0, REPORT, watcher, index, TERMINATION_VANISHED, NULL});
+        push((struct item){world_arrival_time(), 0, REPORT, watcher, index, TERMINATION_VANISHED, NULL});
 }
 
-/* mpiexec is on the host of rank 0, and heeds those whose hosts still answer it. */
-static void judge(uint32_t accuser, uint32_t accused)
+void world_fence(uint32_t rank)
 {
-    if (has_exited(&world.ranks[accuser]) || is_blocked(0, accuser) || is_blocked(accuser, 0))
+    if (world.ranks[rank].condition != RUNNING)
         return;
-    if (world.ranks[accused].condition == RUNNING) {
-        world.wrongly_accused |= 1U << accused % 32;
-        stop(&world.ranks[accused].node, EXPELLED, 0);
-    }
-    report_to_all(accused, TERMINATION_SILENCE);
+    world.wrongly_accused |= 1U << rank;
+    stop(&world.ranks[rank].node, EXPELLED, 0);
 }
 
 static void take(const struct item *item)
 {
-    struct rank *rank = &world.ranks[item->rank];
+    struct simulated_rank *rank = &world.ranks[item->rank];
     struct process_id other = {WORLD_ID, item->other};
     current = item->rank;
-    current_hops = item->happening == DATAGRAM ? item->other : 0;
-    if (item->happening == TICK && item->time >= rank->tick_at) {
+    current_hops = item->item_kind == DATAGRAM ? item->other : 0;
+    if (item->item_kind == TICK && item->time >= rank->tick_at) {
         rank->tick_at = NEVER;
         node_tick(&rank->node, world.now);
-    } else if (item->happening == DATAGRAM) {
+    } else if (item->item_kind == DATAGRAM) {
         const struct datagram *datagram = item->payload;
         rank->had_late_heartbeat |=
             datagram->kind == DATAGRAM_PING && world.ranks[datagram->from.rank].condition == FINALIZED;
         node_receive(&rank->node, datagram, item->bytes, world.now);
-    } else if (item->happening == LETTER && rank->condition == RUNNING) {
+    } else if (item->item_kind == AGREEMENT_MESSAGE && rank->condition == RUNNING) {
         agreement_receive(&rank->agreement, item->other, item->payload, item->bytes);
-    } else if (item->happening == REPORT && !node_may_lack_quorum(&rank->node)) {
+    } else if (item->item_kind == REPORT && !node_may_lack_quorum(&rank->node)) {
         node_report(&rank->node, other, item->bytes, world.conditions.rule == PARTITION_MAJORITY, world.now);
     }
     world_settle(item->rank);
@@ -321,15 +324,22 @@ static void take(const struct item *item)
 
 void world_run_until(int64_t time)
 {
-    while (heap_size && heap[0].time <= time) {
+    for (;;) {
+        int64_t rank_time = heap_size ? heap[0].time : NEVER;
+        int64_t launcher_time = has_launcher() ? launcher_next_time() : NEVER;
+        if (rank_time > time && launcher_time > time)
+            break;
+        if (launcher_time < rank_time) {
+            world.now = launcher_time;
+            launcher_run_until(world.now);
+            continue;
+        }
         struct item item = pop();
-        const struct rank *rank = &world.ranks[item.rank];
+        const struct simulated_rank *rank = &world.ranks[item.rank];
         world.now = item.time;
-        if (item.happening == ACCUSATION) {
-            judge(item.rank, item.other);
-        } else if (!has_exited(rank) && rank->paused_until > world.now) {
+        if (!has_exited(rank) && rank->paused_until > world.now) {
             item.time = rank->paused_until;
-            if (item.happening == LETTER)
+            if (item.item_kind == AGREEMENT_MESSAGE)
                 channel_free_at[item.other * world.conditions.size + item.rank] += item.time - world.now;
             push(item);
             continue;
@@ -351,18 +361,21 @@ void world_create(const struct conditions *conditions, uint64_t seed)
     static const struct node_driver driver = {on_send,     on_ended,     on_ending, on_revoked,
                                               on_expelled, on_finalized, on_accuse};
     uint32_t size = conditions->size;
-    world = (struct world){
+    world = (struct simulated_world){
         .conditions = *conditions, .seed = seed, .random = seed * 7919, .now = SECOND, .log = world.log};
     world.ranks = memory_zeroed(size, sizeof *world.ranks);
     channel_free_at = conditions->agrees ? memory_zeroed((size_t)size * size, sizeof *channel_free_at) : NULL;
     trace_event_hook = world.log ? log_event : NULL;
+    if (has_launcher())
+        launcher_create();
     for (uint32_t index = 0; index < size; index++) {
-        struct rank *rank = &world.ranks[index];
+        struct simulated_rank *rank = &world.ranks[index];
         rank->tick_at = NEVER;
         node_create(&rank->node,
                     &(struct node_setup){{WORLD_ID, index}, size, TIMEOUT, conditions->rule, &driver},
                     world.now - (int64_t)below(TIMEOUT / 10));
-        agreement_create(&rank->agreement, &(struct agreement_setup){index, size, 2, false, send_letter});
+        agreement_create(&rank->agreement,
+                         &(struct agreement_setup){index, size, 2, false, send_agreement_message});
         log_line(index, "start", "");
         world_settle(index);
     }
@@ -370,6 +383,8 @@ void world_create(const struct conditions *conditions, uint64_t seed)
 
 void world_destroy(void)
 {
+    if (has_launcher())
+        launcher_destroy();
     while (heap_size)
         free(heap[--heap_size].payload);
     for (uint32_t rank = 0; rank < world.conditions.size; rank++) {

@@ -10,10 +10,11 @@
 
 #define TIMEOUT (5 * SECOND)
 enum { WORLD_ID = 1, AGREEMENT_ROUNDS = 3 };
+enum { MAX_RANKS = 16 }; /* of a random schedule */
 
 enum condition { RUNNING, CRASHED, EXPELLED, ENDED, FINALIZED };
 
-struct rank {
+struct simulated_rank {
     struct node node;
     struct agreement agreement;
     enum condition condition;
@@ -28,20 +29,21 @@ struct conditions {
     uint32_t size, host_size;
     enum partition_rule rule;
     unsigned loss_percent, repeat_percent;
-    int64_t least_delay, most_delay;
+    int64_t min_delay, max_delay;
     bool agrees;
 };
 
-struct world {
+struct simulated_world {
     struct conditions conditions;
     uint64_t seed, random;
     int64_t now;
-    struct rank *ranks;
+    struct simulated_rank *ranks;
     /* Datagrams between the ranks below `cut` and the others are dropped, in these directions. */
     uint32_t cut;
     bool blocks_upward, blocks_downward;
-    bool has_condemned[2];    /* whether each side has heard of the failure of a running rank of the other */
-    uint32_t wrongly_accused; /* ranks that were declared failed or expelled while running, as bits */
+    bool has_declared_failed[2]; /* whether each side has heard of the failure of a running rank of the other
+                                  */
+    uint32_t wrongly_accused;    /* ranks that were declared failed or expelled while running, as bits */
     int64_t cut_at;
     uint32_t accused_before_cut;
     /* An ending's scope lies across the cut, so that one side takes running ranks for gone (spec/limits.md).
@@ -54,7 +56,7 @@ struct world {
     } decisions[AGREEMENT_ROUNDS];
     FILE *log;
 };
-extern struct world world;
+extern struct simulated_world world;
 
 uint64_t below(uint64_t bound);
 /* Prints the seed and exits. */
@@ -70,6 +72,13 @@ bool world_is_awake(uint32_t rank);
 void world_settle(uint32_t rank);
 /* With `is_noticed`, the kernel tells the launcher or a neighbour. */
 void world_crash(uint32_t rank, bool is_noticed);
+/* Kills a rank that is still running, as its agent would. */
+void world_fence(uint32_t rank);
+/* The rank's agent tells it that the subject is gone. */
+void world_report(uint32_t rank, uint32_t subject, enum termination_cause cause);
+bool world_is_blocked(uint32_t from, uint32_t to);
+/* Of a message that is sent now. */
+int64_t world_arrival_time(void);
 void world_note(uint32_t rank, const char *fault);
 
 /* schedule.c: one random schedule, with its checks. */

@@ -49,13 +49,13 @@ bool link_is_valid_from_rank(const struct link_message *message, size_t bytes)
     if (message->cause >= TERMINATION_CAUSE_COUNT || bytes > LINK_PAYLOAD_LIMIT)
         return false;
     switch (message->type) {
-    case LINK_CARD:
-        return bytes == sizeof(struct link_card);
+    case LINK_PROCESS_ADDRESS:
+        return bytes == sizeof(struct link_process_address);
     case LINK_LEAVING:
         return (message->cause == TERMINATION_QUIT || message->cause == TERMINATION_ABORT ||
                 message->cause == TERMINATION_FATAL_ERROR) &&
                bytes % sizeof(struct link_range) == 0;
-    case LINK_ENDED:
+    case LINK_TERMINATED_BY_PEER:
         return bytes <= 1;
     case LINK_EVENT:
         return bytes == sizeof(struct link_event);
@@ -64,7 +64,8 @@ bool link_is_valid_from_rank(const struct link_message *message, size_t bytes)
     case LINK_ACCUSE:
         return message->subject.world != 0 && message->subject.rank < UINT32_MAX && bytes == 0;
     case LINK_CONNECTION:
-        return message->value >= LINK_BOND_NONE && message->value <= LINK_BOND_PARTING && bytes == 0;
+        return message->value >= LINK_WORLD_DISCONNECTED && message->value <= LINK_WORLD_DISCONNECTING &&
+               bytes == 0;
     case LINK_FINALIZED:
     case LINK_INITIALIZED:
     case LINK_EXPELLED:
@@ -72,7 +73,7 @@ bool link_is_valid_from_rank(const struct link_message *message, size_t bytes)
     case LINK_NO_PARENT:
         return bytes == 0;
     case LINK_EXPLAIN:
-    case LINK_CALL:
+    case LINK_WAIT_REPORT:
     case LINK_SPAWN:
     case LINK_PUBLISH:
     case LINK_UNPUBLISH:
@@ -137,13 +138,14 @@ int link_connect(struct link_welcome *welcome)
     return link_means_closed(error) ? LINK_REFUSED : LINK_FAILED;
 }
 
-bool link_exchange(int link, const struct link_card *own, struct link_card *all, size_t size)
+bool link_exchange(int link, const struct link_process_address *own, struct link_process_address *all,
+                   size_t size)
 {
-    if (!link_send(link, (struct link_message){.type = LINK_CARD}, own, sizeof *own))
+    if (!link_send(link, (struct link_message){.type = LINK_PROCESS_ADDRESS}, own, sizeof *own))
         return false;
     for (size_t done = 0; done < size;) {
         size_t bytes = (size - done) * sizeof *all;
-        if (!await(link, LINK_CARDS, all + done, &bytes) || bytes % sizeof *all != 0)
+        if (!await(link, LINK_PROCESS_ADDRESSES, all + done, &bytes) || bytes % sizeof *all != 0)
             return false;
         done += bytes / sizeof *all;
     }

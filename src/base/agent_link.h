@@ -17,9 +17,9 @@
 #define LINK_VARIABLE "EXEUNT_LINK"
 
 enum {
-    LINK_VERSION = 1,
+    LINK_VERSION = 2, /* LINK_HELLO stays the same in every version */
     LINK_PAYLOAD_LIMIT = 65536,
-    LINK_CARD_BYTES = 192,
+    LINK_PROCESS_ADDRESS_BYTES = 192,
     LINK_TOKEN_BYTES = 32,
     LINK_HOST_BYTES = 256,
     LINK_ADDRESS_BYTES = 48,
@@ -27,8 +27,8 @@ enum {
 
 enum link_type {
     /* From the rank. */
-    LINK_HELLO, /* sent by link_connect. From here on the rank counts as initialized */
-    LINK_CARD,  /* sent by link_exchange */
+    LINK_HELLO,           /* sent by link_connect. From here on the rank counts as initialized */
+    LINK_PROCESS_ADDRESS, /* sent by link_exchange */
     /* MPI and every session are finalized, so an exit is no failure. `value` is 1 once it has waited for the
        others. */
     LINK_FINALIZED,
@@ -38,26 +38,27 @@ enum link_type {
      * every connected process. A scope too long for one message goes in several. */
     LINK_LEAVING,
     /* This rank has decided that it is ended by another, so its exit status will not count. Send it before
-     * the termination handler runs. Fields and payload as in LINK_END. */
-    LINK_ENDED,
+     * the termination handler runs. Fields and payload as in LINK_TERMINATE. */
+    LINK_TERMINATED_BY_PEER,
     LINK_EXPELLED, /* the others go on without this rank, which exits; LINK_EXPLAIN has said why */
     LINK_EVENT,    /* the payload is a struct link_event */
     LINK_FAULT,    /* the fault numbered `value` has fired here; the payload is a struct link_fault */
     LINK_EXPLAIN,  /* the payload is a line that the verdict quotes if this rank then leaves for an error */
     /* `subject` has been silent for the failure timeout. This is a request: the launcher settles partitions,
-     * spares a rank that a debugger holds, and kills the subject. Nobody has failed until LINK_DEATH or
-     * LINK_END says so. Repeat it while the silence lasts. */
+     * spares a rank that a debugger holds, and kills the subject. Nobody has failed until
+     * LINK_PEER_TERMINATED or LINK_TERMINATE says so. Repeat it while the silence lasts. */
     LINK_ACCUSE,
-    LINK_CALL, /* answers LINK_WHICH_CALL. The payload is text: the call and whom it waits for */
+    LINK_WAIT_REPORT, /* answers LINK_WAIT_REPORT_REQUEST. The payload is text: the call and whom it waits for
+                       */
     /* Asks for a new world; `value` numbers the request. The payload is words that each end with a NUL.
      * "program=NAME" begins an application, and is followed by its "count=N", any number of "argument=TEXT"
      * and "env=NAME=VALUE", and perhaps "wdir=ABSOLUTE" and "host=A,B". From success on, the asker is
      * connected to the new world. */
     LINK_SPAWN,
-    /* `value` is this rank's link_bond with `subject.world`. Two worlds are connected
-     * while a live rank of either says so. Endings of everyone and LINK_DEATH follow that relation,
-     * transitively. Connecting brings a LINK_DEATH for each rank of that world that is gone. Worlds of other
-     * jobs are ignored. */
+    /* `value` is this rank's link_world_state with `subject.world`. Two worlds are connected
+     * while a live rank of either says so. Endings of everyone and LINK_PEER_TERMINATED follow that relation,
+     * transitively. Connecting brings a LINK_PEER_TERMINATED for each rank of that world that is gone. Worlds
+     * of other jobs are ignored. */
     LINK_CONNECTION,
     LINK_ECHO, /* comes back with its `value`, so mpiexec has heard all that came before */
     /* The job's table of names. Each is answered by LINK_NAMED. A name goes when its publisher ends. */
@@ -66,34 +67,34 @@ enum link_type {
     LINK_LOOKUP,    /* the payload is the name */
 
     /* From the agent. */
-    LINK_WELCOME, /* read by link_connect */
-    LINK_CARDS,   /* read by link_exchange. Nothing below comes before the last of them */
+    LINK_WELCOME,           /* read by link_connect */
+    LINK_PROCESS_ADDRESSES, /* read by link_exchange. Nothing below comes before the last of them */
     /* End now, unless you are already leaving: `subject` is the origin (world 0 for the launcher) and `value`
      * the status; it has a payload of one byte if every connected process ends. A rank that is not a quitter
      * is killed when the grace has passed. */
-    LINK_END,
+    LINK_TERMINATE,
     /* `subject` is gone for `cause`, with the status in `value`, and you go on. Every live rank of its world
      * is told, on every host, once. There is none for a rank that had finalized. */
-    LINK_DEATH,
-    LINK_FIRED,      /* the fault numbered `value` has fired, anywhere in the job */
-    LINK_WHICH_CALL, /* answer at once, also while the application computes */
+    LINK_PEER_TERMINATED,
+    LINK_FIRED,               /* the fault numbered `value` has fired, anywhere in the job */
+    LINK_WAIT_REPORT_REQUEST, /* answer at once, also while the application computes */
     /* Answers the LINK_SPAWN with the same `value`, once every child has given its card. On failure
      * `subject.world` is 0, the payload is a line of text, and the children are killed. */
     LINK_SPAWNED,
     LINK_NAMED, /* answers the request with the same `value`; the payload is the port, or empty for a refusal
                  */
 
-    /* From the rank. It comes last because the numbers above are those of released libraries. */
+    /* From the rank. */
     /* This spawned rank cannot meet its parent. If the parent has ended, or does, the rank's world is killed
      * and counts for nothing. */
     LINK_NO_PARENT,
     LINK_TYPE_COUNT,
 };
 
-enum link_bond {
-    LINK_BOND_NONE,
-    LINK_BOND_CONNECTED,
-    LINK_BOND_PARTING, /* not connected, but still to be told of that world's exits, as orderly ones */
+enum link_world_state {
+    LINK_WORLD_DISCONNECTED,
+    LINK_WORLD_CONNECTED,
+    LINK_WORLD_DISCONNECTING, /* not connected, but still to be told of that world's exits, as orderly ones */
 };
 
 struct link_message {
@@ -138,8 +139,8 @@ struct link_fault {
 };
 
 /* What a rank tells the others of itself. The launcher does not look inside. */
-struct link_card {
-    uint8_t bytes[LINK_CARD_BYTES];
+struct link_process_address {
+    uint8_t bytes[LINK_PROCESS_ADDRESS_BYTES];
 };
 
 enum { LINK_ABSENT = -1, LINK_REFUSED = -2, LINK_FAILED = -3 };
@@ -150,9 +151,10 @@ enum { LINK_ABSENT = -1, LINK_REFUSED = -2, LINK_FAILED = -3 };
 int link_connect(struct link_welcome *welcome);
 
 /* Gives every rank of the world every rank's card; `all` has room for `size`. Unlike a PMIx fence it survives
- * deaths: the card of a rank that died first is all zeros, and a LINK_DEATH follows. False if the link
- * closed. */
-bool link_exchange(int link, const struct link_card *own, struct link_card *all, size_t size);
+ * deaths: the card of a rank that died first is all zeros, and a LINK_PEER_TERMINATED follows. False if the
+ * link closed. */
+bool link_exchange(int link, const struct link_process_address *own, struct link_process_address *all,
+                   size_t size);
 
 /* False if the link has closed. Safe in a signal handler, and never raises SIGPIPE. */
 bool link_send(int link, struct link_message message, const void *payload, size_t bytes);

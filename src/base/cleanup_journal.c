@@ -234,7 +234,7 @@ static enum record_state record_read(int file, struct journal_record *record)
 struct journal_sweep {
     struct journal_location location;
     DIR *folder;
-    struct spared spared;
+    struct live_resources spared;
     journal_report *report;
     int kept;
 };
@@ -244,7 +244,7 @@ static void spare_record(struct journal_sweep *sweep, int file, UNUSED const cha
     struct journal_record record;
     if (record_read(file, &record) != RECORD_WHOLE)
         return;
-    struct spared *spared = &sweep->spared;
+    struct live_resources *spared = &sweep->spared;
     spared->fingerprints =
         memory_resize(spared->fingerprints, spared->count + 1, sizeof *spared->fingerprints);
     spared->fingerprints[spared->count++] = record.resource.fingerprint;

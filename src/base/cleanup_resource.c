@@ -34,7 +34,7 @@ static bool fingerprints_equal(const struct fingerprint *a, const struct fingerp
     return memcmp(a, b, sizeof *a) == 0;
 }
 
-static bool is_spared(const struct spared *spared, const struct fingerprint *fingerprint)
+static bool is_spared(const struct live_resources *spared, const struct fingerprint *fingerprint)
 {
     for (size_t i = 0; i < spared->count; i++)
         if (fingerprints_equal(&spared->fingerprints[i], fingerprint))
@@ -120,10 +120,10 @@ int resource_from_path(const char *path, struct resource *resource)
 }
 
 static int entry_remove(int folder, const char *name, const struct file_facts *file,
-                        const struct spared *spared);
+                        const struct live_resources *spared);
 
 // NOLINTNEXTLINE(misc-no-recursion): follows the depth of the tree, which descriptors bound
-static int folder_empty(int parent, const char *name, uint64_t device, const struct spared *spared)
+static int folder_empty(int parent, const char *name, uint64_t device, const struct live_resources *spared)
 {
     int descriptor = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     DIR *folder = descriptor < 0 ? NULL : fdopendir(descriptor);
@@ -148,7 +148,7 @@ static int folder_empty(int parent, const char *name, uint64_t device, const str
 
 // NOLINTNEXTLINE(misc-no-recursion)
 static int entry_remove(int folder, const char *name, const struct file_facts *file,
-                        const struct spared *spared)
+                        const struct live_resources *spared)
 {
     if (is_spared(spared, &file->fingerprint))
         return EBUSY;
@@ -160,7 +160,7 @@ static int entry_remove(int folder, const char *name, const struct file_facts *f
 
 /* Goes down the path a part at a time, since a symbolic link may have been put in the place of any of them.
  */
-static int path_remove(const struct resource *resource, const struct spared *spared)
+static int path_remove(const struct resource *resource, const struct live_resources *spared)
 {
     char path[RESOURCE_PATH_BYTES];
     memcpy(path, resource->path, sizeof path);
@@ -246,7 +246,7 @@ int resource_from_sysv(enum resource_kind kind, int id, struct resource *resourc
     return 0;
 }
 
-static int sysv_remove(const struct resource *resource, const struct spared *spared)
+static int sysv_remove(const struct resource *resource, const struct live_resources *spared)
 {
     union sysv_status status = {0};
     int error = sysv_control(resource->kind, resource->id, IPC_STAT, &status);
@@ -259,7 +259,7 @@ static int sysv_remove(const struct resource *resource, const struct spared *spa
                                        : sysv_control(resource->kind, resource->id, IPC_RMID, &status);
 }
 
-int resource_remove(const struct resource *resource, const struct spared *spared)
+int resource_remove(const struct resource *resource, const struct live_resources *spared)
 {
     return resource->kind == RESOURCE_PATH ? path_remove(resource, spared) : sysv_remove(resource, spared);
 }

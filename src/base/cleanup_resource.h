@@ -29,11 +29,11 @@ int resource_from_path(const char *path, struct resource *resource);
 int resource_from_sysv(enum resource_kind kind, int id, struct resource *resource);
 
 /* The resources that must not be removed, because live jobs have registered them too. */
-struct spared {
+struct live_resources {
     struct fingerprint *fingerprints;
     size_t count;
 };
 
 /* Removes it, a folder with all it holds on the same file system. Returns 0, ENOENT if it is gone or another
  * has taken its place, EBUSY if some of it is spared, or another errno value. */
-int resource_remove(const struct resource *resource, const struct spared *spared);
+int resource_remove(const struct resource *resource, const struct live_resources *spared);

@@ -9,9 +9,3 @@ enum { ADDRESS_TEXT_BYTES = 48 };
  * "", the choice is the address of the default route, else the first that is not loopback, else loopback.
  * Returns 0, ENODEV if no interface that is up matches, or the errno value with which listing them failed. */
 int ip_address_choose(const char *interface, char address[ADDRESS_TEXT_BYTES]);
-
-/* OLD: to be removed once no caller is left. */
-static inline bool address_choose(const char *interface, char address[ADDRESS_TEXT_BYTES])
-{
-    return ip_address_choose(interface, address) == 0;
-}

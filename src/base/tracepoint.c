@@ -21,7 +21,7 @@ const char *event_name(enum event_kind kind)
         [EVENT_SUSPECT] = "suspect",
         [EVENT_CLEAR] = "clear",
         [EVENT_LEARN_FAILURE] = "learn-failure",
-        [EVENT_LEARN_ENDING] = "learn-ending",
+        [EVENT_LEARN_TERMINATION] = "learn-ending",
         [EVENT_REVOKE] = "revoke",
         [EVENT_LEARN_REVOKE] = "learn-revoke",
         [EVENT_AGREE_START] = "agree-start",

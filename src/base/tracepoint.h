@@ -20,13 +20,14 @@ enum protocol_point {
 };
 
 enum event_kind {
-    EVENT_SUSPECT,       /* subject is suspected of silence */
-    EVENT_CLEAR,         /* subject answered after all */
-    EVENT_LEARN_FAILURE, /* subject has failed, as reported by informant */
-    EVENT_LEARN_ENDING,  /* subject has quit or aborted with the status in value, as reported by informant */
-    EVENT_REVOKE,        /* this process revokes context */
-    EVENT_LEARN_REVOKE,  /* context is revoked, as reported by informant */
-    EVENT_AGREE_START,   /* value is the agreement's number on context */
+    EVENT_SUSPECT,           /* subject is suspected of silence */
+    EVENT_CLEAR,             /* subject answered after all */
+    EVENT_LEARN_FAILURE,     /* subject has failed, as reported by informant */
+    EVENT_LEARN_TERMINATION, /* subject has quit or aborted with the status in value, as reported by informant
+                              */
+    EVENT_REVOKE,            /* this process revokes context */
+    EVENT_LEARN_REVOKE,      /* context is revoked, as reported by informant */
+    EVENT_AGREE_START,       /* value is the agreement's number on context */
     EVENT_AGREE_DECIDE,
     EVENT_SHRINK, /* context is the new communicator, value its size */
     EVENT_QUIT,   /* this process quits with the status in value */

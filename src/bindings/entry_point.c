@@ -4,7 +4,7 @@
 
 int entry_raise(enum call call, struct object *target, int code)
 {
-    global_lock_enter_concurrently(call_name(call));
+    global_lock_acquire_from_any_thread(call_name(call));
     struct object *named = error_object_take();
     code = errhandler_raise(named ? named : target, call_name(call), code);
     global_lock_release();

@@ -41,7 +41,7 @@ static ALWAYS_INLINE void entry_begin_locked(enum call call, const char *name)
 static inline void entry_begin_concurrent(enum call call, const char *name)
 {
     entry_trace(call);
-    global_lock_enter_concurrently(name);
+    global_lock_acquire_from_any_thread(name);
 }
 
 static inline void entry_begin_unlocked(enum call call)

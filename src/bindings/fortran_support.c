@@ -9,7 +9,7 @@ int MPIX_Private_to_integer(const void *handle)
 {
     /* Any thread may use infos and error handlers at any time. */
     if (object_from_handle(handle, OBJECT_INFO) || object_from_handle(handle, OBJECT_ERRHANDLER))
-        global_lock_enter_concurrently(caller);
+        global_lock_acquire_from_any_thread(caller);
     else
         global_lock_acquire(caller);
     int integer = object_to_integer(handle);

@@ -14,7 +14,7 @@
 #include <stddef.h>
 
 enum { FRAME_HEADER_BYTES = 32, FABRIC_ADDRESS_BYTES = 64 };
-enum { CHANNEL_FRAMED_MOST = 1 << 20 }; /* no channel's eager_limit is larger */
+enum { CHANNEL_MAX_EAGER_LIMIT = 1 << 20 }; /* no channel's eager_limit is larger */
 
 /* Room for one frame in the channel's own memory. The header is aligned to 8 bytes. */
 struct frame_space {
@@ -24,7 +24,7 @@ struct frame_space {
 };
 
 /* Names a contiguous buffer that the peer may copy from. Only the transport understands it. */
-struct region {
+struct channel_region {
     uint64_t words[3];
 };
 
@@ -41,7 +41,7 @@ struct channel {
     uint32_t zcopy_threshold; /* a message this long arrives sooner by commit_zcopy; 0 if there is none */
     /* The peer's core shares no cache with this one, so it reads a long payload sooner if that is written
      * with nontemporal stores. */
-    bool is_far;
+    bool prefers_nontemporal;
     /* Counted only by a channel that has flush. A frame is sent once it has left this process's memory,
      * which may be within commit. */
     uint64_t frames_committed;
@@ -60,7 +60,8 @@ struct channel_operations {
     void (*commit)(struct channel *channel);
     /* Does the same, and sends a zero-copy payload behind the frame: at most `eager_limit` bytes, straight
      * from the buffer. Keep the buffer until deregister_buffer is true of the region. */
-    void (*commit_zcopy)(struct channel *channel, const void *buffer, size_t bytes, struct region *region);
+    void (*commit_zcopy)(struct channel *channel, const void *buffer, size_t bytes,
+                         struct channel_region *region);
     /* Pushes out committed frames that the channel holds back to batch them. True when all are sent. NULL,
      * like is_acknowledged, where a frame is with the peer as soon as it is committed. */
     bool (*flush)(struct channel *channel);
@@ -72,17 +73,18 @@ struct channel_operations {
     /* Whether the frames committed so far are certain to be delivered before the peer's owner closes or
      * drains the channel, whenever it does. Such a channel must be drained before it is closed. NULL where
      * that is never so. */
-    bool (*is_certain)(struct channel *channel);
+    bool (*is_delivery_certain)(struct channel *channel);
 
     /* For a rendezvous in which the receiver gets the bytes from the sender's buffer; all three may be NULL.
      * Registration may be refused. After deregistration the caller may reuse the buffer; unless `get_done`
      * says that the peer is done with it, no get that is under way or still to come may succeed with other
      * bytes than it held. deregister_buffer is false while a write from the buffer is under way: keep the
      * buffer, and ask again until it is true or the channel is closed. */
-    bool (*register_buffer)(struct channel *channel, const void *buffer, size_t bytes, struct region *region);
-    bool (*deregister_buffer)(struct channel *channel, const struct region *region, bool get_done);
+    bool (*register_buffer)(struct channel *channel, const void *buffer, size_t bytes,
+                            struct channel_region *region);
+    bool (*deregister_buffer)(struct channel *channel, const struct channel_region *region, bool get_done);
     /* Copies the start of a region that was announced on this channel. */
-    enum get_result (*get)(struct channel *channel, const struct region *region, void *destination,
+    enum get_result (*get)(struct channel *channel, const struct channel_region *region, void *destination,
                            size_t bytes, void *cookie);
 
     /* The peer is known to have terminated: deliver what it had committed, then raise closed, within a short

@@ -35,7 +35,7 @@ struct rig_header {
     uint64_t kind;
     union {
         uint64_t number;
-        struct region region;
+        struct channel_region region;
     };
 };
 
@@ -57,7 +57,7 @@ static struct rig {
     uint64_t sent, received, taken;
     unsigned seed;
     int offers, get_done, failed_gets;
-    struct region offer;
+    struct channel_region offer;
     void *place;        /* for zero-copy payloads, or NULL */
     size_t zcopy_bytes; /* of the one that is announced and has not arrived */
     uint64_t zcopy_payloads;
@@ -163,8 +163,8 @@ static inline struct transport *rig_open_transport(bool fabric, struct contact *
     struct transport_setup setup = {
         .self = self->id, .key = self->key, .events = &events, .listen_address = "127.0.0.1"};
     char problem[TRANSPORT_PROBLEM_BYTES];
-    struct transport *transport = fabric ? fabric_transport_open(&setup, &self->fabric, problem)
-                                         : shared_transport_open(&setup, problem);
+    struct transport *transport =
+        fabric ? ofi_transport_open(&setup, &self->fabric, problem) : shm_transport_open(&setup, problem);
     if (!transport)
         rig_fail(problem, __LINE__);
     return transport;

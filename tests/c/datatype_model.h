@@ -3,8 +3,9 @@
 #pragma once
 
 #include "base/compiler.h"
-#include "core/datatype/construct.h"
-#include "core/datatype/standard.h"
+#include "core/datatype/accessors.h"
+#include "core/datatype/constructors.h"
+#include "core/datatype/constructors_array.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -166,7 +166,7 @@ static bool tell_end(struct member *member, uint32_t other)
     drop_parcels(&member->inbox[other]);
     member->told |= 1U << other;
     if (!member->destroyed)
-        agreement_note_end(&member->machine, other, world.members[other].failed);
+        agreement_note_termination(&member->machine, other, world.members[other].failed);
     return true;
 }
 

@@ -160,7 +160,7 @@ static void a_peer_with_the_wrong_key_is_not_accepted(UNUSED void **state)
 }
 
 /* False where the system forbids direct copies. */
-static bool offer(uint64_t number, struct region *region)
+static bool offer(uint64_t number, struct channel_region *region)
 {
     struct channel *channel = rig.channels[0];
     rig_fill(large, sizeof large, number);
@@ -198,7 +198,7 @@ static void exchange_first_frames(void)
 static void offer_and_stay(void)
 {
     exchange_first_frames();
-    offer(7, &(struct region){0});
+    offer(7, &(struct channel_region){0});
     rig_wait_until(rig.closed);
 }
 
@@ -227,7 +227,7 @@ static void offer_and_deregister_at_random(void)
 {
     exchange_first_frames();
     for (uint64_t round = 0; round < DEREGISTER_ROUNDS; round++) {
-        struct region region;
+        struct channel_region region;
         if (offer(round, &region)) {
             for (uint64_t steps = round * round / 4; steps > 0 && rig.taken == round; steps--)
                 rig_step();

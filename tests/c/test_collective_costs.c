@@ -6,7 +6,7 @@
 #include "core/coll/scratch_memory.h"
 #include "core/coll/team.h"
 #include "core/datatype/predefined.h"
-#include "core/engine/state.h"
+#include "core/engine/engine_state.h"
 #include "core/op/op.h"
 
 #include <setjmp.h>

@@ -18,7 +18,7 @@ static void commit(UNUSED struct channel *channel)
 }
 
 static void commit_zcopy(UNUSED struct channel *channel, UNUSED const void *buffer, UNUSED size_t bytes,
-                         UNUSED struct region *region)
+                         UNUSED struct channel_region *region)
 {
 }
 
@@ -84,7 +84,7 @@ static void a_channel_that_carried_a_frame_is_kept(UNUSED void **state)
 
 static void a_channel_that_carried_a_zcopy_payload_is_kept(UNUSED void **state)
 {
-    struct region region;
+    struct channel_region region;
     struct peer *peer = connect_to(2);
     peer_commit_zcopy(peer, &space, (struct frame){.kind = FRAME_EAGER}, "bytes", 5, &region);
     assert_ptr_equal(choice_after_accepting(peer), &own);

@@ -1,8 +1,12 @@
 /* Seeded property tests: random datatypes must behave as their type maps do. */
 #include "datatype_model.h"
 
+#include "core/datatype/accessors.h"
+#include "core/datatype/contiguous_runs.h"
+#include "core/datatype/external32.h"
+#include "core/datatype/pack.h"
 #include "core/datatype/predefined.h"
-#include "core/datatype/standard.h"
+#include "core/datatype/serialize.h"
 #include "core/progress/request.h"
 
 #include <string.h>

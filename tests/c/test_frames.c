@@ -6,7 +6,7 @@
 #include "core/engine/engine.h"
 #include "core/engine/frame_dispatch.h"
 #include "core/engine/library_engine.h"
-#include "core/engine/unexpected.h"
+#include "core/engine/unexpected_message.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -81,13 +81,13 @@ static void a_frame_that_is_wrong_in_itself_breaks_the_connection(UNUSED void **
     } cases[] = {
         {{.kind = FRAME_EAGER, .length = 8}, 300, "more bytes"},
         {{.kind = FRAME_EAGER, .length = UINT64_MAX - 8}, 300, "too long"},
-        {{.kind = FRAME_EAGER, .length = CHANNEL_FRAMED_MOST + 1}, 0, "too long"},
+        {{.kind = FRAME_EAGER, .length = CHANNEL_MAX_EAGER_LIMIT + 1}, 0, "too long"},
         {{.kind = FRAME_EAGER, .source = MPI_ANY_SOURCE}, 0, "source"},
         {{.kind = FRAME_EAGER, .tag = MPI_ANY_TAG}, 0, "tag"},
-        {{.kind = FRAME_RTS, .source = MPI_PROC_NULL}, sizeof(struct region), "source"},
+        {{.kind = FRAME_RTS, .source = MPI_PROC_NULL}, sizeof(struct channel_region), "source"},
         {{.kind = FRAME_RTS}, 300, "wrong size"},
         {{.kind = FRAME_RTS}, 0, "wrong size"},
-        {{.kind = FRAME_RTS, .length = UINT64_MAX}, sizeof(struct region), "too long"},
+        {{.kind = FRAME_RTS, .length = UINT64_MAX}, sizeof(struct channel_region), "too long"},
         {{.kind = FRAME_ACTIVE_MESSAGE, .length = 8}, 300, "more bytes"},
         {{.kind = FRAME_ACTIVE_MESSAGE, .length = UINT64_MAX - 8}, 300, "too long"},
         {{.kind = FRAME_ACTIVE_MESSAGE, .active_message.kind = AM_KINDS}, 0, "unknown kind"},
@@ -104,7 +104,7 @@ static void a_frame_that_is_wrong_in_itself_breaks_the_connection(UNUSED void **
         assert_rejected(cases[i].reason);
     }
     assert_null(unexpected_find(context_for_arrival(library_engine, CONTEXT), MPI_ANY_SOURCE, MPI_ANY_TAG));
-    assert_non_null(strstr(engine_connection_problem(library_engine), "rank 1: it sent more bytes"));
+    assert_non_null(strstr(engine_first_connection_error(library_engine), "rank 1: it sent more bytes"));
 }
 
 static void a_payload_must_go_on_as_it_was_announced(UNUSED void **state)
@@ -142,7 +142,8 @@ static void a_rendezvous_must_bring_the_bytes_that_were_asked_for(UNUSED void **
     transfer_receive(&receive,
                      &(struct envelope){context_open(library_engine, CONTEXT), NULL, MPI_ANY_SOURCE, TAG},
                      &(struct buffer){buffer, sizeof buffer, datatype_predefined(MPI_BYTE)});
-    arrive((struct frame){.kind = FRAME_RTS, .tag = TAG, .length = sizeof buffer}, sizeof(struct region));
+    arrive((struct frame){.kind = FRAME_RTS, .tag = TAG, .length = sizeof buffer},
+           sizeof(struct channel_region));
     assert_int_equal(last_sent.kind, FRAME_CTS);
     arrive((struct frame){.kind = FRAME_DATA_FIRST,
                           .data_first.receive_id = last_sent.cts.receive_id,
@@ -156,7 +157,7 @@ static void a_failed_process_stays_failed_and_takes_little_memory(UNUSED void **
 {
     enum { COUNT = 1000, MAX_BYTES_EACH = 64 };
     struct mallinfo2 before = mallinfo2();
-    uint64_t first_order = library_engine->ended_count + 1;
+    uint64_t first_order = library_engine->terminated_count + 1;
     for (uint64_t i = 0; i < COUNT; i++) {
         struct process *process =
             process_get(library_engine, (struct process_id){(i + 1) * 0x9e3779b97f4a7c15, i % 3});
@@ -168,7 +169,7 @@ static void a_failed_process_stays_failed_and_takes_little_memory(UNUSED void **
         struct process_id id = {(i + 1) * 0x9e3779b97f4a7c15, i % 3};
         struct process *process = process_get(library_engine, id);
         assert_int_equal(process_state(process), i % 2 ? PROCESS_FAILED : PROCESS_LEFT);
-        assert_int_equal(process->ended_order, first_order + i);
+        assert_int_equal(process->termination_order, first_order + i);
         process_release(process);
         assert_null(frame_dispatch_events.accepted(&transport, &channel, id));
     }

@@ -32,7 +32,7 @@ static int remove_sandbox(void **state)
 {
     (void)state;
     struct resource all;
-    return resource_from_path(sandbox, &all) || resource_remove(&all, &(struct spared){0});
+    return resource_from_path(sandbox, &all) || resource_remove(&all, &(struct live_resources){0});
 }
 
 static bool exists(const char *path)

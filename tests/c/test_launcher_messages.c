@@ -17,17 +17,18 @@ static bool from_rank(struct link_message message, size_t bytes)
 
 static void a_ranks_message_must_fit_its_type(UNUSED void **state)
 {
-    assert_true(from_rank((struct link_message){.type = LINK_CARD}, LINK_CARD_BYTES));
-    assert_false(from_rank((struct link_message){.type = LINK_CARD}, LINK_CARD_BYTES - 1));
+    assert_true(from_rank((struct link_message){.type = LINK_PROCESS_ADDRESS}, LINK_PROCESS_ADDRESS_BYTES));
+    assert_false(
+        from_rank((struct link_message){.type = LINK_PROCESS_ADDRESS}, LINK_PROCESS_ADDRESS_BYTES - 1));
     assert_true(from_rank((struct link_message){.type = LINK_LEAVING, .cause = TERMINATION_QUIT},
                           2 * sizeof(struct link_range)));
     assert_false(from_rank((struct link_message){.type = LINK_LEAVING, .cause = TERMINATION_QUIT},
                            sizeof(struct link_range) + 1));
     assert_false(from_rank((struct link_message){.type = LINK_LEAVING, .cause = TERMINATION_SILENCE}, 0));
     assert_false(
-        from_rank((struct link_message){.type = LINK_CONNECTION, .value = LINK_BOND_PARTING + 1}, 0));
+        from_rank((struct link_message){.type = LINK_CONNECTION, .value = LINK_WORLD_DISCONNECTING + 1}, 0));
     assert_false(from_rank((struct link_message){.type = LINK_ACCUSE, .subject = {1, EVERY_RANK}}, 0));
-    assert_false(from_rank((struct link_message){.type = LINK_DEATH}, 0));
+    assert_false(from_rank((struct link_message){.type = LINK_PEER_TERMINATED}, 0));
     assert_false(from_rank((struct link_message){.type = LINK_TYPE_COUNT}, 0));
 }
 

@@ -99,7 +99,7 @@ static void hear_from_partner(bool is_disconnecting, struct fact fact)
     create(0, 1);
     for (uint64_t rank = 0; rank < 2; rank++)
         node_connect(&rig.node, (struct process_id){OTHER_WORLD, rank}, true, rig.now);
-    node_set_parting(&rig.node, OTHER_WORLD, is_disconnecting);
+    node_set_disconnecting(&rig.node, OTHER_WORLD, is_disconnecting);
     hear((struct datagram){DATAGRAM_FACTS, is_disconnecting ? DATAGRAM_DISCONNECTING : 0, .fact_count = 1,
                            .from = {OTHER_WORLD, 1}, .value = 1, .facts = {fact}});
 }
@@ -127,7 +127,7 @@ static void a_quit_does_not_reach_one_that_has_disconnected(void **state)
     create(0, 1);
     rig.friend = (struct process_id){OTHER_WORLD, 0};
     node_connect(&rig.node, rig.friend, true, rig.now);
-    node_set_parting(&rig.node, OTHER_WORLD, true);
+    node_set_disconnecting(&rig.node, OTHER_WORLD, true);
     node_announce(&rig.node, &(struct termination){rig.node.setup.self, TERMINATION_QUIT, 0}, NULL, 0,
                   rig.now);
     struct datagram news = rig.question;

@@ -234,7 +234,7 @@ static void an_address_that_is_not_this_hosts_is_named(UNUSED void **state)
 {
     char problem[TRANSPORT_PROBLEM_BYTES];
     struct transport_setup setup = {.listen_address = "192.0.2.1"};
-    assert_null(fabric_transport_open(&setup, &(struct fabric_address){0}, problem));
+    assert_null(ofi_transport_open(&setup, &(struct fabric_address){0}, problem));
     assert_non_null(strstr(problem, "listen on 192.0.2.1"));
 }
 

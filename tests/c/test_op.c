@@ -1,7 +1,10 @@
 /* Every predefined operation on every kind of value, against the same arithmetic written plainly. */
 #include "datatype_model.h"
 
+#include "core/datatype/pack.h"
 #include "core/datatype/predefined.h"
+#include "core/datatype/predefined_unnamed.h"
+#include "core/op/apply.h"
 #include "core/op/op.h"
 
 #include <complex.h>

@@ -3,7 +3,7 @@
 #include "core/coll/coll.h"
 #include "core/engine/library_engine.h"
 #include "core/init/init_finalize.h"
-#include "core/p2p/buffered.h"
+#include "core/p2p/buffered_send.h"
 #include "core/p2p/completion.h"
 #include "core/p2p/generalized_request.h"
 #include "core/p2p/p2p.h"
@@ -67,7 +67,7 @@ static void observe_wait(struct timer *timer)
         return;
     }
     last_wait = to_text(&description);
-    recovery_hear_revoke(comm->id);
+    revocation_apply(comm->id);
 }
 
 static void observe_next_wait(void)

@@ -7,10 +7,10 @@ enum { ROUNDS = 100, MAX_BYTES = 1 << 20 };
 
 static uint8_t outgoing[MAX_BYTES], incoming[MAX_BYTES];
 
-static struct region commit_zcopy(size_t bytes)
+static struct channel_region commit_zcopy(size_t bytes)
 {
     struct frame_space space;
-    struct region region;
+    struct channel_region region;
     struct channel *channel = rig.channels[0];
     rig_fill(outgoing, bytes, rig.sent);
     rig_wait_until(channel->operations->reserve(channel, 0, &space));
@@ -19,7 +19,7 @@ static struct region commit_zcopy(size_t bytes)
     return region;
 }
 
-static void deregister(struct region region)
+static void deregister(struct channel_region region)
 {
     rig_wait_until(rig.closed ||
                    rig.channels[0]->operations->deregister_buffer(rig.channels[0], &region, false));
@@ -30,7 +30,7 @@ static void send_zcopy_between_frames(void)
 {
     rig_connect();
     for (int round = 0; round < ROUNDS; round++) {
-        struct region region = commit_zcopy(1 + (unsigned)rand_r(&rig.seed) % MAX_BYTES);
+        struct channel_region region = commit_zcopy(1 + (unsigned)rand_r(&rig.seed) % MAX_BYTES);
         for (int frames = rand_r(&rig.seed) % 8; frames > 0; frames--)
             rig_wait_until(rig_try_send(8));
         deregister(region);
@@ -55,7 +55,7 @@ static void send_zcopy_until_full(void)
     rig_connect();
     rig_send(8);
     rig_await_signal();
-    struct region region;
+    struct channel_region region;
     bool is_free = true;
     while (is_free) {
         region = commit_zcopy(MAX_BYTES);

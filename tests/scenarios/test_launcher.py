@@ -177,3 +177,17 @@ def test_a_seed_decides_the_random_faults(mpi):
         return mpi.act(4, "init barrier barrier barrier finalize", options=options).stderr.split("(")[0]
     victims = [victim(seed) for seed in range(8)]
     assert victims == [victim(seed) for seed in range(8)] and len(set(victims)) > 2
+
+
+def test_a_library_of_another_version_is_named_and_does_not_run_alone(mpi):
+    first_release = """if True:
+        import os, socket, struct
+        name, token = os.environ["EXEUNT_LINK"].split(":")
+        link = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+        link.connect("\\0" + name)
+        link.send(struct.pack("HHiQQ", 0, 0, 1, 0, 0) + bytes.fromhex(token))
+        link.recv(4096)
+        print("alone")"""
+    outcome = mpi.command([mpi.mpiexec, "-n", 2, "/usr/bin/python3", "-c", first_release]).finish()
+    assert (outcome.status, outcome.stdout) == (1, "")
+    assert "uses the library of another version of Exeunt" in outcome.stderr

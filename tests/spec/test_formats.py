@@ -18,7 +18,7 @@ LIBC = ctypes.CDLL(None)
 
 
 def test_each_format_has_a_sample_of_its_present_version(mpi):
-    sources = "".join(path.read_text() for path in (mpi.root / "src").rglob("journal*.[ch]"))
+    sources = "".join(path.read_text() for path in (mpi.root / "src").rglob("cleanup_journal*.[ch]"))
     journal_version, = re.findall(r"JOURNAL_VERSION = (\d+)", sources)
     mpi.act(1, "init finalize", options=["--events", "log"])
     assert mpi.events("log")[0]["version"] == events.VERSION

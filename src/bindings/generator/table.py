@@ -131,8 +131,6 @@ def _parse_row(heading: str, texts: dict[str, str]) -> Function:
 def _entries(path: Path) -> Iterator[tuple[int, str, str]]:
     """Each unindented line, with its number and the indented lines below it."""
     text = re.sub(r" *#.*", "", path.read_text())
-    for former, word in (("wide", "large_only"), ("ungated", "no_lock"), ("urgent", "terminates"), ("take", "consume")):
-        text = re.sub(rf"(?<= ){former}(?= )", word, text)
     for match in re.finditer(r"^(\S.*)((?:\n(?:[ \t].*|(?=\n)))*)", text, re.MULTILINE):
         yield text.count("\n", 0, match.start()) + 1, match[1].strip(), match[2]
 

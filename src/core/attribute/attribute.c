@@ -104,7 +104,7 @@ static int erase(void *object, struct attribute *attribute, bool regardless)
     if (callbacks->erase) {
         void *handle = object_handle(object);
         attribute->deleting = true;
-        struct global_lock_pause pause = global_lock_suspend();
+        struct global_lock_saved_state pause = global_lock_suspend();
         code = callbacks->invoker->erase(callbacks, handle, key, &attribute->value);
         global_lock_resume(pause);
         attribute->deleting = false;
@@ -197,7 +197,7 @@ static int copy_key(void *object, void *duplicate, struct keyval *keyval)
     int keep = callbacks->copy == (keyval_function *)MPI_COMM_DUP_FN;
     if (!keep) {
         void *handle = object_handle(object);
-        struct global_lock_pause pause = global_lock_suspend();
+        struct global_lock_saved_state pause = global_lock_suspend();
         int code = callbacks->invoker->copy(callbacks, handle, keyval->key, &attribute->value, &copy, &keep);
         global_lock_resume(pause);
         if (code)

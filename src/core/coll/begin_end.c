@@ -30,10 +30,10 @@ struct schedule *coll_begin(struct schedule *storage, struct comm *comm, enum co
     schedule->recording = form->mode != COLL_BLOCKING;
     schedule->tag = next_tag(state, form->mode, both_groups);
     progress_check_events(library_progress);
-    if (unlikely(state->terminations_seen != library_engine->ended_count)) {
+    if (unlikely(state->terminations_seen != library_engine->terminated_count)) {
         if (comm_failed_member(comm, state->terminations_seen))
             coll_start_failure_timeout();
-        state->terminations_seen = library_engine->ended_count;
+        state->terminations_seen = library_engine->terminated_count;
     }
     schedule->error = schedule->recording ? MPI_SUCCESS : comm->collective->error;
     return schedule;

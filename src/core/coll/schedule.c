@@ -2,8 +2,10 @@
 
 #include "base/resource_limit.h"
 #include "base/tracepoint.h"
+#include "core/datatype/pack.h"
 #include "core/engine/engine.h"
 #include "core/engine/library_engine.h"
+#include "core/op/apply.h"
 #include "core/op/op.h"
 #include "core/progress/progress.h"
 #include "core/progress/wait.h"

@@ -120,11 +120,11 @@ int comm_free(struct comm *comm)
     return error;
 }
 
-struct process *comm_failed_member(const struct comm *comm, uint64_t ended_order)
+struct process *comm_failed_member(const struct comm *comm, uint64_t termination_order)
 {
-    struct process *failed = group_failed_member(comm->group, ended_order);
+    struct process *failed = group_failed_member(comm->group, termination_order);
     if (!failed && comm->inter)
-        failed = group_failed_member(comm->peers, ended_order);
+        failed = group_failed_member(comm->peers, termination_order);
     return failed;
 }
 

@@ -20,8 +20,8 @@ enum comm_part_kind {
     COMM_PART_COLLECTIVE,
     COMM_PART_RECOVERY,
     COMM_PART_TOPOLOGY,
-    COMM_PART_LINKS,
-    COMM_PART_MEETING,
+    COMM_PART_CONNECTED_WORLDS,
+    COMM_PART_CONNECT_EXCHANGE,
     COMM_PARTS
 };
 struct comm_part {
@@ -44,8 +44,8 @@ struct comm {
     uint64_t id;                /* the same in every member; also that of `messages` */
     struct context *messages;   /* point-to-point. Its error is set when the communicator is revoked */
     struct context *collective; /* its id is comm_collective_id(id) */
-    uint64_t acknowledged;      /* failures up to this ended_order no longer disturb wildcard receives */
-    struct session *session;    /* NULL in the world model */
+    uint64_t acknowledged;   /* failures up to this termination_order no longer disturb wildcard receives */
+    struct session *session; /* NULL in the world model */
     struct comm_part *parts[COMM_PARTS];
     uint64_t children;                          /* how many constructors have been called on it */
     struct info *hints;                         /* those that were given and are understood; may be NULL */
@@ -80,8 +80,8 @@ static inline struct comm *comm_retain(struct comm *comm)
 }
 void comm_release(struct comm *comm);
 
-/* The first member, of either group, that has failed after `ended_order`; NULL if none has. */
-struct process *comm_failed_member(const struct comm *comm, uint64_t ended_order);
+/* The first member, of either group, that has failed after `termination_order`; NULL if none has. */
+struct process *comm_failed_member(const struct comm *comm, uint64_t termination_order);
 
 /* Every communicator that is still referenced, oldest first. */
 extern struct comm *comm_all;

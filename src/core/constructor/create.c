@@ -1,12 +1,12 @@
 #include "core/constructor/create.h"
 
-#include "core/constructor/construction.h"
+#include "core/constructor/failure_handling.h"
 #include "core/constructor/split.h"
 #include "core/engine/library_engine.h"
 #include "core/progress/progress.h"
 #include "core/runtime/error_detail.h"
 
-int constructor_truncate(struct comm *comm, int size, struct comm **result)
+int constructor_create_from_first_ranks(struct comm *comm, int size, struct comm **result)
 {
     uint64_t id = comm_next_id(comm, 0);
     int error = construction_check_parent(comm, NULL);
@@ -78,7 +78,7 @@ int constructor_check_parentless(const char *tag, const struct errhandler *errha
     return errhandler_check_kind(errhandler, OBJECT_COMM);
 }
 
-void constructor_furnish(struct comm *comm, struct info *info, struct errhandler *errhandler)
+void constructor_set_errhandler_and_info(struct comm *comm, struct info *info, struct errhandler *errhandler)
 {
     errhandler_set(comm, errhandler);
     comm_set_info(comm, info);
@@ -91,6 +91,6 @@ int constructor_create_from_group(struct group *group, const char *tag, struct i
     if (!error)
         error = create_among(NULL, group, context_derive(group_digest(group), tag, strlen(tag)), result);
     if (!error && *result)
-        constructor_furnish(*result, info, errhandler);
+        constructor_set_errhandler_and_info(*result, info, errhandler);
     return error;
 }

@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "base/tracepoint.h"
-#include "core/constructor/construction.h"
+#include "core/constructor/failure_handling.h"
 
 #include <assert.h>
 
@@ -11,7 +11,7 @@ static struct comm *create_with_same_groups(uint64_t id, struct comm *comm)
     return comm_create(id, comm->group, comm->inter ? comm->peers : NULL, comm);
 }
 
-struct comm *constructor_duplicate_bare(struct comm *comm)
+struct comm *constructor_duplicate_internal(struct comm *comm)
 {
     struct comm *duplicate = create_with_same_groups(comm_next_id(comm, 0), comm);
     duplicate->internal = true;

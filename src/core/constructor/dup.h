@@ -9,4 +9,4 @@ int constructor_duplicate(struct comm *comm, struct info *info, struct comm **re
                           struct request **request);
 /* For the library's own use: the same groups in a new context, with no attributes or topology. Every member
  * calls it, but it is local and cannot fail. Give it up with comm_abandon. */
-struct comm *constructor_duplicate_bare(struct comm *comm);
+struct comm *constructor_duplicate_internal(struct comm *comm);

@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "core/coll/coll.h"
-#include "core/constructor/construction.h"
+#include "core/constructor/failure_handling.h"
 #include "core/runtime/error_detail.h"
 
 /* What the members of one group have passed as `high`, combined by a bitwise OR. */

@@ -3,8 +3,8 @@
 #include "base/memory.h"
 #include "base/tracepoint.h"
 #include "core/coll/coll.h"
-#include "core/constructor/construction.h"
-#include "core/constructor/hardware.h"
+#include "core/constructor/failure_handling.h"
+#include "core/constructor/hardware_locality.h"
 #include "core/engine/library_engine.h"
 #include "core/runtime/error_detail.h"
 

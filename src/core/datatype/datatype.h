@@ -3,12 +3,8 @@
 #pragma once
 
 #include "core/attribute/attribute.h"
-#include "core/datatype/contiguous_runs.h"
 #include "core/datatype/dataloop.h"
-#include "core/datatype/external32.h"
-#include "core/datatype/pack.h"
 #include "core/datatype/scalar_kinds.h"
-#include "core/datatype/serialize.h"
 #include "core/runtime/object.h"
 
 #include <mpi.h>

@@ -3,6 +3,7 @@
 #include "core/datatype/external32.h"
 
 #include "core/datatype/dataloop_walk.h"
+#include "core/datatype/pack.h"
 #include "core/datatype/signature.h"
 
 #include <assert.h>

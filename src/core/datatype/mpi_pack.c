@@ -1,6 +1,8 @@
 /* What MPI_Pack writes is the packed form itself, with no header. */
 #include "core/datatype/mpi_pack.h"
 
+#include "core/datatype/external32.h"
+#include "core/datatype/pack.h"
 #include "core/runtime/error_detail.h"
 
 #include <string.h>

@@ -12,7 +12,7 @@
 
 bool accept_connect_is_gone(const struct process *process)
 {
-    return !process_is_live(process) || engine_has_lost(process);
+    return !process_is_live(process) || engine_has_lost_connection(process);
 }
 
 int accept_connect_check_reachable(const struct process *owner)

@@ -3,8 +3,8 @@
 #include "base/memory.h"
 #include "base/tracepoint.h"
 #include "core/coll/coll.h"
-#include "core/constructor/construction.h"
 #include "core/constructor/constructor.h"
+#include "core/constructor/failure_handling.h"
 #include "core/engine/engine.h"
 #include "core/engine/library_engine.h"
 #include "core/progress/progress.h"
@@ -80,15 +80,15 @@ static int broadcast_outcome(const struct connect_exchange *exchange, int root, 
 /* Has the intercommunicator revoked when a member of either group fails to make it. */
 struct exchange_revocations {
     struct comm_part part;
-    struct revocation_link from_local_group;
-    struct revocation_link from_remote_group;
+    struct revocation_dependency from_local_group;
+    struct revocation_dependency from_remote_group;
 };
 
 static void destroy_revocations(struct comm_part *part)
 {
     struct exchange_revocations *revocations = container_of(part, struct exchange_revocations, part);
-    revocation_unlink(&revocations->from_local_group);
-    revocation_unlink(&revocations->from_remote_group);
+    revocation_remove_dependency(&revocations->from_local_group);
+    revocation_remove_dependency(&revocations->from_remote_group);
     free(revocations);
 }
 
@@ -96,9 +96,9 @@ static void follow_revocations(struct comm *intercomm, uint64_t exchange_id, uin
 {
     struct exchange_revocations *revocations = memory_zeroed(1, sizeof *revocations);
     revocations->part.destroy = destroy_revocations;
-    intercomm->parts[COMM_PART_MEETING] = &revocations->part;
-    revocation_link(&revocations->from_local_group, exchange_id, intercomm->id);
-    revocation_link(&revocations->from_remote_group, remote_nonce, intercomm->id);
+    intercomm->parts[COMM_PART_CONNECT_EXCHANGE] = &revocations->part;
+    revocation_add_dependency(&revocations->from_local_group, exchange_id, intercomm->id);
+    revocation_add_dependency(&revocations->from_remote_group, remote_nonce, intercomm->id);
 }
 
 /* The other leader is told directly as well, since its world may not be connected to this one. */
@@ -126,7 +126,7 @@ int connect_exchange_finish(struct connect_exchange exchange, int root, struct c
 {
     uint64_t exchange_id = connect_exchange_next_id(comm);
     /* A failure in the broadcasts revokes only this duplicate, and not the user's communicator. */
-    struct comm *duplicate = constructor_duplicate_bare(comm);
+    struct comm *duplicate = constructor_duplicate_internal(comm);
     struct exchange_outcome outcome = {0};
     struct process_address *addresses = NULL;
     struct construction construction;

@@ -66,7 +66,7 @@ static void add_connection(struct process *process)
     if (++world->connections > 1)
         return;
     connected_world_count++;
-    service_set_parting(world->id, false);
+    service_set_disconnecting(world->id, false);
     pmi_report_connection(world->id, PMI_CONNECTED);
 }
 
@@ -77,7 +77,7 @@ static void remove_connection(struct process *process)
     if (--world->connections > 0)
         return;
     connected_world_count--;
-    service_set_parting(world->id, true);
+    service_set_disconnecting(world->id, true);
     pmi_report_connection(world->id, PMI_DISCONNECTING);
 }
 
@@ -195,7 +195,7 @@ static void on_comm_created(struct comm *comm)
     struct connecting_comm *connecting = memory_allocate(sizeof *connecting);
     *connecting =
         (struct connecting_comm){.part = {.destroy = destroy_part, .freed = on_comm_freed}, .comm = comm};
-    comm->parts[COMM_PART_LINKS] = &connecting->part;
+    comm->parts[COMM_PART_CONNECTED_WORLDS] = &connecting->part;
 }
 
 void connected_worlds_watch_comms(void)
@@ -206,7 +206,7 @@ void connected_worlds_watch_comms(void)
 
 bool connected_worlds_begin_disconnect(struct comm *comm)
 {
-    struct comm_part *part = comm->parts[COMM_PART_LINKS];
+    struct comm_part *part = comm->parts[COMM_PART_CONNECTED_WORLDS];
     if (!part)
         return false;
     visit_members_of_other_worlds(comm, remove_connection);

@@ -1,7 +1,7 @@
 #include "core/dynamic/intercomm_create.h"
 
-#include "core/constructor/construction.h"
 #include "core/constructor/constructor.h"
+#include "core/constructor/failure_handling.h"
 #include "core/dynamic/connect_exchange.h"
 #include "core/engine/engine.h"
 #include "core/engine/library_engine.h"
@@ -24,7 +24,7 @@ static int check_leader_can_answer(const struct leader_wait *wait)
     if (!process_is_live(wait->leader))
         return process_explain(wait->leader);
     if (wait->leader_is_finalizing)
-        return engine_explain_finalizing(wait->leader);
+        return process_explain_finalizing(wait->leader);
     int error = comm_check_usable(wait->local);
     return error ? error : comm_check_usable(wait->bridge);
 }
@@ -50,7 +50,7 @@ static void describe_wait(void *subject, struct wait_description *description)
 static void on_stalled(void *subject)
 {
     struct leader_wait *wait = subject;
-    wait->leader_is_finalizing = engine_is_finalizing(wait->leader);
+    wait->leader_is_finalizing = process_is_finalizing(wait->leader);
 }
 
 /* Both leaders give the same key. */
@@ -137,6 +137,6 @@ int intercomm_create_from_groups(struct group *local, int leader, struct group *
     error = finish_and_confirm(exchange, leader, comm, result);
     comm_abandon(comm);
     if (!error)
-        constructor_furnish(*result, info, errhandler);
+        constructor_set_errhandler_and_info(*result, info, errhandler);
     return error;
 }

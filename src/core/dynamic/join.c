@@ -14,7 +14,7 @@ static int check_peer(void *peer)
 {
     /* Asking also connects to the peer, and only through a connection is the termination of another job seen.
      */
-    if (engine_is_finalizing(peer) || accept_connect_is_gone(peer))
+    if (process_is_finalizing(peer) || accept_connect_is_gone(peer))
         return error_detail(MPI_ERR_PORT, "the process at the other end of the socket is gone");
     return MPI_SUCCESS;
 }
@@ -37,7 +37,7 @@ static int accept_peer(const char *own_port, const char *peer_port, struct comm 
 
 static bool swap_port_names(int descriptor, const char *own_port, char *peer_port)
 {
-    struct global_lock_pause pause = global_lock_suspend();
+    struct global_lock_saved_state pause = global_lock_suspend();
     bool swapped = send(descriptor, own_port, MPI_MAX_PORT_NAME, MSG_NOSIGNAL) == MPI_MAX_PORT_NAME &&
                    recv(descriptor, peer_port, MPI_MAX_PORT_NAME, MSG_WAITALL) == MPI_MAX_PORT_NAME;
     global_lock_resume(pause);

@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "core/engine/control_frame.h"
-#include "core/engine/state.h"
+#include "core/engine/engine_state.h"
 
 #include <assert.h>
 

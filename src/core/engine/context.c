@@ -1,8 +1,8 @@
 #include "core/engine/context.h"
 
 #include "base/memory.h"
-#include "core/engine/state.h"
-#include "core/engine/unexpected.h"
+#include "core/engine/engine_state.h"
+#include "core/engine/unexpected_message.h"
 
 #include <sodium.h>
 #include <utlist.h>

@@ -1,7 +1,7 @@
 #include "core/engine/control_frame.h"
 
 #include "base/memory.h"
-#include "core/engine/state.h"
+#include "core/engine/engine_state.h"
 #include "core/progress/progress_thread.h"
 
 #include <sys/uio.h>

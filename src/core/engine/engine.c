@@ -1,12 +1,12 @@
 #include "core/engine/engine.h"
 
+#include "core/engine/engine_state.h"
 #include "core/engine/finalize_query.h"
 #include "core/engine/frame_dispatch.h"
 #include "core/engine/peer_close.h"
 #include "core/engine/peer_progress.h"
-#include "core/engine/state.h"
 #include "core/engine/transport_selection.h"
-#include "core/engine/unexpected.h"
+#include "core/engine/unexpected_message.h"
 #include "core/progress/progress.h"
 #include "core/progress/progress_thread.h"
 
@@ -32,7 +32,7 @@ bool engine_is_sure_to_deliver(const struct process *process)
     if (!peer || !peer->lane || peer->queue)
         return false;
     struct channel *channel = peer->lane->channel;
-    return channel->operations->is_certain && channel->operations->is_certain(channel);
+    return channel->operations->is_delivery_certain && channel->operations->is_delivery_certain(channel);
 }
 
 static int64_t credit_for_each_peer(uint32_t world_size)
@@ -119,7 +119,7 @@ static void mark_terminated(struct process *process, enum termination_cause caus
     progress_notify(&engine->progress);
 }
 
-void engine_end_process(struct process *process, enum termination_cause cause)
+void engine_mark_terminated(struct process *process, enum termination_cause cause)
 {
     mark_terminated(process, cause, termination_needs_fence(cause));
 }
@@ -129,7 +129,7 @@ void engine_fence_process(struct process *process, enum termination_cause cause)
     mark_terminated(process, cause, true);
 }
 
-void engine_leave(struct engine *engine)
+void engine_fence_all_peers(struct engine *engine)
 {
     engine->new_process_termination = TERMINATION_IN_SCOPE;
     struct process *next;
@@ -145,7 +145,7 @@ void engine_leave(struct engine *engine)
 void engine_close(struct engine *engine)
 {
     progress_thread_stop(&engine->progress);
-    engine_leave(engine);
+    engine_fence_all_peers(engine);
     /* What is left are wildcard receives and the messages to this process itself. */
     if (engine->self->peer)
         peer_close(engine->self->peer);
@@ -160,7 +160,7 @@ void engine_close(struct engine *engine)
     free(engine->inflight);
 }
 
-const char *engine_connection_problem(struct engine *engine)
+const char *engine_first_connection_error(struct engine *engine)
 {
     return engine->has_connection_error ? engine->first_connection_error : NULL;
 }
@@ -184,7 +184,7 @@ void engine_begin_finalize(struct engine *engine)
             finalize_query_answer(process->peer);
 }
 
-void engine_rest(struct engine *engine)
+void engine_suspend(struct engine *engine)
 {
     for (int i = 0; i < engine->progress.transport_count; i++)
         if (needs_progress_thread(engine->progress.transports[i]))
@@ -202,7 +202,7 @@ void engine_resume(struct engine *engine)
             process->peer->finalize_query.has_answer = false;
 }
 
-bool engine_has_lost(const struct process *process)
+bool engine_has_lost_connection(const struct process *process)
 {
     return process->peer && process->peer->is_lost;
 }

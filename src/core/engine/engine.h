@@ -2,9 +2,9 @@
  * that by itself. Call with the global lock held. */
 #pragma once
 
+#include "core/engine/engine_state.h"
 #include "core/engine/finalize_query.h"
 #include "core/engine/process.h"
-#include "core/engine/state.h"
 
 /* The caller owns the structure, and keeps it in place. Returns an explained error. The engine has no thread
  * until progress_thread_start is called on its `progress`. */
@@ -20,7 +20,7 @@ void engine_close(struct engine *engine);
 /* Drains what the process had sent (over a network, unless the cause calls for a fence), then marks it as
  * terminated, fails what needs it, and notifies the watchers. Only the first call for a process has an
  * effect. */
-void engine_end_process(struct process *process, enum termination_cause cause);
+void engine_mark_terminated(struct process *process, enum termination_cause cause);
 /* The same with a fence, whatever the cause. */
 void engine_fence_process(struct process *process, enum termination_cause cause);
 
@@ -33,9 +33,9 @@ bool engine_is_flushed(struct process *process);
  */
 void engine_disconnect(struct process *process);
 /* For a process that quits: closes every channel, and counts every other process as left. */
-void engine_leave(struct engine *engine);
+void engine_fence_all_peers(struct engine *engine);
 /* Between MPI_Finalize and a later session the engine is suspended, and no thread of it runs. */
-void engine_rest(struct engine *engine);
+void engine_suspend(struct engine *engine);
 void engine_resume(struct engine *engine);
 
 /* Whether a transport that is open here leads to it. */
@@ -45,7 +45,7 @@ bool engine_shares_memory_with(const struct process *process);
  */
 bool engine_is_sure_to_deliver(const struct process *process);
 /* Whether the channel to it has closed. */
-bool engine_has_lost(const struct process *process);
+bool engine_has_lost_connection(const struct process *process);
 /* The first error with which a channel has closed, such as "the connection to rank 1: Connection refused", or
  * NULL. Any thread may call this. */
-const char *engine_connection_problem(struct engine *engine);
+const char *engine_first_connection_error(struct engine *engine);

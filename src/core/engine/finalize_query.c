@@ -1,7 +1,7 @@
 #include "core/engine/finalize_query.h"
 
 #include "core/engine/control_frame.h"
-#include "core/engine/state.h"
+#include "core/engine/engine_state.h"
 #include "core/runtime/error_detail.h"
 #include "core/runtime/global_lock.h"
 
@@ -41,7 +41,7 @@ void finalize_query_on_answer(struct peer *peer, const struct frame *frame)
     query->loss_error = frame->finalize_answer.loss_error;
 }
 
-bool engine_is_finalizing(struct process *process)
+bool process_is_finalizing(struct process *process)
 {
     if (!process_is_live(process) || process == process->engine->self)
         return process_state(process) == PROCESS_FINALIZED;
@@ -55,7 +55,7 @@ bool engine_is_finalizing(struct process *process)
     return false;
 }
 
-int engine_explain_finalizing(const struct process *process)
+int process_explain_finalizing(const struct process *process)
 {
     int loss_error = process->peer ? process->peer->finalize_query.loss_error : MPI_SUCCESS;
     if (!loss_error)

@@ -6,9 +6,9 @@
 
 /* For diagnosing a stalled wait. True if the process is in MPI_Finalize and all that it sent before has
  * arrived. Otherwise asks it to answer when it gets there, which wakes the waiter. */
-bool engine_is_finalizing(struct process *process);
+bool process_is_finalizing(struct process *process);
 /* The explained error of a wait that is hopeless because this process is finalizing. */
-int engine_explain_finalizing(const struct process *process);
+int process_explain_finalizing(const struct process *process);
 
 /* The rest is for the engine. */
 

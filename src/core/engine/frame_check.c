@@ -26,7 +26,7 @@ static const char *check_rts(const struct frame *frame, size_t bytes)
 {
     if (frame->length > INT64_MAX)
         return "it announced a payload that is too long";
-    return bytes == sizeof(struct region) ? NULL : "it sent an offer of the wrong size";
+    return bytes == sizeof(struct channel_region) ? NULL : "it sent an offer of the wrong size";
 }
 
 const char *frame_check(const struct frame *frame, size_t bytes, uint64_t *payload_due)
@@ -37,7 +37,7 @@ const char *frame_check(const struct frame *frame, size_t bytes, uint64_t *paylo
         return "it sent a message with a source or a tag that is not valid";
     switch ((enum frame_kind)frame->kind) {
     case FRAME_EAGER:
-        return begin_payload(frame, bytes, CHANNEL_FRAMED_MOST, payload_due);
+        return begin_payload(frame, bytes, CHANNEL_MAX_EAGER_LIMIT, payload_due);
     case FRAME_DATA_FIRST:
         return begin_payload(frame, bytes, INT64_MAX, payload_due);
     case FRAME_ACTIVE_MESSAGE:

@@ -16,7 +16,7 @@ static inline bool frame_has_valid_envelope(const struct frame *frame)
 /* The same answer as frame_check, for the frame that nearly all are. */
 static inline bool frame_is_valid_eager(const struct frame *frame, size_t bytes, uint64_t payload_due)
 {
-    return !payload_due && bytes <= frame->length && frame->length <= CHANNEL_FRAMED_MOST &&
+    return !payload_due && bytes <= frame->length && frame->length <= CHANNEL_MAX_EAGER_LIMIT &&
            frame_has_valid_envelope(frame);
 }
 

@@ -1,13 +1,13 @@
 #include "core/engine/frame_dispatch.h"
 
 #include "core/engine/active_message.h"
+#include "core/engine/engine_state.h"
 #include "core/engine/finalize_query.h"
 #include "core/engine/frame_check.h"
 #include "core/engine/peer_close.h"
 #include "core/engine/receive.h"
 #include "core/engine/send.h"
-#include "core/engine/state.h"
-#include "core/engine/unexpected.h"
+#include "core/engine/unexpected_message.h"
 
 #include <errno.h>
 #include <stdio.h>

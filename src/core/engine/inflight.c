@@ -1,7 +1,7 @@
 #include "core/engine/inflight.h"
 
 #include "base/memory.h"
-#include "core/engine/state.h"
+#include "core/engine/engine_state.h"
 
 #include <assert.h>
 

@@ -2,7 +2,7 @@
  * Ids are not reused soon, so a late frame finds nothing. Call with the global lock held. */
 #pragma once
 
-#include "core/engine/state.h"
+#include "core/engine/engine_state.h"
 #include "core/engine/transfer.h"
 
 enum transfer_stage {

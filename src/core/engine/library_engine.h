@@ -2,7 +2,7 @@
  * identity and one space of communicators. core/init opens it; the engine's own files never name it. */
 #pragma once
 
-#include "core/engine/state.h"
+#include "core/engine/engine_state.h"
 
 extern struct engine *const library_engine;
 /* Its `progress`. */

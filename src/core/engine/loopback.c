@@ -63,15 +63,16 @@ static void commit(struct channel *channel)
 }
 
 static bool register_buffer(struct channel *channel, const void *buffer, UNUSED size_t bytes,
-                            struct region *region)
+                            struct channel_region *region)
 {
     struct loopback *loopback = loopback_of(channel);
-    *region =
-        (struct region){{[REGION_ADDRESS] = (uintptr_t)buffer, [REGION_GENERATION] = loopback->generation}};
+    *region = (struct channel_region){
+        {[REGION_ADDRESS] = (uintptr_t)buffer, [REGION_GENERATION] = loopback->generation}};
     return true;
 }
 
-static bool deregister_buffer(struct channel *channel, UNUSED const struct region *region, bool is_get_done)
+static bool deregister_buffer(struct channel *channel, UNUSED const struct channel_region *region,
+                              bool is_get_done)
 {
     /* A get of this buffer may still come. It is refused, with those of all older regions, which then take
      * frames. */
@@ -80,7 +81,7 @@ static bool deregister_buffer(struct channel *channel, UNUSED const struct regio
     return true;
 }
 
-static enum get_result get(struct channel *channel, const struct region *region, void *destination,
+static enum get_result get(struct channel *channel, const struct channel_region *region, void *destination,
                            size_t bytes, UNUSED void *cookie)
 {
     struct loopback *loopback = loopback_of(channel);

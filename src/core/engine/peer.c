@@ -1,7 +1,7 @@
 #include "core/engine/peer.h"
 
 #include "base/memory.h"
-#include "core/engine/state.h"
+#include "core/engine/engine_state.h"
 #include "core/engine/transport_selection.h"
 
 #include <utlist.h>
@@ -81,7 +81,7 @@ bool peer_may_write_now(struct peer *peer)
 }
 
 void peer_commit_zcopy(struct peer *peer, const struct frame_space *space, struct frame frame,
-                       const void *buffer, size_t bytes, struct region *region)
+                       const void *buffer, size_t bytes, struct channel_region *region)
 {
     struct channel *channel = peer->lane->channel;
     peer_write_header(peer, space, frame);

@@ -84,7 +84,7 @@ static inline void peer_commit(struct peer *peer, const struct frame_space *spac
 }
 
 void peer_commit_zcopy(struct peer *peer, const struct frame_space *space, struct frame frame,
-                       const void *buffer, size_t bytes, struct region *region);
+                       const void *buffer, size_t bytes, struct channel_region *region);
 
 /* For what cannot be written now. */
 void peer_enqueue(struct peer *peer, struct send_queue_item *item);

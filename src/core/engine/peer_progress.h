@@ -2,7 +2,7 @@
  * with the global lock held. */
 #pragma once
 
-#include "core/engine/state.h"
+#include "core/engine/engine_state.h"
 
 /* Writes what they have queued, and frees those that are no longer needed. True if anything happened. */
 bool peers_write_queues(struct progress *progress);

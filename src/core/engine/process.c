@@ -1,8 +1,8 @@
 #include "core/engine/process.h"
 
 #include "base/memory.h"
-#include "core/engine/state.h"
-#include "core/engine/tombstone.h"
+#include "core/engine/engine_state.h"
+#include "core/engine/process_tombstone.h"
 #include "core/runtime/error_detail.h"
 
 #include <inttypes.h>
@@ -110,7 +110,7 @@ void process_mark_terminated(struct process *process, enum termination_cause cau
 {
     struct engine *engine = process->engine;
     process->termination = cause;
-    process->ended_order = ++engine->ended_count;
+    process->termination_order = ++engine->terminated_count;
     engine->any_has_failed |= termination_state(cause) == PROCESS_FAILED;
     engine->any_has_left |= termination_state(cause) == PROCESS_LEFT;
 }

@@ -19,7 +19,7 @@ struct process {
     bool reachable; /* the contact is filled in beyond its id */
     /* Leaves TERMINATION_NONE only after what the process had sent is drained. */
     enum termination_cause termination;
-    uint64_t ended_order; /* 1 for the first process whose termination was seen here, and so on */
+    uint64_t termination_order; /* 1 for the first process whose termination was seen here, and so on */
     int references;
     struct peer *peer; /* the engine's own state; NULL until the two exchange frames */
     UT_hash_handle hh;

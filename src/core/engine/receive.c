@@ -1,11 +1,12 @@
 #include "core/engine/receive.h"
 
 #include "base/tracepoint.h"
+#include "core/datatype/pack.h"
 #include "core/engine/control_frame.h"
+#include "core/engine/engine_state.h"
 #include "core/engine/inflight.h"
 #include "core/engine/payload_copy.h"
-#include "core/engine/state.h"
-#include "core/engine/unexpected.h"
+#include "core/engine/unexpected_message.h"
 
 /* What does not fit in the buffer is dropped. */
 static inline void store_payload(struct transfer *transfer, const void *bytes, size_t length)

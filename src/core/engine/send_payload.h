@@ -2,6 +2,7 @@
  * with the global lock held. */
 #pragma once
 
+#include "core/datatype/pack.h"
 #include "core/engine/payload_copy.h"
 #include "core/engine/peer.h"
 #include "core/engine/transfer.h"
@@ -21,7 +22,7 @@ static inline struct frame send_envelope_frame(enum frame_kind kind, const struc
 static inline void send_fill_payload(const struct peer *peer, const struct frame_space *space,
                                      const void *bytes)
 {
-    if (unlikely(space->payload_bytes >= MIN_NONTEMPORAL_BYTES) && peer->lane->channel->is_far)
+    if (unlikely(space->payload_bytes >= MIN_NONTEMPORAL_BYTES) && peer->lane->channel->prefers_nontemporal)
         payload_copy_nontemporal(space->payload, bytes, space->payload_bytes);
     else
         payload_copy(space->payload, bytes, space->payload_bytes);

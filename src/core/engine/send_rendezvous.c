@@ -22,7 +22,7 @@ bool rendezvous_write_rts(struct transfer *transfer, struct peer *peer)
         transfer->lane = peer->lane;
         frame.flags = FRAME_REGISTERED;
     } else {
-        transfer->region = (struct region){0};
+        transfer->region = (struct channel_region){0};
     }
     inflight_add(transfer);
     frame.send_id = transfer->id;

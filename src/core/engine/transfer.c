@@ -1,12 +1,12 @@
 #include "core/engine/transfer.h"
 
+#include "core/engine/engine_state.h"
 #include "core/engine/finalize_query.h"
 #include "core/engine/inflight.h"
 #include "core/engine/receive.h"
 #include "core/engine/send.h"
 #include "core/engine/send_eager.h"
-#include "core/engine/state.h"
-#include "core/engine/unexpected.h"
+#include "core/engine/unexpected_message.h"
 #include "core/progress/progress.h"
 #include "core/progress/wait_description.h"
 #include "core/runtime/error_detail.h"
@@ -241,7 +241,7 @@ int transfer_diagnose(struct request *request)
     if (transfer->stage == STAGE_REFUSED)
         return send_explain_refusal(transfer);
     bool unmatched = transfer->stage == STAGE_POSTED || transfer->stage == STAGE_AWAITING_MATCH;
-    return unmatched && engine_is_finalizing(peer) ? engine_explain_finalizing(peer) : MPI_SUCCESS;
+    return unmatched && process_is_finalizing(peer) ? process_explain_finalizing(peer) : MPI_SUCCESS;
 }
 
 void transfer_abandon_request(struct request *request, int error)

@@ -9,9 +9,9 @@
 
 #include "core/datatype/datatype.h"
 #include "core/engine/context.h"
+#include "core/engine/engine_state.h"
 #include "core/engine/process.h"
 #include "core/engine/send_queue_item.h"
-#include "core/engine/state.h"
 #include "core/progress/request.h"
 
 struct envelope {
@@ -54,7 +54,7 @@ struct transfer {
     bool cancellable;
     int deferred_error; /* with which it fails once the channel has let go of the buffer */
     struct lane *lane;  /* whose channel uses its buffer, holds its frames, or brings its payload */
-    struct region region;
+    struct channel_region region;
     transfer_sink *sink; /* set by transfer_receive_into */
 };
 

@@ -1,6 +1,6 @@
 #include "core/engine/transport_selection.h"
 
-#include "core/engine/state.h"
+#include "core/engine/engine_state.h"
 
 struct transport *transport_select(const struct engine *engine, const struct contact *contact)
 {

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/resource_limit.h"
-#include "core/constructor/hardware.h"
+#include "core/constructor/hardware_locality.h"
 #include "core/pmi/launch_info.h"
 #include "core/runtime/error_detail.h"
 

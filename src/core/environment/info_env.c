@@ -2,6 +2,7 @@
 
 #include "base/settings.h"
 #include "core/info/info.h"
+#include "core/info/info_env.h"
 #include "core/pmi/launch_info.h"
 
 void info_env_describe_launch(int argc, char **argv)

@@ -70,7 +70,7 @@ int error_get_class(int code, int *error_class)
         *error_class = code;
         return MPI_SUCCESS;
     }
-    global_lock_enter_concurrently("MPI_Error_class");
+    global_lock_acquire_from_any_thread("MPI_Error_class");
     const struct added_error *error = find_added(code);
     if (error)
         *error_class = error->error_class;

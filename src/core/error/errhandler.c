@@ -96,7 +96,7 @@ static int run_handler(struct error_owner *owner, const char *explanation, int c
         handle = MPI_FILE_NULL;
     else if (owner->object.kind != OBJECT_NONE)
         handle = object_handle(&owner->object);
-    struct global_lock_pause pause = global_lock_suspend();
+    struct global_lock_saved_state pause = global_lock_suspend();
     invoke(function, handle, &code);
     global_lock_resume(pause);
     return code;

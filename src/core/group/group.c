@@ -132,11 +132,11 @@ uint64_t group_digest(const struct group *group)
     return digest;
 }
 
-struct process *group_failed_member(const struct group *group, uint64_t ended_order)
+struct process *group_failed_member(const struct group *group, uint64_t termination_order)
 {
-    for (int rank = 0; library_engine->ended_count > ended_order && rank < group->size; rank++) {
+    for (int rank = 0; library_engine->terminated_count > termination_order && rank < group->size; rank++) {
         struct process *member = group->members[rank];
-        if (process_state(member) == PROCESS_FAILED && member->ended_order > ended_order)
+        if (process_state(member) == PROCESS_FAILED && member->termination_order > termination_order)
             return member;
     }
     return NULL;
@@ -145,7 +145,7 @@ struct process *group_failed_member(const struct group *group, uint64_t ended_or
 int group_check_whole(const struct group *group)
 {
     const struct process *lost = group_failed_member(group, 0);
-    for (int rank = 0; library_engine->ended_count && !lost && rank < group->size; rank++)
+    for (int rank = 0; library_engine->terminated_count && !lost && rank < group->size; rank++)
         if (process_state(group->members[rank]) == PROCESS_LEFT)
             lost = group->members[rank];
     if (!lost)

@@ -25,8 +25,8 @@ void group_release(struct group *group);
 int group_rank_of(const struct group *group, const struct process *process);
 /* A digest of the members and their order, the same in every process. */
 uint64_t group_digest(const struct group *group);
-/* The first member that has failed after `ended_order`; NULL if none has. */
-struct process *group_failed_member(const struct group *group, uint64_t ended_order);
+/* The first member that has failed after `termination_order`; NULL if none has. */
+struct process *group_failed_member(const struct group *group, uint64_t termination_order);
 /* An explained error if a member is known to have failed or left. */
 int group_check_whole(const struct group *group);
 /* The first member that is not in `whole`; NULL if all are. */

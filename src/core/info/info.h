@@ -4,7 +4,6 @@
  */
 #pragma once
 
-#include "core/info/info_env.h"
 #include "core/runtime/object.h"
 
 #include <mpi.h>

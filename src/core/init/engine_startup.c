@@ -48,7 +48,7 @@ int engine_startup_open(void)
 static int add_shared_memory(const struct transport_setup *setup)
 {
     char reason[TRANSPORT_PROBLEM_BYTES];
-    struct transport *transport = shared_transport_open(setup, reason);
+    struct transport *transport = shm_transport_open(setup, reason);
     if (!transport)
         return error_detail(MPI_ERR_OTHER, "%s", reason);
     engine_add_transport(library_engine, transport);
@@ -58,7 +58,7 @@ static int add_shared_memory(const struct transport_setup *setup)
 static int add_fabric(const struct transport_setup *setup)
 {
     char reason[TRANSPORT_PROBLEM_BYTES];
-    struct transport *transport = fabric_transport_open(setup, &library_engine->self->contact.fabric, reason);
+    struct transport *transport = ofi_transport_open(setup, &library_engine->self->contact.fabric, reason);
     if (!transport)
         return error_detail(MPI_ERR_OTHER, "%s", reason);
     engine_add_transport(library_engine, transport);

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/settings.h"
-#include "core/engine/flush.h"
+#include "core/engine/flush_before_exit.h"
 #include "core/engine/library_engine.h"
 #include "core/progress/progress.h"
 #include "core/runtime/global_lock.h"

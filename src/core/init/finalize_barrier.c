@@ -4,7 +4,7 @@
 #include "base/tracepoint.h"
 #include "core/dynamic/connected_worlds.h"
 #include "core/engine/engine.h"
-#include "core/engine/flush.h"
+#include "core/engine/flush_before_exit.h"
 #include "core/engine/library_engine.h"
 #include "core/init/ft_events.h"
 #include "core/pmi/launch_info.h"

@@ -34,7 +34,7 @@ static void terminate_process(struct work_item *work)
     enum termination_cause cause = event->cause;
     struct process *process = process_get(library_engine, event->process);
     free(event);
-    engine_end_process(process, cause);
+    engine_mark_terminated(process, cause);
     process_release(process);
 }
 
@@ -70,7 +70,7 @@ static void on_gossip_termination(const struct termination *termination, bool ev
 
 static void revoke_context(struct work_item *work)
 {
-    recovery_hear_revoke(((struct ft_event *)work)->context);
+    revocation_apply(((struct ft_event *)work)->context);
     free(work);
 }
 
@@ -111,7 +111,7 @@ int ft_events_start(const struct member *members)
 {
     int error = pmi_listen(&(struct pmi_handlers){.on_terminate = on_launcher_termination,
                                                   .on_death = on_launcher_death_report,
-                                                  .on_fault_fired = injection_hear_fired,
+                                                  .on_fault_fired = injection_on_fault_fired,
                                                   .on_call_query = wait_report_send,
                                                   .on_launcher_lost = terminate_for_lost_launcher});
     if (error)

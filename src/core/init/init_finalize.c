@@ -5,6 +5,7 @@
 #include "core/comm/world.h"
 #include "core/dynamic/parent_comm.h"
 #include "core/environment/info_env.h"
+#include "core/info/info_env.h"
 #include "core/init/finalize_barrier.h"
 #include "core/init/startup.h"
 #include "core/init/thread_level.h"

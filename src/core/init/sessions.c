@@ -6,7 +6,7 @@
 #include "core/engine/library_engine.h"
 #include "core/init/thread_level.h"
 #include "core/init/use_count.h"
-#include "core/p2p/buffered.h"
+#include "core/p2p/buffered_send.h"
 #include "core/pmi/launch_info.h"
 #include "core/runtime/error_detail.h"
 #include "core/runtime/global_lock.h"
@@ -45,7 +45,7 @@ int session_init(struct info *info, struct errhandler *errhandler, struct sessio
 
 int session_finalize(struct session *session)
 {
-    buffered_forget(session);
+    buffered_drop(session);
     comm_abandon_session(session);
     errhandler_release(session->errors.handler);
     object_destroy(&session->object);

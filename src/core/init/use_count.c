@@ -4,7 +4,7 @@
 #include "core/engine/library_engine.h"
 #include "core/init/finalize_barrier.h"
 #include "core/init/startup.h"
-#include "core/p2p/buffered.h"
+#include "core/p2p/buffered_send.h"
 #include "core/pmi/pmi.h"
 #include "core/runtime/library_phase.h"
 #include "core/termination/termination.h"
@@ -35,11 +35,11 @@ void use_count_decrement(void)
     /* The exit handlers of a quitter may finalize, but it has left the job already. */
     if (users > 0 || termination_is_quitting())
         return;
-    buffered_forget(NULL);
+    buffered_drop(NULL);
     library_phase = PHASE_FINALIZED;
     trace_event((struct event){.kind = EVENT_FINALIZED});
     pmi_report_finalized(finalize_barrier_is_passed());
-    engine_rest(library_engine);
+    engine_suspend(library_engine);
 }
 
 int use_count_get(void)

@@ -109,7 +109,8 @@ static void fire(int index, const char *name, uint64_t occurrence)
     if (name)
         snprintf(where, sizeof where, "%s:%llu", name, (unsigned long long)occurrence);
     else
-        snprintf(where, sizeof where, "%s %s", global_lock.occupied ? "in" : "in or after", global_lock.call);
+        snprintf(where, sizeof where, "%s %s", global_lock.application_is_inside ? "in" : "in or after",
+                 global_lock.call);
     pmi_report_fault(index, where);
     carry_out(&list.faults[index], name == NULL);
 }
@@ -196,7 +197,7 @@ static int64_t datagram_delay(struct process_id peer, bool outgoing)
     return delay;
 }
 
-void injection_hear_fired(int index)
+void injection_on_fault_fired(int index)
 {
     if (index < 0 || index >= list.count)
         return;

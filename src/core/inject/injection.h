@@ -8,6 +8,6 @@ int injection_prepare(void);
 /* Call once it has. The call that is under way, MPI_Init, counts as the first. */
 void injection_start(void);
 /* A fault has fired, anywhere in the job. For the service thread. */
-void injection_hear_fired(int index);
+void injection_on_fault_fired(int index);
 /* Sends the counts of --trace-calls. */
 void injection_report_counts(void);

@@ -1,6 +1,8 @@
 #include "core/io/datarep.h"
 
 #include "base/memory.h"
+#include "core/datatype/external32.h"
+#include "core/datatype/pack.h"
 #include "core/runtime/error_detail.h"
 #include "core/runtime/global_lock.h"
 
@@ -77,7 +79,7 @@ int datarep_convert(const struct file_view *view, bool writes, struct buffer buf
         return MPI_SUCCESS;
     if (convert) {
         MPI_Count count = bytes / buffer.datatype->basic->size;
-        struct global_lock_pause pause = global_lock_suspend();
+        struct global_lock_saved_state pause = global_lock_suspend();
         error = representation->wide
                     ? ((MPI_Datarep_conversion_function_c *)convert)(buffer.address, handle, count, converted,
                                                                      0, representation->state)

@@ -1,7 +1,9 @@
 #include "core/io/datarep_layout.h"
 
-#include "core/datatype/construct.h"
-#include "core/datatype/standard.h"
+#include "core/datatype/accessors.h"
+#include "core/datatype/constructors.h"
+#include "core/datatype/constructors_array.h"
+#include "core/datatype/get_contents.h"
 #include "core/io/datarep.h"
 #include "core/runtime/error_detail.h"
 

@@ -3,8 +3,8 @@
 #include "base/memory.h"
 #include "base/resource_limit.h"
 #include "core/coll/coll.h"
-#include "core/constructor/construction.h"
 #include "core/constructor/constructor.h"
+#include "core/constructor/failure_handling.h"
 #include "core/rma/collective_error.h"
 #include "core/rma/window_create.h"
 #include "core/rma/window_free.h"
@@ -135,7 +135,7 @@ int file_open(struct comm *comm, const char *name, int mode, struct info *info, 
 {
     struct datatype *byte = datatype_predefined(MPI_BYTE);
     struct file *file = memory_allocate(sizeof *file);
-    *file = (struct file){.comm = comm_retain(constructor_duplicate_bare(comm)),
+    *file = (struct file){.comm = comm_retain(constructor_duplicate_internal(comm)),
                           .descriptor = -1,
                           .mode = mode,
                           .path = memory_copy_string(strip_prefix(name)),

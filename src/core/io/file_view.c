@@ -1,5 +1,6 @@
 #include "core/io/file_view.h"
 
+#include "core/datatype/contiguous_runs.h"
 #include "core/io/datarep.h"
 #include "core/io/datarep_layout.h"
 #include "core/io/file_pointer.h"

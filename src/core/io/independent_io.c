@@ -13,7 +13,7 @@ enum { BATCH = 1024, SIEVE_GAP = 16 * 1024, SIEVE_BYTES = 1 << 20 };
 static MPI_Offset transfer_extent(const struct file *file, bool writes, struct file_extent extent,
                                   char *bytes)
 {
-    struct global_lock_pause pause = global_lock_suspend();
+    struct global_lock_saved_state pause = global_lock_suspend();
     MPI_Offset done = 0;
     for (ssize_t count = 1; count && done >= 0 && done < extent.length;) {
         size_t rest = (size_t)(extent.length - done);

@@ -2,6 +2,8 @@
 
 #include "base/resource_limit.h"
 #include "core/coll/coll.h"
+#include "core/comm/completed_request.h"
+#include "core/datatype/external32.h"
 #include "core/engine/library_engine.h"
 #include "core/io/collective_write.h"
 #include "core/io/datarep.h"
@@ -63,7 +65,7 @@ static int lock_range(const struct file *file, short type, MPI_Offset position, 
     struct flock range = {
         .l_type = type, .l_whence = SEEK_SET, .l_start = view_locate(&file->view, position)};
     range.l_len = file->view.layout->dense ? length : 0;
-    struct global_lock_pause pause = global_lock_suspend();
+    struct global_lock_saved_state pause = global_lock_suspend();
     int number = EINTR;
     while (number == EINTR)
         number = fcntl(file->descriptor, F_OFD_SETLKW, &range) == 0 ? 0 : errno;

@@ -3,6 +3,8 @@
  * sanitizers cannot run the resolvers of target_clones. */
 #include "core/op/kernels.h"
 
+#include "core/op/apply.h"
+
 #ifdef __x86_64__
 #define AVX2 __attribute__((target("avx2")))
 #define HAS_AVX2 __builtin_cpu_supports("avx2")

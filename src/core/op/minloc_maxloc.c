@@ -3,6 +3,7 @@
 #include "core/op/minloc_maxloc.h"
 
 #include "base/compiler.h"
+#include "core/op/apply.h"
 #include "core/op/kernels.h"
 
 #include <string.h>

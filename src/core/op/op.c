@@ -1,6 +1,7 @@
 #include "core/op/op.h"
 
 #include "base/memory.h"
+#include "core/op/apply.h"
 #include "core/runtime/error_detail.h"
 
 #include <limits.h>

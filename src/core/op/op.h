@@ -3,7 +3,6 @@
 #pragma once
 
 #include "core/datatype/datatype.h"
-#include "core/op/apply.h"
 
 enum op_code {
     OP_SUM,

@@ -11,7 +11,7 @@ struct process *any_source_find_failed(struct comm *comm)
     /* With nothing to acknowledge, the members need not be searched again until another process terminates.
      */
     if (!comm_failed_member(comm, comm->acknowledged))
-        comm->acknowledged = library_engine->ended_count;
+        comm->acknowledged = library_engine->terminated_count;
     return group_failed_member(comm->peers, comm->acknowledged);
 }
 
@@ -27,7 +27,7 @@ int any_source_diagnose(const struct comm *comm)
         if (member == library_engine->self)
             continue;
         /* Only the first that still works is asked, so that a long wait does not connect to all. */
-        if (engine_is_finalizing(member))
+        if (process_is_finalizing(member))
             finalizing = member;
         else if (!process_is_live(member))
             terminated = member;
@@ -35,7 +35,7 @@ int any_source_diagnose(const struct comm *comm)
             return MPI_SUCCESS;
     }
     if (finalizing)
-        return engine_explain_finalizing(finalizing);
+        return process_explain_finalizing(finalizing);
     return terminated ? process_explain(terminated) : MPI_SUCCESS;
 }
 

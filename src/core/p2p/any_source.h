@@ -9,7 +9,8 @@
 struct process *any_source_find_failed(struct comm *comm);
 static inline struct process *any_source_failed_sender(struct comm *comm)
 {
-    return likely(library_engine->ended_count <= comm->acknowledged) ? NULL : any_source_find_failed(comm);
+    return likely(library_engine->terminated_count <= comm->acknowledged) ? NULL
+                                                                          : any_source_find_failed(comm);
 }
 
 /* For a stalled wait: an explained error if every possible sender has terminated or is in MPI_Finalize. */

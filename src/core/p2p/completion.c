@@ -29,7 +29,7 @@ static inline struct request *active(MPI_Request handle)
  */
 static inline int interruption(struct request *request)
 {
-    if (unlikely(library_engine->ended_count) && request->class->interruption)
+    if (unlikely(library_engine->terminated_count) && request->class->interruption)
         return request->class->interruption(request);
     return MPI_SUCCESS;
 }
@@ -288,7 +288,7 @@ static bool any_needs_recovery(const struct request_array *array)
 /* Grows whenever a request may have come to need recovery, so that not every poll has to search them all. */
 static inline uint64_t count_failures(void)
 {
-    return library_progress->failed_requests + library_engine->ended_count;
+    return library_progress->failed_requests + library_engine->terminated_count;
 }
 
 /* All are complete, or one has met a failure. The program has to learn of that at once: the other requests

@@ -26,7 +26,7 @@ static int collect(struct request *request)
     struct generalized_request *generalized = (struct generalized_request *)request;
     MPI_Status status = {0};
     request_fill_status(request, &status);
-    struct global_lock_pause pause = global_lock_suspend();
+    struct global_lock_saved_state pause = global_lock_suspend();
     int code = generalized->query(generalized->state, &status);
     global_lock_resume(pause);
     request->source = status.MPI_SOURCE;
@@ -40,7 +40,7 @@ static int cancel(struct request *request)
 {
     /* A copy, since another thread may change the request while the lock is released. */
     struct generalized_request generalized = *(struct generalized_request *)request;
-    struct global_lock_pause pause = global_lock_suspend();
+    struct global_lock_saved_state pause = global_lock_suspend();
     int code = generalized.cancel(generalized.state, generalized.request.complete);
     global_lock_resume(pause);
     return explain(code, "cancel");
@@ -49,7 +49,7 @@ static int cancel(struct request *request)
 int generalized_release(struct request *request)
 {
     struct generalized_request *generalized = (struct generalized_request *)request;
-    struct global_lock_pause pause = global_lock_suspend();
+    struct global_lock_saved_state pause = global_lock_suspend();
     int code = generalized->release(generalized->state);
     global_lock_resume(pause);
     object_destroy(&request->object);

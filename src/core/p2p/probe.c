@@ -1,9 +1,10 @@
 #include "core/p2p/probe.h"
 
 #include "base/memory.h"
+#include "core/comm/completed_request.h"
 #include "core/engine/engine.h"
 #include "core/engine/library_engine.h"
-#include "core/engine/unexpected.h"
+#include "core/engine/unexpected_message.h"
 #include "core/p2p/any_source.h"
 #include "core/p2p/receive.h"
 #include "core/progress/progress.h"
@@ -46,8 +47,8 @@ static void diagnose_probe(void *subject)
     struct probe_wait *probe = subject;
     if (probe->source == MPI_ANY_SOURCE)
         probe->error = any_source_diagnose(probe->comm);
-    else if (engine_is_finalizing(probe->comm->peers->members[probe->source]))
-        probe->error = engine_explain_finalizing(probe->comm->peers->members[probe->source]);
+    else if (process_is_finalizing(probe->comm->peers->members[probe->source]))
+        probe->error = process_explain_finalizing(probe->comm->peers->members[probe->source]);
 }
 
 static bool probe_is_over(void *subject)

@@ -1,7 +1,8 @@
 #include "core/p2p/send.h"
 
+#include "core/comm/completed_request.h"
 #include "core/engine/library_engine.h"
-#include "core/p2p/buffered.h"
+#include "core/p2p/buffered_send.h"
 #include "core/p2p/p2p_request.h"
 #include "core/progress/progress.h"
 

@@ -1,6 +1,7 @@
 #include "core/p2p/sendrecv.h"
 
 #include "base/memory.h"
+#include "core/datatype/pack.h"
 #include "core/engine/library_engine.h"
 #include "core/p2p/receive.h"
 #include "core/progress/progress.h"

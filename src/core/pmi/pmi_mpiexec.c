@@ -17,7 +17,7 @@
 #include <string.h>
 #include <unistd.h>
 
-_Static_assert(sizeof(struct link_card) >= PMI_MAX_ADDRESS_BYTES,
+_Static_assert(sizeof(struct link_process_address) >= PMI_MAX_ADDRESS_BYTES,
                "an address must fit a message of the link");
 
 static int agent_link = -1;
@@ -62,9 +62,9 @@ static int connect_to_agent(struct launch_info *info)
 
 static int exchange_addresses(const void *own, void *all, size_t bytes)
 {
-    struct link_card own_padded = {0};
+    struct link_process_address own_padded = {0};
     memcpy(&own_padded, own, bytes);
-    struct link_card *all_padded = memory_zeroed(launch_info->size, sizeof *all_padded);
+    struct link_process_address *all_padded = memory_zeroed(launch_info->size, sizeof *all_padded);
     int error = MPI_SUCCESS;
     if (link_exchange(agent_link, &own_padded, all_padded, launch_info->size)) {
         for (size_t rank = 0; rank < launch_info->size; rank++)
@@ -94,17 +94,17 @@ static void dispatch(const struct link_message *message, const void *payload, si
     struct termination termination = {
         .origin = message->subject, .cause = message->cause, .status = message->value};
     switch (message->type) {
-    case LINK_END:
+    case LINK_TERMINATE:
         handlers.on_terminate(&termination, bytes > 0);
         break;
-    case LINK_DEATH:
+    case LINK_PEER_TERMINATED:
         if (can_exist(message->subject))
             handlers.on_death(&termination);
         break;
     case LINK_FIRED:
         handlers.on_fault_fired(message->value);
         break;
-    case LINK_WHICH_CALL:
+    case LINK_WAIT_REPORT_REQUEST:
         handlers.on_call_query();
         break;
     case LINK_SPAWNED:
@@ -192,7 +192,7 @@ static void report_leaving(enum termination_cause cause, int status, const struc
 
 static void report_terminated(const struct termination *termination, bool everyone)
 {
-    struct link_message message = {.type = LINK_ENDED,
+    struct link_message message = {.type = LINK_TERMINATED_BY_PEER,
                                    .cause = (uint16_t)termination->cause,
                                    .value = termination->status,
                                    .subject = termination->origin};
@@ -212,7 +212,7 @@ static void report_no_parent(void)
 
 static void report_call(const char *text)
 {
-    link_send(agent_link, (struct link_message){.type = LINK_CALL}, text, strlen(text));
+    link_send(agent_link, (struct link_message){.type = LINK_WAIT_REPORT}, text, strlen(text));
 }
 
 static void report_event(const struct event *event)
@@ -230,9 +230,9 @@ static void report_fault(int index, const char *where)
 
 static void report_connection(uint64_t world, enum pmi_connection state)
 {
-    static const int on_link[] = {[PMI_DISCONNECTED] = LINK_BOND_NONE,
-                                  [PMI_CONNECTED] = LINK_BOND_CONNECTED,
-                                  [PMI_DISCONNECTING] = LINK_BOND_PARTING};
+    static const int on_link[] = {[PMI_DISCONNECTED] = LINK_WORLD_DISCONNECTED,
+                                  [PMI_CONNECTED] = LINK_WORLD_CONNECTED,
+                                  [PMI_DISCONNECTING] = LINK_WORLD_DISCONNECTING};
     struct process_id whole_world = {.world = world, .rank = UINT64_MAX};
     send_empty(
         (struct link_message){.type = LINK_CONNECTION, .value = on_link[state], .subject = whole_world});

@@ -2,7 +2,6 @@
 
 #include "core/progress/wait.h"
 #include "core/runtime/error_detail.h"
-#include "core/runtime/free_list.h"
 
 #include <assert.h>
 #include <string.h>
@@ -86,30 +85,6 @@ int request_await(struct progress *progress, struct request *request)
 }
 
 /* Like the handles that point into it, it belongs to the process and outlives any engine. */
-static struct free_list completed_pool;
-
-static void release_completed(struct request *request)
-{
-    object_destroy(&request->object);
-    free_list_put(&completed_pool, request);
-}
-
-static int cancel_completed(UNUSED struct request *request)
-{
-    return MPI_SUCCESS; /* too late, which is no error */
-}
-
-struct request *request_create_completed(struct object *parent, int error, MPI_Count bytes)
-{
-    static const struct request_class class = {.release = release_completed, .cancel = cancel_completed};
-    struct request *request = free_list_take(&completed_pool, sizeof *request);
-    request_create(request, &class, parent);
-    request->complete = true;
-    request->error = error;
-    request->bytes = bytes;
-    return request;
-}
-
 /* MPI_internal holds the number of bytes, then whether the operation was cancelled. */
 enum { STATUS_BYTES = 0, STATUS_CANCELLED = 2 };
 

@@ -95,9 +95,6 @@ static inline int request_collect(struct request *request)
 /* Gives up an incomplete request if it is hopeless, and says whether it did. */
 bool request_abandon_if_hopeless(struct request *request);
 
-/* A request that is complete already, for operations that finish at once. The wait frees it. */
-struct request *request_create_completed(struct object *parent, int error, MPI_Count bytes);
-
 /* The hidden fields of a status. */
 void status_set_bytes(MPI_Status *status, MPI_Count bytes);
 MPI_Count status_bytes(const MPI_Status *status);

@@ -31,7 +31,7 @@ static void sleep_as_follower(struct progress *progress, int64_t timeout)
     struct timespec limit = {.tv_sec = timeout / SECOND, .tv_nsec = timeout % SECOND};
     unsigned generation = progress->generation;
     progress->followers++;
-    struct global_lock_pause pause = global_lock_suspend();
+    struct global_lock_saved_state pause = global_lock_suspend();
     syscall(SYS_futex, &progress->generation, FUTEX_WAIT_PRIVATE, generation,
             timeout == NEVER ? NULL : &limit);
     global_lock_resume(pause);
@@ -52,7 +52,7 @@ static bool sleep_as_leader(struct progress *progress, int64_t timeout)
             plan.timeout = time_left;
         if (plan.timeout <= 0)
             break;
-        struct global_lock_pause pause = global_lock_suspend();
+        struct global_lock_saved_state pause = global_lock_suspend();
         woken = progress_sleep(&plan);
         global_lock_resume(pause);
     } while (!woken);
@@ -90,7 +90,7 @@ static void note_long_yield(struct progress *progress, int64_t began, int64_t en
 
 static void yield(struct progress *progress, int64_t now)
 {
-    struct global_lock_pause pause = {0};
+    struct global_lock_saved_state pause = {0};
     if (global_lock_thread.locked)
         pause = global_lock_suspend();
     sched_yield();
@@ -153,7 +153,7 @@ void wait_step(struct progress *progress, struct wait *wait)
         wait->has_called_stalled = false;
         progress_notify(progress);
     }
-    if (unlikely(atomic_load_explicit(&global_lock.attention, memory_order_relaxed)))
+    if (unlikely(atomic_load_explicit(&global_lock.slow_path_reasons, memory_order_relaxed)))
         global_lock_yield();
 }
 

@@ -117,7 +117,7 @@ static void start_first_round(struct agree_instance *instance)
         (struct event){.kind = EVENT_AGREE_START, .context = instance->id, .value = instance->machine.round});
     instance->first_is_running = true;
     bool unacked_failure =
-        library_engine->ended_count && comm_failed_member(round->comm, round->comm->acknowledged);
+        library_engine->terminated_count && comm_failed_member(round->comm, round->comm->acknowledged);
     agreement_start(&instance->machine, round->flags, unacked_failure);
 }
 
@@ -153,7 +153,8 @@ static void on_termination(struct process_watcher *watcher, struct process *proc
     int member = group_rank_of(instance->members, process);
     if (member == MPI_UNDEFINED)
         return;
-    agreement_note_end(&instance->machine, (uint32_t)member, process_state(process) == PROCESS_FAILED);
+    agreement_note_termination(&instance->machine, (uint32_t)member,
+                               process_state(process) == PROCESS_FAILED);
     agreement_advance(&instance->machine);
     advance_rounds(instance);
 }
@@ -269,10 +270,10 @@ static void attach_instance(struct comm *comm)
                                     .send = send_message};
     agreement_create(&instance->machine, &setup);
     feed_early_messages(instance);
-    for (int member = 0; library_engine->ended_count && member < members->size; member++)
+    for (int member = 0; library_engine->terminated_count && member < members->size; member++)
         if (!process_is_live(members->members[member]))
-            agreement_note_end(&instance->machine, (uint32_t)member,
-                               process_state(members->members[member]) == PROCESS_FAILED);
+            agreement_note_termination(&instance->machine, (uint32_t)member,
+                                       process_state(members->members[member]) == PROCESS_FAILED);
     agreement_advance(&instance->machine);
     instance->watcher.ended = on_termination;
     process_watch(library_engine, &instance->watcher);
@@ -317,7 +318,7 @@ struct process *agree_instance_find_nonparticipant(const struct agree_round *rou
     size_t count = agreement_awaited(&instance->machine, awaited);
     for (size_t i = 0; i < count; i++) {
         struct process *member = instance->members->members[awaited[i]];
-        if (engine_is_finalizing(member))
+        if (process_is_finalizing(member))
             return is_known_not_to_have_decided(instance, member) ? member : NULL;
     }
     return NULL;

@@ -45,7 +45,7 @@ static int collect(struct request *request)
 static int diagnose(struct request *request)
 {
     struct process *nonparticipant = agree_instance_find_nonparticipant(&agree_request_of(request)->round);
-    return nonparticipant ? engine_explain_finalizing(nonparticipant) : MPI_SUCCESS;
+    return nonparticipant ? process_explain_finalizing(nonparticipant) : MPI_SUCCESS;
 }
 
 static void abandon(struct request *request, int error)

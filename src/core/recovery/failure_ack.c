@@ -6,8 +6,8 @@
 
 static int compare_by_termination_order(const void *a, const void *b)
 {
-    uint64_t first = (*(struct process *const *)a)->ended_order;
-    uint64_t second = (*(struct process *const *)b)->ended_order;
+    uint64_t first = (*(struct process *const *)a)->termination_order;
+    uint64_t second = (*(struct process *const *)b)->termination_order;
     if (first == second)
         return 0;
     return first < second ? -1 : 1;
@@ -17,7 +17,7 @@ static int append_failed(const struct group *group, uint64_t latest, struct proc
 {
     for (int rank = 0; rank < group->size; rank++) {
         struct process *member = group->members[rank];
-        if (process_state(member) == PROCESS_FAILED && member->ended_order <= latest)
+        if (process_state(member) == PROCESS_FAILED && member->termination_order <= latest)
             list[count++] = member;
     }
     return count;
@@ -51,10 +51,10 @@ int recovery_acknowledge(struct comm *comm, int count, int *acknowledged)
     int known = list_failed(comm, UINT64_MAX, &list);
     /* What was acknowledged before stays so, even if `count` is less. */
     int total = 0;
-    while (total < known && (total < count || list[total]->ended_order <= comm->acknowledged))
+    while (total < known && (total < count || list[total]->termination_order <= comm->acknowledged))
         total++;
-    if (total > 0 && list[total - 1]->ended_order > comm->acknowledged)
-        comm->acknowledged = list[total - 1]->ended_order;
+    if (total > 0 && list[total - 1]->termination_order > comm->acknowledged)
+        comm->acknowledged = list[total - 1]->termination_order;
     *acknowledged = total;
     free(list);
     return MPI_SUCCESS;

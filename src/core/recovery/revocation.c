@@ -9,7 +9,7 @@
 
 #include <utlist.h>
 
-static struct revocation_link *dependencies;
+static struct revocation_dependency *dependencies;
 
 static bool is_revoked(uint64_t id)
 {
@@ -17,22 +17,22 @@ static bool is_revoked(uint64_t id)
     return context && context->error == MPIX_ERR_REVOKED;
 }
 
-static void propagate(struct revocation_link *dependency)
+static void propagate(struct revocation_dependency *dependency)
 {
     dependency->has_propagated = true;
     revocation_announce(dependency->target);
 }
 
-static struct revocation_link *find_pending_dependency(uint64_t source)
+static struct revocation_dependency *find_pending_dependency(uint64_t source)
 {
-    struct revocation_link *dependency;
+    struct revocation_dependency *dependency;
     DL_FOREACH (dependencies, dependency)
         if (dependency->source == source && !dependency->has_propagated)
             return dependency;
     return NULL;
 }
 
-void recovery_hear_revoke(uint64_t id)
+void revocation_apply(uint64_t id)
 {
     transfer_fail_context(library_engine, id, MPIX_ERR_REVOKED);
     transfer_fail_context(library_engine, comm_collective_id(id), MPIX_ERR_REVOKED);
@@ -40,7 +40,7 @@ void recovery_hear_revoke(uint64_t id)
     comm_notify_revoked(id);
     /* The search starts anew each time: a request that fails may free a communicator, and its dependencies.
      */
-    for (struct revocation_link *dependency = find_pending_dependency(id); dependency;
+    for (struct revocation_dependency *dependency = find_pending_dependency(id); dependency;
          dependency = find_pending_dependency(id))
         propagate(dependency);
 }
@@ -49,21 +49,21 @@ void revocation_announce(uint64_t id)
 {
     if (is_revoked(id))
         return;
-    recovery_hear_revoke(id);
+    revocation_apply(id);
     trace_event((struct event){.kind = EVENT_REVOKE, .context = id});
     trace_point(POINT_MID_REVOKE);
     service_revoke(id);
 }
 
-void revocation_link(struct revocation_link *dependency, uint64_t source, uint64_t target)
+void revocation_add_dependency(struct revocation_dependency *dependency, uint64_t source, uint64_t target)
 {
-    *dependency = (struct revocation_link){.source = source, .target = target};
+    *dependency = (struct revocation_dependency){.source = source, .target = target};
     DL_APPEND(dependencies, dependency);
     if (is_revoked(source))
         propagate(dependency);
 }
 
-void revocation_unlink(struct revocation_link *dependency)
+void revocation_remove_dependency(struct revocation_dependency *dependency)
 {
     DL_DELETE(dependencies, dependency);
 }

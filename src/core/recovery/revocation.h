@@ -14,15 +14,15 @@ int recovery_is_revoked(struct comm *comm, int *flag);
 /* Revokes it here and notifies the other processes, unless it is known to be revoked already. */
 void revocation_announce(uint64_t id);
 /* Revokes it here only: another process has announced it. */
-void recovery_hear_revoke(uint64_t id);
+void revocation_apply(uint64_t id);
 
 /* While it exists, the revocation of its source revokes its target. The caller owns the memory. */
-struct revocation_link {
+struct revocation_dependency {
     uint64_t source, target;
     bool has_propagated;
-    struct revocation_link *prev, *next;
+    struct revocation_dependency *prev, *next;
 };
 
 /* Revokes the target at once if the source is revoked already. */
-void revocation_link(struct revocation_link *dependency, uint64_t source, uint64_t target);
-void revocation_unlink(struct revocation_link *dependency);
+void revocation_add_dependency(struct revocation_dependency *dependency, uint64_t source, uint64_t target);
+void revocation_remove_dependency(struct revocation_dependency *dependency);

@@ -57,7 +57,7 @@ static bool settle_current_rank(struct group_wait *wait)
         (*arrivals)--;
         return true;
     }
-    int error = wait->is_finalizing ? engine_explain_finalizing(window_process(wait->window, wait->rank))
+    int error = wait->is_finalizing ? process_explain_finalizing(window_process(wait->window, wait->rank))
                                     : window_check_member(wait->window, wait->rank);
     if (!error) {
         origin_watch(wait->window, wait->rank);
@@ -95,7 +95,7 @@ static void describe_group_wait(void *subject, struct wait_description *descript
 static void ask_if_finalizing(void *subject)
 {
     struct group_wait *wait = subject;
-    wait->is_finalizing = engine_is_finalizing(window_process(wait->window, wait->rank));
+    wait->is_finalizing = process_is_finalizing(window_process(wait->window, wait->rank));
 }
 
 static int wait_for_group(struct window *window, enum packet_kind kind)

@@ -1,5 +1,8 @@
 #include "core/rma/local_operation.h"
 
+#include "core/datatype/pack.h"
+#include "core/op/apply.h"
+
 #include <assert.h>
 #include <string.h>
 

@@ -11,7 +11,7 @@ COLD int window_examine_member(const struct window *window, int rank);
 static inline int window_check_member(const struct window *window, int rank)
 {
     bool is_intact =
-        !window->comm->messages->error && !library_engine->ended_count && !window->has_freed_member;
+        !window->comm->messages->error && !library_engine->terminated_count && !window->has_freed_member;
     return likely(is_intact) ? MPI_SUCCESS : window_examine_member(window, rank);
 }
 

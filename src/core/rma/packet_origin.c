@@ -1,6 +1,9 @@
 #include "core/rma/packet_origin.h"
 
 #include "base/memory.h"
+#include "core/comm/completed_request.h"
+#include "core/datatype/pack.h"
+#include "core/datatype/serialize.h"
 #include "core/engine/engine.h"
 #include "core/engine/library_engine.h"
 #include "core/progress/wait.h"
@@ -267,7 +270,7 @@ void origin_send_control(struct window *window, int rank, enum packet_kind kind,
 /* A member can free the window ahead of the others only after some process has terminated. */
 void origin_watch(struct window *window, int rank)
 {
-    if (likely(!library_engine->ended_count) || window->members[rank].is_watched)
+    if (likely(!library_engine->terminated_count) || window->members[rank].is_watched)
         return;
     window->members[rank].is_watched = true;
     origin_send_control(window, rank, PACKET_WATCH, 0);

@@ -1,6 +1,8 @@
 #include "core/rma/packet_target.h"
 
 #include "base/memory.h"
+#include "core/datatype/contiguous_runs.h"
+#include "core/datatype/serialize.h"
 #include "core/engine/library_engine.h"
 #include "core/rma/packet_lock.h"
 #include "core/rma/window.h"

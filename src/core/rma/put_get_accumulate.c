@@ -1,5 +1,7 @@
 #include "core/rma/put_get_accumulate.h"
 
+#include "core/comm/completed_request.h"
+#include "core/datatype/pack.h"
 #include "core/engine/library_engine.h"
 #include "core/engine/payload_copy.h"
 #include "core/progress/progress.h"

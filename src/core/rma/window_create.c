@@ -4,8 +4,8 @@
 #include "base/resource_limit.h"
 #include "base/settings.h"
 #include "core/coll/coll.h"
-#include "core/constructor/construction.h"
 #include "core/constructor/constructor.h"
+#include "core/constructor/failure_handling.h"
 #include "core/engine/library_engine.h"
 #include "core/progress/progress_thread.h"
 #include "core/rma/collective_error.h"
@@ -147,7 +147,7 @@ int window_create(int flavor, void *base, MPI_Aint size, MPI_Aint unit, struct i
 {
     struct window_arguments arguments = {
         .flavor = flavor, .base = base, .size = size, .unit = unit, .info = info};
-    struct comm *own_comm = constructor_duplicate_bare(comm);
+    struct comm *own_comm = constructor_duplicate_internal(comm);
     struct construction construction;
     struct window *window = NULL;
     bool all_have_error = false;

@@ -21,7 +21,7 @@ enum {
 #define ENTER_POLL_INTERVAL (10 * MICROSECOND)
 #define STOP_POLL_INTERVAL (50 * MICROSECOND)
 
-_Alignas(64) struct global_lock global_lock = {.attention = ALWAYS_MUTEX};
+_Alignas(64) struct global_lock global_lock = {.slow_path_reasons = ALWAYS_MUTEX};
 THREAD_LOCAL struct global_lock_thread global_lock_thread;
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -68,20 +68,21 @@ void global_lock_acquire_slowly(void)
 {
     /* The holder of the mutex may be waiting for this thread to be out. */
     if (!global_lock_is_mutex())
-        atomic_store_explicit(&global_lock.occupied, false, memory_order_release);
+        atomic_store_explicit(&global_lock.application_is_inside, false, memory_order_release);
     lock_mutex();
     global_lock_thread.locked = true;
     release_and_park_if_stopped();
-    atomic_store_explicit(&global_lock.occupied, true, memory_order_relaxed);
+    atomic_store_explicit(&global_lock.application_is_inside, true, memory_order_relaxed);
 }
 
 void global_lock_release_slowly(void)
 {
     if (!global_lock_thread.concurrent) {
-        bool is_revoked = atomic_load_explicit(&global_lock.attention, memory_order_relaxed) & BIAS_REVOKED;
+        bool is_revoked =
+            atomic_load_explicit(&global_lock.slow_path_reasons, memory_order_relaxed) & BIAS_REVOKED;
         if (is_revoked && !contenders)
-            global_lock.attention &= ~BIAS_REVOKED;
-        atomic_store_explicit(&global_lock.occupied, false, memory_order_release);
+            global_lock.slow_path_reasons &= ~BIAS_REVOKED;
+        atomic_store_explicit(&global_lock.application_is_inside, false, memory_order_release);
     }
     global_lock_thread.locked = false;
     global_lock_thread.concurrent = false;
@@ -93,14 +94,14 @@ static bool revoke_bias(void)
 {
     if (global_lock_is_mutex())
         return true;
-    if (!(global_lock.attention & BIAS_REVOKED)) {
-        global_lock.attention |= BIAS_REVOKED;
+    if (!(global_lock.slow_path_reasons & BIAS_REVOKED)) {
+        global_lock.slow_path_reasons |= BIAS_REVOKED;
         membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED);
     }
-    return !global_lock.occupied;
+    return !global_lock.application_is_inside;
 }
 
-void global_lock_enter_concurrently(const char *call)
+void global_lock_acquire_from_any_thread(const char *call)
 {
     if (global_lock_thread.depth++)
         return;
@@ -118,11 +119,12 @@ void global_lock_enter_concurrently(const char *call)
     atomic_store_explicit(&global_lock.call, call, memory_order_relaxed);
 }
 
-struct global_lock_pause global_lock_suspend(void)
+struct global_lock_saved_state global_lock_suspend(void)
 {
-    struct global_lock_pause pause = {.depth = global_lock_thread.depth,
-                                      .concurrent = global_lock_thread.concurrent,
-                                      .call = atomic_load_explicit(&global_lock.call, memory_order_relaxed)};
+    struct global_lock_saved_state pause = {
+        .depth = global_lock_thread.depth,
+        .concurrent = global_lock_thread.concurrent,
+        .call = atomic_load_explicit(&global_lock.call, memory_order_relaxed)};
     if (pause.depth) {
         global_lock_thread.depth = 1;
         global_lock_release();
@@ -130,12 +132,12 @@ struct global_lock_pause global_lock_suspend(void)
     return pause;
 }
 
-void global_lock_resume(struct global_lock_pause pause)
+void global_lock_resume(struct global_lock_saved_state pause)
 {
     if (!pause.depth)
         return;
     if (pause.concurrent)
-        global_lock_enter_concurrently(pause.call);
+        global_lock_acquire_from_any_thread(pause.call);
     else
         global_lock_acquire(pause.call);
     global_lock_thread.depth = pause.depth;
@@ -145,7 +147,7 @@ void global_lock_yield(void)
 {
     if (!contenders && !must_park())
         return;
-    struct global_lock_pause pause = global_lock_suspend();
+    struct global_lock_saved_state pause = global_lock_suspend();
     sched_yield(); /* the mutex is not fair */
     global_lock_resume(pause);
 }
@@ -156,18 +158,18 @@ void global_lock_use_mutex(void)
         pthread_mutex_lock(&mutex);
         global_lock_thread.locked = true;
     }
-    global_lock.attention |= ALWAYS_MUTEX;
+    global_lock.slow_path_reasons |= ALWAYS_MUTEX;
 }
 
 void global_lock_use_bias(void)
 {
     if (membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED))
-        global_lock.attention &= ~ALWAYS_MUTEX;
+        global_lock.slow_path_reasons &= ~ALWAYS_MUTEX;
 }
 
 bool global_lock_is_mutex(void)
 {
-    return global_lock.attention & ALWAYS_MUTEX;
+    return global_lock.slow_path_reasons & ALWAYS_MUTEX;
 }
 
 bool global_lock_try_acquire(void)
@@ -175,7 +177,7 @@ bool global_lock_try_acquire(void)
     if (pthread_mutex_trylock(&mutex) != 0)
         return false;
     /* The first look spares the membarrier of revoke_bias when the answer would be no. */
-    bool seems_free = global_lock_is_mutex() || !global_lock.occupied;
+    bool seems_free = global_lock_is_mutex() || !global_lock.application_is_inside;
     bool is_free = !global_lock_has_stopped_others() && seems_free && revoke_bias();
     if (is_free)
         global_lock_thread = (struct global_lock_thread){.depth = 1, .locked = true, .concurrent = true};
@@ -188,7 +190,7 @@ static bool is_unlocked(void)
 {
     if (pthread_mutex_trylock(&mutex) != 0)
         return false;
-    bool is_free = global_lock_is_mutex() || !global_lock.occupied;
+    bool is_free = global_lock_is_mutex() || !global_lock.application_is_inside;
     pthread_mutex_unlock(&mutex);
     return is_free;
 }
@@ -196,7 +198,7 @@ static bool is_unlocked(void)
 bool global_lock_stop_others(long long timeout)
 {
     is_stopping_thread = true;
-    unsigned former_reasons = atomic_fetch_or(&global_lock.attention, OTHERS_STOPPED);
+    unsigned former_reasons = atomic_fetch_or(&global_lock.slow_path_reasons, OTHERS_STOPPED);
     if (!(former_reasons & ALWAYS_MUTEX))
         membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED);
     int64_t start = clock_now();
@@ -210,7 +212,7 @@ bool global_lock_stop_others(long long timeout)
 
 bool global_lock_has_stopped_others(void)
 {
-    return atomic_load_explicit(&global_lock.attention, memory_order_acquire) & OTHERS_STOPPED;
+    return atomic_load_explicit(&global_lock.slow_path_reasons, memory_order_acquire) & OTHERS_STOPPED;
 }
 
 void global_lock_park_if_stopped(void)

@@ -15,9 +15,9 @@
 #include <stdbool.h>
 
 struct global_lock {
-    _Atomic unsigned attention; /* bits; any of them sends an entering thread to the mutex */
-    _Atomic bool occupied;      /* the application's thread holds the lock */
-    _Atomic(const char *) call; /* the MPI function entered last */
+    _Atomic unsigned slow_path_reasons; /* bits; any of them sends an entering thread to the mutex */
+    _Atomic bool application_is_inside; /* the application's thread holds the lock */
+    _Atomic(const char *) call;         /* the MPI function entered last */
 };
 struct global_lock_thread {
     unsigned depth;  /* of recursion; 0 if it does not hold the lock */
@@ -34,9 +34,9 @@ static ALWAYS_INLINE void global_lock_acquire(const char *call)
 {
     if (unlikely(global_lock_thread.depth++))
         return;
-    atomic_store_explicit(&global_lock.occupied, true, memory_order_relaxed);
+    atomic_store_explicit(&global_lock.application_is_inside, true, memory_order_relaxed);
     atomic_signal_fence(memory_order_seq_cst);
-    if (unlikely(atomic_load_explicit(&global_lock.attention, memory_order_acquire)))
+    if (unlikely(atomic_load_explicit(&global_lock.slow_path_reasons, memory_order_acquire)))
         global_lock_acquire_slowly();
     atomic_store_explicit(&global_lock.call, call, memory_order_relaxed);
 }
@@ -48,21 +48,21 @@ static ALWAYS_INLINE void global_lock_release(void)
     if (unlikely(global_lock_thread.locked))
         global_lock_release_slowly();
     else
-        atomic_store_explicit(&global_lock.occupied, false, memory_order_release);
+        atomic_store_explicit(&global_lock.application_is_inside, false, memory_order_release);
 }
 
 /* Like global_lock_acquire, but for any thread at any thread level. Waits until the application's thread has
  * left or gives way. Pair with global_lock_release. */
-void global_lock_enter_concurrently(const char *call);
+void global_lock_acquire_from_any_thread(const char *call);
 
 /* Leaves the global lock altogether, around a user's callback or a blocking system call. */
-struct global_lock_pause {
+struct global_lock_saved_state {
     unsigned depth;
     bool concurrent;
     const char *call;
 };
-struct global_lock_pause global_lock_suspend(void);
-void global_lock_resume(struct global_lock_pause pause);
+struct global_lock_saved_state global_lock_suspend(void);
+void global_lock_resume(struct global_lock_saved_state pause);
 
 /* Turns the global lock into a mutex for good. Call from inside. Until MPI is initialized it is one anyway.
  */

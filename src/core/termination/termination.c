@@ -7,7 +7,7 @@
 #include "core/comm/world.h"
 #include "core/dynamic/connected_worlds.h"
 #include "core/engine/engine.h"
-#include "core/engine/flush.h"
+#include "core/engine/flush_before_exit.h"
 #include "core/engine/library_engine.h"
 #include "core/pmi/pmi.h"
 #include "core/runtime/error_detail.h"
@@ -137,7 +137,7 @@ static void announce_quit(struct comm *comm, int status)
     }
     if (!others_stopped && !everyone)
         flush_to_peers(library_engine, settings.quit_grace);
-    engine_leave(library_engine);
+    engine_fence_all_peers(library_engine);
     trace_point(POINT_MID_QUIT);
 }
 
@@ -298,7 +298,7 @@ void terminate_for_expulsion(enum termination_cause cause)
     if (!claim(ROLE_TERMINATED))
         return;
     const char *detail =
-        cause == TERMINATION_BROKEN_CONNECTION ? engine_connection_problem(library_engine) : NULL;
+        cause == TERMINATION_BROKEN_CONNECTION ? engine_first_connection_error(library_engine) : NULL;
     if (detail)
         explain("ends, because %s (%s)", reasons[cause], detail);
     else

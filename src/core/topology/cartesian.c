@@ -74,7 +74,7 @@ int cartesian_create(struct comm *comm, int ndims, const int *dims, const int *p
     int size;
     int error = measure(comm, ndims, dims, &size);
     if (!error)
-        error = constructor_truncate(comm, size, result);
+        error = constructor_create_from_first_ranks(comm, size, result);
     if (!error && *result)
         attach_grid(*result, ndims, dims, periods, NULL);
     return error;

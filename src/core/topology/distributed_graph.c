@@ -1,8 +1,8 @@
 #include "core/topology/distributed_graph.h"
 
 #include "base/memory.h"
-#include "core/constructor/construction.h"
 #include "core/constructor/constructor.h"
+#include "core/constructor/failure_handling.h"
 #include "core/runtime/error_detail.h"
 #include "core/topology/topology.h"
 
@@ -71,7 +71,7 @@ int distributed_create_adjacent(struct comm *comm, int indegree, const int *sour
         error = check_weights("destweights", destination_weights, outdegree);
     struct comm *graph = NULL;
     if (!error)
-        error = constructor_truncate(comm, comm->size, &graph);
+        error = constructor_create_from_first_ranks(comm, comm->size, &graph);
     if (error)
         return error;
     error = attach(graph, (struct edge_side){indegree, sources, source_weights},
@@ -185,7 +185,7 @@ int distributed_create(struct comm *comm, int count, const int *sources, const i
     int error = check_edges(comm, count, sources, degrees, destinations, weights);
     struct comm *graph = NULL;
     if (!error)
-        error = constructor_truncate(comm, comm->size, &graph);
+        error = constructor_create_from_first_ranks(comm, comm->size, &graph);
     if (error)
         return error;
     size_t ranks = comm->size;

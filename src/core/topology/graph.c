@@ -1,7 +1,7 @@
 #include "core/topology/graph.h"
 
-#include "core/constructor/construction.h"
 #include "core/constructor/constructor.h"
+#include "core/constructor/failure_handling.h"
 #include "core/runtime/error_detail.h"
 #include "core/topology/topology.h"
 
@@ -27,7 +27,7 @@ int graph_create(struct comm *comm, int nodes, const int *index, const int *edge
     int error = check_graph(comm, nodes, index, edges);
     struct comm *made = NULL;
     if (!error)
-        error = constructor_truncate(comm, nodes, &made);
+        error = constructor_create_from_first_ranks(comm, nodes, &made);
     if (error)
         return error;
     if (!made) {

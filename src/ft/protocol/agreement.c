@@ -238,8 +238,9 @@ static void gather(struct agreement *agreement)
     agreement->awaited = (UINT64_C(1) << agreement->place.child_count) - 1;
     agreement->partner_served = false;
     if (is_pair(agreement)) {
-        bool is_certain = send_value(agreement, child(agreement, 0), KIND_CONTRIBUTION, &agreement->tally);
-        agreement->partner_served = is_certain && agreement->setup.one_host;
+        bool is_delivery_certain =
+            send_value(agreement, child(agreement, 0), KIND_CONTRIBUTION, &agreement->tally);
+        agreement->partner_served = is_delivery_certain && agreement->setup.one_host;
     }
     read_kept(agreement);
     pass_on_tally(agreement);
@@ -286,7 +287,7 @@ void agreement_close(struct agreement *agreement)
     agreement_start(agreement, 0, false);
 }
 
-void agreement_note_end(struct agreement *agreement, uint32_t member, bool failed)
+void agreement_note_termination(struct agreement *agreement, uint32_t member, bool failed)
 {
     assert(member < agreement->setup.size && member != agreement->setup.self);
     if (!agreement_view_add(&agreement->view, member))

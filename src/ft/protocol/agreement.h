@@ -87,7 +87,7 @@ void agreement_start(struct agreement *agreement, uint64_t flags, bool unacked_f
 void agreement_receive(struct agreement *agreement, uint32_t member, const void *bytes, size_t length);
 /* Another member has terminated, by a failure or else by leaving. It may be repeated. Call agreement_advance
  * after the last of a batch. */
-void agreement_note_end(struct agreement *agreement, uint32_t member, bool failed);
+void agreement_note_termination(struct agreement *agreement, uint32_t member, bool failed);
 void agreement_advance(struct agreement *agreement);
 
 /* In the phase AGREEMENT_IDLE: this member will start no more rounds. When all have said so or terminated,

@@ -41,7 +41,7 @@ static void learn_scope(struct node *node, const struct fact *last)
     if (in_scope)
         node->is_terminating = node->leaving = true;
     if (!was_leaving && !is_own_finding(node)) {
-        trace_event((struct event){EVENT_LEARN_ENDING, news.origin, node->informant, 0, news.status});
+        trace_event((struct event){EVENT_LEARN_TERMINATION, news.origin, node->informant, 0, news.status});
         if (in_scope)
             node->setup.driver->must_terminate(node, &news, everyone);
     }

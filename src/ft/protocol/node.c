@@ -267,7 +267,7 @@ void node_connect(struct node *node, struct process_id partner, bool supervised,
     settle(node);
 }
 
-void node_set_parting(struct node *node, uint64_t world, bool disconnecting)
+void node_set_disconnecting(struct node *node, uint64_t world, bool disconnecting)
 {
     struct membership *membership = membership_find(node, world);
     if (membership)

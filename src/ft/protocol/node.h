@@ -95,7 +95,7 @@ int64_t node_history_position(const struct node *node);
 void node_skip_history(struct node *node, uint64_t world, int64_t position);
 /* The partners in a world that is disconnecting are still watched. But whatever terminates them no longer
  * terminates this process: they have merely left. */
-void node_set_parting(struct node *node, uint64_t world, bool disconnecting);
+void node_set_disconnecting(struct node *node, uint64_t world, bool disconnecting);
 void node_disconnect(struct node *node, struct process_id partner, int64_t now);
 
 /* This process is about to exit. `extra_peer` (NULL for none) is to get its news too. */

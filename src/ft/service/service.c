@@ -379,10 +379,10 @@ void service_skip_history(uint64_t world, int64_t position)
     reschedule_and_unlock();
 }
 
-void service_set_parting(uint64_t world, bool disconnecting)
+void service_set_disconnecting(uint64_t world, bool disconnecting)
 {
     lock();
-    node_set_parting(&node, world, disconnecting);
+    node_set_disconnecting(&node, world, disconnecting);
     reschedule_and_unlock();
 }
 

@@ -74,8 +74,8 @@ void service_connect(struct process_id partner, const struct world_key *key, con
 /* As node_history_position and node_skip_history. */
 int64_t service_history_position(void);
 void service_skip_history(uint64_t world, int64_t position);
-/* As node_set_parting. */
-void service_set_parting(uint64_t world, bool disconnecting);
+/* As node_set_disconnecting. */
+void service_set_disconnecting(uint64_t world, bool disconnecting);
 void service_disconnect(struct process_id partner);
 
 /* The filter is called on any thread with the service's lock held, so it may call nothing here. */

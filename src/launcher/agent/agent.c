@@ -59,7 +59,7 @@ static void abandon_job(void)
     /* No credit will come any more, and a rank that blocks in a write could not terminate. */
     rank_stdio_add_credit(INT32_MAX / 2);
     struct link_message order = {
-        .type = LINK_END, .cause = TERMINATION_LAUNCHER_SIGNAL, .value = EXIT_FAILURE};
+        .type = LINK_TERMINATE, .cause = TERMINATION_LAUNCHER_SIGNAL, .value = EXIT_FAILURE};
     struct local_rank *child;
     DL_FOREACH (agent.children, child)
         rank_monitor_terminate(child, order, true);
@@ -120,7 +120,8 @@ static char *open_servers(void)
 {
     debugger_detection_start();
     agent.host = host_identity(agent.setup.is_virtual ? agent.setup.name : "");
-    int error = link_server_listen(rank_monitor_on_message, rank_start_fail_newest_unlinked);
+    int error = link_server_listen(rank_monitor_on_message, rank_start_fail_newest_unlinked,
+                                   rank_start_fail_for_version);
     if (error)
         return text_format("cannot listen for ranks: %s", limit_explain(error, LIMIT_DESCRIPTOR, 0).text);
     char *failure = embedded_pmix_start();
@@ -163,9 +164,9 @@ static bool is_in_ranges(struct process_id id, const char *ranges, size_t bytes)
 
 static void send_addresses(struct local_rank *child, const char *addresses, size_t bytes)
 {
-    enum { MAX_BYTES = LINK_PAYLOAD_LIMIT / LINK_CARD_BYTES * LINK_CARD_BYTES };
+    enum { MAX_BYTES = LINK_PAYLOAD_LIMIT / LINK_PROCESS_ADDRESS_BYTES * LINK_PROCESS_ADDRESS_BYTES };
     for (size_t done = 0; done < bytes; done += MAX_BYTES)
-        link_server_send(child, (struct link_message){.type = LINK_CARDS}, addresses + done,
+        link_server_send(child, (struct link_message){.type = LINK_PROCESS_ADDRESSES}, addresses + done,
                          bytes - done < MAX_BYTES ? bytes - done : MAX_BYTES);
     if (child->state == LOCAL_RANK_INITIALIZING)
         child->state = LOCAL_RANK_INITIALIZED;

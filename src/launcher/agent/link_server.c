@@ -28,6 +28,7 @@ static char socket_name[48];
 static ev_io listener;
 static ev_timer listener_pause;
 static bool (*denial_handler)(int error);
+static void (*other_version_handler)(struct local_rank *child, pid_t pid);
 static void (*message_handler)(struct local_rank *child, const struct link_message *message);
 
 void link_server_close(struct local_rank *child)
@@ -135,17 +136,19 @@ static void read_hello(UNUSED struct ev_loop *loop, ev_io *reader, UNUSED int ev
     enum link_result result = link_receive(reader->fd, &message, token, &bytes);
     if (result == LINK_EMPTY)
         return;
-    bool is_hello = result == LINK_RECEIVED && message.type == LINK_HELLO && message.value == LINK_VERSION &&
-                    bytes == sizeof token;
+    bool is_hello = result == LINK_RECEIVED && message.type == LINK_HELLO && bytes == sizeof token;
     struct local_rank *child = is_hello ? agent.children : NULL;
     while (child &&
            (child->state != LOCAL_RANK_STARTED || sodium_memcmp(child->token, token, sizeof token) != 0))
         child = child->next;
     ev_io_stop(EV_DEFAULT, reader);
-    if (child)
+    if (child && message.value == LINK_VERSION) {
         welcome(child, reader->fd, pending_link->pid);
-    else
+    } else {
+        if (child)
+            other_version_handler(child, pending_link->pid);
         close(reader->fd);
+    }
     free(pending_link);
 }
 
@@ -180,7 +183,8 @@ static void accept_link(UNUSED struct ev_loop *loop, UNUSED ev_io *watcher, UNUS
 }
 
 int link_server_listen(void (*on_message)(struct local_rank *child, const struct link_message *message),
-                       bool (*on_denial)(int error))
+                       bool (*on_denial)(int error),
+                       void (*on_other_version)(struct local_rank *child, pid_t pid))
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     int length = snprintf(socket_name, sizeof socket_name, "exeunt-agent-%08x%08x", randombytes_random(),
@@ -194,6 +198,7 @@ int link_server_listen(void (*on_message)(struct local_rank *child, const struct
         return errno;
     message_handler = on_message;
     denial_handler = on_denial;
+    other_version_handler = on_other_version;
     io_watch(&listener, accept_link, descriptor, EV_READ);
     return 0;
 }

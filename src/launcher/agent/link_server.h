@@ -4,10 +4,12 @@
 #include "launcher/agent/agent_state.h"
 
 /* `on_message` is told of each message, LINK_HELLO included, before the front end is. `on_denial` is told
- * when the system lets it accept no connection, and says whether it has freed some descriptors. Returns 0 or
- * an errno value. */
+ * when the system lets it accept no connection, and says whether it has freed some descriptors.
+ * `on_other_version` is told of a rank whose library has another LINK_VERSION. Returns 0 or an errno value.
+ */
 int link_server_listen(void (*on_message)(struct local_rank *child, const struct link_message *message),
-                       bool (*on_denial)(int error));
+                       bool (*on_denial)(int error),
+                       void (*on_other_version)(struct local_rank *child, pid_t pid));
 /* The assignment of LINK_VARIABLE for this child. The caller frees it. */
 char *link_server_variable(const struct local_rank *child);
 /* Never blocks. Does nothing if the child has no link. */

@@ -211,7 +211,7 @@ void rank_monitor_on_message(struct local_rank *child, const struct link_message
         child->is_leaving = true;
         set_deadline(child, on_quit_grace_passed, to_seconds(settings.quit_grace));
         break;
-    case LINK_ENDED:
+    case LINK_TERMINATED_BY_PEER:
         on_leaving(child, TERMINATION_IN_SCOPE);
         break;
     case LINK_EXPELLED:
@@ -230,7 +230,7 @@ void rank_monitor_terminate(struct local_rank *child, struct link_message order,
         return;
     child->is_ordered_to_terminate = true;
     /* Otherwise the rank decides: it may be failing or quitting at this very moment, and if not, it answers
-     * with LINK_ENDED. */
+     * with LINK_TERMINATED_BY_PEER. */
     if (is_by_launcher || child->state == LOCAL_RANK_STARTED)
         decide_cause(child, TERMINATION_IN_SCOPE);
     if (child->state == LOCAL_RANK_INITIALIZING) {

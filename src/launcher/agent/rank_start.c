@@ -259,3 +259,16 @@ void rank_start_world(uint64_t id, const char *payload, size_t bytes, const stru
     launch_plan_clear(&plan);
     rank_monitor_release_world(world);
 }
+
+void rank_start_fail_for_version(struct local_rank *child, pid_t pid)
+{
+    char *text = text_format("rank %d uses the library of another version of Exeunt than this mpiexec; put "
+                             "this version's lib folder in LD_LIBRARY_PATH, or use that version's mpiexec",
+                             (int)child->id.rank);
+    if (pid > 0) /* 0 in another PID namespace */
+        kill(pid, SIGKILL);
+    rank_monitor_signal(child, SIGKILL);
+    rank_monitor_report_exit(
+        child, (struct exit_report){.cause = TERMINATION_START_FAILURE, .code = EXIT_FAILURE}, text);
+    free(text);
+}

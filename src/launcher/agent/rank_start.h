@@ -1,6 +1,7 @@
 /* Starts this host's ranks of a world. */
 #pragma once
 
+#include "launcher/agent/agent_state.h"
 #include "launcher/common/string_list.h"
 
 #include <stdbool.h>
@@ -12,3 +13,7 @@ void rank_start_world(uint64_t id, const char *payload, size_t bytes, const stru
 /* For link_server_listen: kills the newest rank that has not connected, and reports it as
  * TERMINATION_START_FAILURE for this error. False if there is none. */
 bool rank_start_fail_newest_unlinked(int error);
+
+/* Kills a rank whose library speaks another version of the link, and reports that it could not be started.
+ * `pid` is the process that connected. If it were merely refused, it would run as a job of its own. */
+void rank_start_fail_for_version(struct local_rank *child, pid_t pid);

@@ -19,9 +19,9 @@ enum agent_message_type {
     /* From the front end. */
     AGENT_SETUP,     /* struct host_setup, then NAME=VALUE words for the agent's environment */
     AGENT_LAUNCH,    /* struct world_setup, the host of each rank as a uint32_t, then the encoded plan */
-    AGENT_ADDRESSES, /* the link_cards of all the ranks of `rank.world` */
+    AGENT_ADDRESSES, /* the link_process_addresses of all the ranks of `rank.world` */
     AGENT_TO_RANK,   /* pass `link` and the payload to `rank` */
-    /* Terminate `rank` with the LINK_END in `link`, or only those in the link_ranges of the payload. */
+    /* Terminate `rank` with the LINK_TERMINATE in `link`, or only those in the link_ranges of the payload. */
     AGENT_TERMINATE,
     AGENT_KILL,            /* `rank`, at once, and report TERMINATION_IN_SCOPE */
     AGENT_SIGNAL,          /* send signal `number` to every rank */

@@ -3,7 +3,8 @@
 
 #include "launcher/policy/job.h"
 
-/* `address` is a struct link_card, not aligned, or NULL for a rank that is gone and so will give none. */
+/* `address` is a struct link_process_address, not aligned, or NULL for a rank that is gone and so will give
+ * none. */
 void address_exchange_add(struct job *job, const struct rank *rank, const char *address);
 
 static inline bool address_exchange_is_complete(const struct world *world)

@@ -5,7 +5,7 @@
 struct world_connection {
     const struct rank *rank;
     uint64_t world;
-    enum link_bond state;
+    enum link_world_state state;
     struct world_connection *prev, *next;
 };
 
@@ -15,13 +15,14 @@ static void remove_connection(struct job *job, struct world_connection *connecti
     free(connection);
 }
 
-void connected_worlds_set(struct job *job, const struct rank *rank, uint64_t world, enum link_bond state)
+void connected_worlds_set(struct job *job, const struct rank *rank, uint64_t world,
+                          enum link_world_state state)
 {
     struct world_connection *connection, *next;
     DL_FOREACH_SAFE (job->connections, connection, next)
         if (connection->rank == rank && connection->world == world)
             remove_connection(job, connection);
-    if (state == LINK_BOND_NONE)
+    if (state == LINK_WORLD_DISCONNECTED)
         return;
     connection = memory_allocate(sizeof *connection);
     *connection = (struct world_connection){.rank = rank, .world = world, .state = state};
@@ -44,7 +45,7 @@ static bool mark_neighbors(struct job *job)
     DL_FOREACH (job->connections, connection) {
         struct world *own = connection->rank->world;
         struct world *other = job_find_world(job, connection->world);
-        if (!other || connection->state != LINK_BOND_CONNECTED || own->is_marked == other->is_marked)
+        if (!other || connection->state != LINK_WORLD_CONNECTED || own->is_marked == other->is_marked)
             continue;
         own->is_marked = true;
         other->is_marked = true;
@@ -70,10 +71,11 @@ bool connected_worlds_refer_to(const struct job *job, const struct world *world)
 
 void connected_worlds_notify_disconnecting(struct job *job, const struct rank *gone)
 {
-    struct link_message message = {.type = LINK_DEATH, .cause = TERMINATION_IN_SCOPE, .subject = gone->id};
+    struct link_message message = {
+        .type = LINK_PEER_TERMINATED, .cause = TERMINATION_IN_SCOPE, .subject = gone->id};
     const struct world_connection *connection;
     DL_FOREACH (job->connections, connection)
-        if (connection->state == LINK_BOND_PARTING && connection->world == gone->world->id)
+        if (connection->state == LINK_WORLD_DISCONNECTING && connection->world == gone->world->id)
             job_send_to_rank(job, connection->rank, message, NULL, 0);
 }
 

@@ -3,7 +3,8 @@
 
 #include "launcher/policy/job.h"
 
-void connected_worlds_set(struct job *job, const struct rank *rank, uint64_t world, enum link_bond state);
+void connected_worlds_set(struct job *job, const struct rank *rank, uint64_t world,
+                          enum link_world_state state);
 /* Removes the connections of a rank that is gone. */
 void connected_worlds_remove_rank(struct job *job, const struct rank *rank);
 /* Sets `is_marked` in this world and those that are connected to it, directly or not. Clears it in the rest.

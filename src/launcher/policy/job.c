@@ -99,7 +99,8 @@ void job_announce_termination(struct job *job, const struct rank *gone, struct p
     struct agent_message message = {
         .type = AGENT_TO_RANK,
         .rank = recipient,
-        .link = {.type = LINK_DEATH, .cause = gone->cause, .value = gone->status, .subject = gone->id}};
+        .link = {
+            .type = LINK_PEER_TERMINATED, .cause = gone->cause, .value = gone->status, .subject = gone->id}};
     job_send_to_all_hosts(job, message, NULL, 0);
 }
 

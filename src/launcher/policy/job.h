@@ -94,7 +94,7 @@ struct world {
     int spawn_number;         /* of the parent's request */
 
     /* address_exchange.c. The two tables are by rank, and NULL once the exchange is complete. */
-    struct link_card *addresses;
+    struct link_process_address *addresses;
     bool *has_address;
     uint32_t missing_address_count;
 

@@ -36,7 +36,7 @@ static void kill_ranks(struct job *job)
 
 static void terminate_ranks(struct job *job, enum termination_cause cause, int status)
 {
-    struct link_message order = {.type = LINK_END, .cause = cause, .value = status};
+    struct link_message order = {.type = LINK_TERMINATE, .cause = cause, .value = status};
     send_to_every_rank(job, (struct agent_message){.type = AGENT_TERMINATE, .link = order});
     bool can_add_margin = job->setup.grace < NEVER - GRACE_MARGIN;
     enter(job, CANCEL_IN_GRACE, can_add_margin ? job->setup.grace + GRACE_MARGIN : NEVER);
@@ -110,7 +110,8 @@ void job_cancel_on_time_limit(struct job *job)
         text_format("the job's time limit of %g s has passed", (double)job->setup.time_limit / SECOND);
     job_note_outcome(job, OUTCOME_CANCELED, termination_exit_status(TERMINATION_JOB_TIMEOUT, 0), NULL, line);
     free(line);
-    send_to_every_rank(job, (struct agent_message){.type = AGENT_TO_RANK, .link.type = LINK_WHICH_CALL});
+    send_to_every_rank(job,
+                       (struct agent_message){.type = AGENT_TO_RANK, .link.type = LINK_WAIT_REPORT_REQUEST});
     enter(job, has_launched ? CANCEL_COLLECTING_WAIT_REPORTS : CANCEL_KILLED, WAIT_REPORT_TIMEOUT);
 }
 

@@ -86,7 +86,7 @@ static void on_connection(struct job *job, const struct rank *rank, const struct
     if (!other)
         return;
     connected_worlds_set(job, rank, other->id, message->value);
-    if (message->value == LINK_BOND_CONNECTED)
+    if (message->value == LINK_WORLD_CONNECTED)
         rank_termination_on_connected(job, rank, other);
 }
 
@@ -97,7 +97,7 @@ static void on_rank_message(struct job *job, struct rank *rank, const struct lin
     case LINK_HELLO:
         on_hello(job, rank);
         break;
-    case LINK_CARD:
+    case LINK_PROCESS_ADDRESS:
         if (!world_is_terminating(rank->world))
             address_exchange_add(job, rank, payload);
         break;
@@ -110,14 +110,14 @@ static void on_rank_message(struct job *job, struct rank *rank, const struct lin
     case LINK_LEAVING:
         rank_termination_on_leaving(job, rank, message, payload, bytes);
         break;
-    case LINK_ENDED:
+    case LINK_TERMINATED_BY_PEER:
         if (bytes)
             rank_termination_on_terminated_by_peer(job, rank, message);
         break;
     case LINK_EXPLAIN:
         replace_text(&rank->explanation, payload, bytes);
         break;
-    case LINK_CALL:
+    case LINK_WAIT_REPORT:
         replace_text(&rank->wait_report, payload, bytes);
         break;
     case LINK_ACCUSE:

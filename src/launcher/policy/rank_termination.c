@@ -13,7 +13,7 @@
 static struct link_message termination_order_from(const struct rank *origin)
 {
     return (struct link_message){
-        .type = LINK_END, .cause = origin->cause, .value = origin->status, .subject = origin->id};
+        .type = LINK_TERMINATE, .cause = origin->cause, .value = origin->status, .subject = origin->id};
 }
 
 /* Leaves those worlds marked. Returns whether the first world, and so the job, is among them. */
@@ -63,7 +63,7 @@ void rank_termination_on_terminated_by_peer(struct job *job, const struct rank *
                                             const struct link_message *message)
 {
     struct link_message order = *message;
-    order.type = LINK_END;
+    order.type = LINK_TERMINATE;
     if (!world_is_terminating(rank->world) && !job_is_canceled(job))
         terminate_connected_worlds(job, rank->world, order);
 }

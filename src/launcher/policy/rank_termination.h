@@ -9,7 +9,7 @@ void rank_termination_on_first_init(struct job *job, struct world *world);
 /* A LINK_LEAVING. */
 void rank_termination_on_leaving(struct job *job, struct rank *rank, const struct link_message *message,
                                  const char *scope, size_t scope_bytes);
-/* A LINK_ENDED for a termination of every connected process. */
+/* A LINK_TERMINATED_BY_PEER for a termination of every connected process. */
 void rank_termination_on_terminated_by_peer(struct job *job, const struct rank *rank,
                                             const struct link_message *message);
 /* The rank has connected to another world. It is told who is gone there, or is terminated with it. */

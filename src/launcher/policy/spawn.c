@@ -33,7 +33,7 @@ void spawn_on_request(struct job *job, const struct rank *parent, int number, co
         world->parent = parent->id;
         world->spawn_number = number;
         world->uses_mpi = true;
-        connected_worlds_set(job, parent, world->id, LINK_BOND_CONNECTED);
+        connected_worlds_set(job, parent, world->id, LINK_WORLD_CONNECTED);
     } else {
         refuse(job, parent, number, problem);
     }
@@ -72,7 +72,7 @@ void spawn_fail(struct job *job, struct world *world, const char *reason)
     assert(world->state == WORLD_SPAWNING);
     const struct rank *parent = find_parent(job, world);
     if (parent) {
-        connected_worlds_set(job, parent, world->id, LINK_BOND_NONE);
+        connected_worlds_set(job, parent, world->id, LINK_WORLD_DISCONNECTED);
         refuse(job, parent, world->spawn_number, reason);
     }
     kill_world(job, world);

@@ -202,8 +202,8 @@ static bool open_descriptors(struct ofi_transport *ofi)
            socket_move_signal(ofi->provider.completion_descriptor, ofi->transport.descriptor);
 }
 
-struct transport *fabric_transport_open(const struct transport_setup *setup, struct fabric_address *address,
-                                        char *problem)
+struct transport *ofi_transport_open(const struct transport_setup *setup, struct fabric_address *address,
+                                     char *problem)
 {
     if (sodium_init() < 0) {
         snprintf(problem, TRANSPORT_PROBLEM_BYTES, "cannot start libsodium");

@@ -1,7 +1,7 @@
 #include "transport/ofi/provider_syscalls.h"
 
 #include "base/compiler.h"
-#include "base/descriptor.h"
+#include "base/descriptor_limit.h"
 #include "transport/ofi/got_patch.h"
 #include "transport/resource_shortage.h"
 

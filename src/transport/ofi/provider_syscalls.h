@@ -6,8 +6,8 @@
 
 #include <stdbool.h>
 
-/* From now on the provider's sockets are placed as base/descriptor.h describes, and a lack of room to watch
- * one terminates the process. */
+/* From now on the provider's sockets are placed as base/descriptor_limit.h describes, and a lack of room to
+ * watch one terminates the process. */
 void provider_syscalls_install(const void *address_in_libfabric);
 
 /* The socket that the provider has made last, or -1. */

@@ -54,7 +54,8 @@ static void free_source(struct rdma_source *source)
     free(source);
 }
 
-bool rdma_register_buffer(struct channel *channel, const void *buffer, size_t bytes, struct region *region)
+bool rdma_register_buffer(struct channel *channel, const void *buffer, size_t bytes,
+                          struct channel_region *region)
 {
     struct ofi_connection *connection = connection_of(channel);
     struct ofi_registration registration;
@@ -66,11 +67,12 @@ bool rdma_register_buffer(struct channel *channel, const void *buffer, size_t by
                                    .bytes = bytes,
                                    .registration = registration};
     HASH_ADD(hh, connection->rdma.sources, region, sizeof source->region, source);
-    *region = (struct region){{[REGION_RDMA_SOURCE] = source->region}};
+    *region = (struct channel_region){{[REGION_RDMA_SOURCE] = source->region}};
     return true;
 }
 
-bool rdma_deregister_buffer(struct channel *channel, const struct region *region, UNUSED bool get_done)
+bool rdma_deregister_buffer(struct channel *channel, const struct channel_region *region,
+                            UNUSED bool get_done)
 {
     struct ofi_connection *connection = connection_of(channel);
     struct ofi_rdma *rdma = &connection->rdma;
@@ -86,7 +88,7 @@ bool rdma_deregister_buffer(struct channel *channel, const struct region *region
     return true;
 }
 
-enum get_result rdma_get(struct channel *channel, const struct region *region, void *destination,
+enum get_result rdma_get(struct channel *channel, const struct channel_region *region, void *destination,
                          size_t bytes, void *cookie)
 {
     struct ofi_connection *connection = connection_of(channel);

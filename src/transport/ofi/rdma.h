@@ -4,9 +4,10 @@
 
 #include "transport/ofi/state.h"
 
-bool rdma_register_buffer(struct channel *channel, const void *buffer, size_t bytes, struct region *region);
-bool rdma_deregister_buffer(struct channel *channel, const struct region *region, bool get_done);
-enum get_result rdma_get(struct channel *channel, const struct region *region, void *destination,
+bool rdma_register_buffer(struct channel *channel, const void *buffer, size_t bytes,
+                          struct channel_region *region);
+bool rdma_deregister_buffer(struct channel *channel, const struct channel_region *region, bool get_done);
+enum get_result rdma_get(struct channel *channel, const struct channel_region *region, void *destination,
                          size_t bytes, void *cookie);
 /* False if the record makes no sense. */
 bool rdma_on_record(struct ofi_connection *connection, const struct ofi_record *record);

@@ -147,11 +147,12 @@ void sender_commit(struct channel *channel)
     sender->last_commit = clock_now();
 }
 
-void sender_commit_zcopy(struct channel *channel, const void *buffer, size_t bytes, struct region *region)
+void sender_commit_zcopy(struct channel *channel, const void *buffer, size_t bytes,
+                         struct channel_region *region)
 {
     struct ofi_connection *connection = connection_of(channel);
     struct ofi_sender *sender = &connection->sender;
-    *region = (struct region){{[REGION_ZCOPY] = ++sender->zcopy_committed}};
+    *region = (struct channel_region){{[REGION_ZCOPY] = ++sender->zcopy_committed}};
     sender->reserved->zcopy_bytes = (uint32_t)bytes;
     seal(connection, sender->reserved, RECORD_FRAME);
     room_in_new_packet(connection);

@@ -6,7 +6,8 @@
 
 bool sender_reserve(struct channel *channel, size_t wanted, struct frame_space *space);
 void sender_commit(struct channel *channel);
-void sender_commit_zcopy(struct channel *channel, const void *buffer, size_t bytes, struct region *region);
+void sender_commit_zcopy(struct channel *channel, const void *buffer, size_t bytes,
+                         struct channel_region *region);
 bool sender_flush(struct channel *channel);
 bool sender_is_acknowledged(struct channel *channel);
 /* Sends a record that is not a frame. There is always room for one. */

@@ -1,7 +1,7 @@
 #include "transport/ofi/tcp_linger.h"
 
 #include "base/clock.h"
-#include "base/descriptor.h"
+#include "base/descriptor_limit.h"
 #include "base/memory.h"
 #include "transport/ofi/tcp_status.h"
 

@@ -37,7 +37,7 @@ enum {
     /* The kernel handles up to 64 KiB as one socket buffer, headers included, and a byte more costs it a
        second. */
     RECORD_PAYLOAD_LIMIT = 65536 - 512,
-    ZCOPY_LIMIT = CHANNEL_FRAMED_MOST,
+    ZCOPY_LIMIT = CHANNEL_MAX_EAGER_LIMIT,
     PACKET_BYTES = RECORD_PAYLOAD_LIMIT + 192, /* a few small records can go with the largest */
 };
 

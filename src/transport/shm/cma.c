@@ -22,16 +22,16 @@ enum { PAGE_BYTES = 4096, MIN_SHARED_COPY = 48 * 1024, MAX_COPY = 8 * 1024 * 102
 #define HELP_SPIN_TIME (2 * MILLISECOND)
 
 bool cma_register_buffer(struct channel *channel, const void *buffer, UNUSED size_t bytes,
-                         struct region *region)
+                         struct channel_region *region)
 {
     struct shm_pair *pair = pair_of(channel);
-    *region = (struct region){
+    *region = (struct channel_region){
         {[REGION_ADDRESS] = (uintptr_t)buffer, [REGION_CANCELLATIONS] = pair->mine->cancellations}};
     pair->registered++;
     return true;
 }
 
-bool cma_deregister_buffer(struct channel *channel, UNUSED const struct region *region, bool get_done)
+bool cma_deregister_buffer(struct channel *channel, UNUSED const struct channel_region *region, bool get_done)
 {
     struct shm_pair *pair = pair_of(channel);
     assert(pair->registered > 0);
@@ -140,8 +140,8 @@ static bool may_get_help(const struct shm_transport *transport)
     return true;
 }
 
-enum get_result cma_get(struct channel *channel, const struct region *region, void *destination, size_t bytes,
-                        UNUSED void *cookie)
+enum get_result cma_get(struct channel *channel, const struct channel_region *region, void *destination,
+                        size_t bytes, UNUSED void *cookie)
 {
     struct shm_pair *pair = pair_of(channel);
     uint64_t cancellations = region->words[REGION_CANCELLATIONS];

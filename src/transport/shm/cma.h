@@ -4,9 +4,10 @@
 
 #include "transport/shm/pair.h"
 
-bool cma_register_buffer(struct channel *channel, const void *buffer, size_t bytes, struct region *region);
-bool cma_deregister_buffer(struct channel *channel, const struct region *region, bool get_done);
-enum get_result cma_get(struct channel *channel, const struct region *region, void *destination, size_t bytes,
-                        void *cookie);
+bool cma_register_buffer(struct channel *channel, const void *buffer, size_t bytes,
+                         struct channel_region *region);
+bool cma_deregister_buffer(struct channel *channel, const struct channel_region *region, bool get_done);
+enum get_result cma_get(struct channel *channel, const struct channel_region *region, void *destination,
+                        size_t bytes, void *cookie);
 /* Copies a part of a registered region if the peer asks for that. True if it did. */
 bool cma_serve_request(struct shm_pair *pair);

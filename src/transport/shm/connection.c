@@ -1,6 +1,6 @@
 #include "transport/shm/connection.h"
 
-#include "base/descriptor.h"
+#include "base/descriptor_limit.h"
 #include "base/fatal.h"
 #include "base/memory.h"
 #include "transport/resource_shortage.h"

@@ -50,7 +50,7 @@ void pair_populate_if_used(struct shm_pair *pair)
 
 void pair_set_state(struct shm_pair *pair, enum pair_state state)
 {
-    /* The fence pairs with the one in is_certain: the last reading of the ring comes after it. */
+    /* The fence pairs with the one in is_delivery_certain: the last reading of the ring comes after it. */
     if (state >= PAIR_DRAINING && pair->mine) {
         pair->mine->is_reading = false;
         atomic_thread_fence(memory_order_seq_cst);

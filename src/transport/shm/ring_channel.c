@@ -49,7 +49,8 @@ static uint32_t fragment_bytes(const struct shm_pair *pair, size_t wanted)
 static void plan_prefetch(struct shm_pair *pair, size_t bytes)
 {
     pair->prefetched = 0;
-    if (bytes > pair->to_prefetch && !pair->transport->setup.oversubscribed && !pair->channel.is_far)
+    if (bytes > pair->to_prefetch && !pair->transport->setup.oversubscribed &&
+        !pair->channel.prefers_nontemporal)
         pair->to_prefetch = (uint32_t)MIN(bytes, MAX_PREFETCHED);
 }
 
@@ -78,7 +79,7 @@ static __attribute__((noinline)) bool look_for_room(struct shm_pair *pair)
         pair->slow_transfers = (uint8_t)(pair->slow_transfers << 1);
         if (transfer_time > SLOW_LINE_TRANSFER)
             pair->slow_transfers |= 1;
-        pair->channel.is_far = __builtin_popcount(pair->slow_transfers) > TIMED_TRANSFERS / 2;
+        pair->channel.prefers_nontemporal = __builtin_popcount(pair->slow_transfers) > TIMED_TRANSFERS / 2;
     }
     return has_room;
 }
@@ -106,7 +107,7 @@ static void commit(struct channel *channel)
 }
 
 /* Either the peer's last reading sees the frames, or this sees that it has stopped reading. */
-static bool is_certain(struct channel *channel)
+static bool is_delivery_certain(struct channel *channel)
 {
     atomic_thread_fence(memory_order_seq_cst);
     return pair_of(channel)->theirs->is_reading;
@@ -124,7 +125,7 @@ static void close_channel(struct channel *channel)
 
 const struct channel_operations ring_channel_operations = {.reserve = reserve,
                                                            .commit = commit,
-                                                           .is_certain = is_certain,
+                                                           .is_delivery_certain = is_delivery_certain,
                                                            .register_buffer = cma_register_buffer,
                                                            .deregister_buffer = cma_deregister_buffer,
                                                            .get = cma_get,

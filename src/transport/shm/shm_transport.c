@@ -134,7 +134,7 @@ static void close_transport(struct transport *base)
     free(transport);
 }
 
-struct transport *shared_transport_open(const struct transport_setup *setup, char *problem)
+struct transport *shm_transport_open(const struct transport_setup *setup, char *problem)
 {
     static const struct transport_operations operations = {.reaches = reaches,
                                                            .connect = connect_to,

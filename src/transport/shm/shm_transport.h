@@ -4,4 +4,4 @@
 #include "transport/channel.h"
 
 /* NULL, with the reason in `problem` (TRANSPORT_PROBLEM_BYTES), if it cannot be opened. */
-struct transport *shared_transport_open(const struct transport_setup *setup, char *problem);
+struct transport *shm_transport_open(const struct transport_setup *setup, char *problem);

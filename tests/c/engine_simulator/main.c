@@ -72,7 +72,8 @@ static void deliver_ft_events(struct simulated_rank *rank)
 {
     for (int peer = 0; peer < simulation.rank_count; peer++) {
         if (!simulation.ranks[peer].is_open && (simulation.is_calm || one_in(8)))
-            engine_end_process(rank->processes[peer], one_in(2) ? TERMINATION_SIGNAL : TERMINATION_SILENCE);
+            engine_mark_terminated(rank->processes[peer],
+                                   one_in(2) ? TERMINATION_SIGNAL : TERMINATION_SILENCE);
     }
     for (int context = 0; context < CONTEXT_COUNT; context++) {
         if (simulation.is_revoked[context] && (simulation.is_calm || one_in(8)))

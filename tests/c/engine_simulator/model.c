@@ -1,8 +1,8 @@
 #include "model.h"
 
-#include "core/datatype/construct.h"
+#include "core/datatype/constructors.h"
 #include "core/engine/transfer.h"
-#include "core/engine/unexpected.h"
+#include "core/engine/unexpected_message.h"
 #include "simulation.h"
 
 #include <sys/mman.h>

@@ -146,13 +146,15 @@ static void commit(struct channel *channel)
         send_oldest_held(end);
 }
 
-static void commit_zcopy(struct channel *channel, const void *buffer, size_t bytes, struct region *region)
+static void commit_zcopy(struct channel *channel, const void *buffer, size_t bytes,
+                         struct channel_region *region)
 {
     require(bytes <= channel->eager_limit, "a zero-copy payload is above the eager limit");
     end_of(channel)->reserved->zcopy_source = buffer;
     end_of(channel)->reserved->zcopy_bytes = bytes;
     commit(channel);
-    *region = (struct region){{[REGION_IS_ZCOPY] = true, [REGION_NUMBER] = channel->frames_committed}};
+    *region =
+        (struct channel_region){{[REGION_IS_ZCOPY] = true, [REGION_NUMBER] = channel->frames_committed}};
 }
 
 static bool flush(struct channel *channel)
@@ -166,17 +168,17 @@ static bool flush(struct channel *channel)
 /* Direct copies */
 
 static bool register_buffer(struct channel *channel, const void *buffer, UNUSED size_t bytes,
-                            struct region *region)
+                            struct channel_region *region)
 {
     struct simulated_channel *end = end_of(channel);
     if (one_in(8) || end->registration_count == MAX_REGISTRATIONS)
         return false;
-    *region = (struct region){{[REGION_NUMBER] = end->registration_count}};
+    *region = (struct channel_region){{[REGION_NUMBER] = end->registration_count}};
     end->registrations[end->registration_count++] = buffer;
     return true;
 }
 
-static bool deregister_buffer(struct channel *channel, const struct region *region, bool is_get_done)
+static bool deregister_buffer(struct channel *channel, const struct channel_region *region, bool is_get_done)
 {
     struct simulated_channel *end = end_of(channel);
     uint64_t number = region->words[REGION_NUMBER];
@@ -202,8 +204,8 @@ static bool copy_directly(const struct simulated_channel *end, const struct simu
     return true;
 }
 
-static enum get_result start_get(struct channel *channel, const struct region *region, void *destination,
-                                 size_t bytes, void *cookie)
+static enum get_result start_get(struct channel *channel, const struct channel_region *region,
+                                 void *destination, size_t bytes, void *cookie)
 {
     struct simulated_channel *end = end_of(channel);
     struct simulated_get get = {.registration = region->words[REGION_NUMBER],

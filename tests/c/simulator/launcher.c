@@ -95,7 +95,7 @@ static void act_as_agent(uint32_t host, const struct agent_message *message)
     } else if (message->type == AGENT_FENCE) {
         world_fence((uint32_t)message->rank.rank);
         launcher_note_exit((uint32_t)message->rank.rank);
-    } else if (message->type == AGENT_TO_RANK && message->link.type == LINK_DEATH) {
+    } else if (message->type == AGENT_TO_RANK && message->link.type == LINK_PEER_TERMINATED) {
         report_termination(host, message);
     }
 }

@@ -144,7 +144,7 @@ static void on_ended(struct node *node, UNUSED uint64_t id, struct rank_range ru
                 (rank_of(node) < world.cut) != (other < world.cut) &&
                 !(world.accused_before_cut >> other & 1);
         }
-        agreement_note_end(&rank->agreement, other, termination_is_failure(cause));
+        agreement_note_termination(&rank->agreement, other, termination_is_failure(cause));
     }
 }
 

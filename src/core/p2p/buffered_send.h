@@ -17,4 +17,4 @@ int buffered_detach(void *owner, void *address_out, MPI_Count *size);
 /* With a request it does not block. */
 int buffered_flush(void *owner, struct request **request);
 /* For a process or session that finalizes: drops the buffer without a flush. Its messages are still sent. */
-void buffered_forget(void *owner);
+void buffered_drop(void *owner);

@@ -1,6 +1,6 @@
 /* The state of one engine, with a section for each file that keeps some. The files of this folder have no
- * other, so a process can hold several engines. Outside the folder, only `progress`, `self` and `ended_count`
- * may be used. */
+ * other, so a process can hold several engines. Outside the folder, only `progress`, `self` and
+ * `terminated_count` may be used. */
 #pragma once
 
 #include "base/random_source.h"
@@ -8,7 +8,7 @@
 #include "core/engine/context.h"
 #include "core/engine/loopback.h"
 #include "core/engine/process.h"
-#include "core/engine/tombstone.h"
+#include "core/engine/process_tombstone.h"
 #include "core/progress/progress.h"
 #include "core/runtime/free_list.h"
 
@@ -18,7 +18,8 @@ struct engine_setup {
     struct clock *clock;
     struct random_source *random_source;
     /* The channel to a process that is not known to have terminated has closed. Its operations wait until
-     * engine_end_process is called, so the callee must see to it that one of the two processes terminates. */
+     * engine_mark_terminated is called, so the callee must see to it that one of the two processes
+     * terminates. */
     void (*channel_lost)(struct process *process);
 };
 
@@ -27,7 +28,7 @@ struct engine {
     struct engine_setup setup;
     struct process *self;
     /* How many processes are known to have terminated. While it is 0, nobody need look for such members. */
-    uint64_t ended_count;
+    uint64_t terminated_count;
 
     /* process.c */
     struct process *processes;
@@ -54,7 +55,7 @@ struct engine {
     int64_t initial_credit;
     struct peer *busy_peers;
 
-    /* unexpected.c */
+    /* unexpected_message.c */
     struct match_queue claimed;
     struct free_list small_messages;
 

@@ -1,13 +1,13 @@
 /* When a process exits with unread bytes in a socket, or gets more afterwards, its kernel resets the
  * connection and drops all that the peer's host has not acknowledged. So a process that can choose when it
  * exits waits for the acknowledgements first. */
-#include "core/engine/flush.h"
+#include "core/engine/flush_before_exit.h"
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "core/engine/engine_state.h"
 #include "core/engine/peer.h"
 #include "core/engine/peer_progress.h"
-#include "core/engine/state.h"
 #include "core/progress/progress.h"
 #include "core/progress/wait.h"
 

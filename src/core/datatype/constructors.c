@@ -1,4 +1,4 @@
-#include "core/datatype/construct.h"
+#include "core/datatype/constructors.h"
 
 #include "core/datatype/constructor_args.h"
 #include "core/datatype/signature.h"

@@ -1,4 +1,4 @@
-#include "core/constructor/hardware.h"
+#include "core/constructor/hardware_locality.h"
 
 #include <hwloc.h>
 #include <string.h>

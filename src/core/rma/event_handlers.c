@@ -1,4 +1,4 @@
-#include "core/rma/rma.h"
+#include "core/rma/event_handlers.h"
 
 #include "core/engine/active_message.h"
 #include "core/engine/library_engine.h"

@@ -1,4 +1,4 @@
-#include "core/datatype/standard.h"
+#include "core/datatype/accessors.h"
 
 #include "base/memory.h"
 #include "core/datatype/signature.h"

@@ -1,4 +1,4 @@
-#include "core/engine/tombstone.h"
+#include "core/engine/process_tombstone.h"
 
 #include "base/memory.h"
 
@@ -7,7 +7,7 @@
 
 struct tombstone {
     struct process_id id;
-    uint64_t ended_order;
+    uint64_t termination_order;
     enum termination_cause termination;
 };
 
@@ -43,8 +43,9 @@ void tombstone_add(struct tombstones *table, const struct process *process)
     memmove(&table->entries[index + 1], &table->entries[index],
             (table->count - index) * sizeof *table->entries);
     table->count++;
-    table->entries[index] = (struct tombstone){
-        .id = process->contact.id, .ended_order = process->ended_order, .termination = process->termination};
+    table->entries[index] = (struct tombstone){.id = process->contact.id,
+                                               .termination_order = process->termination_order,
+                                               .termination = process->termination};
 }
 
 void tombstone_restore(struct tombstones *table, struct process *process)
@@ -53,7 +54,7 @@ void tombstone_restore(struct tombstones *table, struct process *process)
     if (!is_at(table, index, process->contact.id))
         return;
     process->termination = table->entries[index].termination;
-    process->ended_order = table->entries[index].ended_order;
+    process->termination_order = table->entries[index].termination_order;
 }
 
 void tombstones_clear(struct tombstones *table)

@@ -1,7 +1,9 @@
-#include "core/p2p/buffered.h"
+#include "core/p2p/buffered_send.h"
 
 #include "base/memory.h"
+#include "core/comm/completed_request.h"
 #include "core/comm/session.h"
+#include "core/datatype/pack.h"
 #include "core/engine/library_engine.h"
 #include "core/p2p/p2p_request.h"
 #include "core/progress/progress.h"
@@ -220,7 +222,7 @@ int buffered_flush(void *owner, struct request **request)
     return error;
 }
 
-void buffered_forget(void *owner)
+void buffered_drop(void *owner)
 {
     if (attached_to(owner))
         destroy_attached(&attached_to(owner)->part);
@@ -234,6 +236,6 @@ int buffered_detach(void *owner, void *address_out, MPI_Count *size)
     /* Libraries detach to learn whether the application has a buffer, so having none is no error. */
     *(void **)address_out = buffer ? buffer->address : NULL;
     *size = buffer ? buffer->size : 0;
-    buffered_forget(owner);
+    buffered_drop(owner);
     return error;
 }

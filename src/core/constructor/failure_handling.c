@@ -1,8 +1,9 @@
-#include "core/constructor/construction.h"
+#include "core/constructor/failure_handling.h"
 
 #include "base/settings.h"
 #include "base/tracepoint.h"
 #include "core/coll/coll.h"
+#include "core/comm/completed_request.h"
 #include "core/engine/library_engine.h"
 #include "core/progress/progress.h"
 #include "core/runtime/error_detail.h"
@@ -17,7 +18,7 @@ int construction_revoke_on_error(uint64_t id, int error)
 void construction_begin(struct construction *construction, const struct comm *parent, uint64_t id)
 {
     construction->parent = parent;
-    revocation_link(&construction->from_parent, parent->id, id);
+    revocation_add_dependency(&construction->from_parent, parent->id, id);
 }
 
 /* The user has not revoked anything: the constructor has failed at another member, most likely because one
@@ -32,8 +33,8 @@ static int explain_revocation(const struct comm *comm)
 
 int construction_end(struct construction *construction, int error)
 {
-    struct revocation_link *dependency = &construction->from_parent;
-    revocation_unlink(dependency);
+    struct revocation_dependency *dependency = &construction->from_parent;
+    revocation_remove_dependency(dependency);
     /* Also if the revocation came after the last step. Were that a success, the constructor could succeed at
      * every member and yet give a revoked object. */
     if (dependency->has_propagated && (!error || error == MPIX_ERR_REVOKED))
@@ -45,7 +46,7 @@ int construction_end(struct construction *construction, int error)
 
 void construction_cancel(struct construction *construction)
 {
-    revocation_unlink(&construction->from_parent);
+    revocation_remove_dependency(&construction->from_parent);
 }
 
 int construction_confirm(struct comm *comm, const struct comm *parent)
@@ -72,7 +73,7 @@ void construction_discard(struct comm *comm)
 int construction_check_parent(struct comm *comm, struct request **request)
 {
     /* Worlds may differ in their policy, so a communicator that spans several always has the barrier. */
-    if (settings.on_failure == ON_FAILURE_CONTINUE || comm->parts[COMM_PART_LINKS]) {
+    if (settings.on_failure == ON_FAILURE_CONTINUE || comm->parts[COMM_PART_CONNECTED_WORLDS]) {
         struct coll_form form = {.mode = request ? COLL_NONBLOCKING : COLL_BLOCKING, .request = request};
         return coll_scope_barrier(comm, COLL_BOTH_GROUPS, &form);
     }

@@ -21,7 +21,7 @@ int construction_revoke_on_error(uint64_t id, int error);
  * communicator too. */
 struct construction {
     const struct comm *parent;
-    struct revocation_link from_parent;
+    struct revocation_dependency from_parent;
 };
 void construction_begin(struct construction *construction, const struct comm *parent, uint64_t id);
 /* Returns the constructor's explained error, having revoked the new communicator if there is one. */

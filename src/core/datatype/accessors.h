@@ -3,9 +3,6 @@
 #pragma once
 
 #include "core/datatype/datatype.h"
-#include "core/datatype/get_contents.h"
-#include "core/datatype/mpi_pack.h"
-#include "core/datatype/predefined_unnamed.h"
 
 int datatype_get_size(const struct datatype *datatype, MPI_Count *size);
 int datatype_get_extent(const struct datatype *datatype, MPI_Count *lower_bound, MPI_Count *extent);

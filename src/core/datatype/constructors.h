@@ -3,7 +3,6 @@
  * are not in an array have been checked. Call with the global lock held. */
 #pragma once
 
-#include "core/datatype/constructors_array.h"
 #include "core/datatype/datatype.h"
 #include "core/runtime/count_array.h"
 

@@ -1,15 +1,15 @@
-#include "core/engine/unexpected.h"
+#include "core/engine/unexpected_message.h"
 
 #include "core/engine/control_frame.h"
+#include "core/engine/engine_state.h"
 #include "core/engine/payload_copy.h"
-#include "core/engine/state.h"
 #include "core/runtime/free_list.h"
 
 enum { POOLED_PAYLOAD = 128 }; /* a message with no more than this comes from a free list */
 
 static size_t room_for(const struct frame *frame)
 {
-    return frame->kind == FRAME_RTS ? sizeof(struct region) : frame->length;
+    return frame->kind == FRAME_RTS ? sizeof(struct channel_region) : frame->length;
 }
 
 static void refuse(struct process *sender, const struct frame *frame, int error)

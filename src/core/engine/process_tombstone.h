@@ -12,7 +12,7 @@ struct tombstones {
 };
 
 void tombstone_add(struct tombstones *table, const struct process *process);
-/* Gives a new record the state and the ended_order that its process had, if it has a tombstone. */
+/* Gives a new record the state and the termination_order that its process had, if it has a tombstone. */
 void tombstone_restore(struct tombstones *table, struct process *process);
 
 void tombstones_clear(struct tombstones *table);

@@ -1,4 +1,4 @@
-#include "base/descriptor.h"
+#include "base/descriptor_limit.h"
 
 #include <errno.h>
 #include <fcntl.h>

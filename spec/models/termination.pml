@@ -1,4 +1,4 @@
-/* How a quit spreads and terminates its scope without the help of mpiexec: src/ft/protocol/gossip.c, gossip_facts.c and node.c, and
+/* How a quit spreads and terminates its scope without the help of mpiexec: src/ft/protocol/gossip.c, gossip_apply.c and node.c, and
  * src/core/termination/termination.c. Each process has an application thread and a service thread.
  *
  * Checked:

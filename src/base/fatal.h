@@ -8,6 +8,6 @@
 /* The text continues a sentence that starts with the process: fatal_exit("cannot open a socket: %s", ...) */
 COLD PRINTF_LIKE(1) _Noreturn void fatal_exit(const char *format, ...);
 
-/* A better place for the text than standard error, such as mpiexec's verdict. Only core/init/library.c sets
- * it. */
+/* A better place for the text than standard error, such as mpiexec's verdict. Only
+ * core/init/register_subsystems.c sets it. */
 extern void (*fatal_report_hook)(const char *text);

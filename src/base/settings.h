@@ -24,7 +24,7 @@ struct settings {
     int64_t launch_timeout;
     int64_t connect_timeout;
     int transport;          /* enum transport_choice */
-    const char *interface;  /* for ip_address_choose */
+    const char *interface;  /* for listen_address_choose */
     int finalize;           /* enum finalize_scope */
     int initial_errhandler; /* enum initial_errhandler */
     int bind_to;            /* enum binding */

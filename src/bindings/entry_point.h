@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/mpi_function_list.h"
-#include "bindings/call_record.h"
+#include "bindings/call_coverage.h"
 #include "bindings/check_arguments.h"
 #include "core/runtime/count_array.h"
 #include "core/runtime/global_lock.h"

@@ -1,7 +1,7 @@
 /* mpiexec is one program in two parts: the front end that the user runs, and its agent on each host. */
 #include "launcher/agent/agent.h"
+#include "launcher/common/fatal_error.h"
 #include "launcher/common/process_setup.h"
-#include "launcher/common/startup_error.h"
 #include "launcher/front/front_end.h"
 
 #include <string.h>

@@ -1,6 +1,6 @@
 /* Which copy a payload gets depends on where the processes run, so both are tried here at every alignment. */
 #include "base/compiler.h"
-#include "core/engine/payload_copy.h"
+#include "core/engine/payload_memcpy.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

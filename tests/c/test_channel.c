@@ -1,6 +1,6 @@
 /* What transport/channel.h promises, between two processes, on each transport. */
 #include "channel_rig.h"
-#include "transport/shm/pair.h"
+#include "transport/shm/pair_state.h"
 
 #include <errno.h>
 

@@ -58,7 +58,7 @@ def test_the_functions_of_a_header_are_in_the_file_of_its_name():
 
 def test_the_core_has_one_constructor_function():
     core = [path for path in FILES if folder_of(path).startswith("core")]
-    assert [path.name for path in core for _ in re.findall(r"\(\(constructor", code_of(path))] == ["library.c"]
+    assert [path.name for path in core for _ in re.findall(r"\(\(constructor", code_of(path))] == ["register_subsystems.c"]
 
 
 def test_the_engine_has_no_state_outside_its_object():

@@ -50,7 +50,7 @@ def main() -> None:
     parser.add_argument("--fortran", type=Path, metavar="BUILD", help="write the Fortran bindings there")
     parser.add_argument("--coverage", action="store_true", help="print the coverage page")
     parser.add_argument("--check-calls", type=Path, metavar="RECORD",
-                        help="fail unless this record of calls (see call_record.h) has every function")
+                        help="fail unless this record of calls (see call_coverage.h) has every function")
     arguments = parser.parse_args()
     try:
         chapters = read_table(arguments.table)

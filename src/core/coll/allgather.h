@@ -1,7 +1,7 @@
 /* MPI_Allgather and MPI_Allgatherv, and their algorithms. coll.h has the rules of all collectives. */
 #pragma once
 
-#include "core/coll/blocking_mode.h"
+#include "core/coll/blocking_or_request.h"
 #include "core/comm/comm.h"
 #include "core/datatype/datatype.h"
 #include "core/runtime/count_array.h"

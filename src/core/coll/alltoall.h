@@ -2,7 +2,7 @@
  * collectives. */
 #pragma once
 
-#include "core/coll/blocking_mode.h"
+#include "core/coll/blocking_or_request.h"
 #include "core/comm/comm.h"
 #include "core/datatype/datatype.h"
 #include "core/runtime/count_array.h"

@@ -2,7 +2,7 @@
  * its steps to the schedule. Call with the global lock held. */
 #pragma once
 
-#include "core/coll/blocking_mode.h"
+#include "core/coll/blocking_or_request.h"
 #include "core/coll/schedule.h"
 
 /* Returns the schedule to use: `storage` for a blocking collective, else one in a new request. */

@@ -5,7 +5,7 @@
  * Call with the global lock held. */
 #pragma once
 
-#include "core/coll/blocking_mode.h"
+#include "core/coll/blocking_or_request.h"
 #include "core/coll/participants.h"
 
 int coll_scope_bcast(void *buffer, MPI_Count bytes, int root, struct comm *comm, enum coll_scope scope,

@@ -2,7 +2,7 @@
  * runs. Call with the global lock held. */
 #pragma once
 
-#include "core/coll/blocking_mode.h"
+#include "core/coll/blocking_or_request.h"
 #include "core/coll/schedule.h"
 
 struct schedule *schedule_request_allocate(void);

@@ -1,5 +1,5 @@
 /* The constructors that are given the group of the new communicator: MPI_Comm_create, MPI_Comm_create_group
- * and MPI_Comm_create_from_group. constructor.h has the rules of all constructors. */
+ * and MPI_Comm_create_from_group. all_constructors.h has the rules of all constructors. */
 #pragma once
 
 #include "core/comm/comm.h"

@@ -1,4 +1,4 @@
-/* MPI_Comm_dup in all its forms. constructor.h has the rules of all constructors. */
+/* MPI_Comm_dup in all its forms. all_constructors.h has the rules of all constructors. */
 #pragma once
 
 #include "core/comm/comm.h"

@@ -1,4 +1,4 @@
-/* MPI_Intercomm_merge. constructor.h has the rules of all constructors. */
+/* MPI_Intercomm_merge. all_constructors.h has the rules of all constructors. */
 #pragma once
 
 #include "core/comm/comm.h"

@@ -1,5 +1,5 @@
 /* MPI_Comm_split and MPI_Comm_split_type: one allgather, after which each member sorts out its own part.
- * constructor.h has the rules of all constructors. */
+ * all_constructors.h has the rules of all constructors. */
 #pragma once
 
 #include "core/comm/comm.h"

@@ -3,7 +3,7 @@
 #include "base/memory.h"
 #include "base/tracepoint.h"
 #include "core/coll/coll.h"
-#include "core/constructor/constructor.h"
+#include "core/constructor/all_constructors.h"
 #include "core/constructor/failure_handling.h"
 #include "core/engine/engine.h"
 #include "core/engine/library_engine.h"

@@ -1,6 +1,6 @@
 #include "core/dynamic/intercomm_create.h"
 
-#include "core/constructor/constructor.h"
+#include "core/constructor/all_constructors.h"
 #include "core/constructor/failure_handling.h"
 #include "core/dynamic/connect_exchange.h"
 #include "core/engine/engine.h"

@@ -4,7 +4,7 @@
 #include "core/engine/finalize_query.h"
 #include "core/engine/frame_dispatch.h"
 #include "core/engine/peer_close.h"
-#include "core/engine/peer_progress.h"
+#include "core/engine/peer_send_progress.h"
 #include "core/engine/transport_selection.h"
 #include "core/engine/unexpected_message.h"
 #include "core/progress/progress.h"

@@ -3,7 +3,7 @@
  * `terminated_count` may be used. */
 #pragma once
 
-#include "base/random_source.h"
+#include "base/random_source_interface.h"
 #include "core/engine/active_message.h"
 #include "core/engine/context.h"
 #include "core/engine/loopback.h"

@@ -7,7 +7,7 @@
 #include "base/memory.h"
 #include "core/engine/engine_state.h"
 #include "core/engine/peer.h"
-#include "core/engine/peer_progress.h"
+#include "core/engine/peer_send_progress.h"
 #include "core/progress/progress.h"
 #include "core/progress/wait.h"
 

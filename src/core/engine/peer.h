@@ -1,5 +1,5 @@
 /* The engine's state for a process that it exchanges frames with: the channels, the queue of what waits for
- * room in them, and the credit. Only peer_progress.c frees a peer, between polls of the transports, so a
+ * room in them, and the credit. Only peer_send_progress.c frees a peer, between polls of the transports, so a
  * pointer to one lasts through any callback. Call with the global lock held. */
 #pragma once
 
@@ -65,14 +65,25 @@ static inline bool peer_reserve(struct peer *peer, size_t wanted, struct frame_s
     return likely(peer->lane) && peer->lane->channel->operations->reserve(peer->lane->channel, wanted, space);
 }
 
-static inline void peer_write_header(struct peer *peer, const struct frame_space *space, struct frame frame)
+/* It copies field by field; the envelope's fields cover those of every other kind. For an assignment of the
+ * whole, GCC builds a frame on the stack and reads it back in wide loads, which stall for some 50 ns. */
+static ALWAYS_INLINE void peer_write_header(struct peer *peer, const struct frame_space *space,
+                                            struct frame frame)
 {
-    frame.credit += peer->credit_to_return / CREDIT_UNIT;
+    struct frame *header = space->header;
+    uint16_t credit = frame.credit + peer->credit_to_return / CREDIT_UNIT;
     peer->credit_to_return %= CREDIT_UNIT;
-    *(struct frame *)space->header = frame;
+    header->kind = frame.kind;
+    header->flags = frame.flags;
+    header->credit = credit;
+    header->send_id = frame.send_id;
+    header->source = frame.source;
+    header->tag = frame.tag;
+    header->context = frame.context;
+    header->length = frame.length;
 }
 
-static inline void peer_commit(struct peer *peer, const struct frame_space *space, struct frame frame)
+static ALWAYS_INLINE void peer_commit(struct peer *peer, const struct frame_space *space, struct frame frame)
 {
     struct channel *channel = peer->lane->channel;
     peer_write_header(peer, space, frame);

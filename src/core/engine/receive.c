@@ -5,7 +5,7 @@
 #include "core/engine/control_frame.h"
 #include "core/engine/engine_state.h"
 #include "core/engine/inflight.h"
-#include "core/engine/payload_copy.h"
+#include "core/engine/payload_memcpy.h"
 #include "core/engine/unexpected_message.h"
 
 /* What does not fit in the buffer is dropped. */

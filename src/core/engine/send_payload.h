@@ -3,7 +3,7 @@
 #pragma once
 
 #include "core/datatype/pack.h"
-#include "core/engine/payload_copy.h"
+#include "core/engine/payload_memcpy.h"
 #include "core/engine/peer.h"
 #include "core/engine/transfer.h"
 

@@ -2,7 +2,7 @@
 
 #include "core/engine/control_frame.h"
 #include "core/engine/engine_state.h"
-#include "core/engine/payload_copy.h"
+#include "core/engine/payload_memcpy.h"
 #include "core/runtime/free_list.h"
 
 enum { POOLED_PAYLOAD = 128 }; /* a message with no more than this comes from a free list */

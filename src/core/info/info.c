@@ -28,7 +28,9 @@ struct info *info_new(void)
 
 static char *copy_value(const char *value)
 {
-    size_t length = strnlen(value, MPI_MAX_INFO_VAL);
+    size_t length = strlen(value);
+    if (length > MPI_MAX_INFO_VAL)
+        length = MPI_MAX_INFO_VAL;
     return memcpy(memory_zeroed(length + 1, 1), value, length);
 }
 

@@ -8,7 +8,7 @@
 #include "core/info/info_env.h"
 #include "core/init/finalize_barrier.h"
 #include "core/init/startup.h"
-#include "core/init/thread_level.h"
+#include "core/init/thread_level_names.h"
 #include "core/init/use_count.h"
 #include "core/pmi/launch_info.h"
 #include "core/runtime/error_detail.h"

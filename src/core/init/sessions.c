@@ -4,7 +4,7 @@
 #include "core/comm/session.h"
 #include "core/comm/world.h"
 #include "core/engine/library_engine.h"
-#include "core/init/thread_level.h"
+#include "core/init/thread_level_names.h"
 #include "core/init/use_count.h"
 #include "core/p2p/buffered_send.h"
 #include "core/pmi/launch_info.h"

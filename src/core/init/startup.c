@@ -2,6 +2,7 @@
 
 #include "base/cleanup_journal.h"
 #include "base/compiler.h"
+#include "base/descriptor_limit.h"
 #include "base/memory.h"
 #include "base/resource_limit.h"
 #include "base/settings.h"
@@ -12,7 +13,7 @@
 #include "core/init/engine_startup.h"
 #include "core/init/exit_handler.h"
 #include "core/init/ft_events.h"
-#include "core/init/library.h"
+#include "core/init/register_subsystems.h"
 #include "core/inject/injection.h"
 #include "core/pmi/pmi.h"
 #include "core/runtime/error_detail.h"
@@ -36,6 +37,7 @@ static int prepare_process(void)
                             limit_explain(error, LIMIT_DESCRIPTOR, 0).text);
     if (sodium_init() < 0)
         return error_detail(MPI_ERR_OTHER, "cannot initialize libsodium");
+    descriptor_prepare();
     return MPI_SUCCESS;
 }
 

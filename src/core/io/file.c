@@ -3,7 +3,7 @@
 #include "base/memory.h"
 #include "base/resource_limit.h"
 #include "core/coll/coll.h"
-#include "core/constructor/constructor.h"
+#include "core/constructor/all_constructors.h"
 #include "core/constructor/failure_handling.h"
 #include "core/rma/collective_error.h"
 #include "core/rma/window_create.h"

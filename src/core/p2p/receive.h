@@ -16,7 +16,8 @@ int p2p_recv_init(void *address, MPI_Count count, struct datatype *datatype, int
 /* The parent of the request is the communicator. */
 extern const struct request_class receive_class;
 
-static inline void receive_start(struct transfer *transfer, const struct buffer *buffer, int source, int tag)
+static ALWAYS_INLINE void receive_start(struct transfer *transfer, const struct buffer *buffer, int source,
+                                        int tag)
 {
     if (unlikely(source == MPI_PROC_NULL)) {
         p2p_complete_proc_null(transfer);

@@ -2,7 +2,7 @@
  * other threads start, and from then on any thread may read it. Until then it is all zeros. */
 #pragma once
 
-#include "base/ip_address.h"
+#include "base/listen_address.h"
 #include "base/process_id.h"
 
 #include <stdbool.h>

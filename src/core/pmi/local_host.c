@@ -18,7 +18,7 @@ static int choose_listen_address(struct launch_info *info)
         snprintf(info->listen_address, sizeof info->listen_address, "127.0.0.1");
         return MPI_SUCCESS;
     }
-    int error = ip_address_choose(settings.interface, info->listen_address);
+    int error = listen_address_choose(settings.interface, info->listen_address);
     if (!error)
         return MPI_SUCCESS;
     if (error != ENODEV)

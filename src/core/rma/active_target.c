@@ -6,7 +6,7 @@
 #include "core/rma/epoch.h"
 #include "core/rma/lost_member.h"
 #include "core/rma/packet_origin.h"
-#include "core/rma/window_wait.h"
+#include "core/rma/window_wait_description.h"
 
 static int first_of(int error, int next_error)
 {

@@ -9,7 +9,7 @@
 #include "core/progress/wait.h"
 #include "core/rma/lost_member.h"
 #include "core/rma/window.h"
-#include "core/rma/window_wait.h"
+#include "core/rma/window_wait_description.h"
 #include "core/runtime/error_detail.h"
 
 #include <assert.h>

@@ -3,7 +3,7 @@
 #include "core/comm/completed_request.h"
 #include "core/datatype/pack.h"
 #include "core/engine/library_engine.h"
-#include "core/engine/payload_copy.h"
+#include "core/engine/payload_memcpy.h"
 #include "core/progress/progress.h"
 #include "core/rma/lost_member.h"
 #include "core/rma/packet_origin.h"

@@ -5,7 +5,7 @@
 #include "core/progress/wait.h"
 #include "core/rma/lost_member.h"
 #include "core/rma/window.h"
-#include "core/rma/window_wait.h"
+#include "core/rma/window_wait_description.h"
 
 enum { CACHE_LINE = 64, NOBODY = -1 };
 

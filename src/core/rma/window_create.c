@@ -4,7 +4,7 @@
 #include "base/resource_limit.h"
 #include "base/settings.h"
 #include "core/coll/coll.h"
-#include "core/constructor/constructor.h"
+#include "core/constructor/all_constructors.h"
 #include "core/constructor/failure_handling.h"
 #include "core/engine/library_engine.h"
 #include "core/progress/progress_thread.h"

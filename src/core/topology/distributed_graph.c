@@ -1,7 +1,7 @@
 #include "core/topology/distributed_graph.h"
 
 #include "base/memory.h"
-#include "core/constructor/constructor.h"
+#include "core/constructor/all_constructors.h"
 #include "core/constructor/failure_handling.h"
 #include "core/runtime/error_detail.h"
 #include "core/topology/topology.h"

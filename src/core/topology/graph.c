@@ -1,6 +1,6 @@
 #include "core/topology/graph.h"
 
-#include "core/constructor/constructor.h"
+#include "core/constructor/all_constructors.h"
 #include "core/constructor/failure_handling.h"
 #include "core/runtime/error_detail.h"
 #include "core/topology/topology.h"

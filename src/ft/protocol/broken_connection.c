@@ -1,7 +1,7 @@
 #include "ft/protocol/broken_connection.h"
 
 #include "base/memory.h"
-#include "ft/protocol/gossip_facts.h"
+#include "ft/protocol/gossip_apply.h"
 
 #include <stdlib.h>
 #include <utlist.h>

@@ -2,7 +2,7 @@
 
 #include "base/tracepoint.h"
 #include "ft/protocol/gossip.h"
-#include "ft/protocol/gossip_facts.h"
+#include "ft/protocol/gossip_apply.h"
 
 enum { FAN_OUT = 16 };
 

@@ -15,7 +15,7 @@
 #include "ft/protocol/failure_detector.h"
 #include "ft/protocol/finalize_barrier.h"
 #include "ft/protocol/gossip.h"
-#include "ft/protocol/gossip_facts.h"
+#include "ft/protocol/gossip_apply.h"
 #include "ft/protocol/quorum.h"
 
 static void begin(struct node *node, int64_t now)

@@ -1,7 +1,7 @@
 #include "ft/protocol/quorum.h"
 
 #include "base/memory.h"
-#include "ft/protocol/gossip_facts.h"
+#include "ft/protocol/gossip_apply.h"
 #include "ft/protocol/quorum_vote.h"
 
 #include <stdlib.h>

@@ -2,7 +2,7 @@
  * quorum.c includes this. */
 #pragma once
 
-#include "ft/protocol/quorum_round.h"
+#include "ft/protocol/quorum_state.h"
 
 /* Those lately declared silent still count in the electorate. A tie goes to the side with the lowest rank. */
 bool vote_is_majority(const struct membership *membership, const struct rank_set *side);

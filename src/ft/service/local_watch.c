@@ -1,6 +1,6 @@
 #include "ft/service/local_watch.h"
 
-#include "base/core_dump.h"
+#include "base/core_dump_detection.h"
 #include "base/procfs.h"
 
 #include <errno.h>

@@ -4,7 +4,7 @@
 #include "base/cleanup_journal.h"
 #include "base/clock.h"
 #include "base/host_identity.h"
-#include "base/ip_address.h"
+#include "base/listen_address.h"
 #include "base/resource_limit.h"
 #include "base/settings.h"
 #include "launcher/agent/core_dumps.h"
@@ -15,8 +15,8 @@
 #include "launcher/agent/rank_start.h"
 #include "launcher/agent/rank_stdio.h"
 #include "launcher/common/descendants.h"
+#include "launcher/common/fatal_error.h"
 #include "launcher/common/libev_helpers.h"
-#include "launcher/common/startup_error.h"
 #include "launcher/common/text.h"
 
 #include <arpa/inet.h>
@@ -106,7 +106,7 @@ static char *apply_settings(void)
         inet_ntop(AF_INET, &own.sin_addr, agent.setup.address, sizeof agent.setup.address);
         watch_connection(agent.front_end.reader.fd);
     }
-    int error = settings.interface[0] ? ip_address_choose(settings.interface, agent.setup.address) : 0;
+    int error = settings.interface[0] ? listen_address_choose(settings.interface, agent.setup.address) : 0;
     if (error == ENODEV)
         return text_format("no interface matches '%s'", settings.interface);
     if (error)

@@ -1,6 +1,6 @@
 #include "launcher/agent/core_dumps.h"
 
-#include "base/core_dump.h"
+#include "base/core_dump_detection.h"
 #include "base/memory.h"
 #include "launcher/common/libev_helpers.h"
 

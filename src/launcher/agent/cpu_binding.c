@@ -1,7 +1,7 @@
 #include "launcher/agent/cpu_binding.h"
 
 #include "base/settings.h"
-#include "launcher/common/startup_error.h"
+#include "launcher/common/fatal_error.h"
 
 #include <hwloc/glibc-sched.h>
 

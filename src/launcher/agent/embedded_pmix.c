@@ -1,6 +1,6 @@
 #include "launcher/agent/embedded_pmix.h"
 
-#include "base/ip_address.h"
+#include "base/listen_address.h"
 #include "base/memory.h"
 #include "base/resource_limit.h"
 #include "base/thread.h"
@@ -136,7 +136,7 @@ char *embedded_pmix_start(void)
         return text_format("cannot start the PMIx server: %s",
                            limit_explain(error, LIMIT_DESCRIPTOR, 0).text);
     char address[ADDRESS_TEXT_BYTES];
-    error = ip_address_choose("", address);
+    error = listen_address_choose("", address);
     if (error == ENODEV)
         return NULL;
     if (error)

@@ -3,9 +3,9 @@
 #include "base/settings.h"
 #include "launcher/agent/core_dumps.h"
 #include "launcher/agent/embedded_pmix.h"
-#include "launcher/agent/limit_signals.h"
 #include "launcher/agent/link_server.h"
 #include "launcher/agent/rank_stdio.h"
+#include "launcher/agent/rlimit_diagnosis.h"
 #include "launcher/common/libev_helpers.h"
 
 #include <signal.h>
@@ -66,7 +66,7 @@ static void decide_cause(struct local_rank *child, enum termination_cause cause)
 
 static void report_exit(struct local_rank *child, int code, int64_t cpu_time)
 {
-    char *limit = child->cause == TERMINATION_SIGNAL ? limit_signals_explain(code, cpu_time) : NULL;
+    char *limit = child->cause == TERMINATION_SIGNAL ? rlimit_diagnosis_explain(code, cpu_time) : NULL;
     rank_monitor_report_exit(child, (struct exit_report){.cause = child->cause, .code = code},
                              limit ? limit : "");
     free(limit);
@@ -80,7 +80,7 @@ static void on_exit_of_child(UNUSED struct ev_loop *loop, ev_child *watcher, UNU
     decide_cause(child, WIFSIGNALED(status) ? TERMINATION_SIGNAL : TERMINATION_EXIT);
     int code = WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status);
     /* libev reaps one child for each call of a watcher. */
-    report_exit(child, code, limit_signals_take_cpu_time());
+    report_exit(child, code, rlimit_diagnosis_take_cpu_time());
 }
 
 void rank_monitor_begin(struct local_rank *child)

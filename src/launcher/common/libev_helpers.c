@@ -1,7 +1,7 @@
 #include "launcher/common/libev_helpers.h"
 
+#include "launcher/common/fatal_error.h"
 #include "launcher/common/process_setup.h"
-#include "launcher/common/startup_error.h"
 
 #include <errno.h>
 #include <unistd.h>

@@ -1,6 +1,6 @@
 #include "launcher/common/process_setup.h"
 
-#include "launcher/common/startup_error.h"
+#include "launcher/common/fatal_error.h"
 
 #include <errno.h>
 #include <fcntl.h>

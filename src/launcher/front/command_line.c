@@ -5,7 +5,7 @@
 #include "base/name_suggestion.h"
 #include "base/settings.h"
 #include "base/termination.h"
-#include "launcher/common/startup_error.h"
+#include "launcher/common/fatal_error.h"
 #include "launcher/common/text.h"
 
 #include <getopt.h>

@@ -4,7 +4,7 @@
 #include "base/resource_limit.h"
 #include "base/settings.h"
 #include "base/thread.h"
-#include "launcher/common/startup_error.h"
+#include "launcher/common/fatal_error.h"
 #include "launcher/common/text.h"
 
 #include <errno.h>

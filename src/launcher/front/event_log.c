@@ -4,7 +4,7 @@
 #include "base/memory.h"
 #include "base/mpi_function_list.h"
 #include "base/resource_limit.h"
-#include "launcher/common/startup_error.h"
+#include "launcher/common/fatal_error.h"
 #include "launcher/front/console_output.h"
 #include "launcher/front/front_state.h"
 

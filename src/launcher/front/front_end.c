@@ -4,8 +4,8 @@
 
 #include "base/cleanup_journal.h"
 #include "launcher/common/descendants.h"
+#include "launcher/common/fatal_error.h"
 #include "launcher/common/libev_helpers.h"
-#include "launcher/common/startup_error.h"
 #include "launcher/front/command_line.h"
 #include "launcher/front/console_output.h"
 #include "launcher/front/event_log.h"

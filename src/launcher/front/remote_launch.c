@@ -1,13 +1,13 @@
 #include "launcher/front/remote_launch.h"
 
 #include "base/clock.h"
-#include "base/ip_address.h"
+#include "base/listen_address.h"
 #include "base/memory.h"
 #include "base/resource_limit.h"
 #include "base/settings.h"
+#include "launcher/common/fatal_error.h"
 #include "launcher/common/libev_helpers.h"
 #include "launcher/common/process_setup.h"
-#include "launcher/common/startup_error.h"
 #include "launcher/common/text.h"
 #include "launcher/policy/policy.h"
 
@@ -45,7 +45,7 @@ static void listen_for_agents(void)
 {
     struct sockaddr_in address = {.sin_family = AF_INET};
     socklen_t length = sizeof address;
-    errno = ip_address_choose(settings.interface, own_address);
+    errno = listen_address_choose(settings.interface, own_address);
     if (errno == ENODEV)
         startup_error(STATUS_USAGE, "no interface of this host matches '%s'", settings.interface);
     if (errno)

@@ -7,7 +7,7 @@
 #include "transport/ofi/packet_pool.h"
 #include "transport/ofi/rdma.h"
 #include "transport/ofi/receive.h"
-#include "transport/ofi/tcp_linger.h"
+#include "transport/ofi/tcp_deferred_close.h"
 #include "transport/ofi/tcp_status.h"
 
 #include <stdlib.h>
@@ -25,7 +25,7 @@ void connection_close_endpoint(struct ofi_connection *connection)
     struct ofi_transport *ofi = connection->ofi;
     if (ofi->reset_watch >= 0 && connection->socket >= 0)
         epoll_ctl(ofi->reset_watch, EPOLL_CTL_DEL, connection->socket, NULL);
-    tcp_linger_add(&ofi->lingering, connection->socket);
+    tcp_deferred_close_add(&ofi->lingering, connection->socket);
     if (connection->endpoint)
         fi_close(&connection->endpoint->fid);
     connection->endpoint = NULL;

@@ -16,7 +16,7 @@
 #include "transport/ofi/receive.h"
 #include "transport/ofi/send.h"
 #include "transport/ofi/state.h"
-#include "transport/ofi/tcp_linger.h"
+#include "transport/ofi/tcp_deferred_close.h"
 #include "transport/resource_shortage.h"
 
 #include <errno.h>
@@ -94,7 +94,7 @@ static bool poll_connections(struct transport *transport)
     if (ofi->closed)
         connection_free_closed(ofi);
     if (ofi->lingering)
-        tcp_linger_reap(&ofi->lingering);
+        tcp_deferred_close_reap(&ofi->lingering);
     return events > 0 || reported;
 }
 
@@ -157,7 +157,7 @@ static void close_transport(struct transport *transport)
     connection_free_closed(ofi);
     packet_free_spares(ofi);
     provider_close(&ofi->provider);
-    tcp_linger_finish(&ofi->lingering);
+    tcp_deferred_close_finish(&ofi->lingering);
     handshake_forget_key(&ofi->acceptor);
     int descriptors[] = {ofi->transport.descriptor, ofi->wakeup_descriptor, ofi->reset_watch};
     for (size_t i = 0; i < array_length(descriptors); i++)

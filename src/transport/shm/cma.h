@@ -2,7 +2,7 @@
  * attach (CMA). The first three are the channel's operations. Calls come from one thread at a time. */
 #pragma once
 
-#include "transport/shm/pair.h"
+#include "transport/shm/pair_state.h"
 
 bool cma_register_buffer(struct channel *channel, const void *buffer, size_t bytes,
                          struct channel_region *region);

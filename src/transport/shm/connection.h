@@ -2,7 +2,7 @@
  * passes it over with the handshake. Calls come from one thread at a time. */
 #pragma once
 
-#include "transport/shm/pair.h"
+#include "transport/shm/pair_state.h"
 
 /* False, with errno set, if it cannot. */
 bool shm_listen(struct shm_transport *transport);

@@ -1,6 +1,6 @@
 #include "transport/shm/handshake.h"
 
-#include "transport/shm/segment.h"
+#include "transport/shm/segment_layout.h"
 
 #include <string.h>
 

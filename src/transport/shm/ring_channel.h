@@ -2,7 +2,7 @@
  * sleeps. Calls come from one thread at a time. */
 #pragma once
 
-#include "transport/shm/pair.h"
+#include "transport/shm/pair_state.h"
 
 extern const struct channel_operations ring_channel_operations;
 

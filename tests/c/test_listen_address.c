@@ -1,6 +1,6 @@
 /* The choice of the address that a job listens on. */
 #include "base/compiler.h"
-#include "base/ip_address.h"
+#include "base/listen_address.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -14,7 +14,7 @@ static void an_interface_is_found_by_name_address_or_network(UNUSED void **state
     const char *const requests[] = {"lo", "127.0.0.1", "127.0.0.0/8"};
     for (size_t i = 0; i < array_length(requests); i++) {
         char address[ADDRESS_TEXT_BYTES] = "";
-        assert_int_equal(ip_address_choose(requests[i], address), 0);
+        assert_int_equal(listen_address_choose(requests[i], address), 0);
         assert_string_equal(address, "127.0.0.1");
     }
 }
@@ -22,12 +22,12 @@ static void an_interface_is_found_by_name_address_or_network(UNUSED void **state
 static void a_lack_of_descriptors_is_told_from_a_missing_interface(UNUSED void **state)
 {
     char address[ADDRESS_TEXT_BYTES];
-    assert_int_equal(ip_address_choose("no-such-device", address), ENODEV);
+    assert_int_equal(listen_address_choose("no-such-device", address), ENODEV);
 
     struct rlimit before;
     assert_int_equal(getrlimit(RLIMIT_NOFILE, &before), 0);
     assert_int_equal(setrlimit(RLIMIT_NOFILE, &(struct rlimit){.rlim_max = before.rlim_max}), 0);
-    int error = ip_address_choose("lo", address);
+    int error = listen_address_choose("lo", address);
     assert_int_equal(setrlimit(RLIMIT_NOFILE, &before), 0);
     assert_int_equal(error, EMFILE);
 }

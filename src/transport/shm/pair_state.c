@@ -1,4 +1,4 @@
-#include "transport/shm/pair.h"
+#include "transport/shm/pair_state.h"
 
 #include "transport/resource_shortage.h"
 

@@ -1,4 +1,4 @@
-#include "transport/ofi/tcp_linger.h"
+#include "transport/ofi/tcp_deferred_close.h"
 
 #include "base/clock.h"
 #include "base/descriptor_limit.h"
@@ -20,7 +20,7 @@ struct lingering_socket {
     struct lingering_socket *next;
 };
 
-void tcp_linger_add(struct lingering_socket **list, int socket)
+void tcp_deferred_close_add(struct lingering_socket **list, int socket)
 {
     /* The provider only closes its descriptor, which tells the peer nothing if a forked child has a copy. */
     if (socket < 0 || shutdown(socket, SHUT_WR))
@@ -43,7 +43,7 @@ static bool has_lingered_enough(const struct lingering_socket *lingering)
     return peer_closed || tcp_send_queue_bytes(lingering->socket) <= 1 || clock_now() > lingering->deadline;
 }
 
-void tcp_linger_reap(struct lingering_socket **list)
+void tcp_deferred_close_reap(struct lingering_socket **list)
 {
     while (*list) {
         struct lingering_socket *lingering = *list;
@@ -57,11 +57,11 @@ void tcp_linger_reap(struct lingering_socket **list)
     }
 }
 
-void tcp_linger_finish(struct lingering_socket **list)
+void tcp_deferred_close_finish(struct lingering_socket **list)
 {
-    tcp_linger_reap(list);
+    tcp_deferred_close_reap(list);
     while (*list) {
         nanosleep(&(struct timespec){.tv_nsec = MILLISECOND}, NULL);
-        tcp_linger_reap(list);
+        tcp_deferred_close_reap(list);
     }
 }

@@ -1,4 +1,4 @@
-#include "launcher/common/startup_error.h"
+#include "launcher/common/fatal_error.h"
 
 #include "base/resource_limit.h"
 #include "launcher/common/text.h"

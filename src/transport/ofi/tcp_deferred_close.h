@@ -6,8 +6,8 @@
 struct lingering_socket;
 
 /* Call just before the provider closes the socket. It accepts -1, for none. */
-void tcp_linger_add(struct lingering_socket **list, int socket);
+void tcp_deferred_close_add(struct lingering_socket **list, int socket);
 /* Closes those that are done or have waited too long. */
-void tcp_linger_reap(struct lingering_socket **list);
+void tcp_deferred_close_reap(struct lingering_socket **list);
 /* Blocks until the list is empty, which takes at most a second. For a transport that is being closed. */
-void tcp_linger_finish(struct lingering_socket **list);
+void tcp_deferred_close_finish(struct lingering_socket **list);

@@ -4,6 +4,6 @@
 #include <stdint.h>
 
 /* The CPU time, in nanoseconds, of the children that have been reaped since the last call. */
-int64_t limit_signals_take_cpu_time(void);
+int64_t rlimit_diagnosis_take_cpu_time(void);
 /* Returns words for the verdict, "" if no limit explains the signal. The caller frees them. */
-char *limit_signals_explain(int signal, int64_t cpu_time);
+char *rlimit_diagnosis_explain(int signal, int64_t cpu_time);

@@ -1,4 +1,4 @@
-#include "base/random_source.h"
+#include "base/random_source_interface.h"
 
 #include "base/compiler.h"
 

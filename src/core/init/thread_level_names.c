@@ -1,4 +1,4 @@
-#include "core/init/thread_level.h"
+#include "core/init/thread_level_names.h"
 
 #include "base/compiler.h"
 

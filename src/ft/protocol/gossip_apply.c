@@ -1,4 +1,4 @@
-#include "ft/protocol/gossip_facts.h"
+#include "ft/protocol/gossip_apply.h"
 
 #include "base/tracepoint.h"
 #include "ft/protocol/gossip.h"

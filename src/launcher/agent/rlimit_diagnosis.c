@@ -1,4 +1,4 @@
-#include "launcher/agent/limit_signals.h"
+#include "launcher/agent/rlimit_diagnosis.h"
 
 #include "base/clock.h"
 #include "launcher/common/text.h"
@@ -11,7 +11,7 @@ static int64_t to_nanoseconds(struct timeval time)
     return time.tv_sec * SECOND + time.tv_usec * MICROSECOND;
 }
 
-int64_t limit_signals_take_cpu_time(void)
+int64_t rlimit_diagnosis_take_cpu_time(void)
 {
     static int64_t taken;
     struct rusage usage;
@@ -29,7 +29,7 @@ static char *describe(const char *name, rlim_t value, const char *unit)
     return text_format("the limit on %s, is %llu %s", name, (unsigned long long)value, unit);
 }
 
-char *limit_signals_explain(int signal, int64_t cpu_time)
+char *rlimit_diagnosis_explain(int signal, int64_t cpu_time)
 {
     struct rlimit file_size, cpu;
     getrlimit(RLIMIT_FSIZE, &file_size);

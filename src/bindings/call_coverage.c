@@ -1,4 +1,4 @@
-#include "bindings/call_record.h"
+#include "bindings/call_coverage.h"
 
 #ifdef CALL_RECORD
 

@@ -1,3 +1,3 @@
-#include "core/coll/blocking_mode.h"
+#include "core/coll/blocking_or_request.h"
 
 const struct coll_form coll_blocking = {.mode = COLL_BLOCKING};

@@ -1,4 +1,4 @@
-#include "core/engine/peer_progress.h"
+#include "core/engine/peer_send_progress.h"
 
 #include "core/engine/peer_close.h"
 #include "core/progress/progress_thread.h"

@@ -6,7 +6,7 @@
  * The transport owns its pairs. Calls come from one thread at a time. */
 #pragma once
 
-#include "transport/shm/segment.h"
+#include "transport/shm/segment_layout.h"
 
 #include <sys/types.h>
 

@@ -1,4 +1,4 @@
-#include "base/core_dump.h"
+#include "base/core_dump_detection.h"
 
 #include "base/procfs.h"
 

@@ -1,4 +1,4 @@
-#include "core/init/library.h"
+#include "core/init/register_subsystems.h"
 
 #include "base/fatal.h"
 #include "base/settings.h"

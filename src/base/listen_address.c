@@ -1,4 +1,4 @@
-#include "base/ip_address.h"
+#include "base/listen_address.h"
 
 #include <arpa/inet.h>
 #include <errno.h>
@@ -64,7 +64,7 @@ static enum suitability rate(const struct ifaddrs *entry, struct in_addr address
     return has_default_route ? ON_DEFAULT_ROUTE : ORDINARY;
 }
 
-int ip_address_choose(const char *interface, char address[ADDRESS_TEXT_BYTES])
+int listen_address_choose(const char *interface, char address[ADDRESS_TEXT_BYTES])
 {
     struct ifaddrs *list = NULL;
     if (getifaddrs(&list) != 0)

@@ -81,7 +81,7 @@ static void copy_back(const struct staged_argument *staged)
 {
     if (staged->late_comm)
         *staged->comm = handle_for_fortran(staged->late_comm);
-    if (!staged->original)
+    if (!staged->array || !staged->original)
         return;
     size_t bytes = staged->array->element_bytes;
     for (size_t i = 0; i < staged->count; i++) {

@@ -143,8 +143,9 @@ bool unexpected_on_rts_abort(struct context *context, struct peer *peer, const s
 
 void unexpected_free_claimed(struct engine *engine)
 {
-    while (engine->claimed.head) {
-        struct unexpected *message = container_of(engine->claimed.head, struct unexpected, entry);
+    for (struct match_entry *entry = engine->claimed.head, *next; entry; entry = next) {
+        next = entry->next;
+        struct unexpected *message = container_of(entry, struct unexpected, entry);
         unexpected_unclaim(message);
         unexpected_free(message);
     }

@@ -23,10 +23,10 @@ static const struct pmi_ops *find_launcher(void)
 #define ADDRESS_OF(name) &(name),
     static const struct pmi_ops *const candidates[] = {PMI_LAUNCHERS(ADDRESS_OF)};
 #undef ADDRESS_OF
-    size_t index = 0;
-    while (!candidates[index]->is_present()) /* the last always is */
-        index++;
-    return candidates[index];
+    for (size_t i = 0; i < array_length(candidates); i++)
+        if (candidates[i]->is_present())
+            return candidates[i];
+    return &pmi_singleton;
 }
 
 bool pmi_has_launcher(void)

@@ -89,11 +89,17 @@ static int count_frames(const struct simulated_frame *list)
 
 static void drop_frames_after(struct simulated_frame **list, int kept)
 {
-    while (count_frames(*list) > kept) {
-        struct simulated_frame *last = (*list)->prev;
-        DL_DELETE(*list, last);
-        free(last->zcopy_payload);
-        free(last);
+    struct simulated_frame *frames = *list;
+    *list = NULL;
+    for (int index = 0; frames; index++) {
+        struct simulated_frame *frame = frames;
+        frames = frame->next;
+        if (index < kept) {
+            DL_APPEND(*list, frame);
+        } else {
+            free(frame->zcopy_payload);
+            free(frame);
+        }
     }
 }
 

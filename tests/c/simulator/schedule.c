@@ -185,7 +185,7 @@ static void break_connection(void)
     uint32_t noticer = (uint32_t)below(size());
     uint32_t peer = (noticer + 1 + (uint32_t)below(size() - 1)) % size();
     uint32_t ends[] = {noticer, peer};
-    uint64_t noticer_count = 1 + below(2);
+    uint64_t noticer_count = below(2) ? 2 : 1;
     world_note(noticer, "break");
     for (uint64_t i = 0; i < noticer_count && world_is_awake(ends[i]); i++) {
         node_report_broken(&world.ranks[ends[i]].node, (struct process_id){WORLD_ID, ends[1 - i]}, world.now);

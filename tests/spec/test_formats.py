@@ -30,6 +30,7 @@ def test_each_format_has_a_sample_of_its_present_version(mpi):
 def test_a_scenario_of_version_1_replays_its_finding(mpi):
     shutil.copy(SAMPLES / "scenario-1.toml", mpi.folder / "found.scenario.toml")
     (mpi.folder / "data").write_text("input")
+    (mpi.folder / "actor").symlink_to(mpi.program("run_script"))  # the sample's name for it
     outcome = mpi.command([mpi.build / "bin/mpiscenario", "run", "found.scenario.toml"]).finish()
     assert outcome.status == 1
     assert outcome.lines[1:3] == ["    the output (+) differs from that with no faults (-):", "    -1 answer"]

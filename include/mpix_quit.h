@@ -11,6 +11,14 @@ extern "C" {
 
 /* Ends the processes of comm, and then the caller through exit(status). Returns only on a bad argument. */
 int MPIX_Quit(MPI_Comm comm, int status);
+/* The same for every connected process, also where there is no MPI_COMM_WORLD. Never returns. */
+int MPIX_Quit_all(int status);
+/* For a signal handler, in which the two above are not safe. Hands MPIX_Quit(comm, status) to a thread of the
+ * library and returns; the signal handler must then return too. */
+int MPIX_Quit_from_signal(MPI_Comm comm, int status);
+/* Returns in exactly one caller, which then writes its result and calls MPIX_Quit. The others wait until they
+ * are terminated. */
+int MPIX_Quit_claim(MPI_Comm comm);
 
 /* Why a process is being ended. */
 enum {
@@ -36,6 +44,9 @@ int MPIX_Cleanup_register_sysv(int kind, int id, int *ticket);
 int MPIX_Cleanup_cancel(int ticket);
 
 int PMPIX_Quit(MPI_Comm comm, int status);
+int PMPIX_Quit_all(int status);
+int PMPIX_Quit_from_signal(MPI_Comm comm, int status);
+int PMPIX_Quit_claim(MPI_Comm comm);
 int PMPIX_Termination_set_handler(MPIX_Termination_function *handler_fn, void *extra_state);
 int PMPIX_Cleanup_register_path(const char *path, int *ticket);
 int PMPIX_Cleanup_register_shm(const char *name, int *ticket);

@@ -23,6 +23,7 @@ enum {
 
 _Alignas(64) struct global_lock global_lock = {.slow_path_reasons = ALWAYS_MUTEX};
 THREAD_LOCAL struct global_lock_thread global_lock_thread;
+void (*_Atomic global_lock_park_hook)(void);
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic unsigned contenders; /* threads that wait to get in */
@@ -40,6 +41,9 @@ static bool must_park(void)
 
 static _Noreturn void park(void)
 {
+    void (*hook)(void) = global_lock_park_hook;
+    if (hook)
+        hook();
     for (;;)
         pause();
 }
@@ -215,10 +219,14 @@ bool global_lock_has_stopped_others(void)
     return atomic_load_explicit(&global_lock.slow_path_reasons, memory_order_acquire) & OTHERS_STOPPED;
 }
 
-void global_lock_park_if_stopped(void)
+void global_lock_park(void)
 {
-    if (likely(!must_park()))
-        return;
     global_lock_suspend();
     park();
+}
+
+void global_lock_park_if_stopped(void)
+{
+    if (unlikely(must_park()))
+        global_lock_park();
 }

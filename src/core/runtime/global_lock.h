@@ -80,6 +80,12 @@ bool global_lock_try_acquire(void);
  * after `timeout` nanoseconds. */
 bool global_lock_stop_others(long long timeout);
 
+/* Leaves the global lock, and blocks the calling thread for ever. */
+_Noreturn void global_lock_park(void);
+/* Runs in a thread that is about to be parked, outside the global lock, and need not return. An interpreter's
+ * thread gives up the interpreter's lock there, which the quitter's exit handlers need. */
+extern void (*_Atomic global_lock_park_hook)(void);
+
 /* Parks the caller if another thread has stopped the others: for entry points that otherwise need no
  * global lock. */
 void global_lock_park_if_stopped(void);

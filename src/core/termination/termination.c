@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/fatal.h"
 #include "base/settings.h"
+#include "base/thread.h"
 #include "core/comm/world.h"
 #include "core/dynamic/connected_worlds.h"
 #include "core/engine/engine.h"
@@ -14,6 +15,7 @@
 #include "core/runtime/global_lock.h"
 #include "core/runtime/library_phase.h"
 #include "core/termination/scope.h"
+#include "core/termination/sibling_faults.h"
 #include "core/termination/termination_handler.h"
 #include "ft/service/event_loop.h"
 #include "ft/service/service.h"
@@ -26,12 +28,13 @@
 /* A quit is announced after this long even if another thread has not left MPI yet. */
 #define STOP_THREADS_TIMEOUT (50 * MILLISECOND)
 
-enum role { ROLE_NONE, ROLE_QUITTER, ROLE_ABORTER, ROLE_TERMINATED };
+enum role { ROLE_NONE, ROLE_WINNER, ROLE_QUITTER, ROLE_ABORTER, ROLE_TERMINATED };
 
 static _Atomic enum role role;
 static _Atomic pid_t enabled_pid;
 static int quit_status;
-static THREAD_LOCAL bool is_quitter, is_exiting;
+static THREAD_LOCAL bool is_winner, is_quitter, is_exiting;
+static _Atomic bool exit_is_taken; /* by the main thread, or by MPIX_Quit_from_signal for its thread */
 
 /* glibc runs a thread's destructors first in exit, before any handler of the application. */
 int __cxa_thread_atexit_impl(void (*run)(void *), void *argument, void *library); // NOLINT(*reserved*,cert-*)
@@ -39,6 +42,13 @@ int __cxa_thread_atexit_impl(void (*run)(void *), void *argument, void *library)
 static void on_exit_called(UNUSED void *argument)
 {
     is_exiting = true;
+    /* Any other thread also comes here when it merely ends, and an exit handler may be joining it. */
+    if (is_quitter || gettid() != enabled_pid)
+        return;
+    /* The program returns from main while another thread quits. Two threads in exit would share out the
+     * handlers, and the first to run out of them would end the process in the middle of the other's. */
+    if (atomic_exchange(&exit_is_taken, true) || role == ROLE_QUITTER)
+        global_lock_park();
 }
 
 void termination_enable(void)
@@ -53,17 +63,28 @@ static bool is_enabled(void)
     return enabled_pid == getpid();
 }
 
-static bool claim(enum role wanted)
+static bool take_role(enum role wanted)
 {
     enum role none = ROLE_NONE;
     return atomic_compare_exchange_strong(&role, &none, wanted);
 }
 
-static _Noreturn void park(void)
+/* For what even the winner of a claim may do or suffer. */
+static bool take_role_despite_claim(enum role wanted)
 {
-    global_lock_suspend();
-    for (;;)
-        pause();
+    enum role winner = ROLE_WINNER;
+    return take_role(wanted) || atomic_compare_exchange_strong(&role, &winner, wanted);
+}
+
+bool termination_become_winner(void)
+{
+    is_winner = take_role(ROLE_WINNER);
+    return is_winner;
+}
+
+bool termination_is_winner(void)
+{
+    return role == ROLE_WINNER;
 }
 
 bool termination_is_quitting(void)
@@ -73,7 +94,8 @@ bool termination_is_quitting(void)
 
 bool termination_has_not_begun(void)
 {
-    return role == ROLE_NONE;
+    enum role now = role;
+    return now == ROLE_NONE || now == ROLE_WINNER;
 }
 
 static PRINTF_LIKE(1) void explain(const char *format, ...)
@@ -141,29 +163,55 @@ static void announce_quit(struct comm *comm, int status)
     trace_point(POINT_MID_QUIT);
 }
 
-int termination_quit(MPI_Comm handle, int status)
+/* The predefined handles are valid also in a process that has only sessions, and so has no such objects. */
+static int check_scope(MPI_Comm handle)
 {
-    if (!is_quitter && (library_phase != PHASE_ACTIVE || !is_enabled()))
-        leave_by_exit(status);
+    if (handle == MPI_COMM_WORLD || handle == MPI_COMM_SELF || object_from_handle(handle, OBJECT_COMM))
+        return MPI_SUCCESS;
+    return error_detail(MPI_ERR_COMM, "comm is %s",
+                        handle == MPI_COMM_NULL ? "MPI_COMM_NULL" : "not a communicator");
+}
+
+/* For the thread that carries out the quit, once this process has the role. */
+static void begin_quit(MPI_Comm handle, int status)
+{
+    is_quitter = true;
+    quit_status = status;
+    sibling_faults_contain();
     struct comm *comm = object_from_handle(handle, OBJECT_COMM);
-    if (!comm && !is_quitter && handle != MPI_COMM_WORLD && handle != MPI_COMM_SELF)
-        return error_detail(MPI_ERR_COMM, "comm is %s",
-                            handle == MPI_COMM_NULL ? "MPI_COMM_NULL" : "not a communicator");
-    if (!is_quitter) {
-        if (!claim(ROLE_QUITTER))
-            park();
-        is_quitter = true;
-        quit_status = status;
-        /* A process that has only sessions has neither of the predefined communicators. */
-        if (!comm && handle == MPI_COMM_SELF)
-            comm = scope_of_self();
-        announce_quit(comm, status);
-    }
+    if (!comm && handle == MPI_COMM_SELF)
+        comm = scope_of_self();
+    announce_quit(comm, status);
+}
+
+static _Noreturn void run_exit_handlers(void)
+{
     global_lock_acquire("MPIX_Quit");
     int error = comm_run_self_callbacks();
     if (error)
         dprintf(STDERR_FILENO, "exeunt: MPIX_Quit: %s\n", error_detail_take(error));
     leave_by_exit(quit_status);
+}
+
+int termination_quit(MPI_Comm handle, int status)
+{
+    if (is_quitter)
+        run_exit_handlers();
+    if (library_phase != PHASE_ACTIVE || !is_enabled())
+        leave_by_exit(status);
+    int error = check_scope(handle);
+    if (error)
+        return error;
+    bool may_quit = is_winner ? take_role_despite_claim(ROLE_QUITTER) : take_role(ROLE_QUITTER);
+    if (!may_quit)
+        global_lock_park();
+    begin_quit(handle, status);
+    run_exit_handlers();
+}
+
+int termination_quit_all(int status)
+{
+    return termination_quit(MPI_COMM_WORLD, status);
 }
 
 void termination_finish_exit(void)
@@ -172,8 +220,8 @@ void termination_finish_exit(void)
         return;
     if (role == ROLE_QUITTER && is_quitter)
         service_flush_gossip(true);
-    else if (role != ROLE_NONE)
-        park();
+    else if (!termination_has_not_begun())
+        global_lock_park();
 }
 
 /* `comm` is NULL for everyone. */
@@ -182,8 +230,8 @@ static _Noreturn void abort_scope(struct comm *comm, enum termination_cause caus
     int exit_status = termination_exit_status(cause, status);
     if (!is_enabled())
         exit_now(exit_status);
-    if (!claim(ROLE_ABORTER) && !is_quitter)
-        park();
+    if (!take_role_despite_claim(ROLE_ABORTER) && !is_quitter)
+        global_lock_park();
     termination_flush_output();
     trace_event((struct event){.kind = EVENT_ABORT, .value = status});
     scope_announce(settings.on_failure == ON_FAILURE_CONTINUE ? comm : NULL, cause, status);
@@ -197,6 +245,51 @@ int termination_abort(MPI_Comm handle, int status)
         explain("MPI_Abort was called with status %d", status);
     abort_scope(handle == MPI_COMM_WORLD ? NULL : object_from_handle(handle, OBJECT_COMM), TERMINATION_ABORT,
                 status);
+}
+
+/* The arguments of MPIX_Quit_from_signal. The handle is MPI_COMM_NULL if MPI had been finalized. */
+static MPI_Comm signal_quit_handle;
+static int signal_quit_status;
+
+static void *run_quit_thread(UNUSED void *argument)
+{
+    sibling_faults_unblock();
+    if (signal_quit_handle == MPI_COMM_NULL)
+        exit(termination_exit_status(TERMINATION_QUIT, signal_quit_status));
+    begin_quit(signal_quit_handle, signal_quit_status);
+    run_exit_handlers();
+}
+
+/* Not on the service thread itself, which must go on answering heartbeats and spreading the news. */
+static void start_quit_thread(UNUSED struct task *task)
+{
+    int error = thread_start_for_application("exeunt-quit", run_quit_thread, NULL);
+    if (!error)
+        return;
+    explain("MPIX_Quit_from_signal: cannot start a thread: %s", thread_explain(error).text);
+    exit_now(EXIT_FAILURE);
+}
+
+int termination_quit_from_signal(MPI_Comm handle, int status)
+{
+    static struct task start = {.run = start_quit_thread};
+    /* There is no thread to hand it to, and exit is not async-signal-safe. */
+    if (!is_enabled())
+        _exit(termination_exit_status(TERMINATION_QUIT, status));
+    bool is_active = library_phase == PHASE_ACTIVE;
+    int error = is_active ? check_scope(handle) : MPI_SUCCESS;
+    if (error)
+        return error;
+    /* The role is taken here and not by the new thread, because the signal often ends the program's main
+     * loop, which would then finalize and exit before that thread runs. */
+    bool is_first =
+        is_active ? !exit_is_taken && take_role(ROLE_QUITTER) : !atomic_exchange(&exit_is_taken, true);
+    if (!is_first)
+        return MPI_SUCCESS;
+    signal_quit_handle = is_active ? handle : MPI_COMM_NULL;
+    signal_quit_status = status;
+    task_schedule_from_signal(&start);
+    return MPI_SUCCESS;
 }
 
 static void abort_for_error(struct object *object, const char *message, UNUSED int code)
@@ -268,7 +361,7 @@ void terminate_by_peer(const struct termination *termination, bool everyone, enu
 {
     bool by_launcher = termination_is_by_launcher(termination->cause);
     bool is_beyond_reach = library_phase == PHASE_FINALIZED && !by_launcher;
-    if (is_beyond_reach || !claim(ROLE_TERMINATED)) {
+    if (is_beyond_reach || !take_role(ROLE_TERMINATED)) {
         /* Only the launcher cuts a quit short (QUIT-13). */
         if (by_launcher && source == SOURCE_LAUNCHER)
             exit_now(EXIT_FAILURE);
@@ -295,7 +388,7 @@ void terminate_for_expulsion(enum termination_cause cause)
         [TERMINATION_SILENCE] = "it was declared failed while it was silent",
         [TERMINATION_NO_QUORUM] = "it is cut off from the majority of the job",
         [TERMINATION_BROKEN_CONNECTION] = "its connection to another rank broke"};
-    if (!claim(ROLE_TERMINATED))
+    if (!take_role_despite_claim(ROLE_TERMINATED))
         return;
     const char *detail =
         cause == TERMINATION_BROKEN_CONNECTION ? engine_first_connection_error(library_engine) : NULL;
@@ -316,7 +409,7 @@ void terminate_for_expulsion(enum termination_cause cause)
 
 void terminate_for_lost_launcher(void)
 {
-    if (claim(ROLE_TERMINATED))
+    if (take_role_despite_claim(ROLE_TERMINATED))
         termination_handler_run(MPIX_CAUSE_RUNTIME, MPI_UNDEFINED, EXIT_FAILURE);
     exit_now(EXIT_FAILURE);
 }

@@ -7,16 +7,24 @@
 
 #include <mpix_quit.h>
 
-/* Each returns only an explained error. */
+/* Their errors are explained. */
 int termination_quit(MPI_Comm handle, int status);
+int termination_quit_all(int status);
+/* Async-signal-safe. It returns at once, and a new thread carries out the quit. */
+int termination_quit_from_signal(MPI_Comm handle, int status);
 int termination_abort(MPI_Comm handle, int status);
 int termination_set_handler(MPIX_Termination_function *handler, void *state);
 
 /* Call once, when the control plane has started. */
 void termination_enable(void);
 bool termination_is_quitting(void);
-/* True while this process has no part in a termination. */
+/* True while this process has no part in a termination, or has only won a claim. */
 bool termination_has_not_begun(void);
+/* For the thread whose MPIX_Quit_claim has won. From now on only that thread may quit, and no other process
+ * terminates this one. False if the process has a part in a termination already. */
+bool termination_become_winner(void);
+/* Whether this process has won a claim, and has not quit yet. */
+bool termination_is_winner(void);
 /* For the end of exit. */
 void termination_finish_exit(void);
 

@@ -5,6 +5,7 @@
 #include "base/thread.h"
 
 #include <errno.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
@@ -15,11 +16,19 @@ static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static int poller = -1;
 static struct task *timers, wakeup_task;
 static int64_t sleeps_until; /* 0 while the thread is awake */
+/* A list that needs no lock, since a signal handler may have interrupted the holder of the mutex. */
+static _Atomic(struct task *) tasks_from_signals;
 
-static void clear_wakeup(struct task *task)
+static void on_wakeup(struct task *task)
 {
     eventfd_t count;
     eventfd_read(task->descriptor, &count);
+    struct task *ready = atomic_exchange(&tasks_from_signals, NULL);
+    while (ready) {
+        struct task *next = ready->next;
+        ready->run(ready);
+        ready = next;
+    }
 }
 
 int event_loop_open(void)
@@ -29,7 +38,7 @@ int event_loop_open(void)
     int wakeup_descriptor = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (wakeup_descriptor < 0)
         return errno;
-    wakeup_task.run = clear_wakeup;
+    wakeup_task.run = on_wakeup;
     poller = epoll_create1(EPOLL_CLOEXEC);
     int error = poller < 0 ? errno : task_watch(&wakeup_task, wakeup_descriptor);
     if (error) {
@@ -66,6 +75,16 @@ void task_schedule(struct task *task, int64_t deadline)
     pthread_mutex_unlock(&mutex);
     if (wakes)
         eventfd_write(wakeup_task.descriptor, 1);
+}
+
+void task_schedule_from_signal(struct task *task)
+{
+    int saved_errno = errno;
+    task->next = tasks_from_signals;
+    while (!atomic_compare_exchange_weak(&tasks_from_signals, &task->next, task))
+        continue;
+    eventfd_write(wakeup_task.descriptor, 1);
+    errno = saved_errno;
 }
 
 /* Runs the timers that are due. Returns the milliseconds until the next, or -1. */

@@ -24,3 +24,6 @@ void task_unwatch(struct task *task);
 /* Runs the task once when clock_now() reaches the deadline (0: at once). It replaces an earlier deadline, and
  * NEVER cancels. */
 void task_schedule(struct task *task, int64_t deadline);
+/* Runs the task once, soon. This is async-signal-safe. Do not call it again for a task that has yet to run,
+ * or for one that task_schedule has set. */
+void task_schedule_from_signal(struct task *task);

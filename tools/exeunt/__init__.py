@@ -1,0 +1,14 @@
+"""Exeunt's ways to terminate a job, for Python programs. docs/python.md is the manual.
+
+A communicator is one of mpi4py's, or any object whose attribute `handle` is the C handle as an integer.
+Importing the module does not initialize MPI. Any thread may call its functions.
+"""
+
+from . import _termination_handler
+from ._library import Communicator, Error
+from ._quit import quit
+from ._termination_handler import Cause, Termination, set_termination_handler
+
+__all__ = ["Cause", "Communicator", "Error", "Termination", "quit", "set_termination_handler"]
+
+_termination_handler.install()

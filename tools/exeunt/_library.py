@@ -1,0 +1,88 @@
+"""Loads the MPI library, and converts arguments and errors for it."""
+
+from __future__ import annotations
+
+import ctypes
+import operator
+import os
+import sys
+from pathlib import Path
+from typing import Protocol
+
+SONAME = "libmpi_abi.so.1"
+
+# The standard ABI fixes these.
+MPI_COMM_WORLD = 0x101
+MPI_UNDEFINED = -32766
+MPI_MAX_ERROR_STRING = 512
+
+
+class Communicator(Protocol):
+    """What this module needs of a communicator. Those of mpi4py 4.0 and later have it."""
+
+    @property
+    def handle(self) -> int: ...
+
+
+class Error(RuntimeError):
+    """An MPI function returned an error, whose code is `error_code`."""
+
+    error_code: int
+
+
+def _load() -> ctypes.CDLL:
+    # A second copy beside the one that mpi4py has loaded would know nothing of the job.
+    try:
+        loaded = ctypes.CDLL(SONAME, mode=os.RTLD_NOLOAD)
+    except OSError:
+        # This file is in lib/exeunt/python/exeunt.
+        loaded = ctypes.CDLL(str(Path(__file__).resolve().parents[3] / SONAME))
+    if not hasattr(loaded, "MPIX_Private_set_park_hook"):
+        raise ImportError(f"the {SONAME} that this process has loaded is not of this release of Exeunt; "
+                          "put Exeunt's lib folder first in LD_LIBRARY_PATH")
+    return loaded
+
+
+# A call through it releases the GIL, so other threads run while one waits.
+library = _load()
+
+
+def require_same_mpi() -> None:
+    """With an mpi4py that was built for another MPI, this library is never initialized and would tell nobody."""
+    mpi4py_world = getattr(sys.modules.get("mpi4py.MPI"), "COMM_WORLD", None)
+    if mpi4py_world is not None and getattr(mpi4py_world, "handle", None) != MPI_COMM_WORLD:
+        raise RuntimeError("this mpi4py is older than 4.0, or was not built for the standard MPI ABI; "
+                           "build it with Exeunt's mpicc")
+
+
+def comm_argument(comm: Communicator) -> ctypes.c_void_p:
+    require_same_mpi()
+    handle = getattr(comm, "handle", None)
+    if not isinstance(handle, int):
+        raise TypeError(f"comm must be a communicator with an integer attribute 'handle', not {type(comm).__name__}")
+    return ctypes.c_void_p(handle)
+
+
+def status_argument(status: int) -> ctypes.c_int:
+    try:
+        number = operator.index(status)
+    except TypeError:
+        raise TypeError(f"status must be an integer, not {type(status).__name__}") from None
+    argument = ctypes.c_int(number)
+    # ctypes drops the upper bits silently, which would make 2**32 a success.
+    if argument.value != number:
+        raise OverflowError(f"status is {number}, which does not fit a C int")
+    return argument
+
+
+def error_of(code: int) -> Error:
+    text = ctypes.create_string_buffer(MPI_MAX_ERROR_STRING)
+    library.MPI_Error_string(code, text, ctypes.byref(ctypes.c_int()))
+    error = Error(text.value.decode(errors="replace"))
+    error.error_code = code
+    return error
+
+
+def check(code: int) -> None:
+    if code != 0:
+        raise error_of(code)

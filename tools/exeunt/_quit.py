@@ -1,0 +1,120 @@
+"""MPIX_Quit with Python's part of an exit.
+
+MPIX_Quit announces the termination and then calls C's exit, of which the interpreter knows nothing. So `quit` first
+registers a C exit handler. Being the newest it runs first, on the quitting thread, and does Python's part there.
+The interpreter is never finalized: that would wait for threads which MPIX_Quit has parked.
+"""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import ctypes
+import sys
+import threading
+from typing import Any, NoReturn
+
+from . import _open_files
+from ._library import Communicator, comm_argument, error_of, library, status_argument
+
+# What the interpreter itself returns when it cannot flush standard output.
+STATUS_FLUSH_FAILED = 120
+
+_libc = ctypes.CDLL(None)
+_ExitHandler = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
+
+_quitting_thread: int | None = None  # set once the termination has been announced
+_quit_status = 0
+
+
+def quit(comm: Communicator, status: int = 0) -> NoReturn:
+    """Terminates the processes of `comm`, and then this one with `status`. See MPIX_Quit(3).
+
+    The atexit handlers run, and open files are written out. The stack is not unwound, so `finally` blocks and the
+    exits of `with` blocks do not run, and no thread is waited for. It raises only for a bad argument.
+    """
+    _call_quit(library.MPIX_Quit, [comm_argument(comm)], status)
+
+
+def _call_quit(function: Any, leading_arguments: list[ctypes.c_void_p], status: int) -> NoReturn:
+    c_status = status_argument(status)
+    if _quitting_thread == threading.get_ident():
+        # An atexit handler has quit again. As in C, the first status counts and the other handlers are dropped.
+        _finish_files()
+        _libc.exit(_quit_status)
+
+    caller = threading.get_ident()
+    has_returned = threading.Event()
+
+    def on_c_exit(_: int | None) -> None:
+        # Of several threads that quit at once, each has registered a handler, and all but one are parked.
+        if threading.get_ident() == caller and not has_returned.is_set():
+            _exit_python(c_status.value)
+
+    _delay_interpreter_shutdown(has_returned)
+    library.MPIX_Private_set_park_hook(_park_without_gil)
+    handler = _ExitHandler(on_c_exit)
+    # glibc has no atexit that ctypes could call, and only this form can be undone, by its last argument.
+    _libc["__cxa_atexit"](handler, None, handler)
+    try:
+        code = function(*leading_arguments, c_status)
+    finally:
+        has_returned.set()
+        _libc["__cxa_finalize"](handler)
+        atexit.register(_remove_park_hook)
+    raise error_of(code)
+
+
+@ctypes.CFUNCTYPE(None)  # type: ignore[misc]
+def _park_without_gil() -> None:
+    """mpi4py keeps the GIL in short calls such as Get_rank. Parked with it, a thread would stop the quitter too."""
+    while True:
+        # If a signal handler's exception ended this callback, the library would park the thread with the GIL.
+        with contextlib.suppress(BaseException):
+            _libc.pause()
+
+
+def _remove_park_hook() -> None:
+    """For an ordinary exit after a quit that was refused: the hook must not outlive the interpreter."""
+    if _quitting_thread is None:
+        library.MPIX_Private_set_park_hook(None)
+
+
+def _delay_interpreter_shutdown(until: threading.Event) -> None:
+    """If the main thread ended while a daemon thread quits, the shutdown would stop the quitter half way. It first
+    waits for threads that are no daemons, such as this one."""
+    with contextlib.suppress(RuntimeError):  # the shutdown has begun, or the process may have no more threads
+        threading.Thread(target=until.wait, name="exeunt-quit", daemon=False).start()
+
+
+def _exit_python(status: int) -> None:
+    global _quitting_thread, _quit_status
+    _quitting_thread = threading.get_ident()
+    _quit_status = status
+    try:
+        _terminate_child_processes()
+        if not _is_in_atexit_handler():
+            atexit._run_exitfuncs()
+    finally:
+        _finish_files()
+
+
+def _terminate_child_processes() -> None:
+    """The atexit handler of multiprocessing terminates its daemons, but joins other children, such as the workers of
+    a ProcessPoolExecutor, which nobody has told to stop."""
+    multiprocessing = sys.modules.get("multiprocessing")
+    for child in multiprocessing.active_children() if multiprocessing else []:
+        if not child.daemon:
+            child.terminate()
+
+
+def _is_in_atexit_handler() -> bool:
+    """The interpreter marks the main thread as ended before it runs the handlers on it."""
+    main = threading.main_thread()
+    return threading.current_thread() is main and not main.is_alive()
+
+
+def _finish_files() -> None:
+    # A result that did not reach its file is no success. glibc's exit goes on with the handlers that remain.
+    if not _open_files.finish_all() and _quit_status == 0:
+        _libc.exit(STATUS_FLUSH_FAILED)

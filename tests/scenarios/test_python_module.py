@@ -217,6 +217,17 @@ def test_a_rank_that_quits_alone_may_finalize_in_a_handler_and_the_others_go_on(
     assert sorted(outcome.lines) == ["barrier failed True", "finalized 0"]
 
 
+def test_quit_all_ends_every_rank_and_keeps_the_result(mpi):
+    run(mpi, 3, """
+        if rank == 1:
+            result = open("result", "w")
+            atexit.register(result.write, "answer")
+            exeunt.quit_all(9)
+        hang()
+    """, status=9)
+    assert text(mpi, "result") == "answer"
+
+
 def test_a_bad_argument_raises_and_the_program_goes_on(mpi):
     outcome = run(mpi, 1, """
         import types

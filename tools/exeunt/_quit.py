@@ -15,7 +15,7 @@ import threading
 from typing import Any, NoReturn
 
 from . import _open_files
-from ._library import Communicator, comm_argument, error_of, library, status_argument
+from ._library import Communicator, comm_argument, error_of, library, require_same_mpi, status_argument
 
 # What the interpreter itself returns when it cannot flush standard output.
 STATUS_FLUSH_FAILED = 120
@@ -34,6 +34,12 @@ def quit(comm: Communicator, status: int = 0) -> NoReturn:
     exits of `with` blocks do not run, and no thread is waited for. It raises only for a bad argument.
     """
     _call_quit(library.MPIX_Quit, [comm_argument(comm)], status)
+
+
+def quit_all(status: int = 0) -> NoReturn:
+    """As `quit`, for every connected process. It needs no communicator. See MPIX_Quit(3)."""
+    require_same_mpi()
+    _call_quit(library.MPIX_Quit_all, [], status)
 
 
 def _call_quit(function: Any, leading_arguments: list[ctypes.c_void_p], status: int) -> NoReturn:

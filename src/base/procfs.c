@@ -39,3 +39,23 @@ uint64_t procfs_status_field(pid_t pid, const char *label)
     fclose(file);
     return found ? strtoull(line + strlen(label), NULL, 10) : 0;
 }
+
+void procfs_read_thread_file(pid_t pid, pid_t thread, const char *name, char *text, size_t size)
+{
+    char path[40];
+    snprintf(path, sizeof path, "task/%d/%s", (int)thread, name);
+    FILE *file = open_file_of(pid, path);
+    text[file ? fread(text, 1, size - 1, file) : 0] = '\0';
+    if (file)
+        fclose(file);
+}
+
+char procfs_thread_state(pid_t pid, pid_t thread)
+{
+    char text[128];
+    procfs_read_thread_file(pid, thread, "stat", text, sizeof text);
+    const char *name_end = strrchr(text, ')');
+    if (!name_end || !name_end[1])
+        return 0;
+    return name_end[2];
+}

@@ -1,11 +1,12 @@
 # The shared libev exports event_* symbols that would shadow those of libevent, which PMIx uses.
 find_library(EV_ARCHIVE libev.a REQUIRED)
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
+pkg_check_modules(LIBDW REQUIRED IMPORTED_TARGET libdw)
 
 file(GLOB sources CONFIGURE_DEPENDS */*.c)
 add_library(exeunt_launcher STATIC ${sources})
 target_link_libraries(exeunt_launcher PUBLIC exeunt_base ${EV_ARCHIVE} PkgConfig::PMIX PkgConfig::HWLOC
-                      PkgConfig::JANSSON)
+                      PkgConfig::JANSSON PkgConfig::LIBDW ${CMAKE_DL_LIBS})
 target_link_options(exeunt_launcher INTERFACE LINKER:--exclude-libs,ALL)
 
 add_executable(mpiexec main.c)

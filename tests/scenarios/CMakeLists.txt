@@ -17,6 +17,7 @@ foreach(source IN LISTS sources)
                         RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/programs)
 endforeach()
 target_link_libraries(program_pmix_client PRIVATE PkgConfig::PMIX)
+target_compile_options(program_where PRIVATE -g)
 
 # The matrix is one program with a source for each chapter.
 file(GLOB matrix_sources CONFIGURE_DEPENDS programs/matrix/*.c)

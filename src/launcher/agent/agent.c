@@ -10,6 +10,7 @@
 #include "launcher/agent/core_dumps.h"
 #include "launcher/agent/debugger_detection.h"
 #include "launcher/agent/embedded_pmix.h"
+#include "launcher/agent/inspection.h"
 #include "launcher/agent/link_server.h"
 #include "launcher/agent/rank_monitor.h"
 #include "launcher/agent/rank_start.h"
@@ -234,6 +235,9 @@ static void handle_message(UNUSED struct message_stream *stream, const struct ag
         break;
     case AGENT_PMIX_FENCE_DONE:
         embedded_pmix_finish_fence(order->rank.world, order->number, payload, bytes);
+        break;
+    case AGENT_INSPECT:
+        inspection_start(order->number, payload, bytes);
         break;
     case AGENT_KILL_CORE_DUMPS:
         core_dumps_kill_all();

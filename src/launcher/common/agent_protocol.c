@@ -72,6 +72,8 @@ bool agent_message_is_valid(const struct agent_message *message, const char *pay
         return bytes <= LINK_PAYLOAD_LIMIT;
     case AGENT_TERMINATE:
         return bytes % sizeof(struct link_range) == 0;
+    case AGENT_INSPECT:
+        return bytes > 0 && bytes % sizeof(struct inspection_request) == 0;
     case AGENT_SIGNAL:
         return message->number > 0 && message->number < NSIG;
     case AGENT_OUTPUT_CREDIT:

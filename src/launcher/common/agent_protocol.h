@@ -4,6 +4,7 @@
 
 #include "base/agent_link.h"
 #include "base/clock.h"
+#include "base/rank_report_format.h"
 #include "base/termination.h"
 
 /* In the `rank` of a message from the front end. */
@@ -31,6 +32,9 @@ enum agent_message_type {
     AGENT_OUTPUT_CREDIT,   /* `number` bytes of output have been written */
     AGENT_PMIX_FENCE_DONE, /* the data of all hosts for a PMIx fence of `rank.world`; `number` is 0 if it
                               failed */
+    /* One or more struct inspection_request. Each gets an AGENT_INSPECTED, and then AGENT_INSPECTION_OVER
+     * comes, all with the same `number`. */
+    AGENT_INSPECT,
     AGENT_KILL_CORE_DUMPS, /* kill the ranks that are dumping core, now and later */
     AGENT_CRASH,           /* an injected loss of the host */
     AGENT_FINISH,          /* no rank is left: clean up, answer AGENT_FINISHED and exit */
@@ -43,6 +47,8 @@ enum agent_message_type {
     AGENT_INPUT_TAKEN,
     AGENT_FENCE_REFUSED, /* a debugger holds `rank`, or it is leaving anyway */
     AGENT_PING_ACK,
+    AGENT_INSPECTED, /* lines about `rank`, as in base/rank_report_format.h */
+    AGENT_INSPECTION_OVER,
     /* `rank` is dumping core; `number` is its pid. Its AGENT_EXITED may follow at once. */
     AGENT_CORE_DUMP_BEGAN,
     AGENT_CORE_DUMP_ENDED,    /* one for each AGENT_CORE_DUMP_BEGAN */
@@ -86,6 +92,13 @@ struct world_setup {
     uint32_t machine_base; /* ranks there that come before the agent's, of any world; for binding */
 };
 
+struct inspection_request {
+    struct process_id rank;
+    uint32_t wants_stacks;
+    uint32_t return_address_count;
+    uint64_t return_addresses[REPORT_MAX_RETURN_ADDRESSES]; /* from the rank's own report */
+};
+
 struct exit_report {
     /* An enum termination_cause for which exit_report_name has a name. An agent does not judge:
      * TERMINATION_EXIT is any exit with a status, also an orderly one. */
@@ -110,5 +123,7 @@ struct agent_bootstrap {
 
 /* How long an agent waits for a process that it has sent SIGKILL. */
 #define KILL_TIMEOUT (2 * SECOND)
+/* How long it may take to inspect one rank. */
+#define INSPECTION_TIMEOUT (6 * SECOND)
 /* The output that an agent may have on its way before it stops reading its ranks' pipes. */
 enum { OUTPUT_WINDOW = 128 * 1024 };

@@ -32,6 +32,7 @@ enum action {
     SET_RECOVERY,
     KEEP_SURVIVORS,
     SWEEP,
+    ASK_WHERE,
     READ_PLAN,
     SHOW_HELP,
     SHOW_VERSION,
@@ -65,6 +66,7 @@ static const struct flag {
     {"with-ft", SET_RECOVERY, "ulfm|mpi|no", "Open MPI's name for --on-failure"},
     {"disable-auto-cleanup", KEEP_SURVIVORS, NULL, "MPICH's name for --on-failure continue"},
     {"sweep", SWEEP, NULL, "remove what this user's ended jobs had registered on this host, and exit"},
+    {"where", ASK_WHERE, "PID", "show where each rank of the job of that mpiexec is, and leave it running"},
     {"plan-on-input", READ_PLAN, "PARENT_PID", NULL},
     {"oversubscribe", IGNORE, NULL, NULL},
     {"allow-run-as-root", IGNORE, NULL, NULL},
@@ -242,6 +244,9 @@ static void apply(int action, const char *flag, struct command_line *options, in
     case SWEEP:
         options->sweeps = true;
         break;
+    case ASK_WHERE:
+        options->where_pid = (pid_t)bounded_count_from(optarg, flag, INT_MAX);
+        break;
     case SHOW_HELP:
         show_help();
     case SHOW_VERSION:
@@ -303,7 +308,9 @@ static int read_application(int argc, char **argv, const struct option *list, st
     struct app_context *application = &options->plan.applications[options->plan.count - 1];
     for (; optind < argc && strcmp(argv[optind], ":") != 0; optind++)
         string_list_add(&application->command, argv[optind]);
-    if (!application->command.count && !options->sweeps)
+    if (options->where_pid && (application->command.count || options->plan.count > 1 || options->sweeps))
+        startup_error(STATUS_USAGE, "--where asks a running job, and goes with no program and no --sweep");
+    if (!application->command.count && !options->sweeps && !options->where_pid)
         startup_error(STATUS_USAGE, "no program is given; see mpiexec --help");
     return optind;
 }
@@ -357,7 +364,7 @@ void command_line_parse(int argc, char **argv, struct command_line *options)
     for (int done = 0; done < argc || !options->plan.count;)
         done += read_application(argc - done, argv + done, list, options);
     free(list);
-    if (options->sweeps)
+    if (options->sweeps || options->where_pid)
         return;
     choose_hosts(options);
     for (size_t i = 0; i < options->plan.count; i++) {

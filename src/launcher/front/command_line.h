@@ -11,6 +11,7 @@ struct command_line {
     struct rank_mapping mapping;
     unsigned universe_size; /* 0 if it is not given */
     pid_t parent_pid;       /* of the process whose MPI_Comm_spawn runs this mpiexec, or 0 */
+    pid_t where_pid;        /* of the mpiexec that --where asks, or 0 */
     bool sweeps;
 };
 

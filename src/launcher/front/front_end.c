@@ -13,6 +13,8 @@
 #include "launcher/front/remote_launch.h"
 #include "launcher/front/signal_handlers.h"
 #include "launcher/front/stdin_forward.h"
+#include "launcher/front/where_client.h"
+#include "launcher/front/where_server.h"
 #include "launcher/policy/policy.h"
 #include "launcher/policy/rank_state.h"
 
@@ -220,6 +222,10 @@ int front_end_run(int argc, char **argv, agent_entry *run_agent)
     command_line_parse(argc, argv, &options);
     if (options.sweeps)
         return journal_sweep(settings.journal_dir, report_sweep) ? EXIT_FAILURE : EXIT_SUCCESS;
+    if (options.where_pid) {
+        where_client_run(options.where_pid);
+        return EXIT_SUCCESS;
+    }
     randombytes_buf(&front.job_id, sizeof front.job_id);
     uint32_t input_host = try_placement();
     fault_injection_prepare((uint32_t)launch_plan_size(&options.plan));
@@ -234,6 +240,7 @@ int front_end_run(int argc, char **argv, agent_entry *run_agent)
     signal_handlers_install();
     console_open(on_closed_output);
     remote_launch_connect(on_agent_message, input_agent);
+    where_server_open();
     ev_run(EV_DEFAULT, 0);
 
     remote_launch_await_launchers();

@@ -50,7 +50,8 @@ void job_remove_world(struct job *job, struct world *world)
 {
     for (uint32_t i = 0; i < world->size; i++) {
         free(world->ranks[i].explanation);
-        free(world->ranks[i].wait_report);
+        free(world->ranks[i].report.from_rank);
+        free(world->ranks[i].report.from_agent);
     }
     HASH_DEL(job->worlds, world);
     byte_buffer_clear(&world->pmix_fence_data);

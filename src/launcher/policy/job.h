@@ -8,6 +8,7 @@
 #include "launcher/common/agent_protocol.h"
 #include "launcher/common/host_list.h"
 #include "launcher/policy/placement.h"
+#include "launcher/policy/report_collection.h"
 #include "launcher/policy/verdict.h"
 
 #include <uthash.h>
@@ -28,6 +29,7 @@ struct host {
     int64_t last_ack_time;
     bool is_accused;     /* one of its ranks is, and the host has acknowledged no ping since */
     unsigned core_dumps; /* that are being written there */
+    bool is_inspecting;  /* its agent has yet to send AGENT_INSPECTION_OVER */
 };
 
 /* rank_state.c has the transitions. */
@@ -56,7 +58,7 @@ struct rank {
     enum termination_cause cause;
     int status;
     char *explanation; /* its last LINK_EXPLAIN, or NULL */
-    char *wait_report; /* its answer when the time limit has passed, or NULL */
+    struct rank_report report;
 };
 
 enum world_state {
@@ -126,6 +128,7 @@ enum job_cancel_state {
 enum job_timer {
     TIMER_LAUNCH,
     TIMER_TIME_LIMIT,
+    TIMER_RANK_REPORTS,
     TIMER_CANCEL_STEP,
     TIMER_HOST_PING,
     JOB_TIMER_COUNT,
@@ -195,6 +198,7 @@ struct job {
     enum job_cancel_state cancel_state;
     bool are_core_dumps_killed;
 
+    struct report_collection reports;     /* rank_reports.c */
     struct world_connection *connections; /* connected_worlds.c */
     struct published_name *names;         /* name_service.c */
     bool is_outside_parent_gone;          /* spawn.c */

@@ -1,20 +1,22 @@
 #include "launcher/policy/job_cancel.h"
 
 #include "launcher/common/text.h"
-#include "launcher/policy/address_exchange.h"
 #include "launcher/policy/job_stages.h"
+#include "launcher/policy/rank_reports.h"
 #include "launcher/policy/rank_state.h"
+#include "launcher/policy/rank_table.h"
 
 #include <assert.h>
 #include <signal.h>
 
-/* How long the ranks have to say where they wait, and how many of them are shown. */
-#define WAIT_REPORT_TIMEOUT (200 * MILLISECOND)
-enum { MAX_WAIT_REPORTS = 64 };
+/* Scripts look for the line of a certain rank in what --timeout prints. */
+enum { MAX_RANKS_LISTED_SINGLY = 64 };
 /* A rank times its own termination handler, and should get there before the kill. */
 #define GRACE_MARGIN (100 * MILLISECOND)
 /* An agent waits once for its ranks and once for their descendants. */
 #define AGENT_FINISH_TIMEOUT (2 * KILL_TIMEOUT + SECOND)
+/* Agents that have not all started have no rank to wait for. */
+#define UNLAUNCHED_FINISH_TIMEOUT (200 * MILLISECOND)
 
 static void enter(struct job *job, enum job_cancel_state state, int64_t duration)
 {
@@ -49,30 +51,20 @@ static void kill_core_dumps(struct job *job)
     job_send_to_all_hosts(job, (struct agent_message){.type = AGENT_KILL_CORE_DUMPS}, NULL, 0);
 }
 
-static const char *wait_report_of(const struct rank *rank)
+static bool is_in_mpi_world(const struct rank *rank)
 {
-    if (rank->state == RANK_STARTED)
-        return "has not called MPI_Init";
-    if (!address_exchange_is_complete(rank->world))
-        return "is in MPI_Init";
-    return rank->wait_report ? rank->wait_report : "does not answer";
+    return rank->world->uses_mpi;
 }
 
-static void print_wait_reports(struct job *job)
+static void print_reports_and_terminate(struct job *job)
 {
-    unsigned count = 0;
-    for (const struct world *world = job->worlds; world; world = world->hh.next) {
-        for (uint32_t i = 0; world->uses_mpi && i < world->size; i++) {
-            const struct rank *rank = &world->ranks[i];
-            if (rank_is_gone(rank))
-                continue;
-            count++;
-            if (count <= MAX_WAIT_REPORTS)
-                job_print(job, "%s %s", rank_describe(rank).text, wait_report_of(rank));
-        }
-    }
-    if (count > MAX_WAIT_REPORTS)
-        job_print(job, "and %u more ranks", count - MAX_WAIT_REPORTS);
+    /* A signal may have cut the collection short. */
+    if (job->cancel_state != CANCEL_COLLECTING_WAIT_REPORTS)
+        return;
+    struct rank_table_options options = {
+        .includes = is_in_mpi_world, .max_listed_singly = MAX_RANKS_LISTED_SINGLY, .shows_stacks = true};
+    rank_table_print_with(job, options);
+    terminate_ranks(job, TERMINATION_JOB_TIMEOUT, termination_exit_status(TERMINATION_JOB_TIMEOUT, 0));
 }
 
 void job_cancel_on_step_timer(struct job *job)
@@ -80,11 +72,8 @@ void job_cancel_on_step_timer(struct job *job)
     job_set_timer(job, TIMER_CANCEL_STEP, NEVER);
     switch (job->cancel_state) {
     case CANCEL_NONE:
-        assert(!"only a cancellation sets the timer");
-        break;
     case CANCEL_COLLECTING_WAIT_REPORTS:
-        print_wait_reports(job);
-        terminate_ranks(job, TERMINATION_JOB_TIMEOUT, termination_exit_status(TERMINATION_JOB_TIMEOUT, 0));
+        assert(!"the timer is not set in this state");
         break;
     case CANCEL_IN_GRACE:
         kill_ranks(job);
@@ -110,9 +99,12 @@ void job_cancel_on_time_limit(struct job *job)
         text_format("the job's time limit of %g s has passed", (double)job->setup.time_limit / SECOND);
     job_note_outcome(job, OUTCOME_CANCELED, termination_exit_status(TERMINATION_JOB_TIMEOUT, 0), NULL, line);
     free(line);
-    send_to_every_rank(job,
-                       (struct agent_message){.type = AGENT_TO_RANK, .link.type = LINK_WAIT_REPORT_REQUEST});
-    enter(job, has_launched ? CANCEL_COLLECTING_WAIT_REPORTS : CANCEL_KILLED, WAIT_REPORT_TIMEOUT);
+    if (!has_launched) {
+        enter(job, CANCEL_KILLED, UNLAUNCHED_FINISH_TIMEOUT);
+        return;
+    }
+    enter(job, CANCEL_COLLECTING_WAIT_REPORTS, NEVER);
+    rank_reports_collect(job, REPORT_STACKS, print_reports_and_terminate);
 }
 
 /* The ranks' own signal handlers get the grace, unless the user insists with a second signal. */

@@ -8,6 +8,7 @@
 #include "launcher/policy/job_stages.h"
 #include "launcher/policy/name_service.h"
 #include "launcher/policy/pmix_fence.h"
+#include "launcher/policy/rank_reports.h"
 #include "launcher/policy/rank_state.h"
 #include "launcher/policy/rank_termination.h"
 #include "launcher/policy/spawn.h"
@@ -16,9 +17,8 @@
 
 /* Each must set its timer again, or stop it. */
 static void (*const timer_handlers[JOB_TIMER_COUNT])(struct job *job) = {
-    [TIMER_LAUNCH] = job_stages_on_launch_timeout,
-    [TIMER_TIME_LIMIT] = job_cancel_on_time_limit,
-    [TIMER_CANCEL_STEP] = job_cancel_on_step_timer,
+    [TIMER_LAUNCH] = job_stages_on_launch_timeout,  [TIMER_TIME_LIMIT] = job_cancel_on_time_limit,
+    [TIMER_RANK_REPORTS] = rank_reports_on_timer,   [TIMER_CANCEL_STEP] = job_cancel_on_step_timer,
     [TIMER_HOST_PING] = host_monitor_on_ping_timer,
 };
 
@@ -118,7 +118,7 @@ static void on_rank_message(struct job *job, struct rank *rank, const struct lin
         replace_text(&rank->explanation, payload, bytes);
         break;
     case LINK_WAIT_REPORT:
-        replace_text(&rank->wait_report, payload, bytes);
+        rank_reports_on_wait_report(job, rank, payload, bytes);
         break;
     case LINK_ACCUSE:
         host_monitor_on_accusation(job, rank, message->subject);
@@ -192,6 +192,13 @@ static void on_agent_message(struct job *job, struct host *host, const struct ag
         if (is_live)
             rank->is_being_fenced = false;
         break;
+    case AGENT_INSPECTED:
+        if (is_live)
+            rank_reports_on_inspected(job, rank, message->number, payload, bytes);
+        break;
+    case AGENT_INSPECTION_OVER:
+        rank_reports_on_inspection_over(job, host, message->number);
+        break;
     case AGENT_PING_ACK:
         host_monitor_on_ping_ack(job, host, message);
         break;
@@ -252,6 +259,12 @@ void policy_on_signal(struct job *job, int signal, int64_t now)
 {
     job->now = now;
     job_cancel_on_signal(job, signal);
+}
+
+void policy_on_where_request(struct job *job, void (*answer)(struct job *job), int64_t now)
+{
+    job->now = now;
+    rank_reports_collect(job, REPORT_STACKS, answer);
 }
 
 void policy_on_closed_output(struct job *job, int64_t now)

@@ -28,6 +28,8 @@ void policy_on_host_lost(struct job *job, uint32_t host, const char *why, int64_
 
 /* mpiexec has got a signal that is to terminate the job. */
 void policy_on_signal(struct job *job, int signal, int64_t now);
+/* The user asks where the ranks are. `answer` is called later, and may read the job and its rank_table.h. */
+void policy_on_where_request(struct job *job, void (*answer)(struct job *job), int64_t now);
 /* Nobody reads the job's output any more. */
 void policy_on_closed_output(struct job *job, int64_t now);
 /* The first world's parent has exited: the process that ran this mpiexec for its MPI_Comm_spawn. */

@@ -9,6 +9,7 @@
 #include <stdint.h>
 
 enum failure_policy { ON_FAILURE_ABORT, ON_FAILURE_CONTINUE };
+enum quit_handlers { QUIT_HANDLERS_CONTINUE, QUIT_HANDLERS_ABANDON };
 enum transport_choice { TRANSPORT_AUTO, TRANSPORT_OFI };
 enum finalize_scope { FINALIZE_CONNECTED, FINALIZE_WORLD };
 enum initial_errhandler { INITIAL_ERRORS_ARE_FATAL, INITIAL_ERRORS_ABORT, INITIAL_ERRORS_RETURN };
@@ -19,6 +20,7 @@ struct settings {
     int on_failure; /* enum failure_policy */
     int64_t failure_timeout;
     int64_t quit_grace;
+    int quit_handlers; /* enum quit_handlers */
     int64_t grace;
     int64_t timeout;
     int64_t launch_timeout;

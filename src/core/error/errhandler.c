@@ -126,6 +126,8 @@ int errhandler_raise(struct object *object, const char *function, int code)
     char explanation[MPI_MAX_ERROR_STRING];
     snprintf(explanation, sizeof explanation, "%s: %s", function, detail[0] ? detail : describe(code));
     error_remember(code, detail[0] ? explanation : function);
+    if (code == MPI_ERR_PROC_ABORTED && errhandler_hooks.on_proc_aborted)
+        errhandler_hooks.on_proc_aborted(function);
     /* A constructor without a parent raises errors on the handler that it was given. */
     struct error_owner not_yet_created = {.object.kind = OBJECT_NONE, .handler = (struct errhandler *)object};
     struct error_owner *owner = default_owner();

@@ -48,6 +48,8 @@ struct errhandler_hooks {
     void (*abort)(struct object *object, const char *message, int code);
     /* While it is true, MPI_ERR_PROC_ABORTED is returned without a fatal or aborting handler being run. */
     bool (*is_quitting)(void);
+    /* Runs before MPI_ERR_PROC_ABORTED is raised in this function, and need not return. */
+    void (*on_proc_aborted)(const char *function);
 };
 extern struct errhandler_hooks errhandler_hooks;
 

@@ -209,6 +209,22 @@ int termination_quit(MPI_Comm handle, int status)
     run_exit_handlers();
 }
 
+/* Parallel HDF5 closes its files in an exit handler. If a collective call fails there it goes on, spoils what
+ * had been flushed, and crashes (QUIT-34). */
+static void abandon_exit_handler_if_asked(const char *function)
+{
+    if (!is_quitter || settings.quit_handlers != QUIT_HANDLERS_ABANDON)
+        return;
+    dprintf(STDERR_FILENO,
+            "exeunt: MPIX_Quit: an exit handler is abandoned in %s, which needs a terminated process\n",
+            function);
+    if (!is_exiting)
+        run_exit_handlers();
+    /* C leaves a second call of exit undefined, but glibc's goes on with the handlers that have not begun. */
+    global_lock_suspend();
+    exit(termination_exit_status(TERMINATION_QUIT, quit_status));
+}
+
 int termination_quit_all(int status)
 {
     return termination_quit(MPI_COMM_WORLD, status);
@@ -312,8 +328,8 @@ void termination_report_fatal(const char *text)
 
 void termination_register_error_handlers(void)
 {
-    errhandler_hooks =
-        (struct errhandler_hooks){abort_all_for_error, abort_for_error, termination_is_quitting};
+    errhandler_hooks = (struct errhandler_hooks){abort_all_for_error, abort_for_error,
+                                                 termination_is_quitting, abandon_exit_handler_if_asked};
 }
 
 int termination_set_handler(MPIX_Termination_function *handler, void *state)

@@ -37,6 +37,7 @@ struct settings {
     const char *seed;
     const char *events;
     int trace_calls;
+    int check;
 };
 
 /* Holds the defaults once settings_load has run, whatever that returned. */

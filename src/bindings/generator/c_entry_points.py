@@ -2,6 +2,7 @@
 
 import re
 
+from . import checker_calls
 from .parameter_kinds import Category
 from .table import Chapter, Function, Parameter
 
@@ -168,6 +169,8 @@ class Entry:
         for parameter in sorted(function.parameters, key=lambda parameter: parameter is not target):
             self.add(parameter)
         self.check_buffers()
+        self.before += checker_calls.before_call(function, self.values)
+        self.on_success += checker_calls.after_success(function)
         statements = [*self.before, f"code = {self.call()};", *self.always]
         return statements + (["REQUIRE(code);", *self.on_success] if self.on_success else [])
 
@@ -201,5 +204,5 @@ def _definition(function: Function) -> str:
 
 
 def chapter_source(chapter: Chapter) -> str:
-    includes = ["bindings/entry_point.h", *filter(None, [chapter.declared]), *chapter.includes]
+    includes = ["bindings/entry_point.h", checker_calls.HEADER, *filter(None, [chapter.declared]), *chapter.includes]
     return "\n".join([*(f'#include "{name}"' for name in includes), "", *map(_definition, chapter.functions)])

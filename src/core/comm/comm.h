@@ -22,6 +22,7 @@ enum comm_part_kind {
     COMM_PART_TOPOLOGY,
     COMM_PART_CONNECTED_WORLDS,
     COMM_PART_CONNECT_EXCHANGE,
+    COMM_PART_CHECKER,
     COMM_PARTS
 };
 struct comm_part {

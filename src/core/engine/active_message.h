@@ -5,7 +5,7 @@
 
 #include "core/engine/process.h"
 
-enum am_kind { AM_AGREEMENT, AM_AGREEMENT_INQUIRY, AM_WINDOW, AM_DYNAMIC, AM_KINDS };
+enum am_kind { AM_AGREEMENT, AM_AGREEMENT_INQUIRY, AM_WINDOW, AM_DYNAMIC, AM_SEND_CYCLE, AM_KINDS };
 
 /* The bytes are aligned to 8 and valid during the call. The handler must not wait. */
 typedef void am_handler(struct process *sender, const void *bytes, size_t length);

@@ -12,12 +12,14 @@
 #include <uthash.h>
 
 struct engine;
+struct send_verifier;
 
 struct context {
     struct engine *engine;
     uint64_t id;
     int error; /* not 0: every operation on the context fails with it */
     int references;
+    const struct send_verifier *verifier; /* NULL, unless its owner has set one (transfer.h) */
     struct match_queue posted, unexpected;
     bool retired;
     bool is_tombstone; /* retired, or failed before it was opened: kept only for a while */

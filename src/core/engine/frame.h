@@ -42,10 +42,18 @@ struct frame {
         };
         struct {
             uint32_t receive_id;
-        } cts, data_first;
+            uint64_t type_digest; /* of the receive, for a send_verifier; else 0 */
+        } cts;
+        struct {
+            uint32_t receive_id;
+        } data_first;
         struct {
             int32_t error;
-        } fin, data_abort;
+            uint64_t type_digest; /* as in a CTS */
+        } fin;
+        struct {
+            int32_t error;
+        } data_abort;
         struct {
             uint64_t context;
         } cancel;

@@ -24,10 +24,20 @@ static inline void store_payload(struct transfer *transfer, const void *bytes, s
         datatype_unpack(buffer->datatype, buffer->address, offset, bytes, length);
 }
 
+static inline uint64_t type_digest(const struct transfer *transfer)
+{
+    const struct send_verifier *verifier = transfer->envelope.context->verifier;
+    if (likely(!verifier) || transfer->length > transfer->buffer_bytes)
+        return 0;
+    return verifier->digest(transfer->buffer.datatype, transfer->length);
+}
+
 static void send_fin(const struct transfer *transfer, int error)
 {
-    control_frame_send(transfer->envelope.peer,
-                       (struct frame){.kind = FRAME_FIN, .send_id = transfer->remote_id, .fin.error = error});
+    struct frame fin = {.kind = FRAME_FIN,
+                        .send_id = transfer->remote_id,
+                        .fin = {.error = error, .type_digest = error ? 0 : type_digest(transfer)}};
+    control_frame_send(transfer->envelope.peer, fin);
 }
 
 static inline void finish(struct transfer *transfer)
@@ -109,6 +119,7 @@ static void send_cts(struct transfer *transfer)
     control_frame_send(transfer->envelope.peer, (struct frame){.kind = FRAME_CTS,
                                                                .send_id = transfer->remote_id,
                                                                .cts.receive_id = transfer->id,
+                                                               .cts.type_digest = type_digest(transfer),
                                                                .length = (uint64_t)transfer->bytes_to_move});
 }
 

@@ -105,12 +105,19 @@ void send_write_or_queue(struct transfer *transfer, struct peer *peer)
 
 /* The receiver's answers */
 
+static void verify_match(const struct transfer *transfer, uint64_t receive_digest)
+{
+    if (unlikely(transfer->envelope.context->verifier))
+        transfer->envelope.context->verifier->matched(transfer, receive_digest);
+}
+
 void send_on_cts(struct peer *peer, const struct frame *frame)
 {
     struct transfer *transfer = inflight_find(frame->send_id, peer->process);
     if (!transfer || transfer->stage != STAGE_AWAITING_MATCH)
         return;
     send_leave_lane(transfer, true);
+    verify_match(transfer, frame->cts.type_digest);
     transfer->remote_id = frame->cts.receive_id;
     bool is_truncated = frame->length < (uint64_t)transfer->buffer_bytes;
     transfer->bytes_to_move = is_truncated ? (MPI_Count)frame->length : transfer->buffer_bytes;
@@ -132,6 +139,13 @@ static void finish_cancelled(struct transfer *transfer)
     inflight_finish(transfer, MPI_SUCCESS);
 }
 
+static void finish_refused(struct transfer *transfer)
+{
+    if (transfer->envelope.context->verifier)
+        transfer->envelope.context->verifier->refused(transfer);
+    inflight_finish(transfer, send_explain_refusal(transfer));
+}
+
 void send_on_fin(struct peer *peer, const struct frame *frame)
 {
     struct transfer *transfer = inflight_find(frame->send_id, peer->process);
@@ -144,6 +158,7 @@ void send_on_fin(struct peer *peer, const struct frame *frame)
         return;
     }
     send_leave_lane(transfer, true);
+    verify_match(transfer, frame->fin.type_digest);
     if (frame->flags & FRAME_CANCELLED)
         finish_cancelled(transfer);
     else if (!(frame->flags & FRAME_REFUSED))
@@ -151,7 +166,7 @@ void send_on_fin(struct peer *peer, const struct frame *frame)
     else if (transfer->cancellable)
         transfer->stage = STAGE_REFUSED;
     else
-        inflight_finish(transfer, send_explain_refusal(transfer));
+        finish_refused(transfer);
 }
 
 /* Cancellation and failure */

@@ -11,6 +11,8 @@ enum { ZCOPY_HEAD_BYTES = 1024 };
 
 bool eager_send_now(const struct envelope *envelope, const void *bytes, size_t length)
 {
+    if (unlikely(envelope->context->verifier))
+        return false;
     /* A process that has terminated has no peer, or one with no lane. */
     struct peer *peer = envelope->peer->peer;
     if (unlikely(!peer || !peer->lane))

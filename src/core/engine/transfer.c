@@ -26,10 +26,15 @@ static inline void initialize(struct transfer *transfer, const struct envelope *
     context_retain(envelope->context);
 }
 
-void transfer_send(struct transfer *transfer, const struct envelope *envelope, const struct buffer *buffer,
-                   bool synchronous)
+static ALWAYS_INLINE void start_send(struct transfer *transfer, const struct envelope *envelope,
+                                     const struct buffer *buffer, const struct datatype *original_type,
+                                     bool synchronous)
 {
     initialize(transfer, envelope, buffer);
+    if (unlikely(envelope->context->verifier)) {
+        transfer->type_digest = envelope->context->verifier->digest(original_type, transfer->buffer_bytes);
+        synchronous = true;
+    }
     transfer->synchronous = synchronous;
     transfer->stage = STAGE_QUEUED;
     if (unlikely(envelope->context->error)) {
@@ -41,6 +46,20 @@ void transfer_send(struct transfer *transfer, const struct envelope *envelope, c
             inflight_add(transfer); /* its first frame carries the id that the FIN will name */
         send_write_or_queue(transfer, peer_of(envelope->peer));
     }
+}
+
+void transfer_send(struct transfer *transfer, const struct envelope *envelope, const struct buffer *buffer,
+                   bool synchronous)
+{
+    start_send(transfer, envelope, buffer, buffer->datatype, synchronous);
+}
+
+void transfer_send_packed(struct transfer *transfer, const struct envelope *envelope, void *packed,
+                          const struct buffer *original)
+{
+    struct buffer buffer = {packed, original->count * original->datatype->size,
+                            datatype_predefined(MPI_BYTE)};
+    start_send(transfer, envelope, &buffer, original->datatype, false);
 }
 
 bool transfer_send_now(const struct envelope *envelope, const void *bytes, size_t length)
@@ -215,6 +234,14 @@ void transfers_describe(struct engine *engine, struct wait_description *descript
         transfer_describe(&transfer->request, description);
 }
 
+struct transfer *transfers_find_verified_send(struct engine *engine)
+{
+    INFLIGHT_FOREACH (engine, transfer)
+        if (transfer->envelope.context->verifier && !stage_is_of_receive(transfer->stage))
+            return transfer;
+    return NULL;
+}
+
 int transfer_collect(struct request *request)
 {
     const struct transfer *transfer = container_of(request, struct transfer, request);
@@ -240,6 +267,8 @@ int transfer_diagnose(struct request *request)
         return MPI_SUCCESS;
     if (transfer->stage == STAGE_REFUSED)
         return send_explain_refusal(transfer);
+    if (transfer->stage == STAGE_AWAITING_MATCH && transfer->envelope.context->verifier)
+        transfer->envelope.context->verifier->stalled(transfer);
     bool unmatched = transfer->stage == STAGE_POSTED || transfer->stage == STAGE_AWAITING_MATCH;
     return unmatched && process_is_finalizing(peer) ? process_explain_finalizing(peer) : MPI_SUCCESS;
 }

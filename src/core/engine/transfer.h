@@ -55,7 +55,21 @@ struct transfer {
     int deferred_error; /* with which it fails once the channel has let go of the buffer */
     struct lane *lane;  /* whose channel uses its buffer, holds its frames, or brings its payload */
     struct channel_region region;
-    transfer_sink *sink; /* set by transfer_receive_into */
+    transfer_sink *sink;  /* set by transfer_receive_into */
+    uint64_t type_digest; /* of a send whose context has a verifier */
+};
+
+/* Where a context has one of these, every send is synchronous, and the answer that it waits for carries a
+ * digest of the receive's datatype. The functions are called from inside the engine, and must not wait. */
+struct send_verifier {
+    /* Of the first `bytes` of any number of elements. */
+    uint64_t (*digest)(const struct datatype *datatype, MPI_Count bytes);
+    /* The digest is 0 if the receiver has no verifier, or the message is truncated. */
+    void (*matched)(const struct transfer *send, uint64_t receive_digest);
+    /* The receiver has closed the context, and the send cannot be cancelled. */
+    void (*refused)(const struct transfer *send);
+    /* A wait for the send has stalled, and no receive has matched it. */
+    void (*stalled)(const struct transfer *send);
 };
 
 static inline struct engine *transfer_engine(const struct transfer *transfer)
@@ -76,6 +90,9 @@ void transfer_describe(struct request *request, struct wait_description *descrip
  * restarted. */
 void transfer_send(struct transfer *transfer, const struct envelope *envelope, const struct buffer *buffer,
                    bool synchronous);
+/* A standard send of `packed`, a packed copy of `original`. The latter is not needed after the call. */
+void transfer_send_packed(struct transfer *transfer, const struct envelope *envelope, void *packed,
+                          const struct buffer *original);
 void transfer_receive(struct transfer *transfer, const struct envelope *envelope,
                       const struct buffer *buffer);
 /* Receives at most `capacity` bytes by handing them to `sink` as they arrive, in order, straight from the
@@ -111,6 +128,9 @@ void transfer_fail_context(struct engine *engine, uint64_t context_id, int error
 
 /* Adds what every transfer that is under way waits for. */
 void transfers_describe(struct engine *engine, struct wait_description *description);
+
+/* An incomplete send whose context has a verifier, or NULL. */
+struct transfer *transfers_find_verified_send(struct engine *engine);
 
 /* The rest is for the engine. */
 

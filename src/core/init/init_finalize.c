@@ -1,6 +1,7 @@
 #include "core/init/init_finalize.h"
 
 #include "base/settings.h"
+#include "core/checker/checker.h"
 #include "core/coll/coll.h"
 #include "core/comm/world.h"
 #include "core/dynamic/parent_comm.h"
@@ -72,6 +73,8 @@ int library_finalize(void)
     finalizing = true;
     print_callback_error(comm_run_self_callbacks());
     print_callback_error(comm_run_world_callbacks());
+    if (settings.check && use_count_get() == 1)
+        checker_finalize();
     /* With a session open, the process goes on using MPI, so an ordinary barrier has to do. Its error does
      * not count, since a member that has terminated need not be waited for. */
     if (use_count_get() > 1)

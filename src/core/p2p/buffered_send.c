@@ -135,8 +135,7 @@ int buffered_send(const struct buffer *data, int destination, int tag, struct co
     progress_thread_hold(library_progress);
     request_create(&item->transfer.request, &transfer_class, NULL);
     item->transfer.request.on_complete = on_send_complete;
-    transfer_send(&item->transfer, &envelope,
-                  &(struct buffer){item->bytes, bytes, datatype_predefined(MPI_BYTE)}, false);
+    transfer_send_packed(&item->transfer, &envelope, item->bytes, data);
     return MPI_SUCCESS;
 }
 

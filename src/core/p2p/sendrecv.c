@@ -115,6 +115,8 @@ static void start_send(struct sendrecv *sendrecv, struct comm *comm, int destina
     if (from->datatype->dense &&
         transfer_send_now(&envelope, buffer_start(from), (size_t)(from->count * from->datatype->size)))
         request_complete(library_progress, &sendrecv->send.request, MPI_SUCCESS);
+    else if (sendrecv->copy)
+        transfer_send_packed(&sendrecv->send, &envelope, sendrecv->copy, &sendrecv->to);
     else
         transfer_send(&sendrecv->send, &envelope, from, false);
 }

@@ -91,7 +91,7 @@ def test_where_names_the_messages_that_nearly_fit(mpi):
 @needs_stacks
 def test_no_system_call_or_signal_of_the_application_notices_where(mpi):
     job, _ = start(mpi, 1, "system_calls")
-    await_table(mpi, job, "wait_in_epoll", "receive_with_timeout", "write_to_full_pipe", "wait_briefly")
+    await_table(mpi, job, "epoll_wait", "recv", "write")
     for _ in range(int(os.environ.get("WHERE_REPEATS", 6))):
         assert "sleep_until_go" in where(mpi, job)
     release(mpi, job)

@@ -1,5 +1,5 @@
-! Looks for a number whose Collatz sequence takes more than 450 steps. The rank that finds one writes it to a
-! file, which it leaves open, and quits.
+! Looks for a number whose Collatz sequence takes more than 450 steps. The first rank that finds one and claims the
+! quit writes it to a file, which it leaves open, and quits.
 program collatz
     use mpi_f08
     use mpi_f08_ext
@@ -15,7 +15,8 @@ program collatz
     do while (steps(start) <= 450)
         start = start + ranks
     end do
-    open(newunit=unit, file='collatz.txt', position='append')
+    call MPIX_Quit_claim(MPI_COMM_WORLD)
+    open(newunit=unit, file='collatz.txt', status='replace')
     write(unit, '(i0, " takes ", i0, " steps")') start, steps(start)
     call MPIX_Quit(MPI_COMM_WORLD, 0)
 

@@ -31,6 +31,8 @@ int main(int argc, char **argv)
     while (hash(candidate) >> (64 - ZERO_BITS))
         candidate += (uint64_t)size;
 
+    /* Several ranks may find an answer at once. Only one gets past this call, so only one writes the file. */
+    MPIX_Quit_claim(MPI_COMM_WORLD);
     FILE *result = fopen(argv[1], "w");
     if (!result) {
         perror(argv[1]);

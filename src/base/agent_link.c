@@ -71,6 +71,7 @@ bool link_is_valid_from_rank(const struct link_message *message, size_t bytes)
     case LINK_EXPELLED:
     case LINK_ECHO:
     case LINK_NO_PARENT:
+    case LINK_SPARED:
         return bytes == 0;
     case LINK_EXPLAIN:
     case LINK_WAIT_REPORT:

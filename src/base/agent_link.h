@@ -88,6 +88,9 @@ enum link_type {
     /* This spawned rank cannot meet its parent. If the parent has ended, or does, the rank's world is killed
      * and counts for nothing. */
     LINK_NO_PARENT,
+    /* This rank has won MPIX_Quit_claim, and so goes on although a termination has it in its scope. It is due
+     * the grace of a quitter. */
+    LINK_SPARED,
     LINK_TYPE_COUNT,
 };
 

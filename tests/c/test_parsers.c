@@ -114,9 +114,13 @@ static struct process_id odd_process(void)
 
 static void nonsense_under_the_right_key_crashes_no_node(UNUSED void **state)
 {
-    static const struct node_driver driver = {count_sent,        check_ended,      check_ending,
-                                              ignore_revocation, ignore_expulsion, ignore_finalizing,
-                                              ignore_accusation};
+    static const struct node_driver driver = {.send = count_sent,
+                                              .terminated = check_ended,
+                                              .must_terminate = check_ending,
+                                              .revoked = ignore_revocation,
+                                              .expelled = ignore_expulsion,
+                                              .finalized = ignore_finalizing,
+                                              .accuse = ignore_accusation};
     for (int trial = 0; trial < TRIALS; trial++) {
         struct node node;
         struct node_setup setup = {{WORLD, below(SIZE)}, SIZE, SECOND, below(2), &driver};

@@ -98,3 +98,31 @@ def test_a_quit_ends_exactly_its_scope(mpi, configuration):
                  "IS_PRESENT(rank) -> exit_now(rank)", "accuracy", id="a quitter exits without flushing")])
 def test_a_planted_bug_in_termination_is_caught(mpi, configuration, right, wrong, finding):
     assert finding in str(verify(mpi, "termination", configuration, (right, wrong)))
+
+
+CLAIMS_AND_CRASHES = {"MEMBERS": 3, "CRASHES": 2}
+CLAIMS_AND_ANOTHER_QUIT = {"MEMBERS": 3, "LEAVERS": 1}
+
+
+# Rules: CLAIM-1, CLAIM-8, CLAIM-9
+@pytest.mark.parametrize("configuration", [
+    pytest.param(CLAIMS_AND_CRASHES, id="two crashes"),
+    pytest.param(CLAIMS_AND_ANOTHER_QUIT, id="another quit")])
+def test_a_claim_has_one_winner_at_a_time(mpi, configuration):
+    assert verify(mpi, "claim", configuration) is None
+
+
+@pytest.mark.parametrize("configuration, right, wrong, finding", [
+    pytest.param(CLAIMS_AND_CRASHES, "(me.arbiter == 0 -> 0", "(true -> 0", "uniqueness",
+                 id="a later arbiter's grant is enough"),
+    pytest.param(CLAIMS_AND_CRASHES, "other.lowest_arbiter = me.query[peer] - 1", "skip", "uniqueness",
+                 id="a dead arbiter's grant is accepted after a denial"),
+    pytest.param(CLAIMS_AND_ANOTHER_QUIT, "HAS(me.rivals, peer) && HAS(gone, peer)",
+                 "HAS(me.rivals, peer) && HAS(gone | left, peer)", "uniqueness",
+                 id="a winner in the scope of another quit counts as gone"),
+    pytest.param(CLAIMS_AND_CRASHES, " || other.holder == me.request[peer] - 1", " || me.request[peer] - 1 != NOBODY",
+                 "uniqueness", id="each claimant that reports the holder's death replaces it"),
+    pytest.param(CLAIMS_AND_CRASHES, "me.stage == WAITING && me.rivals == 0", "false", "progress",
+                 id="a dead holder is not replaced")])
+def test_a_planted_bug_in_the_claim_is_caught(mpi, configuration, right, wrong, finding):
+    assert finding in str(verify(mpi, "claim", configuration, (right, wrong)))

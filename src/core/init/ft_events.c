@@ -11,6 +11,7 @@
 #include "core/progress/progress.h"
 #include "core/recovery/recovery.h"
 #include "core/runtime/error_detail.h"
+#include "core/termination/quit_claim.h"
 #include "core/termination/termination.h"
 #include "ft/service/service.h"
 
@@ -43,13 +44,20 @@ static void post_termination(struct process_id process, enum termination_cause c
     post((struct ft_event){.work.run = terminate_process, .process = process, .cause = cause});
 }
 
+static void terminate_unless_protected(const struct termination *termination, bool everyone,
+                                       enum termination_source source)
+{
+    terminate_by_peer(termination, everyone, source);
+    quit_claim_on_spared();
+}
+
 static void on_terminated(struct process_id process, enum termination_cause cause)
 {
     if (termination_is_failure(cause) && settings.on_failure == ON_FAILURE_ABORT) {
         /* Only the parent of a process that has crashed knows its signal or status. */
         int status = termination_needs_fence(cause) ? STATUS_SILENCE : EXIT_FAILURE;
         struct termination failure = {.origin = process, .cause = cause, .status = status};
-        terminate_by_peer(&failure, true, SOURCE_FAILURE_POLICY);
+        terminate_unless_protected(&failure, true, SOURCE_FAILURE_POLICY);
     }
     post_termination(process, cause);
 }
@@ -58,14 +66,14 @@ static void on_core_dump(struct process_id process, int signal)
 {
     int status = termination_exit_status(TERMINATION_CORE_DUMP, signal);
     if (settings.on_failure == ON_FAILURE_ABORT)
-        terminate_by_peer(
+        terminate_unless_protected(
             &(struct termination){.origin = process, .cause = TERMINATION_CORE_DUMP, .status = status}, true,
             SOURCE_FAILURE_POLICY);
 }
 
 static void on_gossip_termination(const struct termination *termination, bool everyone)
 {
-    terminate_by_peer(termination, everyone, SOURCE_GOSSIP);
+    terminate_unless_protected(termination, everyone, SOURCE_GOSSIP);
 }
 
 static void revoke_context(struct work_item *work)
@@ -104,7 +112,7 @@ static void on_launcher_death_report(const struct termination *death)
 
 static void on_launcher_termination(const struct termination *termination, bool everyone)
 {
-    terminate_by_peer(termination, everyone, SOURCE_LAUNCHER);
+    terminate_unless_protected(termination, everyone, SOURCE_LAUNCHER);
 }
 
 int ft_events_start(const struct member *members)
@@ -128,6 +136,7 @@ int ft_events_start(const struct member *members)
                      .revoked = on_revoked,
                      .expelled = terminate_for_expulsion,
                      .finalized = on_finalized,
+                     .claim_won = quit_claim_on_won,
                      .accuse = pmi_accuse,
                      .dumping_core = on_core_dump}});
     if (error)

@@ -14,6 +14,7 @@
 #include "core/pmi/launch_info.h"
 #include "core/runtime/error_detail.h"
 #include "core/runtime/global_lock.h"
+#include "core/termination/quit_claim.h"
 #include "core/termination/termination.h"
 
 #include <pthread.h>
@@ -70,6 +71,9 @@ int library_finalize(void)
         return error_detail(MPI_ERR_OTHER, "MPI is not initialized");
     if (finalizing)
         return error_detail(MPI_ERR_OTHER, "MPI_Finalize has been called already");
+    int error = quit_claim_check_finalize();
+    if (error)
+        return error;
     finalizing = true;
     print_callback_error(comm_run_self_callbacks());
     print_callback_error(comm_run_world_callbacks());

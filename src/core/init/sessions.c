@@ -10,6 +10,7 @@
 #include "core/pmi/launch_info.h"
 #include "core/runtime/error_detail.h"
 #include "core/runtime/global_lock.h"
+#include "core/termination/quit_claim.h"
 
 #include <stdio.h>
 
@@ -45,6 +46,9 @@ int session_init(struct info *info, struct errhandler *errhandler, struct sessio
 
 int session_finalize(struct session *session)
 {
+    int error = use_count_get() == 1 ? quit_claim_check_finalize() : MPI_SUCCESS;
+    if (error)
+        return error;
     buffered_drop(session);
     comm_abandon_session(session);
     errhandler_release(session->errors.handler);

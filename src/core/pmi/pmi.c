@@ -86,6 +86,12 @@ void pmi_report_terminated(const struct termination *termination, bool everyone)
         launcher->report_terminated(termination, everyone);
 }
 
+void pmi_report_spared(void)
+{
+    if (launcher->report_spared)
+        launcher->report_spared();
+}
+
 void pmi_report_expelled(void)
 {
     if (launcher->report_expelled)

@@ -71,6 +71,8 @@ void pmi_report_leaving(enum termination_cause cause, int status, const struct p
 /* It is terminated by another process or by the launcher, so its exit status will not count. Report it before
  * the termination handler runs. */
 void pmi_report_terminated(const struct termination *termination, bool everyone);
+/* It has won MPIX_Quit_claim, and so goes on although a termination has it in its scope. */
+void pmi_report_spared(void);
 /* The others go on without this process, which exits. pmi_explain has said why. */
 void pmi_report_expelled(void);
 /* This spawned process cannot connect to its parent. If the parent has terminated, the launcher kills it. */

@@ -200,6 +200,11 @@ static void report_terminated(const struct termination *termination, bool everyo
     link_send(agent_link, message, "", everyone ? 1 : 0);
 }
 
+static void report_spared(void)
+{
+    send_empty((struct link_message){.type = LINK_SPARED});
+}
+
 static void report_expelled(void)
 {
     send_empty((struct link_message){.type = LINK_EXPELLED});
@@ -322,6 +327,7 @@ const struct pmi_ops pmi_mpiexec = {
     .report_reinitialized = report_reinitialized,
     .report_leaving = report_leaving,
     .report_terminated = report_terminated,
+    .report_spared = report_spared,
     .report_expelled = report_expelled,
     .report_no_parent = report_no_parent,
     .report_call = report_call,

@@ -28,6 +28,7 @@ struct pmi_ops {
     void (*report_leaving)(enum termination_cause cause, int status, const struct process_id *scope,
                            size_t count);
     void (*report_terminated)(const struct termination *termination, bool everyone);
+    void (*report_spared)(void);
     void (*report_expelled)(void);
     void (*report_no_parent)(void);
     void (*report_call)(const char *text);

@@ -4,6 +4,7 @@
 #include "core/comm/world.h"
 #include "core/engine/library_engine.h"
 #include "core/pmi/pmi.h"
+#include "core/termination/quit_claim.h"
 #include "ft/service/service.h"
 
 void scope_announce(const struct comm *comm, enum termination_cause cause, int status)
@@ -12,7 +13,14 @@ void scope_announce(const struct comm *comm, enum termination_cause cause, int s
     size_t count = 0;
     if (comm) {
         int remote_size = comm->inter ? comm->peers->size : 0;
-        scope = memory_zeroed((size_t)comm->size + (size_t)remote_size, sizeof *scope);
+        /* The callers that have lost a claim wait for the winner's quit, whichever communicator that names.
+         */
+        size_t claimed_count = 0;
+        const struct process_id *claimed =
+            cause == TERMINATION_QUIT ? quit_claim_members(&claimed_count) : NULL;
+        scope = memory_zeroed(claimed_count + (size_t)comm->size + (size_t)remote_size, sizeof *scope);
+        for (size_t i = 0; i < claimed_count; i++)
+            scope[count++] = claimed[i];
         for (int rank = 0; rank < comm->size; rank++)
             scope[count++] = comm->group->members[rank]->contact.id;
         for (int rank = 0; rank < remote_size; rank++)

@@ -37,6 +37,9 @@ enum datagram_kind {
     DATAGRAM_READY,        /* I and all below me in the tree wait in MPI_Finalize */
     DATAGRAM_BROKEN,       /* our data connection has broken */
     DATAGRAM_INDIRECT_ACK, /* `subject` has answered your ping of the time in `value` */
+    /* The claim of the communicator whose context is `value`. */
+    DATAGRAM_CLAIM_REQUEST, /* grant it to me, if nobody holds it or `subject` does */
+    DATAGRAM_CLAIM_QUERY,   /* have you won it? If not, accept no grant from an arbiter before `subject` */
     /* Answers, which repeat `value` and `subject`. They go back to where the question came from, under its
      * key, so they need no knowledge of the asker. */
     DATAGRAM_ACK,
@@ -46,6 +49,8 @@ enum datagram_kind {
     DATAGRAM_READY_ACK,
     DATAGRAM_YIELD, /* of the two ends of the broken connection, you are the one to fail */
     DATAGRAM_FENCED,
+    DATAGRAM_CLAIM_HOLDER, /* `subject` is not repeated, but is the process that now holds the claim */
+    DATAGRAM_CLAIM_STATE,
     DATAGRAM_KINDS,
 };
 
@@ -53,6 +58,7 @@ enum datagram_flag {
     DATAGRAM_LEAVING = 1,       /* the sender needs no more news */
     DATAGRAM_CREDIBLE = 2,      /* QUORUM_PING: the sender gets answers, so no second round is needed */
     DATAGRAM_DISCONNECTING = 4, /* FACTS: the sender is disconnecting from the receiver, or has done so */
+    DATAGRAM_WINNER = 8,        /* CLAIM_STATE: the sender has won the claim */
 };
 
 enum { DATAGRAM_FACT_LIMIT = 24 }; /* keeps it within one Ethernet frame */

@@ -50,6 +50,7 @@ static void learn_scope(struct node *node, const struct fact *last)
             membership_set_terminated(node, membership_of(node, entry->fact.world),
                                       (struct rank_range){entry->fact.first, entry->fact.end},
                                       TERMINATION_IN_SCOPE);
+    membership_set_done(node, news.origin);
 }
 
 static bool is_well_formed(const struct node *node, const struct fact *fact)

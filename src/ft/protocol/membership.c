@@ -27,6 +27,7 @@ static void destroy(struct membership *membership)
 {
     rank_set_clear(&membership->members);
     rank_set_clear(&membership->terminated);
+    rank_set_clear(&membership->done);
     struct terminated_ranks *entry, *next;
     LL_FOREACH_SAFE (membership->by_cause, entry, next) {
         rank_set_clear(&entry->ranks);
@@ -177,6 +178,13 @@ bool membership_set_terminated(struct node *node, struct membership *membership,
         any = true;
     }
     return any;
+}
+
+void membership_set_done(struct node *node, struct process_id process)
+{
+    struct membership *membership = membership_find(node, process.world);
+    if (membership)
+        rank_set_add(&membership->done, (uint32_t)process.rank, (uint32_t)process.rank + 1);
 }
 
 uint32_t membership_stride(uint32_t size)

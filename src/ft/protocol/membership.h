@@ -17,6 +17,10 @@ struct membership {
     struct rank_set members; /* all of its own world; the partners in another */
     struct rank_set terminated;
     struct terminated_ranks *by_cause; /* the same ranks, in one entry for each cause that has occurred */
+    /* A process in the scope of another's quit counts as terminated, but may still be running as the winner
+     * of a claim. These cannot: they have exited, have announced a termination themselves, or no longer
+     * answer. */
+    struct rank_set done;
     bool has_fenced;
     bool supervised; /* the same launcher declares its failures */
     bool entered;    /* all of it waits in MPI_Finalize or has terminated */
@@ -58,6 +62,7 @@ uint32_t membership_next_live(const struct membership *membership, uint32_t from
 /* Records the cause for those that were live, notifies the driver, and returns whether there were any. */
 bool membership_set_terminated(struct node *node, struct membership *membership, struct rank_range ranks,
                                enum termination_cause cause);
+void membership_set_done(struct node *node, struct process_id process);
 /* The step of a ring that visits every rank and whose neighbors lie far apart, so on different hosts. */
 uint32_t membership_stride(uint32_t size);
 

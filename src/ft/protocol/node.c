@@ -2,7 +2,7 @@
  *
  * Calls go only downwards in this list:
  *     node
- *     failure_detector, finalize_barrier, broken_connection
+ *     failure_detector, finalize_barrier, broken_connection, claim
  *     quorum
  *     quorum_vote, gossip_facts
  *     gossip
@@ -12,6 +12,7 @@
 
 #include "base/memory.h"
 #include "ft/protocol/broken_connection.h"
+#include "ft/protocol/claim.h"
 #include "ft/protocol/failure_detector.h"
 #include "ft/protocol/finalize_barrier.h"
 #include "ft/protocol/gossip.h"
@@ -39,6 +40,7 @@ static void settle(struct node *node)
         broken_connection_settle(node);
         detector_settle(node);
     } while (node->membership_changed);
+    claim_settle(node);
     finalize_barrier_settle(node);
     gossip_settle(node);
     memberships_forget_old(node);
@@ -60,6 +62,7 @@ void node_destroy(struct node *node)
     memberships_destroy(node);
     gossip_destroy(node);
     broken_connection_destroy(node);
+    claim_destroy(node);
     rank_set_clear(&node->ready);
 }
 
@@ -119,6 +122,12 @@ static void dispatch(struct node *node, const struct datagram *datagram)
     case DATAGRAM_YIELD:
         broken_connection_receive(node, datagram);
         break;
+    case DATAGRAM_CLAIM_REQUEST:
+    case DATAGRAM_CLAIM_QUERY:
+    case DATAGRAM_CLAIM_HOLDER:
+    case DATAGRAM_CLAIM_STATE:
+        claim_receive(node, datagram);
+        break;
     case DATAGRAM_FENCED:
         node_expel(node, TERMINATION_SILENCE);
         break;
@@ -176,6 +185,7 @@ void node_report(struct node *node, struct process_id process, enum termination_
         facts_learn(node, fact_of_termination(process.world, rank, cause));
     else
         membership_set_terminated(node, membership_of(node, process.world), rank, cause);
+    membership_set_done(node, process);
     gossip_drop_peer(node, process);
     settle(node);
 }
@@ -252,6 +262,21 @@ void node_finalize(struct node *node, bool connected, int64_t now)
     begin(node, now);
     finalize_barrier_enter(node, connected);
     settle(node);
+}
+
+void node_claim(struct node *node, uint64_t context, const struct process_id *members, size_t count,
+                int64_t now)
+{
+    struct process_id *sorted = memory_copy(members, count * sizeof *members);
+    qsort(sorted, count, sizeof *sorted, compare_processes);
+    begin(node, now);
+    claim_begin(node, context, sorted, count);
+    settle(node);
+}
+
+struct process_id node_claim_holder(const struct node *node)
+{
+    return claim_holder(node);
 }
 
 void node_connect(struct node *node, struct process_id partner, bool supervised, int64_t now)

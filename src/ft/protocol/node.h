@@ -23,6 +23,7 @@ struct node_driver {
     void (*expelled)(struct node *node, enum termination_cause why);
     void (*finalized)(struct node *node);
     void (*accuse)(struct node *node, struct process_id process);
+    void (*claim_won)(struct node *node);
 };
 
 struct node_setup {
@@ -66,6 +67,10 @@ struct node {
 
     /* broken_connection.c */
     struct broken_connection *broken_connections;
+
+    /* claim.c */
+    struct claim_record *claim_records; /* a table by context */
+    struct claim *claim;                /* its own, or NULL */
 };
 
 void node_create(struct node *node, const struct node_setup *setup, int64_t now);
@@ -85,6 +90,12 @@ void node_announce(struct node *node, const struct termination *termination, con
                    size_t count, int64_t now);
 void node_revoke(struct node *node, uint64_t context, int64_t now);
 void node_finalize(struct node *node, bool connected, int64_t now);
+/* Competes for the claim of a communicator, at most once in a node's life. The members, in any order, are
+ * this process, others of its world and partners. The driver's claim_won follows if it wins. */
+void node_claim(struct node *node, uint64_t context, const struct process_id *members, size_t count,
+                int64_t now);
+/* The other process that holds that claim; world 0 while none is known. */
+struct process_id node_claim_holder(const struct node *node);
 
 /* Partners in other worlds. The failures of a `supervised` one are for the launcher to declare. */
 void node_connect(struct node *node, struct process_id partner, bool supervised, int64_t now);

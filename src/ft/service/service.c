@@ -26,6 +26,7 @@ struct service_event {
         NODE_REVOKED,
         NODE_EXPELLED,
         NODE_FINALIZED,
+        NODE_CLAIM_WON,
         NODE_ACCUSED
     } kind;
     uint64_t world; /* or the context */
@@ -79,6 +80,11 @@ static void on_expelled(UNUSED struct node *sender, enum termination_cause cause
 static void on_finalized(UNUSED struct node *sender)
 {
     queue((struct service_event){.kind = NODE_FINALIZED});
+}
+
+static void on_claim_won(UNUSED struct node *sender)
+{
+    queue((struct service_event){.kind = NODE_CLAIM_WON});
 }
 
 static void on_accuse(UNUSED struct node *sender, struct process_id process)
@@ -236,6 +242,8 @@ static void dispatch_events(UNUSED struct task *task)
             handlers.expelled(event->cause);
         else if (event->kind == NODE_FINALIZED)
             handlers.finalized();
+        else if (event->kind == NODE_CLAIM_WON)
+            handlers.claim_won();
         else
             handlers.accuse((struct process_id){event->world, event->ranks.first});
         free(event);
@@ -266,6 +274,7 @@ int service_start(const struct service_setup *setup)
         .expelled = on_expelled,
         .finalized = on_finalized,
         .accuse = on_accuse,
+        .claim_won = on_claim_won,
     };
     handlers = setup->handlers;
     clock_task.run = tick;
@@ -350,6 +359,21 @@ void service_finalize(bool connected)
     lock();
     node_finalize(&node, connected, clock_now());
     reschedule_and_unlock();
+}
+
+void service_claim(uint64_t context, const struct process_id *members, size_t count)
+{
+    lock();
+    node_claim(&node, context, members, count, clock_now());
+    reschedule_and_unlock();
+}
+
+struct process_id service_claim_holder(void)
+{
+    lock();
+    struct process_id holder = node_claim_holder(&node);
+    unlock();
+    return holder;
 }
 
 void service_connect(struct process_id partner, const struct world_key *key, const struct member *member,

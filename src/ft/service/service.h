@@ -25,6 +25,8 @@ struct service_handlers {
     void (*expelled)(enum termination_cause cause);
     /* The wait begun by service_finalize is over. */
     void (*finalized)(void);
+    /* This process has won the claim that service_claim began. */
+    void (*claim_won)(void);
     /* PARTITION_ANCHOR only: the process is silent; report it to mpiexec, which decides. */
     void (*accuse)(struct process_id process);
     /* PARTITION_MAJORITY only: a process of this host is dumping core, for this signal or an unknown one (0).
@@ -66,6 +68,10 @@ void service_report_broken(struct process_id process);
 /* Enters the wait in MPI_Finalize and returns at once. The handler `finalized` follows when every process of
  * this world, or with `connected` of every world connected directly or not, has entered it or terminated. */
 void service_finalize(bool connected);
+
+/* As node_claim and node_claim_holder. */
+void service_claim(uint64_t context, const struct process_id *members, size_t count);
+struct process_id service_claim_holder(void);
 
 /* A process of another world that shares a communicator with this one. It is `supervised` if the same mpiexec
  * started both. */

@@ -185,6 +185,15 @@ static void on_leaving(struct local_rank *child, enum termination_cause cause)
     set_deadline(child, on_grace_passed, kill_delay_seconds());
 }
 
+static void on_spared(struct local_rank *child)
+{
+    /* The launcher's own order to terminate may have crossed the message. */
+    if (child->is_leaving || child->cause != TERMINATION_NONE)
+        return;
+    child->is_ordered_to_terminate = false; /* so that such an order still reaches it */
+    set_deadline(child, on_quit_grace_passed, to_seconds(settings.quit_grace));
+}
+
 void rank_monitor_on_message(struct local_rank *child, const struct link_message *message)
 {
     switch (message->type) {
@@ -213,6 +222,9 @@ void rank_monitor_on_message(struct local_rank *child, const struct link_message
         break;
     case LINK_TERMINATED_BY_PEER:
         on_leaving(child, TERMINATION_IN_SCOPE);
+        break;
+    case LINK_SPARED:
+        on_spared(child);
         break;
     case LINK_EXPELLED:
         on_leaving(child, TERMINATION_SILENCE);

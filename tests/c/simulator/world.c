@@ -358,8 +358,13 @@ bool world_is_quiet(void)
 
 void world_create(const struct conditions *conditions, uint64_t seed)
 {
-    static const struct node_driver driver = {on_send,     on_ended,     on_ending, on_revoked,
-                                              on_expelled, on_finalized, on_accuse};
+    static const struct node_driver driver = {.send = on_send,
+                                              .terminated = on_ended,
+                                              .must_terminate = on_ending,
+                                              .revoked = on_revoked,
+                                              .expelled = on_expelled,
+                                              .finalized = on_finalized,
+                                              .accuse = on_accuse};
     uint32_t size = conditions->size;
     world = (struct simulated_world){
         .conditions = *conditions, .seed = seed, .random = seed * 7919, .now = SECOND, .log = world.log};

@@ -143,8 +143,9 @@ def test_where_says_why_it_has_no_answer(mpi):
                                ("soon", 2, "bad value 'soon' for --where")]:
         outcome = ask(mpi, pid)
         assert (outcome.status, outcome.stdout) == (status, "") and words in outcome.stderr
-    outcome = mpi.command([mpi.mpiexec, "--where", job.process.pid, "true"]).finish()
-    assert outcome.status == 2 and "goes with no program" in outcome.stderr
+    for more in ["true", "--timeout=1s"]:
+        outcome = mpi.command([mpi.mpiexec, "--where", job.process.pid, more]).finish()
+        assert outcome.status == 2 and "goes with no program or other option" in outcome.stderr
     job.process.send_signal(signal.SIGSTOP)
     outcome = ask(mpi, job.process.pid)
     job.process.send_signal(signal.SIGCONT)

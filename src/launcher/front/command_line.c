@@ -308,8 +308,6 @@ static int read_application(int argc, char **argv, const struct option *list, st
     struct app_context *application = &options->plan.applications[options->plan.count - 1];
     for (; optind < argc && strcmp(argv[optind], ":") != 0; optind++)
         string_list_add(&application->command, argv[optind]);
-    if (options->where_pid && (application->command.count || options->plan.count > 1 || options->sweeps))
-        startup_error(STATUS_USAGE, "--where asks a running job, and goes with no program and no --sweep");
     if (!application->command.count && !options->sweeps && !options->where_pid)
         startup_error(STATUS_USAGE, "no program is given; see mpiexec --help");
     return optind;
@@ -364,6 +362,9 @@ void command_line_parse(int argc, char **argv, struct command_line *options)
     for (int done = 0; done < argc || !options->plan.count;)
         done += read_application(argc - done, argv + done, list, options);
     free(list);
+    /* Its value is in the same word or in the next. */
+    if (options->where_pid && argc > (strchr(argv[1], '=') ? 2 : 3))
+        startup_error(STATUS_USAGE, "--where asks a running job, and goes with no program or other option");
     if (options->sweeps || options->where_pid)
         return;
     choose_hosts(options);

@@ -228,6 +228,41 @@ def test_quit_all_ends_every_rank_and_keeps_the_result(mpi):
     assert text(mpi, "result") == "answer"
 
 
+def test_of_several_ranks_and_threads_that_claim_one_writes_and_the_others_run_their_handlers(mpi):
+    run(mpi, 3, """
+        def finish():
+            exeunt.claim(world)
+            result = open("result", "a")
+            print(rank, file=result)
+            exeunt.quit(world)
+
+        try:
+            exeunt.claim(null)
+        except exeunt.Error:
+            exeunt.set_termination_handler(lambda why: os.mkdir(f"told{rank}"))
+        os.mkdir(f"ready{rank}")
+        until(lambda: all(os.path.exists(f"ready{other}") for other in range(3)))
+        threading.Thread(target=finish).start()
+        finish()
+    """)
+    told = [path.name.removeprefix("told") for path in mpi.folder.glob("told*")]
+    assert len(told) == 2 and sorted(told + text(mpi, "result").split()) == ["0", "1", "2"]
+
+
+def test_a_winner_that_raises_is_replaced_by_the_next_caller(mpi):
+    outcome = start(mpi, 2, """
+        if rank == 1:
+            until(lambda: os.path.exists("won"))
+        exeunt.claim(world)
+        if rank == 0:
+            os.mkdir("won")
+            raise ValueError("no answer after all")
+        print("answer")
+        exeunt.quit(world)
+    """, options=["--on-failure", "continue"]).finish()
+    assert outcome.lines == ["answer"] and "no answer after all" in outcome.stderr
+
+
 def test_a_bad_argument_raises_and_the_program_goes_on(mpi):
     outcome = run(mpi, 1, """
         import types

@@ -6,9 +6,9 @@ Importing the module does not initialize MPI. Any thread may call its functions.
 
 from . import _termination_handler
 from ._library import Communicator, Error
-from ._quit import quit, quit_all
+from ._quit import claim, quit, quit_all
 from ._termination_handler import Cause, Termination, set_termination_handler
 
-__all__ = ["Cause", "Communicator", "Error", "Termination", "quit", "quit_all", "set_termination_handler"]
+__all__ = ["Cause", "Communicator", "Error", "Termination", "claim", "quit", "quit_all", "set_termination_handler"]
 
 _termination_handler.install()

@@ -15,7 +15,7 @@ import threading
 from typing import Any, NoReturn
 
 from . import _open_files
-from ._library import Communicator, comm_argument, error_of, library, require_same_mpi, status_argument
+from ._library import Communicator, check, comm_argument, error_of, library, require_same_mpi, status_argument
 
 # What the interpreter itself returns when it cannot flush standard output.
 STATUS_FLUSH_FAILED = 120
@@ -25,6 +25,14 @@ _ExitHandler = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 
 _quitting_thread: int | None = None  # set once the termination has been announced
 _quit_status = 0
+
+
+def claim(comm: Communicator) -> None:
+    """Returns in exactly one of all callers on `comm`. See MPIX_Quit_claim(3).
+
+    That thread writes the result and calls `quit`. The other callers wait until they are terminated.
+    """
+    check(library.MPIX_Quit_claim(comm_argument(comm)))
 
 
 def quit(comm: Communicator, status: int = 0) -> NoReturn:

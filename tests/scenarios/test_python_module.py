@@ -263,6 +263,18 @@ def test_a_winner_that_raises_is_replaced_by_the_next_caller(mpi):
     assert outcome.lines == ["answer"] and "no answer after all" in outcome.stderr
 
 
+def test_files_are_flushed_although_an_atexit_handler_is_abandoned(mpi):
+    outcome = run(mpi, 2, """
+        if rank == 0:
+            result = open("result", "w")
+            result.write("answer")
+            atexit.register(world.barrier)
+            exeunt.quit(world, 3)
+        hang()
+    """, status=3, options=["--quit-handlers", "abandon"])
+    assert text(mpi, "result") == "answer" and "abandoned in MPI_Barrier" in outcome.stderr
+
+
 def test_a_bad_argument_raises_and_the_program_goes_on(mpi):
     outcome = run(mpi, 1, """
         import types

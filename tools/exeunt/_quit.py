@@ -1,7 +1,7 @@
 """MPIX_Quit with Python's part of an exit.
 
 MPIX_Quit announces the termination and then calls C's exit, of which the interpreter knows nothing. So `quit` first
-registers a C exit handler. Being the newest it runs first, on the quitting thread, and does Python's part there.
+registers C exit handlers. Being the newest they run first, on the quitting thread, and do Python's part there.
 The interpreter is never finalized: that would wait for threads which MPIX_Quit has parked.
 """
 
@@ -12,7 +12,7 @@ import contextlib
 import ctypes
 import sys
 import threading
-from typing import Any, NoReturn
+from typing import Any, Callable, NoReturn
 
 from . import _open_files
 from ._library import Communicator, check, comm_argument, error_of, library, require_same_mpi, status_argument
@@ -54,27 +54,32 @@ def _call_quit(function: Any, leading_arguments: list[ctypes.c_void_p], status: 
     c_status = status_argument(status)
     if _quitting_thread == threading.get_ident():
         # An atexit handler has quit again. As in C, the first status counts and the other handlers are dropped.
-        _finish_files()
+        # glibc's exit goes on with the C handlers that have not begun, so the files are still written.
         _libc.exit(_quit_status)
 
     caller = threading.get_ident()
     has_returned = threading.Event()
 
-    def on_c_exit(_: int | None) -> None:
-        # Of several threads that quit at once, each has registered a handler, and all but one are parked.
-        if threading.get_ident() == caller and not has_returned.is_set():
-            _exit_python(c_status.value)
+    def as_c_exit_handler(step: Callable[[int], None]) -> Any:
+        def run(_: int | None) -> None:
+            # Of several threads that quit at once, each has registered handlers, and all but one are parked.
+            if threading.get_ident() == caller and not has_returned.is_set():
+                step(c_status.value)
+        return _ExitHandler(run)
 
     _delay_interpreter_shutdown(has_returned)
     library.MPIX_Private_set_park_hook(_park_without_gil)
-    handler = _ExitHandler(on_c_exit)
-    # glibc has no atexit that ctypes could call, and only this form can be undone, by its last argument.
-    _libc["__cxa_atexit"](handler, None, handler)
+    # The last runs first. They are separate because that one may not return, as under --quit-handlers abandon.
+    handlers = [as_c_exit_handler(_finish_files), as_c_exit_handler(_run_atexit_handlers)]
+    for handler in handlers:
+        # glibc has no atexit that ctypes could call, and only this form can be undone, by its last argument.
+        _libc["__cxa_atexit"](handler, None, handler)
     try:
         code = function(*leading_arguments, c_status)
     finally:
         has_returned.set()
-        _libc["__cxa_finalize"](handler)
+        for handler in handlers:
+            _libc["__cxa_finalize"](handler)
         atexit.register(_remove_park_hook)
     raise error_of(code)
 
@@ -101,16 +106,13 @@ def _delay_interpreter_shutdown(until: threading.Event) -> None:
         threading.Thread(target=until.wait, name="exeunt-quit", daemon=False).start()
 
 
-def _exit_python(status: int) -> None:
+def _run_atexit_handlers(status: int) -> None:
     global _quitting_thread, _quit_status
     _quitting_thread = threading.get_ident()
     _quit_status = status
-    try:
-        _terminate_child_processes()
-        if not _is_in_atexit_handler():
-            atexit._run_exitfuncs()
-    finally:
-        _finish_files()
+    _terminate_child_processes()
+    if not _is_in_atexit_handler():
+        atexit._run_exitfuncs()
 
 
 def _terminate_child_processes() -> None:
@@ -128,7 +130,7 @@ def _is_in_atexit_handler() -> bool:
     return threading.current_thread() is main and not main.is_alive()
 
 
-def _finish_files() -> None:
-    # A result that did not reach its file is no success. glibc's exit goes on with the handlers that remain.
-    if not _open_files.finish_all() and _quit_status == 0:
+def _finish_files(status: int) -> None:
+    # A result that did not reach its file is no success.
+    if not _open_files.finish_all() and status == 0:
         _libc.exit(STATUS_FLUSH_FAILED)

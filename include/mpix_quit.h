@@ -33,6 +33,10 @@ enum {
 typedef void MPIX_Termination_function(int cause, int origin, int status, void *extra_state);
 int MPIX_Termination_set_handler(MPIX_Termination_function *handler_fn, void *extra_state);
 
+/* Collective. Sets flag at all processes of comm if any of them has been warned, by a signal of
+ * --warn-signal, that the job is about to be ended. */
+int MPIX_Termination_pending(MPI_Comm comm, int *flag);
+
 /* Kinds of System V object. */
 enum { MPIX_SYSV_SHM = 1, MPIX_SYSV_SEM = 2, MPIX_SYSV_MSG = 3 };
 
@@ -48,6 +52,7 @@ int PMPIX_Quit_all(int status);
 int PMPIX_Quit_from_signal(MPI_Comm comm, int status);
 int PMPIX_Quit_claim(MPI_Comm comm);
 int PMPIX_Termination_set_handler(MPIX_Termination_function *handler_fn, void *extra_state);
+int PMPIX_Termination_pending(MPI_Comm comm, int *flag);
 int PMPIX_Cleanup_register_path(const char *path, int *ticket);
 int PMPIX_Cleanup_register_shm(const char *name, int *ticket);
 int PMPIX_Cleanup_register_sysv(int kind, int id, int *ticket);

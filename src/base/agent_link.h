@@ -77,6 +77,7 @@ enum link_type {
      * is told, on every host, once. There is none for a rank that had finalized. */
     LINK_PEER_TERMINATED,
     LINK_FIRED,               /* the fault numbered `value` has fired, anywhere in the job */
+    LINK_WARNING,             /* the job has got the signal `value`, which is one of --warn-signal */
     LINK_WAIT_REPORT_REQUEST, /* answer at once, also while the application computes */
     /* Answers the LINK_SPAWN with the same `value`, once every child has given its card. On failure
      * `subject.world` is 0, the payload is a line of text, and the children are killed. */

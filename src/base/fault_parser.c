@@ -50,6 +50,7 @@ static const struct {
     [FAULT_EXIT] = {.name = "exit", .allowed = BIT(KEY_STATUS), .default_number = EXIT_FAILURE},
     [FAULT_ABORT] = {.name = "abort", .allowed = BIT(KEY_STATUS), .default_number = EXIT_FAILURE},
     [FAULT_QUIT] = {.name = "quit", .allowed = BIT(KEY_STATUS)},
+    [FAULT_WARN] = {.name = "warn"},
     [FAULT_FREEZE] = {.name = "freeze", .allowed = BIT(KEY_FOR), .default_number = SIGSTOP},
     [FAULT_SLOW] = {.name = "slow", .allowed = BIT(KEY_FOR) | BIT(KEY_BY), .required = BIT(KEY_BY)},
     [FAULT_DROP] = {.name = "drop", .allowed = BIT(KEY_FOR)},
@@ -258,8 +259,8 @@ static bool check_keys(const struct fault_reader *reader)
     if (required && !(given & required))
         return refuse(reader, "%s= is missing", keys[__builtin_ctz(required)]);
     enum fault_action action = reader->fault->action;
-    bool needs_rank =
-        action != FAULT_PARTITION && action != FAULT_KILL_LAUNCHER && action != FAULT_FREEZE_LAUNCHER;
+    bool needs_rank = action != FAULT_WARN && action != FAULT_PARTITION && action != FAULT_KILL_LAUNCHER &&
+                      action != FAULT_FREEZE_LAUNCHER;
     if (needs_rank && !(given & BIT(KEY_RANK)))
         return refuse(reader, "rank= is missing");
     /* time= and following= together are one trigger: so long after the earlier fault. */

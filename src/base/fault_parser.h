@@ -14,6 +14,7 @@ enum fault_action {
     FAULT_EXIT,
     FAULT_ABORT,
     FAULT_QUIT,
+    FAULT_WARN,
     FAULT_FREEZE,
     FAULT_SLOW,
     FAULT_DROP,

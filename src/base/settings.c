@@ -2,8 +2,10 @@
 
 #include "base/clock.h"
 #include "base/compiler.h"
+#include "base/job_signals.h"
 #include "base/memory.h"
 #include "base/name_suggestion.h"
+#include "base/slurm_config.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -53,7 +55,15 @@ const struct setting setting_table[] = {
      .offset = FIELD(grace),
      .default_text = "2s",
      .argument = "TIME",
-     .help = "how long a rank that is being ended has for its termination or signal handler"},
+     .help = "how long a rank that is being ended has for its termination or signal handler; under Slurm the "
+             "default follows KillWait"},
+    {.flag = "warn-signal",
+     .variable = "EXEUNT_WARN_SIGNAL",
+     .type = SETTING_SIGNALS,
+     .offset = FIELD(warn_signals),
+     .default_text = "",
+     .argument = "SIGNAL,...",
+     .help = "signals that end nothing, and that MPIX_Termination_pending reports"},
     {.flag = "timeout",
      .variable = "EXEUNT_TIMEOUT",
      .type = SETTING_LIMIT,
@@ -238,6 +248,8 @@ static bool store(const struct setting *setting, const char *text)
             *(int *)field = setting->type == SETTING_SWITCH ? index % 2 : index;
         return index >= 0;
     }
+    if (setting->type == SETTING_SIGNALS)
+        return job_signals_parse(text, field);
     bool is_limit = setting->type == SETTING_LIMIT;
     int64_t length = NEVER;
     bool is_off = is_limit && strcasecmp(text, "off") == 0;
@@ -273,6 +285,8 @@ bool setting_set(const struct setting *setting, const char *text, const char *so
         expected = "a time such as 500ms, 2s or 1m";
     else if (setting->type == SETTING_LIMIT)
         expected = "a positive time such as 500ms, 2s or 1m, or off";
+    else if (setting->type == SETTING_SIGNALS)
+        expected = "signals that mpiexec forwards, such as USR1 or USR1,TERM";
     value[strcspn(value, "\r\n")] = '\0';
     snprintf(problem, SETTINGS_PROBLEM_BYTES, "bad value '%.60s' for %s: expected %s", value, source,
              expected);
@@ -309,6 +323,19 @@ static bool check_name(const char *assignment, char *problem)
     return false;
 }
 
+/* The ranks may have as long as Slurm gives them, less half a second for mpiexec's verdict and clean-up. */
+static void set_grace_from_slurm(void)
+{
+    const struct setting *grace = setting_find("grace");
+    int kill_wait = texts[grace - setting_table] ? 0 : slurm_kill_wait();
+    if (!kill_wait)
+        return;
+    char text[32];
+    snprintf(text, sizeof text, "%d.5s", kill_wait - 1);
+    store(grace, text);
+    texts[grace - setting_table] = memory_copy_string(text);
+}
+
 bool settings_load(char *problem)
 {
     for (size_t i = 0; i < setting_count; i++) {
@@ -322,6 +349,7 @@ bool settings_load(char *problem)
         if (text && text[0] && !setting_set(setting, text, setting->variable, problem))
             return false;
     }
+    set_grace_from_slurm();
     for (char **entry = environ; entry && *entry; entry++)
         if (strncmp(*entry, PREFIX, strlen(PREFIX)) == 0 && !check_name(*entry, problem))
             return false;

@@ -4,6 +4,7 @@
  * The module owns all the strings. Load and set before other threads start; any thread may then read. */
 #pragma once
 
+#include <signal.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -22,6 +23,7 @@ struct settings {
     int64_t quit_grace;
     int quit_handlers; /* enum quit_handlers */
     int64_t grace;
+    sigset_t warn_signals;
     int64_t timeout;
     int64_t launch_timeout;
     int64_t connect_timeout;
@@ -50,6 +52,7 @@ enum setting_type {
     SETTING_LIMIT,    /* int64_t: a positive duration, or off */
     SETTING_TEXT,     /* const char * */
     SETTING_LIST,     /* the same; a repeated flag adds an item, after a semicolon */
+    SETTING_SIGNALS,  /* sigset_t */
 };
 
 struct setting {

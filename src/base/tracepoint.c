@@ -33,6 +33,7 @@ const char *event_name(enum event_kind kind)
         [EVENT_FINALIZED] = "finalized",
         [EVENT_CALLED] = "called",
         [EVENT_PASSED] = "passed",
+        [EVENT_WARNED] = "warned",
     };
     return (size_t)kind < array_length(names) ? names[kind] : NULL;
 }

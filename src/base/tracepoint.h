@@ -36,6 +36,7 @@ enum event_kind {
     EVENT_FINALIZED,
     EVENT_CALLED, /* context is the function, value the number of calls; with --trace-calls */
     EVENT_PASSED, /* the same for a protocol point */
+    EVENT_WARNED, /* value is the signal, or 0 for a fault */
 };
 
 struct event {

@@ -2,6 +2,7 @@
 #include "launcher/agent/agent.h"
 #include "launcher/common/fatal_error.h"
 #include "launcher/common/process_setup.h"
+#include "launcher/common/signal_reporter.h"
 #include "launcher/front/front_end.h"
 
 #include <string.h>
@@ -13,5 +14,7 @@ int main(int argc, char **argv)
         startup_error(1, "cannot initialize libsodium");
     if (argc == 2 && strcmp(argv[1], "--agent") == 0)
         agent_run_remote();
+    if (argc == 2 && strcmp(argv[1], SIGNAL_REPORTER_OPTION) == 0)
+        signal_reporter_run();
     return front_end_run(argc, argv, agent_run);
 }

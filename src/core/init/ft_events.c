@@ -13,6 +13,7 @@
 #include "core/runtime/error_detail.h"
 #include "core/termination/quit_claim.h"
 #include "core/termination/termination.h"
+#include "core/termination/warning.h"
 #include "ft/service/service.h"
 
 bool ft_events_finalized;
@@ -121,6 +122,7 @@ int ft_events_start(const struct member *members)
                                                   .on_death = on_launcher_death_report,
                                                   .on_fault_fired = injection_on_fault_fired,
                                                   .on_call_query = wait_report_send,
+                                                  .on_warning = warning_set,
                                                   .on_launcher_lost = terminate_for_lost_launcher});
     if (error)
         return error;

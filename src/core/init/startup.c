@@ -17,7 +17,9 @@
 #include "core/inject/injection.h"
 #include "core/pmi/pmi.h"
 #include "core/runtime/error_detail.h"
+#include "core/termination/signal_termination.h"
 #include "core/termination/termination.h"
+#include "core/termination/warning.h"
 #include "ft/service/service.h"
 
 #include <errno.h>
@@ -31,6 +33,7 @@ static int load_settings(void)
 
 static int prepare_process(void)
 {
+    warning_catch_signals();
     int error = standard_descriptors_reserve();
     if (error)
         return error_detail(MPI_ERR_OTHER, "cannot open /dev/null in place of a closed standard stream: %s",
@@ -77,6 +80,7 @@ static int enter_job(void)
 {
     termination_enable();
     journal_join(settings.journal_dir, launch_info->job);
+    signal_termination_on_initialized();
     exit_handler_register();
     info_env_describe_launch(0, NULL);
     trace_event((struct event){.kind = EVENT_INITIALIZED});

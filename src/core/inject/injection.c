@@ -10,6 +10,7 @@
 #include "core/runtime/error_detail.h"
 #include "core/runtime/global_lock.h"
 #include "core/termination/termination.h"
+#include "core/termination/warning.h"
 #include "ft/service/event_loop.h"
 #include "ft/service/service.h"
 
@@ -88,6 +89,9 @@ static void carry_out(struct fault *fault, bool on_service_thread)
             quit_in_new_thread(fault);
         else
             quit(fault);
+        break;
+    case FAULT_WARN:
+        warning_set(0);
         break;
     case FAULT_KILL_HOST:
         if (on_service_thread)

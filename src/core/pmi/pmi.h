@@ -51,6 +51,8 @@ struct pmi_handlers {
     void (*on_fault_fired)(int index);
     /* The launcher wants pmi_report_call at once, also while the application computes. */
     void (*on_call_query)(void);
+    /* The job has got this signal of --warn-signal. */
+    void (*on_warning)(int signal);
     /* It must not return. */
     void (*on_launcher_lost)(void);
 };

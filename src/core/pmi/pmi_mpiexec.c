@@ -101,6 +101,9 @@ static void dispatch(const struct link_message *message, const void *payload, si
         if (can_exist(message->subject))
             handlers.on_death(&termination);
         break;
+    case LINK_WARNING:
+        handlers.on_warning(message->value);
+        break;
     case LINK_FIRED:
         handlers.on_fault_fired(message->value);
         break;

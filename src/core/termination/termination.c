@@ -98,6 +98,11 @@ bool termination_has_not_begun(void)
     return now == ROLE_NONE || now == ROLE_WINNER;
 }
 
+bool termination_begin_for_signal(void)
+{
+    return take_role_despite_claim(ROLE_TERMINATED);
+}
+
 static PRINTF_LIKE(1) void explain(const char *format, ...)
 {
     char text[1200];
@@ -330,12 +335,6 @@ void termination_register_error_handlers(void)
 {
     errhandler_hooks = (struct errhandler_hooks){abort_all_for_error, abort_for_error,
                                                  termination_is_quitting, abandon_exit_handler_if_asked};
-}
-
-int termination_set_handler(MPIX_Termination_function *handler, void *state)
-{
-    termination_handler_set(handler, state);
-    return MPI_SUCCESS;
 }
 
 static int origin_rank(const struct termination *termination)

@@ -13,7 +13,10 @@ int termination_quit_all(int status);
 /* Async-signal-safe. It returns at once, and a new thread carries out the quit. */
 int termination_quit_from_signal(MPI_Comm handle, int status);
 int termination_abort(MPI_Comm handle, int status);
-int termination_set_handler(MPIX_Termination_function *handler, void *state);
+
+/* Decides that a signal terminates this process, which the caller then sees to. False if the process has
+ * begun to terminate for another cause. Async-signal-safe. */
+bool termination_begin_for_signal(void);
 
 /* Call once, when the control plane has started. */
 void termination_enable(void);

@@ -13,11 +13,13 @@
 #include "launcher/agent/inspection.h"
 #include "launcher/agent/link_server.h"
 #include "launcher/agent/rank_monitor.h"
+#include "launcher/agent/rank_signals.h"
 #include "launcher/agent/rank_start.h"
 #include "launcher/agent/rank_stdio.h"
 #include "launcher/common/descendants.h"
 #include "launcher/common/fatal_error.h"
 #include "launcher/common/libev_helpers.h"
+#include "launcher/common/signal_watch.h"
 #include "launcher/common/text.h"
 
 #include <arpa/inet.h>
@@ -73,13 +75,6 @@ static void on_broken(UNUSED struct message_stream *stream)
     abandon_job();
 }
 
-/* The front end will count this host as lost. */
-static void on_signal(UNUSED struct ev_loop *loop, UNUSED ev_signal *watcher, UNUSED int events)
-{
-    message_stream_close(&agent.front_end);
-    abandon_job();
-}
-
 /* The kernel answers for a front end that is only stopped, so only a lost host ends the connection. The limit
  * leaves room for the pauses that TCP makes after a cut shorter than the failure timeout. */
 static void watch_connection(int socket)
@@ -125,6 +120,7 @@ static char *open_servers(void)
                                    rank_start_fail_for_version);
     if (error)
         return text_format("cannot listen for ranks: %s", limit_explain(error, LIMIT_DESCRIPTOR, 0).text);
+    rank_signals_start_sentinel();
     char *failure = embedded_pmix_start();
     if (failure)
         return failure;
@@ -171,6 +167,7 @@ static void send_addresses(struct local_rank *child, const char *addresses, size
                          bytes - done < MAX_BYTES ? bytes - done : MAX_BYTES);
     if (child->state == LOCAL_RANK_INITIALIZING)
         child->state = LOCAL_RANK_INITIALIZED;
+    rank_signals_on_initialized(child);
 }
 
 static void handle_for_child(struct local_rank *child, const struct agent_message *order, const char *payload,
@@ -239,6 +236,12 @@ static void handle_message(UNUSED struct message_stream *stream, const struct ag
     case AGENT_INSPECT:
         inspection_start(order->number, payload, bytes);
         break;
+    case AGENT_FORWARD_SIGNAL:
+        rank_signals_forward(order->number);
+        break;
+    case AGENT_WARN:
+        rank_signals_warn(order->number);
+        break;
     case AGENT_KILL_CORE_DUMPS:
         core_dumps_kill_all();
         break;
@@ -256,18 +259,13 @@ static void handle_message(UNUSED struct message_stream *stream, const struct ag
 
 void agent_run(int socket, const struct message_stream_keys *keys)
 {
-    static const int signals[] = {SIGHUP, SIGTERM};
-    static ev_signal watchers[array_length(signals)];
     /* Signals from the terminal go to the front end alone, which passes them on. */
     if (!keys)
         setsid();
     signal(SIGPIPE, SIG_IGN);
     descendants_adopt();
     libev_start_loop();
-    for (size_t i = 0; i < array_length(signals); i++) {
-        ev_signal_init(&watchers[i], on_signal, signals[i]);
-        ev_signal_start(EV_DEFAULT, &watchers[i]);
-    }
+    rank_signals_catch();
     agent.front_end = (struct message_stream){.on_message = handle_message, .on_broken = on_broken};
     message_stream_open(&agent.front_end, socket, keys);
     ev_run(EV_DEFAULT, 0);
@@ -284,6 +282,7 @@ void agent_run_remote(void)
                        NULL) != 0 ||
         strncmp(bootstrap.version, EXEUNT_VERSION, sizeof bootstrap.version) != 0)
         startup_error(STATUS_USAGE, "--agent is for mpiexec " EXEUNT_VERSION " to use");
+    signal_watch_block();
     bootstrap.address[sizeof bootstrap.address - 1] = '\0';
     struct sockaddr_in front = {.sin_family = AF_INET, .sin_port = (uint16_t)bootstrap.port};
     int descriptor = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);

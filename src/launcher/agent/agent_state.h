@@ -5,6 +5,8 @@
 #include "launcher/common/launch_plan.h"
 #include "launcher/common/message_stream.h"
 
+#include <signal.h>
+
 struct local_world {
     uint64_t id;
     struct world_setup setup;
@@ -64,7 +66,8 @@ struct local_rank {
      * more. */
     enum termination_cause cause;
     int core_dump_signal;
-    bool was_debugged; /* at the last check */
+    int wrapper_signal; /* of which the wrapper has died, while the MPI process runs on */
+    bool was_debugged;  /* at the last check */
     int64_t fence_refused_until;
     struct local_rank *prev, *next;
 };
@@ -81,6 +84,7 @@ struct agent {
     int64_t epoch;
     struct local_world *worlds;
     struct local_rank *children;
+    sigset_t job_signals;             /* all that the job has got so far */
     void (*on_last_child_gone)(void); /* called when the last child has gone */
 };
 extern struct agent agent;

@@ -8,6 +8,7 @@
 #include "launcher/agent/rlimit_diagnosis.h"
 #include "launcher/common/libev_helpers.h"
 
+#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -72,11 +73,30 @@ static void report_exit(struct local_rank *child, int code, int64_t cpu_time)
     free(limit);
 }
 
+/* A shell dies at once of a signal to the job, while the program that it runs may be writing a checkpoint. */
+static bool has_outlived_wrapper(const struct local_rank *child, int status)
+{
+    if (!WIFSIGNALED(status) || child->mpi_watcher.fd <= 0)
+        return false;
+    int signal = WTERMSIG(status);
+    bool is_running = poll(&(struct pollfd){.fd = child->mpi_watcher.fd, .events = POLLIN}, 1, 0) == 0;
+    /* core_dumps.c looks after these. */
+    bool dumps_core = signal == SIGQUIT || signal == SIGABRT;
+    /* The process group keeps the wrapper's pid from being reused. */
+    return sigismember(&agent.job_signals, signal) == 1 && !dumps_core && is_running &&
+           getpgid(child->mpi_pid) == child->pid;
+}
+
 static void on_exit_of_child(UNUSED struct ev_loop *loop, ev_child *watcher, UNUSED int events)
 {
     struct local_rank *child = container_of(watcher, struct local_rank, exit_watcher);
     int status = watcher->rstatus;
     link_server_drain();
+    if (has_outlived_wrapper(child, status)) {
+        child->wrapper_signal = WTERMSIG(status);
+        ev_child_stop(EV_DEFAULT, watcher);
+        return;
+    }
     decide_cause(child, WIFSIGNALED(status) ? TERMINATION_SIGNAL : TERMINATION_EXIT);
     int code = WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status);
     /* libev reaps one child for each call of a watcher. */
@@ -161,8 +181,12 @@ static void on_exit_of_mpi_process(UNUSED struct ev_loop *loop, ev_io *watcher, 
     link_server_drain();
     io_close(watcher);
     watcher->fd = 0;
-    if (child->state != LOCAL_RANK_FINALIZED && !child->is_leaving)
+    if (child->wrapper_signal) {
+        decide_cause(child, TERMINATION_SIGNAL);
+        report_exit(child, child->wrapper_signal, 0);
+    } else if (child->state != LOCAL_RANK_FINALIZED && !child->is_leaving) {
         set_deadline(child, on_wrapper_lingering, WRAPPER_SECONDS);
+    }
 }
 
 static void watch_mpi_process(struct local_rank *child)

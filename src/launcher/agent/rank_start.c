@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/resource_limit.h"
+#include "base/settings.h"
 #include "launcher/agent/cpu_binding.h"
 #include "launcher/agent/embedded_pmix.h"
 #include "launcher/agent/link_server.h"
@@ -99,10 +100,19 @@ static _Noreturn void fail_step(struct exec_setup *exec_setup, enum step step)
     _exit(STATUS_NOT_FOUND);
 }
 
+/* Slurm may send them to a wrapper too, or to a rank that has yet to call MPI_Init. */
+static void ignore_warning_signals(void)
+{
+    for (int number = 1; number < NSIG; number++)
+        if (sigismember(&settings.warn_signals, number) == 1)
+            signal(number, SIG_IGN);
+}
+
 static _Noreturn void exec_rank(struct exec_setup *exec_setup)
 {
     process_setup_child(exec_setup->parent);
     signal(SIGPIPE, SIG_DFL);
+    ignore_warning_signals();
     setpgid(0, 0);
     for (int i = 0; i < 3; i++)
         dup2(exec_setup->descriptors[i], i);

@@ -1,5 +1,6 @@
 #include "launcher/common/agent_protocol.h"
 
+#include "base/job_signals.h"
 #include "launcher/common/launch_plan.h"
 
 #include <signal.h>
@@ -76,6 +77,10 @@ bool agent_message_is_valid(const struct agent_message *message, const char *pay
         return bytes > 0 && bytes % sizeof(struct inspection_request) == 0;
     case AGENT_SIGNAL:
         return message->number > 0 && message->number < NSIG;
+    case AGENT_FORWARD_SIGNAL:
+    case AGENT_WARN:
+    case AGENT_GOT_SIGNAL:
+        return job_signal_is_forwarded(message->number);
     case AGENT_OUTPUT_CREDIT:
         return message->number >= 0;
     case AGENT_FROM_RANK:

@@ -24,12 +24,14 @@ enum agent_message_type {
     AGENT_TO_RANK,   /* pass `link` and the payload to `rank` */
     /* Terminate `rank` with the LINK_TERMINATE in `link`, or only those in the link_ranges of the payload. */
     AGENT_TERMINATE,
-    AGENT_KILL,            /* `rank`, at once, and report TERMINATION_IN_SCOPE */
-    AGENT_SIGNAL,          /* send signal `number` to every rank */
-    AGENT_FENCE,           /* kill `rank` for its silence, or answer AGENT_FENCE_REFUSED */
-    AGENT_PING,            /* answered by AGENT_PING_ACK with the same fields */
-    AGENT_INPUT,           /* for rank 0, and answered by AGENT_INPUT_TAKEN; none means the end */
-    AGENT_OUTPUT_CREDIT,   /* `number` bytes of output have been written */
+    AGENT_KILL,           /* `rank`, at once, and report TERMINATION_IN_SCOPE */
+    AGENT_SIGNAL,         /* send signal `number` to `rank` */
+    AGENT_FORWARD_SIGNAL, /* the job has got signal `number`: send it to the ranks, unless they got it too */
+    AGENT_WARN,          /* the same for one of --warn-signal: warn every rank, also those that start later */
+    AGENT_FENCE,         /* kill `rank` for its silence, or answer AGENT_FENCE_REFUSED */
+    AGENT_PING,          /* answered by AGENT_PING_ACK with the same fields */
+    AGENT_INPUT,         /* for rank 0, and answered by AGENT_INPUT_TAKEN; none means the end */
+    AGENT_OUTPUT_CREDIT, /* `number` bytes of output have been written */
     AGENT_PMIX_FENCE_DONE, /* the data of all hosts for a PMIx fence of `rank.world`; `number` is 0 if it
                               failed */
     /* One or more struct inspection_request. Each gets an AGENT_INSPECTED, and then AGENT_INSPECTION_OVER
@@ -46,6 +48,7 @@ enum agent_message_type {
     AGENT_OUTPUT, /* `number` is 1 or 2. Whole lines, unless one is very long or slow */
     AGENT_INPUT_TAKEN,
     AGENT_FENCE_REFUSED, /* a debugger holds `rank`, or it is leaving anyway */
+    AGENT_GOT_SIGNAL,    /* the agent itself has got signal `number` */
     AGENT_PING_ACK,
     AGENT_INSPECTED, /* lines about `rank`, as in base/rank_report_format.h */
     AGENT_INSPECTION_OVER,
@@ -125,5 +128,7 @@ struct agent_bootstrap {
 #define KILL_TIMEOUT (2 * SECOND)
 /* How long it may take to inspect one rank. */
 #define INSPECTION_TIMEOUT (6 * SECOND)
+/* A signal that reaches several processes of a job within this time of each other was sent once. */
+#define SAME_SIGNAL_PERIOD (5 * SECOND)
 /* The output that an agent may have on its way before it stops reading its ranks' pipes. */
 enum { OUTPUT_WINDOW = 128 * 1024 };

@@ -81,6 +81,10 @@ void event_log_write_job_event(const struct job_event *event)
         event_log_write(rank, "accuse", "{s:[i, i]}", "subject", event->accused->world->number,
                         (int)event->accused->id.rank);
         break;
+    case JOB_EVENT_SIGNAL:
+        event_log_write(NULL, "signal", "{s:i, s:s*, s:s}", "signal", event->signal, "host",
+                        event->host ? event->host->entry->name : NULL, "action", event->action);
+        break;
     case JOB_EVENT_HOST_LOST:
         event_log_write(NULL, "host-lost", "{s:s}", "host", event->host->entry->name);
         break;

@@ -3,15 +3,19 @@
 #include "launcher/front/front_end.h"
 
 #include "base/cleanup_journal.h"
+#include "base/slurm_config.h"
 #include "launcher/common/descendants.h"
 #include "launcher/common/fatal_error.h"
 #include "launcher/common/libev_helpers.h"
+#include "launcher/common/signal_watch.h"
 #include "launcher/front/command_line.h"
 #include "launcher/front/console_output.h"
 #include "launcher/front/event_log.h"
 #include "launcher/front/fault_injection.h"
 #include "launcher/front/remote_launch.h"
 #include "launcher/front/signal_handlers.h"
+#include "launcher/front/signal_step.h"
+#include "launcher/front/srun.h"
 #include "launcher/front/stdin_forward.h"
 #include "launcher/front/where_client.h"
 #include "launcher/front/where_server.h"
@@ -176,6 +180,7 @@ static void start_policy(void)
                               .launch_timeout = settings.launch_timeout,
                               .time_limit = settings.timeout,
                               .grace = settings.grace,
+                              .warn_signals = settings.warn_signals,
                               .failure_timeout_text = setting_text(setting_find("failure-timeout")),
                               .quit_grace_text = setting_text(setting_find("quit-grace")),
                               .driver = &driver};
@@ -214,6 +219,15 @@ static uint32_t try_placement(void)
 static void kill_descendants(void)
 {
     descendants_kill(KILL_TIMEOUT);
+    srun_kill_all();
+}
+
+/* The default comes from slurm.conf, which the ranks then need not all read. */
+static void export_grace(void)
+{
+    const struct setting *grace = setting_find("grace");
+    if (slurm_is_present())
+        setenv(grace->variable, setting_text(grace), true);
 }
 
 int front_end_run(int argc, char **argv, agent_entry *run_agent)
@@ -230,6 +244,8 @@ int front_end_run(int argc, char **argv, agent_entry *run_agent)
     uint32_t input_host = try_placement();
     fault_injection_prepare((uint32_t)launch_plan_size(&options.plan));
     event_log_open(settings.events);
+    export_grace();
+    signal_watch_block();
     descendants_adopt();
     atexit(kill_descendants);
     remote_launch_start(&options.hosts, run_agent);
@@ -238,11 +254,13 @@ int front_end_run(int argc, char **argv, agent_entry *run_agent)
     libev_start_loop();
     start_policy();
     signal_handlers_install();
+    signal_step_watch();
     console_open(on_closed_output);
     remote_launch_connect(on_agent_message, input_agent);
     where_server_open();
     ev_run(EV_DEFAULT, 0);
 
+    signal_step_stop();
     remote_launch_await_launchers();
     kill_descendants();
     /* For an agent that was killed before it could. */

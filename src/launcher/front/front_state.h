@@ -9,8 +9,10 @@ struct agent_handle {
     uint32_t index; /* of the host */
     const struct host_entry *host;
     struct message_stream stream;
-    pid_t pid; /* of the agent, or of the command that starts it; 0 once that has exited */
+    pid_t pid; /* of the agent, or of the command that starts it; 0 once that has exited, and for srun */
     ev_child exit_watcher;
+    int srun_pidfd; /* -1 if srun has not started it */
+    ev_io srun_watcher;
     int local_socket; /* to an agent that was forked, until the stream takes it */
     bool is_awaited;  /* it is remote, and has yet to connect back */
     struct agent_bootstrap bootstrap;

@@ -5,10 +5,13 @@
 #include "base/memory.h"
 #include "base/resource_limit.h"
 #include "base/settings.h"
+#include "base/slurm_config.h"
 #include "launcher/common/fatal_error.h"
 #include "launcher/common/libev_helpers.h"
 #include "launcher/common/process_setup.h"
 #include "launcher/common/text.h"
+#include "launcher/front/signal_step.h"
+#include "launcher/front/srun.h"
 #include "launcher/policy/policy.h"
 
 #include <arpa/inet.h>
@@ -88,27 +91,44 @@ static const char *choose_launcher(void)
 {
     if (settings.launcher[0])
         return settings.launcher;
-    return getenv("SLURM_JOB_ID") ? "srun" : "ssh";
+    return slurm_is_present() ? "srun" : "ssh";
+}
+
+static bool uses_srun(void)
+{
+    return strcmp(choose_launcher(), "srun") == 0;
 }
 
 static _Noreturn void run_launcher(const char *host_name)
 {
     const char *launcher = choose_launcher();
     struct string_list words = {0};
-    if (strcmp(launcher, "srun") == 0) {
-        add_words(&words,
-                  "srun --quiet --nodes=1 --ntasks=1 --ntasks-per-node=1 --overlap --whole --mpi=none "
-                  "--cpu-bind=none --no-kill --nodelist");
-        string_list_add(&words, host_name);
-        string_list_add(&words, process_own_path());
-    } else {
-        add_words(&words, strcmp(launcher, "ssh") == 0 ? "ssh -x -T -o BatchMode=yes --" : launcher);
-        string_list_add(&words, host_name);
-        add_quoted(&words, process_own_path());
-    }
+    add_words(&words, strcmp(launcher, "ssh") == 0 ? "ssh -x -T -o BatchMode=yes --" : launcher);
+    string_list_add(&words, host_name);
+    add_quoted(&words, process_own_path());
     string_list_add(&words, "--agent");
     execvp(words.items[0], words.items);
     startup_error(STATUS_NOT_FOUND, "cannot run %s: %m", words.items[0]);
+}
+
+/* False, with errno set, if there is no process for it. */
+static bool start_launcher(struct agent_handle *agent, int input)
+{
+    if (uses_srun()) {
+        agent->srun_pidfd =
+            srun_start(agent->host->name, "--agent", (int[]){input, STDERR_FILENO, STDERR_FILENO});
+        return agent->srun_pidfd >= 0;
+    }
+    pid_t parent = getpid();
+    agent->pid = fork();
+    if (agent->pid == 0) {
+        process_setup_child(parent);
+        setsid();
+        dup2(input, STDIN_FILENO);
+        dup2(STDERR_FILENO, STDOUT_FILENO);
+        run_launcher(agent->host->name);
+    }
+    return agent->pid > 0;
 }
 
 /* The bootstrap holds the keys, so it goes through standard input. */
@@ -123,18 +143,9 @@ static void start_remote_agent(struct agent_handle *agent)
     sodium_bin2hex(line, sizeof line, (const uint8_t *)bootstrap, sizeof *bootstrap);
     line[sizeof line - 1] = '\n';
     int ends[2];
-    pid_t parent = getpid();
     bool has_pipe = pipe2(ends, O_CLOEXEC) == 0 && write(ends[1], line, sizeof line) == sizeof line;
-    agent->pid = has_pipe ? fork() : -1;
-    if (agent->pid < 0)
+    if (!has_pipe || !start_launcher(agent, ends[0]))
         startup_error_errno(LIMIT_TASK, "cannot start the agent for %s", agent->host->name);
-    if (agent->pid == 0) {
-        process_setup_child(parent);
-        setsid();
-        dup2(ends[0], STDIN_FILENO);
-        dup2(STDERR_FILENO, STDOUT_FILENO);
-        run_launcher(agent->host->name);
-    }
     close(ends[0]);
     close(ends[1]);
     agent->is_awaited = true;
@@ -193,7 +204,7 @@ void remote_launch_start(struct host_list *hosts, agent_entry *run_agent)
         struct host_entry *entry = &hosts->entries[i];
         entry->is_remote = strcmp(settings.launcher, "fork") != 0 && !host_is_this_machine(entry->name);
         struct agent_handle *agent = &front.agents[i];
-        *agent = (struct agent_handle){.index = i, .host = entry};
+        *agent = (struct agent_handle){.index = i, .host = entry, .srun_pidfd = -1};
         /* One host that cannot be reached fails the launch, so the rest of a long list need not be tried. */
         has_failed = has_failed || has_launcher_failed();
         if (has_failed)
@@ -205,6 +216,8 @@ void remote_launch_start(struct host_list *hosts, agent_entry *run_agent)
         else
             fork_agent(agent, run_agent);
     }
+    if (uses_srun() && !awaited)
+        signal_step_start();
 }
 
 bool remote_launch_shares_input(const struct agent_handle *input_agent)
@@ -336,13 +349,24 @@ static void accept_connection(UNUSED struct ev_loop *loop, UNUSED ev_io *watcher
     io_watch(&pending->reader, read_token, descriptor, EV_READ);
 }
 
+static void report_if_awaited(const struct agent_handle *agent)
+{
+    if (agent->is_awaited)
+        report_lost(agent, "cannot be reached, or cannot run mpiexec's agent");
+}
+
+static void on_exit_of_srun(UNUSED struct ev_loop *loop, ev_io *watcher, UNUSED int events)
+{
+    ev_io_stop(EV_DEFAULT, watcher);
+    report_if_awaited(container_of(watcher, struct agent_handle, srun_watcher));
+}
+
 static void on_exit_of_launcher(UNUSED struct ev_loop *loop, ev_child *watcher, UNUSED int events)
 {
     struct agent_handle *agent = container_of(watcher, struct agent_handle, exit_watcher);
     ev_child_stop(EV_DEFAULT, watcher);
     agent->pid = 0;
-    if (agent->is_awaited)
-        report_lost(agent, "cannot be reached, or cannot run mpiexec's agent");
+    report_if_awaited(agent);
 }
 
 void remote_launch_connect(message_stream_receiver *receiver, const struct agent_handle *input_agent)
@@ -352,7 +376,9 @@ void remote_launch_connect(message_stream_receiver *receiver, const struct agent
     if (listener.fd >= 0)
         io_watch(&listener, accept_connection, listener.fd, EV_READ);
     for (struct agent_handle *agent = front.agents; agent < front.agents + front.agent_count; agent++) {
-        if (!agent->pid) /* it was not tried */
+        if (agent->srun_pidfd >= 0)
+            io_watch(&agent->srun_watcher, on_exit_of_srun, agent->srun_pidfd, EV_READ);
+        if (!agent->pid) /* or it was not tried */
             continue;
         ev_child_init(&agent->exit_watcher, on_exit_of_launcher, agent->pid, 0);
         ev_child_start(EV_DEFAULT, &agent->exit_watcher);
@@ -367,8 +393,16 @@ void remote_launch_drop(struct agent_handle *agent)
 {
     agent->is_awaited = false;
     message_stream_close(&agent->stream);
+    if (agent->srun_pidfd >= 0)
+        pidfd_send_signal(agent->srun_pidfd, SIGTERM, NULL, 0);
     if (agent->pid)
         kill(agent->pid, agent->host->is_remote ? SIGTERM : SIGKILL);
+}
+
+static void await_exit(int pidfd, int64_t limit)
+{
+    int64_t left = limit - clock_now();
+    poll(&(struct pollfd){.fd = pidfd, .events = POLLIN}, 1, left > 0 ? (int)(left / MILLISECOND) : 0);
 }
 
 void remote_launch_await_launchers(void)
@@ -376,12 +410,12 @@ void remote_launch_await_launchers(void)
     int64_t limit = clock_now() + LAUNCH_COMMAND_EXIT_TIMEOUT;
     for (struct agent_handle *agent = front.agents; agent < front.agents + front.agent_count; agent++) {
         message_stream_close(&agent->stream);
+        if (agent->srun_pidfd >= 0)
+            await_exit(agent->srun_pidfd, limit);
         int descriptor = agent->pid ? pidfd_open(agent->pid, 0) : -1;
-        int64_t left = limit - clock_now();
         if (descriptor < 0)
             continue;
-        poll(&(struct pollfd){.fd = descriptor, .events = POLLIN}, 1,
-             left > 0 ? (int)(left / MILLISECOND) : 0);
+        await_exit(descriptor, limit);
         waitpid(agent->pid, NULL, WNOHANG);
         close(descriptor);
     }

@@ -27,9 +27,10 @@ struct host {
     struct host_entry *entry; /* its name and slots */
     enum host_state state;
     int64_t last_ack_time;
-    bool is_accused;     /* one of its ranks is, and the host has acknowledged no ping since */
-    unsigned core_dumps; /* that are being written there */
-    bool is_inspecting;  /* its agent has yet to send AGENT_INSPECTION_OVER */
+    bool is_accused;              /* one of its ranks is, and the host has acknowledged no ping since */
+    unsigned core_dumps;          /* that are being written there */
+    bool is_inspecting;           /* its agent has yet to send AGENT_INSPECTION_OVER */
+    unsigned signal_counts[NSIG]; /* of its agent, as in struct signal_counts */
 };
 
 /* rank_state.c has the transitions. */
@@ -136,12 +137,14 @@ enum job_timer {
 
 /* For the event log. */
 struct job_event {
-    enum { JOB_EVENT_START, JOB_EVENT_EXIT, JOB_EVENT_ACCUSE, JOB_EVENT_HOST_LOST } kind;
-    const struct rank *rank;    /* NULL for JOB_EVENT_HOST_LOST */
-    const struct host *host;    /* JOB_EVENT_HOST_LOST */
+    enum { JOB_EVENT_START, JOB_EVENT_EXIT, JOB_EVENT_ACCUSE, JOB_EVENT_HOST_LOST, JOB_EVENT_SIGNAL } kind;
+    const struct rank *rank;    /* NULL for an event that is no rank's */
+    const struct host *host;    /* JOB_EVENT_HOST_LOST, and a JOB_EVENT_SIGNAL that an agent got */
     const struct rank *accused; /* JOB_EVENT_ACCUSE */
     struct exit_report exit;    /* JOB_EVENT_EXIT */
     bool is_orderly;            /* JOB_EVENT_EXIT */
+    int signal;                 /* JOB_EVENT_SIGNAL */
+    const char *action;         /* JOB_EVENT_SIGNAL */
 };
 
 struct job;
@@ -176,10 +179,19 @@ struct job_setup {
     int64_t launch_timeout;
     int64_t time_limit;
     int64_t grace;
+    sigset_t warn_signals;
     /* As the user wrote them, for messages. */
     const char *failure_timeout_text;
     const char *quit_grace_text;
     const struct job_driver *driver;
+};
+
+/* By signal: how often it has come lately. */
+struct signal_counts {
+    unsigned sent[NSIG]; /* the most that any receiver has got */
+    unsigned at_front_end[NSIG];
+    unsigned at_step[NSIG];
+    int64_t valid_until[NSIG];
 };
 
 struct job {
@@ -198,7 +210,12 @@ struct job {
     enum job_cancel_state cancel_state;
     bool are_core_dumps_killed;
 
-    struct report_collection reports;     /* rank_reports.c */
+    struct report_collection reports; /* rank_reports.c */
+    /* signal_forwarding.c */
+    struct signal_counts signals;
+    int warning_signal;              /* the last one, or 0 */
+    bool is_canceled_from_elsewhere; /* by a signal that mpiexec itself has yet to get */
+
     struct world_connection *connections; /* connected_worlds.c */
     struct published_name *names;         /* name_service.c */
     bool is_outside_parent_gone;          /* spawn.c */

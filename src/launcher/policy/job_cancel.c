@@ -123,7 +123,7 @@ void job_cancel_on_signal(struct job *job, int signal)
     } else if (is_repeated) {
         kill_ranks(job);
     } else {
-        send_to_every_rank(job, (struct agent_message){.type = AGENT_SIGNAL, .number = signal});
+        send_to_every_rank(job, (struct agent_message){.type = AGENT_FORWARD_SIGNAL, .number = signal});
         /* A rank that is stopped could not act on it. */
         send_to_every_rank(job, (struct agent_message){.type = AGENT_SIGNAL, .number = SIGCONT});
         enter(job, CANCEL_IN_GRACE, job->setup.grace);

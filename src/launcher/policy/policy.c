@@ -11,6 +11,7 @@
 #include "launcher/policy/rank_reports.h"
 #include "launcher/policy/rank_state.h"
 #include "launcher/policy/rank_termination.h"
+#include "launcher/policy/signal_forwarding.h"
 #include "launcher/policy/spawn.h"
 
 #include <assert.h>
@@ -220,6 +221,10 @@ static void on_agent_message(struct job *job, struct host *host, const struct ag
         break;
     case AGENT_READY:
         host->state = HOST_READY;
+        signal_forwarding_on_host_ready(job, host);
+        break;
+    case AGENT_GOT_SIGNAL:
+        signal_forwarding_on_agent_signal(job, host, message->number);
         break;
     case AGENT_FINISHED:
         host->state = HOST_FINISHED;
@@ -258,7 +263,13 @@ void policy_on_host_lost(struct job *job, uint32_t host, const char *why, int64_
 void policy_on_signal(struct job *job, int signal, int64_t now)
 {
     job->now = now;
-    job_cancel_on_signal(job, signal);
+    signal_forwarding_on_own_signal(job, signal);
+}
+
+void policy_on_step_signal(struct job *job, int signal, int64_t now)
+{
+    job->now = now;
+    signal_forwarding_on_step_signal(job, signal);
 }
 
 void policy_on_where_request(struct job *job, void (*answer)(struct job *job), int64_t now)

@@ -26,10 +26,12 @@ void policy_on_message(struct job *job, uint32_t host, const struct agent_messag
  */
 void policy_on_host_lost(struct job *job, uint32_t host, const char *why, int64_t now);
 
-/* mpiexec has got a signal that is to terminate the job. */
+/* mpiexec has got a signal that it forwards (base/job_signals.h). */
 void policy_on_signal(struct job *job, int signal, int64_t now);
 /* The user asks where the ranks are. `answer` is called later, and may read the job and its rank_table.h. */
 void policy_on_where_request(struct job *job, void (*answer)(struct job *job), int64_t now);
+/* The same for the Slurm step that only receives signals. */
+void policy_on_step_signal(struct job *job, int signal, int64_t now);
 /* Nobody reads the job's output any more. */
 void policy_on_closed_output(struct job *job, int64_t now);
 /* The first world's parent has exited: the process that ran this mpiexec for its MPI_Comm_spawn. */

@@ -2,6 +2,8 @@
  */
 #include "matrix.h"
 
+#include <mpix_quit.h>
+
 /* Large blocks take other algorithms, and wait for their receives. */
 enum { BLOCK = LARGE / 4, BLOCK_BYTES = BLOCK * sizeof(int) };
 static const int counts[2][RANKS] = {{1, 1, 1}, {BLOCK, BLOCK, BLOCK}};
@@ -76,6 +78,9 @@ ROW(intercomm, waits_and_fails, MPI_Scatter(SEND, RECEIVE, 0, c->comm));
 ROW(intercomm, waits_and_fails, MPI_Allgather(SEND, RECEIVE, c->comm));
 ROW(intercomm, waits_and_fails, MPI_Alltoall(SEND, RECEIVE, c->comm));
 ROW(intercomm, waits_and_fails, MPI_Allreduce(SUM(COUNT), c->comm));
+
+ROW(together, waits_and_fails, MPIX_Termination_pending(c->comm, c->data));
+ROW(intercomm, waits_and_fails, MPIX_Termination_pending(c->comm, c->data));
 
 ROW(together, waits_and_fails, START_AND_WAIT(MPI_Barrier_init(c->comm, MPI_INFO_NULL, &c->request)));
 REQUEST_ROW(together, succeeds, MPI_Barrier_init(c->comm, MPI_INFO_NULL, &c->request));

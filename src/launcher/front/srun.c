@@ -1,0 +1,108 @@
+#include "launcher/front/srun.h"
+
+#include "launcher/common/agent_protocol.h"
+#include "launcher/common/byte_buffer.h"
+#include "launcher/common/fatal_error.h"
+#include "launcher/common/process_setup.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/pidfd.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static struct byte_buffer pidfds;
+static pid_t front_end_pid; /* its forks run its exit handlers too */
+
+static _Noreturn void exec_srun(const char *node, const char *option, const int descriptors[3])
+{
+    setsid();
+    for (int i = 0; i < 3; i++)
+        dup2(descriptors[i] >= 0 ? descriptors[i] : open("/dev/null", O_RDWR | O_CLOEXEC), i);
+    execlp("srun", "srun", "--quiet", "--nodes=1", "--ntasks=1", "--ntasks-per-node=1", "--overlap",
+           "--whole", "--mpi=none", "--cpu-bind=none", "--no-kill", "--nodelist", node, process_own_path(),
+           option, NULL);
+    startup_error(STATUS_NOT_FOUND, "cannot run srun: %m");
+}
+
+/* It stays until it is killed, so that the pid is not reused before mpiexec has a pidfd. */
+static _Noreturn void run_parent_of_srun(const char *node, const char *option, const int descriptors[3],
+                                         int report)
+{
+    process_setup_child(front_end_pid);
+    pid_t pid = fork();
+    if (pid == 0)
+        exec_srun(node, option, descriptors);
+    pid_t pid_or_error = pid > 0 ? pid : -errno;
+    if (write(report, &pid_or_error, sizeof pid_or_error) != sizeof pid_or_error)
+        _exit(EXIT_FAILURE);
+    for (;;)
+        pause();
+}
+
+static int open_reported_pid(int report)
+{
+    pid_t pid_or_error = 0;
+    if (read(report, &pid_or_error, sizeof pid_or_error) != sizeof pid_or_error)
+        pid_or_error = -EINTR;
+    if (pid_or_error < 0) {
+        errno = -pid_or_error;
+        return -1;
+    }
+    int pidfd = pidfd_open(pid_or_error, 0);
+    int error = errno;
+    if (pidfd < 0)
+        kill(pid_or_error, SIGKILL);
+    errno = error;
+    return pidfd;
+}
+
+/* To cancel a job, Slurm may send SIGTERM to every descendant of the batch script. srun answers that with
+ * SIGKILL to its step, whatever its signal mask, and the ranks would have no grace. So it is made an orphan.
+ * It still ends with its step, and that ends with mpiexec. */
+int srun_start(const char *node, const char *option, const int descriptors[3])
+{
+    int report[2];
+    if (pipe2(report, O_CLOEXEC) != 0)
+        return -1;
+    front_end_pid = getpid();
+    pid_t parent = fork();
+    if (parent == 0)
+        run_parent_of_srun(node, option, descriptors, report[1]);
+    close(report[1]);
+    int pidfd = parent > 0 ? open_reported_pid(report[0]) : -1;
+    int error = errno;
+    close(report[0]);
+    if (parent > 0) {
+        prctl(PR_SET_CHILD_SUBREAPER, 0);
+        kill(parent, SIGKILL);
+        waitpid(parent, NULL, 0);
+        prctl(PR_SET_CHILD_SUBREAPER, 1);
+    }
+    if (pidfd >= 0)
+        byte_buffer_append(&pidfds, &pidfd, sizeof pidfd);
+    errno = error;
+    return pidfd;
+}
+
+void srun_kill_all(void)
+{
+    if (getpid() != front_end_pid)
+        return;
+    const int *descriptors = (const int *)pidfds.data;
+    size_t count = pidfds.length / sizeof *descriptors;
+    for (size_t i = 0; i < count; i++)
+        pidfd_send_signal(descriptors[i], SIGKILL, NULL, 0);
+    int64_t deadline = clock_now() + KILL_TIMEOUT;
+    for (size_t i = 0; i < count; i++) {
+        int64_t left = deadline - clock_now();
+        poll(&(struct pollfd){.fd = descriptors[i], .events = POLLIN}, 1,
+             left > 0 ? (int)(left / MILLISECOND) : 0);
+        close(descriptors[i]);
+    }
+    byte_buffer_clear(&pidfds);
+}

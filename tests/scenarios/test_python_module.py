@@ -388,6 +388,33 @@ def test_a_rank_that_is_terminated_after_its_interpreter_has_shut_down_does_not_
     assert outcome.lines == ["ended"]
 
 
+def test_all_ranks_see_a_warning_at_the_same_step(mpi):
+    outcome = run(mpi, 3, """
+        import signal
+        for step in range(10):
+            if rank == 1 and step == 4:
+                signal.raise_signal(signal.SIGUSR1)
+            if exeunt.termination_pending(world) is True:
+                break
+        print(step)
+    """, options=["--warn-signal", "USR1"])
+    assert outcome.lines == ["4"] * 3
+
+
+def test_sigterm_to_mpiexec_runs_the_termination_handlers(mpi):
+    job = start(mpi, 2, """
+        exeunt.set_termination_handler(lambda why: print(why.cause.name, why.origin, why.status))
+        print("ready")
+        while rank == 0:
+            pass
+        hang()
+    """)
+    job.await_output("ready", 2)
+    job.process.terminate()
+    outcome = job.finish()
+    assert (outcome.status, outcome.lines) == (143, ["ready"] * 2 + ["RUNTIME None 143"] * 2)
+
+
 def test_the_module_works_from_a_prefix_that_was_moved(mpi):
     subprocess.run(["cmake", "--install", mpi.build, "--prefix", "first"], check=True, cwd=mpi.folder, timeout=120,
                    stdout=subprocess.DEVNULL)

@@ -14,7 +14,9 @@ def assert_reports(outcome, *patterns):
 
 
 def reports(mpi, ranks, case, *patterns):
-    assert_reports(mpi.run(ranks, "checked_calls", case, options=CHECK), *patterns)
+    # Some mistakes are deadlocks too, which mpiexec could report first on a busy machine.
+    outcome = mpi.run(ranks, "checked_calls", case, options=CHECK, env={"EXEUNT_ON_DEADLOCK": "off"})
+    assert_reports(outcome, *patterns)
 
 
 # Rules: CHECK-1, CHECK-2

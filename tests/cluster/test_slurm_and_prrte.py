@@ -103,7 +103,7 @@ def test_scancel_leaves_nothing(mpi, slurm, launcher, signal):
 @pytest.mark.parametrize("launcher", ["mpiexec", "srun --mpi=pmix"])
 def test_a_suspension_is_no_failure(mpi, slurm, launcher):
     mpi.env["EXEUNT_FAILURE_TIMEOUT"] = "1500ms"
-    job, number = submit(mpi, "-N", 2, "--ntasks-per-node", 2, "--wrap", f"{launcher} traffic; echo status $?")
+    job, number = submit(mpi, "-N", 2, "--ntasks-per-node", 2, "--wrap", f"{launcher} ring_traffic; echo status $?")
     mpi.until(lambda: output(mpi).count("pid") == 4)
     slurm.slurm("scontrol", "suspend", number)
     time.sleep(6)  # the length of the suspension; Slurm takes 2 s of it to stop the ranks

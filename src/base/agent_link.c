@@ -70,11 +70,14 @@ bool link_is_valid_from_rank(const struct link_message *message, size_t bytes)
     case LINK_INITIALIZED:
     case LINK_EXPELLED:
     case LINK_ECHO:
+    case LINK_UNBLOCKED:
+    case LINK_STILL_BLOCKED:
     case LINK_NO_PARENT:
     case LINK_SPARED:
         return bytes == 0;
     case LINK_EXPLAIN:
     case LINK_WAIT_REPORT:
+    case LINK_BLOCKED:
     case LINK_SPAWN:
     case LINK_PUBLISH:
     case LINK_UNPUBLISH:

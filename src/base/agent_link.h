@@ -92,6 +92,13 @@ enum link_type {
     /* This rank has won MPIX_Quit_claim, and so goes on although a termination has it in its scope. It is due
      * the grace of a quitter. */
     LINK_SPARED,
+
+    /* The detection of deadlocks. All but the query are from the rank. */
+    LINK_BLOCKED,       /* the payload is a struct blocked_report */
+    LINK_UNBLOCKED,     /* that report holds no longer */
+    LINK_BLOCKED_QUERY, /* `value` numbers the round. A rank that has no report out does not answer */
+    LINK_STILL_BLOCKED, /* answers the query with the same `value`: the report has held all along */
+
     LINK_TYPE_COUNT,
 };
 

@@ -11,6 +11,7 @@
 
 enum failure_policy { ON_FAILURE_ABORT, ON_FAILURE_CONTINUE };
 enum quit_handlers { QUIT_HANDLERS_CONTINUE, QUIT_HANDLERS_ABANDON };
+enum deadlock_policy { ON_DEADLOCK_ABORT, ON_DEADLOCK_WARN, ON_DEADLOCK_OFF };
 enum transport_choice { TRANSPORT_AUTO, TRANSPORT_OFI };
 enum finalize_scope { FINALIZE_CONNECTED, FINALIZE_WORLD };
 enum initial_errhandler { INITIAL_ERRORS_ARE_FATAL, INITIAL_ERRORS_ABORT, INITIAL_ERRORS_RETURN };
@@ -20,6 +21,7 @@ enum binding { BIND_NONE, BIND_HWTHREAD, BIND_CORE, BIND_L3CACHE, BIND_NUMA, BIN
 struct settings {
     int on_failure; /* enum failure_policy */
     int64_t failure_timeout;
+    int on_deadlock; /* enum deadlock_policy */
     int64_t quit_grace;
     int quit_handlers; /* enum quit_handlers */
     int64_t grace;

@@ -80,6 +80,9 @@ class Runner:
         scenario = self.scenario
         command = [find_tool("mpiexec"), "--on-failure", scenario.policy, "--seed", str(scenario.seed),
                    "--timeout", f"{deadline:.3f}", "--events", str(log)]
+        if scenario.expect.status == TIMED_OUT:
+            # It may expect the words and the time of the limit, also of a job that is deadlocked.
+            command += ["--on-deadlock", "off"]
         if traced:
             command.append("--trace-calls")
         if scenario.hosts > 1:
@@ -124,6 +127,8 @@ class Runner:
                 raise ScenarioError(outcome.stderr.strip())
             is_late = outcome.status == TIMED_OUT and outcome.seconds >= deadline
             hang = f"it was still running after {deadline:g} s" if is_late else ""
+            if outcome.status == TIMED_OUT and (deadlock := re.search("deadlock: .*", outcome.stderr)):
+                hang = deadlock[0]
             return RunResult(outcome, record, hang=hang, file_problems=list(self._check_files(folder)))
 
     @cached_property

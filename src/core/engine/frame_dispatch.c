@@ -176,6 +176,7 @@ static void on_received(struct channel *channel, const void *header, const void 
 {
     struct lane *lane = channel->owner;
     const struct frame *frame = header;
+    lane->peer->frames_received++;
     lane->peer->credit += (int64_t)frame->credit * CREDIT_UNIT;
     if (likely(frame->kind == FRAME_EAGER && frame_is_valid_eager(frame, bytes, lane->payload_due))) {
         lane->payload_due = frame->length - bytes;

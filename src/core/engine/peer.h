@@ -28,7 +28,8 @@ struct peer {
     struct engine *engine;
     struct lane *lane; /* the one to send on, or NULL */
     struct send_queue_item *queue;
-    int64_t credit; /* eager bytes that may still be sent */
+    int64_t credit;                        /* eager bytes that may still be sent */
+    uint32_t frames_sent, frames_received; /* on all its lanes; see frame_counts.h */
     uint32_t credit_to_return;
     uint32_t credit_return_threshold; /* so much is returned at once, not with the next frame */
     bool is_busy;                     /* in the engine's busy_peers, which each poll serves */
@@ -73,6 +74,7 @@ static ALWAYS_INLINE void peer_write_header(struct peer *peer, const struct fram
     struct frame *header = space->header;
     uint16_t credit = frame.credit + peer->credit_to_return / CREDIT_UNIT;
     peer->credit_to_return %= CREDIT_UNIT;
+    peer->frames_sent++;
     header->kind = frame.kind;
     header->flags = frame.flags;
     header->credit = credit;

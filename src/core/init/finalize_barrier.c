@@ -16,6 +16,13 @@
 
 enum { WARNING_SECONDS = 10 };
 
+static bool is_entered;
+
+bool finalize_barrier_is_entered(void)
+{
+    return is_entered;
+}
+
 bool finalize_barrier_is_passed(void)
 {
     return ft_events_finalized;
@@ -50,6 +57,7 @@ void finalize_barrier_wait(void)
     struct timer warning = {.expire = warn_of_other_worlds};
     if (includes_other_worlds && connected_worlds_exist())
         progress_start_timer(library_progress, &warning, WARNING_SECONDS * SECOND);
+    is_entered = true;
     engine_begin_finalize(library_engine);
     service_finalize(includes_other_worlds);
     trace_point(POINT_MID_FINALIZE);

@@ -7,4 +7,5 @@
 /* Returns when every process of this world, or by default of every connected world, has entered it or has
  * terminated. A process passes it once, and a later call does nothing. */
 void finalize_barrier_wait(void);
+bool finalize_barrier_is_entered(void);
 bool finalize_barrier_is_passed(void);

@@ -5,6 +5,7 @@
 #include "base/thread.h"
 #include "core/engine/engine.h"
 #include "core/engine/library_engine.h"
+#include "core/init/blocked_reporter.h"
 #include "core/init/wait_report.h"
 #include "core/inject/injection.h"
 #include "core/pmi/pmi.h"
@@ -123,6 +124,7 @@ int ft_events_start(const struct member *members)
                                                   .on_fault_fired = injection_on_fault_fired,
                                                   .on_call_query = wait_report_send,
                                                   .on_warning = warning_set,
+                                                  .on_blocked_query = blocked_reporter_on_query,
                                                   .on_launcher_lost = terminate_for_lost_launcher});
     if (error)
         return error;
@@ -143,6 +145,7 @@ int ft_events_start(const struct member *members)
                      .dumping_core = on_core_dump}});
     if (error)
         return error_detail(MPI_ERR_OTHER, "cannot start a thread: %s", thread_explain(error).text);
+    blocked_reporter_start();
     return MPI_SUCCESS;
 }
 

@@ -25,6 +25,7 @@ static struct fault_list list;
 static struct fault_state {
     struct task timer;
     _Atomic bool has_fired;
+    _Atomic bool is_announced;    /* mpiexec has said that it has fired, and has done its own part */
     _Atomic int64_t active_until; /* of a fault that lasts */
 } states[FAULT_LIMIT];
 
@@ -208,10 +209,23 @@ void injection_on_fault_fired(int index)
     /* Where it fired it is active already. A cut needs its other end too. */
     if (!is_here(&list.faults[index]))
         activate(index);
+    states[index].is_announced = true;
     for (int i = 0; i < list.count; i++)
         if (is_here(&list.faults[i]) && list.faults[i].trigger == TRIGGER_FAULT &&
             list.faults[i].place == index)
             task_schedule(&states[i].timer, clock_now() + list.faults[i].time);
+}
+
+bool injection_is_pending(void)
+{
+    for (int i = 0; i < list.count; i++) {
+        enum fault_action action = list.faults[i].action;
+        bool affects_datagrams =
+            action == FAULT_DROP || action == FAULT_DELAY || action == FAULT_CUT || action == FAULT_PARTITION;
+        if (!states[i].is_announced || (affects_datagrams && states[i].active_until > clock_now()))
+            return true;
+    }
+    return false;
 }
 
 void injection_report_counts(void)

@@ -110,6 +110,21 @@ void pmi_report_call(const char *text)
         launcher->report_call(text);
 }
 
+bool pmi_report_blocked(const struct blocked_report *report)
+{
+    return launcher->report_blocked(report);
+}
+
+void pmi_report_unblocked(void)
+{
+    launcher->report_unblocked();
+}
+
+void pmi_report_still_blocked(int round)
+{
+    launcher->report_still_blocked(round);
+}
+
 void pmi_report_event(const struct event *event)
 {
     if (launcher->report_event)

@@ -5,6 +5,7 @@
  * must make up for what a launcher does not do, it asks pmi_features. Errors are explained. */
 #pragma once
 
+#include "base/blocked_report.h"
 #include "base/termination.h"
 #include "base/tracepoint.h"
 #include "core/pmi/launch_info.h"
@@ -19,6 +20,7 @@ struct pmi_features {
     bool settles_partitions;  /* it decides on pmi_accuse, so the ranks need no majority */
     bool enforces_quit_grace; /* it kills a quitter that takes too long */
     bool relays_faults;       /* it carries out injected faults on hosts, and calls on_fault_fired */
+    bool detects_deadlocks;
     bool keeps_event_log;
     bool keeps_names; /* for MPI_Publish_name */
 };
@@ -53,6 +55,8 @@ struct pmi_handlers {
     void (*on_call_query)(void);
     /* The job has got this signal of --warn-signal. */
     void (*on_warning)(int signal);
+    /* The launcher wants pmi_report_still_blocked, if the last pmi_report_blocked holds. */
+    void (*on_blocked_query)(int round);
     /* It must not return. */
     void (*on_launcher_lost)(void);
 };
@@ -81,6 +85,10 @@ void pmi_report_expelled(void);
 void pmi_report_no_parent(void);
 /* Which call this process is in and whom it waits for, as text. */
 void pmi_report_call(const char *text);
+/* Only with detects_deadlocks. The first is false if the report is too long to be sent. */
+bool pmi_report_blocked(const struct blocked_report *report);
+void pmi_report_unblocked(void);
+void pmi_report_still_blocked(int round);
 /* For the event log. */
 void pmi_report_event(const struct event *event);
 /* The injected fault with this index has fired here, in the call or at the tracepoint `where`. */

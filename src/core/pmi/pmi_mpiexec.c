@@ -110,6 +110,9 @@ static void dispatch(const struct link_message *message, const void *payload, si
     case LINK_WAIT_REPORT_REQUEST:
         handlers.on_call_query();
         break;
+    case LINK_BLOCKED_QUERY:
+        handlers.on_blocked_query(message->value);
+        break;
     case LINK_SPAWNED:
     case LINK_NAMED:
     case LINK_ECHO:
@@ -223,6 +226,23 @@ static void report_call(const char *text)
     link_send(agent_link, (struct link_message){.type = LINK_WAIT_REPORT}, text, strlen(text));
 }
 
+static bool report_blocked(const struct blocked_report *report)
+{
+    size_t bytes = blocked_report_bytes(report);
+    return bytes <= LINK_PAYLOAD_LIMIT &&
+           link_send(agent_link, (struct link_message){.type = LINK_BLOCKED}, report, bytes);
+}
+
+static void report_unblocked(void)
+{
+    send_empty((struct link_message){.type = LINK_UNBLOCKED});
+}
+
+static void report_still_blocked(int round)
+{
+    send_empty((struct link_message){.type = LINK_STILL_BLOCKED, .value = round});
+}
+
 static void report_event(const struct event *event)
 {
     struct link_event report = {.time = clock_now() - launch_info->epoch, .event = *event};
@@ -323,6 +343,7 @@ const struct pmi_ops pmi_mpiexec = {
                  .settles_partitions = true,
                  .enforces_quit_grace = true,
                  .relays_faults = true,
+                 .detects_deadlocks = true,
                  .keeps_event_log = true,
                  .keeps_names = true},
     .listen = listen_to_agent,
@@ -334,6 +355,9 @@ const struct pmi_ops pmi_mpiexec = {
     .report_expelled = report_expelled,
     .report_no_parent = report_no_parent,
     .report_call = report_call,
+    .report_blocked = report_blocked,
+    .report_unblocked = report_unblocked,
+    .report_still_blocked = report_still_blocked,
     .report_event = report_event,
     .report_fault = report_fault,
     .report_connection = report_connection,

@@ -32,6 +32,9 @@ struct pmi_ops {
     void (*report_expelled)(void);
     void (*report_no_parent)(void);
     void (*report_call)(const char *text);
+    bool (*report_blocked)(const struct blocked_report *report);
+    void (*report_unblocked)(void);
+    void (*report_still_blocked)(int round);
     void (*report_event)(const struct event *event);
     void (*report_fault)(int index, const char *where);
     void (*report_connection)(uint64_t world, enum pmi_connection state);

@@ -27,6 +27,7 @@ void progress_wake_followers(struct progress *progress)
 
 void progress_wake_sleepers(struct progress *progress)
 {
+    progress_count_event(progress);
     progress_wake_followers(progress);
     if (progress->has_leader && !progress->has_woken_leader) {
         progress->has_woken_leader = true;
@@ -58,6 +59,11 @@ void progress_post(struct progress *progress, struct work_item *work)
     do
         work->next = newest;
     while (!atomic_compare_exchange_weak(&progress->posted, &newest, work));
+    progress_interrupt_sleep(progress);
+}
+
+void progress_interrupt_sleep(struct progress *progress)
+{
     eventfd_write(progress->wakeup_descriptor, 1);
 }
 
@@ -92,7 +98,7 @@ static __attribute__((noinline)) void run_work_items(struct progress *progress)
     run_list(deferred);
 }
 
-static bool has_work_items(const struct progress *progress)
+bool progress_has_work_items(const struct progress *progress)
 {
     return progress->deferred || atomic_load_explicit(&progress->posted, memory_order_relaxed);
 }
@@ -124,7 +130,7 @@ bool progress_poll_frames(struct progress *progress)
     bool busy = false;
     for (int i = 0; i < progress->transport_count; i++)
         busy |= progress->transports[i]->operations->poll(progress->transports[i]);
-    if (unlikely(has_work_items(progress))) {
+    if (unlikely(progress_has_work_items(progress))) {
         run_work_items(progress);
         busy = true;
     }
@@ -179,7 +185,7 @@ void progress_arm(struct progress *progress, struct sleep_plan *plan)
             plan->timeout = timeout;
         plan->descriptors[plan->count++] = (struct pollfd){.fd = transport->descriptor, .events = POLLIN};
     }
-    if (plan->timeout < 0 || has_work_items(progress))
+    if (plan->timeout < 0 || progress_has_work_items(progress))
         plan->timeout = 0;
 }
 
@@ -219,7 +225,7 @@ void progress_add_transport(struct progress *progress, struct transport *transpo
 void progress_close(struct progress *progress)
 {
     assert(!progress->waits && !progress->thread);
-    while (has_work_items(progress))
+    while (progress_has_work_items(progress))
         run_work_items(progress);
     while (progress->timers)
         progress_stop_timer(progress, progress->timers);

@@ -59,6 +59,11 @@ struct progress {
     int followers;
     _Atomic unsigned generation;
 
+    /* For whoever looks for deadlocks. Both functions may be NULL. An event is whatever may end a wait. */
+    uint64_t event_count;
+    void (*on_next_event)(void);          /* it must clear the field */
+    int64_t (*before_sleep)(int64_t now); /* of any wait; returns how long that may sleep */
+
     /* For wait.c. */
     struct wait *waits; /* that are under way */
     int64_t last_failed_test;
@@ -85,6 +90,10 @@ void progress_defer(struct progress *progress, struct work_item *work);
 /* The same from any thread, without the global lock. It wakes a sleeping wait. */
 void progress_post(struct progress *progress, struct work_item *work);
 
+/* Has the waits poll and go to sleep again, which is no event. From any thread, without the global lock. */
+void progress_interrupt_sleep(struct progress *progress);
+bool progress_has_work_items(const struct progress *progress);
+
 /* The delay counts from now, and may be NEVER. A timer that runs already is set anew. */
 void progress_start_timer(struct progress *progress, struct timer *timer, int64_t delay);
 /* Harmless if it is not running. */
@@ -106,6 +115,13 @@ static inline bool progress_flush(struct progress *progress)
 {
     return unlikely(atomic_load_explicit(&progress->has_queued_frames, memory_order_relaxed)) &&
            progress->setup.write_queued_frames(progress);
+}
+
+static inline void progress_count_event(struct progress *progress)
+{
+    progress->event_count++;
+    if (unlikely(progress->on_next_event))
+        progress->on_next_event();
 }
 
 void progress_wake_sleepers(struct progress *progress);

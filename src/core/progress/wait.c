@@ -100,6 +100,20 @@ static void yield(struct progress *progress, int64_t now)
         note_long_yield(progress, now, after);
 }
 
+/* Returns whether a descriptor ended the sleep. */
+static bool sleep_in_wait(struct progress *progress, struct wait *wait, int64_t now, int64_t timeout)
+{
+    static THREAD_LOCAL pid_t thread;
+    if (!thread)
+        thread = gettid();
+    wait->sleeping_thread = thread;
+    wait->events_at_sleep = progress->event_count;
+    int64_t limit = progress->before_sleep ? progress->before_sleep(now) : NEVER;
+    bool woken = sleep_for(progress, limit < timeout ? limit : timeout);
+    wait->sleeping_thread = 0;
+    return woken;
+}
+
 /* Called when the last poll found nothing. Returns whether anything happened. */
 static bool idle(struct progress *progress, struct wait *wait, int64_t now)
 {
@@ -128,7 +142,7 @@ static bool idle(struct progress *progress, struct wait *wait, int64_t now)
     wait->has_called_stalled = false;
     if (wait->class->max_sleep && timeout > wait->class->max_sleep)
         timeout = wait->class->max_sleep;
-    bool woken = sleep_for(progress, timeout);
+    bool woken = sleep_in_wait(progress, wait, now, timeout);
     return progress_poll_timers(progress, progress_now(progress), woken);
 }
 
@@ -151,6 +165,7 @@ void wait_step(struct progress *progress, struct wait *wait)
     if (busy) {
         wait->idle_since = 0;
         wait->has_called_stalled = false;
+        progress_count_event(progress);
         progress_notify(progress);
     }
     if (unlikely(atomic_load_explicit(&global_lock.slow_path_reasons, memory_order_relaxed)))
@@ -165,6 +180,7 @@ void wait_begin(struct progress *progress, struct wait *wait)
 void wait_end(struct progress *progress, struct wait *wait)
 {
     DL_DELETE(progress->waits, wait);
+    progress_count_event(progress);
 }
 
 bool wait_describe_all(const struct progress *progress, struct wait_description *description)
@@ -172,6 +188,22 @@ bool wait_describe_all(const struct progress *progress, struct wait_description 
     for (const struct wait *wait = progress->waits; wait; wait = wait->next)
         wait->class->describe(wait->subject, description);
     return progress->waits != NULL;
+}
+
+bool wait_all_are_idle(const struct progress *progress)
+{
+    for (const struct wait *wait = progress->waits; wait; wait = wait->next)
+        if (!wait->sleeping_thread || wait->events_at_sleep != progress->event_count)
+            return false;
+    return true;
+}
+
+bool wait_has_thread(const struct progress *progress, pid_t thread)
+{
+    for (const struct wait *wait = progress->waits; wait; wait = wait->next)
+        if (wait->sleeping_thread == thread)
+            return true;
+    return false;
 }
 
 void wait_yield_after_test(struct progress *progress)

@@ -6,6 +6,8 @@
 #include "core/progress/progress.h"
 #include "core/progress/wait_description.h"
 
+#include <sys/types.h>
+
 /* One kind of wait. `subject` is the caller's, and is what was passed to wait_until. None of the functions
  * may wait, or run a callback of the application. */
 struct wait_class {
@@ -30,6 +32,8 @@ struct wait {
     int64_t idle_since; /* 0 while things happen */
     int64_t stalls_at;
     bool has_called_stalled; /* since the last sleep */
+    pid_t sleeping_thread;   /* 0 while it is awake */
+    uint64_t events_at_sleep;
     struct wait *prev, *next;
 };
 
@@ -52,6 +56,10 @@ static ALWAYS_INLINE void wait_until(struct progress *progress, const struct wai
 
 /* Adds a tree for each thread that waits. Returns whether there is any. */
 bool wait_describe_all(const struct progress *progress, struct wait_description *description);
+
+/* For progress.before_sleep: whether every wait has gone to sleep since the last event, or is about to. */
+bool wait_all_are_idle(const struct progress *progress);
+bool wait_has_thread(const struct progress *progress, pid_t thread);
 
 /* For a test that has found nothing. On an oversubscribed host it yields, since the caller is probably
  * testing in a loop. */

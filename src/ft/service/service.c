@@ -326,6 +326,14 @@ void service_flush_gossip(bool wait)
     reschedule_and_unlock();
 }
 
+bool service_gossip_is_flushed(void)
+{
+    lock();
+    bool is_flushed = node_gossip_is_flushed(&node);
+    reschedule_and_unlock();
+    return is_flushed;
+}
+
 void service_announce(const struct termination *termination, const struct process_id *scope, size_t count)
 {
     lock();

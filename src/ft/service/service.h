@@ -58,6 +58,8 @@ void service_announce(const struct termination *termination, const struct proces
 /* Tells the neighbours that this process is about to exit. With `wait`, returns when they have all that it
  * knows. That takes a round trip, or a quarter of a second if one does not answer. */
 void service_flush_gossip(bool wait);
+/* Whether the neighbors have acknowledged all that this process knows. */
+bool service_gossip_is_flushed(void);
 void service_revoke(uint64_t context);
 /* A termination that the launcher reports to everyone. */
 void service_report(struct process_id process, enum termination_cause cause);

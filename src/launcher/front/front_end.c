@@ -176,6 +176,8 @@ static void start_policy(void)
                               .mapping = options.mapping,
                               .universe_size = choose_universe_size(),
                               .on_failure = settings.on_failure,
+                              .on_deadlock = settings.on_deadlock,
+                              .buffers_no_send = settings.check,
                               .failure_timeout = settings.failure_timeout,
                               .launch_timeout = settings.launch_timeout,
                               .time_limit = settings.timeout,

@@ -49,6 +49,7 @@ struct world *job_add_world(struct job *job, const uint32_t *placement, uint32_t
 void job_remove_world(struct job *job, struct world *world)
 {
     for (uint32_t i = 0; i < world->size; i++) {
+        free(world->ranks[i].deadlock.report);
         free(world->ranks[i].explanation);
         free(world->ranks[i].report.from_rank);
         free(world->ranks[i].report.from_agent);

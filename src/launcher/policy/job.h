@@ -2,6 +2,7 @@
  * every output leaves. policy.h has the inputs. Outside this folder the structures are only read. */
 #pragma once
 
+#include "base/blocked_report.h"
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/settings.h"
@@ -45,6 +46,32 @@ enum rank_state {
     RANK_STATE_COUNT,
 };
 
+/* How far mpiexec can rely on a rank's blocked report. */
+enum blocked_state {
+    BLOCKED_NOT, /* there is none */
+    BLOCKED_REPORTED,
+    BLOCKED_ASKED,     /* whether it still holds */
+    BLOCKED_CONFIRMED, /* in the latest round */
+};
+
+struct rank_deadlock {
+    enum blocked_state state;
+    struct blocked_report *report;
+    /* The results of the last reduction in wait_graph.c. */
+    bool is_stuck;      /* none of its waits can end */
+    bool is_silent;     /* nor can its library go on with a collective */
+    bool is_deadlocked; /* a verdict has said so */
+};
+
+struct deadlock_round {
+    bool is_open;
+    int32_t number;
+    uint64_t unanswered_count;
+    /* The job's, when it began. */
+    uint64_t live_count;
+    unsigned world_count;
+};
+
 struct rank {
     struct process_id id;
     struct world *world;
@@ -58,6 +85,7 @@ struct rank {
     /* What the other ranks are told of its termination. */
     enum termination_cause cause;
     int status;
+    struct rank_deadlock deadlock;
     char *explanation; /* its last LINK_EXPLAIN, or NULL */
     struct rank_report report;
 };
@@ -132,6 +160,7 @@ enum job_timer {
     TIMER_RANK_REPORTS,
     TIMER_CANCEL_STEP,
     TIMER_HOST_PING,
+    TIMER_DEADLOCK,
     JOB_TIMER_COUNT,
 };
 
@@ -175,6 +204,8 @@ struct job_setup {
     struct rank_mapping mapping;
     unsigned universe_size;
     enum failure_policy on_failure;
+    enum deadlock_policy on_deadlock;
+    bool buffers_no_send; /* --check */
     int64_t failure_timeout;
     int64_t launch_timeout;
     int64_t time_limit;
@@ -216,6 +247,7 @@ struct job {
     int warning_signal;              /* the last one, or 0 */
     bool is_canceled_from_elsewhere; /* by a signal that mpiexec itself has yet to get */
 
+    struct deadlock_round deadlock_round; /* deadlock_detector.c */
     struct world_connection *connections; /* connected_worlds.c */
     struct published_name *names;         /* name_service.c */
     bool is_outside_parent_gone;          /* spawn.c */

@@ -138,3 +138,15 @@ void job_cancel_on_closed_output(struct job *job)
     job_note_outcome(job, OUTCOME_CANCELED, status, NULL, NULL);
     terminate_ranks(job, TERMINATION_LAUNCHER_SIGNAL, status);
 }
+
+void job_cancel_on_deadlock(struct job *job)
+{
+    enter(job, CANCEL_COLLECTING_WAIT_REPORTS, NEVER);
+}
+
+/* The ranks see the same cause as if the time limit had passed, which is how such a job would have ended. */
+void job_cancel_on_deadlock_reported(struct job *job)
+{
+    if (job->cancel_state == CANCEL_COLLECTING_WAIT_REPORTS)
+        terminate_ranks(job, TERMINATION_JOB_TIMEOUT, STATUS_TIMEOUT);
+}

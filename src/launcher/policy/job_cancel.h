@@ -9,3 +9,6 @@ void job_cancel_on_time_limit(struct job *job);
 void job_cancel_on_signal(struct job *job, int signal);
 void job_cancel_on_closed_output(struct job *job);
 void job_cancel_on_step_timer(struct job *job);
+/* The ranks are terminated at the second call, since they must first say where they are. */
+void job_cancel_on_deadlock(struct job *job);
+void job_cancel_on_deadlock_reported(struct job *job);

@@ -3,6 +3,7 @@
 #include "launcher/common/text.h"
 #include "launcher/policy/address_exchange.h"
 #include "launcher/policy/connected_worlds.h"
+#include "launcher/policy/deadlock_detector.h"
 #include "launcher/policy/host_monitor.h"
 #include "launcher/policy/job_cancel.h"
 #include "launcher/policy/job_stages.h"
@@ -20,7 +21,7 @@
 static void (*const timer_handlers[JOB_TIMER_COUNT])(struct job *job) = {
     [TIMER_LAUNCH] = job_stages_on_launch_timeout,  [TIMER_TIME_LIMIT] = job_cancel_on_time_limit,
     [TIMER_RANK_REPORTS] = rank_reports_on_timer,   [TIMER_CANCEL_STEP] = job_cancel_on_step_timer,
-    [TIMER_HOST_PING] = host_monitor_on_ping_timer,
+    [TIMER_HOST_PING] = host_monitor_on_ping_timer, [TIMER_DEADLOCK] = deadlock_on_timer,
 };
 
 void policy_create(struct job *job, const struct job_setup *setup, int64_t now)
@@ -121,6 +122,15 @@ static void on_rank_message(struct job *job, struct rank *rank, const struct lin
     case LINK_WAIT_REPORT:
         rank_reports_on_wait_report(job, rank, payload, bytes);
         break;
+    case LINK_BLOCKED:
+        deadlock_on_blocked(job, rank, payload, bytes);
+        break;
+    case LINK_UNBLOCKED:
+        deadlock_on_unblocked(job, rank);
+        break;
+    case LINK_STILL_BLOCKED:
+        deadlock_on_still_blocked(job, rank, message->value);
+        break;
     case LINK_ACCUSE:
         host_monitor_on_accusation(job, rank, message->subject);
         break;
@@ -152,6 +162,7 @@ static void on_exited(struct job *job, struct rank *rank, const char *payload, s
     memcpy(&report, payload, sizeof report);
     char *detail = text_format("%.*s", (int)(bytes - sizeof report), payload + sizeof report);
     rank_termination_on_exit(job, rank, report, detail);
+    deadlock_on_exit(job);
     free(detail);
 }
 

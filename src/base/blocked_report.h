@@ -46,7 +46,7 @@ struct blocked_report {
     uint8_t is_finalizing;   /* it has entered the wait in MPI_Finalize */
     uint8_t survives_errors; /* it would go on if its call failed, as after a revocation */
     uint8_t knows_other_job;
-    uint8_t unused;
+    uint8_t expects_quit; /* its program uses MPIX_Quit, which may be how the wait is meant to end */
     struct blocked_node nodes[];
 };
 

@@ -60,6 +60,14 @@ def test_a_job_that_can_go_on_is_left_alone(mpi, placement):
         assert (outcome.status, cycle_of(outcome)) == (cases[name][2], []), name
 
 
+# Rules: DEADLOCK-8
+def test_ranks_may_wait_for_each_other_until_another_quits(mpi):
+    stuck = mpi.start(2, "wait_for_quit", DELAY_MS)
+    mpi.passes(3, "wait_for_quit", DELAY_MS)
+    outcome = stuck.finish()
+    assert (outcome.status, cycle_of(outcome)) == (124, [PAIR])
+
+
 # Rules: DEADLOCK-2
 def test_the_verdict_shows_the_calls_of_the_deadlocked_ranks_only(mpi):
     outcome = mpi.run(3, "deadlocks", "beside_a_busy_rank")

@@ -1,6 +1,7 @@
 #include "core/init/blocked_report_builder.h"
 
 #include "base/memory.h"
+#include "base/program_symbols.h"
 #include "core/comm/comm.h"
 #include "core/engine/frame_counts.h"
 #include "core/engine/library_engine.h"
@@ -147,7 +148,8 @@ struct blocked_report *blocked_report_build(void)
 {
     struct node_list list = {0};
     struct blocked_report header = {.is_finalizing = finalize_barrier_is_entered(),
-                                    .knows_other_job = knows_other_job()};
+                                    .knows_other_job = knows_other_job(),
+                                    .expects_quit = program_has_symbol("MPIX_Quit")};
     header.survives_errors = add_waits(&list);
     header.wait_node_count = list.count;
     add_background_transfers(&list);

@@ -101,7 +101,8 @@ static bool reduce_rank(const struct view *view, struct rank *rank)
     const struct blocked_report *report = rank->deadlock.report;
     const struct blocked_node *background = report->nodes + report->wait_node_count;
     bool can_be_interrupted = report->survives_errors && view->can_any_rank_act;
-    if (can_be_interrupted || can_any_tree_come_true(view, report->nodes, background)) {
+    bool can_be_quit = report->expects_quit && view->can_any_rank_act;
+    if (can_be_interrupted || can_be_quit || can_any_tree_come_true(view, report->nodes, background)) {
         strike_off(rank);
         return true;
     }

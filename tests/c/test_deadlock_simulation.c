@@ -48,8 +48,8 @@ union report {
 struct packet {
     int64_t due;
     struct agent_message message; /* on a data channel, `number` is the enum traffic */
-    union report payload;
     size_t bytes;
+    union report payload;
 };
 
 struct queue {

@@ -70,7 +70,7 @@ def test_strangers_do_not_keep_an_agent_out(mpi):
     with contextlib.ExitStack() as stack:
         # Not every process of the job: the script's sleeps come and go.
         sockets = listeners([job.process.pid])
-        assert len(sockets) == 1
+        assert sorted(family for family, *_ in sockets) == [socket.AF_UNIX, socket.AF_INET]  # --where's, the agents'
         pester(sockets * 10, stack)
         (mpi.folder / "go").touch()
         outcome = job.finish()

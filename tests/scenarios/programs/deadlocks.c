@@ -205,14 +205,15 @@ static void *send_late(void *unused)
 
 static void late_thread(void)
 {
-    pthread_t thread;
-    if (rank == 0)
+    if (rank == 0) {
+        pthread_t thread;
         pthread_create(&thread, NULL, send_late, NULL);
-    receive_first();
-    if (rank == 0)
+        receive_first();
         pthread_join(thread, NULL);
-    else
+    } else {
+        receive_first();
         send_to(0);
+    }
 }
 
 static void late_revocation(void)

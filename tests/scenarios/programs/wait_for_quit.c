@@ -1,4 +1,5 @@
-/* Ranks 0 and 1 wait for each other. Rank 2, if there is one, quits after the milliseconds in the argument. */
+/* Ranks 0 and 1 wait for each other. Rank 2, if there is one, quits after the milliseconds in the argument.
+ */
 #include <mpix_quit.h>
 #include <stdlib.h>
 #include <unistd.h>

@@ -48,7 +48,7 @@ static __attribute__((noinline)) void compute_until_go(void)
 }
 
 /* The last rank computes, and the others wait for their right-hand neighbour. */
-static void chain(void)
+static __attribute__((noinline)) void chain(void)
 {
     announce();
     if (rank == size - 1)

@@ -31,7 +31,10 @@ static void send_zcopy_between_frames(void)
     rig_connect();
     for (int round = 0; round < ROUNDS; round++) {
         struct channel_region region = commit_zcopy(1 + (unsigned)rand_r(&rig.seed) % MAX_BYTES);
-        for (int frames = rand_r(&rig.seed) % 8; frames > 0; frames--)
+        /* The receiver closes once it has the last payload, so a frame behind that one might never find room.
+         */
+        bool is_last = round == ROUNDS - 1;
+        for (int frames = is_last ? 0 : rand_r(&rig.seed) % 8; frames > 0; frames--)
             rig_wait_until(rig_try_send(8));
         deregister(region);
     }

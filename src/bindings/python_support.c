@@ -1,7 +1,7 @@
 #include "bindings/python_support.h"
 
 #include "core/runtime/global_lock.h"
-#include "core/termination/termination.h"
+#include "core/termination/role.h"
 
 void MPIX_Private_set_park_hook(void (*hook)(void))
 {
@@ -10,5 +10,5 @@ void MPIX_Private_set_park_hook(void (*hook)(void))
 
 int MPIX_Private_is_being_terminated(void)
 {
-    return !termination_has_not_begun() && !termination_is_quitting();
+    return !role_is_not_terminating() && !role_is_quitter();
 }

@@ -8,7 +8,7 @@
 #include "core/inject/injection.h"
 #include "core/pmi/pmi.h"
 #include "core/progress/wait.h"
-#include "core/termination/termination.h"
+#include "core/termination/role.h"
 #include "ft/service/service.h"
 
 #include <stdlib.h>
@@ -36,7 +36,7 @@ static bool is_waiting_thread(pid_t thread)
 /* Whether something could release this rank, or another, that no report would show. */
 static bool is_in_doubt(void)
 {
-    bool is_failure_under_way = !termination_has_not_begun() || frame_counts_have_lost_peer(library_engine);
+    bool is_failure_under_way = !role_is_not_terminating() || frame_counts_have_lost_peer(library_engine);
     /* Gossip that has not been acknowledged may hold a revocation. */
     return is_failure_under_way || !service_gossip_is_flushed() || library_progress->timers ||
            injection_is_pending() || process_has_pending_timer() || process_is_debugged();

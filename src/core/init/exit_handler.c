@@ -6,7 +6,7 @@
 #include "core/pmi/pmi.h"
 #include "core/runtime/global_lock.h"
 #include "core/runtime/library_phase.h"
-#include "core/termination/termination.h"
+#include "core/termination/quit.h"
 #include "ft/service/service.h"
 
 #include <stdlib.h>
@@ -30,7 +30,7 @@ static void handle_exit(void)
     if (getpid() != rank_pid)
         return;
     injection_report_counts();
-    termination_finish_exit();
+    quit_finish_exit();
     if (library_phase == PHASE_FINALIZED) {
         pass_finalize_barrier();
         service_flush_gossip(true);

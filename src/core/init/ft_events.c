@@ -13,6 +13,7 @@
 #include "core/recovery/recovery.h"
 #include "core/runtime/error_detail.h"
 #include "core/termination/quit_claim.h"
+#include "core/termination/role.h"
 #include "core/termination/termination.h"
 #include "core/termination/warning.h"
 #include "ft/service/service.h"
@@ -107,7 +108,7 @@ static void on_launcher_death_report(const struct termination *death)
     /* The node passes on only the terminations of this world and of partners. But MPI_Comm_spawn may be
      * waiting for a child that is no partner yet, so the engine is notified directly too. It ignores a
      * repeat. */
-    if (termination_has_not_begun())
+    if (role_is_not_terminating())
         post_termination(death->origin, cause);
     service_report(death->origin, cause);
 }

@@ -15,7 +15,7 @@
 #include "core/runtime/error_detail.h"
 #include "core/runtime/global_lock.h"
 #include "core/termination/quit_claim.h"
-#include "core/termination/termination.h"
+#include "core/termination/role.h"
 
 #include <pthread.h>
 #include <stdio.h>
@@ -63,7 +63,7 @@ static void print_callback_error(int error)
 int library_finalize(void)
 {
     /* An exit handler that a quit runs may call it, and must wait for nobody. */
-    if (termination_is_quitting()) {
+    if (role_is_quitter()) {
         finalized = true;
         return MPI_SUCCESS;
     }

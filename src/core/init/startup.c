@@ -17,8 +17,9 @@
 #include "core/inject/injection.h"
 #include "core/pmi/pmi.h"
 #include "core/runtime/error_detail.h"
+#include "core/termination/quit.h"
+#include "core/termination/role.h"
 #include "core/termination/signal_termination.h"
-#include "core/termination/termination.h"
 #include "core/termination/warning.h"
 #include "ft/service/service.h"
 
@@ -78,7 +79,8 @@ static int start_service_thread(void)
 
 static int enter_job(void)
 {
-    termination_enable();
+    role_enable();
+    quit_watch_exit();
     journal_join(settings.journal_dir, launch_info->job);
     signal_termination_on_initialized();
     exit_handler_register();

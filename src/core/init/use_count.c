@@ -7,7 +7,7 @@
 #include "core/p2p/buffered_send.h"
 #include "core/pmi/pmi.h"
 #include "core/runtime/library_phase.h"
-#include "core/termination/termination.h"
+#include "core/termination/role.h"
 
 #include <assert.h>
 
@@ -33,7 +33,7 @@ void use_count_decrement(void)
     assert(users > 0);
     users--;
     /* The exit handlers of a quitter may finalize, but it has left the job already. */
-    if (users > 0 || termination_is_quitting())
+    if (users > 0 || role_is_quitter())
         return;
     buffered_drop(NULL);
     library_phase = PHASE_FINALIZED;

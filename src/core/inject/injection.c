@@ -9,6 +9,7 @@
 #include "core/pmi/pmi.h"
 #include "core/runtime/error_detail.h"
 #include "core/runtime/global_lock.h"
+#include "core/termination/quit.h"
 #include "core/termination/termination.h"
 #include "core/termination/warning.h"
 #include "ft/service/event_loop.h"
@@ -57,7 +58,7 @@ static void activate(int index)
 
 static void *quit(void *fault)
 {
-    termination_quit(MPI_COMM_WORLD, ((const struct fault *)fault)->number);
+    quit_comm(MPI_COMM_WORLD, ((const struct fault *)fault)->number);
     return NULL;
 }
 

@@ -9,7 +9,8 @@
 #include "core/progress/wait.h"
 #include "core/runtime/error_detail.h"
 #include "core/runtime/global_lock.h"
-#include "core/termination/termination.h"
+#include "core/termination/quit.h"
+#include "core/termination/role.h"
 #include "ft/service/event_loop.h"
 #include "ft/service/service.h"
 
@@ -86,14 +87,14 @@ int quit_claim(struct comm *comm)
     begin(comm);
     wait_until(library_progress, &first, NULL);
     /* The process may have begun to terminate meanwhile. */
-    if (!termination_become_winner())
+    if (!quit_become_winner())
         wait_until(library_progress, &later, NULL);
     return MPI_SUCCESS;
 }
 
 int quit_claim_check_finalize(void)
 {
-    if (!termination_is_winner())
+    if (!role_is_winner())
         return MPI_SUCCESS;
     return error_detail(
         MPI_ERR_OTHER, "this process has won MPIX_Quit_claim, so it must call MPIX_Quit, for which the other "
@@ -114,13 +115,13 @@ void quit_claim_on_won(void)
 static void fence_peers(UNUSED struct work_item *work)
 {
     /* A quitter does so itself, once its last messages are out. */
-    if (termination_is_winner())
+    if (role_is_winner())
         engine_fence_all_peers(library_engine);
 }
 
 static void on_grace_passed(UNUSED struct task *task)
 {
-    if (!termination_is_winner())
+    if (!role_is_winner())
         return;
     pmi_explain("has won MPIX_Quit_claim, and has not called MPIX_Quit within its grace");
     raise(SIGKILL);
@@ -131,7 +132,7 @@ void quit_claim_on_spared(void)
     static struct work_item fence = {.run = fence_peers};
     static struct task watchdog = {.run = on_grace_passed};
     static bool was_spared;
-    if (!termination_is_winner())
+    if (!role_is_winner())
         return;
     /* Each time, since the launcher's order to terminate may come after the gossip. */
     pmi_report_spared();

@@ -3,7 +3,7 @@
 #include "base/cleanup_journal.h"
 #include "base/compiler.h"
 #include "base/termination.h"
-#include "core/termination/termination.h"
+#include "core/termination/role.h"
 #include "core/termination/termination_handler.h"
 #include "ft/service/event_loop.h"
 
@@ -46,10 +46,10 @@ static void on_signal(int signal, siginfo_t *info, UNUSED void *context)
     bool is_for_handler = getpid() == rank_pid && (info->si_code > 0 || info->si_pid != rank_pid);
     /* The decision is made here, since the signal may end a sleep of the program, which then goes on to exit.
      */
-    if (is_for_handler && termination_begin_for_signal()) {
+    if (is_for_handler && role_take_despite_claim(ROLE_TERMINATED)) {
         caught_signal = signal;
         task_schedule_from_signal(&task);
-    } else if (!is_for_handler || termination_is_quitting()) {
+    } else if (!is_for_handler || role_is_quitter()) {
         raise_with_default_action(signal);
     }
     errno = saved_errno;

@@ -1,35 +1,13 @@
-/* The ways in which a process terminates other than by MPI_Finalize. Each process decides once, atomically,
- * whether it quits, aborts or is terminated by another; a thread that comes second is parked. Any thread may
- * call these, with or without the global lock. spec/quit.md has the rules. */
+/* The ways in which a process terminates with no exit handlers: it aborts, or is terminated by another. Any
+ * thread may call these, with or without the global lock; one that comes second is parked. spec/failures.md
+ * has the rules. */
 #pragma once
 
 #include "base/termination.h"
 
-#include <mpix_quit.h>
+#include <mpi.h>
 
-/* Their errors are explained. */
-int termination_quit(MPI_Comm handle, int status);
-int termination_quit_all(int status);
-/* Async-signal-safe. It returns at once, and a new thread carries out the quit. */
-int termination_quit_from_signal(MPI_Comm handle, int status);
 int termination_abort(MPI_Comm handle, int status);
-
-/* Decides that a signal terminates this process, which the caller then sees to. False if the process has
- * begun to terminate for another cause. Async-signal-safe. */
-bool termination_begin_for_signal(void);
-
-/* Call once, when the control plane has started. */
-void termination_enable(void);
-bool termination_is_quitting(void);
-/* True while this process has no part in a termination, or has only won a claim. */
-bool termination_has_not_begun(void);
-/* For the thread whose MPIX_Quit_claim has won. From now on only that thread may quit, and no other process
- * terminates this one. False if the process has a part in a termination already. */
-bool termination_become_winner(void);
-/* Whether this process has won a claim, and has not quit yet. */
-bool termination_is_winner(void);
-/* For the end of exit. */
-void termination_finish_exit(void);
 
 enum termination_source {
     SOURCE_LAUNCHER,

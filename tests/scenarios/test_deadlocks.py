@@ -16,7 +16,7 @@ def cycle_of(outcome):
     return re.findall(r"deadlock: (.*)", outcome.stderr)
 
 
-# Rules: DEADLOCK-1, DEADLOCK-2, DEADLOCK-3
+# Rules: DEADLOCK-1, DEADLOCK-2, DEADLOCK-3, CHECK-5
 @PLACEMENTS
 def test_a_deadlock_terminates_the_job_and_its_cycle_is_named(mpi, placement):
     cases = {
@@ -30,6 +30,7 @@ def test_a_deadlock_terminates_the_job_and_its_cycle_is_named(mpi, placement):
         "blocked_threads": (2, [], PAIR),
         "handled_errors": (3, [], PAIR),
         "after_a_failure": (3, CONTINUE, PAIR),
+        "send_before_barrier": (2, ["--check"], PAIR),
         "parent_and_child": (1, [], "rank 0 waits for rank 0 of world 1, which waits for rank 0"),
     }
     jobs = {name: mpi.start(ranks, "deadlocks", name, options=[*placement, *options])
@@ -51,6 +52,7 @@ def test_a_job_that_can_go_on_is_left_alone(mpi, placement):
         "pending_alarm": (2, [], 3),
         "pending_timer": (2, [], 3),
         "receive_first": (3, ["--inject", f"quit rank=2 status=5 time={DELAY_MS}ms"], 5),
+        "send_before_barrier": (2, [], 0),
         "open_port": (2, ["--timeout", f"{DELAY_MS}ms"], 124),
     }
     jobs = {name: mpi.start(ranks, "deadlocks", name, DELAY_MS, options=[*placement, *options])
@@ -58,6 +60,19 @@ def test_a_job_that_can_go_on_is_left_alone(mpi, placement):
     for name, job in jobs.items():
         outcome = job.finish()
         assert (outcome.status, cycle_of(outcome)) == (cases[name][2], []), name
+
+
+# Rules: DEADLOCK-6
+def test_a_rank_may_wait_for_another_job_or_under_a_debugger(mpi):
+    traced = mpi.command([mpi.mpiexec, "--timeout", f"{DELAY_MS}ms", "-n", 2, "strace", "-o", "/dev/null",
+                          mpi.program("deadlocks"), "receive_first"])
+    server = mpi.start(2, "deadlocks", "server")
+    port = server.await_output("port ").split(maxsplit=1)[1].strip()
+    mpi.passes(1, "deadlocks", "late_client", DELAY_MS, env={"PORT": port})
+    outcome = server.finish()
+    assert (outcome.status, outcome.stderr) == (0, "")
+    outcome = traced.finish()
+    assert "time limit" in outcome.stderr and not cycle_of(outcome)
 
 
 # Rules: DEADLOCK-8

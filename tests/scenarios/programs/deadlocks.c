@@ -153,6 +153,16 @@ static void parent_and_child(void)
     MPI_Recv(&value, 1, MPI_INT, 0, TAG, other, MPI_STATUS_IGNORE);
 }
 
+/* A deadlock only if the send is not buffered. */
+static void send_before_barrier(void)
+{
+    if (rank == 0)
+        send_to(1);
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (rank == 1)
+        receive_from(0);
+}
+
 /* No deadlocks. In each, ranks 0 and 1 seem to wait for each other. */
 
 static void late_sender(int is_wildcard)
@@ -261,6 +271,34 @@ static void open_port(void)
     receive_first();
 }
 
+/* Rank 0 waits for a client of another job, and rank 1 for rank 0. */
+static void server(void)
+{
+    char port[MPI_MAX_PORT_NAME];
+    int value;
+    MPI_Comm client;
+    if (rank == 1) {
+        receive_from(0);
+        return;
+    }
+    MPI_Open_port(MPI_INFO_NULL, port);
+    printf("port %s\n", port);
+    MPI_Comm_accept(port, MPI_INFO_NULL, 0, MPI_COMM_SELF, &client);
+    MPI_Close_port(port);
+    MPI_Recv(&value, 1, MPI_INT, 0, TAG, client, MPI_STATUS_IGNORE);
+    MPI_Comm_disconnect(&client);
+    send_to(1);
+}
+
+static void late_client(void)
+{
+    MPI_Comm other;
+    MPI_Comm_connect(getenv("PORT"), MPI_INFO_NULL, 0, MPI_COMM_SELF, &other);
+    stay_away();
+    MPI_Send(&rank, 1, MPI_INT, 0, TAG, other);
+    MPI_Comm_disconnect(&other);
+}
+
 #define CASE(name)  \
     {               \
 #name, name \
@@ -278,7 +316,8 @@ static const struct {
     CASE(late_waitany),     CASE(background_collective),
     CASE(late_thread),      CASE(late_revocation),
     CASE(pending_alarm),    CASE(pending_timer),
-    CASE(open_port),
+    CASE(open_port),        CASE(server),
+    CASE(late_client),      CASE(send_before_barrier),
 };
 
 int main(int argc, char **argv)

@@ -8,7 +8,6 @@
 #include "launcher/common/fatal_error.h"
 #include "launcher/common/libev_helpers.h"
 #include "launcher/common/signal_watch.h"
-#include "launcher/front/command_line.h"
 #include "launcher/front/console_output.h"
 #include "launcher/front/event_log.h"
 #include "launcher/front/fault_injection.h"
@@ -19,6 +18,7 @@
 #include "launcher/front/stdin_forward.h"
 #include "launcher/front/where_client.h"
 #include "launcher/front/where_server.h"
+#include "launcher/options/command_line.h"
 #include "launcher/policy/policy.h"
 #include "launcher/policy/rank_state.h"
 

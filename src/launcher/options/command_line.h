@@ -1,4 +1,6 @@
-/* mpiexec's command line. A flag that is a setting becomes its EXEUNT_ variable, which the ranks inherit. */
+/* mpiexec's command line. A flag that is a setting becomes its EXEUNT_ variable, which the ranks inherit.
+ * option_table.c has the other options. This folder runs before any thread starts, and what it allocates
+ * lasts until mpiexec exits. */
 #pragma once
 
 #include "launcher/policy/placement.h"

@@ -66,10 +66,10 @@ def test_a_job_that_can_go_on_is_left_alone(mpi, placement):
 def test_a_rank_may_wait_for_another_job_or_under_a_debugger(mpi):
     traced = mpi.command([mpi.mpiexec, "--timeout", f"{DELAY_MS}ms", "-n", 2, "strace", "-o", "/dev/null",
                           mpi.program("deadlocks"), "receive_first"])
-    servers = [mpi.start(2, "deadlocks", case) for case in ("probing_server", "agreeing_server")]
-    ports = [server.await_output("port ").split(maxsplit=1)[1].strip() for server in servers]
-    clients = [mpi.start(1, "deadlocks", "late_client", DELAY_MS, env={"PORT": port}) for port in ports]
-    for job in servers + clients:
+    server = mpi.start(2, "deadlocks", "server")
+    port = server.await_output("port ").split(maxsplit=1)[1].strip()
+    client = mpi.start(1, "deadlocks", "revoking_client", DELAY_MS, env={"PORT": port})
+    for job in (server, client):
         outcome = job.finish()
         assert (outcome.status, outcome.stderr) == (0, "")
     outcome = traced.finish()

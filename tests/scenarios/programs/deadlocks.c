@@ -271,47 +271,34 @@ static void open_port(void)
     receive_first();
 }
 
-/* Rank 0 waits for a client of another job, and rank 1 for rank 0. */
-static void serve(int waits_in_agreement)
+/* Merges this job with another, whose ranks come last. */
+static MPI_Comm join_other_job(const char *server_port)
 {
-    char port[MPI_MAX_PORT_NAME];
-    int value, flag = 1;
-    MPI_Comm client;
-    if (rank == 1) {
-        receive_from(0);
-        return;
+    char port[MPI_MAX_PORT_NAME] = "";
+    MPI_Comm other, both;
+    if (server_port) {
+        MPI_Comm_connect(server_port, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &other);
+    } else {
+        if (rank == 0 && MPI_Open_port(MPI_INFO_NULL, port) == MPI_SUCCESS)
+            printf("port %s\n", port);
+        MPI_Comm_accept(port, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &other);
     }
-    MPI_Open_port(MPI_INFO_NULL, port);
-    printf("port %s\n", port);
-    MPI_Comm_accept(port, MPI_INFO_NULL, 0, MPI_COMM_SELF, &client);
-    MPI_Close_port(port);
-    if (!waits_in_agreement)
-        MPI_Probe(0, TAG, client, MPI_STATUS_IGNORE);
-    MPIX_Comm_agree(client, &flag);
-    MPI_Recv(&value, 1, MPI_INT, 0, TAG, client, MPI_STATUS_IGNORE);
-    MPI_Comm_disconnect(&client);
-    send_to(1);
+    MPI_Intercomm_merge(other, server_port != NULL, &both);
+    MPI_Comm_set_errhandler(both, MPI_ERRORS_RETURN);
+    return both;
 }
 
-static void probing_server(void)
+static void server(void)
 {
-    serve(0);
+    int value;
+    MPI_Recv(&value, 1, MPI_INT, 1 - rank, TAG, join_other_job(NULL), MPI_STATUS_IGNORE);
 }
 
-static void agreeing_server(void)
+static void revoking_client(void)
 {
-    serve(1);
-}
-
-static void late_client(void)
-{
-    int flag = 1;
-    MPI_Comm other;
-    MPI_Comm_connect(getenv("PORT"), MPI_INFO_NULL, 0, MPI_COMM_SELF, &other);
+    MPI_Comm both = join_other_job(getenv("PORT"));
     stay_away();
-    MPI_Send(&rank, 1, MPI_INT, 0, TAG, other);
-    MPIX_Comm_agree(other, &flag);
-    MPI_Comm_disconnect(&other);
+    MPIX_Comm_revoke(both);
 }
 
 #define CASE(name)  \
@@ -322,18 +309,17 @@ static const struct {
     const char *name;
     void (*run)(void);
 } cases[] = {
-    CASE(receive_first),       CASE(wrong_tag),
-    CASE(long_sends),          CASE(wildcards),
-    CASE(skipped_barrier),     CASE(beside_a_busy_rank),
-    CASE(crossed_locks),       CASE(blocked_threads),
-    CASE(handled_errors),      CASE(after_a_failure),
-    CASE(parent_and_child),    CASE(late_wildcard),
-    CASE(late_waitany),        CASE(background_collective),
-    CASE(late_thread),         CASE(late_revocation),
-    CASE(pending_alarm),       CASE(pending_timer),
-    CASE(open_port),           CASE(probing_server),
-    CASE(agreeing_server),     CASE(late_client),
-    CASE(send_before_barrier),
+    CASE(receive_first),    CASE(wrong_tag),
+    CASE(long_sends),       CASE(wildcards),
+    CASE(skipped_barrier),  CASE(beside_a_busy_rank),
+    CASE(crossed_locks),    CASE(blocked_threads),
+    CASE(handled_errors),   CASE(after_a_failure),
+    CASE(parent_and_child), CASE(late_wildcard),
+    CASE(late_waitany),     CASE(background_collective),
+    CASE(late_thread),      CASE(late_revocation),
+    CASE(pending_alarm),    CASE(pending_timer),
+    CASE(open_port),        CASE(server),
+    CASE(revoking_client),  CASE(send_before_barrier),
 };
 
 int main(int argc, char **argv)

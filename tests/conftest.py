@@ -1,4 +1,5 @@
-"""Fixtures for whole jobs. TEST_BUILD_DIR names the build folder."""
+"""Fixtures for whole jobs. TEST_BUILD_DIR names the build folder. With TEST_PROVIDER, every job uses that provider of
+libfabric, also between the ranks of one host."""
 
 import ctypes
 import json
@@ -15,6 +16,12 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("TEST_BUILD_DIR", ROOT / "build")).resolve()
 # Scenario files name their programs without a folder.
 os.environ["PATH"] = ":".join([*(str(BUILD / name) for name in ("bin", "programs", "examples")), os.environ["PATH"]])
+PROVIDER = os.environ.get("TEST_PROVIDER")
+IN_GUEST = "TEST_IN_GUEST" in os.environ  # of guest/guest.py
+if PROVIDER:
+    os.environ.update(EXEUNT_TRANSPORT="ofi", FI_PROVIDER=PROVIDER)
+    if IN_GUEST:
+        os.environ["EXEUNT_INTERFACE"] = "ib0"
 
 
 class Mpi:
@@ -142,10 +149,11 @@ def lossy_network(network):
     return network
 
 
-@pytest.fixture(params=["auto", "ofi"])
+@pytest.fixture(params=["ofi"] if PROVIDER else ["auto", "ofi"])
 def transport(request, mpi):
     """Runs the test once over shared memory and once over libfabric, for root at the MTU of Ethernet."""
     mpi.env["EXEUNT_TRANSPORT"] = request.param
-    if request.param == "ofi" and may_make_namespaces():
+    # Soft-RoCE works only in the first network namespace.
+    if request.param == "ofi" and not IN_GUEST and may_make_namespaces():
         request.getfixturevalue("network")
     return request.param

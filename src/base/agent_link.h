@@ -125,7 +125,7 @@ struct link_range {
 struct link_welcome {
     struct process_id self;
     struct world_key key;
-    uint64_t job;        /* equal for all the worlds of one mpiexec; for journal_join */
+    uint64_t job;        /* equal for all the worlds of one attempt of one mpiexec; for journal_join */
     uint64_t host;       /* equal for processes that can share memory; never 0 */
     uint32_t size;       /* of the world */
     uint32_t local_size; /* ranks of the world on this machine, over all its virtual hosts */
@@ -133,6 +133,8 @@ struct link_welcome {
     uint32_t universe_size;
     uint32_t host_count; /* hosts that the job may use, virtual ones included */
     uint32_t host_index;
+    uint64_t fired_faults; /* a bit for each injected fault that had fired when the world was launched */
+    uint32_t restart_count;
     int64_t epoch; /* clock_now() on this host when the job started */
     char host_name[LINK_HOST_BYTES];
     char address[LINK_ADDRESS_BYTES]; /* numeric, to listen on: loopback on one machine with no --interface */

@@ -4,7 +4,7 @@
  * record. A job is live on a host while any of its processes holds a lock on one byte of the folder's parent.
  * The kernel drops that lock with its holder, so no process has to survive for a later sweep to be right.
  *
- * `parent` is the setting journal_dir. Any thread may call these; join and leave come once each. */
+ * `parent` is the setting journal_dir. Any thread may call these; join and leave alternate. */
 #pragma once
 
 #include "base/cleanup_resource.h"

@@ -9,7 +9,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum failure_policy { ON_FAILURE_ABORT, ON_FAILURE_CONTINUE };
+enum failure_policy { ON_FAILURE_ABORT, ON_FAILURE_CONTINUE, ON_FAILURE_RESTART };
 enum quit_handlers { QUIT_HANDLERS_CONTINUE, QUIT_HANDLERS_ABANDON };
 enum deadlock_policy { ON_DEADLOCK_ABORT, ON_DEADLOCK_WARN, ON_DEADLOCK_OFF };
 enum transport_choice { TRANSPORT_AUTO, TRANSPORT_OFI };

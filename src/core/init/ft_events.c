@@ -56,7 +56,7 @@ static void terminate_unless_protected(const struct termination *termination, bo
 
 static void on_terminated(struct process_id process, enum termination_cause cause)
 {
-    if (termination_is_failure(cause) && settings.on_failure == ON_FAILURE_ABORT) {
+    if (termination_is_failure(cause) && settings.on_failure != ON_FAILURE_CONTINUE) {
         /* Only the parent of a process that has crashed knows its signal or status. */
         int status = termination_needs_fence(cause) ? STATUS_SILENCE : EXIT_FAILURE;
         struct termination failure = {.origin = process, .cause = cause, .status = status};
@@ -68,7 +68,7 @@ static void on_terminated(struct process_id process, enum termination_cause caus
 static void on_core_dump(struct process_id process, int signal)
 {
     int status = termination_exit_status(TERMINATION_CORE_DUMP, signal);
-    if (settings.on_failure == ON_FAILURE_ABORT)
+    if (settings.on_failure != ON_FAILURE_CONTINUE)
         terminate_unless_protected(
             &(struct termination){.origin = process, .cause = TERMINATION_CORE_DUMP, .status = status}, true,
             SOURCE_FAILURE_POLICY);

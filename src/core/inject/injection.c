@@ -253,6 +253,7 @@ int injection_prepare(void)
         return error_detail(MPI_ERR_OTHER, "%s", reason);
     for (int i = 0; i < list.count; i++) {
         states[i].timer.run = on_timer;
+        states[i].has_fired = states[i].is_announced = (launch_info->fired_faults >> i) & 1;
         if (!pmi_features()->relays_faults && fault_needs_mpiexec(&list.faults[i]))
             return error_detail(MPI_ERR_OTHER, "the fault '%s' needs mpiexec", list.faults[i].text);
     }

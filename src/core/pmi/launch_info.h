@@ -12,7 +12,7 @@ enum { LAUNCH_HOST_NAME_BYTES = 256, LAUNCH_NO_APPNUM = -1 };
 struct launch_info {
     struct process_id self;
     struct world_key key;
-    uint64_t job;        /* equal for all the worlds of one launcher */
+    uint64_t job;        /* equal for all the worlds of one launcher, until it restarts the job */
     uint64_t host;       /* equal for processes that can share memory; never 0 */
     uint32_t size;       /* of the world */
     uint32_t local_size; /* ranks of the world on this machine */
@@ -24,6 +24,8 @@ struct launch_info {
     bool
         is_run_by_a_rank; /* as by system(). It has inherited that rank's settings, but is a job of its own */
     const char *parent_port; /* where the processes that spawned this world wait for it; else NULL */
+    uint32_t restart_count;  /* before this attempt */
+    uint64_t fired_faults;   /* a bit for each injected fault that had fired when the world was launched */
     int64_t epoch;           /* clock_now() on this host when the job started */
     char host_name[LAUNCH_HOST_NAME_BYTES];
     char listen_address[ADDRESS_TEXT_BYTES]; /* numeric */

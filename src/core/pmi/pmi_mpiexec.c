@@ -53,6 +53,8 @@ static int connect_to_agent(struct launch_info *info)
         .appnum = (int)welcome.appnum,
         .may_span_hosts = welcome.host_count > 1,
         .parent_port = parent_port ? memory_copy(parent_port, strlen(parent_port) + 1) : NULL,
+        .restart_count = welcome.restart_count,
+        .fired_faults = welcome.fired_faults,
         .epoch = welcome.epoch,
     };
     snprintf(info->host_name, sizeof info->host_name, "%s", welcome.host_name);

@@ -144,7 +144,7 @@ void terminate_for_expulsion(enum termination_cause cause)
     /* One that was fenced has been replaced, and what it saved now could spoil its successor's files. */
     if (cause == TERMINATION_NO_QUORUM)
         termination_handler_run(MPIX_CAUSE_RUNTIME, MPI_UNDEFINED, STATUS_SILENCE);
-    if (cause == TERMINATION_NO_QUORUM && settings.on_failure == ON_FAILURE_ABORT)
+    if (cause == TERMINATION_NO_QUORUM && settings.on_failure != ON_FAILURE_CONTINUE)
         pmi_abort_job(STATUS_SILENCE);
     termination_exit_now(STATUS_SILENCE);
 }

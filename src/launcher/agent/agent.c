@@ -7,6 +7,7 @@
 #include "base/listen_address.h"
 #include "base/resource_limit.h"
 #include "base/settings.h"
+#include "launcher/agent/attempt.h"
 #include "launcher/agent/core_dumps.h"
 #include "launcher/agent/debugger_detection.h"
 #include "launcher/agent/embedded_pmix.h"
@@ -44,12 +45,8 @@ static void send_line(struct agent_message message, char *line)
 
 static _Noreturn void finish(void)
 {
-    pid_t stuck = descendants_kill(KILL_TIMEOUT);
-    if (stuck)
-        send_line((struct agent_message){.type = AGENT_PRINT},
-                  text_format("process %d on %s cannot be killed", stuck, agent.setup.name));
-    rank_stdio_close_all();
-    journal_leave();
+    descendants_spare_none();
+    attempt_clear();
     agent_send((struct agent_message){.type = AGENT_FINISHED}, NULL, 0);
     message_stream_flush(&agent.front_end, -1);
     _exit(EXIT_SUCCESS);
@@ -75,15 +72,14 @@ static void on_broken(UNUSED struct message_stream *stream)
     abandon_job();
 }
 
-/* The kernel answers for a front end that is only stopped, so only a lost host ends the connection. The limit
- * leaves room for the pauses that TCP makes after a cut shorter than the failure timeout. */
+/* The kernel answers for a front end that is only stopped, so only a lost host ends the connection. */
 static void watch_connection(int socket)
 {
     if (settings.failure_timeout == NEVER)
         return;
     int64_t timeout = settings.failure_timeout < MAX_TCP_FAILURE_TIMEOUT ? settings.failure_timeout
                                                                          : MAX_TCP_FAILURE_TIMEOUT;
-    int milliseconds = (int)((2 * timeout + SECOND) / MILLISECOND);
+    int milliseconds = (int)(agent_lease(timeout) / MILLISECOND);
     setsockopt(socket, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
     setsockopt(socket, IPPROTO_TCP, TCP_KEEPIDLE, &(int){1}, sizeof(int));
     setsockopt(socket, IPPROTO_TCP, TCP_KEEPINTVL, &(int){1}, sizeof(int));
@@ -125,7 +121,7 @@ static char *open_servers(void)
     if (failure)
         return failure;
     journal_sweep(settings.journal_dir, NULL);
-    journal_join(settings.journal_dir, agent.setup.job);
+    attempt_begin(0);
     return NULL;
 }
 
@@ -188,6 +184,10 @@ static void handle_for_child(struct local_rank *child, const struct agent_messag
     case AGENT_KILL:
         rank_monitor_kill(child, TERMINATION_IN_SCOPE);
         break;
+    case AGENT_KILL_FINALIZED:
+        if (child->state == LOCAL_RANK_FINALIZED && !child->is_leaving && !child->is_ordered_to_terminate)
+            rank_monitor_kill(child, TERMINATION_IN_SCOPE);
+        break;
     case AGENT_SIGNAL:
         rank_monitor_signal(child, order->number);
         break;
@@ -247,6 +247,11 @@ static void handle_message(UNUSED struct message_stream *stream, const struct ag
         break;
     case AGENT_CRASH:
         raise(SIGKILL);
+        break;
+    case AGENT_CLEAR_ATTEMPT:
+        attempt_clear();
+        attempt_begin((unsigned)order->number);
+        agent_send((struct agent_message){.type = AGENT_ATTEMPT_CLEARED}, NULL, 0);
         break;
     case AGENT_FINISH:
         finish();

@@ -82,6 +82,8 @@ struct agent {
     struct host_setup setup;
     uint64_t host;
     int64_t epoch;
+    unsigned restart_count;
+    uint64_t attempt_id; /* what the ranks and the clean-up journal take for the job's id */
     struct local_world *worlds;
     struct local_rank *children;
     sigset_t job_signals;             /* all that the job has got so far */

@@ -108,7 +108,9 @@ static void welcome(struct local_rank *child, int descriptor, pid_t pid)
 {
     struct link_welcome welcome = {.self = child->id,
                                    .key = child->world->setup.key,
-                                   .job = agent.setup.job,
+                                   .job = agent.attempt_id,
+                                   .fired_faults = child->world->setup.fired_faults,
+                                   .restart_count = agent.restart_count,
                                    .host = agent.host,
                                    .size = child->world->setup.size,
                                    .local_size = child->world->setup.machine_size,

@@ -4,6 +4,7 @@
 #include "base/slurm_config.h"
 #include "launcher/agent/link_server.h"
 #include "launcher/agent/rank_monitor.h"
+#include "launcher/common/descendants.h"
 #include "launcher/common/process_setup.h"
 #include "launcher/common/signal_reporter.h"
 #include "launcher/common/signal_watch.h"
@@ -102,8 +103,9 @@ void rank_signals_start_sentinel(void)
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
     char name[] = SIGNAL_REPORTER_NAME;
     char option[] = SIGNAL_REPORTER_OPTION;
+    pid_t pid;
     int error =
-        posix_spawn(NULL, process_own_path(), &actions, &attributes, (char *[]){name, option, NULL}, environ);
+        posix_spawn(&pid, process_own_path(), &actions, &attributes, (char *[]){name, option, NULL}, environ);
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
     close(ends[1]);
@@ -111,6 +113,7 @@ void rank_signals_start_sentinel(void)
         close(ends[0]);
         return;
     }
+    descendants_spare(pid); /* it serves every attempt */
     sentinel =
         (struct signal_reporter){.on_signal = on_signal_to_sentinel, .on_flushed = forward_ordered_signals};
     signal_reporter_watch(&sentinel, ends[0]);

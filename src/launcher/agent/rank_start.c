@@ -90,6 +90,7 @@ static void describe_child(struct string_list *environment, const struct local_r
     assign_formatted(environment, text_format("EXEUNT_RANK=%u", (unsigned)child->id.rank));
     assign_formatted(environment, text_format("EXEUNT_SIZE=%u", child->world->setup.size));
     assign_formatted(environment, text_format("EXEUNT_LOCAL_RANK=%u", local_rank));
+    assign_formatted(environment, text_format("EXEUNT_RESTART_COUNT=%u", agent.restart_count));
     embedded_pmix_add_child(child, environment);
 }
 

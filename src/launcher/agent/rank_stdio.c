@@ -182,6 +182,7 @@ void rank_stdio_write_input(const char *bytes, size_t count)
         ev_io_start(EV_DEFAULT, &input_writer);
         return;
     }
+    byte_buffer_clear(&input);
     io_close(&input_writer);
     input_writer.fd = -1;
 }

@@ -25,6 +25,7 @@ enum agent_message_type {
     /* Terminate `rank` with the LINK_TERMINATE in `link`, or only those in the link_ranges of the payload. */
     AGENT_TERMINATE,
     AGENT_KILL,           /* `rank`, at once, and report TERMINATION_IN_SCOPE */
+    AGENT_KILL_FINALIZED, /* the same, if it has finalized */
     AGENT_SIGNAL,         /* send signal `number` to `rank` */
     AGENT_FORWARD_SIGNAL, /* the job has got signal `number`: send it to the ranks, unless they got it too */
     AGENT_WARN,          /* the same for one of --warn-signal: warn every rank, also those that start later */
@@ -39,7 +40,10 @@ enum agent_message_type {
     AGENT_INSPECT,
     AGENT_KILL_CORE_DUMPS, /* kill the ranks that are dumping core, now and later */
     AGENT_CRASH,           /* an injected loss of the host */
-    AGENT_FINISH,          /* no rank is left: clean up, answer AGENT_FINISHED and exit */
+    /* No rank is left, and restart `number` follows: remove what they have left, and answer
+     * AGENT_ATTEMPT_CLEARED. */
+    AGENT_CLEAR_ATTEMPT,
+    AGENT_FINISH, /* no rank is left: clean up, answer AGENT_FINISHED and exit */
 
     /* From an agent. */
     AGENT_FROM_RANK, /* `rank` sent `link` and the payload; `number` is its pid */
@@ -59,6 +63,7 @@ enum agent_message_type {
     AGENT_PRINT,              /* a line for the user */
     AGENT_READY,              /* answers AGENT_SETUP */
     AGENT_SETUP_FAILED,       /* a line that says why this host cannot take part; `number` is the status */
+    AGENT_ATTEMPT_CLEARED,
     AGENT_FINISHED,
     AGENT_MESSAGE_TYPE_COUNT,
 };
@@ -88,6 +93,7 @@ struct host_setup {
 
 struct world_setup {
     struct world_key key;
+    uint64_t fired_faults; /* a bit for each injected fault that has fired so far */
     uint32_t size;
     uint32_t universe_size;
     uint32_t is_first;
@@ -123,6 +129,15 @@ struct agent_bootstrap {
     uint8_t token[32];
     uint8_t upward_key[32], downward_key[32];
 };
+
+/* For how long after the last packet from mpiexec's host an agent keeps its ranks. It leaves room for the
+ * pauses that TCP makes after a cut shorter than the failure timeout. */
+static inline int64_t agent_lease(int64_t failure_timeout)
+{
+    return 2 * failure_timeout + SECOND;
+}
+/* How much later they are certainly dead. */
+#define AGENT_LEASE_MARGIN (500 * MILLISECOND)
 
 /* How long an agent waits for a process that it has sent SIGKILL. */
 #define KILL_TIMEOUT (2 * SECOND)

@@ -13,12 +13,12 @@
 #define RECHECK_PERIOD (20 * MILLISECOND)
 
 /* Such as the tee of `mpiexec ... > >(tee log)`. */
-static struct byte_buffer inherited_children;
+static struct byte_buffer spared_children;
 
-static bool was_inherited(pid_t pid)
+static bool is_spared(pid_t pid)
 {
-    const pid_t *pids = (const pid_t *)inherited_children.data;
-    for (size_t i = 0; i < inherited_children.length / sizeof pid; i++)
+    const pid_t *pids = (const pid_t *)spared_children.data;
+    for (size_t i = 0; i < spared_children.length / sizeof pid; i++)
         if (pids[i] == pid)
             return true;
     return false;
@@ -35,8 +35,7 @@ static void list_children(struct byte_buffer *pids)
         return;
     for (const struct dirent *entry = readdir(processes); entry; entry = readdir(processes)) {
         pid_t pid = atoi(entry->d_name);
-        if (pid > 0 && waitid(P_PID, (id_t)pid, &unused, WEXITED | WNOHANG | WNOWAIT) == 0 &&
-            !was_inherited(pid))
+        if (pid > 0 && waitid(P_PID, (id_t)pid, &unused, WEXITED | WNOHANG | WNOWAIT) == 0 && !is_spared(pid))
             byte_buffer_append(pids, &pid, sizeof pid);
     }
     closedir(processes);
@@ -45,8 +44,18 @@ static void list_children(struct byte_buffer *pids)
 void descendants_adopt(void)
 {
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    byte_buffer_clear(&inherited_children);
-    list_children(&inherited_children);
+    descendants_spare_none();
+    list_children(&spared_children);
+}
+
+void descendants_spare(pid_t child)
+{
+    byte_buffer_append(&spared_children, &child, sizeof child);
+}
+
+void descendants_spare_none(void)
+{
+    byte_buffer_clear(&spared_children);
 }
 
 pid_t descendants_kill(int64_t timeout)

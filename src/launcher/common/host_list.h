@@ -13,8 +13,9 @@ enum {
 struct host_entry {
     char *name;
     unsigned slots;
-    unsigned used;  /* by live ranks */
-    bool is_remote; /* its agent is not forked on this machine */
+    unsigned spare_slots; /* the slots of a spare, which has no others until it takes over from a lost host */
+    unsigned used;        /* by live ranks */
+    bool is_remote;       /* its agent is not forked on this machine */
 };
 
 struct host_list {

@@ -21,7 +21,7 @@ void event_log_write_at(int64_t time, const struct rank *rank, const char *event
     json_t *line = json_pack("{s:f, s:s}", "time", (double)time * 1e-9, "event", event);
     if (rank)
         json_object_update_new(
-            line, json_pack("{s:i, s:i}", "world", rank->world->number, "rank", (int)rank->id.rank));
+            line, json_pack("{s:i, s:i}", "world", rank->world->serial, "rank", (int)rank->id.rank));
     json_object_update_new(line, fields);
     if (log_file && (json_dumpf(line, log_file, JSON_COMPACT | JSON_REAL_PRECISION(12)) != 0 ||
                      fputc('\n', log_file) == EOF || fflush(log_file) != 0)) {
@@ -78,12 +78,16 @@ void event_log_write_job_event(const struct job_event *event)
                         event->exit.code, "orderly", event->is_orderly);
         break;
     case JOB_EVENT_ACCUSE:
-        event_log_write(rank, "accuse", "{s:[i, i]}", "subject", event->accused->world->number,
+        event_log_write(rank, "accuse", "{s:[i, i]}", "subject", event->accused->world->serial,
                         (int)event->accused->id.rank);
         break;
     case JOB_EVENT_SIGNAL:
         event_log_write(NULL, "signal", "{s:i, s:s*, s:s}", "signal", event->signal, "host",
                         event->host ? event->host->entry->name : NULL, "action", event->action);
+        break;
+    case JOB_EVENT_RESTART:
+        event_log_write(NULL, "restart", "{s:i, s:i, s:o}", "count", front.job.restart.count, "first_world",
+                        front.job.world_count, "text", event_log_text(event->cause));
         break;
     case JOB_EVENT_HOST_LOST:
         event_log_write(NULL, "host-lost", "{s:s}", "host", event->host->entry->name);
@@ -95,7 +99,7 @@ static void name_process(json_t *fields, const char *key, struct process_id id)
 {
     const struct world *world = job_find_world(&front.job, id.world);
     if (id.world)
-        json_object_set_new(fields, key, json_pack("[i, i]", world ? (int)world->number : -1, (int)id.rank));
+        json_object_set_new(fields, key, json_pack("[i, i]", world ? (int)world->serial : -1, (int)id.rank));
 }
 
 void event_log_write_from_rank(const struct rank *rank, const char *payload, size_t bytes)

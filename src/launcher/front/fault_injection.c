@@ -8,6 +8,7 @@
 #include "launcher/front/console_output.h"
 #include "launcher/front/event_log.h"
 #include "launcher/front/front_state.h"
+#include "launcher/policy/policy.h"
 
 #include <signal.h>
 #include <unistd.h>
@@ -51,6 +52,7 @@ void fault_injection_on_fired(const struct rank *rank, int index, const char *pa
     const struct fault *fault = &list.faults[index];
     states[index].has_fired = true;
     states[index].rank = rank->id;
+    policy_on_fault_fired(&front.job, index);
     event_log_write_at(report.time, rank, "fault",
                        json_pack("{s:i, s:s, s:o, s:s%}", "number", index + 1, "action",
                                  fault_action_name(fault->action), "fault", event_log_text(fault->text),

@@ -29,7 +29,6 @@
 #define LAST_OUTPUT_SECONDS 0.2
 
 static struct command_line options;
-static struct agent_handle *input_agent;
 static int exit_status;
 
 static void leave_loop(void)
@@ -63,8 +62,14 @@ static void draw_random_bytes(UNUSED struct job *job, void *bytes, size_t count)
     randombytes_buf(bytes, count);
 }
 
-static void on_launched(UNUSED struct job *job)
+static void on_restarting(UNUSED struct job *job)
 {
+    stdin_forward_rewind();
+}
+
+static void on_launched(struct job *job)
+{
+    struct agent_handle *input_agent = &front.agents[job->worlds->ranks[0].host->index];
     if (!remote_launch_shares_input(input_agent))
         stdin_forward_next(input_agent);
 }
@@ -97,6 +102,7 @@ static const struct job_driver driver = {.send = send_to_agent,
                                          .log = log_event,
                                          .random_bytes = draw_random_bytes,
                                          .launched = on_launched,
+                                         .restarting = on_restarting,
                                          .verdict = on_verdict,
                                          .stop_waiting = stop_waiting};
 
@@ -176,6 +182,7 @@ static void start_policy(void)
                               .mapping = options.mapping,
                               .universe_size = choose_universe_size(),
                               .on_failure = settings.on_failure,
+                              .max_restarts = options.max_restarts,
                               .on_deadlock = settings.on_deadlock,
                               .buffers_no_send = settings.check,
                               .failure_timeout = settings.failure_timeout,
@@ -202,9 +209,8 @@ static void report_sweep(const char *resource, int error)
         printf("removed %s\n", resource);
 }
 
-/* Places the ranks once for a trial, so that a bad list is refused before anything starts. Returns the host
- * of rank 0. */
-static uint32_t try_placement(void)
+/* Places the ranks once for a trial, so that a bad list is refused before anything starts. */
+static void try_placement(void)
 {
     uint32_t *placement = memory_zeroed(launch_plan_size(&options.plan), sizeof *placement);
     char *problem = placement_choose_hosts(&options.hosts, &options.plan, options.mapping, placement);
@@ -212,9 +218,7 @@ static uint32_t try_placement(void)
         startup_error(STATUS_USAGE, "%s", problem);
     for (uint32_t i = 0; i < options.hosts.count; i++)
         options.hosts.entries[i].used = 0;
-    uint32_t host = placement[0];
     free(placement);
-    return host;
 }
 
 /* Also runs at exit, for a startup_error when some agents have been started. */
@@ -243,7 +247,8 @@ int front_end_run(int argc, char **argv, agent_entry *run_agent)
         return EXIT_SUCCESS;
     }
     randombytes_buf(&front.job_id, sizeof front.job_id);
-    uint32_t input_host = try_placement();
+    try_placement();
+    stdin_forward_note_position();
     fault_injection_prepare((uint32_t)launch_plan_size(&options.plan));
     event_log_open(settings.events);
     export_grace();
@@ -251,14 +256,13 @@ int front_end_run(int argc, char **argv, agent_entry *run_agent)
     descendants_adopt();
     atexit(kill_descendants);
     remote_launch_start(&options.hosts, run_agent);
-    input_agent = &front.agents[input_host];
 
     libev_start_loop();
     start_policy();
     signal_handlers_install();
     signal_step_watch();
     console_open(on_closed_output);
-    remote_launch_connect(on_agent_message, input_agent);
+    remote_launch_connect(on_agent_message);
     where_server_open();
     ev_run(EV_DEFAULT, 0);
 

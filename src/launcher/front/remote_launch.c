@@ -37,7 +37,6 @@ struct pending_connection {
 };
 
 static message_stream_receiver *message_receiver;
-static const struct agent_handle *agent_of_rank_zero;
 static char own_address[ADDRESS_TEXT_BYTES] = "127.0.0.1";
 static ev_io listener = {.fd = -1};
 static uint16_t port;
@@ -258,8 +257,7 @@ static void open_stream(struct agent_handle *agent, int descriptor, const struct
                                .host_count = front.agent_count,
                                .is_virtual = strcmp(settings.launcher, "fork") == 0 && front.agent_count > 1,
                                .output_is_terminal = isatty(STDOUT_FILENO),
-                               .inherits_input =
-                                   agent == agent_of_rank_zero && remote_launch_shares_input(agent)};
+                               .inherits_input = remote_launch_shares_input(agent)};
     snprintf(setup.name, sizeof setup.name, "%s", agent->host->name);
     memcpy(setup.address, own_address, sizeof setup.address);
     struct byte_buffer payload = {0};
@@ -369,10 +367,9 @@ static void on_exit_of_launcher(UNUSED struct ev_loop *loop, ev_child *watcher, 
     report_if_awaited(agent);
 }
 
-void remote_launch_connect(message_stream_receiver *receiver, const struct agent_handle *input_agent)
+void remote_launch_connect(message_stream_receiver *receiver)
 {
     message_receiver = receiver;
-    agent_of_rank_zero = input_agent;
     if (listener.fd >= 0)
         io_watch(&listener, accept_connection, listener.fd, EV_READ);
     for (struct agent_handle *agent = front.agents; agent < front.agents + front.agent_count; agent++) {

@@ -13,6 +13,7 @@ enum { CHUNK_BYTES = 64 * 1024 };
 static ev_io reader;
 static ev_timer retry_timer;
 static struct agent_handle *recipient;
+static off_t first_position;
 
 static void resume_reading(UNUSED struct ev_loop *loop, UNUSED ev_timer *timer, UNUSED int events)
 {
@@ -47,6 +48,19 @@ static void on_readable(UNUSED struct ev_loop *loop, UNUSED ev_io *watcher, UNUS
     else
         message_stream_send(&recipient->stream, (struct agent_message){.type = AGENT_INPUT}, chunk,
                             (size_t)count);
+}
+
+void stdin_forward_note_position(void)
+{
+    first_position = lseek(STDIN_FILENO, 0, SEEK_CUR);
+}
+
+void stdin_forward_rewind(void)
+{
+    ev_io_stop(EV_DEFAULT, &reader);
+    ev_timer_stop(EV_DEFAULT, &retry_timer);
+    if (first_position >= 0)
+        lseek(STDIN_FILENO, first_position, SEEK_SET);
 }
 
 void stdin_forward_next(struct agent_handle *agent)

@@ -10,6 +10,7 @@
 #include "launcher/options/host_options.h"
 #include "launcher/options/option_table.h"
 #include "launcher/options/program_options.h"
+#include "launcher/options/restart_options.h"
 
 #include <getopt.h>
 #include <stdlib.h>
@@ -108,5 +109,6 @@ void command_line_parse(int argc, char **argv, struct command_line *options)
     if (options->sweeps || options->where_pid)
         return;
     program_options_finish(options);
+    restart_options_finish(options);
     host_options_finish(options);
 }

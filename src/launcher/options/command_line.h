@@ -14,6 +14,8 @@ struct command_line {
     unsigned universe_size; /* 0 if it is not given */
     pid_t parent_pid;       /* of the process whose MPI_Comm_spawn runs this mpiexec, or 0 */
     pid_t where_pid;        /* of the mpiexec that --where asks, or 0 */
+    unsigned max_restarts;
+    unsigned spare_host_count;
     bool sweeps;
 };
 

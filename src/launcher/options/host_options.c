@@ -5,6 +5,7 @@
 #include "base/termination.h"
 #include "launcher/common/fatal_error.h"
 #include "launcher/common/text.h"
+#include "launcher/options/restart_options.h"
 
 #include <sched.h>
 #include <stdio.h>
@@ -68,10 +69,9 @@ static void add_this_machine(struct host_list *hosts)
 static void choose_hosts(struct command_line *options)
 {
     struct launch_plan *plan = &options->plan;
-    unsigned per_host =
-        virtual_host_count
-            ? (unsigned)((launch_plan_size(plan) + virtual_host_count - 1) / virtual_host_count)
-            : 0;
+    unsigned spares = options->spare_host_count;
+    unsigned in_use = virtual_host_count > spares ? virtual_host_count - spares : 1;
+    unsigned per_host = (unsigned)((launch_plan_size(plan) + in_use - 1) / in_use);
     for (unsigned i = 0; i < virtual_host_count; i++) {
         char entry[40];
         snprintf(entry, sizeof entry, "host%u:%u", i, per_host ? per_host : 1);
@@ -86,9 +86,11 @@ static void choose_hosts(struct command_line *options)
         add_this_machine(&options->hosts);
 }
 
-static unsigned count_all_slots(const struct host_list *hosts, unsigned per_host)
+static unsigned count_all_slots(const struct command_line *options, unsigned per_host)
 {
-    uint64_t slots = per_host ? (uint64_t)per_host * hosts->count : host_list_count_slots(hosts);
+    const struct host_list *hosts = &options->hosts;
+    uint64_t slots = per_host ? (uint64_t)per_host * (hosts->count - options->spare_host_count)
+                              : host_list_count_slots(hosts);
     if (slots > WORLD_SIZE_LIMIT)
         startup_error(STATUS_USAGE, "a job has at most %d ranks, and the hosts have more slots; use -n",
                       WORLD_SIZE_LIMIT);
@@ -98,11 +100,12 @@ static unsigned count_all_slots(const struct host_list *hosts, unsigned per_host
 void host_options_finish(struct command_line *options)
 {
     choose_hosts(options);
+    restart_options_hold_back_spares(options);
     unsigned per_host = spreads ? 0 : options->mapping.per_host;
     for (size_t i = 0; i < options->plan.count; i++) {
         struct app_context *application = &options->plan.applications[i];
         if (!application->count)
-            application->count = options->plan.count > 1 ? 1 : count_all_slots(&options->hosts, per_host);
+            application->count = options->plan.count > 1 ? 1 : count_all_slots(options, per_host);
     }
     if (launch_plan_size(&options->plan) > WORLD_SIZE_LIMIT)
         startup_error(STATUS_USAGE, "a job has at most %d ranks", WORLD_SIZE_LIMIT);

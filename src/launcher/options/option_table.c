@@ -5,6 +5,7 @@
 #include "launcher/options/host_options.h"
 #include "launcher/options/job_options.h"
 #include "launcher/options/program_options.h"
+#include "launcher/options/restart_options.h"
 
 // clang-format off
 const struct option_row option_table[] = {
@@ -30,6 +31,10 @@ const struct option_row option_table[] = {
     /* The job */
     {"usize", job_option_universe_size, "N",
      .help = "the value of MPI_UNIVERSE_SIZE (default: the slots, or the ranks if more)"},
+    {"max-restarts", restart_option_max_restarts, "N",
+     .help = "how often --on-failure restart starts the job again with no new checkpoint (default 3)"},
+    {"spare-hosts", restart_option_spare_hosts, "N",
+     .help = "hold back the last N hosts, for the ranks of hosts that are lost"},
     {"with-ft", job_option_with_ft, "ulfm|mpi|no", .help = "Open MPI's name for --on-failure"},
     {"disable-auto-cleanup", option_alias_of_setting, .help = "MPICH's name for --on-failure continue",
      .detail = "on-failure=continue"},

@@ -2,6 +2,7 @@
 
 #include "launcher/policy/job_stages.h"
 #include "launcher/policy/rank_state.h"
+#include "launcher/policy/restart.h"
 
 enum { PINGS_PER_TIMEOUT = 10 };
 /* After a short cut, TCP can pause for as long again. So a host's own silence counts only after this many
@@ -26,10 +27,12 @@ void host_monitor_on_ping_timer(struct job *job)
         host->last_ack_time += lateness;
         if (host->last_ack_time > job->now)
             host->last_ack_time = job->now;
-        if (is_silent(job, host))
+        if (is_silent(job, host)) {
+            restart_on_silent_host(job, host);
             job_stages_on_host_lost(job, host, "went silent");
-        else
+        } else {
             job_send_to_host(job, host, (struct agent_message){.type = AGENT_PING}, NULL, 0);
+        }
     }
 }
 

@@ -28,7 +28,8 @@ struct rank *job_find_rank_on_host(const struct job *job, uint32_t host, struct 
 struct world *job_add_world(struct job *job, const uint32_t *placement, uint32_t size)
 {
     struct world *world = memory_allocate(sizeof *world);
-    *world = (struct world){.number = job->world_count++,
+    *world = (struct world){.number = job->worlds ? job->world_count : 0,
+                            .serial = job->world_count,
                             .size = size,
                             .live_count = size,
                             .ranks = memory_zeroed(size, sizeof *world->ranks),
@@ -42,6 +43,7 @@ struct world *job_add_world(struct job *job, const uint32_t *placement, uint32_t
         world->ranks[i] = (struct rank){
             .id = {world->id, i}, .world = world, .host = &job->hosts[placement[i]], .state = RANK_STARTED};
     HASH_ADD(hh, job->worlds, id, sizeof world->id, world);
+    job->world_count++;
     job->live_count += size;
     return world;
 }

@@ -32,6 +32,10 @@ struct host {
     unsigned core_dumps;          /* that are being written there */
     bool is_inspecting;           /* its agent has yet to send AGENT_INSPECTION_OVER */
     unsigned signal_counts[NSIG]; /* of its agent, as in struct signal_counts */
+    bool is_being_cleared;        /* its agent has yet to send AGENT_ATTEMPT_CLEARED */
+    /* spare_hosts.c, for a host that is lost. */
+    struct host *successor; /* the spare that has taken over, or NULL */
+    bool are_ranks_shared;  /* among the other hosts, for lack of a spare */
 };
 
 /* rank_state.c has the transitions. */
@@ -106,7 +110,8 @@ enum world_termination {
 
 struct world {
     uint64_t id;
-    unsigned number; /* 0 for the first */
+    unsigned number; /* 0 for the first of each attempt, and else the same as `serial` */
+    unsigned serial; /* counts all the worlds of the job, from 0; for the event log */
     uint32_t size;
     uint32_t live_count;
     struct rank *ranks;
@@ -153,6 +158,20 @@ enum job_cancel_state {
     CANCEL_KILLED,
 };
 
+enum restart_stage {
+    RESTART_NONE,
+    RESTART_TERMINATING, /* ranks of the failed attempt are left */
+    RESTART_CLEARING,    /* other processes of it may be */
+};
+
+struct job_restart {
+    enum restart_stage stage;
+    unsigned count;
+    unsigned count_since_checkpoint;
+    bool has_quit;         /* some rank has, so there is no further attempt */
+    uint64_t fired_faults; /* a bit for each injected fault */
+};
+
 /* policy.c has the handler of each. */
 enum job_timer {
     TIMER_LAUNCH,
@@ -160,13 +179,21 @@ enum job_timer {
     TIMER_RANK_REPORTS,
     TIMER_CANCEL_STEP,
     TIMER_HOST_PING,
+    TIMER_HOST_LEASE,
     TIMER_DEADLOCK,
     JOB_TIMER_COUNT,
 };
 
 /* For the event log. */
 struct job_event {
-    enum { JOB_EVENT_START, JOB_EVENT_EXIT, JOB_EVENT_ACCUSE, JOB_EVENT_HOST_LOST, JOB_EVENT_SIGNAL } kind;
+    enum {
+        JOB_EVENT_START,
+        JOB_EVENT_EXIT,
+        JOB_EVENT_ACCUSE,
+        JOB_EVENT_HOST_LOST,
+        JOB_EVENT_SIGNAL,
+        JOB_EVENT_RESTART
+    } kind;
     const struct rank *rank;    /* NULL for an event that is no rank's */
     const struct host *host;    /* JOB_EVENT_HOST_LOST, and a JOB_EVENT_SIGNAL that an agent got */
     const struct rank *accused; /* JOB_EVENT_ACCUSE */
@@ -174,6 +201,7 @@ struct job_event {
     bool is_orderly;            /* JOB_EVENT_EXIT */
     int signal;                 /* JOB_EVENT_SIGNAL */
     const char *action;         /* JOB_EVENT_SIGNAL */
+    const char *cause;          /* JOB_EVENT_RESTART */
 };
 
 struct job;
@@ -189,8 +217,10 @@ struct job_driver {
     void (*log)(struct job *job, const struct job_event *event);
     /* For the ids and the secret keys of worlds. */
     void (*random_bytes)(struct job *job, void *bytes, size_t count);
-    /* The agents have been told to start the first world. */
+    /* The agents have been told to start the first world of an attempt. */
     void (*launched)(struct job *job);
+    /* They are about to be told so again. Only under --on-failure restart. */
+    void (*restarting)(struct job *job);
     /* Once. The line is NULL if there is nothing to report. */
     void (*verdict)(struct job *job, int status, const char *line);
     /* After the verdict: mpiexec is to exit soon, even if agents or its output's reader are stuck. */
@@ -204,6 +234,7 @@ struct job_setup {
     struct rank_mapping mapping;
     unsigned universe_size;
     enum failure_policy on_failure;
+    unsigned max_restarts;
     enum deadlock_policy on_deadlock;
     bool buffers_no_send; /* --check */
     int64_t failure_timeout;
@@ -241,6 +272,7 @@ struct job {
     enum job_cancel_state cancel_state;
     bool are_core_dumps_killed;
 
+    struct job_restart restart;       /* restart.c */
     struct report_collection reports; /* rank_reports.c */
     /* signal_forwarding.c */
     struct signal_counts signals;

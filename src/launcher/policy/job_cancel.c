@@ -5,6 +5,7 @@
 #include "launcher/policy/rank_reports.h"
 #include "launcher/policy/rank_state.h"
 #include "launcher/policy/rank_table.h"
+#include "launcher/policy/restart.h"
 
 #include <assert.h>
 #include <signal.h>
@@ -91,7 +92,8 @@ void job_cancel_on_time_limit(struct job *job)
 {
     job_set_timer(job, TIMER_TIME_LIMIT, NEVER);
     bool has_launched = job->world_count > 0;
-    bool has_finished = has_launched && !job->live_count && !job_is_dumping_core(job);
+    bool has_finished =
+        has_launched && !job->live_count && !job_is_dumping_core(job) && !restart_is_under_way(job);
     kill_core_dumps(job);
     if (job_is_canceled(job) || has_finished)
         return;

@@ -2,6 +2,7 @@
 
 #include "launcher/common/text.h"
 #include "launcher/policy/rank_termination.h"
+#include "launcher/policy/restart.h"
 #include "launcher/policy/world_launch.h"
 
 #include <assert.h>
@@ -56,7 +57,7 @@ void job_stages_advance(struct job *job)
 {
     if (job->stage == JOB_STARTING_AGENTS && are_all_hosts_past(job, HOST_CONNECTED))
         launch_first_world(job);
-    if (job->stage == JOB_RUNNING && !job->live_count && !job_is_dumping_core(job))
+    if (job->stage == JOB_RUNNING && !job->live_count && !job_is_dumping_core(job) && !restart_advance(job))
         finish_agents(job);
     if (job->stage == JOB_FINISHING && are_all_hosts_past(job, HOST_READY))
         give_verdict(job);

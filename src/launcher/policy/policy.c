@@ -12,6 +12,7 @@
 #include "launcher/policy/rank_reports.h"
 #include "launcher/policy/rank_state.h"
 #include "launcher/policy/rank_termination.h"
+#include "launcher/policy/restart.h"
 #include "launcher/policy/signal_forwarding.h"
 #include "launcher/policy/spawn.h"
 
@@ -22,6 +23,7 @@ static void (*const timer_handlers[JOB_TIMER_COUNT])(struct job *job) = {
     [TIMER_LAUNCH] = job_stages_on_launch_timeout,  [TIMER_TIME_LIMIT] = job_cancel_on_time_limit,
     [TIMER_RANK_REPORTS] = rank_reports_on_timer,   [TIMER_CANCEL_STEP] = job_cancel_on_step_timer,
     [TIMER_HOST_PING] = host_monitor_on_ping_timer, [TIMER_DEADLOCK] = deadlock_on_timer,
+    [TIMER_HOST_LEASE] = restart_on_lease_timer,
 };
 
 void policy_create(struct job *job, const struct job_setup *setup, int64_t now)
@@ -237,6 +239,9 @@ static void on_agent_message(struct job *job, struct host *host, const struct ag
     case AGENT_GOT_SIGNAL:
         signal_forwarding_on_agent_signal(job, host, message->number);
         break;
+    case AGENT_ATTEMPT_CLEARED:
+        restart_on_host_cleared(job, host);
+        break;
     case AGENT_FINISHED:
         host->state = HOST_FINISHED;
         break;
@@ -275,6 +280,7 @@ void policy_on_signal(struct job *job, int signal, int64_t now)
 {
     job->now = now;
     signal_forwarding_on_own_signal(job, signal);
+    job_stages_advance(job);
 }
 
 void policy_on_step_signal(struct job *job, int signal, int64_t now)
@@ -287,6 +293,11 @@ void policy_on_where_request(struct job *job, void (*answer)(struct job *job), i
 {
     job->now = now;
     rank_reports_collect(job, REPORT_STACKS, answer);
+}
+
+void policy_on_fault_fired(struct job *job, int index)
+{
+    job->restart.fired_faults |= UINT64_C(1) << index;
 }
 
 void policy_on_closed_output(struct job *job, int64_t now)

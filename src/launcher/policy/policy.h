@@ -32,6 +32,8 @@ void policy_on_signal(struct job *job, int signal, int64_t now);
 void policy_on_where_request(struct job *job, void (*answer)(struct job *job), int64_t now);
 /* The same for the Slurm step that only receives signals. */
 void policy_on_step_signal(struct job *job, int signal, int64_t now);
+/* The injected fault with this index has fired, which later attempts are told. */
+void policy_on_fault_fired(struct job *job, int index);
 /* Nobody reads the job's output any more. */
 void policy_on_closed_output(struct job *job, int64_t now);
 /* The first world's parent has exited: the process that ran this mpiexec for its MPI_Comm_spawn. */

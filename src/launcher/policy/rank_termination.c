@@ -6,6 +6,7 @@
 #include "launcher/policy/name_service.h"
 #include "launcher/policy/pmix_fence.h"
 #include "launcher/policy/rank_state.h"
+#include "launcher/policy/restart.h"
 #include "launcher/policy/spawn.h"
 
 #include <assert.h>
@@ -93,6 +94,7 @@ static void judge_leaving(struct job *job, const struct rank *rank, bool reaches
     int status = termination_exit_status(rank->cause, rank->status);
     if (rank->cause == TERMINATION_QUIT) {
         job_note_outcome(job, OUTCOME_QUIT, status, rank, line);
+        restart_on_quit(job);
         if (reaches_all_connected)
             terminate_all_connected_to(job, rank);
     } else if (reaches_all_connected) {
@@ -122,6 +124,14 @@ void rank_termination_on_leaving(struct job *job, struct rank *rank, const struc
     spawn_kill_orphans(job);
 }
 
+static void abort_or_restart(struct job *job, const struct rank *failed, const char *line)
+{
+    bool had_verdict = job->verdict.outcome.kind >= OUTCOME_FATAL;
+    abort_all_connected_to(job, failed, failed->status, line);
+    if (!had_verdict && job->verdict.outcome.kind == OUTCOME_FATAL)
+        restart_on_failure(job, failed);
+}
+
 /* Applies the failure policy. The line is NULL for a loss that another rank's line has covered. */
 static void fail(struct job *job, struct rank *rank, enum termination_cause cause, int code, const char *line)
 {
@@ -130,8 +140,8 @@ static void fail(struct job *job, struct rank *rank, enum termination_cause caus
     rank->status = termination_exit_status(cause, code);
     if (line && rank->world->state == WORLD_SPAWNING)
         spawn_fail(job, rank->world, line);
-    else if (job->setup.on_failure == ON_FAILURE_ABORT)
-        abort_all_connected_to(job, rank, rank->status, line);
+    else if (job->setup.on_failure != ON_FAILURE_CONTINUE)
+        abort_or_restart(job, rank, line);
     else if (rank_is_leaving(rank)) /* else the status of its quit would hide that it did not finish it */
         job_note_outcome(job, OUTCOME_FATAL, rank->status, rank, line);
     else
@@ -327,6 +337,8 @@ void rank_termination_on_host_lost(struct job *job, struct host *host, const cha
 {
     const char *others = host->entry->used > 1 ? " and its other ranks" : "";
     bool is_reported = false;
+    if (host->entry->spare_slots && job->stage == JOB_RUNNING)
+        job_print(job, "the spare host %s %s", host->entry->name, why);
     host->entry->slots = 0;
     job_log(job, (struct job_event){.kind = JOB_EVENT_HOST_LOST, .host = host});
     for (struct world *world = job->worlds; world; world = world->hh.next) {

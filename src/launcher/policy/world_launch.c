@@ -21,8 +21,10 @@ static void count_ranks_on_machine(const struct job *job, uint32_t own_host, uin
 static void send_to_agents(struct job *job, const struct world *world, const struct launch_plan *plan,
                            const uint32_t *placement)
 {
-    struct world_setup setup = {
-        .size = world->size, .universe_size = job->setup.universe_size, .is_first = world->number == 0};
+    struct world_setup setup = {.size = world->size,
+                                .universe_size = job->setup.universe_size,
+                                .is_first = world->number == 0,
+                                .fired_faults = job->restart.fired_faults};
     if (job->live_count > setup.universe_size)
         setup.universe_size = (uint32_t)job->live_count;
     job->setup.driver->random_bytes(job, &setup.key, sizeof setup.key);
@@ -47,6 +49,13 @@ static void send_to_agents(struct job *job, const struct world *world, const str
     byte_buffer_clear(&payload);
 }
 
+struct world *world_launch_on(struct job *job, const struct launch_plan *plan, const uint32_t *placement)
+{
+    struct world *world = job_add_world(job, placement, (uint32_t)launch_plan_size(plan));
+    send_to_agents(job, world, plan, placement);
+    return world;
+}
+
 struct world *world_launch(struct job *job, const struct launch_plan *plan, struct rank_mapping mapping,
                            char **problem)
 {
@@ -54,10 +63,8 @@ struct world *world_launch(struct job *job, const struct launch_plan *plan, stru
     uint32_t *placement = memory_zeroed(size, sizeof *placement);
     struct world *world = NULL;
     *problem = placement_choose_hosts(job->setup.hosts, plan, mapping, placement);
-    if (!*problem) {
-        world = job_add_world(job, placement, size);
-        send_to_agents(job, world, plan, placement);
-    }
+    if (!*problem)
+        world = world_launch_on(job, plan, placement);
     free(placement);
     return world;
 }

@@ -1,0 +1,30 @@
+#include "launcher/agent/attempt.h"
+
+#include "base/cleanup_journal.h"
+#include "base/settings.h"
+#include "launcher/agent/rank_stdio.h"
+#include "launcher/common/descendants.h"
+#include "launcher/common/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+void attempt_begin(unsigned restart_count)
+{
+    agent.restart_count = restart_count;
+    agent.attempt_id = agent.setup.job + restart_count;
+    journal_join(settings.journal_dir, agent.attempt_id);
+}
+
+void attempt_clear(void)
+{
+    pid_t stuck = descendants_kill(KILL_TIMEOUT);
+    if (stuck) {
+        char *line = text_format("process %d on %s cannot be killed", stuck, agent.setup.name);
+        agent_send((struct agent_message){.type = AGENT_PRINT}, line, strlen(line));
+        free(line);
+    }
+    rank_stdio_write_input(NULL, 0);
+    rank_stdio_close_all();
+    journal_leave();
+}

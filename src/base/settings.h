@@ -31,6 +31,7 @@ struct settings {
     int64_t connect_timeout;
     int transport;          /* enum transport_choice */
     const char *interface;  /* for listen_address_choose */
+    const char *provider;   /* for transport_setup */
     int finalize;           /* enum finalize_scope */
     int initial_errhandler; /* enum initial_errhandler */
     int bind_to;            /* enum binding */

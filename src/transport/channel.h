@@ -157,6 +157,7 @@ struct transport_setup {
     uint64_t host;
     const struct channel_events *events;
     const char *listen_address; /* ofi only: the numeric IP address to listen on */
+    const char *provider;       /* ofi only: a name of ofi/provider_list.h; NULL or empty for the best */
     bool oversubscribed;        /* the host has more ranks than processors */
     /* ofi only: a channel closes when its bytes go unacknowledged this long; 0 for never. */
     int64_t timeout;

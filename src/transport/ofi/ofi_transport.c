@@ -215,7 +215,7 @@ struct transport *ofi_transport_open(const struct transport_setup *setup, struct
                                   .acceptor = {.self = setup->self, .key = setup->key},
                                   .reset_watch = -1,
                                   .timeout = setup->timeout};
-    if (!provider_open(&ofi->provider, setup->listen_address, problem)) {
+    if (!provider_open(&ofi->provider, setup, problem)) {
         free(ofi);
         return NULL;
     }

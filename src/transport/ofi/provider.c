@@ -3,6 +3,7 @@
 #include "base/compiler.h"
 #include "base/fatal.h"
 #include "base/memory.h"
+#include "transport/ofi/provider_list.h"
 #include "transport/ofi/provider_socket.h"
 #include "transport/resource_shortage.h"
 
@@ -11,29 +12,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define INTERFACE_VERSION FI_VERSION(1, 9)
-
-/* Those with connected endpoints, best first. On the connectionless kind (shm, psm2, anything under rxm) a
- * dead peer cannot be fenced off, and a killed shm sender wedges the others. */
-static const struct provider_candidate {
-    const char *name;
-    bool uses_sockets;
-    size_t completions; /* the queues of the socket providers grow by themselves */
-    bool needs_asking;  /* it has no test, so it is used only if FI_PROVIDER names it */
-} candidates[] = {
-    {.name = "verbs", .completions = 65536, .needs_asking = true},
-    {.name = "tcp", .uses_sockets = true, .completions = 256},
-};
-
 /* Enough for the operations that a channel has under way; the default queues of verbs are far larger. */
 enum { ENDPOINT_QUEUE_DEPTH = 16 };
-
-/* FI_PROVIDER is a list of the providers that are allowed, or after a ^ of those that are not. */
-static bool is_asked_for(const char *name)
-{
-    const char *wanted = getenv("FI_PROVIDER");
-    return wanted && wanted[0] != '^' && strcasestr(wanted, name);
-}
 
 static struct limit_text explain(int error)
 {
@@ -51,30 +31,11 @@ void provider_exit(const char *action, int error, size_t bytes)
     fatal_exit("cannot %s: %s", action, libfabric.strerror(error));
 }
 
-static int find(const char *name, const char *listen_address, struct fi_info **found)
-{
-    struct fi_info *hints = libfabric.dupinfo(NULL);
-    if (!hints)
-        return -FI_ENOMEM;
-    hints->caps = FI_MSG | FI_SEND | FI_RECV | FI_RMA | FI_WRITE | FI_REMOTE_WRITE;
-    hints->mode = FI_CONTEXT | FI_RX_CQ_DATA;
-    hints->ep_attr->type = FI_EP_MSG;
-    hints->tx_attr->msg_order = hints->rx_attr->msg_order = FI_ORDER_SAS | FI_ORDER_SAW;
-    hints->domain_attr->mr_mode = FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY;
-    hints->domain_attr->threading = FI_THREAD_DOMAIN;
-    hints->domain_attr->control_progress = hints->domain_attr->data_progress = FI_PROGRESS_MANUAL;
-    hints->fabric_attr->prov_name = memory_copy_string(name);
-    int error =
-        libfabric.getinfo(INTERFACE_VERSION, listen_address, "0", FI_SOURCE | FI_NUMERICHOST, hints, found);
-    libfabric.freeinfo(hints);
-    return error;
-}
-
-static int open_queues(struct ofi_provider *provider, const struct provider_candidate *candidate)
+static int open_queues(struct ofi_provider *provider)
 {
     struct fi_eq_attr events = {.wait_obj = FI_WAIT_FD};
     struct fi_cq_attr completions = {
-        .size = candidate->completions, .format = FI_CQ_FORMAT_MSG, .wait_obj = FI_WAIT_FD};
+        .size = provider->uses_sockets ? 256 : 16384, .format = FI_CQ_FORMAT_MSG, .wait_obj = FI_WAIT_FD};
     int error = libfabric.fabric(provider->info->fabric_attr, &provider->fabric, NULL);
     if (!error)
         error = fi_eq_open(provider->fabric, &events, &provider->events, NULL);
@@ -105,42 +66,30 @@ static int open_listener(struct ofi_provider *provider)
     return error;
 }
 
-static void explain_absence(const char *listen_address, char *problem)
-{
-    const char *wanted = getenv("FI_PROVIDER");
-    if (wanted && *wanted)
-        snprintf(problem, TRANSPORT_PROBLEM_BYTES,
-                 "FI_PROVIDER=%.60s allows no provider that can listen on %.46s; only tcp and verbs have the "
-                 "connected endpoints that fault tolerance needs",
-                 wanted, listen_address);
-    else
-        snprintf(problem, TRANSPORT_PROBLEM_BYTES, "libfabric has no provider tcp that can listen on %.46s",
-                 listen_address);
-}
-
 struct provider_arguments {
     struct ofi_provider *provider;
-    const char *listen_address;
+    const struct transport_setup *setup;
 };
 
 static bool open_first_that_serves(void *argument, char *problem)
 {
     struct ofi_provider *provider = ((struct provider_arguments *)argument)->provider;
-    const char *listen_address = ((struct provider_arguments *)argument)->listen_address;
-    explain_absence(listen_address, problem);
-    for (const struct provider_candidate *candidate = candidates;
-         candidate < candidates + array_length(candidates); candidate++) {
-        if (candidate->needs_asking && !is_asked_for(candidate->name))
+    const struct transport_setup *setup = ((struct provider_arguments *)argument)->setup;
+    const char *listen_address = setup->listen_address;
+    provider_explain_absence(setup->provider, listen_address, problem);
+    for (const struct provider_kind *candidate = provider_kinds;
+         candidate < provider_kinds + provider_kind_count; candidate++) {
+        if (!provider_is_eligible(candidate, setup->provider))
             continue;
         *provider = (struct ofi_provider){
-            .uses_sockets = candidate->uses_sockets,
-            .signals_completions = candidate->uses_sockets && libfabric.version() < FI_VERSION(1, 18),
-            .loses_data_on_reset = candidate->uses_sockets && libfabric.version() >= FI_VERSION(1, 20),
+            .uses_sockets = candidate->uses_tcp,
+            .signals_completions = candidate->uses_tcp && libfabric.version() < FI_VERSION(1, 18),
+            .loses_data_on_reset = candidate->uses_tcp && libfabric.version() >= FI_VERSION(1, 20),
         };
         errno = 0;
-        int error = find(candidate->name, listen_address, &provider->info);
+        int error = provider_find(candidate, listen_address, &provider->info);
         if (!error)
-            error = open_queues(provider, candidate);
+            error = open_queues(provider);
         if (!error)
             error = open_listener(provider);
         if (!error)
@@ -156,11 +105,10 @@ static bool open_first_that_serves(void *argument, char *problem)
     return false;
 }
 
-bool provider_open(struct ofi_provider *provider, const char *listen_address, char *problem)
+bool provider_open(struct ofi_provider *provider, const struct transport_setup *setup, char *problem)
 {
-    return libfabric_loader_run(
-        open_first_that_serves,
-        &(struct provider_arguments){.provider = provider, .listen_address = listen_address}, problem);
+    return libfabric_loader_run(open_first_that_serves,
+                                &(struct provider_arguments){.provider = provider, .setup = setup}, problem);
 }
 
 void provider_close(struct ofi_provider *provider)

@@ -25,7 +25,7 @@ struct ofi_provider {
 };
 
 /* False, with the reason in `problem` and nothing left open, if no provider can serve. */
-bool provider_open(struct ofi_provider *provider, const char *listen_address, char *problem);
+bool provider_open(struct ofi_provider *provider, const struct transport_setup *setup, char *problem);
 void provider_close(struct ofi_provider *provider);
 
 /* Terminates the process for a call that failed on this host, with libfabric's error as a positive number. */

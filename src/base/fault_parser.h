@@ -29,6 +29,13 @@ enum fault_action {
 
 enum fault_trigger { TRIGGER_BEFORE_CALL, TRIGGER_AFTER_CALL, TRIGGER_POINT, TRIGGER_TIME, TRIGGER_FAULT };
 
+/* When it may fire, under --on-failure restart. */
+enum fault_attempts {
+    FAULT_ANY_ATTEMPT, /* the first that gets to its trigger */
+    FAULT_ONE_ATTEMPT,
+    FAULT_EVERY_ATTEMPT,
+};
+
 struct fault {
     enum fault_action action;
     enum fault_trigger trigger;
@@ -38,7 +45,9 @@ struct fault {
     int64_t time;        /* after MPI_Init, or after the earlier fault */
     int64_t duration;    /* NEVER for good */
     int64_t amount;      /* of a slowing or a delay */
-    int number;          /* a signal or a status */
+    enum fault_attempts attempts;
+    uint32_t restart_count; /* before FAULT_ONE_ATTEMPT */
+    int number;             /* a signal or a status */
     /* The ranks from `first` to before `end`: the far end of a cut, or one side of a partition. */
     uint32_t first;
     uint32_t end;

@@ -45,6 +45,16 @@ static int prepare_process(void)
     return MPI_SUCCESS;
 }
 
+/* No error, so that one environment serves with and without mpiexec. */
+static int warn_if_never_restarted(void)
+{
+    bool speaks_for_job =
+        launch_info->self.rank == 0 && !launch_info->parent_port && !launch_info->is_run_by_a_rank;
+    if (settings.on_failure == ON_FAILURE_RESTART && !pmi_features()->restarts_job && speaks_for_job)
+        pmi_print("EXEUNT_ON_FAILURE=restart needs mpiexec, so a failure ends this job");
+    return MPI_SUCCESS;
+}
+
 static int open_control_socket(void)
 {
     const char *address = launch_info->listen_address;
@@ -96,6 +106,7 @@ static int (*const steps[])(void) = {
     prepare_process,
     pmi_connect,       /* find the launcher, and learn this process's rank */
     injection_prepare, /* from here on, events are logged */
+    warn_if_never_restarted,
     engine_startup_open,
     engine_startup_add_transports,
     open_control_socket,

@@ -242,6 +242,26 @@ void injection_report_counts(void)
                 (struct event){.kind = EVENT_PASSED, .context = point, .value = (int64_t)passes[point]});
 }
 
+static bool has_fired_before_launch(int index)
+{
+    return list.faults[index].attempts != FAULT_EVERY_ATTEMPT && (launch_info->fired_faults >> index) & 1;
+}
+
+static bool may_fire(int index)
+{
+    const struct fault *fault = &list.faults[index];
+    bool is_for_other_attempt =
+        fault->attempts == FAULT_ONE_ATTEMPT && fault->restart_count != launch_info->restart_count;
+    return !is_for_other_attempt && !has_fired_before_launch(index);
+}
+
+/* What a fault follows may have fired in an earlier attempt. */
+static bool is_timed_from_init(const struct fault *fault)
+{
+    return fault->trigger == TRIGGER_TIME ||
+           (fault->trigger == TRIGGER_FAULT && has_fired_before_launch(fault->place));
+}
+
 int injection_prepare(void)
 {
     char reason[FAULT_PROBLEM_BYTES];
@@ -253,7 +273,7 @@ int injection_prepare(void)
         return error_detail(MPI_ERR_OTHER, "%s", reason);
     for (int i = 0; i < list.count; i++) {
         states[i].timer.run = on_timer;
-        states[i].has_fired = states[i].is_announced = (launch_info->fired_faults >> i) & 1;
+        states[i].has_fired = states[i].is_announced = !may_fire(i);
         if (!pmi_features()->relays_faults && fault_needs_mpiexec(&list.faults[i]))
             return error_detail(MPI_ERR_OTHER, "the fault '%s' needs mpiexec", list.faults[i].text);
     }
@@ -270,7 +290,7 @@ void injection_start(void)
         return;
     service_set_filter(datagram_delay);
     for (int i = 0; i < list.count; i++)
-        if (is_here(&list.faults[i]) && list.faults[i].trigger == TRIGGER_TIME)
+        if (is_here(&list.faults[i]) && is_timed_from_init(&list.faults[i]))
             task_schedule(&states[i].timer, clock_now() + list.faults[i].time);
     /* The hooks were not yet set when the call that is under way began. */
     for (enum call call = 0; call < CALL_COUNT; call++)

@@ -20,6 +20,7 @@ struct pmi_features {
     bool settles_partitions;  /* it decides on pmi_accuse, so the ranks need no majority */
     bool enforces_quit_grace; /* it kills a quitter that takes too long */
     bool relays_faults;       /* it carries out injected faults on hosts, and calls on_fault_fired */
+    bool restarts_job;        /* under --on-failure restart */
     bool detects_deadlocks;
     bool keeps_event_log;
     bool keeps_names; /* for MPI_Publish_name */

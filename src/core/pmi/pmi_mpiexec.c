@@ -345,6 +345,7 @@ const struct pmi_ops pmi_mpiexec = {
                  .settles_partitions = true,
                  .enforces_quit_grace = true,
                  .relays_faults = true,
+                 .restarts_job = true,
                  .detects_deadlocks = true,
                  .keeps_event_log = true,
                  .keeps_names = true},

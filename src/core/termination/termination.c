@@ -151,7 +151,9 @@ void terminate_for_expulsion(enum termination_cause cause)
 
 void terminate_for_lost_launcher(void)
 {
-    if (role_take_despite_claim(ROLE_TERMINATED))
+    /* If only the agent is gone, this rank is started again, and its handler could spoil the files of that.
+     */
+    if (role_take_despite_claim(ROLE_TERMINATED) && settings.on_failure != ON_FAILURE_RESTART)
         termination_handler_run(MPIX_CAUSE_RUNTIME, MPI_UNDEFINED, EXIT_FAILURE);
     termination_exit_now(EXIT_FAILURE);
 }

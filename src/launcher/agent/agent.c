@@ -17,6 +17,7 @@
 #include "launcher/agent/rank_signals.h"
 #include "launcher/agent/rank_start.h"
 #include "launcher/agent/rank_stdio.h"
+#include "launcher/agent/watchdog.h"
 #include "launcher/common/descendants.h"
 #include "launcher/common/fatal_error.h"
 #include "launcher/common/libev_helpers.h"
@@ -69,6 +70,9 @@ static void abandon_job(void)
 
 static void on_broken(UNUSED struct message_stream *stream)
 {
+    /* mpiexec may be alive, and about to start these ranks elsewhere. */
+    if (settings.on_failure == ON_FAILURE_RESTART)
+        watchdog_stop_host();
     abandon_job();
 }
 
@@ -108,6 +112,14 @@ static char *apply_settings(void)
 }
 
 /* Returns NULL, or what the system has denied. */
+static char *start_watchdog(void)
+{
+    int error = watchdog_start(agent.front_end.reader.fd, rank_signals_on_signal_to_watchdog);
+    return error ? text_format("cannot start a watchdog: %s", limit_explain(error, LIMIT_TASK, 0).text)
+                 : NULL;
+}
+
+/* The same. */
 static char *open_servers(void)
 {
     debugger_detection_start();
@@ -137,6 +149,8 @@ static void set_up(const char *payload, size_t bytes)
     string_list_add(&environment, "PMIX_MCA_gds=hash");
     char *refusal = apply_settings();
     int status = refusal ? STATUS_USAGE : EXIT_FAILURE;
+    if (!refusal && settings.on_failure == ON_FAILURE_RESTART)
+        refusal = start_watchdog();
     if (!refusal)
         refusal = open_servers();
     if (refusal)

@@ -30,15 +30,40 @@ static struct {
 
 static int warning_signal;
 
-static void report_to_front_end(int signal)
+enum receiver { RECEIVER_AGENT, RECEIVER_WATCHDOG, RECEIVER_COUNT };
+
+/* A signal that has reached both the agent and its watchdog was sent once. */
+static void report_to_front_end(int signal, enum receiver receiver)
 {
+    static struct signal_tally {
+        unsigned received[RECEIVER_COUNT];
+        unsigned reported;
+        int64_t valid_until;
+    } tallies[NSIG];
+    struct signal_tally *tally = &tallies[signal];
+    if (clock_now() >= tally->valid_until)
+        *tally = (struct signal_tally){0};
+    tally->valid_until = clock_now() + SAME_SIGNAL_PERIOD;
+    if (++tally->received[receiver] <= tally->reported)
+        return;
+    tally->reported++;
     sigaddset(&agent.job_signals, signal);
     agent_send((struct agent_message){.type = AGENT_GOT_SIGNAL, .number = signal}, NULL, 0);
 }
 
+static void on_own_signal(int signal)
+{
+    report_to_front_end(signal, RECEIVER_AGENT);
+}
+
+void rank_signals_on_signal_to_watchdog(int signal)
+{
+    report_to_front_end(signal, RECEIVER_WATCHDOG);
+}
+
 void rank_signals_catch(void)
 {
-    signal_watch_start(report_to_front_end);
+    signal_watch_start(on_own_signal);
 }
 
 static unsigned count_direct(int signal)

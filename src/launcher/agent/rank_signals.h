@@ -9,6 +9,9 @@ void rank_signals_catch(void);
 /* Call when the settings have been loaded, and before any rank is started. */
 void rank_signals_start_sentinel(void);
 
+/* It counts as one to the agent, unless the agent has got it too. */
+void rank_signals_on_signal_to_watchdog(int signal);
+
 /* AGENT_FORWARD_SIGNAL */
 void rank_signals_forward(int signal);
 /* AGENT_WARN */

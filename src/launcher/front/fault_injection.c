@@ -46,10 +46,12 @@ static void freeze_self(int64_t duration)
 void fault_injection_on_fired(const struct rank *rank, int index, const char *payload, size_t bytes)
 {
     struct link_fault report;
-    if (index < 0 || index >= list.count || states[index].has_fired || bytes != sizeof report)
+    if (index < 0 || index >= list.count || bytes != sizeof report)
+        return;
+    const struct fault *fault = &list.faults[index];
+    if (states[index].has_fired && fault->attempts != FAULT_EVERY_ATTEMPT)
         return;
     memcpy(&report, payload, sizeof report);
-    const struct fault *fault = &list.faults[index];
     states[index].has_fired = true;
     states[index].rank = rank->id;
     policy_on_fault_fired(&front.job, index);

@@ -386,20 +386,33 @@ void remote_launch_connect(message_stream_receiver *receiver)
     ev_feed_signal_event(EV_DEFAULT, SIGCHLD);
 }
 
-void remote_launch_drop(struct agent_handle *agent)
-{
-    agent->is_awaited = false;
-    message_stream_close(&agent->stream);
-    if (agent->srun_pidfd >= 0)
-        pidfd_send_signal(agent->srun_pidfd, SIGTERM, NULL, 0);
-    if (agent->pid)
-        kill(agent->pid, agent->host->is_remote ? SIGTERM : SIGKILL);
-}
-
 static void await_exit(int pidfd, int64_t limit)
 {
     int64_t left = limit - clock_now();
     poll(&(struct pollfd){.fd = pidfd, .events = POLLIN}, 1, left > 0 ? (int)(left / MILLISECOND) : 0);
+}
+
+/* It exits when it has killed the processes of its host, which it does when the connection closes. */
+static void await_watchdog(pid_t pid)
+{
+    int descriptor = pidfd_open(pid, 0);
+    if (descriptor < 0)
+        return;
+    kill(pid, SIGCONT);
+    await_exit(descriptor, clock_now() + KILL_TIMEOUT + LAUNCH_COMMAND_EXIT_TIMEOUT);
+    close(descriptor);
+}
+
+void remote_launch_drop(struct agent_handle *agent)
+{
+    agent->is_awaited = false;
+    message_stream_close(&agent->stream);
+    if (agent->pid && !agent->host->is_remote && settings.on_failure == ON_FAILURE_RESTART)
+        await_watchdog(agent->pid);
+    if (agent->srun_pidfd >= 0)
+        pidfd_send_signal(agent->srun_pidfd, SIGTERM, NULL, 0);
+    if (agent->pid)
+        kill(agent->pid, agent->host->is_remote ? SIGTERM : SIGKILL);
 }
 
 void remote_launch_await_launchers(void)

@@ -38,6 +38,9 @@ struct settings {
     const char *launcher;
     int tag_output;
     const char *journal_dir;
+    const char *checkpoint_dir;
+    int64_t checkpoint_every; /* it counts only if its setting_text is not empty */
+    int64_t mtbf;
     const char *inject;
     const char *seed;
     const char *events;

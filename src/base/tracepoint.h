@@ -7,15 +7,19 @@
 #include "base/process_id.h"
 
 enum protocol_point {
-    POINT_MID_RENDEZVOUS,  /* a large message is announced or matched, and its payload has not all moved */
-    POINT_MID_COLLECTIVE,  /* between two rounds of a schedule */
-    POINT_MID_CONSTRUCTOR, /* a new communicator is settled and not yet returned */
-    POINT_MID_REVOKE,      /* revoked here, and not yet announced */
-    POINT_MID_AGREEMENT,   /* this rank has contributed and not decided */
-    POINT_MID_DECISION,    /* this rank has decided, and has informed only some of those who wait for it */
-    POINT_MID_SHRINK,      /* the survivors are agreed and their communicator is not yet returned */
-    POINT_MID_QUIT,        /* the quit is announced and the handlers have not run */
-    POINT_MID_FINALIZE,    /* this rank has entered the wait in MPI_Finalize */
+    POINT_MID_RENDEZVOUS,   /* a large message is announced or matched, and its payload has not all moved */
+    POINT_MID_COLLECTIVE,   /* between two rounds of a schedule */
+    POINT_MID_CONSTRUCTOR,  /* a new communicator is settled and not yet returned */
+    POINT_MID_REVOKE,       /* revoked here, and not yet announced */
+    POINT_MID_AGREEMENT,    /* this rank has contributed and not decided */
+    POINT_MID_DECISION,     /* this rank has decided, and has informed only some of those who wait for it */
+    POINT_MID_SHRINK,       /* the survivors are agreed and their communicator is not yet returned */
+    POINT_MID_QUIT,         /* the quit is announced and the handlers have not run */
+    POINT_MID_FINALIZE,     /* this rank has entered the wait in MPI_Finalize */
+    POINT_MID_SAVE,         /* this rank's part is in its own store, and has no second copy yet */
+    POINT_MID_COMMIT,       /* every copy is sealed, and this rank has not written the commit record */
+    POINT_MID_RESTORE,      /* every rank's store has its part, and no buffer is filled yet */
+    POINT_MID_FOLDER_WRITE, /* this rank's file is begun and not complete */
     POINT_COUNT,
 };
 
@@ -34,9 +38,11 @@ enum event_kind {
     EVENT_ABORT,
     EVENT_INITIALIZED,
     EVENT_FINALIZED,
-    EVENT_CALLED, /* context is the function, value the number of calls; with --trace-calls */
-    EVENT_PASSED, /* the same for a protocol point */
-    EVENT_WARNED, /* value is the signal, or 0 for a fault */
+    EVENT_CALLED,           /* context is the function, value the number of calls; with --trace-calls */
+    EVENT_PASSED,           /* the same for a protocol point */
+    EVENT_WARNED,           /* value is the signal, or 0 for a fault */
+    EVENT_CHECKPOINT_SAVED, /* value is its number */
+    EVENT_CHECKPOINT_RESTORED,
 };
 
 struct event {

@@ -21,6 +21,11 @@ void warning_set(int signal)
     is_warned = true;
 }
 
+bool warning_is_set(void)
+{
+    return is_warned;
+}
+
 static void on_signal(int signal)
 {
     int saved_errno = errno;

@@ -10,6 +10,7 @@ void warning_catch_signals(void);
 /* This process has been warned, and stays so. `signal` is 0 for a fault. Any thread may call this, and so may
  * a signal handler. */
 void warning_set(int signal);
+bool warning_is_set(void);
 
 /* MPIX_Termination_pending. Call with the global lock held. */
 int warning_is_pending(struct comm *comm, int *flag);

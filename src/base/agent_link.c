@@ -61,6 +61,9 @@ bool link_is_valid_from_rank(const struct link_message *message, size_t bytes)
         return bytes == sizeof(struct link_event);
     case LINK_FAULT:
         return bytes == sizeof(struct link_fault);
+    case LINK_REPLACE:
+        return bytes > sizeof(struct link_replace) &&
+               (bytes - sizeof(struct link_replace)) % sizeof(struct process_id) == 0;
     case LINK_ACCUSE:
         return message->subject.world != 0 && message->subject.rank < UINT32_MAX && bytes == 0;
     case LINK_CONNECTION:
@@ -73,6 +76,7 @@ bool link_is_valid_from_rank(const struct link_message *message, size_t bytes)
     case LINK_UNBLOCKED:
     case LINK_STILL_BLOCKED:
     case LINK_NO_PARENT:
+    case LINK_DISCARD:
     case LINK_SPARED:
         return bytes == 0;
     case LINK_EXPLAIN:

@@ -15,6 +15,10 @@
 #include <stddef.h>
 
 #define LINK_VARIABLE "EXEUNT_LINK"
+/* In a spawned process: its parent's port. */
+#define LINK_PARENT_VARIABLE "EXEUNT_PARENT"
+/* Beside that in a replacement: the MPI_APPNUM of the process that it replaces. */
+#define LINK_REPLACEMENT_VARIABLE "EXEUNT_REPLACEMENT"
 
 enum {
     LINK_VERSION = 2, /* LINK_HELLO stays the same in every version */
@@ -23,6 +27,7 @@ enum {
     LINK_TOKEN_BYTES = 32,
     LINK_HOST_BYTES = 256,
     LINK_ADDRESS_BYTES = 48,
+    LINK_PORT_BYTES = 1024,
 };
 
 enum link_type {
@@ -99,6 +104,14 @@ enum link_type {
     LINK_BLOCKED_QUERY, /* `value` numbers the round. A rank that has no report out does not answer */
     LINK_STILL_BLOCKED, /* answers the query with the same `value`: the report has held all along */
 
+    /* From the rank, for MPIX_Comm_replace. */
+    /* As LINK_SPAWN, for a world whose ranks run the commands of processes that have terminated. The payload
+     * is a struct link_replace, and then the process_id of each of those. */
+    LINK_REPLACE,
+    /* The replacements of `subject.world` are not wanted: they are killed, and count for nothing. It comes
+     * from one of them, or from the rank that asked for them. */
+    LINK_DISCARD,
+
     LINK_TYPE_COUNT,
 };
 
@@ -149,6 +162,10 @@ struct link_event {
 struct link_fault {
     int64_t time;   /* since the epoch. The others may learn of a death before mpiexec reads this */
     char where[80]; /* the call or point */
+};
+
+struct link_replace {
+    char port[LINK_PORT_BYTES]; /* where the survivors wait */
 };
 
 /* What a rank tells the others of itself. The launcher does not look inside. */

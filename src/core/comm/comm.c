@@ -19,6 +19,14 @@ struct comm *comm_all;
 static struct comm_observer *observers;
 static struct subgroup_counter *parentless_counters;
 
+struct comm *comm_find_unfreed(uint64_t id)
+{
+    struct comm *comm = comm_all;
+    while (comm && (comm->id != id || comm->freed))
+        comm = comm->next;
+    return comm;
+}
+
 void comm_add_observer(struct comm_observer *observer)
 {
     LL_APPEND(observers, observer);

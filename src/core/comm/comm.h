@@ -86,6 +86,8 @@ struct process *comm_failed_member(const struct comm *comm, uint64_t termination
 
 /* Every communicator that is still referenced, oldest first. */
 extern struct comm *comm_all;
+/* Borrows; NULL if there is none with this id, or the user has freed it. */
+struct comm *comm_find_unfreed(uint64_t id);
 /* A chapter above this one that follows what happens to communicators. Either function may be NULL. */
 struct comm_observer {
     void (*created)(struct comm *comm);

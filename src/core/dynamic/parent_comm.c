@@ -49,9 +49,6 @@ void parent_comm_connect(void)
 
 int parent_comm_get(struct comm **parent)
 {
-    struct comm *comm = parent_id ? comm_all : NULL;
-    while (comm && (comm->id != parent_id || comm->freed))
-        comm = comm->next;
-    *parent = comm;
+    *parent = parent_id ? comm_find_unfreed(parent_id) : NULL;
     return MPI_SUCCESS;
 }

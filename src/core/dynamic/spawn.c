@@ -5,7 +5,6 @@
 #include "core/dynamic/accept_connect.h"
 #include "core/dynamic/port.h"
 #include "core/engine/library_engine.h"
-#include "core/pmi/pmi.h"
 #include "core/runtime/error_detail.h"
 #include "ft/service/service.h"
 
@@ -15,6 +14,7 @@
 
 /* Those of MPI_Comm_spawn_multiple, which count only at the root. */
 struct spawn_arguments {
+    struct spawn_request request;
     int count;
     char *const *commands;
     char **const *argvs;
@@ -88,8 +88,9 @@ static struct connect_exchange accept_world_of_other_job(pid_t launcher, const c
     return exchange;
 }
 
-static int launch(const struct spawn_arguments *arguments, const char *port, struct pmi_spawned *spawned)
+static int launch_commands(struct spawn_request *request, const char *port, struct pmi_spawned *spawned)
 {
+    const struct spawn_arguments *arguments = container_of(request, struct spawn_arguments, request);
     if (arguments->count < 1 || !arguments->commands || !arguments->counts)
         return error_detail(MPI_ERR_ARG, "no command is given");
     struct pmi_application *applications = memory_zeroed((size_t)arguments->count, sizeof *applications);
@@ -102,12 +103,12 @@ static int launch(const struct spawn_arguments *arguments, const char *port, str
     return error;
 }
 
-static struct connect_exchange start_world(const struct spawn_arguments *arguments, const struct group *group)
+static struct connect_exchange start_world(struct spawn_request *request, const struct group *group)
 {
     char port[MPI_MAX_PORT_NAME];
     port_open(port);
     struct pmi_spawned spawned = {0};
-    struct connect_exchange exchange = {.error = launch(arguments, port, &spawned)};
+    struct connect_exchange exchange = {.error = request->launch(request, port, &spawned)};
     if (!exchange.error && spawned.world)
         exchange = accept_world_of_this_job(spawned.world, port, group);
     else if (!exchange.error)
@@ -125,29 +126,40 @@ static int count_processes(const struct spawn_arguments *arguments)
     return total;
 }
 
-int spawn_multiple(int count, char **commands, char ***argvs, const int *counts, const MPI_Info *infos,
-                   int root, struct comm *comm, struct comm **result, int *codes)
+int spawn_world(struct spawn_request *request, int root, struct comm *comm, struct comm **result)
 {
-    struct spawn_arguments arguments = {
-        .count = count, .commands = commands, .argvs = argvs, .counts = counts, .infos = infos};
     /* The children need no gossip from before they existed. The position is read before the reduction,
      * without which the root starts nothing. */
     int64_t history = service_history_position();
-    int total = comm->rank == root ? count_processes(&arguments) : 0;
+    int total = comm->rank == root ? request->process_count : 0;
     /* Nothing is started for a group that has lost a member. */
     int error = coll_scope_allreduce(MPI_IN_PLACE, &total, 1, MPI_INT, MPI_SUM, comm, COLL_LOCAL_GROUP,
                                      &coll_blocking);
-    if (error)
-        total = 0;
+    request->process_count = error ? 0 : total;
     /* The reduction may have failed at this member only, and the others then wait for it in
      * connect_exchange_finish. */
     struct connect_exchange exchange = {.error = error};
     if (!error && comm->rank == root)
-        exchange = start_world(&arguments, comm->group);
+        exchange = start_world(request, comm->group);
     error = connect_exchange_finish(exchange, root, comm, result);
     if (!error)
         service_skip_history((*result)->peers->members[0]->contact.id.world, history);
-    for (int child = 0; codes != MPI_ERRCODES_IGNORE && child < total; child++)
+    return error;
+}
+
+int spawn_multiple(int count, char **commands, char ***argvs, const int *counts, const MPI_Info *infos,
+                   int root, struct comm *comm, struct comm **result, int *codes)
+{
+    struct spawn_arguments arguments = {.request.launch = launch_commands,
+                                        .count = count,
+                                        .commands = commands,
+                                        .argvs = argvs,
+                                        .counts = counts,
+                                        .infos = infos};
+    if (comm->rank == root)
+        arguments.request.process_count = count_processes(&arguments);
+    int error = spawn_world(&arguments.request, root, comm, result);
+    for (int child = 0; codes != MPI_ERRCODES_IGNORE && child < arguments.request.process_count; child++)
         codes[child] = error;
     return error;
 }

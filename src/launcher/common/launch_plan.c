@@ -14,6 +14,25 @@ struct app_context *launch_plan_add(struct launch_plan *plan)
     return &plan->applications[plan->count++];
 }
 
+/* By way of the encoding, which has every field. */
+struct app_context *launch_plan_add_copy(struct launch_plan *plan, const struct app_context *application)
+{
+    struct app_context original = *application;
+    struct byte_buffer words = {0};
+    launch_plan_encode(&(struct launch_plan){.applications = &original, .count = 1}, &words);
+    launch_plan_decode(plan, words.data, words.length);
+    byte_buffer_clear(&words);
+    return &plan->applications[plan->count - 1];
+}
+
+size_t launch_plan_find_application(const struct launch_plan *plan, uint32_t rank)
+{
+    size_t index = 0;
+    while (rank >= plan->applications[index].count)
+        rank -= plan->applications[index++].count;
+    return index;
+}
+
 uint64_t launch_plan_size(const struct launch_plan *plan)
 {
     uint64_t size = 0;

@@ -27,6 +27,10 @@ struct launch_plan {
 
 /* The result is valid until the next call. */
 struct app_context *launch_plan_add(struct launch_plan *plan);
+/* The same, as a copy of an application of another plan. */
+struct app_context *launch_plan_add_copy(struct launch_plan *plan, const struct app_context *application);
+/* The index of the application that this rank of the world runs. */
+size_t launch_plan_find_application(const struct launch_plan *plan, uint32_t rank);
 uint64_t launch_plan_size(const struct launch_plan *plan);
 bool launch_plan_has_folders(const struct launch_plan *plan);
 void launch_plan_clear(struct launch_plan *plan);

@@ -73,6 +73,10 @@ void event_log_write_job_event(const struct job_event *event)
     case JOB_EVENT_START:
         event_log_write(rank, "start", "{s:s, s:i}", "host", rank->host->entry->name, "pid", rank->pid);
         break;
+    case JOB_EVENT_REPLACE:
+        event_log_write(rank, "replace", "{s:[i, i], s:s}", "subject", event->replaced->world->serial,
+                        (int)event->replaced->id.rank, "host", rank->host->entry->name);
+        break;
     case JOB_EVENT_EXIT:
         event_log_write(rank, "exit", "{s:s, s:i, s:b}", "how", exit_report_name(event->exit.cause), "code",
                         event->exit.code, "orderly", event->is_orderly);

@@ -58,6 +58,7 @@ void job_remove_world(struct job *job, struct world *world)
     }
     HASH_DEL(job->worlds, world);
     byte_buffer_clear(&world->pmix_fence_data);
+    launch_plan_clear(&world->plan);
     free(world->addresses);
     free(world->has_address);
     free(world->ranks);
@@ -142,12 +143,16 @@ struct rank_description rank_describe(const struct rank *rank)
 {
     char world[40] = "";
     char pid[24] = "";
-    if (rank->world->number)
-        snprintf(world, sizeof world, " of spawned world %u", rank->world->number);
+    bool is_replacement = rank->world->is_replacement;
+    struct rank_number number = {rank->world->number, (uint32_t)rank->id.rank};
+    if (is_replacement)
+        number = rank->original;
+    if (number.world_number)
+        snprintf(world, sizeof world, " of spawned world %u", number.world_number);
     if (rank->pid)
         snprintf(pid, sizeof pid, ", pid %d", rank->pid);
     struct rank_description description;
-    snprintf(description.text, sizeof description.text, "rank %u%s (host %s%s)", (unsigned)rank->id.rank,
-             world, rank->host->entry->name, pid);
+    snprintf(description.text, sizeof description.text, "%srank %u%s (host %s%s)",
+             is_replacement ? "the replacement of " : "", number.rank, world, rank->host->entry->name, pid);
     return description;
 }

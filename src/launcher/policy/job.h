@@ -76,6 +76,12 @@ struct deadlock_round {
     unsigned world_count;
 };
 
+/* A rank as the user is told of it. Unlike an id it has a meaning when its world is forgotten. */
+struct rank_number {
+    unsigned world_number;
+    uint32_t rank;
+};
+
 struct rank {
     struct process_id id;
     struct world *world;
@@ -92,6 +98,7 @@ struct rank {
     struct rank_deadlock deadlock;
     char *explanation; /* its last LINK_EXPLAIN, or NULL */
     struct rank_report report;
+    struct rank_number original; /* of a replacement: the first in the line of those that it replaces */
 };
 
 enum world_state {
@@ -128,6 +135,8 @@ struct world {
     /* spawn.c */
     struct process_id parent; /* the rank that spawned it; world 0 for the first world */
     int spawn_number;         /* of the parent's request */
+    struct launch_plan plan;  /* empty for the first world, whose plan is in the job's setup */
+    bool is_replacement;      /* replacement.c */
 
     /* address_exchange.c. The two tables are by rank, and NULL once the exchange is complete. */
     struct link_process_address *addresses;
@@ -188,20 +197,22 @@ enum job_timer {
 struct job_event {
     enum {
         JOB_EVENT_START,
+        JOB_EVENT_REPLACE,
         JOB_EVENT_EXIT,
         JOB_EVENT_ACCUSE,
         JOB_EVENT_HOST_LOST,
         JOB_EVENT_SIGNAL,
         JOB_EVENT_RESTART
     } kind;
-    const struct rank *rank;    /* NULL for an event that is no rank's */
-    const struct host *host;    /* JOB_EVENT_HOST_LOST, and a JOB_EVENT_SIGNAL that an agent got */
-    const struct rank *accused; /* JOB_EVENT_ACCUSE */
-    struct exit_report exit;    /* JOB_EVENT_EXIT */
-    bool is_orderly;            /* JOB_EVENT_EXIT */
-    int signal;                 /* JOB_EVENT_SIGNAL */
-    const char *action;         /* JOB_EVENT_SIGNAL */
-    const char *cause;          /* JOB_EVENT_RESTART */
+    const struct rank *rank;     /* NULL for an event that is no rank's */
+    const struct host *host;     /* JOB_EVENT_HOST_LOST, and a JOB_EVENT_SIGNAL that an agent got */
+    const struct rank *accused;  /* JOB_EVENT_ACCUSE */
+    const struct rank *replaced; /* JOB_EVENT_REPLACE */
+    struct exit_report exit;     /* JOB_EVENT_EXIT */
+    bool is_orderly;             /* JOB_EVENT_EXIT */
+    int signal;                  /* JOB_EVENT_SIGNAL */
+    const char *action;          /* JOB_EVENT_SIGNAL */
+    const char *cause;           /* JOB_EVENT_RESTART */
 };
 
 struct job;
@@ -326,6 +337,6 @@ void job_note_outcome(struct job *job, enum outcome_kind kind, int status, const
 
 /* "rank 3 (host a, pid 17)" */
 struct rank_description {
-    char text[LINK_HOST_BYTES + 96];
+    char text[LINK_HOST_BYTES + 128];
 };
 struct rank_description rank_describe(const struct rank *rank);

@@ -12,6 +12,7 @@
 #include "launcher/policy/rank_reports.h"
 #include "launcher/policy/rank_state.h"
 #include "launcher/policy/rank_termination.h"
+#include "launcher/policy/replacement.h"
 #include "launcher/policy/restart.h"
 #include "launcher/policy/signal_forwarding.h"
 #include "launcher/policy/spawn.h"
@@ -138,6 +139,12 @@ static void on_rank_message(struct job *job, struct rank *rank, const struct lin
         break;
     case LINK_SPAWN:
         spawn_on_request(job, rank, message->value, payload, bytes);
+        break;
+    case LINK_REPLACE:
+        replacement_on_request(job, rank, message->value, payload, bytes);
+        break;
+    case LINK_DISCARD:
+        replacement_on_discard(job, rank, message->subject.world);
         break;
     case LINK_NO_PARENT:
         spawn_on_missed_parent(job, rank->world);

@@ -9,34 +9,49 @@
 
 enum { MAX_REASON_BYTES = 1000 };
 
-static void refuse(struct job *job, const struct rank *parent, int number, const char *reason)
+void spawn_refuse(struct job *job, const struct rank *parent, int number, const char *reason)
 {
     job_send_to_rank(job, parent, (struct link_message){.type = LINK_SPAWNED, .value = number}, reason,
                      strnlen(reason, MAX_REASON_BYTES));
 }
 
+bool spawn_admit(struct job *job, const struct rank *parent, int number)
+{
+    /* A world that is started now would have missed the order to terminate. */
+    bool is_ending = job_is_canceled(job) || world_is_terminating(parent->world) || rank_is_leaving(parent);
+    if (is_ending)
+        spawn_refuse(job, parent, number, "the job is ending");
+    return !is_ending;
+}
+
+void spawn_begin(struct job *job, struct world *world, const struct rank *parent, int number,
+                 struct launch_plan *plan)
+{
+    world->state = WORLD_SPAWNING;
+    world->parent = parent->id;
+    world->spawn_number = number;
+    world->uses_mpi = true;
+    world->plan = *plan;
+    *plan = (struct launch_plan){0};
+    connected_worlds_set(job, parent, world->id, LINK_WORLD_CONNECTED);
+}
+
 void spawn_on_request(struct job *job, const struct rank *parent, int number, const char *payload,
                       size_t bytes)
 {
+    if (!spawn_admit(job, parent, number))
+        return;
     struct launch_plan plan = {0};
     char *problem = NULL;
     struct world *world = NULL;
-    /* A world that is started now would have missed the order to terminate. */
-    if (job_is_canceled(job) || world_is_terminating(parent->world) || rank_is_leaving(parent))
-        problem = text_format("the job is ending");
-    else if (!launch_plan_decode(&plan, payload, bytes) || !launch_plan_has_folders(&plan))
+    if (!launch_plan_decode(&plan, payload, bytes) || !launch_plan_has_folders(&plan))
         problem = text_format("the request is malformed, or is for more than %d processes", WORLD_SIZE_LIMIT);
     else
         world = world_launch(job, &plan, (struct rank_mapping){0}, &problem);
-    if (world) {
-        world->state = WORLD_SPAWNING;
-        world->parent = parent->id;
-        world->spawn_number = number;
-        world->uses_mpi = true;
-        connected_worlds_set(job, parent, world->id, LINK_WORLD_CONNECTED);
-    } else {
-        refuse(job, parent, number, problem);
-    }
+    if (world)
+        spawn_begin(job, world, parent, number, &plan);
+    else
+        spawn_refuse(job, parent, number, problem);
     free(problem);
     launch_plan_clear(&plan);
 }
@@ -60,7 +75,7 @@ void spawn_succeed(struct job *job, struct world *world)
         job_send_to_rank(job, parent, answer, NULL, 0);
 }
 
-static void kill_world(struct job *job, struct world *world)
+void spawn_kill_world(struct job *job, struct world *world)
 {
     world->state = WORLD_SPAWN_FAILED;
     job_send_to_all_hosts(job, (struct agent_message){.type = AGENT_KILL, .rank = every_rank_of(world->id)},
@@ -73,9 +88,9 @@ void spawn_fail(struct job *job, struct world *world, const char *reason)
     const struct rank *parent = find_parent(job, world);
     if (parent) {
         connected_worlds_set(job, parent, world->id, LINK_WORLD_DISCONNECTED);
-        refuse(job, parent, world->spawn_number, reason);
+        spawn_refuse(job, parent, world->spawn_number, reason);
     }
-    kill_world(job, world);
+    spawn_kill_world(job, world);
 }
 
 static bool has_lost_parent(const struct job *job, const struct world *world)
@@ -93,7 +108,7 @@ void spawn_kill_orphans(struct job *job)
     for (struct world *world = job->worlds; world; world = world->hh.next) {
         bool needs_parent = world->state == WORLD_SPAWNING || world->state == WORLD_MISSED_PARENT;
         if (needs_parent && has_lost_parent(job, world))
-            kill_world(job, world);
+            spawn_kill_world(job, world);
     }
 }
 

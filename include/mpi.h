@@ -116,6 +116,10 @@ extern MPI_F08_status *MPI_F08_STATUS_IGNORE, *MPI_F08_STATUSES_IGNORE;
 #include "exeunt/mpi_constants.h"
 #include "exeunt/mpi_functions.h"
 
+#ifndef EXEUNT_NO_REMOVED_NAMES
+#include "exeunt/mpi_removed.h"
+#endif
+
 #ifdef __cplusplus
 }
 #endif

@@ -44,6 +44,14 @@ void handles_for_fortran(int *integers, const void *handles, MPI_Count count)
             integers[i] = handle_for_fortran(each[i]);
 }
 
+MPI_Aint *addresses_for_c(struct call_scratch *scratch, const int *integers, int count)
+{
+    MPI_Aint *addresses = scratch_allocate(scratch, count, sizeof *addresses);
+    for (int i = 0; i < count; i++)
+        addresses[i] = integers[i];
+    return addresses;
+}
+
 int *integers_for_c(int *integers)
 {
     if (integers == &exeunt_addresses_.unweighted)

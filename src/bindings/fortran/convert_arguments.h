@@ -62,6 +62,8 @@ static inline MPI_Status *status_for_c(MPI_Status *status)
     return status;
 }
 
+/* Widens the default integers that stand for addresses in the functions that MPI 3.0 removed. */
+MPI_Aint *addresses_for_c(struct call_scratch *scratch, const int *integers, int count);
 /* Weights and error codes. */
 int *integers_for_c(int *integers);
 /* Fortran counts from 1. */

@@ -9,7 +9,7 @@ from .table import Chapter, Function, Parameter
 # The objects that have an error handler.
 HANDLER_OWNERS = ("comm", "window", "file", "session")
 # Arrays of these kinds are passed as a struct counts.
-COUNTS = ("count", "size", "displacement", "int_or_aint", "bytes", "aint")
+COUNTS = ("count", "size", "displacement", "int_or_aint", "bytes", "aint", "old_aint")
 
 
 def _may_be_null(parameter: Parameter) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 INCLUDE = Path(__file__).resolve().parents[3] / "include"
+REMOVED = "exeunt/mpi_removed.h"
 HANDLE_TYPES = tuple(f"MPI_{name}" for name in (
     "Comm", "Datatype", "Errhandler", "File", "Group", "Info", "Message", "Op", "Request", "Session", "Win"))
 KINDS = {"MPI_INTEGER_KIND": 4, "MPI_ADDRESS_KIND": 8, "MPI_OFFSET_KIND": 8, "MPI_COUNT_KIND": 8}
@@ -22,7 +23,7 @@ class Constant:
 
 
 def _definitions() -> list[tuple[str, str]]:
-    text = "".join((INCLUDE / name).read_text() for name in ("mpi.h", "exeunt/mpi_constants.h"))
+    text = "".join((INCLUDE / name).read_text() for name in ("mpi.h", "exeunt/mpi_constants.h", REMOVED))
     return (re.findall(r"^#define (MPIX?_\w+) (.*)", text, re.MULTILINE)
             + re.findall(r"(MPIX_\w+) = (\d+)", (INCLUDE / "mpix_quit.h").read_text()))
 
@@ -51,7 +52,10 @@ def predefined_callbacks() -> list[tuple[str, str]]:
 def declarations(f08: bool) -> list[str]:
     """The constants of mpi_f08, or else of mpif.h and the mpi module. Those fit the fixed source form."""
     lines = []
+    absent = re.findall(r"^#define (MPI_\w+)", (INCLUDE / REMOVED).read_text(), re.MULTILINE) if f08 else []
     for constant in constants():
+        if constant.name in absent:
+            continue
         if f08 and constant.c_type in HANDLE_TYPES:
             lines += [f"type({constant.c_type}), parameter :: {constant.name} = {constant.c_type}({constant.value})"]
         else:

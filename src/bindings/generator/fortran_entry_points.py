@@ -34,6 +34,8 @@ class FortranEntry:
             return "struct array_descriptor" if self.f08 else "void"
         if signatures.is_text(parameter):
             return "char"
+        if kind.name == "old_aint":
+            return "int"
         if kind.name in ("state", "attribute"):
             return "int" if self.is_mpi_1 else "MPI_Aint"
         return {Category.HANDLE: "int", Category.ADDRESS: "void", Category.CALLBACK: "fortran_procedure"}.get(
@@ -59,6 +61,13 @@ class FortranEntry:
         kind, name = parameter.kind.name, parameter.name
         if kind in ("weight", "errcode"):
             return f"integers_for_c({name})"
+        if kind == "old_aint" and parameter.is_array:
+            return f"addresses_for_c(&scratch, {name}, *{parameter.length})"
+        if kind == "old_aint" and parameter.direction == "out":
+            # Differences of addresses stay right when the upper bits are lost.
+            self.before.append(f"MPI_Aint {name}_ = 0;")
+            self.on_success.append(f"*{name} = (int){name}_;")
+            return f"&{name}_"
         if kind == "range":
             return f"(int(*)[3]){name}"
         if kind == "index":
@@ -169,7 +178,7 @@ class FortranEntry:
         if name.startswith("MPI_Op_create"):
             invoker = "callback_reduce_large" if self.function.wide else "callback_reduce"
             self.on_success.append(f"MPIX_Private_adapt_op(op_, {invoker});")
-        elif name.endswith("_create_errhandler"):
+        elif name.endswith("_create_errhandler") or name == "MPI_Errhandler_create":
             self.on_success.append("MPIX_Private_adapt_errhandler(errhandler_, callback_handle_error);")
         elif name.endswith("_create_keyval") or name == "MPI_Keyval_create":
             kind = {"Type": "DATATYPE", "Win": "WINDOW"}.get(name.split("_")[1], "COMM")

@@ -45,6 +45,8 @@ def _type(function: Function, parameter: Parameter, f08: bool) -> str:
         return "character(*)"
     if kind.name in ("memory", "detached"):
         return "type(C_PTR)" if f08 else UNCHECKED
+    if kind.name == "old_aint":
+        return "integer"
     if kind.name in ("logical", "boolean"):
         return "logical"
     if kind.category is Category.ADDRESS:

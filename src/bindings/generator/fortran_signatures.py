@@ -33,7 +33,9 @@ def is_text(parameter: Parameter) -> bool:
 
 
 def exists(function: Function, f08: bool) -> bool:
-    return function.name not in MPI_1 if f08 else not function.name.endswith("_c")
+    if f08:
+        return function.name not in MPI_1 and "removed" not in function.flags
+    return not function.name.endswith("_c")
 
 
 def specific_name(function: Function, f08: bool) -> str:

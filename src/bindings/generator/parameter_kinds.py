@@ -24,6 +24,7 @@ class Kind:
     needs_comm: bool = False  # the check also takes the row's communicator
     struct: str = ""  # what a handle is converted to
     nullable: bool = False  # NULL, or the null handle, has a meaning
+    constants: str = ""  # the set of named values that it may hold, which differ between ABIs
 
     def type(self, wide: bool) -> str:
         return self.large_type if wide and self.large_type else self.c_type
@@ -43,7 +44,7 @@ _KINDS = [
     Kind("logical", Category.NUMBER, "int"),
     Kind("index", Category.NUMBER, "int"),
     Kind("weight", Category.NUMBER, "int"),
-    Kind("errcode", Category.NUMBER, "int"),
+    Kind("errcode", Category.NUMBER, "int", constants="error"),
     Kind("range", Category.NUMBER, "int"),
     Kind("argc", Category.NUMBER, "int"),
     Kind("argv", Category.NUMBER, "char **"),
@@ -57,13 +58,19 @@ _KINDS = [
     Kind("int_or_aint", Category.NUMBER, "int", "MPI_Aint"),
     Kind("bytes", Category.NUMBER, "MPI_Aint", "MPI_Count"),
     Kind("aint", Category.NUMBER, "MPI_Aint"),
+    Kind("old_aint", Category.NUMBER, "MPI_Aint"),
     Kind("offset", Category.NUMBER, "MPI_Offset"),
+    Kind("view_offset", Category.NUMBER, "MPI_Offset", constants="view_offset"),
+    Kind("any_rank", Category.NUMBER, "int", constants="rank"),
+    *(Kind(name, Category.NUMBER, "int", constants=name) for name in (
+        "amode", "assert", "bind", "combiner", "comparison", "darg", "distribution", "error", "keyval", "lock_type",
+        "order", "scope", "split_type", "thread_level", "topology", "typeclass", "verbosity", "whence")),
     Kind("tag", Category.NUMBER, "int", check="check_tag"),
-    Kind("any_tag", Category.NUMBER, "int", check="check_any_tag"),
+    Kind("any_tag", Category.NUMBER, "int", check="check_any_tag", constants="tag"),
     Kind("rank", Category.NUMBER, "int", check="check_rank", needs_comm=True),
-    Kind("root", Category.NUMBER, "int", check="check_root", needs_comm=True),
-    Kind("destination", Category.NUMBER, "int", check="check_destination", needs_comm=True),
-    Kind("source", Category.NUMBER, "int", check="check_source", needs_comm=True),
+    Kind("root", Category.NUMBER, "int", check="check_root", needs_comm=True, constants="rank"),
+    Kind("destination", Category.NUMBER, "int", check="check_destination", needs_comm=True, constants="rank"),
+    Kind("source", Category.NUMBER, "int", check="check_source", needs_comm=True, constants="rank"),
     _handle("comm", "MPI_Comm", "comm"),
     _handle("intracomm", "MPI_Comm", "comm", "check_intracomm"),
     _handle("intercomm", "MPI_Comm", "comm", "check_intercomm"),

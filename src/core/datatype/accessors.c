@@ -21,6 +21,12 @@ int datatype_get_extent(const struct datatype *datatype, MPI_Count *lower_bound,
     return MPI_SUCCESS;
 }
 
+int datatype_get_upper_bound(const struct datatype *datatype, MPI_Count *upper_bound)
+{
+    *upper_bound = datatype->lower_bound + datatype->extent;
+    return MPI_SUCCESS;
+}
+
 int datatype_get_true_extent(const struct datatype *datatype, MPI_Count *lower_bound, MPI_Count *extent)
 {
     *lower_bound = datatype->true_lower_bound;

@@ -6,6 +6,7 @@
 
 int datatype_get_size(const struct datatype *datatype, MPI_Count *size);
 int datatype_get_extent(const struct datatype *datatype, MPI_Count *lower_bound, MPI_Count *extent);
+int datatype_get_upper_bound(const struct datatype *datatype, MPI_Count *upper_bound);
 int datatype_get_true_extent(const struct datatype *datatype, MPI_Count *lower_bound, MPI_Count *extent);
 int datatype_set_name(struct datatype *datatype, const char *name);
 /* The handle may be MPI_DATATYPE_NULL. */

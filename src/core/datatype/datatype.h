@@ -9,12 +9,15 @@
 
 #include <mpi.h>
 
+/* The bounds that were set by resizing, or by MPI_LB and MPI_UB, and do not follow from the data. */
+enum marked_bounds { MARKED_LOWER = 1, MARKED_UPPER = 2, MARKED_BOTH = MARKED_LOWER | MARKED_UPPER };
+
 struct datatype {
     struct object object;
     bool committed;
     bool dense;     /* any number of elements are one run of bytes, which starts at true_lower_bound */
     bool permanent; /* predefined, with a name or without: never counted or freed */
-    bool marked;    /* its bounds were set by resizing, and do not follow from its data */
+    uint8_t marked; /* enum marked_bounds */
     MPI_Count size, extent, lower_bound, true_lower_bound, true_extent;
     /* The predefined datatype, perhaps a pair, of which all the data consist; NULL if mixed or empty. */
     struct datatype *basic;

@@ -194,6 +194,14 @@ static void define_pair(const struct named_pair *row)
         abort(); /* out of memory before main */
 }
 
+static void define_marker(MPI_Datatype handle, const char *name, enum marked_bounds bound)
+{
+    struct datatype *marker = datatype_predefined(handle);
+    *marker =
+        (struct datatype){.committed = true, .dense = true, .permanent = true, .marked = bound, .name = name};
+    object_predefine(&marker->object, OBJECT_DATATYPE, handle);
+}
+
 void datatype_predefine_all(void)
 {
     static struct signature signatures[array_length(named_scalars)];
@@ -201,4 +209,6 @@ void datatype_predefine_all(void)
         define_scalar(&named_scalars[i], &signatures[i]);
     for (size_t i = 0; i < array_length(pairs); i++)
         define_pair(&pairs[i]);
+    define_marker(NAMED(MPI_LB), MARKED_LOWER);
+    define_marker(NAMED(MPI_UB), MARKED_UPPER);
 }

@@ -137,7 +137,7 @@ struct typemap typemap_shift(struct builder *builder, struct typemap typemap, MP
 struct typemap typemap_resize(struct builder *builder, struct typemap typemap, MPI_Count lower_bound,
                               MPI_Count extent)
 {
-    typemap.marked = true;
+    typemap.marked = MARKED_BOTH;
     typemap.lower = lower_bound;
     typemap.upper = builder_add(builder, lower_bound, extent);
     return builder->error ? empty : typemap;
@@ -190,11 +190,11 @@ static void push_layout(struct builder *builder, struct typemap_list *list, cons
 void typemap_list_append(struct builder *builder, struct typemap_list *list, struct typemap typemap)
 {
     struct typemap *total = &list->total;
-    if (typemap.marked) {
-        total->lower = total->marked ? MIN(total->lower, typemap.lower) : typemap.lower;
-        total->upper = total->marked ? MAX(total->upper, typemap.upper) : typemap.upper;
-        total->marked = true;
-    }
+    if (typemap.marked & MARKED_LOWER)
+        total->lower = total->marked & MARKED_LOWER ? MIN(total->lower, typemap.lower) : typemap.lower;
+    if (typemap.marked & MARKED_UPPER)
+        total->upper = total->marked & MARKED_UPPER ? MAX(total->upper, typemap.upper) : typemap.upper;
+    total->marked |= typemap.marked;
     if (!typemap.size)
         return;
     total->true_lower = total->size ? MIN(total->true_lower, typemap.true_lower) : typemap.true_lower;
@@ -242,16 +242,20 @@ static void set_bounds(struct builder *builder, const struct typemap *typemap)
     datatype->true_lower_bound = typemap->true_lower;
     datatype->true_extent = builder_subtract(builder, typemap->true_upper, typemap->true_lower);
     datatype->marked = typemap->marked;
-    if (typemap->marked) {
-        datatype->lower_bound = typemap->lower;
-        datatype->extent = builder_subtract(builder, typemap->upper, typemap->lower);
-        return;
+    MPI_Count lower = typemap->marked & MARKED_LOWER ? typemap->lower : typemap->true_lower;
+    MPI_Count upper = typemap->marked & MARKED_UPPER ? typemap->upper : typemap->true_upper;
+    /* A lone MPI_UB or MPI_LB is also an entry of the type map, which the other bound must enclose. */
+    if (typemap->marked == MARKED_UPPER)
+        lower = typemap->size ? MIN(lower, upper) : upper;
+    if (typemap->marked == MARKED_LOWER)
+        upper = typemap->size ? MAX(lower, upper) : lower;
+    if (!(typemap->marked & MARKED_UPPER) && typemap->alignment) {
+        /* The standard's epsilon, which keeps the next element aligned. */
+        MPI_Count excess = builder_subtract(builder, upper, lower) % typemap->alignment;
+        upper = builder_add(builder, upper, excess ? typemap->alignment - excess : 0);
     }
-    /* The standard's epsilon, which keeps the next element aligned. */
-    MPI_Count excess = typemap->alignment ? datatype->true_extent % typemap->alignment : 0;
-    MPI_Count upper = builder_add(builder, typemap->true_upper, excess ? typemap->alignment - excess : 0);
-    datatype->lower_bound = typemap->true_lower;
-    datatype->extent = builder_subtract(builder, upper, typemap->true_lower);
+    datatype->lower_bound = lower;
+    datatype->extent = builder_subtract(builder, upper, lower);
 }
 
 int typemap_finish_datatype(struct builder *builder, struct typemap typemap, struct datatype **datatype)

@@ -9,8 +9,8 @@ struct typemap {
     struct dataloop dataloop;
     MPI_Count size;
     MPI_Count true_lower, true_upper; /* if it has a size */
-    MPI_Count lower, upper;           /* if it is marked */
-    bool marked;
+    MPI_Count lower, upper;           /* each if it is marked */
+    uint8_t marked;                   /* enum marked_bounds */
     int alignment;
 };
 

@@ -23,3 +23,14 @@ def test_a_view_puts_data_in_their_place(mpi, transport, case):
 @pytest.mark.parametrize("case", ["part_of_an_etype", "negative_count", "null_datatype", "negative_offset_and_size"])
 def test_an_invalid_argument_at_one_rank_leaves_nobody_waiting(mpi, case):
     mpi.passes(3, "file_invalid_arguments", case)
+
+
+# Rules: IO-8
+@pytest.mark.threads
+def test_atomic_mode_needs_no_locks_of_the_file_system(mpi, transport):
+    mpi.passes(3, "file_without_locks")
+
+
+# Rules: IO-9
+def test_hints_shape_collective_writes(mpi):
+    mpi.passes(4, "file_hints")

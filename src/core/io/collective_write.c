@@ -9,7 +9,7 @@
 
 #include <errno.h>
 
-enum { PART_BYTES = 1 << 20, MAX_AGGREGATORS = 32, LARGE_PIECE = 64 * 1024, BATCH = 4096 };
+enum { LARGE_PIECE = 64 * 1024, BATCH = 4096 };
 
 /* Within one part. A message is a count of pieces, those pieces, and their bytes. */
 struct block_piece {
@@ -18,15 +18,17 @@ struct block_piece {
 
 struct two_phase_write {
     struct file *file;
+    int aggregator_count;
+    MPI_Offset part_bytes;
     MPI_Offset position, left; /* of what has not been listed */
     const char *bytes;         /* the first that has not been sent */
     struct file_extent extents[BATCH];
     size_t next, count;
     char *outgoing, *incoming, *part;
-    size_t outgoing_room, incoming_room, part_room;
-    int error;                        /* this rank's own, until it is shared */
-    uint64_t filled[PART_BYTES / 64]; /* a bit for each byte of `part` */
-    MPI_Count *sizes;                 /* four arrays: the bytes and offsets of what is sent and received */
+    uint64_t *filled; /* a bit for each byte of `part`, which lies behind it */
+    size_t outgoing_room, incoming_room;
+    int error;        /* this rank's own, until it is shared */
+    MPI_Count *sizes; /* four arrays: the bytes and offsets of what is sent and received */
 };
 
 /* NULL at the end. */
@@ -60,17 +62,36 @@ static bool make_room(struct two_phase_write *exchange, char **memory, size_t *r
     return true;
 }
 
-/* Writes the message for the part that starts there at this offset of `outgoing`, and returns its length. */
-static size_t pack_message(struct two_phase_write *exchange, MPI_Offset part_start, size_t offset)
+static size_t filled_bytes(const struct two_phase_write *exchange)
+{
+    return ((size_t)exchange->part_bytes + 63) / 64 * sizeof *exchange->filled;
+}
+
+static void allocate_part(struct two_phase_write *exchange)
+{
+    char *memory = NULL;
+    size_t room = 0;
+    if (exchange->part ||
+        !make_room(exchange, &memory, &room, filled_bytes(exchange) + (size_t)exchange->part_bytes))
+        return;
+    exchange->filled = memset(memory, 0, filled_bytes(exchange));
+    exchange->part = memory + filled_bytes(exchange);
+}
+
+/* Writes the message for the part with this number at this offset of `outgoing`, and returns its length. */
+static size_t pack_message(struct two_phase_write *exchange, MPI_Offset part, size_t offset)
 {
     uint64_t count = 0;
     size_t used = offset + sizeof count, data = 0;
+    /* Unsigned, since the last parts of a stretch may lie beyond the greatest offset. */
+    uint64_t part_start = (uint64_t)part * (uint64_t)exchange->part_bytes;
     for (struct file_extent *extent; (extent = current_extent(exchange)) &&
-                                     extent->offset < part_start + PART_BYTES && extent->offset >= part_start;
+                                     (uint64_t)extent->offset - part_start < (uint64_t)exchange->part_bytes;
          count++) {
-        MPI_Offset room = part_start + PART_BYTES - extent->offset;
+        MPI_Offset start = extent->offset - (MPI_Offset)part_start;
+        MPI_Offset room = exchange->part_bytes - start;
         MPI_Offset length = extent->length < room ? extent->length : room;
-        struct block_piece piece = {(uint32_t)(extent->offset - part_start), (uint32_t)length};
+        struct block_piece piece = {(uint32_t)start, (uint32_t)length};
         if (!make_room(exchange, &exchange->outgoing, &exchange->outgoing_room, used + sizeof piece))
             return 0;
         memcpy(exchange->outgoing + used, &piece, sizeof piece);
@@ -107,44 +128,53 @@ static void unpack_message(struct two_phase_write *exchange, const char *message
 /* The first byte from `at` on that is filled, or that is not. */
 static MPI_Offset find_byte(const struct two_phase_write *exchange, MPI_Offset at, bool filled)
 {
-    for (; at < PART_BYTES; at = at / 64 * 64 + 64) {
+    for (; at < exchange->part_bytes; at = at / 64 * 64 + 64) {
         uint64_t word = (filled ? exchange->filled[at / 64] : ~exchange->filled[at / 64]) >> at % 64;
         if (word)
             return at + __builtin_ctzll(word);
     }
-    return PART_BYTES;
+    return exchange->part_bytes;
 }
 
 static int write_part(struct two_phase_write *exchange, MPI_Offset part_start)
 {
     int error = MPI_SUCCESS;
-    for (MPI_Offset start, end = 0; !error && (start = find_byte(exchange, end, true)) < PART_BYTES;) {
+    for (MPI_Offset start, end = 0;
+         !error && (start = find_byte(exchange, end, true)) < exchange->part_bytes;) {
         end = find_byte(exchange, start, false);
         error = independent_write_extent(
             exchange->file, (struct file_extent){part_start + start, end - start}, exchange->part + start);
     }
-    memset(exchange->filled, 0, sizeof exchange->filled);
+    memset(exchange->filled, 0, filled_bytes(exchange));
     return error;
 }
 
-/* Returns an error that ends the call. One of writing is kept, to be shared in the next step. */
-static int write_stretch(struct two_phase_write *exchange, MPI_Offset start)
+/* The aggregators are spread evenly over the ranks, and take the file's parts in turn. So each keeps to the
+ * same stripes. */
+static int aggregator_of(const struct two_phase_write *exchange, MPI_Offset part)
+{
+    return (int)(part % exchange->aggregator_count * exchange->file->comm->size / exchange->aggregator_count);
+}
+
+/* Writes one part for each aggregator. Returns an error that ends the call. One of writing is kept, to be
+ * shared in the next step. */
+static int write_stretch(struct two_phase_write *exchange, MPI_Offset first_part)
 {
     struct comm *comm = exchange->file->comm;
     int size = comm->size;
-    /* Every so many ranks, one is an aggregator. */
-    int spacing = (size + MAX_AGGREGATORS - 1) / MAX_AGGREGATORS;
     MPI_Count *sent = exchange->sizes;
     MPI_Count *sent_at = sent + size;
     MPI_Count *received = sent_at + size;
     MPI_Count *received_at = received + size;
     MPI_Count total = 0;
-    for (int rank = 0; rank < size; total += sent[rank++]) {
+    MPI_Offset own_part = 0;
+    for (MPI_Offset part = first_part; part < first_part + exchange->aggregator_count; part++) {
+        int rank = aggregator_of(exchange, part);
         sent_at[rank] = total;
-        sent[rank] = rank % spacing
-                         ? 0
-                         : (MPI_Count)pack_message(
-                               exchange, start + (MPI_Offset)(rank / spacing) * PART_BYTES, (size_t)total);
+        sent[rank] = (MPI_Count)pack_message(exchange, part, (size_t)total);
+        total += sent[rank];
+        if (rank == comm->rank)
+            own_part = part;
     }
     int error = coll_scope_alltoall(sent, received, sizeof *sent, comm, COLL_LOCAL_GROUP, &coll_blocking);
     if (error)
@@ -153,7 +183,7 @@ static int write_stretch(struct two_phase_write *exchange, MPI_Offset start)
     for (int rank = 0; rank < size; total += received[rank++])
         received_at[rank] = total;
     if (total && make_room(exchange, &exchange->incoming, &exchange->incoming_room, (size_t)total))
-        make_room(exchange, &exchange->part, &exchange->part_room, PART_BYTES);
+        allocate_part(exchange);
     error = file_share_error(exchange->file, exchange->error);
     if (error)
         return error;
@@ -164,7 +194,7 @@ static int write_stretch(struct two_phase_write *exchange, MPI_Offset start)
     for (int rank = 0; rank < size; rank++)
         if (received[rank])
             unpack_message(exchange, exchange->incoming + received_at[rank]);
-    exchange->error = write_part(exchange, start + (MPI_Offset)(comm->rank / spacing) * PART_BYTES);
+    exchange->error = write_part(exchange, own_part * exchange->part_bytes);
     return MPI_SUCCESS;
 }
 
@@ -179,7 +209,7 @@ static int write_in_two_phases(struct two_phase_write *exchange)
                                      &coll_blocking);
         if (error || start == INT64_MAX)
             break;
-        error = write_stretch(exchange, start / PART_BYTES * PART_BYTES);
+        error = write_stretch(exchange, start / exchange->part_bytes);
     }
     /* No rank returns before its bytes are in the file, whoever wrote them. */
     return error ? error : file_share_error(exchange->file, exchange->error);
@@ -193,17 +223,26 @@ int collective_write(struct file *file, MPI_Offset position, const char *bytes, 
     exchange->left = length;
     exchange->bytes = bytes;
     current_extent(exchange);
-    int is_scattered = exchange->count > 1 &&
-                       (length - exchange->left) / (MPI_Offset)exchange->count < LARGE_PIECE &&
-                       info_find_boolean(file->hints, "collective_buffering", true);
-    int error = coll_scope_allreduce(MPI_IN_PLACE, &is_scattered, 1, MPI_INT, MPI_MAX, file->comm,
+    bool is_scattered = exchange->count > 1 &&
+                        (length - exchange->left) / (MPI_Offset)exchange->count < LARGE_PIECE &&
+                        file->hints.collective_buffering;
+    /* Ranks that were given different hints must still divide the file in one way. */
+    enum { IS_SCATTERED, AGGREGATOR_COUNT, PART_BYTES, CHOICE_COUNT };
+    int choices[CHOICE_COUNT] = {[IS_SCATTERED] = is_scattered,
+                                 [AGGREGATOR_COUNT] =
+                                     file_hints_aggregator_count(&file->hints, file->comm->size),
+                                 [PART_BYTES] = file_hints_part_bytes(&file->hints)};
+    int error = coll_scope_allreduce(MPI_IN_PLACE, choices, CHOICE_COUNT, MPI_INT, MPI_MAX, file->comm,
                                      COLL_LOCAL_GROUP, &coll_blocking);
+    exchange->aggregator_count = choices[AGGREGATOR_COUNT];
+    exchange->part_bytes = choices[PART_BYTES];
     if (!error)
-        error = is_scattered ? write_in_two_phases(exchange)
-                             : file_share_error(file, independent_write(file, position, bytes, length));
+        error = choices[IS_SCATTERED]
+                    ? write_in_two_phases(exchange)
+                    : file_share_error(file, independent_write(file, position, bytes, length));
     free(exchange->outgoing);
     free(exchange->incoming);
-    free(exchange->part);
+    free(exchange->filled);
     free(exchange->sizes);
     free(exchange);
     return error;

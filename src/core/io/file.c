@@ -5,6 +5,9 @@
 #include "core/coll/coll.h"
 #include "core/constructor/all_constructors.h"
 #include "core/constructor/failure_handling.h"
+#include "core/io/atomic_mode.h"
+#include "core/io/lustre.h"
+#include "core/io/nfs.h"
 #include "core/rma/collective_error.h"
 #include "core/rma/window_create.h"
 #include "core/rma/window_free.h"
@@ -69,6 +72,13 @@ static int check_mode(struct comm *comm, int mode, bool *all_have_error)
     return error;
 }
 
+static bool create_striped(const struct file *file)
+{
+    const struct file_hints *hints = &file->hints;
+    return (hints->striping_factor || hints->striping_unit) &&
+           lustre_create_striped(file->path, hints->striping_factor, hints->striping_unit);
+}
+
 static int open_here(struct file *file)
 {
     int flags = O_RDWR;
@@ -76,7 +86,8 @@ static int open_here(struct file *file)
         flags = O_RDONLY;
     else if (file->mode & MPI_MODE_WRONLY)
         flags = O_WRONLY;
-    if (file->comm->rank == 0 && file->mode & MPI_MODE_CREATE)
+    nfs_refresh_name(file->path);
+    if (file->comm->rank == 0 && file->mode & MPI_MODE_CREATE && !create_striped(file))
         flags |= file->mode & MPI_MODE_EXCL ? O_CREAT | O_EXCL : O_CREAT;
     file->descriptor = open(file->path, flags | O_CLOEXEC, 0666);
     if (file->descriptor < 0)
@@ -84,7 +95,10 @@ static int open_here(struct file *file)
     struct stat status;
     if (fstat(file->descriptor, &status) == 0 && S_ISDIR(status.st_mode))
         return file_explain(EISDIR, file->path);
-    return MPI_SUCCESS;
+    file->is_on_nfs = nfs_holds(file->descriptor);
+    /* A file that is only read may be cached until MPI_File_sync. */
+    int number = file->is_on_nfs && !(file->mode & MPI_MODE_RDONLY) ? nfs_bypass_cache(file->descriptor) : 0;
+    return number ? file_explain(number, file->path) : MPI_SUCCESS;
 }
 
 /* Rank 0 creates the file before the others look for it. */
@@ -109,7 +123,6 @@ static void destroy(struct file *file)
     datatype_release(file->view.filetype);
     datatype_release(file->view.layout);
     errhandler_release(file->errors.handler);
-    info_destroy(file->hints);
     object_destroy(&file->object);
     free(file->path);
     free(file);
@@ -140,7 +153,8 @@ int file_open(struct comm *comm, const char *name, int mode, struct info *info, 
                           .mode = mode,
                           .path = memory_copy_string(strip_prefix(name)),
                           .view = {.etype = byte, .filetype = byte, .layout = byte, .etype_bytes = 1},
-                          .hints = info_new()};
+                          .window_lock_turn = PTHREAD_MUTEX_INITIALIZER,
+                          .hints = file_hints_at_open(info)};
     object_create(&file->object, OBJECT_FILE);
     file->errors.handler = errhandler_retain(errhandler_file_default.handler);
     struct construction construction;
@@ -162,9 +176,6 @@ int file_open(struct comm *comm, const char *name, int mode, struct info *info, 
         free(file->path);
         file->path = path;
     }
-    info_put(file->hints, "collective_buffering", "true");
-    info_put(file->hints, "mpi_memory_alloc_kinds", "mpi,system");
-    file_set_info(file, info);
     *result = file;
     return MPI_SUCCESS;
 }
@@ -190,11 +201,16 @@ int file_close(struct file *file)
 
 int file_delete(const char *name)
 {
+    nfs_refresh_name(strip_prefix(name));
     return unlink(strip_prefix(name)) == 0 ? MPI_SUCCESS : file_explain(errno, name);
 }
 
 int file_get_size(struct file *file, MPI_Offset *size)
 {
+    if (file->is_on_nfs) {
+        int number = nfs_get_size(file->descriptor, size);
+        return number ? file_explain(number, file->path) : MPI_SUCCESS;
+    }
     struct stat status;
     if (fstat(file->descriptor, &status) != 0)
         return file_explain(errno, file->path);
@@ -244,15 +260,13 @@ int file_get_mode(struct file *file, int *mode)
 
 int file_set_info(struct file *file, struct info *info)
 {
-    if (info_find(info, "collective_buffering"))
-        info_put(file->hints, "collective_buffering",
-                 info_find_boolean(info, "collective_buffering", true) ? "true" : "false");
+    file_hints_update(&file->hints, info);
     return MPI_SUCCESS;
 }
 
 int file_get_info(struct file *file, struct info **info)
 {
-    *info = info_copy(file->hints);
+    *info = file_hints_describe(&file->hints, file->comm->size);
     info_put(*info, "filename", file->path);
     return MPI_SUCCESS;
 }
@@ -260,6 +274,8 @@ int file_get_info(struct file *file, struct info **info)
 int file_set_atomicity(struct file *file, int flag)
 {
     int error = check_same(file, "flag", flag != 0);
+    if (!error && flag && file->locks == FILE_LOCKS_UNKNOWN)
+        error = atomic_mode_choose_locks(file);
     if (!error)
         file->is_atomic = flag;
     return error;
@@ -276,5 +292,8 @@ int file_sync(struct file *file)
     if (file->split_flags)
         return file_share_error(file, error_detail(MPI_ERR_IO, "a split collective is under way"));
     bool is_synced = file->mode & MPI_MODE_RDONLY || fdatasync(file->descriptor) == 0 || errno == EINVAL;
-    return file_share_error(file, is_synced ? MPI_SUCCESS : file_explain(errno, file->path));
+    int error = file_share_error(file, is_synced ? MPI_SUCCESS : file_explain(errno, file->path));
+    if (file->is_on_nfs)
+        nfs_invalidate_cache(file->descriptor);
+    return error;
 }

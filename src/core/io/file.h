@@ -4,6 +4,9 @@
 
 #include "core/comm/comm.h"
 #include "core/datatype/datatype.h"
+#include "core/io/file_hints.h"
+
+#include <pthread.h>
 
 struct file_view {
     MPI_Offset displacement;
@@ -13,6 +16,9 @@ struct file_view {
     MPI_Count etype_bytes;                /* in the file */
 };
 
+/* What keeps accesses apart in atomic mode. */
+enum file_locks { FILE_LOCKS_UNKNOWN, FILE_LOCKS_OF_FILE_SYSTEM, FILE_LOCKS_OF_WINDOW };
+
 struct file {
     union {
         struct object object;
@@ -21,13 +27,16 @@ struct file {
     struct comm *comm;
     int descriptor, mode;
     char *path;
+    bool is_on_nfs;
     bool is_atomic;
+    enum file_locks locks;
+    pthread_mutex_t window_lock_turn; /* of atomic_mode.c */
     struct file_view view;
     MPI_Offset position;    /* in etypes */
     struct window *counter; /* the shared pointer, at rank 0 */
     int split_flags;        /* of the split collective that is under way, or 0 */
     MPI_Count split_bytes;
-    struct info *hints;
+    struct file_hints hints;
 };
 
 int file_open(struct comm *comm, const char *name, int mode, struct info *info, struct file **result);

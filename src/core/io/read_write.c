@@ -5,6 +5,7 @@
 #include "core/comm/completed_request.h"
 #include "core/datatype/external32.h"
 #include "core/engine/library_engine.h"
+#include "core/io/atomic_mode.h"
 #include "core/io/collective_write.h"
 #include "core/io/datarep.h"
 #include "core/io/file_pointer.h"
@@ -13,10 +14,8 @@
 #include "core/op/op.h"
 #include "core/progress/progress.h"
 #include "core/runtime/error_detail.h"
-#include "core/runtime/global_lock.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 
 static int check_access(int flags, const struct file *file, MPI_Offset offset, MPI_Count bytes)
@@ -57,33 +56,17 @@ static int claim_in_order(struct file *file, MPI_Offset etypes, MPI_Offset *offs
     return error;
 }
 
-/* The kernel drops the lock_range if its holder dies. */
-static int lock_range(const struct file *file, short type, MPI_Offset position, MPI_Offset length)
-{
-    if (!file->is_atomic || !length)
-        return MPI_SUCCESS;
-    struct flock range = {
-        .l_type = type, .l_whence = SEEK_SET, .l_start = view_locate(&file->view, position)};
-    range.l_len = file->view.layout->dense ? length : 0;
-    struct global_lock_saved_state pause = global_lock_suspend();
-    int number = EINTR;
-    while (number == EINTR)
-        number = fcntl(file->descriptor, F_OFD_SETLKW, &range) == 0 ? 0 : errno;
-    global_lock_resume(pause);
-    return number ? file_explain(number, file->path) : MPI_SUCCESS;
-}
-
 static int transfer(int flags, struct file *file, MPI_Offset position, char *bytes, MPI_Offset *length)
 {
     MPI_Offset asked = *length;
     if (flags & IO_WRITE && flags & IO_COLLECTIVE && !file->is_atomic)
         return collective_write(file, position, bytes, asked);
-    int error = lock_range(file, flags & IO_WRITE ? F_WRLCK : F_RDLCK, position, asked);
+    int error = atomic_mode_lock(file, flags & IO_WRITE, position, asked);
     if (error)
         return error;
     error = flags & IO_WRITE ? independent_write(file, position, bytes, asked)
                              : independent_read(file, position, bytes, length);
-    lock_range(file, F_UNLCK, position, asked);
+    atomic_mode_unlock(file, position, asked);
     return error;
 }
 

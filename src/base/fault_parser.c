@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/name_suggestion.h"
 #include "base/settings.h"
+#include "base/signal_abbreviation.h"
 
 #include <signal.h>
 #include <sodium.h>
@@ -126,7 +127,7 @@ static const char *place_at(int index)
 
 static const char *signal_at(int index)
 {
-    return sigabbrev_np(index + 1);
+    return signal_abbreviation(index + 1);
 }
 
 /* A hash of the seed and the position in the text, so that every process draws the same number. */

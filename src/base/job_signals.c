@@ -1,6 +1,7 @@
 #include "base/job_signals.h"
 
 #include "base/memory.h"
+#include "base/signal_abbreviation.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -41,7 +42,7 @@ static int find_signal(const char *word)
     if (strncasecmp(word, "SIG", strlen("SIG")) == 0)
         word += strlen("SIG");
     for (int signal = 1; signal <= SIGSYS; signal++)
-        if (strcasecmp(word, sigabbrev_np(signal)) == 0)
+        if (strcasecmp(word, signal_abbreviation(signal)) == 0)
             return signal;
     return 0;
 }

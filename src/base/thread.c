@@ -7,6 +7,8 @@
 #include <link.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 /* For the frames of the library, libfabric and the sanitizers. */
 enum { STACK_BYTES = 2 * 1024 * 1024 };
@@ -111,6 +113,11 @@ void thread_set_default_stack(void)
     pthread_attr_setstacksize(&attributes, STACK_BYTES + thread_local_bytes());
     pthread_setattr_default_np(&attributes);
     pthread_attr_destroy(&attributes);
+}
+
+pid_t thread_id(void)
+{
+    return (pid_t)syscall(SYS_gettid);
 }
 
 struct limit_text thread_explain(int error)

@@ -5,6 +5,7 @@
 
 #include <pthread.h>
 #include <signal.h>
+#include <sys/types.h>
 
 /* Each starts a detached thread, and returns 0 or an errno value. This one is for the library's own code, and
  * its stack does not depend on ulimit -s. */
@@ -16,6 +17,9 @@ int thread_start_for_application(const char *name, void *(*run)(void *), void *a
 /* Gives the threads that other libraries start from now on the same stack as thread_start does. Only for the
  * product's own programs: in a rank it would change the application's threads too. */
 void thread_set_default_stack(void);
+
+/* The kernel's id of the calling thread. It is safe in a signal handler. */
+pid_t thread_id(void);
 
 /* The text for their error, with the limit that was reached. */
 struct limit_text thread_explain(int error);

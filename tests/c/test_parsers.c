@@ -1,5 +1,6 @@
 /* Seeded fuzzing of what reads the control datagrams and the link between mpiexec and an agent. */
 #include "base/clock.h"
+#include "base/socket_address.h"
 #include "ft/protocol/node.h"
 #include "ft/service/udp.h"
 #include "launcher/common/message_stream.h"
@@ -36,15 +37,16 @@ static size_t damage(uint8_t *bytes, size_t length, size_t room)
 static void a_datagram_that_is_damaged_or_of_another_job_is_refused(UNUSED void **state)
 {
     struct member members[2] = {0};
-    struct sockaddr_in tap = {AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    union socket_address tap = {.v4 = {AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)}};
     int stranger = socket(AF_INET, SOCK_DGRAM, 0);
     assert_int_equal(bind(stranger, (struct sockaddr *)&tap, sizeof tap), 0);
     getsockname(stranger, (struct sockaddr *)&tap, &(socklen_t){sizeof tap});
     struct control_address own;
     assert_true(udp_listen("127.0.0.1", false, &own) >= 0);
-    struct sockaddr_in target = {AF_INET, own.port, .sin_addr.s_addr = own.ip};
+    union socket_address target = socket_address_of(&own.ip, own.port);
     /* What the process sends to itself goes to the stranger, who passes it on. */
-    members[0].address = (struct control_address){.ip = tap.sin_addr.s_addr, .port = tap.sin_port};
+    members[0].address =
+        (struct control_address){.ip = socket_address_ip(&tap), .port = socket_address_port(&tap)};
     struct process_id self = {WORLD, 0}, partner = {WORLD + 1, 0};
     udp_open(self, &(struct world_key){{1}}, members, 2);
     udp_add_partner(partner, &(struct world_key){{2}}, members);

@@ -1,5 +1,6 @@
 #include "core/progress/wait.h"
 
+#include "base/thread.h"
 #include "core/runtime/global_lock.h"
 
 #include <linux/futex.h>
@@ -105,7 +106,7 @@ static bool sleep_in_wait(struct progress *progress, struct wait *wait, int64_t 
 {
     static THREAD_LOCAL pid_t thread;
     if (!thread)
-        thread = gettid();
+        thread = thread_id();
     wait->sleeping_thread = thread;
     wait->events_at_sleep = progress->event_count;
     int64_t limit = progress->before_sleep ? progress->before_sleep(now) : NEVER;

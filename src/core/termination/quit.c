@@ -37,7 +37,7 @@ static void on_exit_called(UNUSED void *argument)
 {
     is_exiting = true;
     /* Any other thread also comes here when it merely ends, and an exit handler may be joining it. */
-    if (is_quitter || !role_is_enabled() || gettid() != getpid())
+    if (is_quitter || !role_is_enabled() || thread_id() != getpid())
         return;
     /* The program returns from main while another thread quits. Two threads in exit would share out the
      * handlers, and the first to run out of them would end the process in the middle of the other's. */

@@ -1,6 +1,7 @@
 #include "core/termination/sibling_faults.h"
 
 #include "base/compiler.h"
+#include "base/thread.h"
 #include "core/runtime/global_lock.h"
 
 #include <signal.h>
@@ -21,7 +22,7 @@ static bool is_function(const struct sigaction *action)
 static bool is_fault_of_sibling(int number, const siginfo_t *info)
 {
     /* A child that an exit handler forks inherits this handler. */
-    bool is_sibling = getpid() == quitting_process && gettid() != quitting_thread;
+    bool is_sibling = getpid() == quitting_process && thread_id() != quitting_thread;
     /* What kill sends is meant for the process, whichever thread happens to get it. */
     bool is_own_doing = info->si_code > 0 || (info->si_code == SI_TKILL && info->si_pid == quitting_process);
     /* It would leave the library locked and half updated. */
@@ -35,7 +36,7 @@ static bool is_fault_of_sibling(int number, const siginfo_t *info)
 static _Noreturn void end_thread(void)
 {
     /* Without its main thread a process looks like a zombie, and loses most of /proc/PID. */
-    while (gettid() == quitting_process)
+    while (thread_id() == quitting_process)
         pause();
     /* Unlike pthread_exit this unwinds nothing, so it runs no more of the application's code. The kernel
      * still releases a thread that joins this one. */
@@ -66,7 +67,7 @@ static void on_fault(int number, siginfo_t *info, void *context)
 void sibling_faults_contain(void)
 {
     quitting_process = getpid();
-    quitting_thread = gettid();
+    quitting_thread = thread_id();
     struct sigaction action = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_ONSTACK};
     for (size_t i = 0; i < array_length(fault_signals); i++) {
         int number = fault_signals[i];

@@ -5,12 +5,13 @@
 #include "base/thread.h"
 #include "core/pmi/pmi.h"
 
+#include <linux/futex.h>
 #include <poll.h>
-#include <semaphore.h>
 #include <stdio.h>
 #include <stdio_ext.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define STREAM_LOCK_TIMEOUT (20 * MILLISECOND)
@@ -20,7 +21,7 @@ struct handler_call {
     MPIX_Termination_function *handler;
     void *state;
     int cause, origin, status;
-    sem_t returned;
+    _Atomic uint32_t has_returned; /* a futex */
 };
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -38,8 +39,17 @@ static void *call_handler(void *argument)
 {
     struct handler_call *call = argument;
     call->handler(call->cause, call->origin, call->status, call->state);
-    sem_post(&call->returned);
+    call->has_returned = true;
+    syscall(SYS_futex, &call->has_returned, FUTEX_WAKE_PRIVATE, 1);
     return NULL;
+}
+
+/* glibc before 2.30 has no semaphore that waits by the monotonic clock. */
+static void await_return(struct handler_call *call, int64_t limit)
+{
+    for (int64_t left; !call->has_returned && (left = limit - clock_now()) > 0;)
+        syscall(SYS_futex, &call->has_returned, FUTEX_WAIT_PRIVATE, false,
+                &(struct timespec){left / SECOND, left % SECOND});
 }
 
 void termination_handler_run(int cause, int origin, int status)
@@ -52,7 +62,6 @@ void termination_handler_run(int cause, int origin, int status)
                                  .origin = origin,
                                  .status = status};
     pthread_mutex_unlock(&mutex);
-    sem_init(&call.returned, 0, 0);
     int64_t limit = clock_now() + settings.grace;
     if (!call.handler)
         return;
@@ -61,7 +70,7 @@ void termination_handler_run(int cause, int origin, int status)
         dprintf(STDERR_FILENO, "exeunt: cannot start a thread for the termination handler: %s\n",
                 thread_explain(error).text);
     else
-        sem_clockwait(&call.returned, CLOCK_MONOTONIC, &(struct timespec){limit / SECOND, limit % SECOND});
+        await_return(&call, limit);
 }
 
 /* The application's thread may hold the stream for a moment, or for good if it is blocked in a write. */

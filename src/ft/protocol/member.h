@@ -3,15 +3,17 @@
 
 #include "base/termination.h"
 
+#include <netinet/in.h>
+
 /* Which side of a partition goes on. */
 enum partition_rule {
     PARTITION_MAJORITY,
     PARTITION_ANCHOR, /* the side that reaches mpiexec's host */
 };
 
-/* An IPv4 address and a UDP port, both in network order. */
+/* An IP address, as socket_address_ip gives it, and a UDP port in network order. */
 struct control_address {
-    uint32_t ip;
+    struct in6_addr ip;
     uint16_t port;
     uint16_t unused;
 };
@@ -22,6 +24,6 @@ struct member {
     uint64_t host;      /* equal for the processes of one host */
     uint64_t pid_space; /* equal where pids mean the same; 0 if unknown */
     uint64_t started;   /* tells the process from a later one with its pid */
-    int64_t pid;
+    int32_t pid;
     struct control_address address;
 };

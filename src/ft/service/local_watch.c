@@ -1,10 +1,10 @@
 #include "ft/service/local_watch.h"
 
 #include "base/core_dump_detection.h"
+#include "base/process_handle.h"
 #include "base/procfs.h"
 
 #include <errno.h>
-#include <sys/pidfd.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -29,7 +29,7 @@ bool local_watch_is_shared(const struct member *self, const struct member *other
 
 int local_watch_open(const struct member *member)
 {
-    int descriptor = pidfd_open((pid_t)member->pid, 0);
+    int descriptor = process_handle_open((pid_t)member->pid);
     if (descriptor < 0)
         return descriptor;
     /* A time that cannot be read, as when descriptors have run out, does not show that the pid was reused. */
@@ -47,7 +47,7 @@ void local_watch_signal(const struct member *member, int signal)
     int descriptor = local_watch_open(member);
     if (descriptor < 0)
         return;
-    pidfd_send_signal(descriptor, signal, NULL, 0);
+    process_handle_signal(descriptor, signal);
     close(descriptor);
 }
 

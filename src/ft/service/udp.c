@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "base/socket_address.h"
 
-#include <arpa/inet.h>
 #include <errno.h>
 #include <sodium.h>
 #include <unistd.h>
@@ -26,7 +26,7 @@ struct udp_partner {
 
 struct udp_delayed {
     int64_t due;
-    struct sockaddr_in route;
+    union socket_address route;
     struct udp_packet packet;
     struct udp_delayed *next;
 };
@@ -37,29 +37,28 @@ static struct member *own_members;
 static uint32_t own_size;
 static struct udp_partner *partners;
 static int own_socket = -1;
-static struct sockaddr_in last_sender;
+static union socket_address last_sender;
 static udp_filter *active_filter;
 static struct udp_delayed *delayed_packets;
 
 int udp_listen(const char *address, bool may_be_down, struct control_address *bound)
 {
-    struct sockaddr_in name = {.sin_family = AF_INET};
-    socklen_t length = sizeof name;
-    if (inet_pton(AF_INET, address, &name.sin_addr) != 1)
+    union socket_address name;
+    if (!socket_address_parse(address, 0, &name))
         return -EINVAL;
-    int descriptor = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    socklen_t length = socket_address_length(&name);
+    int descriptor = socket(name.any.sa_family, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (descriptor < 0)
         return -errno;
     if (may_be_down)
         setsockopt(descriptor, IPPROTO_IP, IP_FREEBIND, &(int){1}, sizeof(int));
-    if (bind(descriptor, (struct sockaddr *)&name, length) != 0 ||
-        getsockname(descriptor, (struct sockaddr *)&name, &length) != 0) {
+    if (bind(descriptor, &name.any, length) != 0 || getsockname(descriptor, &name.any, &length) != 0) {
         int error = errno;
         close(descriptor);
         return -error;
     }
     setsockopt(descriptor, SOL_SOCKET, SO_RCVBUF, &(int){SOCKET_BUFFER_BYTES}, sizeof(int));
-    *bound = (struct control_address){.ip = name.sin_addr.s_addr, .port = name.sin_port};
+    *bound = (struct control_address){.ip = socket_address_ip(&name), .port = socket_address_port(&name)};
     return own_socket = descriptor;
 }
 
@@ -117,22 +116,21 @@ static bool compute_tag(const struct datagram *datagram, uint8_t tag[TAG_BYTES])
 }
 
 /* A datagram that cannot be sent is one more that is lost. */
-static void transmit(const struct sockaddr_in *route, const struct udp_packet *packet)
+static void transmit(const union socket_address *route, const struct udp_packet *packet)
 {
-    sendto(own_socket, packet, TAG_BYTES + datagram_bytes(&packet->datagram), 0,
-           (const struct sockaddr *)route, sizeof *route);
+    sendto(own_socket, packet, TAG_BYTES + datagram_bytes(&packet->datagram), 0, &route->any,
+           socket_address_length(route));
 }
 
 void udp_send(const struct datagram *datagram)
 {
-    struct sockaddr_in route = last_sender;
+    union socket_address route = last_sender;
     struct udp_packet packet;
     if (!datagram_is_answer(datagram)) {
         const struct member *member = udp_member(datagram->to);
         if (!member || !member->address.port)
             return;
-        route = (struct sockaddr_in){
-            .sin_family = AF_INET, .sin_port = member->address.port, .sin_addr.s_addr = member->address.ip};
+        route = socket_address_of(&member->address.ip, member->address.port);
     }
     int64_t delay = active_filter ? active_filter(datagram->to, true) : 0;
     if (delay == NEVER || !compute_tag(datagram, packet.tag))

@@ -2,15 +2,15 @@
 
 #include "base/core_dump_detection.h"
 #include "base/memory.h"
+#include "base/process_handle.h"
 #include "launcher/common/libev_helpers.h"
 
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/pidfd.h>
 #include <utlist.h>
 
 struct watched_core_dump {
-    ev_io exit_watcher; /* on a pidfd, since the process may be a wrapper's child */
+    ev_io exit_watcher; /* on a process handle, since the process may be a wrapper's child */
     pid_t pid;
     struct watched_core_dump *next;
 };
@@ -38,7 +38,7 @@ bool core_dumps_protect(const struct local_rank *child, int *signal)
         return false;
     struct watched_core_dump *dump;
     LL_SEARCH_SCALAR(dumps, dump, pid, pid);
-    int descriptor = dump ? -1 : pidfd_open(pid, 0);
+    int descriptor = dump ? -1 : process_handle_open(pid);
     if (descriptor < 0)
         return true;
     dump = memory_zeroed(1, sizeof *dump);
@@ -54,7 +54,7 @@ void core_dumps_kill_all(void)
 {
     are_killed = true;
     while (dumps) {
-        pidfd_send_signal(dumps->exit_watcher.fd, SIGKILL, NULL, 0);
+        process_handle_signal(dumps->exit_watcher.fd, SIGKILL);
         forget(dumps);
     }
 }

@@ -1,5 +1,6 @@
 #include "launcher/agent/inspection.h"
 
+#include "base/inherited_descriptors.h"
 #include "base/memory.h"
 #include "launcher/agent/agent_state.h"
 #include "launcher/agent/inspector.h"
@@ -94,7 +95,7 @@ static _Noreturn void run_inspector(pid_t agent_pid, int socket)
         _exit(EXIT_FAILURE);
     /* Others learn from the closing of the agent's descriptors that it, or a rank's input, has ended. */
     dup2(socket, STDOUT_FILENO);
-    close_range(STDERR_FILENO + 1, ~0U, 0);
+    inherited_descriptors_close(STDERR_FILENO + 1);
     for (size_t i = 0; i < inspection.count; i++) {
         char *text = inspector_describe(find_pid(inspection.requests[i].rank), &inspection.requests[i]);
         if (send(STDOUT_FILENO, text, strlen(text), MSG_NOSIGNAL) < 0)

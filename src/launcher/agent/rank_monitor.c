@@ -1,5 +1,6 @@
 #include "launcher/agent/rank_monitor.h"
 
+#include "base/process_handle.h"
 #include "base/settings.h"
 #include "launcher/agent/core_dumps.h"
 #include "launcher/agent/embedded_pmix.h"
@@ -12,7 +13,6 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/pidfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 #include <utlist.h>
@@ -48,7 +48,7 @@ void rank_monitor_report_exit(struct local_rank *child, struct exit_report repor
     ev_timer_stop(EV_DEFAULT, &child->deadline);
     if (child->mpi_watcher.fd > 0) {
         if (!is_dumping)
-            pidfd_send_signal(child->mpi_watcher.fd, SIGKILL, NULL, 0);
+            process_handle_signal(child->mpi_watcher.fd, SIGKILL);
         io_close(&child->mpi_watcher);
     }
     rank_monitor_release_world(child->world);
@@ -113,7 +113,7 @@ void rank_monitor_signal(const struct local_rank *child, int signal)
 {
     /* Each child leads a process group, which a wrapper such as timeout(1) may take its command out of. */
     if (child->mpi_watcher.fd > 0 && getpgid(child->mpi_pid) != child->pid)
-        pidfd_send_signal(child->mpi_watcher.fd, signal, NULL, 0);
+        process_handle_signal(child->mpi_watcher.fd, signal);
     if (getpgid(child->pid) != child->pid)
         kill(child->pid, signal);
     kill(-child->pid, signal);
@@ -191,7 +191,7 @@ static void on_exit_of_mpi_process(UNUSED struct ev_loop *loop, ev_io *watcher, 
 
 static void watch_mpi_process(struct local_rank *child)
 {
-    int descriptor = child->mpi_pid == child->pid ? -1 : pidfd_open(child->mpi_pid, 0);
+    int descriptor = child->mpi_pid == child->pid ? -1 : process_handle_open(child->mpi_pid);
     if (descriptor >= 0)
         io_watch(&child->mpi_watcher, on_exit_of_mpi_process, descriptor, EV_READ);
 }

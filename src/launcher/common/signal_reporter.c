@@ -1,6 +1,7 @@
 #include "launcher/common/signal_reporter.h"
 
 #include "base/compiler.h"
+#include "base/inherited_descriptors.h"
 #include "base/job_signals.h"
 #include "launcher/common/signal_watch.h"
 
@@ -19,6 +20,7 @@ enum { FLUSHED = 0 };
 
 void signal_reporter_run(void)
 {
+    inherited_descriptors_close(STDERR_FILENO + 1);
     /* So that `pkill mpiexec` does not pass for a signal to every process. */
     prctl(PR_SET_NAME, SIGNAL_REPORTER_NAME);
     sigset_t watched = signal_watch_block();

@@ -39,13 +39,16 @@ void pair_close_memfd(struct shm_pair *pair)
     pair->memfd = -1;
 }
 
+/* MADV_POPULATE_WRITE, of Linux 5.14. Without it, each page is faulted in when it is first used. */
+enum { POPULATE_WRITE = 23 };
+
 void pair_populate_if_used(struct shm_pair *pair)
 {
     if (pair->is_populated || pair->transport->setup.oversubscribed ||
         pair->in.bulk_bytes + pair->out.bulk_bytes < POPULATED_AFTER)
         return;
     pair->is_populated = true;
-    madvise(pair->segment, segment_bytes(pair->out.bulk_size), MADV_POPULATE_WRITE);
+    madvise(pair->segment, segment_bytes(pair->out.bulk_size), POPULATE_WRITE);
 }
 
 void pair_set_state(struct shm_pair *pair, enum pair_state state)

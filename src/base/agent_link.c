@@ -9,10 +9,29 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+union descriptor_control {
+    char bytes[CMSG_SPACE(sizeof(int))];
+    struct cmsghdr header;
+};
+
 bool link_send(int link, struct link_message message, const void *payload, size_t bytes)
+{
+    return link_send_descriptor(link, message, payload, bytes, -1);
+}
+
+bool link_send_descriptor(int link, struct link_message message, const void *payload, size_t bytes,
+                          int descriptor)
 {
     struct iovec parts[] = {{&message, sizeof message}, {(void *)payload, bytes}};
     struct msghdr packet = {.msg_iov = parts, .msg_iovlen = bytes ? 2 : 1};
+    union descriptor_control control = {0};
+    if (descriptor >= 0) {
+        control.header = (struct cmsghdr){
+            .cmsg_len = CMSG_LEN(sizeof descriptor), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+        memcpy(CMSG_DATA(&control.header), &descriptor, sizeof descriptor);
+        packet.msg_control = &control;
+        packet.msg_controllen = sizeof control;
+    }
     while (sendmsg(link, &packet, MSG_NOSIGNAL) < 0)
         if (errno != EINTR)
             return false;
@@ -21,12 +40,26 @@ bool link_send(int link, struct link_message message, const void *payload, size_
 
 enum link_result link_receive(int link, struct link_message *message, void *payload, size_t *bytes)
 {
+    return link_receive_descriptor(link, message, payload, bytes, NULL);
+}
+
+enum link_result link_receive_descriptor(int link, struct link_message *message, void *payload, size_t *bytes,
+                                         int *descriptor)
+{
     struct iovec parts[] = {{message, sizeof *message}, {payload, bytes ? *bytes : 0}};
     struct msghdr packet = {.msg_iov = parts, .msg_iovlen = 2};
-    ssize_t length = recvmsg(link, &packet, MSG_DONTWAIT);
+    union descriptor_control control = {0};
+    if (descriptor) {
+        *descriptor = -1;
+        packet.msg_control = &control;
+        packet.msg_controllen = sizeof control;
+    }
+    ssize_t length = recvmsg(link, &packet, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
     /* A peer that closes with unread messages causes one such error, ahead of what it had sent. */
     if (length < 0 && errno == ECONNRESET)
-        length = recvmsg(link, &packet, MSG_DONTWAIT);
+        length = recvmsg(link, &packet, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+    if (descriptor && length >= 0 && control.header.cmsg_type == SCM_RIGHTS)
+        memcpy(descriptor, CMSG_DATA(&control.header), sizeof *descriptor);
     if (length < 0 && (errno == EAGAIN || errno == EINTR))
         return LINK_EMPTY;
     if (length >= 0)
@@ -69,6 +102,9 @@ bool link_is_valid_from_rank(const struct link_message *message, size_t bytes)
     case LINK_CONNECTION:
         return message->value >= LINK_WORLD_DISCONNECTED && message->value <= LINK_WORLD_DISCONNECTING &&
                bytes == 0;
+    case LINK_KEPT_MEMORY:
+        return bytes == sizeof(uint32_t);
+    case LINK_CHECKPOINT:
     case LINK_FINALIZED:
     case LINK_INITIALIZED:
     case LINK_EXPELLED:

@@ -112,6 +112,13 @@ enum link_type {
      * from one of them, or from the rank that asked for them. */
     LINK_DISCARD,
 
+    /* Checkpoints. */
+    LINK_CHECKPOINT, /* from the rank: a new checkpoint counts */
+    /* From the rank, with a uint32_t key: it asks for the memory that the agent keeps under that key. The
+     * agent answers with the same type and `value`, and with the descriptor or else an errno value as an int.
+     */
+    LINK_KEPT_MEMORY,
+
     LINK_TYPE_COUNT,
 };
 
@@ -189,6 +196,10 @@ bool link_exchange(int link, const struct link_process_address *own, struct link
 /* False if the link has closed. Safe in a signal handler, and never raises SIGPIPE. */
 bool link_send(int link, struct link_message message, const void *payload, size_t bytes);
 
+/* The same, with a copy of the descriptor unless that is -1. */
+bool link_send_descriptor(int link, struct link_message message, const void *payload, size_t bytes,
+                          int descriptor);
+
 /* After link_exchange, link_send or link_receive has failed, with errno: whether the other end has closed the
  * link or refused it. If not, the fault is this process's, such as a lack of memory. */
 bool link_means_closed(int error);
@@ -201,3 +212,7 @@ bool link_is_valid_from_rank(const struct link_message *message, size_t bytes);
 /* Takes one message without blocking. `*bytes` is the room in `payload`, and becomes the payload's length;
  * what does not fit is dropped. Both may be NULL. A malformed packet counts as a closing. */
 enum link_result link_receive(int link, struct link_message *message, void *payload, size_t *bytes);
+/* The same, and `*descriptor` is one that came with the message, or -1. It is closed on exec. One for which
+ * this process has no room is dropped. */
+enum link_result link_receive_descriptor(int link, struct link_message *message, void *payload, size_t *bytes,
+                                         int *descriptor);

@@ -126,3 +126,20 @@ def test_a_claim_has_one_winner_at_a_time(mpi, configuration):
                  id="a dead holder is not replaced")])
 def test_a_planted_bug_in_the_claim_is_caught(mpi, configuration, right, wrong, finding):
     assert finding in str(verify(mpi, "claim", configuration, (right, wrong)))
+
+
+# Rules: SAVE-3, SAVE-4, SAVE-5, SAVE-7
+def test_a_restore_gives_the_newest_checkpoint_that_counts(mpi):
+    assert verify(mpi, "checkpoint", {"HOSTS": 3, "SAVES": 3, "FAILURES": 2}) is None
+
+
+@pytest.mark.parametrize("right, wrong, finding", [
+    pytest.param(" && ALL_REACHED(SAVE_COMMIT)", "", "durability",
+                 id="a rank commits when its own copies are sealed"),
+    pytest.param(" && ALL_REACHED(SAVE_RETURN)", "", "durability", id="a save returns before all have committed"),
+    pytest.param("newest_record_before(TORN, spared)", "spared = id - 1", "durability",
+                 id="a save spares the last save, which may have failed"),
+    pytest.param("record[_pid] = spared; ", "", "durability", id="a save overwrites before it has the record"),
+    pytest.param(":: HAS(_pid, SECOND, id) ->", ":: true ->", "durability", id="a restore makes no second copy")])
+def test_a_weakened_commit_rule_is_caught(mpi, right, wrong, finding):
+    assert finding in str(verify(mpi, "checkpoint", {"HOSTS": 2, "SAVES": 4, "FAILURES": 3}, (right, wrong)))

@@ -3,6 +3,7 @@
 #include "base/fatal.h"
 #include "base/settings.h"
 #include "core/checker/checker.h"
+#include "core/checkpoint/folder.h"
 #include "core/coll/coll.h"
 #include "core/comm/world.h"
 #include "core/datatype/accessors.h"
@@ -58,6 +59,7 @@ void library_connect_chapters(void)
     rma_register_handlers();
     connect_dispatch_register();
     connected_worlds_watch_comms();
+    folder_choose();
     if (settings.check)
         checker_watch_messages();
 }

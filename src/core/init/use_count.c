@@ -1,5 +1,6 @@
 #include "core/init/use_count.h"
 
+#include "core/checkpoint/folder_writer.h"
 #include "core/engine/engine.h"
 #include "core/engine/library_engine.h"
 #include "core/init/finalize_barrier.h"
@@ -35,6 +36,7 @@ void use_count_decrement(void)
     /* The exit handlers of a quitter may finalize, but it has left the job already. */
     if (users > 0 || role_is_quitter())
         return;
+    folder_writer_wait();
     buffered_drop(NULL);
     library_phase = PHASE_FINALIZED;
     trace_event((struct event){.kind = EVENT_FINALIZED});

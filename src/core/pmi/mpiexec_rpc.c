@@ -59,13 +59,15 @@ static void deliver_reply(struct work_item *work)
     free(delivery);
 }
 
-void mpiexec_rpc_on_reply(const struct link_message *message, const void *payload, size_t bytes)
+void mpiexec_rpc_on_reply(const struct link_message *message, const void *payload, size_t bytes,
+                          int descriptor)
 {
     assert(bytes <= MPIEXEC_MAX_REPLY_BYTES);
     struct reply_work *delivery = memory_zeroed(1, sizeof *delivery);
     delivery->work.run = deliver_reply;
     delivery->number = message->value;
     delivery->reply.subject = message->subject;
+    delivery->reply.descriptor = descriptor;
     memcpy(delivery->reply.text, payload, bytes);
     progress_post(library_progress, &delivery->work);
 }

@@ -10,6 +10,7 @@ enum { MPIEXEC_MAX_REPLY_BYTES = 2 * MPI_MAX_PORT_NAME };
 
 struct mpiexec_reply {
     struct process_id subject;
+    int descriptor; /* that came with it, or -1. It is the caller's */
     char text[MPIEXEC_MAX_REPLY_BYTES + 1];
 };
 
@@ -17,4 +18,5 @@ struct mpiexec_reply {
 struct mpiexec_reply mpiexec_rpc_call(int link, enum link_type type, const void *payload, size_t bytes);
 
 /* For the service thread, without the global lock. */
-void mpiexec_rpc_on_reply(const struct link_message *message, const void *payload, size_t bytes);
+void mpiexec_rpc_on_reply(const struct link_message *message, const void *payload, size_t bytes,
+                          int descriptor);

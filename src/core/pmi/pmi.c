@@ -1,11 +1,15 @@
 #include "core/pmi/pmi.h"
 
 #include "base/compiler.h"
+#include "base/resource_limit.h"
 #include "core/pmi/pmi_ops.h"
+#include "core/runtime/error_detail.h"
 
 #include <assert.h>
+#include <errno.h>
 #include <mpi.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 enum { MAX_LINE_BYTES = 1280 };
@@ -125,6 +129,12 @@ void pmi_report_still_blocked(int round)
     launcher->report_still_blocked(round);
 }
 
+void pmi_report_checkpoint(void)
+{
+    if (launcher->report_checkpoint)
+        launcher->report_checkpoint();
+}
+
 void pmi_report_event(const struct event *event)
 {
     if (launcher->report_event)
@@ -197,6 +207,17 @@ bool pmi_lookup_name(const char *name, char *port)
 {
     assert(launcher->features.keeps_names);
     return launcher->lookup_name(name, port);
+}
+
+int pmi_open_kept_memory(uint32_t key, int *descriptor)
+{
+    if (launcher->open_kept_memory)
+        return launcher->open_kept_memory(key, descriptor);
+    *descriptor = memfd_create("exeunt-checkpoint", MFD_CLOEXEC);
+    if (*descriptor < 0)
+        return error_detail(MPI_ERR_OTHER, "cannot create memory for a checkpoint: %s",
+                            limit_explain(errno, LIMIT_DESCRIPTOR, 0).text);
+    return MPI_SUCCESS;
 }
 
 int pmi_spawn(const struct pmi_application *applications, int count, const char *parent_port,

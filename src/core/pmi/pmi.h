@@ -23,7 +23,8 @@ struct pmi_features {
     bool restarts_job;        /* under --on-failure restart */
     bool detects_deadlocks;
     bool keeps_event_log;
-    bool keeps_names; /* for MPI_Publish_name */
+    bool keeps_names;  /* for MPI_Publish_name */
+    bool keeps_memory; /* that of pmi_open_kept_memory outlives the rank */
 };
 
 /* Any thread may call this. */
@@ -90,6 +91,8 @@ void pmi_report_call(const char *text);
 bool pmi_report_blocked(const struct blocked_report *report);
 void pmi_report_unblocked(void);
 void pmi_report_still_blocked(int round);
+/* A checkpoint has come to count that is not the same as the one before. */
+void pmi_report_checkpoint(void);
 /* For the event log. */
 void pmi_report_event(const struct event *event);
 /* The injected fault with this index has fired here, in the call or at the tracepoint `where`. */
@@ -128,6 +131,11 @@ void pmi_flush_reports(void);
 bool pmi_publish_name(const char *name, const char *port);
 bool pmi_unpublish_name(const char *name);
 bool pmi_lookup_name(const char *name, char *port);
+
+/* Gives the caller a descriptor of a memfd, which is empty at first. With keeps_memory it is the same for all
+ * processes of this host that give the key, and lasts as long as the job and the host. Otherwise it is new.
+ */
+int pmi_open_kept_memory(uint32_t key, int *descriptor);
 
 /* One command of a spawn. The pointers after `count` may be NULL. */
 struct pmi_application {

@@ -91,7 +91,7 @@ static bool can_exist(struct process_id process)
     return process.rank < UINT32_MAX - 1;
 }
 
-static void dispatch(const struct link_message *message, const void *payload, size_t bytes)
+static void dispatch(const struct link_message *message, const void *payload, size_t bytes, int descriptor)
 {
     struct termination termination = {
         .origin = message->subject, .cause = message->cause, .status = message->value};
@@ -118,7 +118,8 @@ static void dispatch(const struct link_message *message, const void *payload, si
     case LINK_SPAWNED:
     case LINK_NAMED:
     case LINK_ECHO:
-        mpiexec_rpc_on_reply(message, payload, bytes);
+    case LINK_KEPT_MEMORY:
+        mpiexec_rpc_on_reply(message, payload, bytes, descriptor);
         break;
     default:
         break;
@@ -131,11 +132,12 @@ static void on_link_readable(UNUSED struct task *task)
         struct link_message message;
         char payload[MPIEXEC_MAX_REPLY_BYTES];
         size_t bytes = sizeof payload;
-        enum link_result result = link_receive(agent_link, &message, payload, &bytes);
+        int descriptor;
+        enum link_result result = link_receive_descriptor(agent_link, &message, payload, &bytes, &descriptor);
         if (result == LINK_EMPTY)
             return;
         if (result == LINK_RECEIVED)
-            dispatch(&message, payload, bytes);
+            dispatch(&message, payload, bytes, descriptor);
         else if (link_means_closed(errno))
             handlers.on_launcher_lost();
         else
@@ -245,6 +247,11 @@ static void report_still_blocked(int round)
     send_empty((struct link_message){.type = LINK_STILL_BLOCKED, .value = round});
 }
 
+static void report_checkpoint(void)
+{
+    send_empty((struct link_message){.type = LINK_CHECKPOINT});
+}
+
 static void report_event(const struct event *event)
 {
     struct link_event report = {.time = clock_now() - launch_info->epoch, .event = *event};
@@ -283,6 +290,21 @@ static void explain(const char *text)
 static void flush_reports(void)
 {
     mpiexec_rpc_call(agent_link, LINK_ECHO, NULL, 0);
+}
+
+static int open_kept_memory(uint32_t key, int *descriptor)
+{
+    struct mpiexec_reply reply = mpiexec_rpc_call(agent_link, LINK_KEPT_MEMORY, &key, sizeof key);
+    int agent_error;
+    memcpy(&agent_error, reply.text, sizeof agent_error);
+    if (agent_error)
+        return error_detail(MPI_ERR_OTHER, "mpiexec cannot keep memory for a checkpoint on %s: %s",
+                            launch_info->host_name, strerror(agent_error));
+    if (reply.descriptor < 0)
+        return error_detail(MPI_ERR_OTHER, "cannot take memory for a checkpoint from mpiexec: %s",
+                            limit_explain(EMFILE, LIMIT_DESCRIPTOR, 0).text);
+    *descriptor = reply.descriptor;
+    return MPI_SUCCESS;
 }
 
 /* The reply's text is the port, or empty for a refusal. */
@@ -348,6 +370,7 @@ const struct pmi_ops pmi_mpiexec = {
                  .restarts_job = true,
                  .detects_deadlocks = true,
                  .keeps_event_log = true,
+                 .keeps_memory = true,
                  .keeps_names = true},
     .listen = listen_to_agent,
     .report_finalized = report_finalized,
@@ -361,12 +384,14 @@ const struct pmi_ops pmi_mpiexec = {
     .report_blocked = report_blocked,
     .report_unblocked = report_unblocked,
     .report_still_blocked = report_still_blocked,
+    .report_checkpoint = report_checkpoint,
     .report_event = report_event,
     .report_fault = report_fault,
     .report_connection = report_connection,
     .accuse = accuse,
     .explain = explain,
     .flush_reports = flush_reports,
+    .open_kept_memory = open_kept_memory,
     .publish_name = publish_name,
     .unpublish_name = unpublish_name,
     .lookup_name = lookup_name,

@@ -35,6 +35,7 @@ struct pmi_ops {
     bool (*report_blocked)(const struct blocked_report *report);
     void (*report_unblocked)(void);
     void (*report_still_blocked)(int round);
+    void (*report_checkpoint)(void);
     void (*report_event)(const struct event *event);
     void (*report_fault)(int index, const char *where);
     void (*report_connection)(uint64_t world, enum pmi_connection state);
@@ -42,6 +43,7 @@ struct pmi_ops {
     void (*explain)(const char *text);
     void (*abort_job)(int status);
     void (*flush_reports)(void);
+    int (*open_kept_memory)(uint32_t key, int *descriptor);
     bool (*publish_name)(const char *name, const char *port);
     bool (*unpublish_name)(const char *name);
     bool (*lookup_name)(const char *name, char *port);

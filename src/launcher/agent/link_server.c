@@ -1,6 +1,7 @@
 #include "launcher/agent/link_server.h"
 
 #include "base/memory.h"
+#include "launcher/agent/kept_memory.h"
 #include "launcher/common/libev_helpers.h"
 #include "launcher/common/process_setup.h"
 #include "launcher/common/text.h"
@@ -49,9 +50,16 @@ static void write_packets(UNUSED struct ev_loop *loop, ev_io *writer, UNUSED int
     struct local_rank *child = container_of(writer, struct local_rank, link_writer);
     while (child->unsent) {
         struct link_packet *packet = child->unsent;
-        if (!link_send(writer->fd, packet->message, packet->payload, packet->bytes) && errno == EAGAIN) {
+        bool is_sent = link_send_descriptor(writer->fd, packet->message, packet->payload, packet->bytes,
+                                            packet->descriptor);
+        if (!is_sent && errno == EAGAIN) {
             ev_io_start(EV_DEFAULT, writer);
             return;
+        }
+        /* The system limits the descriptors that are on their way. The rank still needs its answer. */
+        if (!is_sent && packet->descriptor >= 0) {
+            packet->descriptor = -1;
+            continue;
         }
         DL_DELETE(child->unsent, packet);
         free(packet);
@@ -59,17 +67,34 @@ static void write_packets(UNUSED struct ev_loop *loop, ev_io *writer, UNUSED int
     ev_io_stop(EV_DEFAULT, writer);
 }
 
-void link_server_send(struct local_rank *child, struct link_message message, const void *payload,
-                      size_t bytes)
+static void queue_packet(struct local_rank *child, struct link_message message, const void *payload,
+                         size_t bytes, int descriptor)
 {
     if (!child->is_linked)
         return;
     struct link_packet *packet = memory_allocate(sizeof *packet + bytes);
-    *packet = (struct link_packet){.message = message, .bytes = bytes};
+    *packet = (struct link_packet){.message = message, .bytes = bytes, .descriptor = descriptor};
     if (bytes)
         memcpy(packet->payload, payload, bytes);
     DL_APPEND(child->unsent, packet);
     write_packets(EV_DEFAULT, &child->link_writer, EV_WRITE);
+}
+
+void link_server_send(struct local_rank *child, struct link_message message, const void *payload,
+                      size_t bytes)
+{
+    queue_packet(child, message, payload, bytes, -1);
+}
+
+static void send_kept_memory(struct local_rank *child, struct link_message request, const void *payload)
+{
+    uint32_t key;
+    memcpy(&key, payload, sizeof key);
+    int error = process_check_descriptors(1 + SPARE_DESCRIPTORS);
+    int descriptor = error ? -1 : kept_memory_open(key);
+    if (descriptor < 0 && !error)
+        error = errno;
+    queue_packet(child, request, &error, sizeof error, descriptor);
 }
 
 static void forward_to_front_end(struct local_rank *child, struct link_message message, const void *payload,
@@ -92,7 +117,11 @@ static void read_packets(UNUSED struct ev_loop *loop, ev_io *reader, UNUSED int 
         result = link_receive(reader->fd, &message, payload, &bytes);
         if (result == LINK_CLOSED)
             link_server_close(child);
-        else if (result == LINK_RECEIVED && link_is_valid_from_rank(&message, bytes))
+        if (result != LINK_RECEIVED || !link_is_valid_from_rank(&message, bytes))
+            continue;
+        if (message.type == LINK_KEPT_MEMORY)
+            send_kept_memory(child, message, payload);
+        else
             forward_to_front_end(child, message, payload, bytes);
     }
 }

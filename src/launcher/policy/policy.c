@@ -152,6 +152,9 @@ static void on_rank_message(struct job *job, struct rank *rank, const struct lin
     case LINK_CONNECTION:
         on_connection(job, rank, message);
         break;
+    case LINK_CHECKPOINT:
+        restart_on_new_checkpoint(job);
+        break;
     case LINK_ECHO:
         job_send_to_rank(job, rank, *message, NULL, 0);
         break;

@@ -1,0 +1,144 @@
+#include "core/checkpoint/save.h"
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "base/tracepoint.h"
+#include "core/checkpoint/folder.h"
+#include "core/checkpoint/folder_writer.h"
+#include "core/checkpoint/part_transfer.h"
+#include "core/checkpoint/save_interval.h"
+#include "core/checkpoint/shared_error.h"
+#include "core/checkpoint/survey.h"
+#include "core/coll/internal_collectives.h"
+#include "core/pmi/pmi.h"
+#include "core/termination/warning.h"
+
+/* The restored checkpoint, or the last of the saves since that all had its contents; else NO_CHECKPOINT. */
+static uint64_t unchanged_id;
+
+/* What the ranks tell each other once they have committed. Each is 1 if it is in any rank. */
+struct commit_news {
+    int has_changed;
+    int is_warned;
+};
+
+void checkpoint_save_note_restored(uint64_t id)
+{
+    unchanged_id = id;
+}
+
+/* A loop that saves at every tenth step does so again at the step that it has restored. If that counted as
+ * progress, a bug in the next step would have the job restarted for ever. */
+static bool has_changed(const struct slot *saved)
+{
+    int rank = (int)saved->part->rank;
+    struct slot *restored;
+    if (!store_find(rank, unchanged_id).id || store_open_for_reading(rank, unchanged_id, &restored))
+        return true;
+    return !part_has_same_buffers(saved->part, restored->part);
+}
+
+/* Success shows that every copy of every part is sealed. */
+static int write_copies(const struct survey *survey, uint64_t id, struct slot **own)
+{
+    struct comm *comm = survey->comm;
+    /* After a failure only some stores may know that this one counts. Its predecessor is about to be
+     * overwritten, so the loss of those stores must not make it unknown. */
+    uint64_t spared_id = survey_committed_before(survey, UINT64_MAX);
+    store_commit(spared_id);
+
+    int error = store_open_for_writing(comm->rank, spared_id, survey->entries[comm->rank].part_bytes, own);
+    if (!error) {
+        part_pack((*own)->part, id, comm->rank, comm->size);
+        store_seal(*own);
+    }
+    trace_point(POINT_MID_SAVE);
+
+    struct part_transfer *transfers = memory_zeroed((size_t)comm->size, sizeof *transfers);
+    for (int rank = 0; rank < comm->size; rank++)
+        if (survey->placements[rank].holder != NO_HOLDER)
+            transfers[rank] = (struct part_transfer){.sender = rank,
+                                                     .receiver = survey->placements[rank].holder,
+                                                     .bytes = survey->entries[rank].part_bytes};
+    error = part_transfer_run(comm, transfers, id, spared_id, error);
+    free(transfers);
+    return error;
+}
+
+/* Success shows that every store has the commit record. */
+static int commit(struct comm *comm, const struct slot *own, struct commit_news *news)
+{
+    trace_point(POINT_MID_COMMIT);
+    store_commit(own->part->id);
+    *news = (struct commit_news){.has_changed = has_changed(own), .is_warned = warning_is_set()};
+    int error =
+        coll_scope_allreduce(MPI_IN_PLACE, news, 2, MPI_INT, MPI_MAX, comm, COLL_LOCAL_GROUP, &coll_blocking);
+    if (error)
+        return error;
+    unchanged_id = news->has_changed ? NO_CHECKPOINT : own->part->id;
+    /* Every rank does, so that mpiexec has heard it before it hears of any rank's next failure. */
+    if (news->has_changed)
+        pmi_report_checkpoint();
+    return MPI_SUCCESS;
+}
+
+static int write_to_folder(const struct survey *survey, const struct slot *own, bool is_warned)
+{
+    struct comm *comm = survey->comm;
+    struct folder_task task = {.part = own->part, .is_awaited = is_warned || !survey->outlives_ranks};
+    for (int rank = 0; rank < comm->size; rank++)
+        if (survey->entries[rank].unwritten_id)
+            task.abandoned_id = survey->entries[rank].unwritten_id;
+    folder_writer_start(task);
+    return task.is_awaited ? shared_error(comm, folder_writer_wait_for_error()) : MPI_SUCCESS;
+}
+
+static void warn_of_no_store(const struct survey *survey, bool is_warned)
+{
+    static bool has_warned;
+    if (has_warned || survey->comm->rank != 0 || (survey->outlives_ranks && !is_warned))
+        return;
+    has_warned = true;
+    pmi_print(is_warned
+                  ? "the job is about to be ended, and its checkpoints end with it: no --checkpoint-dir "
+                    "(EXEUNT_CHECKPOINT_DIR) is set"
+                  : "checkpoints end with this process, since mpiexec has not started it and "
+                    "EXEUNT_CHECKPOINT_DIR is not set");
+}
+
+static int save(const struct survey *survey, int64_t time_in_writer)
+{
+    struct slot *own = NULL;
+    struct commit_news news;
+    uint64_t id = survey_new_id(survey);
+    int error = write_copies(survey, id, &own);
+    if (!error)
+        error = commit(survey->comm, own, &news);
+    if (error)
+        return error;
+    survey_discard_misplaced_copies(survey);
+    if (folder_is_used())
+        error = write_to_folder(survey, own, news.is_warned);
+    else
+        warn_of_no_store(survey, news.is_warned);
+    save_interval_note_save(time_in_writer + clock_now() - survey->start_time, news.is_warned);
+    if (!error)
+        trace_event((struct event){.kind = EVENT_CHECKPOINT_SAVED, .value = checkpoint_number(id)});
+    return error;
+}
+
+int checkpoint_save(struct comm *comm)
+{
+    /* The wait for the last write to the folder is a cost of saving, unlike that for the other ranks. */
+    int64_t call_time = clock_now();
+    folder_writer_wait();
+    int64_t time_in_writer = clock_now() - call_time;
+
+    struct survey survey;
+    int error = survey_begin(&survey, comm);
+    if (error)
+        return error;
+    error = save(&survey, time_in_writer);
+    survey_end(&survey);
+    return error;
+}

@@ -2,6 +2,7 @@
  */
 #include "matrix.h"
 
+#include <mpix_checkpoint.h>
 #include <mpix_quit.h>
 
 /* Large blocks take other algorithms, and wait for their receives. */
@@ -81,6 +82,11 @@ ROW(intercomm, waits_and_fails, MPI_Allreduce(SUM(COUNT), c->comm));
 
 ROW(together, waits_and_fails, MPIX_Termination_pending(c->comm, c->data));
 ROW(intercomm, waits_and_fails, MPIX_Termination_pending(c->comm, c->data));
+
+ROW(together, waits_and_fails, MPIX_Checkpoint_due(c->comm, c->data));
+ROW(together, waits_and_fails, MPIX_Checkpoint_save(c->comm));
+ROW(together, waits_and_fails, MPIX_Checkpoint_restore(c->comm, c->data));
+ROW(together, waits_and_fails, MPIX_Checkpoint_get_count(c->comm, "name", MPI_INT, c->data));
 
 ROW(together, waits_and_fails, START_AND_WAIT(MPI_Barrier_init(c->comm, MPI_INFO_NULL, &c->request)));
 REQUEST_ROW(together, succeeds, MPI_Barrier_init(c->comm, MPI_INFO_NULL, &c->request));

@@ -93,10 +93,20 @@ def read(path: Path) -> list[Event]:
     return sorted(events, key=lambda event: event.time)
 
 
+def restarts(events: list[Event]) -> list[Event]:
+    return [event for event in events if event.name == "restart"]
+
+
+def first_worlds(events: list[Event]) -> list[Any]:
+    """The number of the first world of each attempt."""
+    return [0, *(event.fields.get("first_world") for event in restarts(events))]
+
+
 def failed_ranks(events: list[Event]) -> list[int]:
-    """Those of the first world that crashed, went silent or were lost with their host."""
+    """Those of the first world, in any attempt, that crashed, went silent or were lost with their host."""
     lost = {event.fields.get("host") for event in events if event.name == "host-lost"}
     exited = {event.process for event in events if event.name == "exit"}
     failed = {event.process for event in events if (event.name == "exit" and not event.fields.get("orderly"))
               or (event.name == "start" and event.fields.get("host") in lost and event.process not in exited)}
-    return sorted(rank for world, rank in filter(None, failed) if world == 0)
+    worlds = first_worlds(events)
+    return sorted({rank for world, rank in filter(None, failed) if world in worlds})

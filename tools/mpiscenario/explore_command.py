@@ -11,6 +11,7 @@ from itertools import count, islice, zip_longest
 from pathlib import Path
 from typing import Iterable, Iterator
 
+from .events import first_worlds
 from .scenario import SUFFIX, ScenarioError, dump
 from .runner import RunResult, Runner
 
@@ -42,9 +43,10 @@ Counts = dict[tuple[int, str], int]
 
 
 def _counts(result: RunResult, only: str) -> Counts:
+    last_attempt = first_worlds(result.log)[-1]
     return {(event.process[1], event.fields["name"]): min(event.fields["count"], MAX_OCCURRENCES)
             for event in result.log if event.name in ("called", "passed") and event.process
-            and event.process[0] == 0 and re.search(only, event.fields["name"])}
+            and event.process[0] == last_attempt and re.search(only, event.fields["name"])}
 
 
 def _round_robin(sources: Iterable[Iterable[Trial]]) -> Iterator[Trial]:
@@ -81,7 +83,7 @@ class Explorer:
 
     def is_bad(self, kind: str) -> bool:
         return kind in ("wrong answer", "hung", "littered") or (
-            kind == "aborted" and self.runner.scenario.policy == "continue")
+            kind == "aborted" and self.runner.scenario.policy != "abort")
 
     def _places(self, counts: Counts, before: Trial) -> Iterator[Trial]:
         """Each function at each rank in turn, so that a small budget still covers them all.
@@ -168,7 +170,7 @@ class Explorer:
 def explore(runner: Runner, search: Search) -> int:
     expect = runner.scenario.expect
     runner.scenario = replace(runner.scenario, expect=replace(
-        expect, status=0, failed=None, lines=None, stderr=[], same_output=True))
+        expect, status=0, failed=None, restarts=None, lines=None, stderr=[], same_output=True))
     explorer = Explorer(runner, search)
     print(f"A clean run passes {sum(explorer.clean.values())} places on {runner.scenario.ranks} ranks.", flush=True)
     is_complete = explorer.sweep()

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Iterator
 
-from .events import Event, Process
+from .events import Event, Process, restarts
 
 LEARNING_EVENTS = ("learn-failure", "learn-ending")
 
@@ -61,6 +61,13 @@ def _causes(events: list[Event]) -> Iterator[Event]:
             yield replace(event, time=min(event.time, latest))
 
 
+def _running_again(later: list[Event]) -> float | None:
+    """When the ranks of the next attempt were through MPI_Init."""
+    world = next((event.fields.get("first_world") for event in restarts(later)), None)
+    return max((event.time for event in later
+                if event.name == "initialized" and event.process and event.process[0] == world), default=None)
+
+
 def incidents(events: list[Event], limit: int) -> list[Incident]:
     causes, found = list(_causes(events)), []
     for cause, following in zip(causes[:limit], [*(each.time for each in causes[1:]), float("inf")]):
@@ -71,5 +78,5 @@ def incidents(events: list[Event], limit: int) -> list[Incident]:
         shrunk = {event.process: event.time for event in reversed(later)
                   if event.name == "shrink" and event.time >= learned.get(event.process, float("inf"))}
         found.append(Incident(cause, min(learned.values(), default=None), max(learned.values(), default=None),
-                              max(shrunk.values(), default=None)))
+                              max(shrunk.values(), default=_running_again(later))))
     return found

@@ -164,6 +164,9 @@ class Runner:
         failed = events.failed_ranks(result.log)
         if expect.failed is not None and failed != sorted(set(expect.failed)):
             found.append(f"the ranks that failed were {failed}, not {expect.failed}")
+        restart_count = len(events.restarts(result.log))
+        if expect.restarts is not None and restart_count != expect.restarts:
+            found.append(f"the job was restarted {restart_count} times, not {expect.restarts}")
         found += [f"standard error lacks {text!r}" for text in expect.stderr if text not in outcome.stderr]
         return found + list(self.wrong_results(result))
 

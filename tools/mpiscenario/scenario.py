@@ -14,6 +14,7 @@ from .bounded_read import MIB, open_for_reading
 
 VERSION = 1
 SUFFIX = ".scenario.toml"
+POLICIES = ["abort", "continue", "restart"]
 LARGEST_FILE = MIB
 MAX_KEY_PARTS = 8
 MAX_WORD_LENGTH = 1000
@@ -39,6 +40,7 @@ class Expectations:
     same_output: bool = False
     ignore: list[str] = field(default_factory=list)
     failed: list[int] | None = None
+    restarts: int | None = None
     files: dict[str, str] = field(default_factory=dict)
     absent: list[str] = field(default_factory=list)
     deadline: str | float = "60s"
@@ -108,8 +110,8 @@ def check(scenario: Scenario) -> Scenario:
     expect = scenario.expect
     if bool(scenario.program) == bool(scenario.source):
         raise ScenarioError("give either program or source")
-    if scenario.policy not in ("abort", "continue"):
-        raise ScenarioError(f"policy is {scenario.policy!r}; {_suggestion(scenario.policy, ['abort', 'continue'])}")
+    if scenario.policy not in POLICIES:
+        raise ScenarioError(f"policy is {scenario.policy!r}; {_suggestion(scenario.policy, POLICIES)}")
     for key, value, low, high in (("ranks", scenario.ranks, 1, 65536), ("hosts", scenario.hosts, 1, scenario.ranks),
                                   ("expect.status", expect.status, 0, 255),
                                   *(("expect.failed", rank, 0, scenario.ranks - 1) for rank in expect.failed or [])):

@@ -6,7 +6,7 @@ from html import escape
 from typing import Iterator
 
 from . import log_summary
-from .events import Event
+from .events import Event, restarts
 
 WIDTH, LEFT, RIGHT, TOP = 1100, 70, 30, 26
 MAX_INCIDENTS = 20
@@ -23,7 +23,7 @@ th { border-bottom: 1px solid #999 } svg { width: 100% } text { font-size: 11px;
 .grid { stroke: #eee } .life { --c: #dde3ea } .agree { --c: #8fb8de } .fault { --c: #d1242f } .suspect { --c: #e3b505 }
 .news { --c: #e8710a } .revoke { --c: #8250df } .shrink { --c: #1a7f37 } rect, circle { fill: var(--c) }
 .arrow { stroke: #e8710a; opacity: .45 } .key { margin-right: 1.2em }
-.key::before { content: "\\25cf  "; color: var(--c) }
+.restart { stroke: #1a7f37; stroke-dasharray: 4 } .key::before { content: "\\25cf  "; color: var(--c) }
 """
 
 
@@ -32,6 +32,12 @@ def duration(seconds: float) -> str:
         if seconds >= size:
             return f"{seconds / size:.4g} {unit}"
     return f"{seconds * 1e6:.4g} µs" if seconds else "0"
+
+
+def _describe_restart(event: Event) -> str:
+    fields = event.fields
+    return escape(f"Restart {fields.get('count')} at {duration(event.time)}, as world {fields.get('first_world')}: "
+                  f"{fields.get('text')}")
 
 
 class Chart:
@@ -100,9 +106,16 @@ class Chart:
             yield (f'<circle class="{style}" cx="{x:.1f}" cy="{y}" r="{radius}">'
                    f'<title>{duration(event.time)}, {escape(log_summary.describe(event))}</title></circle>')
 
+    def _restarts(self) -> Iterator[str]:
+        for event in restarts(self.events):
+            if self._is_new("restart", event.time, event.time, TOP):
+                x = self.x(event.time)
+                yield (f'<line class="restart" x1="{x:.1f}" x2="{x:.1f}" y1="{TOP - 6}" y2="{self.height}">'
+                       f"<title>{_describe_restart(event)}</title></line>")
+
     def svg(self) -> str:
         return "\n".join([f'<svg viewBox="0 0 {WIDTH} {self.height}" role="img">', *self._axes(), *self._bars(),
-                          *self._marks(), "</svg>"])
+                          *self._restarts(), *self._marks(), "</svg>"])
 
 
 def _heading(cause: Event) -> str:
@@ -115,6 +128,7 @@ def page(events: list[Event], title: str) -> str:
              f"<style>{STYLE}</style><h1>{escape(title)}</h1>"]
     parts += ["<p>" + escape(f"Exit status {event.fields.get('status')}. {event.fields.get('text', '')}") + "</p>"
               for event in events if event.name == "verdict"]
+    parts += [f"<p>{_describe_restart(event)}</p>" for event in restarts(events)]
     if incidents:
         parts.append("<table><tr><th>Cause<th>At<th>Detected after<th>Known to all after<th>Recovered after")
         parts += [f"<tr><td>{_heading(each.cause)}<td>{duration(each.cause.time)}" + "".join(

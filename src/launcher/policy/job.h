@@ -8,6 +8,7 @@
 #include "base/settings.h"
 #include "launcher/common/agent_protocol.h"
 #include "launcher/common/host_list.h"
+#include "launcher/common/text.h"
 #include "launcher/policy/placement.h"
 #include "launcher/policy/report_collection.h"
 #include "launcher/policy/verdict.h"
@@ -177,8 +178,9 @@ struct job_restart {
     enum restart_stage stage;
     unsigned count;
     unsigned count_since_checkpoint;
-    bool has_quit;         /* some rank has, so there is no further attempt */
-    uint64_t fired_faults; /* a bit for each injected fault */
+    char cause[MAX_PRINTED_LINE_BYTES]; /* the line for the failure that the last restart is for */
+    bool has_quit;                      /* some rank has, so there is no further attempt */
+    uint64_t fired_faults;              /* a bit for each injected fault */
 };
 
 /* policy.c has the handler of each. */

@@ -5,6 +5,7 @@
 #include "launcher/policy/world_launch.h"
 
 #include <assert.h>
+#include <stdio.h>
 
 /* Such as a SIGUSR1 to mpiexec, for which the program has no handler. */
 static bool has_died_of_forwarded_signal(const struct job *job, const struct rank *failed)
@@ -48,6 +49,8 @@ void restart_on_failure(struct job *job, const struct rank *failed)
                   job->setup.max_restarts);
     } else {
         restart->stage = RESTART_TERMINATING;
+        snprintf(restart->cause, sizeof restart->cause, "%s",
+                 job->verdict.line ? job->verdict.line : "a rank has failed");
         terminate_attempt(job, failed->world->termination_order);
     }
 }
@@ -147,12 +150,11 @@ static void launch_next_attempt(struct job *job)
     assert(old->number == 0);
     uint32_t *placement = place_again(job, old);
     char *spares = describe_spares(job, old, placement);
-    const char *cause = job->verdict.line ? job->verdict.line : "a rank has failed";
     restart->stage = RESTART_NONE;
     restart->count++;
     restart->count_since_checkpoint++;
-    job_print(job, "restart %u: %s%s", restart->count, cause, spares);
-    job_log(job, (struct job_event){.kind = JOB_EVENT_RESTART, .cause = cause});
+    job_print(job, "restart %u: %s%s", restart->count, restart->cause, spares);
+    job_log(job, (struct job_event){.kind = JOB_EVENT_RESTART, .cause = restart->cause});
     verdict_clear(&job->verdict);
     while (job->worlds)
         job_remove_world(job, job->worlds);
@@ -170,6 +172,8 @@ bool restart_advance(struct job *job)
     if (job_is_canceled(job) || !has_usable_host(job)) {
         if (!job_is_canceled(job))
             job_print(job, "the job is not restarted, since every host is lost");
+        else /* the verdict will name only the signal or the time limit */
+            job_print(job, "%s", job->restart.cause);
         job->restart.stage = RESTART_NONE;
         return false;
     }

@@ -115,6 +115,7 @@ extern MPI_F08_status *MPI_F08_STATUS_IGNORE, *MPI_F08_STATUSES_IGNORE;
 
 #include "exeunt/mpi_constants.h"
 #include "exeunt/mpi_functions.h"
+#include "exeunt/mpi_provisional.h"
 
 #ifndef EXEUNT_NO_REMOVED_NAMES
 #include "exeunt/mpi_removed.h"

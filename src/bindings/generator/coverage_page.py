@@ -40,7 +40,9 @@ def _ignored_table(functions: list[Function]) -> list[str]:
 def page(chapters: list[Chapter], table: Path) -> str:
     functions = [function for chapter in chapters for function in chapter.functions]
     removed = [function for function in functions if "removed" in function.flags]
-    standard = [function for function in functions if function.name.startswith("MPI_") and function not in removed]
+    provisional = [function for function in functions if "provisional" in function.flags]
+    standard = [function for function in functions
+                if function.name.startswith("MPI_") and function not in removed + provisional]
     missing = [function for function in standard if not function.callee]
     failing = [function for function in standard if "always_fails" in function.flags]
     no_ops = [function for function in standard if "no_op" in function.flags]
@@ -50,10 +52,10 @@ def page(chapters: list[Chapter], table: Path) -> str:
     lines = ["# Coverage of the standard", "", "<!-- Generated from src/bindings/api by `./dev coverage`. -->", ""]
     lines += _paragraph(
         f"Of the {len(standard)} C functions of the MPI 5.0 standard ABI, "
-        f"{len(working) - len(extensions) - len(removed)} are "
+        f"{len(working) - len(extensions) - len(removed) - len(provisional)} are "
         f"implemented, {len(failing)} always refuse, {len(no_ops)} do nothing, and {len(missing) or 'none'} are "
-        f"missing. There are also {len(extensions)} `MPIX_` extensions, and {len(removed)} functions that MPI 3.0 "
-        "removed. CI fails if any of them is called by no test.")
+        f"missing. There are also {len(extensions)} `MPIX_` extensions, {len(provisional)} functions of the next "
+        f"standard, and {len(removed)} that MPI 3.0 removed. CI fails if any of them is called by no test.")
     if missing:
         lines += ["## Missing", "", "These link, and raise `MPI_ERR_UNSUPPORTED_OPERATION`.", ""]
         lines += _paragraph(_names(missing))

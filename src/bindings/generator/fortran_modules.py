@@ -110,16 +110,29 @@ def _block(heading: str, procedures: list[list[str]]) -> list[str]:
     return [heading, *(f"    {line}" for procedure in procedures for line in procedure), "end interface"]
 
 
+def _module(name: str, lines: list[str]) -> str:
+    return f"module {name}\n" + "".join(f"    {line}\n" for line in lines) + "end module\n\n"
+
+
 def _modules(name: str, body: list[str], extensions: list[str]) -> str:
     main = ["use exeunt_mpi_types", "use, intrinsic :: iso_c_binding, only: C_PTR", "implicit none", "private C_PTR",
             *body]
     extensions = extensions + [each.name for each in fortran_constants.constants() if each.name.startswith("MPIX_")]
-    return "".join(f"module {title}\n" + "".join(f"    {line}\n" for line in lines) + "end module\n\n"
-                   for title, lines in ((name, main), (f"{name}_ext", [f"use {name}, only: {x}" for x in extensions])))
+    return _module(name, main) + _module(f"{name}_ext", [f"use {name}, only: {each}" for each in extensions])
+
+
+def _select(chapters: list[Chapter], f08: bool, provisional: bool) -> list[Function]:
+    return [function for function in signatures.functions(chapters)
+            if signatures.exists(function, f08) and ("provisional" in function.flags) == provisional]
+
+
+def _generic_blocks(generics: dict[str, list[Function]]) -> list[str]:
+    return [line for name, forms in generics.items() for prefix in ("", "P")
+            for line in _block(f"interface {prefix}{name}", [_interface(form, prefix, True) for form in forms])]
 
 
 def mpi_modules(chapters: list[Chapter]) -> str:
-    functions = [function for function in signatures.functions(chapters) if signatures.exists(function, False)]
+    functions = _select(chapters, f08=False, provisional=False)
     interfaces = [_interface(function, prefix, False) for function in functions for prefix in ("", "P")]
     return _modules("mpi", fortran_constants.declarations(False) + _block("interface", interfaces),
                     [function.name for function in functions if function.name.startswith("MPIX_")])
@@ -127,13 +140,14 @@ def mpi_modules(chapters: list[Chapter]) -> str:
 
 def f08_modules(chapters: list[Chapter]) -> str:
     callbacks = _callback_interfaces()
-    generics = _generics([function for function in signatures.functions(chapters) if signatures.exists(function, True)])
+    generics = _generics(_select(chapters, f08=True, provisional=False))
     body = fortran_constants.declarations(True) + _block("abstract interface", [
         _procedure(name, [dummy for dummy, _ in arguments], [f"{kind} :: {dummy}" for dummy, kind in arguments])
         for name, arguments in callbacks.items()])
     body += [f"procedure({kind}) :: {name}" for name, kind in fortran_constants.predefined_callbacks()
              if kind in callbacks]
-    for name, forms in generics.items():
-        for prefix in ("", "P"):
-            body += _block(f"interface {prefix}{name}", [_interface(form, prefix, True) for form in forms])
-    return _modules("mpi_f08", body, [name for name in [*generics, *callbacks] if name.startswith("MPIX_")])
+    body += _generic_blocks(generics)
+    extensions = [name for name in [*generics, *callbacks] if name.startswith("MPIX_")]
+    provisional = _generic_blocks(_generics(_select(chapters, f08=True, provisional=True)))
+    return (_modules("mpi_f08", body, extensions)
+            + _module("mpi_f08_provisional", ["use exeunt_mpi_types", "implicit none", *provisional]))

@@ -8,7 +8,7 @@ from typing import Iterator
 from .parameter_kinds import Category, Kind, find_kind
 
 FLAGS = {"large", "large_only", "collective", "anytime", "concurrent", "no_lock", "terminates", "mpi_t", "variadic",
-         "no_op", "always_fails", "removed"}
+         "no_op", "always_fails", "removed", "provisional"}
 OPTIONS = {"on", "returns", "if_invalid"}
 HEADING = re.compile(r"(MPIX?_\w+)([\w =]*?)(?: *-> *(\w+)(?:\((.*)\))?)?")
 PARAMETER = re.compile(r"(raw )?(?:(out|inout|free|consume) )?(\w+)(?::(\w+))?(?:\[(\w*)\])?(\?)?")

@@ -26,12 +26,14 @@ enum fault_key {
     KEY_TO,
     KEY_WITH,
     KEY_RANKS,
+    KEY_ATTEMPT,
     KEYS
 };
 static const char *const keys[KEYS] = {
     [KEY_RANK] = "rank",           [KEY_AT] = "at",   [KEY_AFTER] = "after", [KEY_TIME] = "time",
     [KEY_FOLLOWING] = "following", [KEY_FOR] = "for", [KEY_BY] = "by",       [KEY_NAME] = "name",
     [KEY_STATUS] = "status",       [KEY_TO] = "to",   [KEY_WITH] = "with",   [KEY_RANKS] = "ranks",
+    [KEY_ATTEMPT] = "attempt",
 };
 #define BIT(key) (1u << (key))
 #define BLANKS " \t\r\n"
@@ -238,6 +240,12 @@ static bool read_value(struct fault_reader *reader, enum fault_key key, char *te
         is_read = read_drawn(reader, text, parse_number, 0, MAX_STATUS, &number);
         fault->number = (int)number;
         return is_read;
+    case KEY_ATTEMPT:
+        fault->attempts = strcasecmp(text, "every") == 0 ? FAULT_EVERY_ATTEMPT : FAULT_ONE_ATTEMPT;
+        is_read = fault->attempts == FAULT_EVERY_ATTEMPT ||
+                  read_drawn(reader, text, parse_number, 0, INT32_MAX - 1, &number);
+        fault->restart_count = (uint32_t)number;
+        return is_read;
     default: /* to=, with= and ranks= */
         is_read = read_range(reader, text, parse_number, 0, reader->world_size - 1, range);
         fault->first = (uint32_t)range[0];
@@ -253,7 +261,8 @@ static bool check_keys(const struct fault_reader *reader)
     const unsigned times = BIT(KEY_TIME) | BIT(KEY_FOLLOWING);
     unsigned given = reader->given;
     unsigned required = actions[reader->fault->action].required;
-    unsigned unwanted = given & ~(BIT(KEY_RANK) | places | times | actions[reader->fault->action].allowed);
+    unsigned unwanted =
+        given & ~(BIT(KEY_RANK) | BIT(KEY_ATTEMPT) | places | times | actions[reader->fault->action].allowed);
     if (unwanted)
         return refuse(reader, "%s takes no %s=", actions[reader->fault->action].name,
                       keys[__builtin_ctz(unwanted)]);

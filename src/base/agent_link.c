@@ -82,6 +82,8 @@ bool link_is_valid_from_rank(const struct link_message *message, size_t bytes)
     if (message->cause >= TERMINATION_CAUSE_COUNT || bytes > LINK_PAYLOAD_LIMIT)
         return false;
     switch (message->type) {
+    case LINK_VOTE:
+        return bytes == sizeof(struct link_vote);
     case LINK_PROCESS_ADDRESS:
         return bytes == sizeof(struct link_process_address);
     case LINK_LEAVING:
@@ -180,6 +182,13 @@ int link_connect(struct link_welcome *welcome)
     close(link);
     errno = error;
     return link_means_closed(error) ? LINK_REFUSED : LINK_FAILED;
+}
+
+bool link_vote(int link, struct link_vote *vote)
+{
+    size_t bytes = sizeof *vote;
+    return link_send(link, (struct link_message){.type = LINK_VOTE}, vote, sizeof *vote) &&
+           await(link, LINK_VOTE, vote, &bytes) && bytes == sizeof *vote;
 }
 
 bool link_exchange(int link, const struct link_process_address *own, struct link_process_address *all,

@@ -24,6 +24,7 @@ enum {
     LINK_VERSION = 2, /* LINK_HELLO stays the same in every version */
     LINK_PAYLOAD_LIMIT = 65536,
     LINK_PROCESS_ADDRESS_BYTES = 192,
+    LINK_VOTE_NUMBERS = 64,
     LINK_TOKEN_BYTES = 32,
     LINK_HOST_BYTES = 256,
     LINK_ADDRESS_BYTES = 48,
@@ -119,6 +120,9 @@ enum link_type {
      */
     LINK_KEPT_MEMORY,
 
+    /* Sent by link_vote, and answered with the same type, ahead of LINK_PROCESS_ADDRESSES. */
+    LINK_VOTE,
+
     LINK_TYPE_COUNT,
 };
 
@@ -175,6 +179,10 @@ struct link_replace {
     char port[LINK_PORT_BYTES]; /* where the survivors wait */
 };
 
+struct link_vote {
+    uint32_t numbers[LINK_VOTE_NUMBERS];
+};
+
 /* What a rank tells the others of itself. The launcher does not look inside. */
 struct link_process_address {
     uint8_t bytes[LINK_PROCESS_ADDRESS_BYTES];
@@ -186,6 +194,10 @@ enum { LINK_ABSENT = -1, LINK_REFUSED = -2, LINK_FAILED = -3 };
  * process; LINK_REFUSED when the agent is gone, or another live process already is this rank;
  * LINK_FAILED, with errno set, when this process lacks the means to connect. */
 int link_connect(struct link_welcome *welcome);
+
+/* Replaces each number by the least that any rank of the world gave in its place. It does not wait for a rank
+ * that is gone or has called link_exchange. False if the link closed. */
+bool link_vote(int link, struct link_vote *vote);
 
 /* Gives every rank of the world every rank's card; `all` has room for `size`. Unlike a PMIx fence it survives
  * deaths: the card of a rank that died first is all zeros, and a LINK_PEER_TERMINATED follows. False if the

@@ -54,6 +54,12 @@ int pmi_connect(void)
     return error;
 }
 
+int pmi_vote(uint32_t numbers[PMI_VOTE_NUMBERS])
+{
+    assert(launch_info->may_span_hosts);
+    return launcher->vote(numbers);
+}
+
 int pmi_exchange_addresses(const void *own, void *all, size_t bytes)
 {
     assert(bytes <= PMI_MAX_ADDRESS_BYTES);

@@ -38,6 +38,12 @@ bool pmi_has_launcher(void);
 /* Finds the launcher, and fills in launch_info. */
 int pmi_connect(void);
 
+enum { PMI_VOTE_NUMBERS = 64 };
+
+/* Only if the world may span hosts, and then collective over it. Replaces each number by the least that any
+ * rank gave in its place. */
+int pmi_vote(uint32_t numbers[PMI_VOTE_NUMBERS]);
+
 enum { PMI_MAX_ADDRESS_BYTES = 192 };
 
 /* Collective over the world. Gathers every rank's `bytes` bytes into `all`. Those of a rank that has died are

@@ -62,6 +62,21 @@ static int connect_to_agent(struct launch_info *info)
     return MPI_SUCCESS;
 }
 
+static int vote(uint32_t numbers[PMI_VOTE_NUMBERS])
+{
+    struct link_vote copy;
+    _Static_assert(sizeof copy == PMI_VOTE_NUMBERS * sizeof *numbers, "the link must carry them");
+    memcpy(&copy, numbers, sizeof copy);
+    if (link_vote(agent_link, &copy)) {
+        memcpy(numbers, &copy, sizeof copy);
+        return MPI_SUCCESS;
+    }
+    if (link_means_closed(errno))
+        _exit(EXIT_FAILURE); /* mpiexec is terminating the job, and will say why */
+    return error_detail(MPI_ERR_OTHER, "cannot agree on a network through mpiexec: %s",
+                        limit_explain(errno, LIMIT_DESCRIPTOR, 0).text);
+}
+
 static int exchange_addresses(const void *own, void *all, size_t bytes)
 {
     struct link_process_address own_padded = {0};
@@ -360,6 +375,7 @@ static int spawn(const struct pmi_application *applications, int count, const ch
 const struct pmi_ops pmi_mpiexec = {
     .is_present = is_present,
     .connect = connect_to_agent,
+    .vote = vote,
     .exchange_addresses = exchange_addresses,
     .spawn = spawn,
     .features = {.gives_verdict = true,

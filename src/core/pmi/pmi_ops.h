@@ -17,6 +17,7 @@ struct pmi_ops {
     bool (*is_present)(void);
     /* Fills in the record, which is zeroed. Returns an explained error, or PMI_NOT_A_RANK. */
     int (*connect)(struct launch_info *info);
+    int (*vote)(uint32_t numbers[PMI_VOTE_NUMBERS]); /* NULL if its worlds never span hosts */
     int (*exchange_addresses)(const void *own, void *all, size_t bytes);
     int (*spawn)(const struct pmi_application *applications, int count, const char *parent_port,
                  struct pmi_spawned *spawned);

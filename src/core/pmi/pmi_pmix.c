@@ -13,6 +13,7 @@
 #include <sodium.h>
 
 #define SECRET_KEY "exeunt.secret"
+#define VOTE_KEY "exeunt.vote"
 #define ADDRESS_KEY "exeunt.card"
 
 static pmix_proc_t self;
@@ -113,6 +114,19 @@ static int connect_to_server(struct launch_info *info)
     return error ? error : local_host_describe(info);
 }
 
+static int vote(uint32_t numbers[PMI_VOTE_NUMBERS])
+{
+    uint32_t other[PMI_VOTE_NUMBERS];
+    pmix_status_t status = put_and_pmix_fence(VOTE_KEY, numbers, sizeof other);
+    for (pmix_rank_t rank = 0; status == PMIX_SUCCESS && rank < launch_info->size; rank++) {
+        status = get_bytes(rank, VOTE_KEY, other, sizeof other);
+        for (size_t i = 0; status == PMIX_SUCCESS && i < PMI_VOTE_NUMBERS; i++)
+            if (other[i] < numbers[i])
+                numbers[i] = other[i];
+    }
+    return status == PMIX_SUCCESS ? MPI_SUCCESS : explain_status("cannot agree on a network", status);
+}
+
 static int exchange_addresses(const void *own, void *all, size_t bytes)
 {
     pmix_status_t status = put_and_pmix_fence(ADDRESS_KEY, own, bytes);
@@ -133,6 +147,7 @@ static void abort_job(int status)
 const struct pmi_ops pmi_pmix = {
     .is_present = is_present,
     .connect = connect_to_server,
+    .vote = vote,
     .exchange_addresses = exchange_addresses,
     .spawn = private_mpiexec_spawn,
     .abort_job = abort_job,

@@ -2,6 +2,7 @@
 
 #include "launcher/policy/rank_state.h"
 #include "launcher/policy/spawn.h"
+#include "launcher/policy/vote.h"
 
 static void complete(struct job *job, struct world *world)
 {
@@ -24,6 +25,7 @@ void address_exchange_add(struct job *job, const struct rank *rank, const char *
     if (address_exchange_is_complete(world) || world->has_address[rank->id.rank])
         return;
     world->has_address[rank->id.rank] = true;
+    vote_add(job, rank, NULL);
     if (address)
         memcpy(&world->addresses[rank->id.rank], address, sizeof *world->addresses);
     world->missing_address_count--;

@@ -100,6 +100,9 @@ struct rank {
     char *explanation; /* its last LINK_EXPLAIN, or NULL */
     struct rank_report report;
     struct rank_number original; /* of a replacement: the first in the line of those that it replaces */
+
+    /* vote.c */
+    enum { BALLOT_OPEN, BALLOT_CAST, BALLOT_ABSTAINED } ballot;
 };
 
 enum world_state {
@@ -138,6 +141,11 @@ struct world {
     int spawn_number;         /* of the parent's request */
     struct launch_plan plan;  /* empty for the first world, whose plan is in the job's setup */
     bool is_replacement;      /* replacement.c */
+
+    /* vote.c */
+    struct link_vote vote_result;
+    bool has_vote_result;
+    uint32_t closed_ballot_count;
 
     /* address_exchange.c. The two tables are by rank, and NULL once the exchange is complete. */
     struct link_process_address *addresses;

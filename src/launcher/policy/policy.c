@@ -16,6 +16,7 @@
 #include "launcher/policy/restart.h"
 #include "launcher/policy/signal_forwarding.h"
 #include "launcher/policy/spawn.h"
+#include "launcher/policy/vote.h"
 
 #include <assert.h>
 
@@ -101,6 +102,10 @@ static void on_rank_message(struct job *job, struct rank *rank, const struct lin
     switch (message->type) {
     case LINK_HELLO:
         on_hello(job, rank);
+        break;
+    case LINK_VOTE:
+        if (!world_is_terminating(rank->world))
+            vote_add(job, rank, payload);
         break;
     case LINK_PROCESS_ADDRESS:
         if (!world_is_terminating(rank->world))

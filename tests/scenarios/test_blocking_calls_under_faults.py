@@ -53,6 +53,13 @@ def test_a_call_that_needs_a_job_of_its_own_returns(mpi, transport, event, row):
     assert run_matrix(mpi, event, "during", "multiple" if event == "revocation" else "single", row) == 1
 
 
+# Rules: SAVE-6
+@pytest.mark.parametrize("event, moment, count", [
+    ("death", "before", 4), ("quit", "before", 4), ("revocation", "during", 4), ("quit", "during", 1)])
+def test_the_calls_of_checkpoints_return(mpi, event, moment, count):
+    assert run_matrix(mpi, event, moment, "single", "MPIX_Checkpoint_" if count > 1 else "Checkpoint_save") == count
+
+
 @pytest.mark.parametrize("function", ["MPI_Init", "MPI_Init_thread", "MPI_Session_init"])
 def test_the_start_does_not_wait_for_a_rank_that_has_died(mpi, transport, function):
     outcome = mpi.recovers(3, "failure_during_init", function, options=["--inject", f"kill rank=0 at={function}"])

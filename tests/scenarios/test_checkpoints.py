@@ -76,11 +76,13 @@ def test_a_checkpoint_counts_once_every_part_is_safe(mpi, hosts, fault, steps):
 
 # Rules: SAVE-8
 def test_a_restore_makes_new_copies_so_that_another_host_may_go(mpi):
-    outcome = mpi.run(3, "checkpointed_steps", 5, options=[
-        *RESTART, *HOSTS, "--inject",
-        "kill-host rank=1 after=MPIX_Checkpoint_save:3; kill-host rank=2 after=MPIX_Checkpoint_restore attempt=1"])
+    # The first host that goes has rank 0's second copy.
+    job = mpi.start(3, "checkpointed_steps", 5, env={"WAIT_AFTER_RESTART": "1"},
+                    options=[*RESTART, *HOSTS, "--inject", "kill-host rank=1 after=MPIX_Checkpoint_save:3"])
+    os.kill(int(re.search(r"0 waits as \d+ below (\d+)", job.await_output("waits", 3))[1]), signal.SIGKILL)
+    outcome = job.finish()
     assert outcome.status == 0 and outcome.of(0)[-1] == "ends at 5", outcome.stderr
-    assert outcome.stderr.count("restart ") == 2 and set(restored_steps(outcome)) == {2}
+    assert restored_steps(outcome) == [2, 2]
 
 
 def lose_hosts(mpi, ranks, options):
@@ -124,16 +126,16 @@ def test_saving_what_was_restored_is_no_progress(mpi):
 
 # Rules: SAVE-12
 def test_a_new_checkpoint_allows_new_restarts(mpi):
-    faults = "; ".join(f"kill rank=1 after=MPIX_Checkpoint_save:2 attempt={attempt}" for attempt in range(3))
-    outcome = mpi.run(2, "checkpointed_steps", 5, options=[*RESTART, "--max-restarts", "1", "--inject", faults])
-    assert outcome.status == 0 and restored_steps(outcome) == [1, 2, 3], outcome.stderr
+    faults = "; ".join(f"kill rank=1 after=MPIX_Checkpoint_save:{count}" for count in (2, 3, 4))
+    outcome = mpi.run(2, "checkpointed_steps", 8, options=[*RESTART, "--max-restarts", "1", "--inject", faults])
+    assert outcome.status == 0 and restored_steps(outcome) == [1, 3, 6], outcome.stderr
 
 
 def kept_bytes(agent):
     total = 0
     for descriptor in Path(f"/proc/{agent}/fd").iterdir():
         if "exeunt-checkpoint" in os.readlink(descriptor):
-            total += descriptor.stat().st_blocks * 512
+            total += descriptor.stat().st_size
     return total
 
 
@@ -147,8 +149,7 @@ def test_memory_is_two_checkpoints_for_each_copy(mpi, hosts, copies):
     checkpoints = sum(map(kept_bytes, agents)) / (3 * cells * 8)
     (mpi.folder / "go").touch()
     assert job.finish().status == 0
-    assert 2 * copies <= checkpoints < 2.1 * copies or Path(
-        "/sys/kernel/mm/transparent_hugepage/shmem_enabled").read_text().count("[never]") == 0
+    assert 2 * copies <= checkpoints < 2.1 * copies
 
 
 # Rules: SAVE-18

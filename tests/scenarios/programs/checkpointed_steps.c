@@ -3,7 +3,7 @@
  * of them.
  *
  * CRASH_AT=STEP has rank 0 die in that step of every attempt. WAIT_AT=STEP has the first attempt wait there
- * for the file `go`. */
+ * for the file `go`, and WAIT_AFTER_RESTART has the second wait once it has restored. */
 #include "check.h"
 
 #include <mpix_checkpoint.h>
@@ -35,15 +35,19 @@ static void check_state(const uint64_t *cells, int count, int step)
         CHECK(cells[i] == cell_value(step, i));
 }
 
+static void wait_for_go(void)
+{
+    printf("%d waits as %d below %d\n", world_rank, getpid(), getppid());
+    while (access("go", F_OK) != 0)
+        usleep(2000);
+}
+
 static void disturb(int step)
 {
     if (world_rank == 0 && step == number_in("CRASH_AT"))
         raise(SIGKILL);
-    if (step != number_in("WAIT_AT") || number_in("EXEUNT_RESTART_COUNT") > 0)
-        return;
-    printf("%d waits as %d below %d\n", world_rank, getpid(), getppid());
-    while (access("go", F_OK) != 0)
-        usleep(2000);
+    if (step == number_in("WAIT_AT") && number_in("EXEUNT_RESTART_COUNT") <= 0)
+        wait_for_go();
 }
 
 int main(int argc, char **argv)
@@ -62,6 +66,8 @@ int main(int argc, char **argv)
     MPIX_Checkpoint_restore(MPI_COMM_WORLD, &found);
     check_state(cells, count, step);
     printf(found ? "%d restored %d\n" : "%d begins at %d\n", world_rank, step);
+    if (found && getenv("WAIT_AFTER_RESTART") && number_in("EXEUNT_RESTART_COUNT") == 1)
+        wait_for_go();
     for (; step < steps; step++) {
         MPIX_Checkpoint_due(MPI_COMM_WORLD, &due);
         if (due) {

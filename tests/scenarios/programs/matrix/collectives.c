@@ -83,10 +83,13 @@ ROW(intercomm, waits_and_fails, MPI_Allreduce(SUM(COUNT), c->comm));
 ROW(together, waits_and_fails, MPIX_Termination_pending(c->comm, c->data));
 ROW(intercomm, waits_and_fails, MPIX_Termination_pending(c->comm, c->data));
 
+/* A process saves or restores in one thread at a time. */
+static const struct setup in_turn = {.is_collective = true, .needs_job_of_its_own = true};
+
 ROW(together, waits_and_fails, MPIX_Checkpoint_due(c->comm, c->data));
-ROW(together, waits_and_fails, MPIX_Checkpoint_save(c->comm));
-ROW(together, waits_and_fails, MPIX_Checkpoint_restore(c->comm, c->data));
-ROW(together, waits_and_fails, MPIX_Checkpoint_get_count(c->comm, "name", MPI_INT, c->data));
+ROW(in_turn, waits_and_fails, MPIX_Checkpoint_save(c->comm));
+ROW(in_turn, waits_and_fails, MPIX_Checkpoint_restore(c->comm, c->data));
+ROW(in_turn, waits_and_fails, MPIX_Checkpoint_get_count(c->comm, "name", MPI_INT, c->data));
 
 ROW(together, waits_and_fails, START_AND_WAIT(MPI_Barrier_init(c->comm, MPI_INFO_NULL, &c->request)));
 REQUEST_ROW(together, succeeds, MPI_Barrier_init(c->comm, MPI_INFO_NULL, &c->request));

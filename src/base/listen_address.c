@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 #include <errno.h>
 #include <ifaddrs.h>
+#include <limits.h>
 #include <net/if.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -48,16 +49,33 @@ static bool in_network(struct in_addr address, const char *network)
     return bits == 0 || ntohl(address.s_addr ^ base.s_addr) >> (ADDRESS_BITS - bits) == 0;
 }
 
-/* How well an address suits; the greater the better. */
-enum suitability { UNSUITABLE, LOOPBACK, ORDINARY, ON_DEFAULT_ROUTE, REQUESTED };
-
-static enum suitability rate(const struct ifaddrs *entry, struct in_addr address, const char *requested,
-                             const char *default_route)
+/* The place in the list of the first item that names the interface or holds its address, or -1. */
+static int find_in_list(const char *list, const char *name, struct in_addr address)
 {
-    if (requested[0]) {
-        bool matches = strcmp(entry->ifa_name, requested) == 0 || in_network(address, requested);
-        return matches ? REQUESTED : UNSUITABLE;
+    for (int place = 0;; place++) {
+        char item[ADDRESS_TEXT_BYTES];
+        size_t length = strcspn(list, ",");
+        snprintf(item, sizeof item, "%.*s", (int)length, list);
+        if (strcmp(item, name) == 0 || in_network(address, item))
+            return place;
+        if (!list[length])
+            return -1;
+        list += length + 1;
     }
+}
+
+/* How well an address suits; the greater the better. */
+enum { UNSUITABLE, LOOPBACK, ORDINARY, ON_DEFAULT_ROUTE, FIRST_REQUESTED = INT_MAX };
+
+static int rate(const struct ifaddrs *entry, struct in_addr address, const char *requested,
+                const char *default_route)
+{
+    bool excludes = requested[0] == '^';
+    int place = find_in_list(excludes ? requested + 1 : requested, entry->ifa_name, address);
+    if (requested[0] && !excludes)
+        return place >= 0 ? FIRST_REQUESTED - place : UNSUITABLE;
+    if (place >= 0)
+        return UNSUITABLE;
     bool has_default_route = strcmp(entry->ifa_name, default_route) == 0;
     if (entry->ifa_flags & IFF_LOOPBACK)
         return has_default_route ? ORDINARY : LOOPBACK;
@@ -71,12 +89,12 @@ int listen_address_choose(const char *interface, char address[ADDRESS_TEXT_BYTES
         return errno;
     char routed[IF_NAMESIZE];
     find_default_route(routed);
-    enum suitability best = UNSUITABLE;
+    int best = UNSUITABLE;
     for (const struct ifaddrs *entry = list; entry; entry = entry->ifa_next) {
         if (!entry->ifa_addr || entry->ifa_addr->sa_family != AF_INET || !(entry->ifa_flags & IFF_UP))
             continue;
         struct in_addr own = ((const struct sockaddr_in *)entry->ifa_addr)->sin_addr;
-        enum suitability suitability = rate(entry, own, interface, routed);
+        int suitability = rate(entry, own, interface, routed);
         if (suitability > best) {
             best = suitability;
             inet_ntop(AF_INET, &own, address, ADDRESS_TEXT_BYTES);

@@ -5,7 +5,9 @@
 
 enum { ADDRESS_TEXT_BYTES = 48 };
 
-/* Writes a numeric address. `interface` is a name (eth0), an address, or a network (10.1.0.0/16). If it is
- * "", the choice is the address of the default route, else the first that is not loopback, else loopback.
- * Returns 0, ENODEV if no interface that is up matches, or the errno value with which listing them failed. */
+/* Writes a numeric address. `interface` is a name (eth0), an address, or a network (10.1.0.0/16), or a list
+ * of them between commas, of which the first that matches is taken. If it is "", the choice is the address of
+ * the default route, else the first that is not loopback, else loopback. A list after ^ is left out of that
+ * choice. Returns 0, ENODEV if no interface that is up matches, or the errno value with which listing them
+ * failed. */
 int listen_address_choose(const char *interface, char address[ADDRESS_TEXT_BYTES]);

@@ -16,6 +16,7 @@ enum transport_choice { TRANSPORT_AUTO, TRANSPORT_OFI };
 enum finalize_scope { FINALIZE_CONNECTED, FINALIZE_WORLD };
 enum initial_errhandler { INITIAL_ERRORS_ARE_FATAL, INITIAL_ERRORS_ABORT, INITIAL_ERRORS_RETURN };
 enum binding { BIND_NONE, BIND_HWTHREAD, BIND_CORE, BIND_L3CACHE, BIND_NUMA, BIND_SOCKET };
+enum peer_variables { PEER_VARIABLES_ALL, PEER_VARIABLES_OPENMPI, PEER_VARIABLES_MPICH, PEER_VARIABLES_NONE };
 
 /* Durations are in nanoseconds, and NEVER stands for "off". A text that was not given is "". */
 struct settings {
@@ -37,6 +38,7 @@ struct settings {
     int bind_to;            /* enum binding */
     const char *launcher;
     int tag_output;
+    int peer_variables; /* enum peer_variables */
     const char *journal_dir;
     const char *checkpoint_dir;
     int64_t checkpoint_every; /* it counts only if its setting_text is not empty */

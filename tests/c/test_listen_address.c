@@ -11,12 +11,21 @@
 
 static void an_interface_is_found_by_name_address_or_network(UNUSED void **state)
 {
-    const char *const requests[] = {"lo", "127.0.0.1", "127.0.0.0/8"};
+    const char *const requests[] = {"lo", "127.0.0.1", "127.0.0.0/8", "no-such-device,lo,0.0.0.0/0"};
     for (size_t i = 0; i < array_length(requests); i++) {
         char address[ADDRESS_TEXT_BYTES] = "";
         assert_int_equal(listen_address_choose(requests[i], address), 0);
         assert_string_equal(address, "127.0.0.1");
     }
+}
+
+static void a_list_after_a_caret_is_left_out(UNUSED void **state)
+{
+    char address[ADDRESS_TEXT_BYTES], usual[ADDRESS_TEXT_BYTES];
+    assert_int_equal(listen_address_choose("^no-such-device,0.0.0.0/0", address), ENODEV);
+    assert_int_equal(listen_address_choose("^no-such-device", address), 0);
+    assert_int_equal(listen_address_choose("", usual), 0);
+    assert_string_equal(address, usual);
 }
 
 static void a_lack_of_descriptors_is_told_from_a_missing_interface(UNUSED void **state)
@@ -36,6 +45,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_interface_is_found_by_name_address_or_network),
+        cmocka_unit_test(a_list_after_a_caret_is_left_out),
         cmocka_unit_test(a_lack_of_descriptors_is_told_from_a_missing_interface),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

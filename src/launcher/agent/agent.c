@@ -11,8 +11,10 @@
 #include "launcher/agent/core_dumps.h"
 #include "launcher/agent/debugger_detection.h"
 #include "launcher/agent/embedded_pmix.h"
+#include "launcher/agent/ifhn_address.h"
 #include "launcher/agent/inspection.h"
 #include "launcher/agent/link_server.h"
+#include "launcher/agent/rank_input.h"
 #include "launcher/agent/rank_monitor.h"
 #include "launcher/agent/rank_signals.h"
 #include "launcher/agent/rank_start.h"
@@ -29,6 +31,7 @@
 #include <netinet/tcp.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <utlist.h>
 
@@ -102,6 +105,8 @@ static char *apply_settings(void)
         inet_ntop(AF_INET, &own.sin_addr, agent.setup.address, sizeof agent.setup.address);
         watch_connection(agent.front_end.reader.fd);
     }
+    if (agent.setup.ifhn[0])
+        return ifhn_address_choose();
     int error = settings.interface[0] ? listen_address_choose(settings.interface, agent.setup.address) : 0;
     if (error == ENODEV)
         return text_format("no interface matches '%s'", settings.interface);
@@ -141,6 +146,7 @@ static void set_up(const char *payload, size_t bytes)
 {
     memcpy(&agent.setup, payload, sizeof agent.setup);
     agent.epoch = clock_now() - agent.setup.age;
+    umask(agent.setup.umask);
     for (const char *word = payload + sizeof agent.setup; word < payload + bytes; word += strlen(word) + 1)
         putenv(text_format("%s", word));
     for (char **variable = environ; *variable; variable++)
@@ -239,7 +245,10 @@ static void handle_message(UNUSED struct message_stream *stream, const struct ag
         agent_send(echo, NULL, 0);
         break;
     case AGENT_INPUT:
-        rank_stdio_write_input(payload, bytes);
+        rank_input_write(payload, bytes);
+        break;
+    case AGENT_RESIZE:
+        rank_stdio_resize(payload, bytes);
         break;
     case AGENT_OUTPUT_CREDIT:
         rank_stdio_add_credit(order->number);

@@ -10,21 +10,11 @@
 struct local_world {
     uint64_t id;
     struct world_setup setup;
-    uint32_t *hosts; /* by rank */
+    uint32_t *hosts;     /* by rank */
+    uint32_t local_size; /* how many of them are on this host */
     int references;
     char pmix_name[64];
     struct local_world *next;
-};
-
-/* The standard output or error of a rank, and of its descendants. */
-struct rank_output {
-    ev_io reader;
-    ev_timer prompt_timer;
-    struct byte_buffer partial; /* the start of a line */
-    struct process_id rank;
-    int number;
-    struct rank_output **owner; /* cleared when the stream closes */
-    struct rank_output *prev, *next;
 };
 
 /* A message for which the link had no room yet. */

@@ -2,6 +2,7 @@
 
 #include "base/cleanup_journal.h"
 #include "base/settings.h"
+#include "launcher/agent/rank_input.h"
 #include "launcher/agent/rank_stdio.h"
 #include "launcher/common/descendants.h"
 #include "launcher/common/text.h"
@@ -24,7 +25,7 @@ void attempt_clear(void)
         agent_send((struct agent_message){.type = AGENT_PRINT}, line, strlen(line));
         free(line);
     }
-    rank_stdio_write_input(NULL, 0);
+    rank_input_close_all();
     rank_stdio_close_all();
     journal_leave();
 }

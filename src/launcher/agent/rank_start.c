@@ -8,6 +8,7 @@
 #include "launcher/agent/link_server.h"
 #include "launcher/agent/rank_monitor.h"
 #include "launcher/agent/rank_stdio.h"
+#include "launcher/agent/rank_variables.h"
 #include "launcher/common/process_setup.h"
 #include "launcher/common/text.h"
 
@@ -87,11 +88,20 @@ static void describe_child(struct string_list *environment, const struct local_r
     assign_formatted(environment, text_format("LD_LIBRARY_PATH=%s%s%.*s/../lib", libraries,
                                               libraries[0] ? ":" : "", (int)(strrchr(own, '/') - own), own));
     assign_formatted(environment, link_server_variable(child));
-    assign_formatted(environment, text_format("EXEUNT_RANK=%u", (unsigned)child->id.rank));
-    assign_formatted(environment, text_format("EXEUNT_SIZE=%u", child->world->setup.size));
-    assign_formatted(environment, text_format("EXEUNT_LOCAL_RANK=%u", local_rank));
-    assign_formatted(environment, text_format("EXEUNT_RESTART_COUNT=%u", agent.restart_count));
+    rank_variables_set(environment, child, local_rank);
     embedded_pmix_add_child(child, environment);
+}
+
+/* As a shell does. It keeps a path through a symbolic link, but none with dots or a last slash in it. */
+static void describe_start(struct exec_setup *exec_setup)
+{
+    const char *folder = exec_setup->application->folder;
+    bool is_plain =
+        !strstr(folder, "/.") && !strstr(folder, "//") && folder[0] && folder[strlen(folder) - 1] != '/';
+    char *resolved = is_plain ? NULL : realpath(folder, NULL);
+    string_list_assign_format(&exec_setup->environment, "PWD=%s", resolved ? resolved : folder);
+    string_list_assign_format(&exec_setup->environment, "_=%s", exec_setup->program);
+    free(resolved);
 }
 
 static _Noreturn void fail_step(struct exec_setup *exec_setup, enum step step)
@@ -130,8 +140,7 @@ static _Noreturn void exec_rank(struct exec_setup *exec_setup)
 
 static void fork_and_exec(struct local_rank *child, struct exec_setup *exec_setup)
 {
-    exec_setup->error =
-        rank_stdio_open(child, child->world->setup.is_first && child->id.rank == 0, exec_setup->descriptors);
+    exec_setup->error = rank_stdio_open(child, exec_setup->descriptors);
     if (!exec_setup->error) {
         pid_t pid = vfork(); // NOLINT(*insecureAPI.vfork): the child makes only system calls, and then execs
         if (pid == 0)
@@ -199,6 +208,7 @@ static struct start_failure start_process(struct local_rank *child, const struct
         string_list_assign(&exec_setup.environment, application->environment.items[i]);
     describe_child(&exec_setup.environment, child, local_rank);
     exec_setup.program = find_program(application, &exec_setup.environment);
+    describe_start(&exec_setup);
     exec_setup.is_bound =
         cpu_binding_choose(child->world->setup.machine_base + local_rank, &exec_setup.processors);
     fork_and_exec(child, &exec_setup);
@@ -228,10 +238,7 @@ static void start_child(struct local_rank *child, const struct app_context *appl
  * thousands of processes have been started. */
 static struct start_failure check_rank_count(const struct local_world *world)
 {
-    uint32_t count = 0;
-    for (uint32_t rank = 0; rank < world->setup.size; rank++)
-        if (world->hosts[rank] == agent.setup.index)
-            count++;
+    uint32_t count = world->local_size;
     struct rlimit descriptors;
     if (getrlimit(RLIMIT_NOFILE, &descriptors) != 0 || 2 * (rlim_t)count <= descriptors.rlim_cur)
         return (struct start_failure){0};
@@ -249,6 +256,9 @@ void rank_start_world(uint64_t id, const char *payload, size_t bytes, const stru
     size_t table_bytes = world->setup.size * sizeof *world->hosts;
     size_t head = sizeof world->setup + table_bytes;
     world->hosts = memory_copy(payload + sizeof world->setup, table_bytes);
+    for (uint32_t rank = 0; rank < world->setup.size; rank++)
+        if (world->hosts[rank] == agent.setup.index)
+            world->local_size++;
     LL_PREPEND(agent.worlds, world);
     struct start_failure failure = check_rank_count(world);
     if (!failure.text)

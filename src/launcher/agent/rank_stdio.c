@@ -1,24 +1,37 @@
 #include "launcher/agent/rank_stdio.h"
 
 #include "base/memory.h"
+#include "launcher/agent/rank_input.h"
 #include "launcher/common/libev_helpers.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <termios.h>
 #include <unistd.h>
 #include <utlist.h>
 
-enum { READ_BYTES = 64 * 1024, MAX_LINE_BYTES = 4 << 20, MAX_DRAIN_READS = 32 };
-/* On a terminal, an unfinished line that stays so for this long is a prompt. */
+enum { READ_BYTES = 64 * 1024, MAX_DRAIN_READS = 32, MAX_PROMPT_BYTES = 1024 };
+/* How long the start of a line is kept back: on a terminal, and wherever a carriage return redraws it. */
 #define PROMPT_SECONDS 0.1
+#define REDRAW_SECONDS 0.02
+
+/* The standard output or error of a rank, and of its descendants. */
+struct rank_output {
+    ev_io reader;
+    ev_timer partial_timer;
+    struct byte_buffer partial; /* the start of a line */
+    bool is_in_long_line;       /* the front end holds others' output back for the rest of it */
+    struct process_id rank;
+    int number;
+    struct rank_output **owner; /* cleared when the stream closes */
+    struct rank_output *prev, *next;
+};
 
 static struct rank_output *streams;
 static int credit = OUTPUT_WINDOW;
-static ev_io input_writer = {.fd = -1};
-static struct byte_buffer input;
 
 static void set_reading(bool reading)
 {
@@ -39,22 +52,37 @@ void rank_stdio_add_credit(int bytes)
         set_reading(credit > 0);
 }
 
+static void send_output(const struct rank_output *stream, size_t count)
+{
+    agent_send((struct agent_message){.type = AGENT_OUTPUT, .number = stream->number, .rank = stream->rank},
+               stream->partial.data, count);
+}
+
 static void forward(struct rank_output *stream, size_t count)
 {
     if (!count)
         return;
-    agent_send((struct agent_message){.type = AGENT_OUTPUT, .number = stream->number, .rank = stream->rank},
-               stream->partial.data, count);
+    send_output(stream, count);
+    stream->is_in_long_line =
+        stream->partial.data[count - 1] != '\n' && (stream->is_in_long_line || count >= LONG_LINE_BYTES);
     byte_buffer_consume(&stream->partial, count);
+    ev_timer_stop(EV_DEFAULT, &stream->partial_timer);
     if (agent.front_end.is_open)
         rank_stdio_add_credit(-(int)count);
 }
 
-static void close_stream(struct rank_output *stream)
+static void forward_rest(struct rank_output *stream)
 {
     forward(stream, stream->partial.length);
+    if (stream->is_in_long_line || agent.setup.stdio.reports_closed_streams)
+        send_output(stream, 0);
+    stream->is_in_long_line = false;
+}
+
+static void close_stream(struct rank_output *stream)
+{
+    forward_rest(stream);
     io_close(&stream->reader);
-    ev_timer_stop(EV_DEFAULT, &stream->prompt_timer);
     byte_buffer_clear(&stream->partial);
     if (stream->owner)
         *stream->owner = NULL;
@@ -62,10 +90,31 @@ static void close_stream(struct rank_output *stream)
     free(stream);
 }
 
-static void on_prompt_timeout(UNUSED struct ev_loop *loop, ev_timer *timer, UNUSED int events)
+static void on_partial_timeout(UNUSED struct ev_loop *loop, ev_timer *timer, UNUSED int events)
 {
-    struct rank_output *stream = container_of(timer, struct rank_output, prompt_timer);
-    forward(stream, stream->partial.length);
+    struct rank_output *stream = container_of(timer, struct rank_output, partial_timer);
+    /* The rest of the line may be there already, unread for lack of credit or of time. */
+    int unread = 0;
+    if (ioctl(stream->reader.fd, FIONREAD, &unread) != 0 || unread == 0 ||
+        memchr(stream->partial.data, '\r', stream->partial.length))
+        forward(stream, stream->partial.length);
+}
+
+/* A prompt, a row of dots and a progress bar must be seen before their line ends. A longer line waits for as
+ * long as it grows. */
+static void schedule_partial(struct rank_output *stream, size_t new_bytes)
+{
+    const struct byte_buffer *partial = &stream->partial;
+    if (new_bytes > partial->length)
+        new_bytes = partial->length;
+    bool is_scheduled = ev_is_active(&stream->partial_timer);
+    if (memchr(partial->data + partial->length - new_bytes, '\r', new_bytes)) {
+        if (!is_scheduled)
+            timer_arm(&stream->partial_timer, on_partial_timeout, REDRAW_SECONDS);
+    } else if (agent.setup.stdio.is_terminal[stream->number]) {
+        if (!is_scheduled || partial->length > MAX_PROMPT_BYTES)
+            timer_arm(&stream->partial_timer, on_partial_timeout, PROMPT_SECONDS);
+    }
 }
 
 /* Returns the number of bytes read, 0 if there were none, and -1 if the stream is closed and freed. */
@@ -84,11 +133,11 @@ static ssize_t read_some(struct rank_output *stream)
     if (last) {
         size_t unfinished = (size_t)(bytes + count - (last + 1));
         forward(stream, stream->partial.length - unfinished);
-    } else if (stream->partial.length > MAX_LINE_BYTES) {
+    } else if (stream->partial.length >= LONG_LINE_BYTES) {
         forward(stream, stream->partial.length);
     }
-    if (stream->partial.length && agent.setup.output_is_terminal)
-        timer_arm(&stream->prompt_timer, on_prompt_timeout, PROMPT_SECONDS);
+    if (stream->partial.length)
+        schedule_partial(stream, (size_t)count);
     return count;
 }
 
@@ -112,7 +161,7 @@ void rank_stdio_drain(struct local_rank *child)
         struct rank_output *stream = child->streams[i];
         if (!stream || !drain(stream))
             continue;
-        forward(stream, stream->partial.length);
+        forward_rest(stream);
         child->streams[i] = NULL;
         stream->owner = NULL;
     }
@@ -125,6 +174,23 @@ void rank_stdio_close_all(void)
         if (drain(stream))
             close_stream(stream);
     }
+}
+
+/* This does nothing to a pipe. */
+static void set_window_size(int descriptor)
+{
+    struct window_size size = agent.setup.stdio.window;
+    ioctl(descriptor, TIOCSWINSZ, &(struct winsize){.ws_row = size.rows, .ws_col = size.columns});
+}
+
+void rank_stdio_resize(const char *payload, size_t bytes)
+{
+    if (bytes != sizeof agent.setup.stdio.window)
+        return;
+    memcpy(&agent.setup.stdio.window, payload, sizeof agent.setup.stdio.window);
+    struct rank_output *stream;
+    DL_FOREACH (streams, stream)
+        set_window_size(stream->reader.fd);
 }
 
 /* A terminal makes the C library flush each line, as it would without mpiexec. */
@@ -141,13 +207,14 @@ static bool open_terminal(int ends[2])
     }
     cfmakeraw(&modes);
     tcsetattr(ends[1], TCSANOW, &modes);
+    set_window_size(ends[0]);
     return true;
 }
 
 static int open_output(struct local_rank *child, int number)
 {
     int ends[2];
-    bool has_terminal = number == STDOUT_FILENO && agent.setup.output_is_terminal && open_terminal(ends);
+    bool has_terminal = agent.setup.stdio.is_terminal[number] && open_terminal(ends);
     if (!has_terminal && pipe2(ends, O_CLOEXEC) != 0)
         return -1;
     fcntl(ends[0], F_SETFL, O_NONBLOCK);
@@ -159,52 +226,15 @@ static int open_output(struct local_rank *child, int number)
     return ends[1];
 }
 
-static void write_input(UNUSED struct ev_loop *loop, UNUSED ev_io *writer, UNUSED int events)
+int rank_stdio_open(struct local_rank *child, int descriptors[3])
 {
-    ssize_t count = write(input_writer.fd, input.data, input.length);
-    if (count < 0 && errno != EAGAIN) {
-        rank_stdio_write_input(NULL, 0);
-        return;
-    }
-    byte_buffer_consume(&input, count < 0 ? 0 : (size_t)count);
-    if (input.length)
-        return;
-    ev_io_stop(EV_DEFAULT, &input_writer);
-    agent_send((struct agent_message){.type = AGENT_INPUT_TAKEN}, NULL, 0);
-}
-
-void rank_stdio_write_input(const char *bytes, size_t count)
-{
-    if (input_writer.fd < 0)
-        return;
-    byte_buffer_append(&input, bytes, count);
-    if (count) {
-        ev_io_start(EV_DEFAULT, &input_writer);
-        return;
-    }
-    byte_buffer_clear(&input);
-    io_close(&input_writer);
-    input_writer.fd = -1;
-}
-
-static int open_input(bool reads_input)
-{
-    int ends[2];
-    if (!reads_input)
-        return open("/dev/null", O_RDONLY | O_CLOEXEC);
-    if (agent.setup.inherits_input)
-        return fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
-    if (pipe2(ends, O_CLOEXEC) != 0)
-        return -1;
-    fcntl(ends[1], F_SETFL, O_NONBLOCK);
-    ev_io_init(&input_writer, write_input, ends[1], EV_WRITE);
-    return ends[0];
-}
-
-int rank_stdio_open(struct local_rank *child, bool reads_input, int descriptors[3])
-{
-    descriptors[0] = open_input(reads_input);
+    descriptors[0] = rank_input_open(child);
     descriptors[1] = descriptors[0] < 0 ? -1 : open_output(child, STDOUT_FILENO);
-    descriptors[2] = descriptors[1] < 0 ? -1 : open_output(child, STDERR_FILENO);
+    if (descriptors[1] < 0)
+        descriptors[2] = -1;
+    else if (agent.setup.stdio.merges_error_into_output)
+        descriptors[2] = fcntl(descriptors[1], F_DUPFD_CLOEXEC, 0);
+    else
+        descriptors[2] = open_output(child, STDERR_FILENO);
     return descriptors[2] < 0 ? errno : 0;
 }

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/rank_report_format.h"
 #include "base/termination.h"
+#include "launcher/common/stdio_setup.h"
 
 /* In the `rank` of a message from the front end. */
 #define EVERY_RANK UINT64_MAX
@@ -28,11 +29,12 @@ enum agent_message_type {
     AGENT_KILL_FINALIZED, /* the same, if it has finalized */
     AGENT_SIGNAL,         /* send signal `number` to `rank` */
     AGENT_FORWARD_SIGNAL, /* the job has got signal `number`: send it to the ranks, unless they got it too */
-    AGENT_WARN,          /* the same for one of --warn-signal: warn every rank, also those that start later */
-    AGENT_FENCE,         /* kill `rank` for its silence, or answer AGENT_FENCE_REFUSED */
-    AGENT_PING,          /* answered by AGENT_PING_ACK with the same fields */
-    AGENT_INPUT,         /* for rank 0, and answered by AGENT_INPUT_TAKEN; none means the end */
-    AGENT_OUTPUT_CREDIT, /* `number` bytes of output have been written */
+    AGENT_WARN,   /* the same for one of --warn-signal: warn every rank, also those that start later */
+    AGENT_FENCE,  /* kill `rank` for its silence, or answer AGENT_FENCE_REFUSED */
+    AGENT_PING,   /* answered by AGENT_PING_ACK with the same fields */
+    AGENT_INPUT,  /* for the ranks that read it, and answered by AGENT_INPUT_TAKEN; none means the end */
+    AGENT_RESIZE, /* struct window_size, for the ranks' terminals */
+    AGENT_OUTPUT_CREDIT,   /* `number` bytes of output have been written */
     AGENT_PMIX_FENCE_DONE, /* the data of all hosts for a PMIx fence of `rank.world`; `number` is 0 if it
                               failed */
     /* One or more struct inspection_request. Each gets an AGENT_INSPECTED, and then AGENT_INSPECTION_OVER
@@ -49,8 +51,10 @@ enum agent_message_type {
     AGENT_FROM_RANK, /* `rank` sent `link` and the payload; `number` is its pid */
     /* A struct exit_report, then text: why the start has failed, or which limit explains the signal. */
     AGENT_EXITED,
-    AGENT_OUTPUT, /* `number` is 1 or 2. Whole lines, unless one is very long or slow */
-    AGENT_INPUT_TAKEN,
+    /* `number` is 1 or 2. Whole lines, unless one is very long, slow or redrawn; none once the stream closes.
+     */
+    AGENT_OUTPUT,
+    AGENT_INPUT_TAKEN,   /* `number` is 0 if no rank of this host reads any more */
     AGENT_FENCE_REFUSED, /* a debugger holds `rank`, or it is leaving anyway */
     AGENT_GOT_SIGNAL,    /* the agent itself has got signal `number` */
     AGENT_PING_ACK,
@@ -84,11 +88,12 @@ struct host_setup {
     uint32_t index;
     uint32_t host_count;
     uint8_t is_virtual;
-    uint8_t output_is_terminal;
-    uint8_t inherits_input; /* rank 0 reads the agent's own standard input, and no AGENT_INPUT comes */
     uint8_t unused;
+    uint16_t umask;
+    struct stdio_setup stdio;
     char name[LINK_HOST_BYTES];
     char address[LINK_ADDRESS_BYTES]; /* for the ranks to listen on, unless --interface names another */
+    char ifhn[LINK_HOST_BYTES];       /* from the host file, and stronger than both; may be empty */
 };
 
 struct world_setup {

@@ -3,7 +3,10 @@
 #include "base/agent_link.h"
 #include "base/memory.h"
 #include "base/resource_limit.h"
+#include "launcher/common/host_range.h"
+#include "launcher/common/host_spec.h"
 #include "launcher/common/text.h"
+#include "launcher/common/text_file.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -13,10 +16,8 @@
 #include <unistd.h>
 #include <uthash.h>
 
-#define BLANKS " \t\r\n\v\f"
-#define NO_BREAK_SPACE "\xc2\xa0"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-enum { FILE_BYTES_LIMIT = 8 << 20 };
+/* Ranges could otherwise make a small file take hours. A file without them cannot reach this. */
+enum { MENTION_LIMIT = 1 << 22 };
 
 struct host_name {
     unsigned index;
@@ -89,120 +90,81 @@ void host_list_add_this_machine(struct host_list *hosts, unsigned slots)
     append_host(hosts, name, slots);
 }
 
-static char *add_host(struct host_list *hosts, const char *name, unsigned slots)
+struct addition {
+    struct host_list *hosts;
+    struct host_spec spec;
+};
+
+static char *update_host(struct host_entry *host, const struct host_spec *spec)
 {
-    bool is_valid = isalnum((unsigned char)name[0]) && strlen(name) < LINK_HOST_BYTES;
+    /* More than a world can use makes no difference, and could overflow. */
+    if (host->slots <= WORLD_SIZE_LIMIT)
+        host->slots += spec->slots;
+    if (host->max_slots <= WORLD_SIZE_LIMIT)
+        host->max_slots += spec->max_slots;
+    if (spec->interface && host->ifhn && strcasecmp(host->ifhn, spec->interface) != 0)
+        return text_format("%s has ifhn=%s already, and a host has only one", host->name, host->ifhn);
+    if (spec->interface && !host->ifhn)
+        host->ifhn = memory_copy_string(spec->interface);
+    return NULL;
+}
+
+static char *add_host(const char *name, void *context)
+{
+    const struct addition *addition = context;
+    struct host_list *hosts = addition->hosts;
+    bool is_valid = isalnum((unsigned char)name[0]);
     for (const char *at = name; *at; at++)
         is_valid &= isalnum((unsigned char)*at) || strchr("-_.@", *at);
     if (!is_valid)
         return text_format("'%.80s' is not a host name", name);
+    if (++hosts->mention_count > MENTION_LIMIT)
+        return text_format("hosts are named more than %d times, which is the limit", MENTION_LIMIT);
     int index = host_list_find(hosts, name);
-    if (index >= 0) {
-        /* More than a world can use makes no difference, and could overflow. */
-        if (hosts->entries[index].slots <= WORLD_SIZE_LIMIT)
-            hosts->entries[index].slots += slots;
-        return NULL;
-    }
+    if (index >= 0)
+        return update_host(&hosts->entries[index], &addition->spec);
     if (hosts->count == HOST_LIMIT)
         return text_format("there are more than %d hosts, which is the limit", HOST_LIMIT);
-    append_host(hosts, name, slots);
-    return NULL;
-}
-
-static char *read_count(const char *text, unsigned *count)
-{
-    return text && text_to_count(text, WORLD_SIZE_LIMIT, count)
-               ? NULL
-               : text_format("'%.40s' is not a number of slots", text ? text : "");
+    append_host(hosts, name, 0);
+    return update_host(&hosts->entries[hosts->count - 1], &addition->spec);
 }
 
 /* Changes the text. */
 static char *add_entry(struct host_list *hosts, char *text)
 {
-    char *rest = NULL, *problem = NULL;
-    for (char *space = text; (space = strstr(space, NO_BREAK_SPACE));)
-        memset(space, ' ', strlen(NO_BREAK_SPACE));
-    bool has_colon = text[strcspn(text, ":=")] == ':';
-    const char *name = strtok_r(text, BLANKS ":", &rest);
-    unsigned slots = 0;
-    unsigned max_slots = 1; /* stands in for `slots` where only it is given */
-    if (!name)
-        return NULL;
-    if (has_colon)
-        problem = read_count(strtok_r(NULL, BLANKS, &rest), &slots);
-    for (const char *key; !problem && (key = strtok_r(NULL, BLANKS "=", &rest));) {
-        bool is_max_slots = strcasecmp(key, "max_slots") == 0 || strcasecmp(key, "max-slots") == 0;
-        if (is_max_slots || strcasecmp(key, "slots") == 0 || strcasecmp(key, "cpu") == 0 ||
-            strcasecmp(key, "count") == 0)
-            problem = read_count(strtok_r(NULL, BLANKS "=", &rest), is_max_slots ? &max_slots : &slots);
-        else
-            problem = text_format("'%.40s' is not understood; write HOST, HOST:N or HOST slots=N", key);
-    }
-    return problem ? problem : add_host(hosts, name, slots ? slots : max_slots);
+    struct addition addition = {.hosts = hosts};
+    char *problem = host_spec_parse(text, &addition.spec);
+    if (problem || !addition.spec.names)
+        return problem;
+    return host_range_expand(addition.spec.names, add_host, &addition);
 }
 
 char *host_list_add_names(struct host_list *hosts, const char *list)
 {
     char *copy = memory_copy_string(list), *rest = copy, *problem = NULL;
+    text_replace_no_break_spaces(copy);
     while (rest && !problem)
-        problem = add_entry(hosts, strsep(&rest, ","));
+        problem = add_entry(hosts, host_range_next_item(&rest));
     free(copy);
     return problem || hosts->count ? problem : text_format("no host is named");
 }
 
-/* A line ends with LF, CR, both, or the end of the text. */
-static char *start_of_next_line(char *end)
+static char *add_line(char *line, void *hosts)
 {
-    if (text_after(end, "\r\n"))
-        return end + 2;
-    return *end ? end + 1 : end;
+    line[strcspn(line, "#")] = '\0';
+    return add_entry(hosts, line);
 }
 
-static char *add_lines(struct host_list *hosts, char *text, const char *path)
+static char *add_stream(struct host_list *hosts, FILE *file, const char *name)
 {
-    for (unsigned number = 1; *text; number++) {
-        char *line = text_after(text, BYTE_ORDER_MARK) ? text + strlen(BYTE_ORDER_MARK) : text;
-        char *end = text + strcspn(text, "\r\n");
-        text = start_of_next_line(end);
-        *end = '\0';
-        line[strcspn(line, "#")] = '\0';
-        char *problem = add_entry(hosts, line);
-        if (!problem)
-            continue;
-        char *located = text_format("%s, line %u: %s", path, number, problem);
-        free(problem);
-        return located;
-    }
-    return hosts->count ? NULL : text_format("%s names no host", path);
-}
-
-static char *add_stream(struct host_list *hosts, FILE *file, const char *path)
-{
-    char *text = memory_allocate(FILE_BYTES_LIMIT + 1), *problem = NULL;
-    size_t length = fread(text, 1, FILE_BYTES_LIMIT + 1, file);
-    if (ferror(file))
-        problem = text_format("cannot read %s: %s", path, strerror(errno));
-    else if (length > FILE_BYTES_LIMIT)
-        problem = text_format("%s is larger than %d MiB, which is the limit", path, FILE_BYTES_LIMIT >> 20);
-    else if (memchr(text, '\0', length))
-        problem = text_format("%s is not plain text; save it as ASCII or UTF-8", path);
-    if (!problem) {
-        text[length] = '\0';
-        problem = add_lines(hosts, text, path);
-    }
-    free(text);
-    return problem;
+    char *problem = text_file_read_stream(file, name, add_line, hosts);
+    return problem || hosts->count ? problem : text_format("%s names no host", name);
 }
 
 char *host_list_add_file(struct host_list *hosts, const char *path)
 {
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return text_format("cannot open the host file %s: %s", path,
-                           limit_explain(errno, LIMIT_DESCRIPTOR, 0).text);
-    char *problem = add_stream(hosts, file, path);
-    fclose(file);
-    return problem;
+    char *problem = text_file_read(path, "host file", add_line, hosts);
+    return problem || hosts->count ? problem : text_format("%s names no host", path);
 }
 
 char *host_list_add_slurm_allocation(struct host_list *hosts)
@@ -234,10 +196,20 @@ uint64_t host_list_count_slots(const struct host_list *hosts)
     return slots;
 }
 
+const struct host_entry *host_list_find_overfull(const struct host_list *hosts)
+{
+    for (const struct host_entry *host = hosts->entries; host < hosts->entries + hosts->count; host++)
+        if (host->max_slots && host->used > host->max_slots)
+            return host;
+    return NULL;
+}
+
 void host_list_clear(struct host_list *hosts)
 {
-    for (unsigned i = 0; i < hosts->count; i++)
+    for (unsigned i = 0; i < hosts->count; i++) {
         free(hosts->entries[i].name);
+        free(hosts->entries[i].ifhn);
+    }
     free(hosts->entries);
     struct host_name *name = hosts->names;
     HASH_CLEAR(hh, hosts->names);

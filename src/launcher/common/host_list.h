@@ -12,7 +12,9 @@ enum {
 
 struct host_entry {
     char *name;
+    char *ifhn; /* the name or address by which other hosts are to reach its ranks, or NULL */
     unsigned slots;
+    unsigned max_slots;   /* 0 if the host file gives none */
     unsigned spare_slots; /* the slots of a spare, which has no others until it takes over from a lost host */
     unsigned used;        /* by live ranks */
     bool is_remote;       /* its agent is not forked on this machine */
@@ -21,12 +23,13 @@ struct host_entry {
 struct host_list {
     struct host_entry *entries;
     unsigned count;
+    unsigned mention_count;  /* with repetitions */
     struct host_name *names; /* an index of the entries */
 };
 
-/* "a,b:4". A repeated host gains slots. */
+/* "a,b:4,n[01-16]". A repeated host gains slots. */
 char *host_list_add_names(struct host_list *hosts, const char *list);
-/* Lines of "host", "host:4" or "host slots=4". */
+/* Lines such as "host", "host:4" or "n[01-16] slots=4". */
 char *host_list_add_file(struct host_list *hosts, const char *path);
 /* Whatever its name is. */
 void host_list_add_this_machine(struct host_list *hosts, unsigned slots);
@@ -35,5 +38,7 @@ char *host_list_add_slurm_allocation(struct host_list *hosts);
 /* The index of the host, or -1. */
 int host_list_find(const struct host_list *hosts, const char *name);
 uint64_t host_list_count_slots(const struct host_list *hosts);
+/* The first that has more ranks than its max_slots, or NULL. */
+const struct host_entry *host_list_find_overfull(const struct host_list *hosts);
 bool host_is_this_machine(const char *name);
 void host_list_clear(struct host_list *hosts);

@@ -8,15 +8,22 @@
 #include <stdlib.h>
 #include <string.h>
 
+char *text_format_list(const char *format, va_list arguments)
+{
+    va_list copy;
+    va_copy(copy, arguments);
+    size_t size = (size_t)vsnprintf(NULL, 0, format, copy) + 1;
+    va_end(copy);
+    char *text = memory_allocate(size);
+    vsnprintf(text, size, format, arguments);
+    return text;
+}
+
 char *text_format(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    size_t size = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
-    va_end(arguments);
-    char *text = memory_allocate(size);
-    va_start(arguments, format);
-    vsnprintf(text, size, format, arguments);
+    char *text = text_format_list(format, arguments);
     va_end(arguments);
     return text;
 }
@@ -42,4 +49,11 @@ void text_make_printable(char *text)
     for (; *text; text++)
         if (iscntrl((unsigned char)*text))
             *text = '?';
+}
+
+void text_replace_no_break_spaces(char *text)
+{
+    const char *const no_break_space = "\xc2\xa0";
+    while ((text = strstr(text, no_break_space)))
+        memset(text, ' ', strlen(no_break_space));
 }

@@ -1,5 +1,5 @@
-/* mpiexec's own standard output and error. They are written by a thread, so that a reader that stalls cannot
- * keep the job from terminating. Only the main thread may call these. */
+/* The job's output and mpiexec's own lines: gives each line its prefix, and sends it to mpiexec's standard
+ * output or error, or to a file. Only the main thread may call these. */
 #pragma once
 
 #include "launcher/front/front_state.h"

@@ -19,6 +19,7 @@
 #include "launcher/front/where_client.h"
 #include "launcher/front/where_server.h"
 #include "launcher/options/command_line.h"
+#include "launcher/options/option.h"
 #include "launcher/policy/policy.h"
 #include "launcher/policy/rank_state.h"
 
@@ -45,6 +46,7 @@ static void send_to_agent(UNUSED struct job *job, const struct host *host, struc
 static void drop_host(UNUSED struct job *job, const struct host *host)
 {
     remote_launch_drop(&front.agents[host->index]);
+    stdin_forward_on_answer(&front.agents[host->index], false);
 }
 
 static void print_line(UNUSED struct job *job, const char *line)
@@ -69,9 +71,7 @@ static void on_restarting(UNUSED struct job *job)
 
 static void on_launched(struct job *job)
 {
-    struct agent_handle *input_agent = &front.agents[job->worlds->ranks[0].host->index];
-    if (!remote_launch_shares_input(input_agent))
-        stdin_forward_next(input_agent);
+    stdin_forward_start(job->worlds);
 }
 
 static void on_verdict(UNUSED struct job *job, int status, const char *line)
@@ -116,7 +116,7 @@ static void on_agent_message(struct message_stream *stream, const struct agent_m
         console_forward(agent, rank, message->number == STDOUT_FILENO ? STDOUT_FILENO : STDERR_FILENO,
                         payload, bytes);
     else if (message->type == AGENT_INPUT_TAKEN)
-        stdin_forward_next(agent);
+        stdin_forward_on_answer(agent, message->number);
     else if (is_from_live_rank && message->link.type == LINK_EVENT)
         event_log_write_from_rank(rank, payload, bytes);
     else if (is_from_live_rank && message->link.type == LINK_FAULT)
@@ -216,6 +216,10 @@ static void try_placement(void)
     char *problem = placement_choose_hosts(&options.hosts, &options.plan, options.mapping, placement);
     if (problem)
         startup_error(STATUS_USAGE, "%s", problem);
+    const struct host_entry *host = host_list_find_overfull(&options.hosts);
+    if (host)
+        option_print("host %s gets %u ranks, which is more than its max_slots=%u", host->name, host->used,
+                     host->max_slots);
     for (uint32_t i = 0; i < options.hosts.count; i++)
         options.hosts.entries[i].used = 0;
     free(placement);

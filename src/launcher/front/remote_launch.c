@@ -12,6 +12,8 @@
 #include "launcher/common/text.h"
 #include "launcher/front/signal_step.h"
 #include "launcher/front/srun.h"
+#include "launcher/front/stdio_control.h"
+#include "launcher/options/environment_options.h"
 #include "launcher/policy/policy.h"
 
 #include <arpa/inet.h>
@@ -22,6 +24,7 @@
 #include <signal.h>
 #include <sys/pidfd.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 #include <utlist.h>
@@ -39,7 +42,7 @@ struct pending_connection {
 static message_stream_receiver *message_receiver;
 static char own_address[ADDRESS_TEXT_BYTES] = "127.0.0.1";
 static ev_io listener = {.fd = -1};
-static uint16_t port;
+static uint16_t port, own_umask;
 static struct pending_connection *pending_connections;
 static unsigned pending_count, awaited;
 
@@ -197,6 +200,8 @@ void remote_launch_start(struct host_list *hosts, agent_entry *run_agent)
 {
     front.agent_count = hosts->count;
     check_host_count();
+    own_umask = (uint16_t)umask(0);
+    umask(own_umask);
     front.agents = memory_zeroed(hosts->count, sizeof *front.agents);
     bool has_failed = false;
     for (uint32_t i = 0; i < hosts->count; i++) {
@@ -217,21 +222,6 @@ void remote_launch_start(struct host_list *hosts, agent_entry *run_agent)
     }
     if (uses_srun() && !awaited)
         signal_step_start();
-}
-
-bool remote_launch_shares_input(const struct agent_handle *input_agent)
-{
-    return !input_agent->host->is_remote && !isatty(STDIN_FILENO);
-}
-
-static bool describes_machine(const char *variable)
-{
-    static const char *const prefixes[] = {"HOSTNAME=", "HOST=", "DISPLAY=", "SSH_",
-                                           "XDG_",      "SLURM", "PMI",      "DBUS_"};
-    for (size_t i = 0; i < array_length(prefixes); i++)
-        if (text_after(variable, prefixes[i]))
-            return true;
-    return false;
 }
 
 static void report_lost(const struct agent_handle *agent, const char *why)
@@ -256,14 +246,15 @@ static void open_stream(struct agent_handle *agent, int descriptor, const struct
                                .index = agent->index,
                                .host_count = front.agent_count,
                                .is_virtual = strcmp(settings.launcher, "fork") == 0 && front.agent_count > 1,
-                               .output_is_terminal = isatty(STDOUT_FILENO),
-                               .inherits_input = remote_launch_shares_input(agent)};
+                               .umask = own_umask,
+                               .stdio = stdio_control_setup(agent)};
+    snprintf(setup.ifhn, sizeof setup.ifhn, "%s", agent->host->ifhn ? agent->host->ifhn : "");
     snprintf(setup.name, sizeof setup.name, "%s", agent->host->name);
     memcpy(setup.address, own_address, sizeof setup.address);
     struct byte_buffer payload = {0};
     byte_buffer_append(&payload, &setup, sizeof setup);
     for (char **variable = environ; agent->host->is_remote && *variable; variable++)
-        if (!describes_machine(*variable))
+        if (environment_is_forwarded(*variable))
             byte_buffer_append(&payload, *variable, strlen(*variable) + 1);
     agent->stream = (struct message_stream){.on_message = message_receiver, .on_broken = on_broken};
     agent->is_awaited = false;

@@ -11,8 +11,6 @@ void remote_launch_start(struct host_list *hosts, agent_entry *run_agent);
 /* Opens each stream when it can, and sends the host's setup. Tells the policy of each agent that connects or
  * is lost. */
 void remote_launch_connect(message_stream_receiver *receiver);
-/* Whether rank 0 reads mpiexec's standard input by itself. */
-bool remote_launch_shares_input(const struct agent_handle *input_agent);
 /* Gives the host up, and ends the command that started its agent. */
 void remote_launch_drop(struct agent_handle *agent);
 /* After the loop: gives ssh and srun a moment to end by themselves, as their agents have. */

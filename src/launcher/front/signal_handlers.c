@@ -2,6 +2,7 @@
 
 #include "launcher/common/signal_watch.h"
 #include "launcher/front/front_state.h"
+#include "launcher/front/stdio_control.h"
 #include "launcher/policy/policy.h"
 
 #include <signal.h>
@@ -32,5 +33,6 @@ void signal_handlers_install(void)
     signal_watch_start(on_signal);
     ev_signal_init(&suspend_watcher, on_suspend, SIGTSTP);
     ev_signal_start(EV_DEFAULT, &suspend_watcher);
+    stdio_control_follow_window();
     signal(SIGTTIN, SIG_IGN);
 }

@@ -1,9 +1,12 @@
 #include "launcher/front/stdin_forward.h"
 
+#include "base/memory.h"
 #include "launcher/common/libev_helpers.h"
+#include "launcher/options/stdio_options.h"
 
 #include <errno.h>
 #include <poll.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 enum { CHUNK_BYTES = 64 * 1024 };
@@ -12,7 +15,8 @@ enum { CHUNK_BYTES = 64 * 1024 };
 
 static ev_io reader;
 static ev_timer retry_timer;
-static struct agent_handle *recipient;
+static enum recipient_state { NO_RECIPIENT, WANTS_CHUNK, HAS_CHUNK } * states; /* by host */
+static uint32_t recipient_count, unanswered_count;
 static off_t first_position;
 
 static void resume_reading(UNUSED struct ev_loop *loop, UNUSED ev_timer *timer, UNUSED int events)
@@ -43,11 +47,18 @@ static void on_readable(UNUSED struct ev_loop *loop, UNUSED ev_io *watcher, UNUS
     static char chunk[CHUNK_BYTES];
     ev_io_stop(EV_DEFAULT, &reader);
     ssize_t count = read_chunk(chunk);
-    if (count < 0)
+    if (count < 0) {
         timer_arm(&retry_timer, resume_reading, RETRY_SECONDS);
-    else
-        message_stream_send(&recipient->stream, (struct agent_message){.type = AGENT_INPUT}, chunk,
+        return;
+    }
+    for (uint32_t host = 0; host < front.agent_count; host++) {
+        if (states[host] == NO_RECIPIENT)
+            continue;
+        states[host] = count ? HAS_CHUNK : NO_RECIPIENT;
+        message_stream_send(&front.agents[host].stream, (struct agent_message){.type = AGENT_INPUT}, chunk,
                             (size_t)count);
+    }
+    unanswered_count = recipient_count;
 }
 
 void stdin_forward_note_position(void)
@@ -59,12 +70,46 @@ void stdin_forward_rewind(void)
 {
     ev_io_stop(EV_DEFAULT, &reader);
     ev_timer_stop(EV_DEFAULT, &retry_timer);
+    free(states);
+    states = NULL;
     if (first_position >= 0)
         lseek(STDIN_FILENO, first_position, SEEK_SET);
 }
 
-void stdin_forward_next(struct agent_handle *agent)
+bool stdin_forward_is_inherited(const struct agent_handle *agent)
 {
-    recipient = agent;
-    io_watch(&reader, on_readable, STDIN_FILENO, EV_READ);
+    return !agent->host->is_remote && !isatty(STDIN_FILENO) && stdio_options.input_rank != INPUT_TO_ALL;
+}
+
+void stdin_forward_start(const struct world *world)
+{
+    free(states);
+    states = memory_zeroed(front.agent_count, sizeof *states);
+    recipient_count = unanswered_count = 0;
+    for (uint32_t rank = 0; rank < world->size; rank++) {
+        uint32_t host = world->ranks[rank].host->index;
+        bool reads = stdio_options.input_rank == rank || stdio_options.input_rank == INPUT_TO_ALL;
+        if (reads && states[host] == NO_RECIPIENT && !stdin_forward_is_inherited(&front.agents[host])) {
+            states[host] = WANTS_CHUNK;
+            recipient_count++;
+        }
+    }
+    if (recipient_count)
+        io_watch(&reader, on_readable, STDIN_FILENO, EV_READ);
+}
+
+void stdin_forward_on_answer(const struct agent_handle *agent, bool wants_more)
+{
+    if (!states || states[agent->index] == NO_RECIPIENT)
+        return;
+    if (states[agent->index] == HAS_CHUNK)
+        unanswered_count--;
+    if (!wants_more)
+        recipient_count--;
+    states[agent->index] = wants_more ? WANTS_CHUNK : NO_RECIPIENT;
+    ev_timer_stop(EV_DEFAULT, &retry_timer);
+    if (recipient_count && !unanswered_count)
+        ev_io_start(EV_DEFAULT, &reader);
+    else
+        ev_io_stop(EV_DEFAULT, &reader);
 }

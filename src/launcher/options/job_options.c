@@ -1,6 +1,7 @@
 #include "launcher/options/job_options.h"
 
 #include "base/agent_link.h"
+#include "base/settings.h"
 #include "launcher/common/text.h"
 
 #include <limits.h>
@@ -40,4 +41,10 @@ void job_option_sweep(struct option_use *use)
 void job_option_where(struct option_use *use)
 {
     use->options->where_pid = (pid_t)option_count(use, INT_MAX);
+}
+
+void job_options_finish(void)
+{
+    if (settings.trace_calls && !settings.events[0])
+        option_warn("--trace-calls has no effect without --events");
 }

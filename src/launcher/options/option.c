@@ -6,12 +6,18 @@
 #include "launcher/common/fatal_error.h"
 #include "launcher/common/text.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+const char option_line_end[] = ":";
+
+static struct string_list warnings;
+static bool is_quiet;
+
 const char *option_take_word(struct option_use *use)
 {
-    if (!*use->rest)
+    if (!*use->rest || *use->rest == option_line_end)
         startup_error(STATUS_USAGE, "%s %s needs a value", use->name, use->value);
     return *use->rest++;
 }
@@ -33,6 +39,39 @@ void option_fail_if(const char *problem)
 {
     if (problem)
         startup_error(STATUS_USAGE, "%s", problem);
+}
+
+void option_print(const char *format, ...)
+{
+    char line[MAX_PRINTED_LINE_BYTES];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line, sizeof line, format, arguments);
+    va_end(arguments);
+    text_make_printable(line);
+    fprintf(stderr, "mpiexec: %s\n", line);
+}
+
+void option_warn(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *line = text_format_list(format, arguments);
+    va_end(arguments);
+    string_list_add(&warnings, line);
+    free(line);
+}
+
+void option_print_warnings(void)
+{
+    for (size_t i = 0; i < warnings.count && !is_quiet; i++)
+        option_print("%s", warnings.items[i]);
+    string_list_clear(&warnings);
+}
+
+void option_quiet(UNUSED struct option_use *use)
+{
+    is_quiet = true;
 }
 
 void option_set_setting(const char *flag, const char *text, const char *source)

@@ -15,6 +15,9 @@ struct option_use {
     char **rest;                     /* the words that follow, up to a NULL */
 };
 
+/* Stands among the words for the end of a line of a file, and is known by its address. */
+extern const char option_line_end[];
+
 /* For an option with a second value: takes the next word. */
 const char *option_take_word(struct option_use *use);
 /* The value as a number from 1 to `limit`. */
@@ -22,6 +25,12 @@ unsigned option_count(const struct option_use *use, unsigned limit);
 _Noreturn void option_bad_value(const struct option_use *use, const char *expected);
 /* Does nothing for NULL. */
 void option_fail_if(const char *problem);
+/* One line on standard error, as mpiexec. */
+PRINTF_LIKE(1) void option_print(const char *format, ...);
+/* The same for something that is accepted and has no effect. It waits for option_print_warnings, since
+ * --quiet may follow. */
+PRINTF_LIKE(1) void option_warn(const char *format, ...);
+void option_print_warnings(void);
 /* Sets the setting with that flag, and its variable. `source` is how the user named it. */
 void option_set_setting(const char *flag, const char *text, const char *source);
 
@@ -29,5 +38,7 @@ void option_set_setting(const char *flag, const char *text, const char *source);
 void option_alias_of_setting(struct option_use *use);
 /* A handler for an option that asks for what mpiexec does anyway. */
 void option_is_default(struct option_use *use);
+/* The handler of --quiet. */
+void option_quiet(struct option_use *use);
 /* A handler for another launcher's option that mpiexec lacks. The row's detail says what to do instead. */
 _Noreturn void option_refuse(struct option_use *use);

@@ -1,4 +1,4 @@
-foreach(name search heat termination_handler flawed_solver)
+foreach(name search heat termination_handler flawed_solver wave)
   add_executable(example_${name} ${name}.c)
   target_link_libraries(example_${name} PRIVATE mpi_abi m)
   set_target_properties(example_${name} PROPERTIES OUTPUT_NAME ${name}

@@ -1,5 +1,5 @@
 #!/bin/bash
-# Runs a search that quits, then a job with a rank that crashes and one with a rank that freezes.
+# Runs a search that quits, jobs with ranks that crash and freeze, and solvers that survive the loss of ranks and hosts.
 set -uo pipefail
 build=$(realpath "${1:?usage: demo.sh BUILD_DIR}")
 folder=$(mktemp -d)
@@ -15,7 +15,7 @@ show() {
         if [[ $word == *' '* ]]; then printf " '%s'" "$word"; else printf ' %s' "$word"; fi
     done
     echo
-    "${@:3}" 2>&1 </dev/null
+    "${@:3}" 2>&1 </dev/null | tee output
     status=$?
     echo "exit status $status"
     ((status == expected)) || surprises=1
@@ -31,4 +31,11 @@ show 125 'A rank freezes. The heartbeats find it.' \
 show 0 'The same solver, undisturbed.' mpiexec -n 4 heat
 show 0 'Now it may go on after a failure. It loses a rank and gets the same answer.' \
     mpiexec -n 4 --on-failure continue --inject 'kill rank=2 at=MPI_Sendrecv:500' heat
+show 0 'Another solver, undisturbed. It has nine lines for checkpoints, and none for recovery.' mpiexec -n 4 wave
+grep '^sum' output >undisturbed
+show 0 'It loses a rank, and later a host. Each time all ranks restart from the last checkpoint.' \
+    mpiexec -n 4 --launcher fork -host a:2,b:2,c:2 --spare-hosts 1 --on-failure restart --checkpoint-every 0 \
+    --inject 'kill rank=1 at=MPI_Sendrecv:200' --inject 'kill-host rank=2 at=MPI_Sendrecv:300' wave
+grep '^sum' output >disturbed
+show 0 'The two answers are the same, to the bit.' diff --report-identical-files undisturbed disturbed
 exit $surprises

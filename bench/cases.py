@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Callable
 
+import checkpoint_cases
 from installed_mpi import CORES, Library, Samples, Setup
 
 KIB, MIB = 1 << 10, 1 << 20
@@ -76,6 +77,10 @@ TABLE = [
     lifetime(2), lifetime(4), lifetime(16),
     Group("matching", matching),
     Group("idle rank", footprint),
+    Group("checkpoints, one host", lambda library: checkpoint_cases.saves(library, hosts=1)),
+    Group("checkpoints, two hosts", lambda library: checkpoint_cases.saves(library, hosts=2)),
+    Group("checkpoints, restart", checkpoint_cases.recovery),
+    Group("checkpoints, no failure", checkpoint_cases.undisturbed),
 ]
 
 

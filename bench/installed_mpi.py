@@ -17,6 +17,8 @@ class Setup:
     ranks: int = 2
     tcp: bool = False
     survives: bool = False
+    restarts: bool = False  # these two are for Exeunt alone
+    hosts: int = 1
 
 
 class Library:
@@ -37,7 +39,8 @@ class Library:
         fits = setup.ranks <= CORES
         if self.kind == "Exeunt":
             return ["--transport", "ofi" if setup.tcp else "auto", "-x", "FI_PROVIDER=tcp",
-                    "--on-failure", "continue" if setup.survives else "abort"]
+                    "--on-failure", "continue" if setup.survives else "restart" if setup.restarts else "abort",
+                    *(["--virtual-hosts", str(setup.hosts)] if setup.hosts > 1 else [])]
         if self.kind == "MPICH":
             return ["-bind-to", "core" if fits else "none", "-genv", "MPIR_CVAR_NOLOCAL", str(int(setup.tcp)),
                     "-genv", "MPIR_CVAR_CH4_NETMOD", "ofi" if setup.tcp else "ucx", "-genv", "UCX_TLS", "self,sm",

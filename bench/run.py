@@ -15,6 +15,8 @@ from installed_mpi import Library
 
 
 def text_of(row: str, value: float) -> str:
+    if row.startswith("ratio"):
+        return f"{value:.3f}"
     units = [(1e6, "MB")] if row.startswith("memory") else [(1, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns")]
     scale, unit = next((each for each in units if value >= each[0]), units[-1])
     return f"{float(f'{value / scale:.3g}'):g} {unit}"

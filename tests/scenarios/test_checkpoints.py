@@ -19,7 +19,8 @@ def restored_steps(outcome):
 
 
 # Rules: SAVE-1, SAVE-7
-@pytest.mark.parametrize("case", ["rolls_back", "nothing_protected", "derived_datatype", "bad_arguments"])
+@pytest.mark.parametrize("case", ["rolls_back", "nothing_protected", "derived_datatype", "large_and_unaligned",
+                                  "bad_arguments"])
 def test_a_restore_gives_what_was_saved(mpi, case):
     mpi.passes(3, "checkpoints", case)
 

@@ -1,5 +1,6 @@
 #include "core/checkpoint/part.h"
 
+#include "core/checkpoint/bulk_copy.h"
 #include "core/checkpoint/checkpoint_id.h"
 #include "core/checkpoint/protected_buffers.h"
 #include "core/datatype/pack.h"
@@ -30,6 +31,32 @@ uint64_t part_bytes_needed(void)
     return end;
 }
 
+/* Of a buffer whose datatype is dense. The address may be MPI_BOTTOM. */
+static void *first_byte(const struct protected_buffer *buffer)
+{
+    return (void *)((uintptr_t)buffer->address + (uintptr_t)buffer->datatype->true_lower_bound);
+}
+
+static void pack_buffer(const struct protected_buffer *buffer, void *packed)
+{
+    if (!buffer->bytes)
+        return;
+    if (buffer->datatype->dense)
+        bulk_copy_to_cold(packed, first_byte(buffer), buffer->bytes);
+    else
+        datatype_pack(buffer->datatype, buffer->address, 0, packed, buffer->bytes);
+}
+
+static void unpack_buffer(const struct protected_buffer *buffer, const void *packed)
+{
+    if (!buffer->bytes)
+        return;
+    if (buffer->datatype->dense)
+        bulk_copy_to_untouched(first_byte(buffer), packed, buffer->bytes);
+    else
+        datatype_unpack(buffer->datatype, buffer->address, 0, packed, buffer->bytes);
+}
+
 void part_pack(struct part *part, uint64_t id, int rank, int rank_count)
 {
     *part = (struct part){.bytes = part_bytes_needed(),
@@ -46,8 +73,7 @@ void part_pack(struct part *part, uint64_t id, int rank, int rank_count)
         *entry = (struct part_entry){.offset = align(end), .bytes = buffer->bytes};
         memcpy(entry->name, buffer->name, sizeof entry->name);
         memset((char *)part + end, 0, entry->offset - end);
-        if (entry->bytes)
-            datatype_pack(buffer->datatype, buffer->address, 0, (char *)part + entry->offset, entry->bytes);
+        pack_buffer(buffer, (char *)part + entry->offset);
         end = entry->offset + entry->bytes;
         entry++;
     }
@@ -118,9 +144,6 @@ void part_unpack(const struct part *part)
 {
     for (uint32_t i = 0; i < part->entry_count; i++) {
         const struct part_entry *entry = &part->entries[i];
-        const struct protected_buffer *buffer = protected_buffers_find(entry->name);
-        if (entry->bytes)
-            datatype_unpack(buffer->datatype, buffer->address, 0, (const char *)part + entry->offset,
-                            entry->bytes);
+        unpack_buffer(protected_buffers_find(entry->name), (const char *)part + entry->offset);
     }
 }

@@ -103,6 +103,24 @@ static void moves_and_grows(void)
     }
 }
 
+/* Large enough for the copies that work by cache lines and by pages, and aligned to neither. */
+static void large_and_unaligned(void)
+{
+    enum { BYTES = (5 << 20) + 77, MARGIN = 13 };
+    unsigned char *saved = malloc(BYTES + 1);
+    unsigned char *restored = calloc(BYTES + 2 * MARGIN, 1);
+    for (int i = 0; i <= BYTES; i++)
+        saved[i] = (unsigned char)(i % 251 + 1);
+    MUST(MPIX_Checkpoint_protect("bytes", saved + 1, BYTES, MPI_BYTE));
+    MUST(MPIX_Checkpoint_save(WORLD));
+    MUST(MPIX_Checkpoint_protect("bytes", restored + MARGIN, BYTES, MPI_BYTE));
+    CHECK(restore(WORLD));
+    CHECK(memcmp(saved + 1, restored + MARGIN, BYTES) == 0);
+    CHECK(restored[MARGIN - 1] == 0 && restored[MARGIN + BYTES] == 0);
+    free(saved);
+    free(restored);
+}
+
 static void bad_arguments(void)
 {
     int value = 0, flag = 0;
@@ -297,9 +315,9 @@ static void intervals(void)
 int main(int argc, char **argv)
 {
     static const struct test_case cases[] = {
-        CASE(rolls_back),      CASE(nothing_protected), CASE(derived_datatype),
-        CASE(moves_and_grows), CASE(bad_arguments),     CASE(misfit),
-        CASE(renumbered),      CASE(two_groups),        CASE(no_memory),
-        CASE(survives),        CASE(slow_disk), CASE(intervals)};
+        CASE(rolls_back),    CASE(nothing_protected),   CASE(derived_datatype), CASE(moves_and_grows),
+        CASE(bad_arguments), CASE(large_and_unaligned), CASE(misfit),           CASE(renumbered),
+        CASE(two_groups),    CASE(no_memory),           CASE(survives),         CASE(slow_disk),
+        CASE(intervals)};
     return RUN_CASES(argc, argv, MPI_THREAD_SINGLE, cases);
 }

@@ -48,7 +48,7 @@ function(exeunt_layer name)
   target_link_libraries(exeunt_${name} PUBLIC exeunt_common ${ARGN})
 endfunction()
 
-set(parts src/base src/ft src/transport src/core src/bindings src/launcher tools examples)
+set(parts src/base src/ft src/transport src/core src/bindings src/launcher src/info tools examples)
 if(BUILD_TESTING)
   enable_testing()
   list(APPEND parts tests/c tests/scenarios bench)
@@ -59,3 +59,4 @@ endforeach()
 
 install(DIRECTORY docs/man/ DESTINATION share/man/man1 FILES_MATCHING PATTERN *.1)
 install(DIRECTORY docs/man/ DESTINATION share/man/man3 FILES_MATCHING PATTERN *.3)
+include(cmake/Package.cmake)

@@ -1,11 +1,16 @@
 #!/bin/bash
 # Runs a search that quits, jobs with ranks that crash and freeze, and solvers that survive the loss of ranks and hosts.
 set -uo pipefail
-build=$(realpath "${1:?usage: demo.sh BUILD_DIR}")
+here=$(dirname "$(realpath "$0")")
+if (($# == 0)) && [[ -x $here/heat ]]; then # installed, in lib/exeunt/examples
+    PATH=${here%/*/*/*}/bin:$here:$PATH
+else
+    build=$(realpath "${1:?usage: demo.sh BUILD_DIR}") || exit 2
+    PATH=$build/bin:$build/examples:$PATH
+fi
 folder=$(mktemp -d)
 trap 'rm -rf "$folder"' EXIT
 cd "$folder" || exit 1
-PATH=$build/bin:$build/examples:$PATH
 surprises=0
 
 show() {

@@ -189,6 +189,11 @@ def test_a_rank_has_the_variables_that_wrappers_read_and_none_of_an_outer_launch
                      for rank, numbers in enumerate(["0/3 0/2", "1/3 1/2", "2/3 0/1"])]
 
 
+def test_mpichs_own_library_is_told_to_use_pmix_in_spite_of_pmi_size(mpi):
+    show = echo("$MPIR_CVAR_PMI_VERSION")
+    assert lines_of(mpi, *show, ":", "-env", "MPIR_CVAR_PMI_VERSION", "2", *show) == ["0:x", "1:2"]
+
+
 def test_a_rank_starts_as_if_from_a_shell_in_its_folder(mpi, far):
     (mpi.folder / "sub").mkdir()
     (mpi.folder / "link").symlink_to("sub")

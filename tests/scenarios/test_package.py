@@ -28,7 +28,7 @@ def test_info_reports_all_the_same_when_a_setting_is_wrong(mpi):
     assert info(mpi, "--all").status == 2
 
 
-# The machine's own database of packages and its /opt stay as they are.
+# The machine's own database of packages and its /opt stay as they are. dpkg warns of what the copy lacks.
 INSTALL_AND_RUN = """
 mkdir -p database/updates database/info
 cp /var/lib/dpkg/status database

@@ -45,4 +45,9 @@ void rank_variables_set(struct string_list *environment, const struct local_rank
                 string_list_unset(environment, name);
         }
     }
+    /* MPICH's own library takes PMI_SIZE as a sign of PMI-1, which the agent does not serve. It serves PMIx.
+     */
+    if (string_list_value(environment, "PMI_SIZE") &&
+        !string_list_value(environment, "MPIR_CVAR_PMI_VERSION"))
+        string_list_assign(environment, "MPIR_CVAR_PMI_VERSION=x");
 }

@@ -48,7 +48,7 @@ function(exeunt_layer name)
   target_link_libraries(exeunt_${name} PUBLIC exeunt_common ${ARGN})
 endfunction()
 
-set(parts src/base src/ft src/transport src/core src/bindings src/launcher src/info tools examples)
+set(parts src/base src/ft src/transport src/core src/bindings src/launcher tools tools/info examples)
 if(BUILD_TESTING)
   enable_testing()
   list(APPEND parts tests/c tests/scenarios bench)

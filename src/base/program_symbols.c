@@ -39,7 +39,8 @@ static struct string_table find_symbol_names(const struct dl_phdr_info *object)
 
 static int search_object(struct dl_phdr_info *object, UNUSED size_t size, void *prefix)
 {
-    if (strstr(object->dlpi_name, "libmpi_abi.so") || strstr(object->dlpi_name, "libmpifort_abi.so"))
+    if (strstr(object->dlpi_name, "libmpi_abi.so") || strstr(object->dlpi_name, "libmpifort_abi.so") ||
+        strstr(object->dlpi_name, "libexeunt_mpich.so"))
         return false;
     struct string_table table = find_symbol_names(object);
     for (size_t offset = 0; offset < table.bytes; offset += strlen(table.strings + offset) + 1)

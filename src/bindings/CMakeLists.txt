@@ -16,6 +16,7 @@ if(EXEUNT_CALL_RECORD)
   target_compile_definitions(mpi_abi PRIVATE CALL_RECORD="${EXEUNT_CALL_RECORD}")
 endif()
 
+add_subdirectory(mpich)
 if(EXEUNT_FORTRAN)
   add_subdirectory(fortran)
 endif()

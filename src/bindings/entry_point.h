@@ -14,8 +14,11 @@ _Static_assert(sizeof(MPI_Aint) == sizeof(MPI_Count), "addresses and counts shar
 
 #define EXPORTED __attribute__((visibility("default")))
 
-/* The MPI_ name is weak, so that a profiling library can replace it and call the PMPI_ one. */
-#define PROFILED(name) extern __typeof__(P##name) name EXPORTED __attribute__((weak, alias("P" #name)))
+/* The MPI_ name is weak, so that a profiling library can replace it and call the PMPI_ one. The translation
+ * of MPICH's ABI replaces both, and calls the third. */
+#define PROFILED(name)                                                                \
+    extern __typeof__(P##name) name EXPORTED __attribute__((weak, alias("P" #name))); \
+    extern __typeof__(P##name) MPIX_Private_##name EXPORTED __attribute__((alias("P" #name)))
 
 /* Leaves the entry point's block with the error, if there is one. */
 #define REQUIRE(check)            \

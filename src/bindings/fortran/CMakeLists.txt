@@ -5,6 +5,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.c)
 set_source_files_properties(${generated}/entry_points.c PROPERTIES COMPILE_OPTIONS -Wno-unused-parameter)
 add_library(mpifort_abi SHARED ${sources} types.F90 ${generated}/entry_points.c ${generated}/mpi.f90 ${generated}/mpi_f08.f90)
 target_include_directories(mpifort_abi PRIVATE ${generated})
+target_compile_definitions(mpifort_abi PRIVATE FORTRAN_ABI="bindings/fortran/standard_abi.h")
 target_compile_options(mpifort_abi PRIVATE $<$<COMPILE_LANGUAGE:Fortran>:-ffree-line-length-none -w>)
 target_link_libraries(mpifort_abi PUBLIC mpi_abi PRIVATE exeunt_base ${CMAKE_DL_LIBS})
 # Its common blocks serve libraries that are loaded later, so it is never unloaded.

@@ -30,11 +30,11 @@ static int copy_attribute(enum attribute_form form, const struct keyval_callback
 {
     struct attribute_value given = converted(form, value);
     struct attribute_value state = in_form(form, (MPI_Aint)callbacks->extra_state);
-    int object = handle_for_fortran(handle);
+    int object = abi_callback_handle(handle);
     int code = MPI_SUCCESS;
     *copy = in_form(form, 0);
     CALL7(callbacks->copy, &object, &key, &state.address, &given.address, &copy->address, keep, &code);
-    return code;
+    return abi_callback_result(code);
 }
 
 static int erase_attribute(enum attribute_form form, const struct keyval_callbacks *callbacks, void *handle,
@@ -42,10 +42,10 @@ static int erase_attribute(enum attribute_form form, const struct keyval_callbac
 {
     struct attribute_value given = converted(form, value);
     struct attribute_value state = in_form(form, (MPI_Aint)callbacks->extra_state);
-    int object = handle_for_fortran(handle);
+    int object = abi_callback_handle(handle);
     int code = MPI_SUCCESS;
     CALL5(callbacks->erase, &object, &key, &given.address, &state.address, &code);
-    return code;
+    return abi_callback_result(code);
 }
 
 static int copy_address(const struct keyval_callbacks *callbacks, void *handle, int key,
@@ -74,22 +74,6 @@ static int erase_integer(const struct keyval_callbacks *callbacks, void *handle,
 
 const struct keyval_invoker callback_keyval_address = {.copy = copy_address, .erase = erase_address};
 const struct keyval_invoker callback_keyval_integer = {.copy = copy_integer, .erase = erase_integer};
-
-void callback_reduce(op_function *function, void *in, void *inout, MPI_Count count, MPI_Datatype datatype)
-{
-    CALL4(function, in, inout, &(int){(int)count}, &(int){handle_for_fortran(datatype)});
-}
-
-void callback_reduce_large(op_function *function, void *in, void *inout, MPI_Count count,
-                           MPI_Datatype datatype)
-{
-    CALL4(function, in, inout, &count, &(int){handle_for_fortran(datatype)});
-}
-
-void callback_handle_error(errhandler_function *function, void *handle, int *code)
-{
-    CALL2(function, &(int){handle_for_fortran(handle)}, code);
-}
 
 struct fortran_grequest {
     fortran_procedure *query, *release, *cancel;
@@ -189,6 +173,8 @@ EXPORTED void mpi_conversion_fn_null_(void)
 {
 }
 ALIAS(mpi_conversion_fn_null_c_, mpi_conversion_fn_null_);
+F08_ALIAS(mpi_f08_callbacks, mpi_conversion_fn_null, mpi_conversion_fn_null_);
+F08_ALIAS(mpi_f08_callbacks, mpi_conversion_fn_null_c, mpi_conversion_fn_null_);
 
 static int register_datarep(const char *name, struct fortran_datarep given)
 {

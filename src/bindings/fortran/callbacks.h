@@ -6,8 +6,6 @@
 typedef void fortran_procedure(void);
 
 extern const struct keyval_invoker callback_keyval_address, callback_keyval_integer;
-op_invoker callback_reduce, callback_reduce_large;
-errhandler_invoker callback_handle_error;
 
 /* The MPI functions whose callbacks carry their state, with Fortran's procedures and state. */
 int callback_grequest_start(fortran_procedure *query, fortran_procedure *release, fortran_procedure *cancel,

@@ -30,7 +30,7 @@ void scratch_release(struct call_scratch *scratch)
 
 void *handles_for_c(struct call_scratch *scratch, const int *integers, MPI_Count count)
 {
-    void **handles = scratch_allocate(scratch, count, sizeof *handles);
+    any_handle *handles = scratch_allocate(scratch, count, sizeof *handles);
     for (MPI_Count i = 0; i < count; i++)
         handles[i] = handle_for_c(integers[i]);
     return handles;
@@ -38,7 +38,7 @@ void *handles_for_c(struct call_scratch *scratch, const int *integers, MPI_Count
 
 void handles_for_fortran(int *integers, const void *handles, MPI_Count count)
 {
-    void *const *each = handles;
+    const any_handle *each = handles;
     for (MPI_Count i = 0; i < count; i++)
         if (each[i])
             integers[i] = handle_for_fortran(each[i]);
@@ -50,15 +50,6 @@ MPI_Aint *addresses_for_c(struct call_scratch *scratch, const int *integers, int
     for (int i = 0; i < count; i++)
         addresses[i] = integers[i];
     return addresses;
-}
-
-int *integers_for_c(int *integers)
-{
-    if (integers == &exeunt_addresses_.unweighted)
-        return MPI_UNWEIGHTED;
-    if (integers == &exeunt_addresses_.weights_empty)
-        return MPI_WEIGHTS_EMPTY;
-    return integers == &exeunt_addresses_.errcodes_ignore ? MPI_ERRCODES_IGNORE : integers;
 }
 
 void indices_for_fortran(int *indices, int count)
@@ -86,7 +77,7 @@ void string_for_fortran(char *text, size_t length, const char *string)
 char **strings_for_c(struct call_scratch *scratch, const char *texts, size_t length, int count, int step)
 {
     size_t stride = length * (size_t)step;
-    if (texts == &exeunt_arguments_.argv_null)
+    if (abi_is_argv_null(texts))
         return MPI_ARGV_NULL;
     if (count < 0)
         for (count = 0; *string_for_c(scratch, texts + count * stride, length, true);)
@@ -99,7 +90,7 @@ char **strings_for_c(struct call_scratch *scratch, const char *texts, size_t len
 
 char ***argvs_for_c(struct call_scratch *scratch, const char *texts, size_t length, int count)
 {
-    if (texts == &exeunt_arguments_.argvs_null)
+    if (abi_is_argvs_null(texts))
         return MPI_ARGVS_NULL;
     char ***lists = scratch_allocate(scratch, count, sizeof *lists);
     for (int i = 0; i < count; i++)

@@ -107,7 +107,7 @@ void *stage_section(struct call_scratch *scratch, const struct array_descriptor 
     size_t count = count_scattered(array);
     size_t bytes = count * array->element_bytes;
     if (!bytes)
-        return buffer_for_c(array->base);
+        return abi_buffer(array->base);
     struct staged_argument *staged = memory_allocate(sizeof *staged);
     *staged = (struct staged_argument){
         .array = memory_copy(array, sizeof *array + array->rank * sizeof *array->dimensions),

@@ -4,7 +4,8 @@ import argparse
 import sys
 from pathlib import Path
 
-from . import c_entry_points, c_headers, coverage_page, fortran_constants, fortran_entry_points, fortran_modules
+from . import (c_entry_points, c_headers, coverage_page, fortran_constants, fortran_entry_points, fortran_modules,
+               mpich_entry_points, mpich_fortran, mpich_values)
 from .table import Chapter, TableError, read_table
 
 TABLE = Path(__file__).resolve().parent.parent / "api"
@@ -30,6 +31,18 @@ def write_fortran(build: Path, chapters: list[Chapter]) -> None:
     write(build / "generated/fortran/entry_points.c", fortran_entry_points.source(chapters))
 
 
+def write_mpich(folder: Path, chapters: list[Chapter]) -> None:
+    write(folder / "values.h", mpich_values.values_header())
+    write(folder / "native_functions.h", mpich_entry_points.native_functions(chapters))
+    write(folder / "entry_points.c", mpich_entry_points.source(chapters))
+    write(folder / "fortran_entry_points.c", fortran_entry_points.source(chapters, mpich_fortran.symbols))
+    write(folder / "fortran_modules.c", mpich_fortran.module_symbols())
+    write(folder / "include/exeunt/mpi_functions.h", c_headers.prototypes(chapters))
+    for header in fortran_constants.INCLUDE.rglob("*.h"):
+        write(folder / "include" / header.relative_to(fortran_constants.INCLUDE),
+              mpich_values.header_for_mpich(header.read_text()))
+
+
 def check_calls(record: Path, chapters: list[Chapter]) -> None:
     names = c_headers.call_names(chapters)
     try:
@@ -48,6 +61,7 @@ def main() -> None:
     parser.add_argument("--table", type=Path, default=TABLE, help="the folder of the table")
     parser.add_argument("--c", type=Path, metavar="BUILD", help="write the C bindings into this build folder")
     parser.add_argument("--fortran", type=Path, metavar="BUILD", help="write the Fortran bindings there")
+    parser.add_argument("--mpich", type=Path, metavar="BUILD", help="write the translation of MPICH's ABI there")
     parser.add_argument("--coverage", action="store_true", help="print the coverage page")
     parser.add_argument("--check-calls", type=Path, metavar="RECORD",
                         help="fail unless this record of calls (see call_coverage.h) has every function")
@@ -63,6 +77,8 @@ def main() -> None:
             write(arguments.c / f"generated/{chapter.name}.c", c_entry_points.chapter_source(chapter))
     if arguments.fortran:
         write_fortran(arguments.fortran, chapters)
+    if arguments.mpich:
+        write_mpich(arguments.mpich / "generated/mpich", chapters)
     if arguments.coverage:
         print(coverage_page.page(chapters, arguments.table), end="")
     if arguments.check_calls:

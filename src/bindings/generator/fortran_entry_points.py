@@ -1,6 +1,7 @@
 """Writes the C functions that Fortran calls: convert, call the PMPI_ function, convert back."""
 
 import re
+from typing import Callable
 
 from . import fortran_signatures as signatures
 from .parameter_kinds import Category
@@ -52,7 +53,7 @@ class FortranEntry:
         if kind.category is Category.ADDRESS:
             return self._convert_address(parameter)
         if kind.category is Category.STATUS:
-            return f"status_for_c({name})"
+            return f"abi_status({name})"
         if kind.category is Category.CALLBACK:
             return name if self.is_wrapped else f"({kind.c_type}){name}"
         return self._convert_number(parameter)
@@ -60,7 +61,7 @@ class FortranEntry:
     def _convert_number(self, parameter: Parameter) -> str:
         kind, name = parameter.kind.name, parameter.name
         if kind in ("weight", "errcode"):
-            return f"integers_for_c({name})"
+            return f"abi_integers({name})"
         if kind == "old_aint" and parameter.is_array:
             return f"addresses_for_c(&scratch, {name}, *{parameter.length})"
         if kind == "old_aint" and parameter.direction == "out":
@@ -79,7 +80,7 @@ class FortranEntry:
 
     def _address_of(self, buffer: str) -> str:
         """mpi_f08 passes a descriptor, and the other bindings the address itself."""
-        return f"buffer_for_c({buffer}->base)" if self.f08 else f"buffer_for_c({buffer})"
+        return f"abi_buffer({buffer}->base)" if self.f08 else f"abi_buffer({buffer})"
 
     def _at_root(self, value: str) -> str:
         """The arguments of a spawn mean nothing at other ranks."""
@@ -166,23 +167,22 @@ class FortranEntry:
         name, (owner, key, *_) = parameter.name, self.function.parameters
         place = f"OBJECT_{owner.kind.struct.upper()}, {owner.name}_, *{key.name}"
         if parameter.direction == "out":
-            self.on_success.append(f"if (*flag) *{name} = MPIX_Private_read_attribute({place});")
+            self.on_success.append(f"if (*flag) *{name} = abi_read_attribute({place});")
             return "&(void *){NULL}"
         form = "integer" if self.is_mpi_1 else "address"
-        self.on_success.append(f"MPIX_Private_reform_attribute({place}, "
+        self.on_success.append(f"abi_reform_attribute({place}, "
                                f"(struct attribute_value){{ATTRIBUTE_{form.upper()}, .{form} = *{name}}});")
         return f"(void *)(MPI_Aint)*{name}"
 
     def _adapt_callbacks(self) -> None:
         name = self.function.name
         if name.startswith("MPI_Op_create"):
-            invoker = "callback_reduce_large" if self.function.wide else "callback_reduce"
-            self.on_success.append(f"MPIX_Private_adapt_op(op_, {invoker});")
+            self.on_success.append(f"abi_adapt_op(op_, {str(self.function.wide).lower()});")
         elif name.endswith("_create_errhandler") or name == "MPI_Errhandler_create":
-            self.on_success.append("MPIX_Private_adapt_errhandler(errhandler_, callback_handle_error);")
+            self.on_success.append("abi_adapt_errhandler(errhandler_);")
         elif name.endswith("_create_keyval") or name == "MPI_Keyval_create":
             kind = {"Type": "DATATYPE", "Win": "WINDOW"}.get(name.split("_")[1], "COMM")
-            self.on_success.append(f"MPIX_Private_adapt_keyval(OBJECT_{kind}, *{self.function.parameters[2].name}, "
+            self.on_success.append(f"abi_adapt_keyval(OBJECT_{kind}, *{self.function.parameters[2].name}, "
                                    f"&callback_keyval_{'integer' if self.is_mpi_1 else 'address'});")
 
     def _track_staging(self) -> None:
@@ -222,23 +222,27 @@ class FortranEntry:
                 f"({', '.join(parameters) or 'void'})\n{{\n{body}}}")
 
 
-def _definitions(function: Function) -> list[str]:
+def standard_symbols(function: Function, f08: bool) -> list[str]:
+    """The first is the profiling name."""
+    symbol = signatures.specific_name(function, f08).lower() + "_"
+    return ["p" + symbol, symbol]
+
+
+def _definitions(function: Function, symbols: Callable[[Function, bool], list[str]]) -> list[str]:
     lines = []
     defined: dict[tuple[str, str], str] = {}
     for f08 in (form for form in (False, True) if signatures.exists(function, form)):
-        symbol = signatures.specific_name(function, f08).lower() + "_"
+        names = symbols(function, f08)
         definition = FortranEntry(function, f08).definition()
-        if definition in defined:
-            lines.append(f"ALIAS(p{symbol}, {defined[definition]});")
-        else:
-            defined[definition] = "p" + symbol
-            lines.append(f"EXPORTED {definition[0]} p{symbol}{definition[1]}")
-        lines.append(f"ALIAS({symbol}, {defined[definition]});")
+        if definition not in defined:
+            defined[definition] = names.pop(0)
+            lines.append(f"EXPORTED {definition[0]} {defined[definition]}{definition[1]}")
+        lines += [f"ALIAS({name}, {defined[definition]});" for name in names]
     return lines
 
 
-def source(chapters: list[Chapter]) -> str:
+def source(chapters: list[Chapter], symbols: Callable[[Function, bool], list[str]] = standard_symbols) -> str:
     lines = [f'#include "bindings/fortran/{name}.h"' for name in ("array_lengths", "callbacks", "staging")] + [""]
     for function in signatures.functions(chapters):
-        lines += _definitions(function)
+        lines += _definitions(function, symbols)
     return "\n".join(lines) + "\n"

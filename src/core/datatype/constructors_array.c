@@ -107,6 +107,11 @@ int datatype_subarray(bool large, int dimensions, struct counts sizes, struct co
     return typemap_finish_datatype(&builder, typemap, newtype);
 }
 
+static int block_length(int argument)
+{
+    return argument == DARG_LITERAL_DEFAULT ? MPI_DISTRIBUTE_DFLT_DARG : argument;
+}
+
 static int check_distribution(int i, long long size, int distribution, int argument, int processes)
 {
     if (distribution != MPI_DISTRIBUTE_NONE && distribution != MPI_DISTRIBUTE_BLOCK &&
@@ -120,6 +125,7 @@ static int check_distribution(int i, long long size, int distribution, int argum
                             i, processes);
     if (distribution == MPI_DISTRIBUTE_NONE || argument == MPI_DISTRIBUTE_DFLT_DARG)
         return MPI_SUCCESS;
+    argument = block_length(argument);
     if (argument < 1)
         return error_detail(MPI_ERR_ARG, "array_of_dargs[%d] is %d, but must be positive", i, argument);
     if (distribution == MPI_DISTRIBUTE_BLOCK && (long long)argument * processes < size)
@@ -152,7 +158,7 @@ static int coordinate_in_grid(int rank, int dimension, int dimensions, const int
 static struct dimension_range distribute(struct builder *builder, MPI_Count size, int distribution,
                                          int argument, int processes, int coordinate)
 {
-    MPI_Count length = argument;
+    MPI_Count length = block_length(argument);
     if (distribution == MPI_DISTRIBUTE_NONE || argument == MPI_DISTRIBUTE_DFLT_DARG)
         length = distribution == MPI_DISTRIBUTE_CYCLIC ? 1 : (size - 1) / processes + 1;
     length = MAX(length, 1);

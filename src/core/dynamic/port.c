@@ -9,12 +9,14 @@
 #include <string.h>
 #include <utlist.h>
 
-/* A name is this prefix, and then a struct port_address in base 64. */
-#define NAME_PREFIX "exeunt1:"
+/* A name is this prefix, and then a struct port_address in base 64. Each run of zero bytes is written as one
+ * zero and its length, so that the name fits the 255 characters that MPICH's ABI has for it. */
+#define NAME_PREFIX "exeunt2:"
 enum {
     PREFIX_LENGTH = sizeof NAME_PREFIX - 1,
     NAME_ENCODING = sodium_base64_VARIANT_URLSAFE_NO_PADDING,
     REQUEST_KIND_BITS = 2,
+    MAX_COMPRESSED_BYTES = 2 * sizeof(struct port_address),
 };
 
 struct open_port {
@@ -41,6 +43,40 @@ uint64_t port_request_tag(const struct port_address *address)
     return connect_tag(CONNECT_REQUEST, address->number >> REQUEST_KIND_BITS);
 }
 
+/* Returns the length of the result. */
+static size_t compress_zeros(uint8_t *compressed, const uint8_t *bytes, size_t length)
+{
+    size_t used = 0;
+    for (size_t i = 0; i < length; i++) {
+        bool extends_run = i > 0 && !bytes[i] && !bytes[i - 1] && compressed[used - 1] < UINT8_MAX;
+        if (extends_run) {
+            compressed[used - 1]++;
+            continue;
+        }
+        compressed[used++] = bytes[i];
+        if (!bytes[i])
+            compressed[used++] = 1;
+    }
+    return used;
+}
+
+/* False unless the result has exactly this length. */
+static bool expand_zeros(uint8_t *bytes, size_t length, const uint8_t *compressed, size_t compressed_length)
+{
+    size_t used = 0;
+    for (size_t i = 0; i < compressed_length; i++) {
+        uint8_t value = compressed[i];
+        if (!value && ++i == compressed_length)
+            return false;
+        size_t run = value ? 1 : compressed[i];
+        if (run > length - used)
+            return false;
+        memset(bytes + used, value, run);
+        used += run;
+    }
+    return used == length;
+}
+
 static bool decode_name(const char *name, struct port_address *address)
 {
     if (strncmp(name, NAME_PREFIX, PREFIX_LENGTH) != 0)
@@ -48,11 +84,13 @@ static bool decode_name(const char *name, struct port_address *address)
     const char *encoded = name + PREFIX_LENGTH;
     /* Names come from files and terminals, with their line ends. */
     const char *ignored = " \r\n";
+    uint8_t compressed[MAX_COMPRESSED_BYTES];
     size_t length = 0;
-    if (sodium_base642bin((uint8_t *)address, sizeof *address, encoded, strlen(encoded), ignored, &length,
-                          NULL, NAME_ENCODING) != 0)
+    if (sodium_base642bin(compressed, sizeof compressed, encoded, strlen(encoded), ignored, &length, NULL,
+                          NAME_ENCODING) != 0)
         return false;
-    return length == sizeof *address && address->owner.contact.fabric.length <= FABRIC_ADDRESS_BYTES;
+    return expand_zeros((uint8_t *)address, sizeof *address, compressed, length) &&
+           address->owner.contact.fabric.length <= FABRIC_ADDRESS_BYTES;
 }
 
 int port_parse_name(const char *name, struct port_address *address)
@@ -81,8 +119,10 @@ int port_open(char *name)
     port->request_tag = port_request_tag(&address);
     LL_PREPEND(open_ports, port);
     memcpy(name, NAME_PREFIX, sizeof NAME_PREFIX);
-    sodium_bin2base64(name + PREFIX_LENGTH, MPI_MAX_PORT_NAME - PREFIX_LENGTH, (uint8_t *)&address,
-                      sizeof address, NAME_ENCODING);
+    uint8_t compressed[MAX_COMPRESSED_BYTES];
+    size_t length = compress_zeros(compressed, (const uint8_t *)&address, sizeof address);
+    sodium_bin2base64(name + PREFIX_LENGTH, MPI_MAX_PORT_NAME - PREFIX_LENGTH, compressed, length,
+                      NAME_ENCODING);
     return MPI_SUCCESS;
 }
 

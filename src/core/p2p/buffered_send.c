@@ -30,6 +30,7 @@ struct attached_buffer {
     struct buffered_item *items; /* oldest first; never begins with a flush */
 };
 
+int buffered_overhead = MPI_BSEND_OVERHEAD;
 static struct attached_buffer *process_buffer;
 
 static struct attached_buffer *attached_to(void *owner)
@@ -103,7 +104,7 @@ int buffered_send(const struct buffer *data, int destination, int tag, struct co
     if (destination == MPI_PROC_NULL)
         return MPI_SUCCESS;
     MPI_Count bytes = data->count * data->datatype->size;
-    MPI_Count cost = bytes + MPI_BSEND_OVERHEAD;
+    MPI_Count cost = bytes + buffered_overhead;
     struct attached_buffer *buffer = buffer_for(comm);
     if (!buffer)
         return error_detail(MPI_ERR_BUFFER, "no buffer is attached for the message of %lld bytes",

@@ -9,6 +9,9 @@
 
 struct comm;
 
+/* What a message costs beyond its data: MPI_BSEND_OVERHEAD, unless the program is of another ABI. */
+extern int buffered_overhead;
+
 /* Fails with MPI_ERR_BUFFER if there is no room. */
 int buffered_send(const struct buffer *buffer, int destination, int tag, struct comm *comm);
 

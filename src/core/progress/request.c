@@ -4,7 +4,6 @@
 #include "core/runtime/error_detail.h"
 
 #include <assert.h>
-#include <string.h>
 
 void request_complete(struct progress *progress, struct request *request, int error)
 {
@@ -86,30 +85,6 @@ int request_await(struct progress *progress, struct request *request)
 
 /* Like the handles that point into it, it belongs to the process and outlives any engine. */
 /* MPI_internal holds the number of bytes, then whether the operation was cancelled. */
-enum { STATUS_BYTES = 0, STATUS_CANCELLED = 2 };
-
-void status_set_bytes(MPI_Status *status, MPI_Count bytes)
-{
-    memcpy(&status->MPI_internal[STATUS_BYTES], &bytes, sizeof bytes);
-}
-
-MPI_Count status_bytes(const MPI_Status *status)
-{
-    MPI_Count bytes;
-    memcpy(&bytes, &status->MPI_internal[STATUS_BYTES], sizeof bytes);
-    return bytes;
-}
-
-void status_set_cancelled(MPI_Status *status, bool cancelled)
-{
-    status->MPI_internal[STATUS_CANCELLED] = cancelled;
-}
-
-bool status_cancelled(const MPI_Status *status)
-{
-    return status->MPI_internal[STATUS_CANCELLED];
-}
-
 void request_fill_status(const struct request *request, MPI_Status *status)
 {
     if (status == MPI_STATUS_IGNORE)

@@ -3,6 +3,7 @@
  * never touches its buffers again. Call with the global lock held. */
 #pragma once
 
+#include "core/progress/status_fields.h"
 #include "core/runtime/object.h"
 
 #include <mpi.h>
@@ -95,10 +96,5 @@ static inline int request_collect(struct request *request)
 /* Gives up an incomplete request if it is hopeless, and says whether it did. */
 bool request_abandon_if_hopeless(struct request *request);
 
-/* The hidden fields of a status. */
-void status_set_bytes(MPI_Status *status, MPI_Count bytes);
-MPI_Count status_bytes(const MPI_Status *status);
-void status_set_cancelled(MPI_Status *status, bool cancelled);
-bool status_cancelled(const MPI_Status *status);
 /* Fills all but MPI_ERROR. The status may be MPI_STATUS_IGNORE. */
 void request_fill_status(const struct request *request, MPI_Status *status);

@@ -48,7 +48,8 @@ static struct code_location locate(struct process_image *image, uint64_t address
 static bool is_in_mpi_library(struct code_location location)
 {
     return location.file && (text_after(location.file->name, "libmpi_abi.") ||
-                             text_after(location.file->name, "libmpifort_abi"));
+                             text_after(location.file->name, "libmpifort_abi") ||
+                             text_after(location.file->name, "libexeunt_mpich."));
 }
 
 static void add_call_site(struct byte_buffer *lines, struct process_image *image,

@@ -21,9 +21,9 @@ def size_text(size: int) -> str:
     return f"{size // MIB} MiB" if size >= MIB else f"{size // KIB} KiB" if size >= KIB else f"{size} B"
 
 
-def measure_cases(library: Library, setup: Setup, cases: dict[str, str]) -> Samples:
+def measure_cases(library: Library, setup: Setup, cases: dict[str, str], program: str = "time_operations") -> Samples:
     """`cases` has an argument of time_operations.c for each title."""
-    numbers = library.run(setup, "time_operations", *cases.values())
+    numbers = library.run(setup, program, *cases.values())
     return {title + suffix: numbers[f"{case}/{cores}"] for title, case in cases.items()
             for cores, suffix in (("any", ""), ("near", " (near)"), ("far", " (far)")) if f"{case}/{cores}" in numbers}
 
@@ -66,6 +66,18 @@ def matching(library: Library) -> Samples:
     return measure_cases(library, Setup(), cases) if library.kind == "Exeunt" else {}
 
 
+def translation(library: Library) -> Samples:
+    """What the translation of MPICH's ABI costs. It compares Exeunt with itself."""
+    if library.kind != "Exeunt":
+        return {}
+    programs = {"natively": "time_operations", "translated": library.build_for_mpich_abi("time_operations")}
+    samples: Samples = {}
+    for way, program in programs.items():
+        cases = {f"{TITLES.get(kind, kind)}, 8 B, {way}": f"{kind}:8" for kind in ("latency", "stream", "allreduce")}
+        samples |= measure_cases(library, Setup(), cases, program)
+    return samples
+
+
 MESSAGES = [("latency", 8), ("latency", 16 * KIB), ("latency", MIB), ("stream", 8)]
 COLLECTIVES = [("allreduce", 8), ("allreduce", MIB), ("alltoall", 4 * KIB)]
 TABLE = [
@@ -76,6 +88,7 @@ TABLE = [
     operations("continue, 8 ranks", Setup(8, survives=True), [("allreduce", 8), ("agree", 4)]),
     lifetime(2), lifetime(4), lifetime(16),
     Group("matching", matching),
+    Group("MPICH's ABI", translation),
     Group("idle rank", footprint),
     Group("checkpoints, one host", lambda library: checkpoint_cases.saves(library, hosts=1)),
     Group("checkpoints, two hosts", lambda library: checkpoint_cases.saves(library, hosts=2)),

@@ -34,6 +34,15 @@ class Library:
                             f"-Wl,-rpath,{prefix}/lib"], check=True,
                            env={**os.environ, "OMPI_CC": "cc", "MPICH_CC": "cc"})
 
+    def build_for_mpich_abi(self, name: str) -> str:
+        """For Exeunt's build folder, which has a header of that ABI. Returns the name of the program."""
+        program, prefix = f"{name}_for_mpich_abi", self.mpiexec.parent.parent
+        if not (self.folder / program).exists():
+            subprocess.run(["cc", "-O2", "-o", self.folder / program, Path(__file__).parent / f"{name}.c",
+                            f"-I{prefix}/generated/mpich/include", f"-L{prefix}/lib/exeunt/mpich", "-lexeunt_mpich",
+                            f"-Wl,-rpath,{prefix}/lib/exeunt/mpich"], check=True)
+        return program
+
     def options(self, setup: Setup) -> list[str]:
         """Each gets its leanest settings, and all traffic stays on loopback."""
         fits = setup.ranks <= CORES

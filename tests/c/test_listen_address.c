@@ -22,7 +22,7 @@ static void an_interface_is_found_by_name_address_or_network(UNUSED void **state
 static void a_list_after_a_caret_is_left_out(UNUSED void **state)
 {
     char address[ADDRESS_TEXT_BYTES], usual[ADDRESS_TEXT_BYTES];
-    assert_int_equal(listen_address_choose("^no-such-device,0.0.0.0/0", address), ENODEV);
+    assert_int_equal(listen_address_choose("^no-such-device,0.0.0.0/0,::/0", address), ENODEV);
     assert_int_equal(listen_address_choose("^no-such-device", address), 0);
     assert_int_equal(listen_address_choose("", usual), 0);
     assert_string_equal(address, usual);

@@ -5,4 +5,8 @@
 
 #include "mpi.h"
 
+/* Buffers cannot be in the memory of a GPU. */
+#define MPIX_CUDA_AWARE_SUPPORT 0
+#define MPIX_ROCM_AWARE_SUPPORT 0
+
 #endif

@@ -385,6 +385,11 @@
 #define MPI_T_PVAR_CLASS_TIMER 9
 #define MPI_T_PVAR_CLASS_GENERIC 10
 
+/* For MPIX_GPU_query_support. */
+#define MPIX_GPU_SUPPORT_CUDA 0
+#define MPIX_GPU_SUPPORT_ZE 1
+#define MPIX_GPU_SUPPORT_HIP 2
+
 /* Attribute keys. MPIX_FT is an attribute of MPI_COMM_WORLD: true where the job survives failures. */
 #define MPI_KEYVAL_INVALID 0
 #define MPI_TAG_UB 501

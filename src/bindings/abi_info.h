@@ -6,7 +6,9 @@
 int abi_get_info(struct info **info);
 int abi_get_fortran_info(struct info **info);
 int abi_get_fortran_booleans(int size, void *true_value, void *false_value, int *is_set);
-int abi_refuse_change(void);
+/* Each succeeds once, for the bindings of another Fortran compiler, unless Exeunt's own are loaded. */
+int abi_set_fortran_info(struct info *info);
+int abi_set_fortran_booleans(int size, const void *true_value, const void *false_value);
 
 static inline int abi_get_version(int *major, int *minor)
 {

@@ -4,6 +4,7 @@
 #include "core/op/kernels.h"
 
 #include "core/op/apply.h"
+#include "core/op/fortran_logical.h"
 
 #ifdef __x86_64__
 #define AVX2 __attribute__((target("avx2")))
@@ -125,5 +126,7 @@ op_kernel *kernel_for_value(enum op_code code, const struct datatype *basic)
     enum instruction_set instructions = HAS_AVX2 ? WITH_AVX2 : BASELINE;
     if (basic->type_group == TYPE_GROUP_COMPLEX)
         return complex_kernels[basic->scalar][code][instructions];
+    if (basic->type_group == TYPE_GROUP_LOGICAL && fortran_logical_kernel(code, basic))
+        return fortran_logical_kernel(code, basic);
     return single_kernels[basic->scalar][code][instructions];
 }

@@ -56,7 +56,6 @@ static void the_description_of_fortran_agrees_with_the_datatypes(void)
                 expect_working_datatype(type, key);
         }
     }
-    CHECK_CLASS(MPI_Abi_set_fortran_info(info), MPI_ERR_ABI);
     MPI_Info_free(&info);
 
     int32_t yes = -1, no = -1;
@@ -64,7 +63,6 @@ static void the_description_of_fortran_agrees_with_the_datatypes(void)
     MPI_Abi_get_fortran_booleans(sizeof yes, &yes, &no, &is_set);
     CHECK(is_set && yes == 1 && no == 0);
     CHECK_CLASS(MPI_Abi_get_fortran_booleans(3, &yes, &no, &is_set), MPI_ERR_ARG);
-    CHECK_CLASS(MPI_Abi_set_fortran_booleans(sizeof yes, &yes, &no), MPI_ERR_ABI);
     MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_ARE_FATAL);
 }
 

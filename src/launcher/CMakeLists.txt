@@ -1,7 +1,5 @@
 # The shared libev exports event_* symbols that would shadow those of libevent, which PMIx uses.
 find_library(EV_ARCHIVE libev.a REQUIRED)
-pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
-pkg_check_modules(LIBDW REQUIRED IMPORTED_TARGET libdw)
 
 file(GLOB sources CONFIGURE_DEPENDS */*.c)
 add_library(exeunt_launcher STATIC ${sources})

@@ -45,6 +45,30 @@ class Outcome:
         return [line.split(" ", 1)[1] for line in self.lines if line.startswith(f"{rank} ")]
 
 
+def _is_running(pid: int) -> bool:
+    try:
+        status = Path("/proc", str(pid), "status").read_text(errors="replace")
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+    return "\nState:\tZ" not in status or "\nThreads:\t1\n" not in status
+
+
+def _exits_by(pid: int, deadline: float) -> bool:
+    try:
+        descriptor = os.pidfd_open(pid)
+    except ProcessLookupError:
+        return True
+    except (OSError, AttributeError):  # Linux before 5.3, or a Python that was built for it
+        while _is_running(pid) and time.monotonic() < deadline:
+            time.sleep(0.005)
+        return not _is_running(pid)
+    poller = select.poll()
+    poller.register(descriptor, select.POLLIN)
+    events = poller.poll(max(0, deadline - time.monotonic()) * 1000)
+    os.close(descriptor)
+    return bool(events)
+
+
 class Job:
     """A running command. Its descendants are known by a mark in their environment."""
 
@@ -108,15 +132,7 @@ class Job:
     def await_exit(self, pids: Sequence[int]) -> None:
         """Waits until these processes have ended."""
         for pid in pids:
-            try:
-                descriptor = os.pidfd_open(pid)
-            except ProcessLookupError:
-                continue
-            poller = select.poll()
-            poller.register(descriptor, select.POLLIN)
-            ended = poller.poll(max(0, self._deadline - time.monotonic()) * 1000)
-            os.close(descriptor)
-            if not ended:
+            if not _exits_by(pid, self._deadline):
                 raise JobHung(self._report(f"had process {pid} still running at its deadline"))
 
     def finish(self, *, orphans: bool = False) -> Outcome:

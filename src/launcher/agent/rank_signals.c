@@ -121,7 +121,6 @@ void rank_signals_start_sentinel(void)
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, ends[1], STDIN_FILENO);
     posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
-    posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
     /* Like each rank, it leads a process group. */
     posix_spawnattr_t attributes;
     posix_spawnattr_init(&attributes);

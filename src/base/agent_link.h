@@ -159,7 +159,8 @@ struct link_welcome {
     uint32_t host_index;
     uint64_t fired_faults; /* a bit for each injected fault that had fired when the world was launched */
     uint32_t restart_count;
-    int64_t epoch; /* clock_now() on this host when the job started */
+    uint32_t is_bound; /* to a part of the processors that the job may use */
+    int64_t epoch;     /* clock_now() on this host when the job started */
     char host_name[LINK_HOST_BYTES];
     char address[LINK_ADDRESS_BYTES]; /* numeric, to listen on: loopback on one machine with no --interface */
 };

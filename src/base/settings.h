@@ -15,7 +15,6 @@ enum deadlock_policy { ON_DEADLOCK_ABORT, ON_DEADLOCK_WARN, ON_DEADLOCK_OFF };
 enum transport_choice { TRANSPORT_AUTO, TRANSPORT_OFI };
 enum finalize_scope { FINALIZE_CONNECTED, FINALIZE_WORLD };
 enum initial_errhandler { INITIAL_ERRORS_ARE_FATAL, INITIAL_ERRORS_ABORT, INITIAL_ERRORS_RETURN };
-enum binding { BIND_NONE, BIND_HWTHREAD, BIND_CORE, BIND_L3CACHE, BIND_NUMA, BIND_SOCKET };
 enum peer_variables { PEER_VARIABLES_ALL, PEER_VARIABLES_OPENMPI, PEER_VARIABLES_MPICH, PEER_VARIABLES_NONE };
 
 /* Durations are in nanoseconds, and NEVER stands for "off". A text that was not given is "". */
@@ -35,7 +34,7 @@ struct settings {
     const char *provider;   /* for transport_setup */
     int finalize;           /* enum finalize_scope */
     int initial_errhandler; /* enum initial_errhandler */
-    int bind_to;            /* enum binding */
+    const char *bind_to;    /* mpiexec alone reads and checks it */
     const char *launcher;
     int tag_output;
     int peer_variables; /* enum peer_variables */

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import stat
 import subprocess
 import time
 from pathlib import Path
@@ -35,10 +36,11 @@ CredType=cred/none
 ProctrackType=proctrack/linuxproc
 TaskPlugin=task/none
 SelectType=select/cons_tres
-SchedulerParameters=batch_sched_delay=0,sched_interval=1
+SchedulerParameters=batch_sched_delay=0,sched_interval=1,bf_interval=1
 SlurmdParameters=config_overrides
 ReturnToService=2
 KillWait=2
+GresTypes=gpu
 MailProg=/bin/true
 StateSaveLocation={folder}/state
 SlurmdSpoolDir={folder}/spool-%n
@@ -46,8 +48,8 @@ TmpFS={folder}/tmp-%n
 SlurmctldPidFile={folder}/head.pid
 SlurmdPidFile={folder}/%n.pid
 PartitionName=p Nodes=ALL Default=YES State=UP
-NodeName=n1 NodeAddr=10.77.0.1 CPUs=4
-NodeName=n2 NodeAddr=10.77.0.2 CPUs=4
+NodeName=n1 NodeAddr=10.77.0.1 CPUs=4 Gres=gpu:4
+NodeName=n2 NodeAddr=10.77.0.2 CPUs=4 Gres=gpu:4
 """
 
 
@@ -142,6 +144,9 @@ class Testbed:
         (self.folder / "slurm.conf").write_text(SLURM.format(folder=self.folder))
         for name in ("state", "spool-n1", "spool-n2", "tmp-n1", "tmp-n2"):
             (self.folder / name).mkdir()
+        for number in range(4):
+            os.mknod(self.folder / f"gpu{number}", stat.S_IFCHR | 0o600, os.stat("/dev/null").st_rdev)
+        (self.folder / "gres.conf").write_text(f"Name=gpu File={self.folder}/gpu[0-3]\n")
         self.start_daemon("head", "/usr/sbin/slurmctld", "-D", "-c")
         for host in ("n1", "n2"):
             self.start_daemon(host, "/usr/sbin/slurmd", "-D", "-N", host)

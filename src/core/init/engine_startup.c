@@ -1,6 +1,7 @@
 #include "core/init/engine_startup.h"
 
 #include "base/clock.h"
+#include "base/processor_count.h"
 #include "base/settings.h"
 #include "core/engine/engine.h"
 #include "core/engine/frame_dispatch.h"
@@ -13,7 +14,6 @@
 #include "transport/ofi/ofi_transport.h"
 #include "transport/shm/shm_transport.h"
 
-#include <sched.h>
 #include <unistd.h>
 
 /* How many failure timeouts a connection may stall. That is longer than the verdict on a partition takes, and
@@ -24,11 +24,8 @@ enum { STALL_FAILURE_TIMEOUTS = 4 };
  */
 static long count_processors(void)
 {
-    bool may_be_bound = launch_info->may_be_bound || settings.bind_to != BIND_NONE;
-    cpu_set_t allowed;
-    if (may_be_bound || sched_getaffinity(0, sizeof allowed, &allowed) != 0)
-        return sysconf(_SC_NPROCESSORS_ONLN);
-    return CPU_COUNT(&allowed);
+    long allowed = launch_info->may_be_bound ? 0 : processor_count_allowed();
+    return allowed ? allowed : sysconf(_SC_NPROCESSORS_ONLN);
 }
 
 int engine_startup_open(void)

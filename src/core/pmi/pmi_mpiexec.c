@@ -51,6 +51,7 @@ static int connect_to_agent(struct launch_info *info)
         .local_size = welcome.local_size,
         .universe_size = welcome.universe_size,
         .appnum = (int)welcome.appnum,
+        .may_be_bound = welcome.is_bound,
         .may_span_hosts = welcome.host_count > 1,
         .parent_port = parent_port ? memory_copy(parent_port, strlen(parent_port) + 1) : NULL,
         .restart_count = welcome.restart_count,

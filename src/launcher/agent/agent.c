@@ -9,6 +9,7 @@
 #include "base/settings.h"
 #include "launcher/agent/attempt.h"
 #include "launcher/agent/core_dumps.h"
+#include "launcher/agent/cpu_binding.h"
 #include "launcher/agent/debugger_detection.h"
 #include "launcher/agent/embedded_pmix.h"
 #include "launcher/agent/ifhn_address.h"
@@ -154,6 +155,9 @@ static void set_up(const char *payload, size_t bytes)
             string_list_add(&environment, *variable);
     string_list_add(&environment, "PMIX_MCA_gds=hash");
     char *refusal = apply_settings();
+    struct host_capacity capacity = {0};
+    if (!refusal)
+        refusal = cpu_binding_open(&capacity);
     int status = refusal ? STATUS_USAGE : EXIT_FAILURE;
     if (!refusal && settings.on_failure == ON_FAILURE_RESTART)
         refusal = start_watchdog();
@@ -162,7 +166,7 @@ static void set_up(const char *payload, size_t bytes)
     if (refusal)
         send_line((struct agent_message){.type = AGENT_SETUP_FAILED, .number = status}, refusal);
     else
-        agent_send((struct agent_message){.type = AGENT_READY}, NULL, 0);
+        agent_send((struct agent_message){.type = AGENT_READY}, &capacity, sizeof capacity);
 }
 
 static bool is_in_ranges(struct process_id id, const char *ranges, size_t bytes)
@@ -234,6 +238,9 @@ static void handle_message(UNUSED struct message_stream *stream, const struct ag
     struct agent_message echo = *order;
     struct local_rank *child;
     switch (order->type) {
+    case AGENT_BINDING:
+        cpu_binding_configure(payload, bytes);
+        break;
     case AGENT_SETUP:
         set_up(payload, bytes);
         break;
@@ -311,6 +318,10 @@ void agent_run_remote(void)
         strncmp(bootstrap.version, EXEUNT_VERSION, sizeof bootstrap.version) != 0)
         startup_error(STATUS_USAGE, "--agent is for mpiexec " EXEUNT_VERSION " to use");
     signal_watch_block();
+    const char *node = getenv("SLURMD_NODENAME");
+    if (bootstrap.is_shared)
+        agent_bootstrap_derive(&bootstrap, node ? node : "");
+    unsetenv("SLURM_PTY_PORT"); /* it was meant for srun */
     bootstrap.address[sizeof bootstrap.address - 1] = '\0';
     struct sockaddr_in front = {.sin_family = AF_INET, .sin_port = (uint16_t)bootstrap.port};
     int descriptor = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);

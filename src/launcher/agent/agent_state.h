@@ -35,12 +35,18 @@ enum local_rank_state {
     LOCAL_RANK_FINALIZED,
 };
 
+struct rank_place {
+    uint32_t index; /* in the host's layout of CPUs */
+    bool is_bound;
+};
+
 /* One rank of this host. `pid` is the child that was started, and `mpi_pid` the process that connected, which
  * differs where a wrapper stands between. */
 struct local_rank {
     struct process_id id;
     struct local_world *world;
     uint32_t appnum;
+    struct rank_place place;
     pid_t pid, mpi_pid;
     uint8_t token[LINK_TOKEN_BYTES];
     ev_child exit_watcher;

@@ -4,7 +4,7 @@
 #include "base/memory.h"
 #include "base/resource_limit.h"
 #include "base/thread.h"
-#include "launcher/agent/cpu_binding.h"
+#include "launcher/agent/host_topology.h"
 #include "launcher/common/process_setup.h"
 #include "launcher/common/text.h"
 
@@ -143,7 +143,7 @@ char *embedded_pmix_start(void)
         return text_format("cannot list the network interfaces: %s",
                            limit_explain(error, LIMIT_DESCRIPTOR, 0).text);
     thread_set_default_stack();
-    topology.topology = cpu_binding_topology();
+    topology.topology = host_topology();
     ev_async_init(&wakeup, take_upcalls);
     ev_async_start(EV_DEFAULT, &wakeup);
     pmix_info_t options[2] = {{.key = PMIX_TOPOLOGY2, .value = {.type = PMIX_TOPO, .data.topo = &topology}}};

@@ -144,6 +144,7 @@ static void welcome(struct local_rank *child, int descriptor, pid_t pid)
                                    .size = child->world->setup.size,
                                    .local_size = child->world->setup.machine_size,
                                    .appnum = child->appnum,
+                                   .is_bound = child->place.is_bound,
                                    .universe_size = child->world->setup.universe_size,
                                    .host_count = agent.setup.host_count,
                                    .host_index = agent.setup.index,

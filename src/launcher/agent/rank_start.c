@@ -11,6 +11,7 @@
 #include "launcher/agent/rank_variables.h"
 #include "launcher/common/process_setup.h"
 #include "launcher/common/text.h"
+#include "launcher/scheduler/slurm_task.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -32,8 +33,8 @@ struct exec_setup {
     struct string_list environment;
     char *program;
     int descriptors[3];
-    bool is_bound;
-    cpu_set_t processors;
+    cpu_set_t *processors; /* NULL if it is not bound */
+    size_t processors_bytes;
     pid_t parent;
     /* The child writes these too, since it shares this memory until it execs. */
     volatile enum step step;
@@ -129,8 +130,8 @@ static _Noreturn void exec_rank(struct exec_setup *exec_setup)
         dup2(exec_setup->descriptors[i], i);
     /* PMIx leaves its accepted sockets open across exec. */
     close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC);
-    if (exec_setup->is_bound &&
-        sched_setaffinity(0, sizeof exec_setup->processors, &exec_setup->processors) != 0)
+    if (exec_setup->processors &&
+        sched_setaffinity(0, exec_setup->processors_bytes, exec_setup->processors) != 0)
         fail_step(exec_setup, STEP_BIND);
     if (chdir(exec_setup->application->folder) != 0)
         fail_step(exec_setup, STEP_FOLDER);
@@ -204,14 +205,17 @@ static struct start_failure start_process(struct local_rank *child, const struct
     randombytes_buf(child->token, sizeof child->token);
     for (size_t i = 0; i < environment->count; i++)
         string_list_add(&exec_setup.environment, environment->items[i]);
+    slurm_task_describe(&exec_setup.environment, (unsigned)child->id.rank, child->world->setup.size,
+                        local_rank);
     for (size_t i = 0; i < application->environment.count; i++)
         string_list_assign(&exec_setup.environment, application->environment.items[i]);
     describe_child(&exec_setup.environment, child, local_rank);
     exec_setup.program = find_program(application, &exec_setup.environment);
     describe_start(&exec_setup);
-    exec_setup.is_bound =
-        cpu_binding_choose(child->world->setup.machine_base + local_rank, &exec_setup.processors);
+    exec_setup.processors = cpu_binding_mask(child, &exec_setup.processors_bytes);
+    cpu_binding_report(child);
     fork_and_exec(child, &exec_setup);
+    free(exec_setup.processors);
     free(exec_setup.program);
     string_list_clear(&exec_setup.environment);
     return exec_setup.error ? describe_failure(application, exec_setup.step, exec_setup.error)
@@ -265,17 +269,20 @@ void rank_start_world(uint64_t id, const char *payload, size_t bytes, const stru
         embedded_pmix_add_world(world);
     struct launch_plan plan = {0};
     launch_plan_decode(&plan, payload + head, bytes - head);
+    struct rank_place *places = cpu_binding_choose_places(world, &plan);
     uint32_t rank = 0;
     uint32_t local_rank = 0;
     for (uint32_t appnum = 0; appnum < plan.count; appnum++) {
         for (uint32_t end = rank + plan.applications[appnum].count; rank < end; rank++) {
             if (world->hosts[rank] != agent.setup.index)
                 continue;
-            struct local_rank child = {.id = {id, rank}, .world = world, .appnum = appnum};
+            struct local_rank child = {
+                .id = {id, rank}, .world = world, .appnum = appnum, .place = places[local_rank]};
             start_child(memory_copy(&child, sizeof child), &plan.applications[appnum], local_rank++,
                         environment, &failure);
         }
     }
+    free(places);
     free(failure.text);
     launch_plan_clear(&plan);
     rank_monitor_release_world(world);

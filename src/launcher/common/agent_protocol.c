@@ -1,9 +1,11 @@
 #include "launcher/common/agent_protocol.h"
 
 #include "base/job_signals.h"
+#include "launcher/common/binding_policy.h"
 #include "launcher/common/launch_plan.h"
 
 #include <signal.h>
+#include <sodium.h>
 #include <string.h>
 
 const char *exit_report_name(uint32_t cause)
@@ -22,6 +24,20 @@ const char *exit_report_name(uint32_t cause)
     return cause < TERMINATION_CAUSE_COUNT ? names[cause] : NULL;
 }
 
+static void derive_secret(uint8_t secret[crypto_generichash_KEYBYTES], const char *node)
+{
+    uint8_t shared[crypto_generichash_KEYBYTES];
+    memcpy(shared, secret, sizeof shared);
+    crypto_generichash(secret, sizeof shared, (const uint8_t *)node, strlen(node), shared, sizeof shared);
+}
+
+void agent_bootstrap_derive(struct agent_bootstrap *bootstrap, const char *node)
+{
+    derive_secret(bootstrap->token, node);
+    derive_secret(bootstrap->upward_key, node);
+    derive_secret(bootstrap->downward_key, node);
+}
+
 static bool is_valid_setup(const char *payload, size_t bytes)
 {
     struct host_setup setup;
@@ -31,6 +47,16 @@ static bool is_valid_setup(const char *payload, size_t bytes)
     bool words_end = bytes == sizeof setup || payload[bytes - 1] == '\0';
     return words_end && setup.index < setup.host_count && memchr(setup.name, '\0', sizeof setup.name) &&
            memchr(setup.address, '\0', sizeof setup.address);
+}
+
+static bool is_valid_binding(const char *payload, size_t bytes)
+{
+    struct binding_policy policy;
+    if (bytes < sizeof policy)
+        return false;
+    memcpy(&policy, payload, sizeof policy);
+    bool words_end = bytes == sizeof policy || payload[bytes - 1] == '\0';
+    return words_end && policy.map_to < HARDWARE_COUNT && policy.bind_to < HARDWARE_COUNT;
 }
 
 static bool is_valid_launch(const char *payload, size_t bytes)
@@ -63,6 +89,10 @@ bool agent_message_is_valid(const struct agent_message *message, const char *pay
     if (message->link.type >= LINK_TYPE_COUNT || message->link.cause >= TERMINATION_CAUSE_COUNT)
         return false;
     switch (message->type) {
+    case AGENT_BINDING:
+        return is_valid_binding(payload, bytes);
+    case AGENT_READY:
+        return bytes == 0 || bytes == sizeof(struct host_capacity);
     case AGENT_SETUP:
         return is_valid_setup(payload, bytes);
     case AGENT_LAUNCH:

@@ -19,6 +19,9 @@ static inline struct process_id every_rank_of(uint64_t world)
 
 enum agent_message_type {
     /* From the front end. */
+    /* Before AGENT_SETUP, if at all: a struct binding_policy, then its CPU list or those of the rank file for
+     * this host, as words. */
+    AGENT_BINDING,
     AGENT_SETUP,     /* struct host_setup, then NAME=VALUE words for the agent's environment */
     AGENT_LAUNCH,    /* struct world_setup, the host of each rank as a uint32_t, then the encoded plan */
     AGENT_ADDRESSES, /* the link_process_addresses of all the ranks of `rank.world` */
@@ -65,7 +68,7 @@ enum agent_message_type {
     AGENT_CORE_DUMP_ENDED,    /* one for each AGENT_CORE_DUMP_BEGAN */
     AGENT_PMIX_FENCE_ENTERED, /* this host's data for a PMIx fence of `rank.world` */
     AGENT_PRINT,              /* a line for the user */
-    AGENT_READY,              /* answers AGENT_SETUP */
+    AGENT_READY,              /* answers AGENT_SETUP, with a struct host_capacity or nothing */
     AGENT_SETUP_FAILED,       /* a line that says why this host cannot take part; `number` is the status */
     AGENT_ATTEMPT_CLEARED,
     AGENT_FINISHED,
@@ -131,9 +134,13 @@ struct agent_bootstrap {
     char version[16];
     char address[LINK_ADDRESS_BYTES];
     uint32_t port;
+    uint32_t is_shared; /* all the agents of a Slurm step read this one */
     uint8_t token[32];
     uint8_t upward_key[32], downward_key[32];
 };
+
+/* Makes the token and the keys of a shared bootstrap those of one node. */
+void agent_bootstrap_derive(struct agent_bootstrap *bootstrap, const char *node);
 
 /* For how long after the last packet from mpiexec's host an agent keeps its ranks. It leaves room for the
  * pauses that TCP makes after a cut shorter than the failure timeout. */

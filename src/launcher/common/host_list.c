@@ -2,14 +2,12 @@
 
 #include "base/agent_link.h"
 #include "base/memory.h"
-#include "base/resource_limit.h"
 #include "launcher/common/host_range.h"
 #include "launcher/common/host_spec.h"
 #include "launcher/common/text.h"
 #include "launcher/common/text_file.h"
 
 #include <ctype.h>
-#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -155,37 +153,10 @@ static char *add_line(char *line, void *hosts)
     return add_entry(hosts, line);
 }
 
-static char *add_stream(struct host_list *hosts, FILE *file, const char *name)
-{
-    char *problem = text_file_read_stream(file, name, add_line, hosts);
-    return problem || hosts->count ? problem : text_format("%s names no host", name);
-}
-
 char *host_list_add_file(struct host_list *hosts, const char *path)
 {
     char *problem = text_file_read(path, "host file", add_line, hosts);
     return problem || hosts->count ? problem : text_format("%s names no host", path);
-}
-
-char *host_list_add_slurm_allocation(struct host_list *hosts)
-{
-    /* scontrol reads SLURM_JOB_NODELIST itself. */
-    FILE *names = popen("scontrol show hostnames", "re"); // NOLINT(cert-env33-c): the command is a constant
-    if (!names)
-        return text_format("cannot run scontrol: %s", limit_explain(errno, LIMIT_TASK, 0).text);
-    char *problem = add_stream(hosts, names, "the output of scontrol");
-    pclose(names);
-    /* Such as "4(x2),3". */
-    char *rest = getenv("SLURM_TASKS_PER_NODE");
-    for (unsigned host = 0; rest && isdigit((unsigned char)*rest); rest += strspn(rest, "),")) {
-        unsigned slots = (unsigned)strtoul(rest, &rest, 10);
-        long repeats = 1;
-        if (text_after(rest, "(x"))
-            repeats = strtol(rest + strlen("(x"), &rest, 10);
-        for (; repeats > 0 && host < hosts->count; repeats--)
-            hosts->entries[host++].slots = slots ? slots : 1;
-    }
-    return problem;
 }
 
 uint64_t host_list_count_slots(const struct host_list *hosts)

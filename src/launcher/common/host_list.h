@@ -3,6 +3,7 @@
  */
 #pragma once
 
+#include "launcher/common/binding_policy.h"
 #include "launcher/common/launch_plan.h"
 
 enum {
@@ -18,6 +19,7 @@ struct host_entry {
     unsigned spare_slots; /* the slots of a spare, which has no others until it takes over from a lost host */
     unsigned used;        /* by live ranks */
     bool is_remote;       /* its agent is not forked on this machine */
+    struct host_capacity capacity; /* zeros until its agent is ready */
 };
 
 struct host_list {
@@ -33,8 +35,6 @@ char *host_list_add_names(struct host_list *hosts, const char *list);
 char *host_list_add_file(struct host_list *hosts, const char *path);
 /* Whatever its name is. */
 void host_list_add_this_machine(struct host_list *hosts, unsigned slots);
-/* Those of the Slurm allocation that this process is in. */
-char *host_list_add_slurm_allocation(struct host_list *hosts);
 /* The index of the host, or -1. */
 int host_list_find(const struct host_list *hosts, const char *name);
 uint64_t host_list_count_slots(const struct host_list *hosts);

@@ -13,6 +13,7 @@ struct agent_handle {
     ev_child exit_watcher;
     int srun_pidfd; /* -1 if srun has not started it */
     ev_io srun_watcher;
+    bool shares_step; /* its srun has started other agents too */
     int local_socket; /* to an agent that was forked, until the stream takes it */
     bool is_awaited;  /* it is remote, and has yet to connect back */
     struct agent_bootstrap bootstrap;

@@ -5,16 +5,18 @@
 #include "base/memory.h"
 #include "base/resource_limit.h"
 #include "base/settings.h"
-#include "base/slurm_config.h"
 #include "launcher/common/fatal_error.h"
 #include "launcher/common/libev_helpers.h"
 #include "launcher/common/process_setup.h"
 #include "launcher/common/text.h"
+#include "launcher/front/agent_binding.h"
 #include "launcher/front/signal_step.h"
 #include "launcher/front/srun.h"
 #include "launcher/front/stdio_control.h"
 #include "launcher/options/environment_options.h"
 #include "launcher/policy/policy.h"
+#include "launcher/scheduler/allocation.h"
+#include "launcher/scheduler/slurm_allocation.h"
 
 #include <arpa/inet.h>
 #include <errno.h>
@@ -91,14 +93,17 @@ static void add_quoted(struct string_list *words, const char *text)
 
 static const char *choose_launcher(void)
 {
-    if (settings.launcher[0])
-        return settings.launcher;
-    return slurm_is_present() ? "srun" : "ssh";
+    return settings.launcher[0] ? settings.launcher : allocation_launcher();
 }
 
 static bool uses_srun(void)
 {
     return strcmp(choose_launcher(), "srun") == 0;
+}
+
+static bool is_node_of_step(const struct host_entry *host)
+{
+    return uses_srun() && slurm_allocation_component_of(host->name) != SLURM_NO_COMPONENT;
 }
 
 static _Noreturn void run_launcher(const char *host_name)
@@ -133,25 +138,63 @@ static bool start_launcher(struct agent_handle *agent, int input)
     return agent->pid > 0;
 }
 
-/* The bootstrap holds the keys, so it goes through standard input. */
-static void start_remote_agent(struct agent_handle *agent)
+/* The bootstrap holds the keys, so it goes through standard input. Returns that, or -1 with errno set. */
+static int make_bootstrap(struct agent_bootstrap *bootstrap, bool is_shared)
 {
-    struct agent_bootstrap *bootstrap = &agent->bootstrap;
     char line[2 * sizeof *bootstrap + 1];
     randombytes_buf(bootstrap, sizeof *bootstrap);
     snprintf(bootstrap->version, sizeof bootstrap->version, "%s", EXEUNT_VERSION);
     memcpy(bootstrap->address, own_address, sizeof bootstrap->address);
     bootstrap->port = port;
+    bootstrap->is_shared = is_shared;
     sodium_bin2hex(line, sizeof line, (const uint8_t *)bootstrap, sizeof *bootstrap);
     line[sizeof line - 1] = '\n';
     int ends[2];
-    bool has_pipe = pipe2(ends, O_CLOEXEC) == 0 && write(ends[1], line, sizeof line) == sizeof line;
-    if (!has_pipe || !start_launcher(agent, ends[0]))
-        startup_error_errno(LIMIT_TASK, "cannot start the agent for %s", agent->host->name);
-    close(ends[0]);
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return -1;
+    /* An empty pipe takes this much at once. */
+    bool is_written = write(ends[1], line, sizeof line) == sizeof line;
     close(ends[1]);
+    return is_written ? ends[0] : -1;
+}
+
+static void start_remote_agent(struct agent_handle *agent)
+{
+    int input = make_bootstrap(&agent->bootstrap, false);
+    if (input < 0 || !start_launcher(agent, input))
+        startup_error_errno(LIMIT_TASK, "cannot start the agent for %s", agent->host->name);
+    close(input);
     agent->is_awaited = true;
     awaited++;
+}
+
+/* Starts this agent, and all those of its component of the Slurm job. A site may limit steps, and some
+ * networks connect only the processes of one step. */
+static void start_step(struct agent_handle *first)
+{
+    int component = slurm_allocation_component_of(first->host->name);
+    struct agent_bootstrap shared;
+    int input = make_bootstrap(&shared, true);
+    struct string_list nodes = {0};
+    for (struct agent_handle *agent = first; agent < front.agents + front.agent_count; agent++)
+        if (slurm_allocation_component_of(agent->host->name) == component)
+            string_list_add(&nodes, agent->host->name);
+    int pidfd =
+        input < 0 ? -1 : srun_start_on_nodes(&nodes, "--agent", (int[]){input, STDERR_FILENO, STDERR_FILENO});
+    if (pidfd < 0)
+        startup_error_errno(LIMIT_TASK, "cannot start the agent for %s", first->host->name);
+    close(input);
+    for (struct agent_handle *agent = first; agent < front.agents + front.agent_count; agent++) {
+        if (slurm_allocation_component_of(agent->host->name) != component)
+            continue;
+        agent->bootstrap = shared;
+        agent_bootstrap_derive(&agent->bootstrap, agent->host->name);
+        agent->srun_pidfd = pidfd;
+        agent->shares_step = nodes.count > 1;
+        agent->is_awaited = true;
+        awaited++;
+    }
+    string_list_clear(&nodes);
 }
 
 static void fork_agent(struct agent_handle *agent, agent_entry *run_agent)
@@ -196,6 +239,20 @@ static bool has_launcher_failed(void)
     return false;
 }
 
+/* If the job needs srun at all, mpiexec's own node is in the step with the others. */
+static bool mark_remote_hosts(struct host_list *hosts)
+{
+    bool has_remote = false;
+    for (struct host_entry *host = hosts->entries; host < hosts->entries + hosts->count; host++) {
+        host->is_remote = strcmp(settings.launcher, "fork") != 0 && !host_is_this_machine(host->name);
+        has_remote = has_remote || host->is_remote;
+    }
+    for (struct host_entry *host = hosts->entries; host < hosts->entries + hosts->count; host++)
+        if (has_remote && is_node_of_step(host))
+            host->is_remote = true;
+    return has_remote;
+}
+
 void remote_launch_start(struct host_list *hosts, agent_entry *run_agent)
 {
     front.agent_count = hosts->count;
@@ -203,25 +260,35 @@ void remote_launch_start(struct host_list *hosts, agent_entry *run_agent)
     own_umask = (uint16_t)umask(0);
     umask(own_umask);
     front.agents = memory_zeroed(hosts->count, sizeof *front.agents);
-    bool has_failed = false;
-    for (uint32_t i = 0; i < hosts->count; i++) {
-        struct host_entry *entry = &hosts->entries[i];
-        entry->is_remote = strcmp(settings.launcher, "fork") != 0 && !host_is_this_machine(entry->name);
+    for (uint32_t i = 0; i < hosts->count; i++)
+        front.agents[i] = (struct agent_handle){.index = i, .host = &hosts->entries[i], .srun_pidfd = -1};
+    if (mark_remote_hosts(hosts))
+        listen_for_agents();
+    /* One host that cannot be reached fails the launch, so the rest of a long list need not be tried. */
+    for (uint32_t i = 0; i < hosts->count && !has_launcher_failed(); i++) {
         struct agent_handle *agent = &front.agents[i];
-        *agent = (struct agent_handle){.index = i, .host = entry, .srun_pidfd = -1};
-        /* One host that cannot be reached fails the launch, so the rest of a long list need not be tried. */
-        has_failed = has_failed || has_launcher_failed();
-        if (has_failed)
-            continue;
-        if (agent->host->is_remote && listener.fd < 0)
-            listen_for_agents();
-        if (agent->host->is_remote)
-            start_remote_agent(agent);
-        else
+        if (!agent->host->is_remote)
             fork_agent(agent, run_agent);
+        else if (!is_node_of_step(agent->host))
+            start_remote_agent(agent);
+        else if (!agent->is_awaited)
+            start_step(agent);
     }
     if (uses_srun() && !awaited)
         signal_step_start();
+}
+
+static void list_variables(const struct host_entry *host, struct byte_buffer *words)
+{
+    bool is_started_by_srun = uses_srun();
+    if (is_started_by_srun)
+        slurm_allocation_list_requests(host->name, words);
+    for (char **variable = environ; *variable; variable++) {
+        /* srun has carried the whole environment, and Slurm has then set or unset what is the node's own. */
+        bool is_left_to_scheduler = is_started_by_srun || allocation_sets_for_each_host(*variable);
+        if (is_left_to_scheduler ? environment_is_named(*variable) : environment_is_forwarded(*variable))
+            byte_buffer_append(words, *variable, strlen(*variable) + 1);
+    }
 }
 
 static void report_lost(const struct agent_handle *agent, const char *why)
@@ -253,13 +320,13 @@ static void open_stream(struct agent_handle *agent, int descriptor, const struct
     memcpy(setup.address, own_address, sizeof setup.address);
     struct byte_buffer payload = {0};
     byte_buffer_append(&payload, &setup, sizeof setup);
-    for (char **variable = environ; agent->host->is_remote && *variable; variable++)
-        if (environment_is_forwarded(*variable))
-            byte_buffer_append(&payload, *variable, strlen(*variable) + 1);
+    if (agent->host->is_remote)
+        list_variables(agent->host, &payload);
     agent->stream = (struct message_stream){.on_message = message_receiver, .on_broken = on_broken};
     agent->is_awaited = false;
     policy_on_agent_connected(&front.job, agent->index);
     message_stream_open(&agent->stream, descriptor, keys);
+    agent_binding_send(agent);
     message_stream_send(&agent->stream, (struct agent_message){.type = AGENT_SETUP}, payload.data,
                         payload.length);
     byte_buffer_clear(&payload);
@@ -400,7 +467,7 @@ void remote_launch_drop(struct agent_handle *agent)
     message_stream_close(&agent->stream);
     if (agent->pid && !agent->host->is_remote && settings.on_failure == ON_FAILURE_RESTART)
         await_watchdog(agent->pid);
-    if (agent->srun_pidfd >= 0)
+    if (agent->srun_pidfd >= 0 && !agent->shares_step)
         pidfd_send_signal(agent->srun_pidfd, SIGTERM, NULL, 0);
     if (agent->pid)
         kill(agent->pid, agent->host->is_remote ? SIGTERM : SIGKILL);

@@ -1,16 +1,19 @@
 #include "launcher/front/srun.h"
 
+#include "base/process_handle.h"
 #include "launcher/common/agent_protocol.h"
 #include "launcher/common/byte_buffer.h"
 #include "launcher/common/fatal_error.h"
 #include "launcher/common/process_setup.h"
+#include "launcher/common/text.h"
+#include "launcher/scheduler/slurm_allocation.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/pidfd.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -18,25 +21,60 @@
 static struct byte_buffer pidfds;
 static pid_t front_end_pid; /* its forks run its exit handlers too */
 
-static _Noreturn void exec_srun(const char *node, const char *option, const int descriptors[3])
+/* The list is left out where it can be, since that of a large job is too long for an argument. */
+static void add_nodes(struct string_list *words, const struct string_list *nodes)
 {
+    string_list_add(words, text_format("--nodes=%zu", nodes->count));
+    string_list_add(words, text_format("--ntasks=%zu", nodes->count));
+    int component = SLURM_NO_COMPONENT;
+    if (nodes->count > 1 || slurm_allocation_is_heterogeneous())
+        component = slurm_allocation_component_of(nodes->items[0]);
+    if (component != SLURM_NO_COMPONENT && slurm_allocation_is_heterogeneous())
+        string_list_add(words, text_format("--het-group=%d", component));
+    if (component != SLURM_NO_COMPONENT && nodes->count == slurm_allocation_count_nodes(component))
+        return;
+    struct byte_buffer list = {0};
+    for (size_t i = 0; i < nodes->count; i++) {
+        byte_buffer_append(&list, nodes->items[i], strlen(nodes->items[i]));
+        byte_buffer_append(&list, i + 1 < nodes->count ? "," : "", 1);
+    }
+    string_list_add(words, "--nodelist");
+    string_list_add(words, list.data);
+}
+
+static _Noreturn void exec_srun(const struct string_list *nodes, const char *option, const int descriptors[3])
+{
+    static const char *const fixed[] = {"srun",         "--quiet",
+                                        "--overlap",    "--whole",
+                                        "--mpi=none",   "--cpu-bind=none",
+                                        "--export=ALL", "--input=all",
+                                        "--no-kill",    "--kill-on-bad-exit=0",
+                                        "--wait=0"};
     setsid();
     for (int i = 0; i < 3; i++)
         dup2(descriptors[i] >= 0 ? descriptors[i] : open("/dev/null", O_RDWR | O_CLOEXEC), i);
-    execlp("srun", "srun", "--quiet", "--nodes=1", "--ntasks=1", "--ntasks-per-node=1", "--overlap",
-           "--whole", "--mpi=none", "--cpu-bind=none", "--no-kill", "--nodelist", node, process_own_path(),
-           option, NULL);
+    struct string_list words = {0};
+    for (size_t i = 0; i < array_length(fixed); i++)
+        string_list_add(&words, fixed[i]);
+    add_nodes(&words, nodes);
+    string_list_add(&words, process_own_path());
+    string_list_add(&words, option);
+    slurm_allocation_unset_requests();
+    /* Despite --no-kill, srun kills the whole step when its connection to one node's slurmstepd breaks. It
+     * has no option against that, but spares a step that has this variable. Only --pty reads the value. */
+    setenv("SLURM_PTY_PORT", "0", false);
+    execvp(words.items[0], words.items);
     startup_error(STATUS_NOT_FOUND, "cannot run srun: %m");
 }
 
 /* It stays until it is killed, so that the pid is not reused before mpiexec has a pidfd. */
-static _Noreturn void run_parent_of_srun(const char *node, const char *option, const int descriptors[3],
-                                         int report)
+static _Noreturn void run_parent_of_srun(const struct string_list *nodes, const char *option,
+                                         const int descriptors[3], int report)
 {
     process_setup_child(front_end_pid);
     pid_t pid = fork();
     if (pid == 0)
-        exec_srun(node, option, descriptors);
+        exec_srun(nodes, option, descriptors);
     pid_t pid_or_error = pid > 0 ? pid : -errno;
     if (write(report, &pid_or_error, sizeof pid_or_error) != sizeof pid_or_error)
         _exit(EXIT_FAILURE);
@@ -53,7 +91,7 @@ static int open_reported_pid(int report)
         errno = -pid_or_error;
         return -1;
     }
-    int pidfd = pidfd_open(pid_or_error, 0);
+    int pidfd = process_handle_open(pid_or_error);
     int error = errno;
     if (pidfd < 0)
         kill(pid_or_error, SIGKILL);
@@ -64,7 +102,7 @@ static int open_reported_pid(int report)
 /* To cancel a job, Slurm may send SIGTERM to every descendant of the batch script. srun answers that with
  * SIGKILL to its step, whatever its signal mask, and the ranks would have no grace. So it is made an orphan.
  * It still ends with its step, and that ends with mpiexec. */
-int srun_start(const char *node, const char *option, const int descriptors[3])
+int srun_start_on_nodes(const struct string_list *nodes, const char *option, const int descriptors[3])
 {
     int report[2];
     if (pipe2(report, O_CLOEXEC) != 0)
@@ -72,7 +110,7 @@ int srun_start(const char *node, const char *option, const int descriptors[3])
     front_end_pid = getpid();
     pid_t parent = fork();
     if (parent == 0)
-        run_parent_of_srun(node, option, descriptors, report[1]);
+        run_parent_of_srun(nodes, option, descriptors, report[1]);
     close(report[1]);
     int pidfd = parent > 0 ? open_reported_pid(report[0]) : -1;
     int error = errno;
@@ -89,6 +127,12 @@ int srun_start(const char *node, const char *option, const int descriptors[3])
     return pidfd;
 }
 
+int srun_start(const char *node, const char *option, const int descriptors[3])
+{
+    return srun_start_on_nodes(&(struct string_list){.items = &(char *){(char *)node}, .count = 1}, option,
+                               descriptors);
+}
+
 void srun_kill_all(void)
 {
     if (getpid() != front_end_pid)
@@ -96,7 +140,7 @@ void srun_kill_all(void)
     const int *descriptors = (const int *)pidfds.data;
     size_t count = pidfds.length / sizeof *descriptors;
     for (size_t i = 0; i < count; i++)
-        pidfd_send_signal(descriptors[i], SIGKILL, NULL, 0);
+        process_handle_signal(descriptors[i], SIGKILL);
     int64_t deadline = clock_now() + KILL_TIMEOUT;
     for (size_t i = 0; i < count; i++) {
         int64_t left = deadline - clock_now();

@@ -141,6 +141,11 @@ static bool describes_machine(const char *variable)
     return false;
 }
 
+bool environment_is_named(const char *variable)
+{
+    return find_named(variable) != NULL;
+}
+
 bool environment_is_forwarded(const char *variable)
 {
     if (find_named(variable) || text_after(variable, "EXEUNT_"))

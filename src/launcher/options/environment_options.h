@@ -16,3 +16,5 @@ void environment_options_finish(struct command_line *options);
 
 /* Whether this NAME=VALUE of mpiexec's environment goes to the agents on other machines. */
 bool environment_is_forwarded(const char *variable);
+/* Whether an option has named it, and so asks for it on every host. */
+bool environment_is_named(const char *variable);

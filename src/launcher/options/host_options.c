@@ -1,19 +1,24 @@
 #include "launcher/options/host_options.h"
 
 #include "base/memory.h"
+#include "base/processor_count.h"
 #include "base/settings.h"
+#include "base/slurm_config.h"
 #include "base/termination.h"
 #include "launcher/common/fatal_error.h"
 #include "launcher/common/text.h"
+#include "launcher/options/binding_options.h"
+#include "launcher/options/mapping_options.h"
+#include "launcher/options/rank_file.h"
 #include "launcher/options/restart_options.h"
+#include "launcher/scheduler/allocation.h"
 
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 static unsigned virtual_host_count;
-static bool has_host_file, spreads;
+static bool has_host_file, has_allocation;
 
 void host_option_names(struct option_use *use)
 {
@@ -28,31 +33,6 @@ void host_option_file(struct option_use *use)
     has_host_file = true;
 }
 
-void host_option_per_host(struct option_use *use)
-{
-    use->options->mapping.per_host = option_count(use, WORLD_SIZE_LIMIT);
-}
-
-void host_option_map_by(struct option_use *use)
-{
-    struct rank_mapping *mapping = &use->options->mapping;
-    char *copy = memory_copy_string(use->value), *rest = copy;
-    const char *unit = strsep(&rest, ":");
-    bool is_valid = true;
-    if (strcasecmp(unit, "ppr") == 0 && rest)
-        is_valid = text_to_count(strsep(&rest, ":"), WORLD_SIZE_LIMIT, &mapping->per_host) && rest &&
-                   strncasecmp(rest, "node", 4) == 0;
-    else if (strcasecmp(unit, "node") == 0)
-        mapping->per_host = spreads = true;
-    else if (strcasecmp(unit, "slot") == 0 || strcasecmp(unit, "core") == 0)
-        mapping->per_host = 0;
-    else
-        is_valid = !unit[0] && rest;
-    free(copy);
-    if (!is_valid)
-        option_bad_value(use, "node, slot or ppr:N:node");
-}
-
 void host_option_virtual_hosts(struct option_use *use)
 {
     virtual_host_count = option_count(use, VIRTUAL_HOST_LIMIT);
@@ -61,9 +41,8 @@ void host_option_virtual_hosts(struct option_use *use)
 
 static void add_this_machine(struct host_list *hosts)
 {
-    cpu_set_t allowed;
-    bool is_known = sched_getaffinity(0, sizeof allowed, &allowed) == 0;
-    host_list_add_this_machine(hosts, is_known ? (unsigned)CPU_COUNT(&allowed) : 1);
+    unsigned processors = processor_count_allowed();
+    host_list_add_this_machine(hosts, processors ? processors : 1);
 }
 
 static void choose_hosts(struct command_line *options)
@@ -80,33 +59,75 @@ static void choose_hosts(struct command_line *options)
     for (size_t i = 0; i < plan->count && !has_host_file && !virtual_host_count; i++)
         if (plan->applications[i].hosts)
             option_fail_if(host_list_add_names(&options->hosts, plan->applications[i].hosts));
-    if (!options->hosts.count && getenv("SLURM_JOB_NODELIST") && strcmp(settings.launcher, "fork") != 0)
-        option_fail_if(host_list_add_slurm_allocation(&options->hosts));
+    for (size_t i = 0; i < plan->count && has_host_file; i++)
+        if (plan->applications[i].hosts && strchr(plan->applications[i].hosts, ':'))
+            option_warn("the slots in -host have no effect beside a host file, from which it only selects");
+    if (!options->hosts.count && strcmp(settings.launcher, "fork") != 0) {
+        option_fail_if(allocation_add_hosts(&options->hosts));
+        has_allocation = options->hosts.count > 0;
+    }
+    if (!options->hosts.count)
+        rank_file_add_hosts(&options->hosts);
     if (!options->hosts.count)
         add_this_machine(&options->hosts);
 }
 
-static unsigned count_all_slots(const struct command_line *options, unsigned per_host)
+static void leave_out_own_host(struct host_list *hosts)
 {
-    const struct host_list *hosts = &options->hosts;
-    uint64_t slots = per_host ? (uint64_t)per_host * (hosts->count - options->spare_host_count)
-                              : host_list_count_slots(hosts);
-    if (slots > WORLD_SIZE_LIMIT)
+    for (struct host_entry *host = hosts->entries; host < hosts->entries + hosts->count; host++)
+        if (host_is_this_machine(host->name))
+            host->slots = 0;
+    if (!host_list_count_slots(hosts))
+        option_fail_if("NOLOCAL leaves no host for the ranks");
+}
+
+/* Where it depends on the hosts' topologies, this count stands in until their agents have reported them. */
+static unsigned count_ranks_of_hosts(struct command_line *options)
+{
+    struct rank_mapping *mapping = &options->mapping;
+    mapping->counts_ranks = binding_policy_maps(&mapping->binding);
+    if (mapping->counts_ranks && settings.inject[0])
+        option_fail_if("with this mapping, --inject needs -n");
+    uint64_t count = placement_count_ranks(&options->hosts, mapping);
+    if (count > WORLD_SIZE_LIMIT)
         startup_error(STATUS_USAGE, "a job has at most %d ranks, and the hosts have more slots; use -n",
                       WORLD_SIZE_LIMIT);
-    return (unsigned)slots;
+    return (unsigned)count;
+}
+
+static void count_ranks(struct command_line *options)
+{
+    for (size_t i = 0; i < options->plan.count; i++) {
+        struct app_context *application = &options->plan.applications[i];
+        if (!application->count)
+            application->count = options->plan.count > 1 ? 1 : count_ranks_of_hosts(options);
+    }
+    uint64_t size = launch_plan_size(&options->plan);
+    if (size > WORLD_SIZE_LIMIT)
+        startup_error(STATUS_USAGE, "a job has at most %d ranks", WORLD_SIZE_LIMIT);
+    if (options->mapping.assignments && size > options->mapping.assignment_count)
+        startup_error(STATUS_USAGE, "the rank file has no line for rank %u",
+                      options->mapping.assignment_count);
+}
+
+/* With fewer ranks, other runs of mpiexec may share the allocation, and all would take its first CPUs. */
+static bool has_a_rank_for_each_slurm_task(const struct command_line *options)
+{
+    return has_allocation && slurm_is_present() &&
+           launch_plan_size(&options->plan) == host_list_count_slots(&options->hosts);
 }
 
 void host_options_finish(struct command_line *options)
 {
+    struct rank_mapping *mapping = &options->mapping;
+    mapping_options_finish(options);
     choose_hosts(options);
     restart_options_hold_back_spares(options);
-    unsigned per_host = spreads ? 0 : options->mapping.per_host;
-    for (size_t i = 0; i < options->plan.count; i++) {
-        struct app_context *application = &options->plan.applications[i];
-        if (!application->count)
-            application->count = options->plan.count > 1 ? 1 : count_all_slots(options, per_host);
-    }
-    if (launch_plan_size(&options->plan) > WORLD_SIZE_LIMIT)
-        startup_error(STATUS_USAGE, "a job has at most %d ranks", WORLD_SIZE_LIMIT);
+    if (mapping->avoids_own_host)
+        leave_out_own_host(&options->hosts);
+    rank_file_assign(&options->hosts, mapping);
+    binding_options_finish(mapping);
+    count_ranks(options);
+    if (!has_a_rank_for_each_slurm_task(options))
+        mapping->binding.follows_slurm = false;
 }

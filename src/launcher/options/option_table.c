@@ -1,11 +1,13 @@
 #include "launcher/options/option_table.h"
 
+#include "launcher/options/binding_options.h"
 #include "launcher/options/config_file.h"
 #include "launcher/options/environment_options.h"
 #include "launcher/options/help.h"
 #include "launcher/options/host_options.h"
 #include "launcher/options/job_options.h"
 #include "launcher/options/launcher_options.h"
+#include "launcher/options/mapping_options.h"
 #include "launcher/options/mca_options.h"
 #include "launcher/options/program_options.h"
 #include "launcher/options/restart_options.h"
@@ -65,11 +67,36 @@ const struct option_row option_table[] = {
     /* Hosts and placement */
     {"host|hosts|H", host_option_names, "A,B:SLOTS", .help = "the hosts"},
     {"hostfile|machinefile|f", host_option_file, "FILE", .help = "a file of hosts"},
-    {"ppn|npernode", host_option_per_host, "N", .help = "how many ranks go to a host before the next gets any"},
-    {"map-by", host_option_map_by, "node|slot|ppr:N:node", .help = "how ranks are dealt to hosts (default: slot)"},
     {"virtual-hosts", host_option_virtual_hosts, "N",
      .help = "split this machine into N hosts, which talk over libfabric"},
-    {"oversubscribe", option_is_default, .help = NULL},
+    {"ppn|npernode|N|perhost|grr", mapping_option_per_host, "N",
+     .help = "how many ranks go to a host before the next gets any"},
+    {"map-by", mapping_option_map_by, "[ppr:N:]UNIT[:PE=N]",
+     .help = "how ranks are dealt to slot (the default), node, socket, numa, l3cache, core and so on"},
+    {"rank-by", mapping_option_rank_by, "slot|node|fill|span", .help = "the order in which they are numbered"},
+    {"rankfile|rf", mapping_option_rank_file, "FILE", .help = "the host and the CPUs of each rank"},
+    {"cpus-per-task|cpus-per-rank|cpus-per-proc", mapping_option_modifier, "N", .help = "the same as PE=N",
+     .detail = ":PE="},
+    {"cpu-set|cpu-list", mapping_option_modifier, "CPUS", .help = "use only these CPUs of each host",
+     .detail = ":PE-LIST="},
+    {"report-bindings|display-map", binding_option_report, .help = "print each rank's host and processors"},
+    {"display", binding_option_display, "map|bindings", .help = NULL},
+    {"npersocket", mapping_option_per_socket, "N", .help = NULL},
+    {"pernode", mapping_option_map_by, .detail = "ppr:1:node"},
+    {"bynode|rr", mapping_option_map_by, .detail = "node"},
+    {"byslot", mapping_option_map_by, .detail = "slot"},
+    {"bycore", mapping_option_map_by, .detail = "core"},
+    {"bysocket", mapping_option_map_by, .detail = "socket"},
+    {"use-hwthread-cpus", mapping_option_map_by, .detail = ":HWTCPUS"},
+    {"oversubscribe", mapping_option_map_by, .detail = ":OVERSUBSCRIBE"},
+    {"nooversubscribe", mapping_option_map_by, .detail = ":NOOVERSUBSCRIBE"},
+    {"nolocal", mapping_option_map_by, .detail = ":NOLOCAL"},
+    {"bind-to-core", option_alias_of_setting, .detail = "bind-to=core"},
+    {"bind-to-socket", option_alias_of_setting, .detail = "bind-to=socket"},
+    {"bind-to-none", option_alias_of_setting, .detail = "bind-to=none"},
+    {"binding", option_refuse, "TEXT", .detail = "use --bind-to and --map-by"},
+    {"membind", option_refuse, "TEXT", .detail = "run the program under numactl"},
+    {"rmk", option_refuse, "NAME", .detail = "mpiexec finds an allocation of Slurm, PBS, LSF or Grid Engine itself"},
 
     /* The job */
     {"usize", job_option_universe_size, "N",

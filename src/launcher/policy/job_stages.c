@@ -45,6 +45,18 @@ static void finish_agents(struct job *job)
     job_send_to_all_hosts(job, (struct agent_message){.type = AGENT_FINISH}, NULL, 0);
 }
 
+static void on_all_hosts_ready(struct job *job)
+{
+    char *problem = placement_settle(job->setup.hosts, job->setup.plan, &job->setup.mapping);
+    if (!problem) {
+        launch_first_world(job);
+        return;
+    }
+    job_note_outcome(job, OUTCOME_FATAL, STATUS_USAGE, NULL, problem);
+    free(problem);
+    finish_agents(job);
+}
+
 static void give_verdict(struct job *job)
 {
     job->stage = JOB_OVER;
@@ -56,7 +68,7 @@ static void give_verdict(struct job *job)
 void job_stages_advance(struct job *job)
 {
     if (job->stage == JOB_STARTING_AGENTS && are_all_hosts_past(job, HOST_CONNECTED))
-        launch_first_world(job);
+        on_all_hosts_ready(job);
     if (job->stage == JOB_RUNNING && !job->live_count && !job_is_dumping_core(job) && !restart_advance(job))
         finish_agents(job);
     if (job->stage == JOB_FINISHING && are_all_hosts_past(job, HOST_READY))

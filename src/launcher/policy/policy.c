@@ -249,6 +249,8 @@ static void on_agent_message(struct job *job, struct host *host, const struct ag
         break;
     case AGENT_READY:
         host->state = HOST_READY;
+        if (bytes)
+            memcpy(&host->entry->capacity, payload, sizeof host->entry->capacity);
         signal_forwarding_on_host_ready(job, host);
         break;
     case AGENT_GOT_SIGNAL:

@@ -81,6 +81,16 @@ def test_a_job_that_is_killed_in_the_write_leaves_the_one_before(mpi):
     assert list(checkpoints(mpi)) == [4, 5, 6]
 
 
+# Rules: SAVE-17
+def test_no_sound_checkpoint_is_removed_in_favour_of_damaged_ones(mpi):
+    solve(mpi, 3)
+    for number in 2, 3:
+        (checkpoints(mpi)[number] / "rank-1-of-2").write_text("text")
+    assert solve(mpi, 3, options=["--inject", "kill rank=0 at=mid-folder-write"]).status == 137
+    assert first_line(solve(mpi, 3)) == "restored 0"
+    assert list(checkpoints(mpi)) == [5, 6, 7]
+
+
 # Rules: SAVE-15
 def test_with_nothing_whole_the_job_begins_anew(mpi):
     solve(mpi, 2)
@@ -175,3 +185,14 @@ def test_a_process_that_runs_alone_has_the_folder_as_its_store(mpi):
     assert first_line(solve(mpi, 0, ranks=1, cells=1000000)) == "restored 1"
     assert first_line(alone(EXEUNT_CHECKPOINT_DIR="saved")) == "restored 1"
     assert alone().stderr.count("checkpoints end with this process") == 1
+
+
+# Without their link, ranks take mpiexec for any PMIx launcher. tests/cluster has srun itself.
+# Rules: SAVE-11, SAVE-21
+def test_under_another_launcher_the_folder_is_the_store(mpi):
+    def run(ranks, program, *arguments, options=()):
+        return mpi.command([mpi.mpiexec, *FOLDER, *options, "-n", ranks, "env", "-u", "EXEUNT_LINK",
+                            mpi.program(program), *arguments]).finish()
+    assert run(3, "checkpointed_steps", 5, options=["--inject", "kill rank=0 after=MPIX_Checkpoint_save:3"]).status != 0
+    assert first_line(run(3, "checkpointed_steps", 3)) == "restored 2"
+    assert run(2, "checkpoints", "half_without_mpiexec").status == 0

@@ -30,6 +30,11 @@ def test_buffers_may_move_and_grow_and_their_sizes_can_be_asked_for(mpi):
     mpi.passes(3, "checkpoints", "moves_and_grows", options=["--virtual-hosts", "2"])
 
 
+# Rules: SAVE-1
+def test_the_buffers_cannot_change_under_a_save(mpi):
+    mpi.passes(2, "checkpoints", "second_thread")
+
+
 # Rules: SAVE-9
 def test_a_checkpoint_that_does_not_fit_is_an_error_at_every_rank(mpi):
     mpi.passes(3, "checkpoints", "misfit")
@@ -37,7 +42,7 @@ def test_a_checkpoint_that_does_not_fit_is_an_error_at_every_rank(mpi):
 
 # Rules: SAVE-8
 def test_a_rank_gets_its_part_from_whichever_host_has_it(mpi):
-    mpi.passes(5, "checkpoints", "renumbered", options=["--virtual-hosts", "4"])
+    mpi.passes(6, "checkpoints", "renumbered", options=HOSTS)
 
 
 # Rules: SAVE-11
@@ -123,6 +128,12 @@ def test_saving_what_was_restored_is_no_progress(mpi):
     outcome = mpi.run(2, "checkpointed_steps", 5, options=RESTART, env={"CRASH_AT": "2"})
     assert outcome.status == 137 and "used up --max-restarts 3" in outcome.stderr
     assert restored_steps(outcome) == [2, 2, 2]
+
+
+# Rules: SAVE-12
+def test_a_program_that_never_restores_makes_no_progress(mpi):
+    outcome = mpi.run(2, "checkpoints", "saves_and_dies", options=RESTART)
+    assert outcome.status == 137 and "used up --max-restarts 3" in outcome.stderr
 
 
 # Rules: SAVE-12

@@ -20,10 +20,11 @@ LIBC = ctypes.CDLL(None)
 def test_each_format_has_a_sample_of_its_present_version(mpi):
     sources = "".join(path.read_text() for path in (mpi.root / "src").rglob("cleanup_journal*.[ch]"))
     journal_version, = re.findall(r"JOURNAL_VERSION = (\d+)", sources)
+    part_version, = re.findall(r"PART_VERSION = (\d+)", (mpi.root / "src/core/checkpoint/part.h").read_text())
     mpi.act(1, "init finalize", options=["--events", "log"])
     assert mpi.events("log")[0]["version"] == events.VERSION
     for name in (f"scenario-{scenario.VERSION}.toml", f"events-{events.VERSION}.jsonl",
-                 f"journal-{journal_version}-path.record"):
+                 f"journal-{journal_version}-path.record", f"checkpoints-{part_version}"):
         assert (SAMPLES / name).exists()
 
 
@@ -56,6 +57,20 @@ def test_the_job_of_the_sample_still_logs_each_of_its_events_and_fields(mpi):
         "--inject", "kill rank=2 at=MPI_Barrier; kill rank=0 at=MPI_Bcast"])
     sample = map(json.loads, (SAMPLES / "events-1.jsonl").read_text().splitlines())
     assert fields(sample) - fields(mpi.events("log")) == set()
+
+
+def test_a_checkpoint_of_version_1_is_restored_and_is_as_the_manual_says(mpi):
+    shutil.copytree(SAMPLES / "checkpoints-1", mpi.folder / "saved")
+    outcome = mpi.passes(2, "checkpointed_steps", 3, 4, options=["--checkpoint-dir", "saved", "--checkpoint-every", 0])
+    assert outcome.of(1) == ["restored 2", "saved 2", "ends at 3"]
+    for number in 3, 4:  # the sample, and the same state as it is written now
+        path, = mpi.folder.glob(f"saved/checkpoint-00000{number}-*/rank-1-of-2")
+        data = path.read_bytes()
+        identity = number << 32 | int(path.parent.name[-8:], 16)
+        assert struct.unpack_from("=8sQ4IQ", data) == (b"EXEUNTCP", len(data) - 32, 1, 1, 2, 2, identity)
+        assert [(name.rstrip(b"\0"), *place) for name, *place in struct.iter_unpack("=64sQQ", data[40:200])] == [
+            (b"step", 256, 4), (b"cells", 320, 40)]
+        assert data[-32:] == hashlib.blake2b(data[:-32], digest_size=32).digest()
 
 
 def sweep_record(mpi, sample, number, facts, path):

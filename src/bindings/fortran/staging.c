@@ -102,6 +102,11 @@ static void destroy(struct staged_argument *staged)
     free(staged);
 }
 
+void *lasting_address(const struct array_descriptor *array)
+{
+    return count_scattered(array) ? MPI_IN_PLACE : abi_buffer(array->base);
+}
+
 void *stage_section(struct call_scratch *scratch, const struct array_descriptor *array, bool is_written)
 {
     size_t count = count_scattered(array);

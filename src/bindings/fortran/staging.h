@@ -11,6 +11,9 @@
 
 /* A contiguous copy of the array, or the array itself if it is contiguous. */
 void *stage_section(struct call_scratch *scratch, const struct array_descriptor *array, bool is_written);
+/* For a buffer that C keeps for good, which no copy can stand for: the array itself if it is contiguous, and
+ * otherwise MPI_IN_PLACE, which C refuses. */
+void *lasting_address(const struct array_descriptor *array);
 /* Room for the handle that MPI_Comm_idup sets when it completes. It is copied back to `comm`. */
 MPI_Comm *stage_comm(struct call_scratch *scratch, int *comm);
 

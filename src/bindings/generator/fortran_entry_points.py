@@ -154,6 +154,8 @@ class FortranEntry:
         if signatures.is_choice(parameter):
             if not self.f08 or BY_ADDRESS.fullmatch(self.function.name):
                 return self._address_of(name)
+            if signatures.is_kept(self.function, parameter):
+                return f"lasting_address({name})"
             return f"stage_section(&scratch, {name}, {str(kind == 'buffer').lower()})"
         if kind == "attribute":
             return self._convert_attribute(parameter)

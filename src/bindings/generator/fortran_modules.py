@@ -67,15 +67,17 @@ def _shape(parameter: Parameter, f08: bool) -> str:
 
 def _declaration(function: Function, parameter: Parameter, f08: bool) -> list[str]:
     attributes = _type(function, parameter, f08)
+    # Otherwise the compiler takes it that no later call can reach the variable.
+    target = ", target" if signatures.is_kept(function, parameter) else ""
     if attributes == UNCHECKED:
-        return [f"!GCC$ ATTRIBUTES NO_ARG_CHECK :: {parameter.name}", f"{attributes} :: {parameter.name}"]
+        return [f"!GCC$ ATTRIBUTES NO_ARG_CHECK :: {parameter.name}", f"{attributes}{target} :: {parameter.name}"]
     is_read = parameter.direction == "in" and parameter.kind.name != "buffer" and parameter.name != "location"
     if is_read and parameter.kind.category is not Category.CALLBACK:
         attributes += ", intent(in)"
     is_deferred = function.parameter("request") or function.parameter("win") or function.name.endswith("_begin")
     if f08 and signatures.is_choice(parameter) and is_deferred:
         attributes += ", asynchronous"
-    return [f"{attributes} :: {parameter.name}{_shape(parameter, f08)}"]
+    return [f"{attributes}{target} :: {parameter.name}{_shape(parameter, f08)}"]
 
 
 def _procedure(name: str, dummies: list[str], declarations: list[str], result: str = "") -> list[str]:

@@ -28,6 +28,11 @@ def is_choice(parameter: Parameter) -> bool:
     return parameter.kind.name in ("buffer", "send_buffer")
 
 
+def is_kept(function: Function, parameter: Parameter) -> bool:
+    """Later calls read and write this buffer, with no request or window that stands for it."""
+    return is_choice(parameter) and function.name.startswith("MPIX_Checkpoint_protect")
+
+
 def is_text(parameter: Parameter) -> bool:
     return parameter.kind.name in ("string", "argv", "argvs")
 

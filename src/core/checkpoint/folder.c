@@ -22,6 +22,7 @@
 #define PART_PREFIX "rank-"
 #define PART_INFIX "-of-"
 #define PART_NAME PART_PREFIX "%" PRIu32 PART_INFIX "%" PRIu32
+#define DAMAGE_MARK "damaged"
 
 static char *root;
 
@@ -175,6 +176,8 @@ int folder_count_parts(uint64_t id, struct folder_contents *contents)
     if (!directory)
         return errno == ENOENT || errno == ENOTDIR ? MPI_SUCCESS : folder_explain(errno, "read", path.text);
     for (const char *name = next_name(directory); name; name = next_name(directory)) {
+        if (strcmp(name, DAMAGE_MARK) == 0)
+            contents->is_marked_damaged = true;
         uint32_t rank_count = rank_count_in_name(name, "");
         if (!contents->rank_count)
             contents->rank_count = rank_count;
@@ -184,6 +187,16 @@ int folder_count_parts(uint64_t id, struct folder_contents *contents)
     int number = errno;
     closedir(directory);
     return number ? folder_explain(number, "read", path.text) : MPI_SUCCESS;
+}
+
+void folder_mark_damaged(uint64_t id)
+{
+    struct folder_path path = folder_checkpoint_path(id);
+    size_t length = strlen(path.text);
+    snprintf(path.text + length, sizeof path.text - length, "/" DAMAGE_MARK);
+    int descriptor = open(path.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (descriptor >= 0)
+        close(descriptor);
 }
 
 void folder_remove_checkpoint(uint64_t id)
@@ -201,6 +214,7 @@ void folder_remove_checkpoint(uint64_t id)
     for (const char *name = next_name(directory); name; name = next_name(directory))
         if (rank_count_in_name(name, "") || rank_count_in_name(name, FOLDER_UNFINISHED_SUFFIX))
             unlinkat(descriptor, name, 0);
+    unlinkat(descriptor, DAMAGE_MARK, 0);
     closedir(directory);
     rmdir(path.text);
 }

@@ -33,6 +33,7 @@ int folder_list(struct folder_listing *listing);
 struct folder_contents {
     uint32_t rank_count; /* 0 if it has no part */
     uint32_t part_count;
+    bool is_marked_damaged;
 };
 int folder_count_parts(uint64_t id, struct folder_contents *contents);
 static inline bool folder_has_every_part(struct folder_contents contents)
@@ -40,7 +41,10 @@ static inline bool folder_has_every_part(struct folder_contents contents)
     return contents.rank_count > 0 && contents.part_count == contents.rank_count;
 }
 
-/* As far as it can. */
+/* Each does what it can, and has no error. */
+
+/* Notes that a restore has found it damaged, so that no sound one is removed in its favour. */
+void folder_mark_damaged(uint64_t id);
 void folder_remove_checkpoint(uint64_t id);
 
 /* Explains the errno value of an `action` such as "read". */

@@ -77,8 +77,10 @@ int folder_load(struct comm *comm, uint64_t *id)
         error = load_next(comm, &search, id);
     while (error == PART_FILE_DAMAGED) {
         const char *why = error_detail_take(error);
-        if (comm->rank == 0)
+        if (comm->rank == 0) {
             pass_over(*id, "damaged", why);
+            folder_mark_damaged(*id);
+        }
         error = load_next(comm, &search, id);
     }
     free(search.listing.ids);

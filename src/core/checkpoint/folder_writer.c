@@ -38,7 +38,7 @@ static void remove_old_checkpoints(void)
         struct folder_contents contents;
         if (id >= task.part->id || folder_count_parts(id, &contents))
             continue;
-        if (folder_has_every_part(contents) && kept_count < KEPT_CHECKPOINTS)
+        if (folder_has_every_part(contents) && !contents.is_marked_damaged && kept_count < KEPT_CHECKPOINTS)
             kept_count++;
         else if (kept_count > 0)
             folder_remove_checkpoint(id);

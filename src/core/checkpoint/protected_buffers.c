@@ -10,6 +10,25 @@
 
 static struct protected_buffer *buffers;
 static uint64_t total_bytes;
+static bool is_frozen;
+
+static int explain_frozen(void)
+{
+    return error_detail(MPI_ERR_OTHER, "another thread is saving or restoring a checkpoint");
+}
+
+int protected_buffers_freeze(void)
+{
+    if (is_frozen)
+        return explain_frozen();
+    is_frozen = true;
+    return MPI_SUCCESS;
+}
+
+void protected_buffers_thaw(void)
+{
+    is_frozen = false;
+}
 
 static struct protected_buffer *find(const char *name)
 {
@@ -20,12 +39,20 @@ static struct protected_buffer *find(const char *name)
 
 int protected_buffers_set(const char *name, void *address, MPI_Count count, struct datatype *datatype)
 {
+    if (is_frozen)
+        return explain_frozen();
     size_t length = strnlen(name, MPIX_MAX_CHECKPOINT_NAME);
     if (length == 0)
         return error_detail(MPI_ERR_ARG, "name is empty");
     if (length == MPIX_MAX_CHECKPOINT_NAME)
         return error_detail(MPI_ERR_ARG, "name is '%.20s...', which is longer than %d bytes", name,
                             MPIX_MAX_CHECKPOINT_NAME - 1);
+    /* The Fortran binding passes this for a section, of which it could only give a temporary copy. */
+    if (address == MPI_IN_PLACE)
+        return error_detail(MPI_ERR_BUFFER,
+                            "buf is MPI_IN_PLACE, or an array section that is not contiguous");
+    if (!address && count > 0 && datatype->size > 0 && datatype->true_lower_bound == 0)
+        return error_detail(MPI_ERR_BUFFER, "buf is NULL, but is to hold %lld elements", (long long)count);
     struct protected_buffer *buffer = find(name);
     uint64_t other_bytes = total_bytes - (buffer ? buffer->bytes : 0);
     uint64_t bytes;

@@ -18,6 +18,11 @@ struct protected_buffer {
 /* MPIX_Checkpoint_protect. */
 int protected_buffers_set(const char *name, void *address, MPI_Count count, struct datatype *datatype);
 
+/* Between these two the set cannot change, although other threads may enter the library. The first returns an
+ * explained error if it is frozen already. */
+int protected_buffers_freeze(void);
+void protected_buffers_thaw(void);
+
 /* The others follow through hh.next, in the order in which they were first protected. */
 const struct protected_buffer *protected_buffers_first(void);
 /* NULL if there is none. */

@@ -74,10 +74,10 @@ static int restore(const struct survey *survey, int *found)
     if (error)
         return error;
     *found = part != NULL;
+    checkpoint_save_note_restored(part ? part->id : NO_CHECKPOINT);
     if (!part)
         return MPI_SUCCESS;
     part_unpack(part);
-    checkpoint_save_note_restored(part->id);
     save_interval_note_restore(clock_now() - survey->start_time);
     trace_event((struct event){.kind = EVENT_CHECKPOINT_RESTORED, .value = checkpoint_number(part->id)});
     return MPI_SUCCESS;

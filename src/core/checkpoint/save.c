@@ -15,22 +15,27 @@
 
 /* The restored checkpoint, or the last of the saves since that all had its contents; else NO_CHECKPOINT. */
 static uint64_t unchanged_id;
+static bool has_restored;
 
 /* What the ranks tell each other once they have committed. Each is 1 if it is in any rank. */
 struct commit_news {
-    int has_changed;
+    int is_progress;
     int is_warned;
 };
 
 void checkpoint_save_note_restored(uint64_t id)
 {
     unchanged_id = id;
+    has_restored = true;
 }
 
 /* A loop that saves at every tenth step does so again at the step that it has restored. If that counted as
- * progress, a bug in the next step would have the job restarted for ever. */
-static bool has_changed(const struct slot *saved)
+ * progress, a bug in the next step would have the job restarted for ever. So would one in a program that
+ * saves but never restores. */
+static bool is_progress(const struct slot *saved)
 {
+    if (launch_info->restart_count > 0 && !has_restored)
+        return false;
     int rank = (int)saved->part->rank;
     struct slot *restored;
     if (!store_find(rank, unchanged_id).id || store_open_for_reading(rank, unchanged_id, &restored))
@@ -70,14 +75,14 @@ static int commit(struct comm *comm, const struct slot *own, struct commit_news 
 {
     trace_point(POINT_MID_COMMIT);
     store_commit(own->part->id);
-    *news = (struct commit_news){.has_changed = has_changed(own), .is_warned = warning_is_set()};
+    *news = (struct commit_news){.is_progress = is_progress(own), .is_warned = warning_is_set()};
     int error =
         coll_scope_allreduce(MPI_IN_PLACE, news, 2, MPI_INT, MPI_MAX, comm, COLL_LOCAL_GROUP, &coll_blocking);
     if (error)
         return error;
-    unchanged_id = news->has_changed ? NO_CHECKPOINT : own->part->id;
+    unchanged_id = news->is_progress ? NO_CHECKPOINT : own->part->id;
     /* Every rank does, so that mpiexec has heard it before it hears of any rank's next failure. */
-    if (news->has_changed)
+    if (news->is_progress)
         pmi_report_checkpoint();
     return MPI_SUCCESS;
 }

@@ -5,5 +5,5 @@
 
 /* Returns an explained error. */
 int checkpoint_save(struct comm *comm);
-/* The program has been given this checkpoint, so a save of the same contents shows no progress. */
+/* The program has been given this checkpoint, or none, so a save of the same contents shows no progress. */
 void checkpoint_save_note_restored(uint64_t id);

@@ -5,15 +5,14 @@
 #include "core/checkpoint/folder.h"
 #include "core/checkpoint/folder_writer.h"
 #include "core/checkpoint/ownership.h"
+#include "core/checkpoint/protected_buffers.h"
 #include "core/checkpoint/shared_error.h"
 #include "core/checkpoint/store.h"
 #include "core/coll/internal_collectives.h"
 #include "core/pmi/pmi.h"
-#include "core/runtime/error_detail.h"
 
 #include <sodium.h>
 
-static bool is_under_way;
 static uint64_t highest_id;
 
 static void note_id(uint64_t id)
@@ -100,13 +99,13 @@ static int exchange_entries(struct survey *survey)
 
 int survey_begin(struct survey *survey, struct comm *comm)
 {
-    if (is_under_way)
-        return error_detail(MPI_ERR_OTHER, "another thread is saving or restoring a checkpoint");
-    is_under_way = true;
+    int error = protected_buffers_freeze();
+    if (error)
+        return error;
     *survey = (struct survey){.comm = comm,
                               .entries = memory_zeroed((size_t)comm->size, sizeof *survey->entries),
                               .placements = memory_zeroed((size_t)comm->size, sizeof *survey->placements)};
-    int error = exchange_entries(survey);
+    error = exchange_entries(survey);
     if (error) {
         survey_end(survey);
         return error;
@@ -120,7 +119,7 @@ void survey_end(struct survey *survey)
 {
     free(survey->entries);
     free(survey->placements);
-    is_under_way = false;
+    protected_buffers_thaw();
 }
 
 uint64_t survey_committed_before(const struct survey *survey, uint64_t id)

@@ -2,6 +2,7 @@
 
 #include "base/settings.h"
 #include "core/checker/checker.h"
+#include "core/checkpoint/folder_writer.h"
 #include "core/coll/coll.h"
 #include "core/comm/world.h"
 #include "core/dynamic/parent_comm.h"
@@ -79,6 +80,8 @@ int library_finalize(void)
     print_callback_error(comm_run_world_callbacks());
     if (settings.check && use_count_get() == 1)
         checker_finalize();
+    /* Before the barrier, since a rank that has passed it may end the job by its exit status. */
+    folder_writer_wait();
     /* With a session open, the process goes on using MPI, so an ordinary barrier has to do. Its error does
      * not count, since a member that has terminated need not be waited for. */
     if (use_count_get() > 1)

@@ -5,8 +5,11 @@
 #include <glob.h>
 #include <limits.h>
 #include <mpix_checkpoint.h>
+#include <pthread.h>
+#include <signal.h>
 #include <stdbool.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #define WORLD MPI_COMM_WORLD
@@ -173,6 +176,25 @@ static void misfit(void)
     MPI_Comm_free(&fewer);
 }
 
+/* Of the agent, which is this process's parent. */
+static int count_kept_memories(void)
+{
+    char pattern[40];
+    glob_t descriptors;
+    int count = 0;
+    snprintf(pattern, sizeof pattern, "/proc/%d/fd/*", getppid());
+    CHECK(glob(pattern, 0, NULL, &descriptors) == 0);
+    for (size_t i = 0; i < descriptors.gl_pathc; i++) {
+        char target[80] = "";
+        struct stat status;
+        if (readlink(descriptors.gl_pathv[i], target, sizeof target - 1) > 0 &&
+            strstr(target, "exeunt-checkpoint"))
+            count += stat(descriptors.gl_pathv[i], &status) == 0 && status.st_size > 0;
+    }
+    globfree(&descriptors);
+    return count;
+}
+
 /* A part belongs to a rank of the communicator, whichever process and host has that rank. */
 static void renumbered(void)
 {
@@ -185,8 +207,46 @@ static void renumbered(void)
         MPI_Comm_split(WORLD, 0, rank, &shifted);
         CHECK(restore(shifted));
         CHECK_EQUAL(value, rank);
+        MPI_Barrier(WORLD);
+        /* Of six ranks on three hosts, a host has four parts, and its index. */
+        CHECK_EQUAL(count_kept_memories(), 5);
         MPI_Comm_free(&shifted);
     }
+}
+
+static void saves_and_dies(void)
+{
+    int value = 0;
+    MUST(MPIX_Checkpoint_protect("value", &value, 1, MPI_INT));
+    for (; value < 2; value++)
+        MUST(MPIX_Checkpoint_save(WORLD));
+    raise(SIGKILL);
+}
+
+/* Rank 1 joins the save only when this has been refused. */
+static void *protect_during_save(void *value)
+{
+    int error = MPI_SUCCESS;
+    while (!error)
+        error = MPIX_Checkpoint_protect("value", value, 1, MPI_INT);
+    check_error(error, MPI_ERR_OTHER, "another thread is saving");
+    check_error(MPIX_Checkpoint_save(MPI_COMM_SELF), MPI_ERR_OTHER, "another thread is saving");
+    MPI_Send(NULL, 0, MPI_INT, 1, 0, WORLD);
+    return NULL;
+}
+
+static void second_thread(void)
+{
+    static int value;
+    pthread_t thread = 0;
+    return_errors();
+    if (world_rank == 0)
+        CHECK(pthread_create(&thread, NULL, protect_during_save, &value) == 0);
+    else
+        MPI_Recv(NULL, 0, MPI_INT, 0, 0, WORLD, MPI_STATUS_IGNORE);
+    MUST(MPIX_Checkpoint_save(WORLD));
+    if (world_rank == 0)
+        pthread_join(thread, NULL);
 }
 
 static void two_groups(void)
@@ -206,6 +266,12 @@ static void two_groups(void)
     if (is_first)
         CHECK(restore(half) && value == world_rank);
     MPI_Comm_free(&half);
+}
+
+static void half_without_mpiexec(void)
+{
+    return_errors();
+    check_error(MPIX_Checkpoint_save(MPI_COMM_SELF), MPI_ERR_COMM, "need more than half of them");
 }
 
 /* The limit on the size of files applies to the slots too. */
@@ -315,9 +381,12 @@ static void intervals(void)
 int main(int argc, char **argv)
 {
     static const struct test_case cases[] = {
-        CASE(rolls_back),    CASE(nothing_protected),   CASE(derived_datatype), CASE(moves_and_grows),
-        CASE(bad_arguments), CASE(large_and_unaligned), CASE(misfit),           CASE(renumbered),
-        CASE(two_groups),    CASE(no_memory),           CASE(survives),         CASE(slow_disk),
+        CASE(rolls_back),      CASE(nothing_protected), CASE(derived_datatype),
+        CASE(moves_and_grows), CASE(bad_arguments),     CASE(large_and_unaligned),
+        CASE(misfit),          CASE(renumbered),        CASE(saves_and_dies),
+        CASE(second_thread),   CASE(two_groups),        CASE(half_without_mpiexec),
+        CASE(no_memory),       CASE(survives),          CASE(slow_disk),
         CASE(intervals)};
-    return RUN_CASES(argc, argv, MPI_THREAD_SINGLE, cases);
+    int level = argc > 1 && strcmp(argv[1], "second_thread") == 0 ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE;
+    return RUN_CASES(argc, argv, level, cases);
 }

@@ -225,6 +225,13 @@ def test_a_frozen_rank_is_killed_and_started_again(mpi):
 
 
 # Rules: RESTART-18
+@pytest.mark.parametrize("ranks, steps", [(2, "1@raise=19 init"), (1, "init raise=19")], ids=["before-init", "alone"])
+def test_a_frozen_rank_that_no_heartbeat_misses_is_started_again(mpi, ranks, steps):
+    outcome = start_shell(mpi, ranks, f'[ $A = 1 ] || exec "$0" {steps}', "--failure-timeout", "200ms").finish()
+    assert outcome.status == 0 and "went silent" in restarts(outcome)[0]
+
+
+# Rules: RESTART-18
 def test_suspending_the_job_restarts_nothing(mpi):
     job = mpi.start(1, "run_script", "init", "pid", "await=stop", "finalize",
                     options=[*RESTART, "--failure-timeout", "300ms"])

@@ -20,6 +20,7 @@
 #include "launcher/agent/rank_signals.h"
 #include "launcher/agent/rank_start.h"
 #include "launcher/agent/rank_stdio.h"
+#include "launcher/agent/stop_detection.h"
 #include "launcher/agent/watchdog.h"
 #include "launcher/common/descendants.h"
 #include "launcher/common/fatal_error.h"
@@ -248,6 +249,7 @@ static void handle_message(UNUSED struct message_stream *stream, const struct ag
         rank_start_world(order->rank.world, payload, bytes, &environment);
         break;
     case AGENT_PING:
+        stop_detection_check();
         echo.type = AGENT_PING_ACK;
         agent_send(echo, NULL, 0);
         break;

@@ -66,6 +66,9 @@ struct local_rank {
     int wrapper_signal; /* of which the wrapper has died, while the MPI process runs on */
     bool was_debugged;  /* at the last check */
     int64_t fence_refused_until;
+    /* stop_detection.c */
+    unsigned checks_while_stopped;
+    uint64_t switches_when_stopped;
     struct local_rank *prev, *next;
 };
 

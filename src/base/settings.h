@@ -12,6 +12,7 @@
 enum failure_policy { ON_FAILURE_ABORT, ON_FAILURE_CONTINUE, ON_FAILURE_RESTART };
 enum quit_handlers { QUIT_HANDLERS_CONTINUE, QUIT_HANDLERS_ABANDON };
 enum deadlock_policy { ON_DEADLOCK_ABORT, ON_DEADLOCK_WARN, ON_DEADLOCK_OFF };
+enum abi_choice { ABI_AUTO, ABI_MPICH, ABI_OFF };
 enum transport_choice { TRANSPORT_AUTO, TRANSPORT_OFI };
 enum finalize_scope { FINALIZE_CONNECTED, FINALIZE_WORLD };
 enum initial_errhandler { INITIAL_ERRORS_ARE_FATAL, INITIAL_ERRORS_ABORT, INITIAL_ERRORS_RETURN };
@@ -29,6 +30,7 @@ struct settings {
     int64_t timeout;
     int64_t launch_timeout;
     int64_t connect_timeout;
+    int abi;                /* enum abi_choice */
     int transport;          /* enum transport_choice */
     const char *interface;  /* for listen_address_choose */
     const char *provider;   /* for transport_setup */

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/resource_limit.h"
 #include "base/settings.h"
+#include "launcher/agent/abi_translation.h"
 #include "launcher/agent/cpu_binding.h"
 #include "launcher/agent/embedded_pmix.h"
 #include "launcher/agent/link_server.h"
@@ -214,10 +215,14 @@ static struct start_failure start_process(struct local_rank *child, const struct
     describe_start(&exec_setup);
     exec_setup.processors = cpu_binding_mask(child, &exec_setup.processors_bytes);
     cpu_binding_report(child);
-    fork_and_exec(child, &exec_setup);
+    char *refusal = abi_translation_prepare(&exec_setup.environment, exec_setup.program, application->folder);
+    if (!refusal)
+        fork_and_exec(child, &exec_setup);
     free(exec_setup.processors);
     free(exec_setup.program);
     string_list_clear(&exec_setup.environment);
+    if (refusal)
+        return (struct start_failure){.status = EXIT_FAILURE, .text = refusal};
     return exec_setup.error ? describe_failure(application, exec_setup.step, exec_setup.error)
                             : (struct start_failure){0};
 }

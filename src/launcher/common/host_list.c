@@ -66,7 +66,7 @@ bool host_is_this_machine(const char *name)
     bool is_full_name = strcasecmp(name, own) == 0;
     own[strcspn(own, ".")] = '\0';
     return is_full_name || strcasecmp(name, own) == 0 || strcasecmp(name, "localhost") == 0 ||
-           strcmp(name, "127.0.0.1") == 0;
+           strcmp(name, "127.0.0.1") == 0 || strcmp(name, "::1") == 0;
 }
 
 static void append_host(struct host_list *hosts, const char *name, unsigned slots)
@@ -111,9 +111,9 @@ static char *add_host(const char *name, void *context)
 {
     const struct addition *addition = context;
     struct host_list *hosts = addition->hosts;
-    bool is_valid = isalnum((unsigned char)name[0]);
+    bool is_valid = isalnum((unsigned char)name[0]) || text_after(name, "::");
     for (const char *at = name; *at; at++)
-        is_valid &= isalnum((unsigned char)*at) || strchr("-_.@", *at);
+        is_valid &= isalnum((unsigned char)*at) || strchr("-_.@:", *at);
     if (!is_valid)
         return text_format("'%.80s' is not a host name", name);
     if (++hosts->mention_count > MENTION_LIMIT)

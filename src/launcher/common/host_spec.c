@@ -1,10 +1,12 @@
 #include "launcher/common/host_spec.h"
 
+#include "base/socket_address.h"
 #include "base/agent_link.h"
 #include "launcher/common/launch_plan.h"
 #include "launcher/common/text.h"
 #include "launcher/common/text_file.h"
 
+#include <stdio.h>
 #include <string.h>
 
 enum key_kind { KEY_SLOTS, KEY_MAX_SLOTS, KEY_INTERFACE, KEY_REFUSED };
@@ -49,11 +51,39 @@ static char *read_key(const char *name, const char *value, struct host_spec *spe
                                                     : text_format("ifhn= needs a host name or an address");
 }
 
+static bool is_ipv6_address(const char *text, size_t length)
+{
+    char copy[ADDRESS_TEXT_BYTES];
+    union socket_address address;
+    snprintf(copy, sizeof copy, "%.*s", (int)length, text);
+    return length < sizeof copy && strchr(copy, ':') && socket_address_parse(copy, 0, &address);
+}
+
+/* The length of the first word if that is an IPv6 address, perhaps after USER@; else 0. One that :N follows stands
+ * in brackets, which this takes away. */
+static size_t measure_ipv6_host(char *text)
+{
+    char *host = text + strcspn(text, TEXT_FILE_BLANKS "@");
+    host = *host == '@' ? host + 1 : text;
+    size_t length = strcspn(host, TEXT_FILE_BLANKS "]");
+    if (host[0] == '[' && host[length] == ']' && is_ipv6_address(host + 1, length - 1)) {
+        length--;
+        memmove(host, host + 1, length);
+        memset(host + length, ' ', strlen("[]"));
+    }
+    return is_ipv6_address(host, length) ? (size_t)(host - text) + length : 0;
+}
+
 char *host_spec_parse(char *text, struct host_spec *spec)
 {
     char *rest = NULL, *problem = NULL;
-    bool has_colon = text[strcspn(text, ":=")] == ':';
-    *spec = (struct host_spec){.names = strtok_r(text, TEXT_FILE_BLANKS ":", &rest)};
+    text += strspn(text, TEXT_FILE_BLANKS);
+    size_t ipv6_length = measure_ipv6_host(text);
+    char *separator = text + ipv6_length + strcspn(text + ipv6_length, ":=");
+    bool has_colon = *separator == ':';
+    if (has_colon)
+        *separator = ' ';
+    *spec = (struct host_spec){.names = strtok_r(text, TEXT_FILE_BLANKS, &rest)};
     if (!spec->names)
         return NULL;
     if (has_colon)

@@ -2,6 +2,7 @@
  * carries out what is decided. */
 #include "launcher/front/front_end.h"
 
+#include "base/process_handle.h"
 #include "base/cleanup_journal.h"
 #include "base/slurm_config.h"
 #include "launcher/common/descendants.h"
@@ -23,7 +24,6 @@
 #include "launcher/policy/policy.h"
 #include "launcher/policy/rank_state.h"
 
-#include <sys/pidfd.h>
 #include <unistd.h>
 
 /* How long the verdict may take to be written, once the policy has stopped waiting. */
@@ -159,7 +159,7 @@ static void on_outside_parent_exit(UNUSED struct ev_loop *loop, ev_io *watcher, 
 static void watch_outside_parent(pid_t parent)
 {
     static ev_io watcher;
-    int descriptor = pidfd_open(parent, 0);
+    int descriptor = process_handle_open(parent);
     /* If it has exited already, its pid may by now be another's. */
     if (getppid() != parent)
         policy_on_outside_parent_exit(&front.job, clock_now());

@@ -1,5 +1,7 @@
 #include "launcher/front/remote_launch.h"
 
+#include "base/inherited_descriptors.h"
+#include "base/process_handle.h"
 #include "base/clock.h"
 #include "base/listen_address.h"
 #include "base/memory.h"
@@ -18,13 +20,11 @@
 #include "launcher/scheduler/allocation.h"
 #include "launcher/scheduler/slurm_allocation.h"
 
-#include <arpa/inet.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <signal.h>
-#include <sys/pidfd.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -50,22 +50,22 @@ static unsigned pending_count, awaited;
 
 static void listen_for_agents(void)
 {
-    struct sockaddr_in address = {.sin_family = AF_INET};
-    socklen_t length = sizeof address;
     errno = listen_address_choose(settings.interface, own_address);
     if (errno == ENODEV)
         startup_error(STATUS_USAGE, "no interface of this host matches '%s'", settings.interface);
     if (errno)
         startup_error_errno(LIMIT_DESCRIPTOR, "cannot list the network interfaces");
-    inet_pton(AF_INET, own_address, &address.sin_addr);
-    listener.fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    union socket_address address;
+    socket_address_parse(own_address, 0, &address);
+    socklen_t length = socket_address_length(&address);
+    listener.fd = socket(address.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     /* Room for all that an agent sends while this process is stopped. */
     setsockopt(listener.fd, SOL_SOCKET, SO_RCVBUF, &(int){RECEIVE_BUFFER_BYTES}, sizeof(int));
-    if (listener.fd < 0 || bind(listener.fd, (struct sockaddr *)&address, length) != 0 ||
+    if (listener.fd < 0 || bind(listener.fd, &address.any, length) != 0 ||
         listen(listener.fd, SOMAXCONN) != 0 ||
-        getsockname(listener.fd, (struct sockaddr *)&address, &length) != 0)
+        getsockname(listener.fd, &address.any, &length) != 0)
         startup_error_errno(LIMIT_DESCRIPTOR, "cannot listen on %s", own_address);
-    port = address.sin_port;
+    port = socket_address_port(&address);
 }
 
 static void add_words(struct string_list *words, const char *text)
@@ -207,7 +207,7 @@ static void fork_agent(struct agent_handle *agent, agent_entry *run_agent)
     if (agent->pid == 0) {
         /* Any other descriptor would keep a stream or a pipe open after its owner's death. */
         dup2(ends[1], STDERR_FILENO + 1);
-        close_range(STDERR_FILENO + 2, ~0U, 0);
+        inherited_descriptors_close(STDERR_FILENO + 2);
         dup2(STDERR_FILENO, STDOUT_FILENO);
         run_agent(STDERR_FILENO + 1, NULL);
     }
@@ -453,7 +453,7 @@ static void await_exit(int pidfd, int64_t limit)
 /* It exits when it has killed the processes of its host, which it does when the connection closes. */
 static void await_watchdog(pid_t pid)
 {
-    int descriptor = pidfd_open(pid, 0);
+    int descriptor = process_handle_open(pid);
     if (descriptor < 0)
         return;
     kill(pid, SIGCONT);
@@ -468,7 +468,7 @@ void remote_launch_drop(struct agent_handle *agent)
     if (agent->pid && !agent->host->is_remote && settings.on_failure == ON_FAILURE_RESTART)
         await_watchdog(agent->pid);
     if (agent->srun_pidfd >= 0 && !agent->shares_step)
-        pidfd_send_signal(agent->srun_pidfd, SIGTERM, NULL, 0);
+        process_handle_signal(agent->srun_pidfd, SIGTERM);
     if (agent->pid)
         kill(agent->pid, agent->host->is_remote ? SIGTERM : SIGKILL);
 }
@@ -480,7 +480,7 @@ void remote_launch_await_launchers(void)
         message_stream_close(&agent->stream);
         if (agent->srun_pidfd >= 0)
             await_exit(agent->srun_pidfd, limit);
-        int descriptor = agent->pid ? pidfd_open(agent->pid, 0) : -1;
+        int descriptor = agent->pid ? process_handle_open(agent->pid) : -1;
         if (descriptor < 0)
             continue;
         await_exit(descriptor, limit);

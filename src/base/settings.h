@@ -39,6 +39,7 @@ struct settings {
     const char *bind_to;    /* mpiexec alone reads and checks it */
     const char *launcher;
     int tag_output;
+    int report_fabric;
     int peer_variables; /* enum peer_variables */
     const char *journal_dir;
     const char *checkpoint_dir;

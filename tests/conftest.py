@@ -19,7 +19,7 @@ os.environ["PATH"] = ":".join([*(str(BUILD / name) for name in ("bin", "programs
 PROVIDER = os.environ.get("TEST_PROVIDER")
 IN_GUEST = "TEST_IN_GUEST" in os.environ  # of guest/guest.py
 if PROVIDER:
-    os.environ.update(EXEUNT_TRANSPORT="ofi", FI_PROVIDER=PROVIDER)
+    os.environ.update(EXEUNT_TRANSPORT="ofi", EXEUNT_PROVIDER=PROVIDER)
     if IN_GUEST:
         os.environ["EXEUNT_INTERFACE"] = "ib0"
 

@@ -71,6 +71,7 @@ def test_a_prefix_comes_first_in_the_search_paths(mpi):
     ("--mca oob_tcp_if_include 127.0.0.0/8 --mca btl_tcp_if_include lo", "here: oob_tcp_if_include"),
     ("--launcher fork --mca plm_rsh_args -v", "here: plm_rsh_args"),
     ("-x NEVER_SET", "NEVER_SET, which is not set"), ("--trace-calls", "without --events"),
+    ("-env EXEUNT_TIMEOUT 5", "use --timeout"), ("--output merge -errfile errors", "-errfile-pattern has no effect"),
     ("-launcher fork -launcher-exec ssh", "-launcher-exec has no effect")])
 def test_what_has_no_effect_gets_one_warning(mpi, words, warning):
     outcome = launch(mpi, *words.split(), "-n", 2, "true")

@@ -57,7 +57,7 @@ void command_line_parse(int argc, char **argv, struct command_line *options)
     while (*rest && !options->parent_pid)
         rest = read_application(rest + 1, options);
     /* Its value is in the same word or in the next. */
-    if (options->where_pid && argc > (strchr(argv[1], '=') ? 2 : 3))
+    if (options->where_pid && argc > (argv[1] && strchr(argv[1], '=') ? 2 : 3))
         startup_error(STATUS_USAGE, "--where asks a running job, and goes with no program or other option");
     if (options->sweeps && options->plan.applications[0].command.count)
         option_print("--sweep starts no job, so %s is not run",
@@ -71,7 +71,7 @@ void command_line_parse(int argc, char **argv, struct command_line *options)
     host_options_finish(options);
     mca_options_finish(options);
     stdio_options_finish(options);
-    job_options_finish();
+    job_options_finish(options);
     option_print_warnings();
     verbose_option_finish(options);
 }

@@ -43,8 +43,19 @@ void job_option_where(struct option_use *use)
     use->options->where_pid = (pid_t)option_count(use, INT_MAX);
 }
 
-void job_options_finish(void)
+void job_options_finish(const struct command_line *options)
 {
+    /* mpiexec decides on these for the whole job, and does not look at one program's variables. */
+    static const char *const flags[] = {"on-failure",     "on-deadlock", "timeout",
+                                        "launch-timeout", "launcher",    "interface",
+                                        "bind-to",        "tag-output",  "events"};
+    for (size_t i = 0; i < array_length(flags); i++) {
+        const char *variable = setting_find(flags[i])->variable;
+        for (size_t program = 0; program < options->plan.count; program++)
+            if (string_list_value(&options->plan.applications[program].environment, variable))
+                option_warn("%s is set for one program, which mpiexec does not heed; use --%s", variable,
+                            flags[i]);
+    }
     if (settings.trace_calls && !settings.events[0])
         option_warn("--trace-calls has no effect without --events");
 }

@@ -10,4 +10,4 @@ void job_option_plan_on_input(struct option_use *use);
 void job_option_sweep(struct option_use *use);
 void job_option_where(struct option_use *use);
 /* After the last option. */
-void job_options_finish(void);
+void job_options_finish(const struct command_line *options);

@@ -36,6 +36,7 @@ static struct option_row row_of(const struct option *option)
 
 static void list_known_options(void)
 {
+    known = memory_zeroed(1, sizeof *known);
     for (size_t i = 0; i < option_table_count + setting_count; i++) {
         struct option_row row = row_at(i);
         int has_value = row.argument ? required_argument : no_argument;

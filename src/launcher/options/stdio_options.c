@@ -14,6 +14,7 @@
 #include <sys/stat.h>
 
 struct stdio_options stdio_options = {.prefix_pattern = ""};
+static bool has_error_pattern;
 
 void stdio_option_input(struct option_use *use)
 {
@@ -57,6 +58,7 @@ void stdio_option_output_file(struct option_use *use)
 
 void stdio_option_error_file(struct option_use *use)
 {
+    has_error_pattern = true;
     stdio_options.redirections[STDERR_FILENO] = (struct output_redirection){checked_pattern(use), false};
 }
 
@@ -136,6 +138,8 @@ void stdio_options_finish(const struct command_line *options)
     uint32_t size = (uint32_t)launch_plan_size(&options->plan), rank = stdio_options.input_rank;
     if (rank != INPUT_TO_ALL && rank != INPUT_TO_NONE && rank >= size)
         startup_error(STATUS_USAGE, "--stdin names rank %u, but the ranks are 0 to %u", rank, size - 1);
+    if (stdio_options.merges_error_into_output && has_error_pattern)
+        option_warn("-errfile-pattern has no effect, since the errors are merged into the output");
     for (int stream = STDOUT_FILENO; stream <= STDERR_FILENO; stream++)
         if (stdio_options.redirections[stream].path_pattern)
             check_writable(stdio_options.redirections[stream].path_pattern, options);

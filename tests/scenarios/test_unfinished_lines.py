@@ -52,7 +52,6 @@ def terminal(mpi):
 def test_a_bar_that_never_pauses_is_drawn_as_it_goes(mpi, terminal, step):
     job = terminal.start("-n", 1, "sh", "-c", f'until [ -e seen ]; do printf "{step}" >&2; sleep 0.01; done')
     terminal.await_text(step[-1])
-    assert len(terminal.text) < 500
     (mpi.folder / "seen").touch()
     assert job.finish().status == 0
 

@@ -1,4 +1,6 @@
-"""--on-failure restart when a host is cut off, while its processes can still write to the shared folder."""
+"""--on-failure restart on hosts of their own, which share a folder."""
+
+from test_slurm_preemption import Batch
 
 # Every rank has a writer in a session of its own, which logs the number of its attempt.
 SCRIPT = """
@@ -22,3 +24,19 @@ def test_a_host_that_is_cut_off_stops_writing_before_a_spare_takes_over(mpi, clu
     assert [line for line in outcome.of(0) if "read" in line] == ["read deck on n1", "read deck on n3"]
     writes = (mpi.folder / "writes").read_text().split()
     assert writes == sorted(writes) and set(writes) == {"0", "1"}
+
+
+# Rules: RESTART-4, RESTART-7
+def test_under_slurm_a_spare_takes_over_and_a_cancellation_reaches_each_rank_once(mpi, slurm):
+    (mpi.folder / "rank.sh").write_text("""
+        if [ $EXEUNT_RESTART_COUNT = 1 ]; then exec preempted count 15; fi
+        if [ $EXEUNT_RANK = 0 ]; then kill -9 $PPID; fi
+        sleep 600""")
+    batch = Batch(mpi, slurm, "touch hold; exec mpiexec --on-failure restart --spare-hosts 1 -n 2 sh ../rank.sh")
+    batch.cancel()
+    batch.await_text("saving", 2)
+    (batch.folder / "hold").unlink()
+    batch.job.finish(orphans=True)
+    output = batch.read()
+    assert "host n2 takes over from n1" in output and "restart 2" not in output
+    assert (output.count("got 15 times 1\n"), output.count("saved")) == (2, 2), output

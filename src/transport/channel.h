@@ -12,6 +12,7 @@
 #include "base/process_id.h"
 
 #include <stddef.h>
+#include <sys/types.h>
 
 enum { FRAME_HEADER_BYTES = 32, FABRIC_ADDRESS_BYTES = 64 };
 enum { CHANNEL_MAX_EAGER_LIMIT = 1 << 20 }; /* no channel's eager_limit is larger */
@@ -121,9 +122,11 @@ struct fabric_address {
 /* What it takes to connect to a process. */
 struct contact {
     struct process_id id;
-    struct world_key key; /* of that process's world */
-    uint64_t host;        /* equal for processes that can share memory */
-    bool oversubscribed;  /* that host has more ranks than processors */
+    struct world_key key;   /* of that process's world */
+    uint64_t host;          /* equal for processes that can share memory */
+    bool oversubscribed;    /* that host has more ranks than processors */
+    uint8_t provider;       /* 1 + its index in ofi/provider_list.h; 0 without libfabric */
+    bool uses_fast_network; /* and not the network of its control plane */
     struct fabric_address fabric;
 };
 
@@ -158,6 +161,7 @@ struct transport_setup {
     const struct channel_events *events;
     const char *listen_address; /* ofi only: the numeric IP address to listen on */
     const char *provider;       /* ofi only: a name of ofi/provider_list.h; NULL or empty for the best */
+    pid_t launcher_pid;         /* shm only: an ancestor of all the ranks of this host; 0 for the parent */
     bool oversubscribed;        /* the host has more ranks than processors */
     /* ofi only: a channel closes when its bytes go unacknowledged this long; 0 for never. */
     int64_t timeout;

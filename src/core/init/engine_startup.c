@@ -71,6 +71,7 @@ int engine_startup_add_transports(void)
         .host = launch_info->host,
         .events = &frame_dispatch_events,
         .listen_address = launch_info->listen_address,
+        .launcher_pid = launch_info->launcher_pid,
         .provider = settings.provider,
         .oversubscribed = library_engine->self->contact.oversubscribed,
         .timeout = settings.failure_timeout == NEVER ? 0 : STALL_FAILURE_TIMEOUTS * settings.failure_timeout};

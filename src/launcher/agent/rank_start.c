@@ -1,5 +1,6 @@
 #include "launcher/agent/rank_start.h"
 
+#include "base/inherited_descriptors.h"
 #include "base/memory.h"
 #include "base/resource_limit.h"
 #include "base/settings.h"
@@ -130,7 +131,7 @@ static _Noreturn void exec_rank(struct exec_setup *exec_setup)
     for (int i = 0; i < 3; i++)
         dup2(exec_setup->descriptors[i], i);
     /* PMIx leaves its accepted sockets open across exec. */
-    close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC);
+    inherited_descriptors_close(STDERR_FILENO + 1);
     if (exec_setup->processors &&
         sched_setaffinity(0, exec_setup->processors_bytes, exec_setup->processors) != 0)
         fail_step(exec_setup, STEP_BIND);

@@ -1,7 +1,7 @@
 #include "launcher/common/host_spec.h"
 
-#include "base/socket_address.h"
 #include "base/agent_link.h"
+#include "base/socket_address.h"
 #include "launcher/common/launch_plan.h"
 #include "launcher/common/text.h"
 #include "launcher/common/text_file.h"
@@ -59,8 +59,8 @@ static bool is_ipv6_address(const char *text, size_t length)
     return length < sizeof copy && strchr(copy, ':') && socket_address_parse(copy, 0, &address);
 }
 
-/* The length of the first word if that is an IPv6 address, perhaps after USER@; else 0. One that :N follows stands
- * in brackets, which this takes away. */
+/* The length of the first word if that is an IPv6 address, perhaps after USER@; else 0. One that :N follows
+ * stands in brackets, which this takes away. */
 static size_t measure_ipv6_host(char *text)
 {
     char *host = text + strcspn(text, TEXT_FILE_BLANKS "@");

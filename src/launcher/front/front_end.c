@@ -2,8 +2,8 @@
  * carries out what is decided. */
 #include "launcher/front/front_end.h"
 
-#include "base/process_handle.h"
 #include "base/cleanup_journal.h"
+#include "base/process_handle.h"
 #include "base/slurm_config.h"
 #include "launcher/common/descendants.h"
 #include "launcher/common/fatal_error.h"

@@ -1,10 +1,10 @@
 #include "launcher/front/remote_launch.h"
 
-#include "base/inherited_descriptors.h"
-#include "base/process_handle.h"
 #include "base/clock.h"
+#include "base/inherited_descriptors.h"
 #include "base/listen_address.h"
 #include "base/memory.h"
+#include "base/process_handle.h"
 #include "base/resource_limit.h"
 #include "base/settings.h"
 #include "launcher/common/fatal_error.h"
@@ -62,8 +62,7 @@ static void listen_for_agents(void)
     /* Room for all that an agent sends while this process is stopped. */
     setsockopt(listener.fd, SOL_SOCKET, SO_RCVBUF, &(int){RECEIVE_BUFFER_BYTES}, sizeof(int));
     if (listener.fd < 0 || bind(listener.fd, &address.any, length) != 0 ||
-        listen(listener.fd, SOMAXCONN) != 0 ||
-        getsockname(listener.fd, &address.any, &length) != 0)
+        listen(listener.fd, SOMAXCONN) != 0 || getsockname(listener.fd, &address.any, &length) != 0)
         startup_error_errno(LIMIT_DESCRIPTOR, "cannot listen on %s", own_address);
     port = socket_address_port(&address);
 }

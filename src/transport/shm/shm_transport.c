@@ -155,7 +155,8 @@ struct transport *shm_transport_open(const struct transport_setup *setup, char *
         close_transport(&transport->transport);
         return NULL;
     }
-    /* Under Yama, this lets the other children of our launcher make direct copies. */
-    prctl(PR_SET_PTRACER, (unsigned long)getppid());
+    /* Under Yama, this lets the launcher's other descendants make direct copies. The parent may be a wrapper.
+     */
+    prctl(PR_SET_PTRACER, (unsigned long)(setup->launcher_pid ? setup->launcher_pid : getppid()));
     return &transport->transport;
 }

@@ -48,8 +48,8 @@ TmpFS={folder}/tmp-%n
 SlurmctldPidFile={folder}/head.pid
 SlurmdPidFile={folder}/%n.pid
 PartitionName=p Nodes=ALL Default=YES State=UP
-NodeName=n1 NodeAddr=10.77.0.1 CPUs=4 Gres=gpu:4
-NodeName=n2 NodeAddr=10.77.0.2 CPUs=4 Gres=gpu:4
+NodeName=n1 NodeAddr=10.77.0.1 CPUs=4 RealMemory=1000 Gres=gpu:4
+NodeName=n2 NodeAddr=10.77.0.2 CPUs=4 RealMemory=1000 Gres=gpu:4
 """
 
 

@@ -66,7 +66,7 @@ def places(outcome, unit="core"):
     ("-H a:6,b:6 -n 7 --map-by package:SPAN --bind-to core", "a:0 a:8 b:0 b:8 a:1 a:9 b:1"),
     ("-H a:32,b:32 --map-by ppr:1:l3cache", "a:0-3 a:4-7 a:8-11 a:12-15 b:0-3 b:4-7 b:8-11 b:12-15"),
     ("-H a:16,b:16 -n 6 --map-by slot:PE=4", "a:0-3 a:4-7 a:8-11 a:12-15 b:0-3 b:4-7"),
-    ("-H a:16 -n 4 --map-by slot:PE=3", "a:0-2 a:3-5 a:8-10 a:11-13"),
+    ("-H a:16,b:16 -n 5 --map-by slot:PE=3", "a:0-2 a:3-5 a:8-10 a:11-13 b:0-2"),
     ("-H a:16,b:16 -n 6 --map-by node:PE=2", "a:0-1 b:0-1 a:2-3 b:2-3 a:4-5 b:4-5"),
     ("-H a:16,b:16 -n 5 --map-by package:PE=3", "a:0-2 a:3-5 a:8-10 a:11-13 b:0-2"),
     ("-H a:16,b:16 --map-by ppr:2:package:PE=2", "a:0-1 a:2-3 a:8-9 a:10-11 b:0-1 b:2-3 b:8-9 b:10-11"),
@@ -77,7 +77,7 @@ def places(outcome, unit="core"):
     ("-H a:8 -n 2 --map-by pe-list=1,3,5", "a:1,3,5 a:1,3,5"),
     ("-H a:8 -n 3 --map-by pe-list=5,1,3:ordered", "a:5 a:1 a:3"),
     ("-H a:8 -n 2 --map-by package --bind-to none", "a:none a:none"),
-    ("-H a:4 -n 17 --map-by package:OVERSUBSCRIBE", " ".join(["a:none"] * 17))])
+    ("-H a:4 -n 6 --map-by package:OVERSUBSCRIBE", " ".join(["a:none"] * 6))])
 def test_ranks_are_placed_as_by_open_mpi(launch, line, expected):
     assert places(launch(line)) == expected
 
@@ -107,11 +107,21 @@ def test_released_options_keep_their_meaning(launch, line, expected):
     ("-H a:8 -npersocket 2 --rank-by socket --bind-to-core", "a:0 a:8 a:1 a:9"),
     ("-H a:8,b:8 -N 2 --map-by socket", "a:0-7 a:8-15 b:0-7 b:8-15"),
     ("-H a:16 --map-by slot:PE=8 -n 3 --oversubscribe", "a:0-7 a:8-15 a:0-7"),
+    ("-H a:16,b:16 --map-by slot:PE=5", "a:0-4 a:8-12 a:5-7,13-14 b:0-4 b:8-12 b:5-7,13-14"),
+    ("-H a:17 -n 17 --map-by socket", " ".join(["a:none"] * 17)),
     ("-H a:16 --cpus-per-task 12", "a:0-11"),
     ("-H a:2 --cpu-set 4-7 --bind-to core", "a:4 a:5"),
     ("-H localhost:2,a --nolocal", "a:none")])
 def test_the_forms_of_mpich_and_of_open_mpi_4(launch, line, expected):
     assert places(launch(line)) == expected
+
+
+def test_the_options_of_pals_count_processors_as_the_kernel_does(launch):
+    machine = "package:1 core:4 pu:2(indexes=0,4,1,5,2,6,3,7)"
+    assert places(launch("-H a --ppn 3 --depth=2 --cpu-bind depth", machine=machine), "processor") == \
+        "a:0-1 a:2-3 a:4-5"
+    assert places(launch("-H a,b --ppn 2 --cpu-bind=verbose,list:1,6:4", machine=machine)) == "a:1-2 a:0 b:1-2 b:0"
+    assert places(launch("-H a:2 --cpu-bind core", machine=machine)) == "a:0 a:1"
 
 
 def test_each_host_is_mapped_by_its_own_topology(mpi, launch):
@@ -181,6 +191,8 @@ def test_a_bad_rank_file_is_named(mpi, launch, text, problem):
     ("--map-by slot:PE=2 --bind-to core:3", "core:3"), ("--cpu-set 3-x", "list of CPUs"),
     ("--cpu-set 16", "16 cores"), ("-rf ranks --map-by socket", "no other mapping"),
     ("-n 5 --map-by slot:PE=4", "4 cores each to 4 ranks"), ("--map-by ppr:1:l2cache:PE=3", "to 0 ranks"),
+    ("--cpu-bind list:0:99", "lacks the CPUs '99'"), ("--cpu-bind mask:0x3", "'mask:0x3'"),
+    ("-d 2 --map-by socket", "no other mapping"),
     ("-n 9 --nooversubscribe", "9 ranks in its 8 slots")])
 def test_what_cannot_be_done_is_refused(launch, line, problem):
     outcome = launch("-H a:8 " + line, "echo ran")

@@ -78,7 +78,7 @@ static unsigned find_first_place(const struct local_world *world)
     unsigned live_count = 0;
     const struct local_rank *child;
     DL_COUNT(agent.children, child, live_count);
-    if (!agent.setup.is_virtual || policy.has_rank_file || world->setup.machine_base < live_count)
+    if (!agent.setup.is_virtual || policy.has_rank_lists || world->setup.machine_base < live_count)
         return 0;
     return world->setup.machine_base - live_count;
 }

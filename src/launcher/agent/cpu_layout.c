@@ -54,7 +54,10 @@ static char *resolve(const struct cpu_layout *layout, const char *list, struct b
     bool has_cores = next_object(layout, HARDWARE_CORE, NULL) != NULL;
     enum hardware_resource kind =
         has_cores && !layout->policy.cpus_are_hwthreads ? HARDWARE_CORE : HARDWARE_HWTHREAD;
-    if (cpu_list_resolve(list, layout->topology, cpu_layout_type_of(kind), objects))
+    bool exists = layout->policy.uses_kernel_numbers
+                      ? cpu_list_resolve_kernel_numbers(list, layout->topology, objects)
+                      : cpu_list_resolve(list, layout->topology, cpu_layout_type_of(kind), objects);
+    if (exists)
         return NULL;
     return text_format("it lacks the CPUs '%.100s': the job may use %d %ss in %d sockets there", list,
                        hwloc_get_nbobjs_by_type(layout->topology, cpu_layout_type_of(kind)),
@@ -120,7 +123,7 @@ struct cpu_layout *cpu_layout_create(hwloc_topology_t topology, const struct bin
     *problem = list_cpus(layout, policy->has_cpu_list && lists->count ? lists->items[0] : "*");
     if (!*problem)
         *problem = make_groups(layout);
-    for (size_t i = 0; policy->has_rank_file && i < lists->count && !*problem; i++)
+    for (size_t i = 0; policy->has_rank_lists && i < lists->count && !*problem; i++)
         *problem = add_place_of_rank_file(layout, lists->items[i]);
     return *problem ? NULL : layout;
 }
@@ -223,6 +226,7 @@ static struct cpu_place make_mapped_place(struct cpu_layout *layout, unsigned in
     else
         group = choose_group_in_turn(layout, cpu_count);
     struct cpu_place place = {.processors = hwloc_bitmap_alloc(), .is_overloaded = layout->is_overloaded};
+    place.is_split = group == ANY_GROUP && !policy->has_cpu_list;
     take_cpus(layout, group, cpu_count, place.processors);
     if (policy->map_to) {
         place.resource = group;
@@ -259,7 +263,7 @@ struct cpu_place cpu_layout_place(struct cpu_layout *layout, unsigned index)
     for (unsigned next = (unsigned)(layout->places.length / sizeof(struct cpu_place)); next <= index;
          next++) {
         struct cpu_place place = {0};
-        if (!layout->policy.has_rank_file)
+        if (!layout->policy.has_rank_lists)
             place = binding_policy_maps(&layout->policy) ? make_mapped_place(layout, next)
                                                          : make_unmapped_place(layout, next);
         byte_buffer_append(&layout->places, &place, sizeof place);
@@ -274,7 +278,13 @@ struct host_capacity cpu_layout_capacity(struct cpu_layout *layout)
     struct host_capacity capacity = {.resources = policy->map_to ? layout->group_count : 1,
                                      .is_limited =
                                          binding_policy_maps(policy) && needs_cpus && !policy->may_overload};
-    while (capacity.is_limited && !cpu_layout_place(layout, capacity.ranks).is_overloaded)
+    while (capacity.is_limited) {
+        struct cpu_place place = cpu_layout_place(layout, capacity.ranks);
+        if (place.is_overloaded)
+            break;
         capacity.ranks++;
+        if (!place.is_split)
+            capacity.unsplit_ranks++;
+    }
     return capacity;
 }

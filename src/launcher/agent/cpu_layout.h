@@ -12,6 +12,7 @@ struct cpu_place {
     hwloc_cpuset_t processors; /* NULL for a rank that is not bound */
     unsigned resource;         /* the one that it is mapped to */
     unsigned turn;             /* how many earlier places have that resource */
+    bool is_split;             /* no socket had enough CPUs for it */
     bool is_overloaded;        /* the CPUs were used up before it */
 };
 

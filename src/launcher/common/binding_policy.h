@@ -44,10 +44,11 @@ struct binding_policy {
     uint32_t bind_count;         /* how many of those in a row a rank gets where nothing else maps it */
     uint32_t ranking;            /* enum ranking */
     uint8_t cpus_are_hwthreads;
+    uint8_t uses_kernel_numbers; /* for hardware threads, in place of hwloc's logical ones */
     uint8_t is_binding_optional; /* a host that has too few CPUs binds none of its ranks */
     uint8_t may_overload;        /* the ranks of a host may share CPUs rather than go to the next host */
     uint8_t has_cpu_list;        /* to which the job is confined on each host */
-    uint8_t has_rank_file;       /* which has a CPU list for each rank */
+    uint8_t has_rank_lists;      /* a CPU list for each rank, as from a rank file */
     uint8_t follows_slurm;       /* its --cpus-per-task, if the job has that */
     uint8_t binds_only_first_world;
     uint8_t reports;
@@ -61,7 +62,8 @@ static inline bool binding_policy_maps(const struct binding_policy *policy)
 
 /* What a host has to offer under a policy. */
 struct host_capacity {
-    uint32_t resources;  /* of the kind that is mapped to */
-    uint32_t is_limited; /* each rank needs CPUs of its own */
-    uint32_t ranks;      /* that can have them */
+    uint32_t resources;     /* of the kind that is mapped to */
+    uint32_t is_limited;    /* each rank needs CPUs of its own */
+    uint32_t ranks;         /* that can have them */
+    uint32_t unsplit_ranks; /* the same, if none has CPUs of several sockets */
 };

@@ -71,3 +71,17 @@ bool cpu_list_resolve(const char *list, hwloc_topology_t topology, hwloc_obj_typ
     hwloc_bitmap_free(resolution.seen);
     return exists;
 }
+
+bool cpu_list_resolve_kernel_numbers(const char *list, hwloc_topology_t topology, struct byte_buffer *cpus)
+{
+    hwloc_const_cpuset_t all = hwloc_topology_get_topology_cpuset(topology);
+    hwloc_bitmap_t numbers = hwloc_bitmap_dup(all);
+    bool is_read = strcmp(list, "*") == 0 || hwloc_bitmap_list_sscanf(numbers, list) == 0;
+    bool exists = is_read && !hwloc_bitmap_iszero(numbers) && hwloc_bitmap_isincluded(numbers, all);
+    for (int number = -1; exists && (number = hwloc_bitmap_next(numbers, number)) >= 0;) {
+        hwloc_obj_t cpu = hwloc_get_pu_obj_by_os_index(topology, (unsigned)number);
+        byte_buffer_append(cpus, &cpu, sizeof(hwloc_obj_t));
+    }
+    hwloc_bitmap_free(numbers);
+    return exists;
+}

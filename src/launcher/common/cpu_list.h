@@ -12,3 +12,5 @@ bool cpu_list_is_valid(const char *list);
  * one. */
 bool cpu_list_resolve(const char *list, hwloc_topology_t topology, hwloc_obj_type_t cpu_type,
                       struct byte_buffer *cpus);
+/* The same for a list of hardware threads by the kernel's numbers, which names no socket, in their order. */
+bool cpu_list_resolve_kernel_numbers(const char *list, hwloc_topology_t topology, struct byte_buffer *cpus);

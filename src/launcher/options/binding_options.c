@@ -86,7 +86,7 @@ static void imply_binding(struct binding_policy *binding)
 static void check_with_rank_file(struct binding_policy *binding, bool is_given)
 {
     if (is_given && !binding->bind_to)
-        binding->has_rank_file = false;
+        binding->has_rank_lists = false;
     else if (binding->bind_to > HARDWARE_CORE || binding->bind_count > 1)
         startup_error(STATUS_USAGE, "--bind-to %s does not go with a rank file that lists CPUs",
                       settings.bind_to);
@@ -100,11 +100,11 @@ void binding_options_finish(struct rank_mapping *mapping)
     read_setting(binding);
     if (binding->bind_to == HARDWARE_HWTHREAD)
         binding->cpus_are_hwthreads = true;
-    if (binding->has_rank_file)
+    if (binding->has_rank_lists)
         check_with_rank_file(binding, is_given);
     take_count_as_cpus(binding);
     if (!is_given)
         imply_binding(binding);
     binding->follows_slurm =
-        !is_given && !binding->cpus_per_rank && !binding->has_cpu_list && !binding->has_rank_file;
+        !is_given && !binding->cpus_per_rank && !binding->has_cpu_list && !binding->has_rank_lists;
 }

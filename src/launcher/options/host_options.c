@@ -8,6 +8,7 @@
 #include "launcher/common/fatal_error.h"
 #include "launcher/common/text.h"
 #include "launcher/options/binding_options.h"
+#include "launcher/options/cpu_bind_options.h"
 #include "launcher/options/mapping_options.h"
 #include "launcher/options/rank_file.h"
 #include "launcher/options/restart_options.h"
@@ -126,8 +127,13 @@ void host_options_finish(struct command_line *options)
     if (mapping->avoids_own_host)
         leave_out_own_host(&options->hosts);
     rank_file_assign(&options->hosts, mapping);
+    cpu_bind_options_finish(mapping);
     binding_options_finish(mapping);
     count_ranks(options);
+    bool is_oversubscribed = mapping->oversubscription == OVERSUBSCRIBE_ALWAYS &&
+                             launch_plan_size(&options->plan) > host_list_count_slots(&options->hosts);
+    if (is_oversubscribed && mapping->binding.is_binding_optional)
+        mapping->binding.bind_to = HARDWARE_NONE;
     if (!has_a_rank_for_each_slurm_task(options))
         mapping->binding.follows_slurm = false;
 }

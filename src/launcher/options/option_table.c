@@ -2,6 +2,7 @@
 
 #include "launcher/options/binding_options.h"
 #include "launcher/options/config_file.h"
+#include "launcher/options/cpu_bind_options.h"
 #include "launcher/options/environment_options.h"
 #include "launcher/options/help.h"
 #include "launcher/options/host_options.h"
@@ -94,6 +95,8 @@ const struct option_row option_table[] = {
     {"bind-to-core", option_alias_of_setting, .detail = "bind-to=core"},
     {"bind-to-socket", option_alias_of_setting, .detail = "bind-to=socket"},
     {"bind-to-none", option_alias_of_setting, .detail = "bind-to=none"},
+    {"cpu-bind", cpu_bind_option_kind, "depth|list:CPUS:...", .help = NULL},
+    {"depth|d", cpu_bind_option_depth, "N", .help = NULL},
     {"binding", option_refuse, "TEXT", .detail = "use --bind-to and --map-by"},
     {"membind", option_refuse, "TEXT", .detail = "run the program under numactl"},
     {"rmk", option_refuse, "NAME", .detail = "mpiexec finds an allocation of Slurm, PBS, LSF or Grid Engine itself"},
@@ -124,7 +127,7 @@ const struct option_row option_table[] = {
 
     /* Options of Open MPI, Hydra and Intel MPI that have no equal here */
     REFUSED("info", "run exeunt-info"),
-    REFUSED("debug|d|debug-devel|debug-daemons|debug-daemons-file|leave-session-attached|show-progress",
+    REFUSED("debug|debug-devel|debug-daemons|debug-daemons-file|leave-session-attached|show-progress",
             "use -v, or --events FILE for a log of the job"),
     REFUSED("print-all-exitcodes|report-child-jobs-separately|output-proctable|report-events",
             "the verdict names the cause of a failure, and --events FILE has each rank's host, pid and status"),

@@ -125,7 +125,7 @@ void rank_file_assign(const struct host_list *hosts, struct rank_mapping *mappin
     for (unsigned rank = 0; rank < line_count; rank++) {
         assignments[rank] = (struct rank_assignment){find_host(hosts, rank), lines[rank].cpus};
         if (lines[rank].cpus[0])
-            mapping->binding.has_rank_file = true;
+            mapping->binding.has_rank_lists = true;
     }
     mapping->assignments = assignments;
     mapping->assignment_count = line_count;

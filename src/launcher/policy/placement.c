@@ -215,6 +215,17 @@ static char *check_host(const struct host_entry *host, const struct rank_mapping
     return NULL;
 }
 
+/* Another host's CPUs are better than those of several sockets, if the ranks can all do without. */
+static void avoid_split_ranks(struct host_list *hosts, const struct rank_mapping *mapping, uint64_t size)
+{
+    uint64_t room = 0;
+    for (const struct host_entry *host = hosts->entries; host < hosts->entries + hosts->count; host++)
+        if (!fixed_share(host, mapping))
+            room += lesser(host->slots, host->capacity.unsplit_ranks);
+    for (unsigned i = 0; room >= size && i < hosts->count; i++)
+        hosts->entries[i].capacity.ranks = hosts->entries[i].capacity.unsplit_ranks;
+}
+
 char *placement_settle(struct host_list *hosts, const struct launch_plan *plan,
                        const struct rank_mapping *mapping)
 {
@@ -227,6 +238,7 @@ char *placement_settle(struct host_list *hosts, const struct launch_plan *plan,
     }
     if (!mapping->binding.cpus_per_rank && mapping->oversubscription != OVERSUBSCRIBE_NEVER)
         return NULL;
+    avoid_split_ranks(hosts, mapping, launch_plan_size(plan));
     uint32_t *placement = memory_zeroed(launch_plan_size(plan), sizeof *placement);
     char *problem = placement_choose_hosts(hosts, plan, *mapping, placement);
     free(placement);

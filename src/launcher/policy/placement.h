@@ -26,7 +26,8 @@ struct rank_mapping {
     enum oversubscription oversubscription;
     const struct rank_assignment *assignments; /* by rank, or NULL */
     unsigned assignment_count;
-    const char *cpu_list; /* or NULL */
+    const char *cpu_list;               /* or NULL */
+    struct string_list local_cpu_lists; /* by local rank, the same on every host */
     struct binding_policy binding;
 };
 

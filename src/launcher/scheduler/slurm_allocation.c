@@ -164,6 +164,9 @@ void slurm_allocation_unset_requests(void)
         for (int component = 0; component < count_components(); component++) {
             struct variable_name full = name_in_component(requests[i], component);
             unsetenv(full.text);
+            /* Slurm's former word for a component, which srun still reads. */
+            snprintf(full.text, sizeof full.text, "%s_PACK_GROUP_%d", requests[i], component);
+            unsetenv(full.text);
         }
     }
 }

@@ -45,7 +45,8 @@ def test_each_node_keeps_the_gpus_that_slurm_gave_it_and_all_are_in_one_step(mpi
 
 
 @pytest.mark.parametrize("options, gpus", [
-    ("-N 2 --gpus=8", ["n1 0,1,2,3", "n2 0,1,2,3"]),
+    ("-N 2 --gpus=6", ["n1 0,1,2,3", "n2 0,1"]),
+    ("-N 2 --gpus=8 --ntasks-per-gpu=1", [f"n{node} {gpu}" for node in (1, 2) for gpu in range(4)]),
     ("-N 2 --gpus-per-node=2 --ntasks-per-gpu=2", ["n1 0", "n1 0", "n1 1", "n1 1", "n2 0", "n2 0", "n2 1", "n2 1"]),
     ("-N 2 --ntasks-per-node=2 --gpus-per-task=2", ["n1 0,1", "n1 2,3", "n2 0,1", "n2 2,3"]),
     ("-N 2 --ntasks-per-node=2 --gpus-per-task=1 --gpu-bind=none", ["n1 0,1", "n1 0,1", "n2 0,1", "n2 0,1"])])
@@ -54,6 +55,7 @@ def test_requests_for_gpus_launch(mpi, slurm, options, gpus):
     assert [line.split(" ", 1)[1] for line in lines] == gpus
 
 
+# Rules: FAIL-16
 @pytest.mark.parametrize("loss", ["agent", "slurmstepd", "node"])
 def test_the_step_outlives_the_loss_of_a_node(mpi, slurm, loss):
     """The variable does what a site's KillOnBadExit does."""

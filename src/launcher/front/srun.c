@@ -22,13 +22,10 @@ static struct byte_buffer pidfds;
 static pid_t front_end_pid; /* its forks run its exit handlers too */
 
 /* The list is left out where it can be, since that of a large job is too long for an argument. */
-static void add_nodes(struct string_list *words, const struct string_list *nodes)
+static void add_nodes(struct string_list *words, const struct string_list *nodes, int component)
 {
     string_list_add(words, text_format("--nodes=%zu", nodes->count));
     string_list_add(words, text_format("--ntasks=%zu", nodes->count));
-    int component = SLURM_NO_COMPONENT;
-    if (nodes->count > 1 || slurm_allocation_is_heterogeneous())
-        component = slurm_allocation_component_of(nodes->items[0]);
     if (component != SLURM_NO_COMPONENT && slurm_allocation_is_heterogeneous())
         string_list_add(words, text_format("--het-group=%d", component));
     if (component != SLURM_NO_COMPONENT && nodes->count == slurm_allocation_count_nodes(component))
@@ -56,7 +53,13 @@ static _Noreturn void exec_srun(const struct string_list *nodes, const char *opt
     struct string_list words = {0};
     for (size_t i = 0; i < array_length(fixed); i++)
         string_list_add(&words, fixed[i]);
-    add_nodes(&words, nodes);
+    int component = slurm_allocation_component_of(nodes->items[0]);
+    add_nodes(&words, nodes, component);
+    /* A step that asks for no GPUs inherits the job's request, and the agent would get those of one task.
+     * Slurm does not count a step's GPUs by the socket, and answers this with all that the job has on a node.
+     * The --external-launcher of later releases is meant for this, but its step forgets --no-kill. */
+    if (slurm_allocation_ties_gpus_to_tasks(component))
+        string_list_add(&words, "--gpus-per-socket=1");
     string_list_add(&words, process_own_path());
     string_list_add(&words, option);
     slurm_allocation_unset_requests();

@@ -132,6 +132,18 @@ unsigned slurm_allocation_count_nodes(int component)
     return components[component].count;
 }
 
+static bool asks_for(const char *request, int component)
+{
+    const char *value = value_in_component(request, component);
+    return value && value[0] && strcmp(value, "0") != 0;
+}
+
+bool slurm_allocation_ties_gpus_to_tasks(int component)
+{
+    bool has_sum_or_share = asks_for("SLURM_GPUS", component) || asks_for("SLURM_GPUS_PER_TASK", component);
+    return has_sum_or_share && !asks_for("SLURM_GPUS_PER_NODE", component);
+}
+
 static char *add_node(struct host_list *hosts, const struct host_entry *node, int component)
 {
     /* Its one agent could have the processors, memory and GPUs of only one of them. */

@@ -13,6 +13,8 @@ bool slurm_allocation_is_heterogeneous(void);
 /* SLURM_NO_COMPONENT if the job has no node of that name. */
 int slurm_allocation_component_of(const char *node);
 unsigned slurm_allocation_count_nodes(int component);
+/* Whether it has asked for GPUs by the task or as a sum, and not by the node. */
+bool slurm_allocation_ties_gpus_to_tasks(int component);
 
 /* Takes the job's requests, such as SLURM_GPUS, out of the environment. srun would apply them to the step of
  * the agents, which has one task on a node, and needs all that the job has there. */

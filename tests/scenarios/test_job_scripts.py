@@ -142,6 +142,18 @@ def hosts_of(mpi, *words):
     return [line.split()[1] for line in lines]
 
 
+@pytest.mark.parametrize("line, hosts", [
+    ("-np 4 -hostfile nodes --allow-run-as-root --bind-to none -map-by slot -x PATH -mca btl ^openib", "aabb"),
+    ("-np 3 -machinefile nodes --bynode --nooversubscribe --hetero-nodes --prefix /usr", "aba"),
+    ("--hostfile nodes -pernode --use-hwthread-cpus", "ab"), ("-H a:4,b:4 -N 1 --oversubscribe", "ab"),
+    ("-f nodes --mca rmaps_base_mapping_policy node --mca rmaps_base_oversubscribe 1 -np 5", "ababa"),
+    ("-hosts a,b -ppn 2 -n 3 -genvall -genv A=1 -env B 2 -bootstrap fork", "aab"),
+    ("--np 2 --ppn=1 --hostfile=nodes --genv=A=1 --envall", "ab")])
+def test_the_options_of_a_typical_script_go_together(mpi, line, hosts):
+    (mpi.folder / "nodes").write_text("a\na\nb\nb\n")
+    assert "".join(hosts_of(mpi, "-q", *line.split())) == hosts
+
+
 def test_hosts_may_be_given_as_ranges(mpi):
     (mpi.folder / "hosts").write_text("n[09-10]:2\nr[1-2]x[7,9].lab slots=1\n")
     assert hosts_of(mpi, "-f", "hosts") == "n09 n09 n10 n10 r1x7.lab r1x9.lab r2x7.lab r2x9.lab".split()

@@ -63,7 +63,7 @@ const struct option_row option_table[] = {
     {"launcher|bootstrap", launcher_option_kind, "KIND", .help = NULL},
     {"launcher-exec|bootstrap-exec|rsh|r", launcher_option_program, "PROGRAM", .help = NULL},
     {"iface", option_alias_of_setting, "NAME", .detail = "interface"},
-    {"disable-x|noprefix|enable-hostname-propagation", option_is_default, .help = NULL},
+    {"disable-x|noprefix|hetero-nodes|enable-hostname-propagation", option_is_default, .help = NULL},
 
     /* Hosts and placement */
     {"host|hosts|H", host_option_names, "A,B:SLOTS", .help = "the hosts"},
@@ -161,7 +161,7 @@ const struct option_row option_table[] = {
     REFUSED("do-not-launch", "try the placement with --launcher fork -v and the program true"),
     REFUSED("g|gpus-per-proc|gpu-subdevs-per-proc", "pick each rank's GPU in a wrapper, by EXEUNT_LOCAL_RANK"),
     REFUSED("soft|arch|file", "give -n, -host or -configfile"),
-    REFUSED("pmi-port|pmi_args|demux|topolib|personality|hetero-nodes|memory-alloc-kinds|pset|max-vm-size",
+    REFUSED("pmi-port|pmi_args|demux|topolib|personality|memory-alloc-kinds|pset|max-vm-size",
             "leave it out, since Exeunt has nothing for it to choose"),
 };
 // clang-format on

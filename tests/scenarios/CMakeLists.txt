@@ -26,3 +26,5 @@ target_compile_definitions(program_matrix PRIVATE _GNU_SOURCE)
 target_link_libraries(program_matrix PRIVATE mpi_abi Threads::Threads)
 set_target_properties(program_matrix PROPERTIES OUTPUT_NAME matrix
                       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/programs)
+
+add_subdirectory(programs/mpich)

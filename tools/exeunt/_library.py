@@ -15,6 +15,7 @@ SONAME = "libmpi_abi.so.1"
 MPI_COMM_WORLD = 0x101
 MPI_UNDEFINED = -32766
 MPI_MAX_ERROR_STRING = 512
+MPICH_COMM_WORLD = 0x44000000
 
 
 class Communicator(Protocol):
@@ -47,12 +48,27 @@ def _load() -> ctypes.CDLL:
 library = _load()
 
 
+def _mpi4py_world() -> int | None:
+    """None if mpi4py is not imported, and 0 if it is too old to tell."""
+    world = getattr(sys.modules.get("mpi4py.MPI"), "COMM_WORLD", None)
+    return None if world is None else getattr(world, "handle", 0)
+
+
+def mpich_translation() -> ctypes.CDLL | None:
+    """The translation of MPICH's ABI, if mpi4py was built for MPICH and has loaded it in MPICH's place."""
+    if _mpi4py_world() != MPICH_COMM_WORLD:
+        return None
+    try:
+        return ctypes.CDLL("libexeunt_mpich.so", mode=os.RTLD_NOLOAD)
+    except OSError:
+        return None
+
+
 def require_same_mpi() -> None:
     """With an mpi4py that was built for another MPI, this library is never initialized and would tell nobody."""
-    mpi4py_world = getattr(sys.modules.get("mpi4py.MPI"), "COMM_WORLD", None)
-    if mpi4py_world is not None and getattr(mpi4py_world, "handle", None) != MPI_COMM_WORLD:
+    if _mpi4py_world() not in (None, MPI_COMM_WORLD) and mpich_translation() is None:
         raise RuntimeError("this mpi4py is older than 4.0, or was not built for the standard MPI ABI; "
-                           "build it with Exeunt's mpicc")
+                           "build it with Exeunt's mpicc, or if it is for MPICH give mpiexec --abi mpich")
 
 
 def comm_argument(comm: Communicator) -> ctypes.c_void_p:
@@ -60,7 +76,20 @@ def comm_argument(comm: Communicator) -> ctypes.c_void_p:
     handle = getattr(comm, "handle", None)
     if not isinstance(handle, int):
         raise TypeError(f"comm must be a communicator with an integer attribute 'handle', not {type(comm).__name__}")
+    translation = mpich_translation()
+    if translation is not None:
+        translation.MPIX_Private_handle_from_mpich.restype = ctypes.c_void_p
+        handle = translation.MPIX_Private_handle_from_mpich(ctypes.c_int(handle))
     return ctypes.c_void_p(handle)
+
+
+def handle_result(handle: int) -> int:
+    """A handle that the library has returned, as mpi4py's `fromhandle` takes it."""
+    translation = mpich_translation()
+    if translation is None:
+        return handle
+    translation.MPIX_Private_handle_to_mpich.restype = ctypes.c_uint
+    return int(translation.MPIX_Private_handle_to_mpich(ctypes.c_void_p(handle)))
 
 
 def status_argument(status: int) -> ctypes.c_int:

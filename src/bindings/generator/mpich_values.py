@@ -87,5 +87,4 @@ def header_for_mpich(text: str) -> str:
         text = re.sub(rf"typedef struct \w+ \*{name};",
                       f"typedef {'intptr_t' if name == 'MPI_File' else 'int'} {name};", text)
     text = re.sub(r"typedef struct \{[^}]*\} MPI_Status;", STATUS, text)
-    text = re.sub(r"^#define MPI_ABI_.*\n", "", text, flags=re.MULTILINE)
     return re.sub(r"^#define (MPIX?_\w+) (.*)", _with_mpich_value, text, flags=re.MULTILINE)

@@ -22,12 +22,13 @@ static int duplicate_attribute(UNUSED int handle, UNUSED int key, UNUSED void *s
 }
 EXPORT_AS(duplicate_attribute, MPIR_Dup_fn);
 
-/* The standard's answer for a library that is not used through the standard ABI. mpi4py goes by it. */
+/* mpi4py picks its ABI by this. */
 static int get_abi_version(int *major, int *minor)
 {
     if (!major || !minor)
         return error_for_mpich(MPIX_Private_raise("MPI_Abi_get_version", MPI_ERR_ARG, "an argument is NULL"));
-    *major = *minor = -1;
+    *major = MPICH_ABI_VERSION;
+    *minor = MPICH_ABI_SUBVERSION;
     return MPI_SUCCESS;
 }
 EXPORT_PROFILED(get_abi_version, MPI_Abi_get_version);
@@ -54,6 +55,19 @@ static int query_gpu_support(UNUSED int kind, int *is_supported)
     return MPI_SUCCESS;
 }
 EXPORT_PROFILED(query_gpu_support, MPIX_GPU_query_support);
+
+/* For the Python module, which calls the native library. */
+static void *native_handle(int handle)
+{
+    return handle_for_native(handle);
+}
+EXPORT_AS(native_handle, MPIX_Private_handle_from_mpich);
+
+static int mpich_handle(const void *handle)
+{
+    return handle_for_mpich(handle);
+}
+EXPORT_AS(mpich_handle, MPIX_Private_handle_to_mpich);
 
 /* Programs size their buffers by the MPI_BSEND_OVERHEAD that they were compiled with. The libraries of this
  * ABI differ a little in it, so a message is charged less than in any of them. */

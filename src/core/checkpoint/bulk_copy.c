@@ -16,7 +16,8 @@
 #endif
 
 enum {
-    LARGE_BYTES = 4 << 20, /* a smaller copy is a plain one */
+    LARGE_BYTES = 4 << 20,  /* a smaller copy is a plain one */
+    STEP_BYTES = 256 << 10, /* the pages that the kernel has just cleared are still in the cache */
     LINE_BYTES = 64,
 };
 
@@ -55,16 +56,15 @@ static bool is_resident(void *page)
 
 void bulk_copy_to_untouched(void *to, const void *from, size_t bytes)
 {
-    if (bytes >= LARGE_BYTES) {
-        size_t page_bytes = (size_t)sysconf(_SC_PAGESIZE);
-        size_t head = distance_to_boundary(to, page_bytes);
-        size_t page_count = (bytes - head) / page_bytes;
-        char *pages = (char *)to + head;
-        /* Every byte is about to be written, so huge pages waste nothing. Both are only advice. */
-        if (!is_resident(pages + page_count / 2 * page_bytes)) {
-            madvise(pages, page_count * page_bytes, MADV_HUGEPAGE);
-            madvise(pages, page_count * page_bytes, MADV_POPULATE_WRITE);
+    size_t done = 0;
+    size_t page_bytes = (size_t)sysconf(_SC_PAGESIZE);
+    size_t head = distance_to_boundary(to, page_bytes);
+    if (bytes >= LARGE_BYTES && !is_resident((char *)to + head + LARGE_BYTES / 2)) {
+        memcpy(to, from, head);
+        for (done = head; bytes - done >= STEP_BYTES; done += STEP_BYTES) {
+            madvise((char *)to + done, STEP_BYTES, MADV_POPULATE_WRITE);
+            memcpy((char *)to + done, (const char *)from + done, STEP_BYTES);
         }
     }
-    memcpy(to, from, bytes);
+    memcpy((char *)to + done, (const char *)from + done, bytes - done);
 }

@@ -1,19 +1,11 @@
 #include "core/checkpoint/store.h"
 
 #include "base/memory.h"
-#include "base/resource_limit.h"
 #include "core/pmi/pmi.h"
-#include "core/runtime/error_detail.h"
 
 #include <assert.h>
-#include <errno.h>
-#include <fcntl.h>
-#include <inttypes.h>
 #include <sodium.h>
 #include <stdatomic.h>
-#include <sys/mman.h>
-#include <sys/resource.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 enum { SLOTS_PER_RANK = 2 };
@@ -33,51 +25,19 @@ static int index_descriptor = -1;
 static struct index_header *header;
 static struct slot *open_slots;
 
-static int explain(int number, enum limit_request request, uint64_t bytes)
-{
-    return error_detail(MPI_ERR_NO_MEM, "cannot get %" PRIu64 " bytes of memory for a checkpoint: %s", bytes,
-                        limit_explain(number, request, bytes).text);
-}
-
-/* Makes the range of the memory exist. So a lack of memory is an error here, and no SIGBUS later. */
-static int allocate(int descriptor, uint64_t offset, uint64_t bytes)
-{
-    struct rlimit limit;
-    /* Beyond this limit the call would raise SIGXFSZ, which terminates the process. */
-    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && offset + bytes > limit.rlim_cur)
-        return explain(EFBIG, LIMIT_FILE_SIZE, offset + bytes);
-    /* A signal undoes the whole call, so a long one might never end in a program that has a profiler's timer.
-     */
-    enum { STEP_BYTES = 1 << 20 };
-    for (uint64_t done = 0; done < bytes;) {
-        uint64_t step = bytes - done < STEP_BYTES ? bytes - done : STEP_BYTES;
-        if (fallocate(descriptor, 0, (off_t)(offset + done), (off_t)step) == 0)
-            done += step;
-        else if (errno != EINTR)
-            return explain(errno == ENOSPC ? ENOMEM : errno, LIMIT_MEMORY, bytes);
-    }
-    return MPI_SUCCESS;
-}
-
-static uint64_t size_of(int descriptor)
-{
-    struct stat status;
-    return fstat(descriptor, &status) == 0 ? (uint64_t)status.st_size : 0;
-}
-
 int store_open(void)
 {
     if (header)
         return MPI_SUCCESS;
     int error = index_descriptor < 0 ? pmi_open_kept_memory(INDEX_KEY, &index_descriptor) : MPI_SUCCESS;
     if (!error)
-        error = allocate(index_descriptor, 0, sizeof *header);
+        error = memfd_allocate(index_descriptor, 0, sizeof *header);
+    struct memfd_mapping mapping = {0};
+    if (!error)
+        error = memfd_map(index_descriptor, sizeof *header, &mapping);
     if (error)
         return error;
-    void *memory = mmap(NULL, sizeof *header, PROT_READ | PROT_WRITE, MAP_SHARED, index_descriptor, 0);
-    if (memory == MAP_FAILED)
-        return explain(errno, LIMIT_MEMORY, sizeof *header);
-    header = memory;
+    header = mapping.address;
     uint64_t none = 0;
     uint64_t identity;
     randombytes_buf(&identity, sizeof identity);
@@ -128,7 +88,7 @@ static void write_label(uint32_t number, struct slot_label label)
 
 int store_rank_limit(void)
 {
-    uint64_t label_count = (size_of(index_descriptor) - sizeof *header) / sizeof(struct slot_label);
+    uint64_t label_count = (memfd_size(index_descriptor) - sizeof *header) / sizeof(struct slot_label);
     return (int)((label_count + SLOTS_PER_RANK - 1) / SLOTS_PER_RANK);
 }
 
@@ -163,17 +123,9 @@ static int open_slot(uint32_t number, struct slot **result)
 
 static int map(struct slot *slot, uint64_t bytes)
 {
-    if (slot->mapped_bytes == bytes)
-        return MPI_SUCCESS;
-    void *memory = slot->part ? mremap(slot->part, slot->mapped_bytes, bytes, MREMAP_MAYMOVE)
-                              : mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE,
-                                     slot->descriptor, 0);
-    if (memory == MAP_FAILED)
-        return explain(errno, LIMIT_MEMORY, bytes);
-    madvise(memory, bytes, MADV_DONTDUMP);
-    slot->part = memory;
-    slot->mapped_bytes = bytes;
-    return MPI_SUCCESS;
+    int error = memfd_map(slot->descriptor, bytes, &slot->mapping);
+    slot->part = slot->mapping.address;
+    return error;
 }
 
 int store_open_for_reading(int rank, uint64_t id, struct slot **slot)
@@ -187,28 +139,18 @@ int store_open_for_reading(int rank, uint64_t id, struct slot **slot)
     return error ? error : map(*slot, label.bytes);
 }
 
-static int resize(const struct slot *slot, uint64_t bytes)
-{
-    uint64_t old_bytes = size_of(slot->descriptor);
-    int error = bytes > old_bytes ? allocate(slot->descriptor, old_bytes, bytes - old_bytes) : MPI_SUCCESS;
-    bool has_excess = error || bytes < old_bytes;
-    if (has_excess && ftruncate(slot->descriptor, error ? 0 : (off_t)bytes) != 0)
-        return explain(errno, LIMIT_FILE_SIZE, bytes);
-    return error;
-}
-
 int store_open_for_writing(int rank, uint64_t spared_id, uint64_t bytes, struct slot **slot)
 {
     uint32_t number = first_slot_of(rank);
     if (spared_id != NO_CHECKPOINT && read_label(number).id == spared_id)
         number++;
-    int error = allocate(index_descriptor, label_offset(number), sizeof(struct slot_label));
+    int error = memfd_allocate(index_descriptor, label_offset(number), sizeof(struct slot_label));
     if (!error)
         error = open_slot(number, slot);
     if (error)
         return error;
     write_label(number, (struct slot_label){.id = NO_CHECKPOINT});
-    error = resize(*slot, bytes);
+    error = memfd_resize((*slot)->descriptor, bytes);
     return error ? error : map(*slot, bytes);
 }
 
@@ -231,6 +173,6 @@ void store_discard(int rank)
             write_label(number, (struct slot_label){.id = NO_CHECKPOINT});
         /* If it cannot be opened, its memory stays until the job ends. */
         if (open_slot(number, &slot) == MPI_SUCCESS)
-            resize(slot, 0);
+            memfd_resize(slot->descriptor, 0);
     }
 }

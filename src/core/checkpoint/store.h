@@ -10,6 +10,7 @@
 #pragma once
 
 #include "core/checkpoint/checkpoint_id.h"
+#include "core/checkpoint/memfd.h"
 #include "core/checkpoint/part.h"
 
 #include <uthash.h>
@@ -27,7 +28,7 @@ struct slot {
     /* The rest is the store's. */
     uint32_t number;
     int descriptor;
-    uint64_t mapped_bytes;
+    struct memfd_mapping mapping;
     UT_hash_handle hh;
 };
 

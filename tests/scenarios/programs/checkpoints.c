@@ -339,7 +339,7 @@ __attribute__((visibility("default"))) int fsync(int descriptor)
 
 static bool has_file(const char *pattern)
 {
-    glob_t found;
+    glob_t found = {0};
     bool has_match = glob(pattern, 0, NULL, &found) == 0;
     globfree(&found);
     return has_match;

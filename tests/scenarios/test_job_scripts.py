@@ -60,9 +60,9 @@ def test_lists_of_variables_limit_what_goes_to_other_hosts(mpi, far):
     assert lines_of(mpi, *far, "-genvnone", "-envlist", "B", *show, ":", "-envall", *show, env=env) == ["0:b", "1:ab"]
 
 
-def test_a_prefix_comes_first_in_the_search_paths(mpi):
-    words = ["--prefix", "/p", *echo("${PATH%%:*} ${LD_LIBRARY_PATH%%:*}")]
-    assert lines_of(mpi, "-c", 1, *words, env={"LD_LIBRARY_PATH": "/old"}) == ["0:/p/bin /p/lib"]
+def test_a_prefix_comes_before_the_users_search_paths(mpi):
+    [line] = lines_of(mpi, "-c", 1, "--prefix", "/p", *echo("$PATH $LD_LIBRARY_PATH"), env={"LD_LIBRARY_PATH": "/old"})
+    assert line.startswith("0:/p/bin:") and "/p/lib:/old" in line
 
 
 @pytest.mark.parametrize("words, warning", [

@@ -33,6 +33,8 @@ def operations(name: str, setup: Setup, cases: list[tuple[str, int]]) -> Group:
         # MPICH never yields its core, so with more ranks than cores each step takes a time slice.
         if library.kind == "MPICH" and (setup.survives or setup.ranks > CORES):
             return {}
+        if setup.rdm and (library.kind == "Open MPI" or not library.libfabric_of_mpich):
+            return {}
         return measure_cases(library, setup, {f"{TITLES.get(kind, kind)}, {size_text(size)}": f"{kind}:{size}"
                                               for kind, size in cases})
     return Group(name, measure)
@@ -84,6 +86,7 @@ TABLE = [
     operations("one host", Setup(), [*MESSAGES, *COLLECTIVES, ("put", 8), ("get", 8), ("write", 4 * MIB)]),
     operations("8 ranks", Setup(8), COLLECTIVES),
     operations("TCP", Setup(tcp=True), MESSAGES + COLLECTIVES),
+    operations("RDM", Setup(tcp=True, rdm=True), MESSAGES),
     operations("continue", Setup(survives=True), [("latency", 8), ("allreduce", 8), ("agree", 4)]),
     operations("continue, 8 ranks", Setup(8, survives=True), [("allreduce", 8), ("agree", 4)]),
     lifetime(2), lifetime(4), lifetime(16),

@@ -16,17 +16,22 @@ Samples = dict[str, list[float]]
 class Setup:
     ranks: int = 2
     tcp: bool = False
+    rdm: bool = False  # with `tcp`: over the provider that MPICH uses, in the libfabric that it comes with
     survives: bool = False
     restarts: bool = False  # these two are for Exeunt alone
     hosts: int = 1
 
 
 class Library:
+    libfabric_of_mpich: Path | None = None
+
     def __init__(self, prefix: Path, folder: Path) -> None:
         self.mpiexec = prefix / "bin/mpiexec"
         text = subprocess.run([self.mpiexec, "--version"], capture_output=True, text=True, check=True).stdout
         self.kind = "Exeunt" if "Exeunt" in text else "MPICH" if "HYDRA" in text else "Open MPI"
         self.name = f"{self.kind} {next(word for word in text.split() if word[0].isdigit())}"
+        if self.kind == "MPICH" and (prefix / "lib/libfabric.so.1").exists():
+            Library.libfabric_of_mpich = prefix / "lib/libfabric.so.1"
         self.folder = folder
         folder.mkdir()
         for source in Path(__file__).parent.glob("*.c"):
@@ -46,6 +51,8 @@ class Library:
     def options(self, setup: Setup) -> list[str]:
         """Each gets its leanest settings, and all traffic stays on loopback."""
         fits = setup.ranks <= CORES
+        if self.kind == "Exeunt" and setup.rdm:
+            return ["--transport", "ofi", "--provider", "tcp-rdm", "-x", f"LD_PRELOAD={self.libfabric_of_mpich}"]
         if self.kind == "Exeunt":
             return ["--transport", "ofi" if setup.tcp else "auto", "-x", "FI_PROVIDER=tcp",
                     "--on-failure", "continue" if setup.survives else "restart" if setup.restarts else "abort",

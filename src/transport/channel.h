@@ -67,7 +67,8 @@ struct channel_operations {
      * like is_acknowledged, where a frame is with the peer as soon as it is committed. */
     bool (*flush)(struct channel *channel);
     /* Whether the peer's host has all the frames that were sent, or the connection is gone. Until then the
-     * end of this process can still lose them. It moves no data; while it is false, arm keeps sleeps short.
+     * end of this process can still lose them. It moves no data, so poll while it is false; arm then keeps
+     * sleeps short.
      */
     bool (*is_acknowledged)(struct channel *channel);
 
@@ -87,6 +88,9 @@ struct channel_operations {
     /* Copies the start of a region that was announced on this channel. */
     enum get_result (*get)(struct channel *channel, const struct channel_region *region, void *destination,
                            size_t bytes, void *cookie);
+
+    /* Answers the event silent, of either side. NULL where that is never raised. */
+    void (*note_peer_polling)(struct channel *channel);
 
     /* The peer is known to have terminated: deliver what it had committed, then raise closed, within a short
      * bound. */
@@ -109,6 +113,9 @@ struct channel_events {
     /* The zero-copy payload has arrived. The channel's own memory is valid during the call only. */
     void (*zcopy_done)(struct channel *channel, const void *payload, size_t bytes);
     void (*get_done)(struct channel *channel, void *cookie, bool succeeded);
+    /* The peer does not answer. Find out by another way whether it is polling its transports, and if so call
+     * note_peer_polling. Only then is the network to blame. It is raised again and again, and may be NULL. */
+    void (*silent)(struct channel *channel);
     /* The peer closed, died or cannot be reached, and all that arrived was delivered. The owner must close.
      */
     void (*closed)(struct channel *channel);
@@ -146,6 +153,11 @@ struct transport_operations {
     bool (*poll)(struct transport *transport);
     /* The slow path, called every few tens of microseconds and after each sleep: connections, closings. */
     bool (*poll_connections)(struct transport *transport);
+    /* For a process that exits, whose buffers may be gone: goes on with the frames that were sent, but raises
+     * no event, now or later, and touches no buffer of the caller's. With `tells_peers` their channels close.
+     * True while frames are on their way from a channel that was closed. NULL where there is nothing to do.
+     */
+    bool (*poll_before_exit)(struct transport *transport, bool tells_peers);
     /* Prepares for a sleep on the descriptor. Returns its longest safe length in nanoseconds: 0 if there is
      * work, NEVER for no limit. It is called again, without disarm, when a sleep runs out. */
     int64_t (*arm)(struct transport *transport);
@@ -163,7 +175,7 @@ struct transport_setup {
     const char *provider;       /* ofi only: a name of ofi/provider_list.h; NULL or empty for the best */
     pid_t launcher_pid;         /* shm only: an ancestor of all the ranks of this host; 0 for the parent */
     bool oversubscribed;        /* the host has more ranks than processors */
-    /* ofi only: a channel closes when its bytes go unacknowledged this long; 0 for never. */
+    /* ofi only: a channel closes when a peer that polls stays silent this long; 0 for never. */
     int64_t timeout;
 };
 

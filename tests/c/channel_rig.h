@@ -45,6 +45,8 @@ struct rig_board {
     _Atomic uint64_t flushed; /* frames of the partner's */
 };
 
+static const char *rig_provider; /* NULL for the default */
+
 static struct rig {
     int rank;
     pid_t partner;
@@ -160,8 +162,11 @@ static inline struct transport *rig_open_transport(bool fabric, struct contact *
                                                  .zcopy_done = rig_on_zcopy_done,
                                                  .get_done = rig_on_get_done,
                                                  .closed = rig_on_closed};
-    struct transport_setup setup = {
-        .self = self->id, .key = self->key, .events = &events, .listen_address = "127.0.0.1"};
+    struct transport_setup setup = {.self = self->id,
+                                    .key = self->key,
+                                    .events = &events,
+                                    .listen_address = getenv("TEST_IN_GUEST") ? "10.99.0.1" : "127.0.0.1",
+                                    .provider = rig_provider};
     char problem[TRANSPORT_PROBLEM_BYTES];
     struct transport *transport =
         fabric ? ofi_transport_open(&setup, &self->fabric, problem) : shm_transport_open(&setup, problem);

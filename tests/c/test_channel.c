@@ -1,5 +1,6 @@
 /* What transport/channel.h promises, between two processes, on each transport. */
 #include "channel_rig.h"
+#include "transport/ofi/provider_list.h"
 #include "transport/shm/pair_state.h"
 
 #include <errno.h>
@@ -131,6 +132,14 @@ static void a_drain_ends_although_a_child_holds_the_connection(UNUSED void **sta
     rig_stop();
 }
 
+/* On FI_EP_RDM a request that nobody accepts just gets no answer. */
+static void await_closed_or_drain(void)
+{
+    if (on_ofi && rig_provider && !provider_kind_named(rig_provider)->is_connected)
+        rig_drain_until_closed();
+    rig_wait_until(rig.closed);
+}
+
 static void do_nothing(void)
 {
 }
@@ -140,7 +149,7 @@ static void a_peer_that_is_gone_shows_as_closed(UNUSED void **state)
     rig_start(on_ofi, do_nothing, 5);
     assert_int_equal(rig_reap(), 0);
     rig_connect();
-    rig_wait_until(rig.closed);
+    await_closed_or_drain();
     assert_int_equal(rig.received, 0);
     rig_stop();
 }
@@ -151,7 +160,7 @@ static void a_peer_with_the_wrong_key_is_not_accepted(UNUSED void **state)
     struct contact wrong = rig.board->contacts[1];
     wrong.key.bytes[31] ^= 1;
     rig_connect_to(&wrong);
-    rig_wait_until(rig.closed);
+    await_closed_or_drain();
     rig.channel_count = 0;
     rig_connect();
     rig_send(8);
@@ -231,7 +240,8 @@ static void offer_and_deregister_at_random(void)
         if (offer(round, &region)) {
             for (uint64_t steps = round * round / 4; steps > 0 && rig.taken == round; steps--)
                 rig_step();
-            rig_wait_until(rig.channels[0]->operations->deregister_buffer(rig.channels[0], &region, false));
+            rig_wait_until(rig.closed ||
+                           rig.channels[0]->operations->deregister_buffer(rig.channels[0], &region, false));
         }
         memset(large, 0xee, sizeof large);
         rig_wait_until(rig.taken > round);
@@ -302,8 +312,11 @@ static void a_frame_longer_than_the_ring_closes_the_channel(UNUSED void **state)
     rig_stop();
 }
 
-int main(void)
+/* An argument is a pattern for the names of the tests to run. */
+int main(int argc, char **argv)
 {
+    if (argc > 1)
+        cmocka_set_test_filter(argv[1]);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(both_sides_connect_and_flood_at_once),
         cmocka_unit_test(sleepers_miss_no_frame),
@@ -318,6 +331,7 @@ int main(void)
         cmocka_unit_test(a_closed_channel_writes_to_no_buffer),
     };
     on_ofi = true;
+    rig_provider = getenv("TEST_PROVIDER");
     int failures = cmocka_run_group_tests_name("libfabric", tests, rig_set_up, NULL);
     on_ofi = false;
     failures += cmocka_run_group_tests_name("shared memory", tests, NULL, NULL);

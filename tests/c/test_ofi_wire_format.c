@@ -39,119 +39,147 @@ static uint8_t *damage(const void *original, size_t *length)
 
 static bool admits(struct ofi_acceptor *acceptor, const void *bytes, size_t length)
 {
-    return handshake_admit(acceptor, bytes, length, &(struct process_id){0}, &(struct ofi_acceptance){0}) ==
-           ADMISSION_GRANTED;
+    struct ofi_request request;
+    return handshake_parse_request(bytes, length, &request) &&
+           handshake_admit(acceptor, &request, &(struct handshake){0}) == ADMISSION_GRANTED;
+}
+
+static struct handshake first_request(struct ofi_request *request)
+{
+    struct handshake handshake;
+    handshake_begin(&handshake, caller, target, &key);
+    handshake_make_request(&handshake, false, request);
+    return handshake;
 }
 
 static void a_request_is_admitted_once_and_only_where_it_was_meant(UNUSED void **state)
 {
     struct ofi_acceptor acceptor = {.self = target, .key = key};
     struct ofi_request request;
-    struct ofi_acceptance expected, acceptance;
-    struct process_id connector;
-    handshake_make_request(caller, target, &key, 0, &request, &expected);
-    assert_false(admits(&(struct ofi_acceptor){.self = {11, 3}, .key = key}, &request, sizeof request));
-    assert_false(admits(&(struct ofi_acceptor){.self = target, .key = {{9}}}, &request, sizeof request));
-    assert_int_equal(handshake_admit(&acceptor, &request, sizeof request, &connector, &acceptance),
-                     ADMISSION_GRANTED);
-    assert_true(process_id_equal(connector, caller));
-    assert_true(handshake_is_acceptance(&expected, &acceptance, sizeof acceptance));
-    assert_false(admits(&acceptor, &request, sizeof request));
-    handshake_forget_key(&acceptor);
+    struct ofi_acceptance acceptance;
+    struct handshake connector = first_request(&request), listener;
+    assert_false(admits(&(struct ofi_acceptor){.self = {11, 3}, .key = key}, &request, REQUEST_BYTES));
+    assert_false(admits(&(struct ofi_acceptor){.self = target, .key = {{9}}}, &request, REQUEST_BYTES));
+    assert_int_equal(handshake_admit(&acceptor, &request, &listener), ADMISSION_GRANTED);
+    assert_true(process_id_equal(listener.connector, caller));
+    assert_int_equal(listener.token, connector.token);
+    handshake_make_acceptance(&listener, &request, &acceptance);
+    assert_true(handshake_is_acceptance(&connector, &acceptance, sizeof acceptance));
+    assert_false(admits(&acceptor, &request, REQUEST_BYTES));
+    assert_false(handshake_admit_again(&listener, &request));
+}
+
+static void either_end_can_connect_again_but_no_recorded_request_can(UNUSED void **state)
+{
+    struct ofi_acceptor acceptor = {.self = target, .key = key};
+    struct ofi_request request;
+    struct handshake ends[2] = {first_request(&request)};
+    assert_int_equal(handshake_admit(&acceptor, &request, &ends[1]), ADMISSION_GRANTED);
+    for (int round = 0; round < 100; round++) {
+        size_t asker = below(2);
+        handshake_make_request(&ends[asker], true, &request);
+        assert_false(handshake_admit_again(&ends[asker], &request));
+        assert_false(admits(&(struct ofi_acceptor){.self = target, .key = key}, &request, REQUEST_BYTES));
+        assert_true(handshake_admit_again(&ends[1 - asker], &request));
+        assert_false(handshake_admit_again(&ends[1 - asker], &request));
+        request.attempt++;
+        assert_false(handshake_admit_again(&ends[1 - asker], &request));
+    }
+}
+
+static enum refusal_reason read_stale(struct handshake *handshake, uint32_t admitted)
+{
+    return handshake_read_refusal(handshake, &(struct ofi_refusal){REFUSAL_STALE, admitted},
+                                  sizeof(struct ofi_refusal));
 }
 
 static void a_request_is_not_admitted_again_after_its_nonce_is_forgotten(UNUSED void **state)
 {
     struct ofi_acceptor acceptor = {.self = target, .key = key};
     static struct ofi_request requests[3 * HANDSHAKE_NONCES_KEPT];
-    uint32_t known = 0;
     for (size_t i = 0; i < array_length(requests); i++) {
-        handshake_make_request(caller, target, &key, known, &requests[i], &(struct ofi_acceptance){0});
-        if (!admits(&acceptor, &requests[i], sizeof *requests)) {
-            assert_true(handshake_read_refusal(&(struct ofi_refusal){acceptor.admitted},
-                                               sizeof(struct ofi_refusal), &known));
-            handshake_make_request(caller, target, &key, known, &requests[i], &(struct ofi_acceptance){0});
-            assert_true(admits(&acceptor, &requests[i], sizeof *requests));
+        struct handshake handshake = first_request(&requests[i]);
+        if (!admits(&acceptor, &requests[i], REQUEST_BYTES)) {
+            assert_int_equal(read_stale(&handshake, acceptor.admitted), REFUSAL_STALE);
+            assert_int_equal(read_stale(&handshake, acceptor.admitted), REFUSAL_NONE);
+            handshake_make_request(&handshake, false, &requests[i]);
+            assert_true(admits(&acceptor, &requests[i], REQUEST_BYTES));
         }
-        assert_false(admits(&acceptor, &requests[below(i + 1)], sizeof *requests));
+        assert_false(admits(&acceptor, &requests[below(i + 1)], REQUEST_BYTES));
         if (i >= HANDSHAKE_NONCES_KEPT)
-            assert_false(admits(&acceptor, &requests[i - HANDSHAKE_NONCES_KEPT], sizeof *requests));
+            assert_false(admits(&acceptor, &requests[i - HANDSHAKE_NONCES_KEPT], REQUEST_BYTES));
     }
-    assert_false(handshake_read_refusal(&(struct ofi_refusal){known}, sizeof(struct ofi_refusal), &known));
 }
 
 static void neither_an_old_acceptance_nor_the_requests_own_proof_will_do(UNUSED void **state)
 {
     struct ofi_request request;
-    struct ofi_acceptance old, expected;
-    handshake_make_request(caller, target, &key, 0, &request, &old);
-    handshake_make_request(caller, target, &key, 0, &request, &expected);
-    assert_false(handshake_is_acceptance(&expected, &old, sizeof old));
-    assert_false(handshake_is_acceptance(&expected, request.proof, sizeof request.proof));
+    struct handshake handshake = first_request(&request);
+    struct ofi_acceptance old = handshake.expected;
+    handshake_make_request(&handshake, false, &request);
+    assert_false(handshake_is_acceptance(&handshake, &old, sizeof old));
+    assert_false(handshake_is_acceptance(&handshake, request.proof, sizeof request.proof));
 }
 
 static void a_damaged_handshake_is_refused_and_leaves_no_trace(UNUSED void **state)
 {
     struct ofi_acceptor acceptor = {.self = target, .key = key};
     struct ofi_request request;
-    struct ofi_acceptance acceptance;
-    handshake_make_request(caller, target, &key, 0, &request, &acceptance);
+    struct handshake handshake = first_request(&request);
     for (int round = 0; round < ROUNDS; round++) {
-        size_t length = sizeof request;
+        size_t length = REQUEST_BYTES;
         uint8_t *bytes = damage(&request, &length);
         assert_false(admits(&acceptor, bytes, length));
         free(bytes);
-        length = sizeof acceptance;
-        bytes = damage(&acceptance, &length);
-        assert_false(handshake_is_acceptance(&acceptance, bytes, length));
+        length = sizeof handshake.expected;
+        bytes = damage(&handshake.expected, &length);
+        assert_false(handshake_is_acceptance(&handshake, bytes, length));
         free(bytes);
     }
-    assert_true(admits(&acceptor, &request, sizeof request));
-    handshake_forget_key(&acceptor);
+    assert_true(admits(&acceptor, &request, REQUEST_BYTES));
 }
 
+/* Checks that each record that is parsed lies within the bytes. */
 static uint64_t count_records(const uint8_t *bytes, size_t length)
 {
     uint64_t count = 0;
     size_t offset = 0;
-    for (const struct ofi_record *record; (record = record_parse(bytes + offset, length - offset, count));
-         count++) {
+    for (const struct ofi_record *record; (record = record_parse(bytes + offset, length - offset)); count++) {
         assert_in_range(record->kind, 0, RECORD_KINDS - 1);
-        assert_int_equal(record->sequence, count);
         offset += record_size(record->payload_bytes);
         assert_in_range(offset, sizeof *record + record->payload_bytes, length);
     }
     return count;
 }
 
-static void a_damaged_packet_yields_only_whole_records_in_order(UNUSED void **state)
+static void a_damaged_packet_yields_only_whole_records(UNUSED void **state)
 {
     for (int round = 0; round < ROUNDS; round++) {
         _Alignas(RECORD_ALIGNMENT) uint8_t packet[1024] = {0};
         uint64_t count = 1 + below(8);
         size_t length = 0;
         for (uint64_t i = 0; i < count; i++) {
-            struct ofi_record record = {
-                .sequence = i, .kind = below(RECORD_KINDS), .payload_bytes = below(64)};
+            struct ofi_record record = {.kind = below(RECORD_KINDS), .payload_bytes = below(64)};
             memcpy(packet + length, &record, sizeof record);
             length += record_size(record.payload_bytes);
         }
         assert_int_equal(count_records(packet, length), count);
         uint8_t *bytes = damage(packet, &length);
-        assert_in_range(count_records(bytes, length), 0, count);
+        count_records(bytes, length);
         free(bytes);
     }
 }
 
-static void only_the_last_record_has_a_zcopy_payload_and_only_a_frame(UNUSED void **state)
+static void only_a_data_packet_has_a_zcopy_payload(UNUSED void **state)
 {
-    struct ofi_record records[2] = {{.kind = RECORD_FRAME, .zcopy_bytes = ZCOPY_LIMIT}};
-    assert_non_null(record_parse(records, sizeof *records, 0));
-    assert_null(record_parse(records, sizeof records, 0));
-    records->zcopy_bytes++;
-    assert_null(record_parse(records, sizeof *records, 0));
-    *records = (struct ofi_record){.kind = RECORD_GET, .zcopy_bytes = 1};
-    assert_null(record_parse(records, sizeof *records, 0));
+    struct packet_header header = {.kind = PACKET_DATA, .zcopy_bytes = ZCOPY_LIMIT};
+    assert_non_null(packet_header_parse(&header, sizeof header));
+    assert_null(packet_header_parse(&header, sizeof header - 1));
+    header.zcopy_bytes++;
+    assert_null(packet_header_parse(&header, sizeof header));
+    assert_null(
+        packet_header_parse(&(struct packet_header){.kind = PACKET_ACK, .zcopy_bytes = 1}, sizeof header));
+    assert_null(packet_header_parse(&(struct packet_header){.kind = PACKET_KINDS}, sizeof header));
 }
 
 int main(void)
@@ -161,8 +189,9 @@ int main(void)
         cmocka_unit_test(a_request_is_not_admitted_again_after_its_nonce_is_forgotten),
         cmocka_unit_test(neither_an_old_acceptance_nor_the_requests_own_proof_will_do),
         cmocka_unit_test(a_damaged_handshake_is_refused_and_leaves_no_trace),
-        cmocka_unit_test(a_damaged_packet_yields_only_whole_records_in_order),
-        cmocka_unit_test(only_the_last_record_has_a_zcopy_payload_and_only_a_frame),
+        cmocka_unit_test(a_damaged_packet_yields_only_whole_records),
+        cmocka_unit_test(only_a_data_packet_has_a_zcopy_payload),
+        cmocka_unit_test(either_end_can_connect_again_but_no_recorded_request_can),
     };
     return sodium_init() < 0 ? 1 : cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -28,3 +28,11 @@ set_target_properties(program_matrix PROPERTIES OUTPUT_NAME matrix
                       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/programs)
 
 add_subdirectory(programs/mpich)
+
+# Takes libfabric's place, in a folder of its own.
+add_library(strict_fabric SHARED strict_fabric/strict_fabric.c)
+target_include_directories(strict_fabric PRIVATE ${FABRIC_INCLUDE_DIRS})
+target_compile_definitions(strict_fabric PRIVATE _GNU_SOURCE REAL_LIBFABRIC="${FABRIC_LIBDIR}/libfabric.so.1")
+target_link_libraries(strict_fabric PRIVATE ${CMAKE_DL_LIBS})
+set_target_properties(strict_fabric PROPERTIES OUTPUT_NAME fabric SOVERSION 1
+                      LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/programs/strict_fabric)

@@ -202,6 +202,13 @@ void engine_resume(struct engine *engine)
             process->peer->finalize_query.has_answer = false;
 }
 
+void engine_note_polling(const struct process *process)
+{
+    for (struct lane *lane = process->peer ? process->peer->lanes : NULL; lane; lane = lane->next)
+        if (lane->channel->operations->note_peer_polling)
+            lane->channel->operations->note_peer_polling(lane->channel);
+}
+
 bool engine_has_lost_connection(const struct process *process)
 {
     return process->peer && process->peer->is_lost;

@@ -44,6 +44,8 @@ bool engine_shares_memory_with(const struct process *process);
 /* Whether all that was sent to it so far is certain to arrive before it learns of this process's termination.
  */
 bool engine_is_sure_to_deliver(const struct process *process);
+/* The answer to the setup's channel_silent. */
+void engine_note_polling(const struct process *process);
 /* Whether the channel to it has closed. */
 bool engine_has_lost_connection(const struct process *process);
 /* The first error with which a channel has closed, such as "the connection to rank 1: Connection refused", or

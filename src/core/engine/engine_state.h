@@ -21,6 +21,8 @@ struct engine_setup {
      * engine_mark_terminated is called, so the callee must see to it that one of the two processes
      * terminates. */
     void (*channel_lost)(struct process *process);
+    /* A channel to the process gets no answer. Call engine_note_polling if the process turns out to poll. */
+    void (*channel_silent)(struct process *process);
 };
 
 struct engine {

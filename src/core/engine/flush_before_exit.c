@@ -133,3 +133,14 @@ bool flush_is_acknowledged(const struct process *process)
 {
     return !process->peer || is_acknowledged(process->peer);
 }
+
+bool flush_poll_before_exit(struct engine *engine, bool tells_peers)
+{
+    bool has_frames_on_their_way = false;
+    for (int i = 0; i < engine->progress.transport_count; i++) {
+        struct transport *transport = engine->progress.transports[i];
+        if (transport->operations->poll_before_exit)
+            has_frames_on_their_way |= transport->operations->poll_before_exit(transport, tells_peers);
+    }
+    return has_frames_on_their_way;
+}

@@ -8,3 +8,5 @@
 void flush_to_peers(struct engine *engine, int64_t timeout);
 /* Whether the process's host has all that has left this one for it. It moves no data. */
 bool flush_is_acknowledged(const struct process *process);
+/* Calls poll_before_exit of channel.h on each transport, and returns whether any is true. */
+bool flush_poll_before_exit(struct engine *engine, bool tells_peers);

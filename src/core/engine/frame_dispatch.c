@@ -61,6 +61,13 @@ static void on_closed(struct channel *channel)
         peer->engine->setup.channel_lost(peer->process);
 }
 
+static void on_silent(struct channel *channel)
+{
+    struct peer *peer = ((struct lane *)channel->owner)->peer;
+    if (peer->engine->setup.channel_silent)
+        peer->engine->setup.channel_silent(peer->process);
+}
+
 /* Nothing more can be believed of the channel, so it counts as broken. */
 static COLD void reject(struct lane *lane, const char *reason)
 {
@@ -220,4 +227,5 @@ const struct channel_events frame_dispatch_events = {.accepted = on_accepted,
                                                      .place = on_place,
                                                      .zcopy_done = on_zcopy_done,
                                                      .get_done = on_get_done,
+                                                     .silent = on_silent,
                                                      .closed = on_closed};

@@ -33,15 +33,19 @@ static bool outlives_this_exit(const struct process *process)
 
 static bool may_exit(void)
 {
+    /* Before MPI_Finalize a peer would take the closing for a broken connection, since this process still
+     * runs. */
+    if (flush_poll_before_exit(library_engine, library_phase != PHASE_ACTIVE))
+        return false;
     for (struct process *process = process_table_first(library_engine); process; process = process->hh.next)
         if (outlives_this_exit(process) && !flush_is_acknowledged(process))
             return false;
     return true;
 }
 
-/* A destructor runs after all exit handlers, any of which may still use MPI. It must not poll, and so cannot
- * use wait_until, since the buffers of pending operations may be gone. A quitter, which has stopped the other
- * threads, has closed its channels. */
+/* A destructor runs after all exit handlers, any of which may still use MPI. It must not deliver, and so
+ * cannot use wait_until, since the buffers of pending operations may be gone. A quitter, which has stopped
+ * the other threads, has closed its channels. */
 __attribute__((destructor)) static void flush_at_exit(void)
 {
     if (pid_to_flush != getpid() || global_lock_has_stopped_others())

@@ -101,6 +101,27 @@ static void on_finalized(void)
     progress_post(library_progress, &work);
 }
 
+static void note_polling(struct work_item *work)
+{
+    const struct process *process = process_find(library_engine, ((struct ft_event *)work)->process);
+    if (process)
+        engine_note_polling(process);
+    free(work);
+}
+
+/* That a work item runs shows that this process is polling. So is the one that asks. */
+static void answer_polling_query(struct work_item *work)
+{
+    service_send_polling(((struct ft_event *)work)->process, POLLING_ANSWER);
+    note_polling(work);
+}
+
+static void on_polling(struct process_id process, enum polling_step step)
+{
+    post((struct ft_event){.work.run = step == POLLING_QUERY ? answer_polling_query : note_polling,
+                           .process = process});
+}
+
 static void on_launcher_death_report(const struct termination *death)
 {
     /* The ranks of a spawn that failed are gone for no cause of their own. */
@@ -143,9 +164,11 @@ int ft_events_start(const struct member *members)
                      .finalized = on_finalized,
                      .claim_won = quit_claim_on_won,
                      .accuse = pmi_accuse,
+                     .polling = on_polling,
                      .dumping_core = on_core_dump}});
     if (error)
         return error_detail(MPI_ERR_OTHER, "cannot start a thread: %s", thread_explain(error).text);
+    library_engine->setup.channel_silent = ft_events_channel_silent;
     blocked_reporter_start();
     return MPI_SUCCESS;
 }
@@ -153,4 +176,9 @@ int ft_events_start(const struct member *members)
 void ft_events_channel_lost(struct process *process)
 {
     service_report_broken(process->contact.id);
+}
+
+void ft_events_channel_silent(struct process *process)
+{
+    service_send_polling(process->contact.id, POLLING_QUERY);
 }

@@ -7,5 +7,6 @@
 /* Starts the service thread. Returns an MPI error code. */
 int ft_events_start(const struct member *members);
 void ft_events_channel_lost(struct process *process);
+void ft_events_channel_silent(struct process *process);
 /* Set, with the global lock held, when the wait in MPI_Finalize is over. */
 extern bool ft_events_finalized;

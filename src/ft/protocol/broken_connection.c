@@ -70,3 +70,16 @@ void broken_connection_destroy(struct node *node)
     LL_FOREACH_SAFE (node->broken_connections, broken_connection, next)
         free(broken_connection);
 }
+
+void broken_connection_send_polling(struct node *node, struct process_id peer, enum polling_step step)
+{
+    if (!node->leaving && is_member(node, peer))
+        node_send(node, DATAGRAM_POLLING, peer, step, node->setup.self, 0);
+}
+
+void broken_connection_receive_polling(struct node *node, const struct datagram *datagram)
+{
+    if (!node->leaving && is_member(node, datagram->from) && node->setup.driver->polling)
+        node->setup.driver->polling(node, datagram->from,
+                                    datagram->value == POLLING_QUERY ? POLLING_QUERY : POLLING_ANSWER);
+}

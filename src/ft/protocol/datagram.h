@@ -36,6 +36,7 @@ enum datagram_kind {
     DATAGRAM_NO_QUORUM,    /* I have found no majority: look for your own */
     DATAGRAM_READY,        /* I and all below me in the tree wait in MPI_Finalize */
     DATAGRAM_BROKEN,       /* our data connection has broken */
+    DATAGRAM_POLLING,      /* `value` is an enum polling_step */
     DATAGRAM_INDIRECT_ACK, /* `subject` has answered your ping of the time in `value` */
     /* The claim of the communicator whose context is `value`. */
     DATAGRAM_CLAIM_REQUEST, /* grant it to me, if nobody holds it or `subject` does */
@@ -52,6 +53,12 @@ enum datagram_kind {
     DATAGRAM_CLAIM_HOLDER, /* `subject` is not repeated, but is the process that now holds the claim */
     DATAGRAM_CLAIM_STATE,
     DATAGRAM_KINDS,
+};
+
+/* Tells a data connection that does not deliver from a peer that does not read it. */
+enum polling_step {
+    POLLING_QUERY,  /* our data connection is silent: do you poll it? */
+    POLLING_ANSWER, /* I do */
 };
 
 enum datagram_flag {

@@ -122,6 +122,9 @@ static void dispatch(struct node *node, const struct datagram *datagram)
     case DATAGRAM_YIELD:
         broken_connection_receive(node, datagram);
         break;
+    case DATAGRAM_POLLING:
+        broken_connection_receive_polling(node, datagram);
+        break;
     case DATAGRAM_CLAIM_REQUEST:
     case DATAGRAM_CLAIM_QUERY:
     case DATAGRAM_CLAIM_HOLDER:
@@ -194,6 +197,13 @@ void node_report_broken(struct node *node, struct process_id process, int64_t no
 {
     begin(node, now);
     broken_connection_report(node, process);
+    settle(node);
+}
+
+void node_send_polling(struct node *node, struct process_id process, enum polling_step step, int64_t now)
+{
+    begin(node, now);
+    broken_connection_send_polling(node, process, step);
     settle(node);
 }
 

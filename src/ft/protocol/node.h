@@ -24,6 +24,8 @@ struct node_driver {
     void (*finalized)(struct node *node);
     void (*accuse)(struct node *node, struct process_id process);
     void (*claim_won)(struct node *node);
+    /* May be NULL. */
+    void (*polling)(struct node *node, struct process_id process, enum polling_step step);
 };
 
 struct node_setup {
@@ -85,6 +87,7 @@ void node_tick(struct node *node, int64_t now);
 void node_report(struct node *node, struct process_id process, enum termination_cause cause, bool spread,
                  int64_t now);
 void node_report_broken(struct node *node, struct process_id process, int64_t now);
+void node_send_polling(struct node *node, struct process_id process, enum polling_step step, int64_t now);
 /* The scope is in any order. NULL stands for every connected process. */
 void node_announce(struct node *node, const struct termination *termination, const struct process_id *scope,
                    size_t count, int64_t now);

@@ -27,6 +27,7 @@ struct service_event {
         NODE_EXPELLED,
         NODE_FINALIZED,
         NODE_CLAIM_WON,
+        NODE_POLLING,
         NODE_ACCUSED
     } kind;
     uint64_t world; /* or the context */
@@ -34,6 +35,7 @@ struct service_event {
     enum termination_cause cause;
     struct termination termination;
     bool everyone;
+    enum polling_step step;
     struct service_event *prev, *next;
 };
 
@@ -91,6 +93,12 @@ static void on_accuse(UNUSED struct node *sender, struct process_id process)
 {
     queue(
         (struct service_event){NODE_ACCUSED, .world = process.world, .ranks.first = (uint32_t)process.rank});
+}
+
+static void on_polling(UNUSED struct node *sender, struct process_id process, enum polling_step step)
+{
+    queue((struct service_event){NODE_POLLING, .world = process.world, .ranks.first = (uint32_t)process.rank,
+                                 .step = step});
 }
 
 static void lock(void)
@@ -244,6 +252,8 @@ static void dispatch_events(UNUSED struct task *task)
             handlers.finalized();
         else if (event->kind == NODE_CLAIM_WON)
             handlers.claim_won();
+        else if (event->kind == NODE_POLLING)
+            handlers.polling((struct process_id){event->world, event->ranks.first}, event->step);
         else
             handlers.accuse((struct process_id){event->world, event->ranks.first});
         free(event);
@@ -275,6 +285,7 @@ int service_start(const struct service_setup *setup)
         .finalized = on_finalized,
         .accuse = on_accuse,
         .claim_won = on_claim_won,
+        .polling = on_polling,
     };
     handlers = setup->handlers;
     clock_task.run = tick;
@@ -359,6 +370,13 @@ void service_report_broken(struct process_id process)
 {
     lock();
     node_report_broken(&node, process, clock_now());
+    reschedule_and_unlock();
+}
+
+void service_send_polling(struct process_id process, enum polling_step step)
+{
+    lock();
+    node_send_polling(&node, process, step, clock_now());
     reschedule_and_unlock();
 }
 

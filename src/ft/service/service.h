@@ -27,6 +27,8 @@ struct service_handlers {
     void (*finalized)(void);
     /* This process has won the claim that service_claim began. */
     void (*claim_won)(void);
+    /* The process has called service_send_polling. */
+    void (*polling)(struct process_id process, enum polling_step step);
     /* PARTITION_ANCHOR only: the process is silent; report it to mpiexec, which decides. */
     void (*accuse)(struct process_id process);
     /* PARTITION_MAJORITY only: a process of this host is dumping core, for this signal or an unknown one (0).
@@ -66,6 +68,8 @@ void service_report(struct process_id process, enum termination_cause cause);
 /* The data connection to the process has broken. Unless one of the two turns out to have terminated, exactly
  * one is expelled, and the other learns of its failure. */
 void service_report_broken(struct process_id process);
+/* One datagram, which may be lost. */
+void service_send_polling(struct process_id process, enum polling_step step);
 
 /* Enters the wait in MPI_Finalize and returns at once. The handler `finalized` follows when every process of
  * this world, or with `connected` of every world connected directly or not, has entered it or terminated. */

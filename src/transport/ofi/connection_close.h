@@ -1,13 +1,14 @@
-/* The end of a channel: finishing a drain, raising closed, and closing the endpoint, which is what fences a
- * peer. Calls come from one thread at a time. */
+/* The end of a channel: draining, raising closed, lingering and freeing. Calls come from one thread at a
+ * time. */
 #pragma once
 
 #include "transport/ofi/state.h"
 
-/* Raises closed on the channels that are broken or drained. True if there were any. */
-bool connection_report_closed(struct ofi_transport *ofi);
-/* From here on libfabric touches no buffer of the connection's. */
-void connection_close_endpoint(struct ofi_connection *connection);
-/* The channel's operation. */
+/* The channel's operations. */
+void connection_drain(struct channel *channel);
 void connection_close(struct channel *channel);
-void connection_free_closed(struct ofi_transport *ofi);
+
+/* For the timer of a connection that has ended, is being drained, or lingers. Returns when to call it again.
+ */
+int64_t connection_check_ending(struct ofi_connection *connection, int64_t now);
+void connection_free_retired(struct ofi_transport *ofi);

@@ -1,18 +1,19 @@
-/* Records that a connection has broken or is being drained, and why. No event is raised here; see
- * connection_close.h. Calls come from one thread at a time. */
+/* Records what has gone wrong with a connection or its link. Nothing is closed and no event is raised here,
+ * so these may be called for a completion; the connection's timer does the rest. Errors are libfabric's, as
+ * positive numbers. One that is about a shortage on this host terminates the process. Calls come from one
+ * thread at a time. */
 #pragma once
 
 #include "transport/ofi/state.h"
 
-/* Keeps libfabric's error, a positive number, as the reason for the closing that will follow. If it is about
- * a shortage on this host, the process terminates instead. */
-void connection_note_error(struct ofi_connection *connection, int error);
-void connection_break(struct ofi_connection *connection);
-/* Both of the above. */
-void connection_fail(struct ofi_connection *connection, int error);
-/* Breaks it for a reason of the transport's own. */
+/* A send or a write has failed. */
+void link_fail_sending(struct ofi_connection *connection, int error);
+/* FI_EP_MSG: nothing more will arrive on the link. The error may be 0. */
+void link_end(struct ofi_connection *connection, int error);
+
+/* Nothing more will arrive on any link, and closed is to be raised. */
+void connection_end(struct ofi_connection *connection);
+/* The same, with the link's latest error as the reason. */
+void connection_fail(struct ofi_connection *connection);
+/* The same, with a reason of the transport's own. */
 void connection_give_up(struct ofi_connection *connection, int error, const char *text);
-/* The channel's operation. */
-void connection_drain(struct channel *channel);
-/* Nothing more can be sent. What the peer had sent may be unread still, so the connection is drained. */
-void connection_fail_sending(struct ofi_connection *connection);

@@ -1,11 +1,11 @@
 #include "transport/ofi/cq_poll.h"
 
 #include "transport/ofi/busy_list.h"
-#include "transport/ofi/connection_failure.h"
 #include "transport/ofi/provider_socket.h"
 #include "transport/ofi/provider_syscalls.h"
 
 #include <errno.h>
+#include <stdlib.h>
 
 enum { COMPLETION_BATCH = 16 };
 
@@ -18,32 +18,30 @@ void cq_poll_clear_errors(const struct ofi_transport *ofi)
     errno = 0;
 }
 
-static void complete(void *context, size_t bytes, bool succeeded)
+static void complete(struct ofi_transport *ofi, void *context, size_t bytes, int error)
 {
     struct ofi_operation *operation = context;
-    if (operation && operation->connection->state != CONNECTION_CLOSED)
-        operation->complete(operation, bytes, succeeded);
+    if (operation)
+        operation->complete(ofi, operation, bytes, error);
 }
 
-bool cq_poll(struct ofi_transport *ofi)
+bool cq_poll_domain(struct ofi_transport *ofi, struct ofi_domain *domain)
 {
     struct fi_cq_msg_entry entries[COMPLETION_BATCH];
     cq_poll_clear_errors(ofi);
-    ssize_t count = fi_cq_read(ofi->provider.completions, entries, COMPLETION_BATCH);
+    ssize_t count = fi_cq_read(domain->completions, entries, COMPLETION_BATCH);
     if (count == -FI_EAVAIL) {
         struct fi_cq_err_entry error = {0};
-        if (fi_cq_readerr(ofi->provider.completions, &error, 0) <= 0)
+        if (fi_cq_readerr(domain->completions, &error, 0) <= 0)
             return true;
-        const struct ofi_operation *operation = error.op_context;
-        if (operation)
-            connection_note_error(operation->connection, error.err);
-        complete(error.op_context, 0, false);
+        /* Some providers give the error with a sign. */
+        complete(ofi, error.op_context, 0, error.err ? abs(error.err) : FI_EIO);
     } else if (count <= 0) {
         return true;
     }
     for (ssize_t i = 0; i < count; i++)
-        complete(entries[i].op_context, entries[i].len, true);
-    ofi->progressed = true;
+        complete(ofi, entries[i].op_context, entries[i].len, 0);
+    ofi->idle_since = 0;
     busy_list_wake_sleeper(ofi);
     return false;
 }
@@ -53,7 +51,7 @@ bool cq_poll(struct ofi_transport *ofi)
 void cq_poll_sends(struct ofi_transport *ofi)
 {
     bool needs_no_system_call =
-        ofi->provider.uses_sockets && ofi->reset_watch < 0 && provider_syscalls_can_skip_poll();
+        ofi->provider.kind->uses_tcp && ofi->reset_watch < 0 && provider_syscalls_can_skip_poll();
     if (!needs_no_system_call)
         return;
     provider_syscalls_skip_poll(true);

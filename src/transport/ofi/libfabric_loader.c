@@ -31,6 +31,10 @@ static char *const forced_settings[] = {
     "FI_NET_STAGING_SBUF_SIZE=0",
     /* Each of 1024 descriptors of operations would carry 16 KiB for tagged messages, which are not used. */
     "FI_TCP_MAX_RX_SIZE=128",
+    /* libfabric 1.17 crashes when a connection closes in the middle of an RMA read, which rxm would use. */
+    "FI_OFI_RXM_USE_RNDV_WRITE=1",
+    /* Before Linux 5.12, a fork would take pinned pages from this process, and leave them to the child. */
+    "RDMAV_FORK_SAFE=1",
 };
 
 /* None is ever freed, since another thread may be walking through it. */
@@ -125,21 +129,39 @@ static void restore_handlers(const struct sigaction *before)
     }
 }
 
+static void list_descriptors(UT_array *known)
+{
+    utarray_init(known, &ut_int_icd);
+    visit_descriptors(remember_descriptor, known); /* the kernel lists them in rising order */
+}
+
+static void seal_new_descriptors(UT_array *known)
+{
+    visit_descriptors(seal_if_new, known);
+    utarray_done(known);
+}
+
 bool libfabric_loader_run(bool (*start)(void *argument, char *problem), void *argument, char *problem)
 {
     struct sigaction handlers[NSIG] = {0};
     for (int number = 1; number < SIGRTMIN; number++)
         sigaction(number, NULL, &handlers[number]);
     UT_array known;
-    utarray_init(&known, &ut_int_icd);
-    visit_descriptors(remember_descriptor, &known); /* the kernel lists them in rising order */
+    list_descriptors(&known);
     environment_enter();
 
     bool started = load(problem) && start(argument, problem);
 
     environ = environments->restored;
-    visit_descriptors(seal_if_new, &known);
-    utarray_done(&known);
+    seal_new_descriptors(&known);
     restore_handlers(handlers);
     return started;
+}
+
+void libfabric_loader_seal_descriptors(void (*open)(void *argument), void *argument)
+{
+    UT_array known;
+    list_descriptors(&known);
+    open(argument);
+    seal_new_descriptors(&known);
 }

@@ -22,3 +22,5 @@ extern struct libfabric_functions libfabric;
  * handlers, and keeps the new descriptors from its children. False, with the reason in `problem`, if either
  * fails. */
 bool libfabric_loader_run(bool (*start)(void *argument, char *problem), void *argument, char *problem);
+/* For what is opened later: runs `open`, and keeps the new descriptors from the application's children. */
+void libfabric_loader_seal_descriptors(void (*open)(void *argument), void *argument);

@@ -13,8 +13,19 @@
 /* shm is left out, because a sender that is killed wedges the others. So are psm3 and ucx, with which the
  * survivors of a failure crash. */
 const struct provider_kind provider_kinds[] = {
-    {"verbs", "verbs", .is_connected = true, .uses_adapter = true, .support = PROVIDER_NEVER_RUN},
+    {"cxi", "cxi", .uses_adapter = true, .has_own_addresses = true, .must_be_polled = true,
+     .support = PROVIDER_NEVER_RUN},
+    {"efa", "efa", .uses_adapter = true, .has_own_addresses = true, .must_be_polled = true,
+     .support = PROVIDER_NEVER_RUN},
+    {"opx", "opx", .uses_adapter = true, .has_own_addresses = true, .must_be_polled = true,
+     .support = PROVIDER_NEVER_RUN},
+    {"verbs", "verbs", .is_connected = true, .uses_adapter = true, .support = PROVIDER_ON_REQUEST},
+    {"verbs;ofi_rxm", "verbs;ofi_rxm", .uses_adapter = true, .support = PROVIDER_ON_REQUEST},
     {"tcp", "tcp", .is_connected = true, .uses_tcp = true, .support = PROVIDER_AUTOMATIC},
+    {"tcp-rdm", "tcp", .uses_tcp = true, .support = PROVIDER_ON_REQUEST},
+    {"net", "net", .uses_tcp = true, .support = PROVIDER_ON_REQUEST},
+    {"tcp;ofi_rxm", "tcp;ofi_rxm", .uses_tcp = true, .support = PROVIDER_ON_REQUEST},
+    {"udp;ofi_rxd", "udp;ofi_rxd", .must_be_polled = true, .support = PROVIDER_ON_REQUEST},
 };
 const size_t provider_kind_count = array_length(provider_kinds);
 
@@ -65,22 +76,48 @@ static void ask_for_connected_endpoints(struct fi_info *hints)
     hints->tx_attr->msg_order = hints->rx_attr->msg_order = FI_ORDER_SAS | FI_ORDER_SAW;
 }
 
+/* No order is asked for: packets are numbered, and nothing else follows from what came before it. */
+static void ask_for_unconnected_endpoints(struct fi_info *hints)
+{
+    hints->caps |= FI_TAGGED;
+    hints->ep_attr->type = FI_EP_RDM;
+    hints->domain_attr->mr_mode |= FI_MR_ENDPOINT;
+    hints->domain_attr->resource_mgmt = FI_RM_ENABLED;
+}
+
+/* To ask for a provider also finds those that are layered over it. */
+static int keep_exact_match(const struct provider_kind *kind, struct fi_info *list, struct fi_info **found)
+{
+    const struct fi_info *match = list;
+    while (match && strcasecmp(match->fabric_attr->prov_name, kind->libfabric_name) != 0)
+        match = match->next;
+    *found = match ? libfabric.dupinfo(match) : NULL;
+    libfabric.freeinfo(list);
+    if (!match)
+        return -FI_ENODATA;
+    return *found ? 0 : -FI_ENOMEM;
+}
+
 int provider_find(const struct provider_kind *kind, const char *listen_address, struct fi_info **found)
 {
-    struct fi_info *hints = libfabric.dupinfo(NULL);
+    struct fi_info *hints = libfabric.dupinfo(NULL), *list;
     if (!hints)
         return -FI_ENOMEM;
     hints->caps = FI_MSG | FI_SEND | FI_RECV;
-    hints->mode = FI_CONTEXT | FI_RX_CQ_DATA;
+    hints->mode = FI_CONTEXT | FI_CONTEXT2 | FI_RX_CQ_DATA;
     hints->domain_attr->mr_mode = FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY;
     hints->domain_attr->threading = FI_THREAD_DOMAIN;
     hints->domain_attr->control_progress = hints->domain_attr->data_progress = FI_PROGRESS_MANUAL;
     hints->fabric_attr->prov_name = memory_copy_string(kind->libfabric_name);
-    ask_for_connected_endpoints(hints);
-    int error =
-        libfabric.getinfo(INTERFACE_VERSION, listen_address, "0", FI_SOURCE | FI_NUMERICHOST, hints, found);
+    if (kind->is_connected)
+        ask_for_connected_endpoints(hints);
+    else
+        ask_for_unconnected_endpoints(hints);
+    int error = kind->has_own_addresses ? libfabric.getinfo(INTERFACE_VERSION, NULL, NULL, 0, hints, &list)
+                                        : libfabric.getinfo(INTERFACE_VERSION, listen_address, "0",
+                                                            FI_SOURCE | FI_NUMERICHOST, hints, &list);
     libfabric.freeinfo(hints);
-    return error;
+    return error ? error : keep_exact_match(kind, list, found);
 }
 
 static void append_names(char *problem, const char *requested, bool only_eligible)

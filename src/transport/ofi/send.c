@@ -1,135 +1,101 @@
 /* A frame leaves as soon as it is committed, unless it is a small one deep in a burst: a system call costs a
- * hundred times as much as packing it, so those share a packet that leaves at the next flush or poll.
- *
- * Every packet asks for a completion. fi_inject would spare that, but when the socket is full the provider
- * queues an injected packet in this process's memory, and nothing tells when it has left. */
+ * hundred times as much as packing it, so those share a packet that leaves at the next flush or poll. */
 #include "transport/ofi/send.h"
 
 #include "base/clock.h"
-#include "transport/ofi/ack_timeout.h"
 #include "transport/ofi/busy_list.h"
-#include "transport/ofi/connection_failure.h"
 #include "transport/ofi/cq_poll.h"
 #include "transport/ofi/packet_pool.h"
+#include "transport/ofi/post.h"
 #include "transport/ofi/tcp_status.h"
-#include "transport/ofi/wire_format.h"
 
-#include <assert.h>
-#include <utlist.h>
+#include <string.h>
+#include <sys/param.h>
 
 enum {
-    PACKET_LIMIT = 4, /* of one channel, waiting or posted */
     /* So many frames of a burst leave at once, so that a halo exchange overlaps with the computing after it.
      */
     BURST_PROMPT_FRAMES = 4,
     BURST_PAYLOAD_LIMIT = 2048,
+    OVER_BUDGET_PAYLOAD_LIMIT = 4096,
 };
 #define BURST_GAP (20 * MICROSECOND)
 
-static void on_sent(struct ofi_operation *operation, UNUSED size_t bytes, bool succeeded)
+static bool fits_in_open_packet(const struct ofi_sender *sender, size_t payload_bytes)
 {
-    struct ofi_connection *connection = operation->connection;
+    return sender->open && sender->open->used + record_size(payload_bytes) <= sender->open->capacity;
+}
+
+static void open_packet(struct ofi_connection *connection, size_t payload_bytes)
+{
+    struct ofi_packet *packet =
+        packet_take(connection->ofi, sizeof(struct packet_header) + record_size(payload_bytes));
+    packet->used = sizeof(struct packet_header);
+    connection->sender.open = packet;
+}
+
+static struct ofi_record *end_of_open_packet(const struct ofi_sender *sender)
+{
+    return (struct ofi_record *)(sender->open->bytes + sender->open->used);
+}
+
+/* It may make room for less than `payload_bytes`, and then lowers that. */
+static bool open_packet_for_frame(struct ofi_connection *connection, size_t *payload_bytes)
+{
+    struct ofi_transport *ofi = connection->ofi;
     struct ofi_sender *sender = &connection->sender;
-    struct ofi_packet *packet = container_of(operation, struct ofi_packet, operation);
-    if (packet->zcopy_payload)
-        sender->zcopy_sent++;
-    if (!succeeded)
-        connection_fail_sending(connection);
-    if (!sender->failed)
-        connection->channel.frames_sent = packet->frames;
-    packet_give_back(connection->ofi, &sender->posted, packet);
-    assert(sender->packets > 0);
-    sender->packets--;
-}
-
-static bool can_send(const struct ofi_connection *connection)
-{
-    return connection->state == CONNECTION_OPEN && !connection->sender.failed;
-}
-
-static bool holds_records(const struct ofi_sender *sender)
-{
-    return sender->waiting && sender->waiting->used > 0;
-}
-
-void sender_post(struct ofi_connection *connection)
-{
-    struct ofi_sender *sender = &connection->sender;
-    while (holds_records(sender) && can_send(connection)) {
-        struct ofi_packet *packet = sender->waiting;
-        ssize_t error = fi_send(connection->endpoint, packet_start(packet), packet->used,
-                                packet->registration.descriptor, FI_ADDR_UNSPEC, &packet->operation);
-        if (error == -FI_EAGAIN) {
-            busy_list_add_retrying(connection);
-            return;
-        }
-        if (error) {
-            connection_note_error(connection, (int)-error);
-            connection_fail_sending(connection);
-            return;
-        }
-        DL_DELETE(sender->waiting, packet);
-        DL_APPEND(sender->posted, packet);
-        ack_timeout_watch(connection);
+    if (sender->open) {
+        post_seal(connection);
+        post_waiting(connection);
     }
-}
-
-static struct ofi_record *room_in_last_packet(const struct ofi_sender *sender, size_t payload_bytes)
-{
-    struct ofi_packet *last = sender->waiting ? sender->waiting->prev : NULL;
-    if (!last || last->zcopy_payload || last->used + record_size(payload_bytes) > PACKET_BYTES)
-        return NULL;
-    return (struct ofi_record *)(last->bytes + last->used);
-}
-
-static struct ofi_record *room_in_new_packet(struct ofi_connection *connection)
-{
-    struct ofi_packet *packet = packet_take(connection, on_sent);
-    DL_APPEND(connection->sender.waiting, packet);
-    connection->sender.packets++;
-    return (struct ofi_record *)packet->bytes;
-}
-
-/* Numbers the record, which is the last of the last waiting packet, and counts it into that packet. */
-static void seal(struct ofi_connection *connection, struct ofi_record *record, enum record_kind kind)
-{
-    struct ofi_sender *sender = &connection->sender;
-    if (kind == RECORD_FRAME)
-        connection->channel.frames_committed++;
-    sender->waiting->prev->frames = connection->channel.frames_committed;
-    record->sequence = sender->sequence++;
-    record->kind = kind;
-    sender->waiting->prev->used += record_size(record->payload_bytes);
+    if (unlikely(!post_has_room(connection)))
+        cq_poll(ofi);
+    if (unlikely(!post_has_room(connection) || !replay_has_room(&sender->replay)))
+        return false;
+    if (likely(ofi->kept_bytes < ofi->provider.send_budget)) {
+        bool will_be_shared = sender->burst == BURST_PROMPT_FRAMES && *payload_bytes <= BURST_PAYLOAD_LIMIT;
+        open_packet(connection, will_be_shared ? RECORD_PAYLOAD_LIMIT : *payload_bytes);
+        return true;
+    }
+    /* Peers that are stopped may hold the whole budget, so each connection may still have one short packet.
+     */
+    if (sender->replay.kept) {
+        post_ask_for_ack(connection);
+        return false;
+    }
+    *payload_bytes = MIN(*payload_bytes, OVER_BUDGET_PAYLOAD_LIMIT);
+    open_packet(connection, *payload_bytes);
+    return true;
 }
 
 bool sender_reserve(struct channel *channel, size_t wanted, struct frame_space *space)
 {
     struct ofi_connection *connection = connection_of(channel);
     struct ofi_sender *sender = &connection->sender;
-    size_t bytes = wanted < RECORD_PAYLOAD_LIMIT ? wanted : RECORD_PAYLOAD_LIMIT;
-    if (!can_send(connection))
+    size_t bytes = MIN(wanted, RECORD_PAYLOAD_LIMIT);
+    if (!connection_can_send(connection))
         return false;
-    struct ofi_record *record = room_in_last_packet(sender, bytes);
-    if (!record) {
-        sender_post(connection);
-        if (sender->packets >= PACKET_LIMIT)
-            cq_poll(connection->ofi);
-        if (sender->packets >= PACKET_LIMIT)
-            return false;
-        record = room_in_new_packet(connection);
-    }
+    if (!fits_in_open_packet(sender, bytes) && !open_packet_for_frame(connection, &bytes))
+        return false;
+    struct ofi_record *record = end_of_open_packet(sender);
+    record->kind = RECORD_FRAME;
     record->payload_bytes = (uint32_t)bytes;
-    record->zcopy_bytes = 0;
     sender->reserved = record;
     *space = (struct frame_space){.header = record->header, .payload = record + 1, .payload_bytes = bytes};
     return true;
+}
+
+static void add_reserved_frame(struct ofi_connection *connection)
+{
+    connection->channel.frames_committed++;
+    connection->sender.open->used += (uint32_t)record_size(connection->sender.reserved->payload_bytes);
 }
 
 void sender_commit(struct channel *channel)
 {
     struct ofi_connection *connection = connection_of(channel);
     struct ofi_sender *sender = &connection->sender;
-    seal(connection, sender->reserved, RECORD_FRAME);
+    add_reserved_frame(connection);
     if (sender->burst > 0) {
         int64_t now = clock_now();
         if (now - sender->last_commit > BURST_GAP)
@@ -140,7 +106,7 @@ void sender_commit(struct channel *channel)
         busy_list_add(connection);
         return;
     }
-    sender_post(connection);
+    post_waiting(connection);
     if (sender->burst < BURST_PROMPT_FRAMES)
         sender->burst++;
     cq_poll_sends(connection->ofi);
@@ -153,27 +119,44 @@ void sender_commit_zcopy(struct channel *channel, const void *buffer, size_t byt
     struct ofi_connection *connection = connection_of(channel);
     struct ofi_sender *sender = &connection->sender;
     *region = (struct channel_region){{[REGION_ZCOPY] = ++sender->zcopy_committed}};
-    sender->reserved->zcopy_bytes = (uint32_t)bytes;
-    seal(connection, sender->reserved, RECORD_FRAME);
-    room_in_new_packet(connection);
-    struct ofi_packet *packet = sender->waiting->prev;
-    packet->zcopy_payload = (void *)buffer;
-    packet->used = bytes;
-    packet->frames = channel->frames_committed;
-    sender_post(connection);
+    add_reserved_frame(connection);
+    struct ofi_packet *payload = packet_take(connection->ofi, bytes);
+    payload->is_payload = true;
+    payload->borrowed = (void *)buffer;
+    payload->used = (uint32_t)bytes;
+    payload->leader = sender->open;
+    sender->open->payload = payload;
+    post_seal(connection);
+    post_waiting(connection);
     sender->last_commit = clock_now();
     cq_poll(connection->ofi); /* mostly the socket has taken it all */
 }
 
 void sender_send_record(struct ofi_connection *connection, enum record_kind kind,
-                        const struct ofi_get_request *request)
+                        const struct ofi_get_request *request, const struct fabric_address *address)
 {
-    struct ofi_record *record = room_in_last_packet(&connection->sender, 0);
-    if (!record)
-        record = room_in_new_packet(connection);
-    *record = (struct ofi_record){.request = request ? *request : (struct ofi_get_request){0}};
-    seal(connection, record, kind);
-    sender_post(connection);
+    struct ofi_sender *sender = &connection->sender;
+    uint32_t payload_bytes = address ? address->length : 0;
+    if (sender->has_closed)
+        return;
+    if (!fits_in_open_packet(sender, payload_bytes)) {
+        post_seal(connection);
+        open_packet(connection, payload_bytes);
+    }
+    struct ofi_record *record = end_of_open_packet(sender);
+    *record = (struct ofi_record){.kind = kind,
+                                  .payload_bytes = payload_bytes,
+                                  .request = request ? *request : (struct ofi_get_request){0}};
+    if (address)
+        memcpy(record + 1, address->bytes, payload_bytes);
+    sender->open->used += (uint32_t)record_size(payload_bytes);
+    post_waiting(connection);
+}
+
+void sender_close(struct ofi_connection *connection)
+{
+    sender_send_record(connection, RECORD_CLOSE, NULL, NULL);
+    connection->sender.has_closed = true;
 }
 
 bool sender_flush(struct channel *channel)
@@ -181,21 +164,35 @@ bool sender_flush(struct channel *channel)
     struct ofi_connection *connection = connection_of(channel);
     struct ofi_sender *sender = &connection->sender;
     sender->burst = 0;
-    sender_post(connection);
-    return !holds_records(sender) && !sender->posted && !sender->failed;
+    if (post_has_open_records(sender))
+        post_waiting(connection);
+    return !post_has_open_records(sender) && !sender->first_unsent;
 }
 
-/* An adapter reports a send only after its acknowledgement, so only a socket can have any outstanding. */
+/* The peer's kernel answers also while the peer is stopped or computes. But what it has acknowledged is only
+ * what went over this link. */
+static bool has_reached_peers_kernel(const struct ofi_connection *connection)
+{
+    const struct replay_sender *replay = &connection->sender.replay;
+    bool is_replaying =
+        replay->is_suspended || (replay->next_to_send && replay->next_to_send->sequence != replay->sent_end);
+    return connection->link.state == LINK_UP && !is_replaying &&
+           tcp_has_delivered_all(connection->link.socket);
+}
+
 bool sender_is_acknowledged(struct channel *channel)
 {
     struct ofi_connection *connection = connection_of(channel);
     struct ofi_sender *sender = &connection->sender;
-    if (!tcp_has_unacknowledged(connection->socket)) {
+    /* An adapter reports a send only after the other adapter has acknowledged it. */
+    if (sender->frames_acknowledged == channel->frames_sent || connection_is_over(connection) ||
+        connection->ofi->provider.kind->uses_adapter || has_reached_peers_kernel(connection)) {
         sender->awaited_since = 0;
         return true;
     }
     if (!sender->awaited_since)
         sender->awaited_since = clock_now();
+    post_ask_for_ack(connection);
     busy_list_add_retrying(connection);
     return false;
 }

@@ -1,5 +1,5 @@
-/* The sending half of a channel: packs frames into packets and posts them. The first five are the channel's
- * operations. Calls come from one thread at a time. */
+/* The sending half of a channel: packs frames into packets. The first five are the channel's operations.
+ * Calls come from one thread at a time. */
 #pragma once
 
 #include "transport/ofi/state.h"
@@ -10,8 +10,9 @@ void sender_commit_zcopy(struct channel *channel, const void *buffer, size_t byt
                          struct channel_region *region);
 bool sender_flush(struct channel *channel);
 bool sender_is_acknowledged(struct channel *channel);
-/* Sends a record that is not a frame. There is always room for one. */
+/* Sends a record that is not a frame, with a request and an address if those are not NULL. There is always
+ * room for one. */
 void sender_send_record(struct ofi_connection *connection, enum record_kind kind,
-                        const struct ofi_get_request *request);
-/* Gives the waiting packets to libfabric. */
-void sender_post(struct ofi_connection *connection);
+                        const struct ofi_get_request *request, const struct fabric_address *address);
+/* Sends the last record, once. */
+void sender_close(struct ofi_connection *connection);

@@ -57,3 +57,15 @@ def test_a_program_gets_its_own_definition_or_else_that_of_the_library(mpi, comp
                         env={"EXEUNT_CC": compiler, "EXEUNT_CXX": compiler}).finish()
     assert built.status == 0, built.stderr
     assert mpi.passes(1, mpi.folder / "a.out").lines == [str(total) for _, total in ways.values()]
+
+
+# Rules: RECOVER-10
+def test_they_act_on_the_same_state_as_the_extensions(mpi):
+    mpi.recovers(2, "replace", "provisional_names")
+
+
+# Rules: RECOVER-10, REPLACE-1
+@pytest.mark.unsanitized
+def test_fortran_has_them_and_replacement_and_may_define_its_own(mpi):
+    outcome = mpi.recovers(3, "fortran_replace", options=["--inject", "kill rank=1 at=MPI_Barrier"])
+    assert sorted(outcome.lines) == ["0 F 3 1", "1 T 3 0", "2 F 3 1"]

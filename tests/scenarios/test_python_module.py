@@ -425,3 +425,19 @@ def test_the_module_works_from_a_prefix_that_was_moved(mpi):
     """, prefix=prefix)
     assert outcome.lines == [str(prefix / "lib/libmpi_abi.so.1")]
     assert (prefix / "lib/exeunt/python/exeunt/py.typed").exists()
+
+
+# Rules: REPLACE-1, REPLACE-2
+def test_a_dead_rank_is_replaced(mpi):
+    outcome = start(mpi, 3, """
+        Comm.fromhandle = classmethod(lambda cls, handle: cls(handle))
+        comm = exeunt.get_repaired(world)
+        is_new = comm is not None
+        if not is_new:
+            if rank == 1:
+                os.kill(os.getpid(), 9)
+            comm = exeunt.replace(world)
+        assert comm.barrier() == 0
+        print(comm.rank(), is_new)
+        """, options=["--on-failure", "continue"]).finish()
+    assert (outcome.status, sorted(outcome.lines)) == (0, ["0 False", "1 True", "2 False"]), outcome.stderr

@@ -6,6 +6,7 @@
 #include "core/coll/coll.h"
 #include "core/comm/world.h"
 #include "core/dynamic/parent_comm.h"
+#include "core/dynamic/replace.h"
 #include "core/environment/info_env.h"
 #include "core/info/info_env.h"
 #include "core/init/finalize_barrier.h"
@@ -50,7 +51,10 @@ int library_initialize(int *argc, char ***argv, int required, int *provided)
     initialized = true;
     if (provided)
         *provided = required;
-    parent_comm_connect();
+    if (launch_info->is_replacement)
+        replace_join_survivors();
+    else
+        parent_comm_connect();
     return MPI_SUCCESS;
 }
 

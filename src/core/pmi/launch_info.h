@@ -24,6 +24,7 @@ struct launch_info {
     bool prefixes_rank;  /* a line that the library prints must name the rank, since nothing else will */
     bool
         is_run_by_a_rank; /* as by system(). It has inherited that rank's settings, but is a job of its own */
+    bool is_replacement;  /* MPIX_Comm_replace has asked for this world */
     const char *parent_port; /* where the processes that spawned this world wait for it; else NULL */
     uint32_t restart_count;  /* before this attempt */
     uint64_t fired_faults;   /* a bit for each injected fault that had fired when the world was launched */

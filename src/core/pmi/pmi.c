@@ -232,3 +232,17 @@ int pmi_spawn(const struct pmi_application *applications, int count, const char 
     *spawned = (struct pmi_spawned){0};
     return launcher->spawn(applications, count, parent_port, spawned);
 }
+
+int pmi_replace(const struct process_id *terminated, int count, const char *parent_port,
+                struct pmi_spawned *spawned)
+{
+    assert(launcher->features.starts_replacements);
+    *spawned = (struct pmi_spawned){0};
+    return launcher->replace(terminated, count, parent_port, spawned);
+}
+
+void pmi_discard_replacements(uint64_t world)
+{
+    assert(launcher->features.starts_replacements);
+    launcher->discard_replacements(world);
+}

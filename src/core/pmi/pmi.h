@@ -23,6 +23,7 @@ struct pmi_features {
     bool restarts_job;        /* under --on-failure restart */
     bool detects_deadlocks;
     bool keeps_event_log;
+    bool starts_replacements;
     bool keeps_names;  /* for MPI_Publish_name */
     bool keeps_memory; /* that of pmi_open_kept_memory outlives the rank */
 };
@@ -163,3 +164,10 @@ struct pmi_spawned {
 /* Starts a world, whose processes find `parent_port` in their launch_info. */
 int pmi_spawn(const struct pmi_application *applications, int count, const char *parent_port,
               struct pmi_spawned *spawned);
+
+/* Only with starts_replacements. The first is as pmi_spawn, for a world in which each rank runs the command
+ * of one of these processes. The second has such a world killed in silence, and does not wait; it is for the
+ * process that asked for the world, and for its ranks. */
+int pmi_replace(const struct process_id *terminated, int count, const char *parent_port,
+                struct pmi_spawned *spawned);
+void pmi_discard_replacements(uint64_t world);

@@ -41,7 +41,8 @@ static int connect_to_agent(struct launch_info *info)
     if (result < 0)
         return PMI_NOT_A_RANK;
     agent_link = result;
-    const char *parent_port = getenv(SPAWN_PARENT_VARIABLE);
+    const char *parent_port = getenv(LINK_PARENT_VARIABLE);
+    const char *replaced_appnum = getenv(LINK_REPLACEMENT_VARIABLE);
     *info = (struct launch_info){
         .self = welcome.self,
         .key = welcome.key,
@@ -50,7 +51,8 @@ static int connect_to_agent(struct launch_info *info)
         .size = welcome.size,
         .local_size = welcome.local_size,
         .universe_size = welcome.universe_size,
-        .appnum = (int)welcome.appnum,
+        .appnum = replaced_appnum ? (int)strtol(replaced_appnum, NULL, 10) : (int)welcome.appnum,
+        .is_replacement = parent_port && replaced_appnum,
         .may_be_bound = welcome.is_bound,
         .may_span_hosts = welcome.host_count > 1,
         .parent_port = parent_port ? memory_copy(parent_port, strlen(parent_port) + 1) : NULL,
@@ -350,11 +352,9 @@ static bool lookup_name(const char *name, char *port)
     return true;
 }
 
-static int request_world(const struct spawn_plan *plan, uint64_t *world)
+static int request_world(enum link_type type, const void *payload, size_t bytes, uint64_t *world)
 {
-    if (plan->bytes > LINK_PAYLOAD_LIMIT)
-        return error_detail(MPI_ERR_ARG, "the commands exceed %d bytes", LINK_PAYLOAD_LIMIT);
-    struct mpiexec_reply reply = mpiexec_rpc_call(agent_link, LINK_SPAWN, plan->words, plan->bytes);
+    struct mpiexec_reply reply = mpiexec_rpc_call(agent_link, type, payload, bytes);
     if (!reply.subject.world)
         return error_detail(MPI_ERR_SPAWN, "%.380s", reply.text);
     *world = reply.subject.world;
@@ -368,9 +368,36 @@ static int spawn(const struct pmi_application *applications, int count, const ch
     int error = spawn_plan_encode(applications, count, parent_port, &plan);
     if (error)
         return error;
-    error = request_world(&plan, &spawned->world);
+    if (plan.bytes > LINK_PAYLOAD_LIMIT)
+        error = error_detail(MPI_ERR_ARG, "the commands exceed %d bytes", LINK_PAYLOAD_LIMIT);
+    else
+        error = request_world(LINK_SPAWN, plan.words, plan.bytes, &spawned->world);
     free(plan.words);
     return error;
+}
+
+static int replace(const struct process_id *terminated, int count, const char *parent_port,
+                   struct pmi_spawned *spawned)
+{
+    enum { MAX_REPLACEMENTS = 4000 };
+    _Static_assert(sizeof(struct link_replace) + MAX_REPLACEMENTS * sizeof *terminated <= LINK_PAYLOAD_LIMIT,
+                   "a request must fit one message");
+    _Static_assert(LINK_PORT_BYTES >= MPI_MAX_PORT_NAME, "a port must fit a request");
+    if (count > MAX_REPLACEMENTS)
+        return error_detail(MPI_ERR_SPAWN, "%d processes have terminated, but at most %d can be replaced",
+                            count, MAX_REPLACEMENTS);
+    size_t list_bytes = (size_t)count * sizeof *terminated;
+    struct link_replace *request = memory_zeroed(1, sizeof *request + list_bytes);
+    snprintf(request->port, sizeof request->port, "%s", parent_port);
+    memcpy(request + 1, terminated, list_bytes);
+    int error = request_world(LINK_REPLACE, request, sizeof *request + list_bytes, &spawned->world);
+    free(request);
+    return error;
+}
+
+static void discard_replacements(uint64_t world)
+{
+    send_empty((struct link_message){.type = LINK_DISCARD, .subject.world = world});
 }
 
 const struct pmi_ops pmi_mpiexec = {
@@ -387,6 +414,7 @@ const struct pmi_ops pmi_mpiexec = {
                  .restarts_job = true,
                  .detects_deadlocks = true,
                  .keeps_event_log = true,
+                 .starts_replacements = true,
                  .keeps_memory = true,
                  .keeps_names = true},
     .listen = listen_to_agent,
@@ -412,4 +440,6 @@ const struct pmi_ops pmi_mpiexec = {
     .publish_name = publish_name,
     .unpublish_name = unpublish_name,
     .lookup_name = lookup_name,
+    .replace = replace,
+    .discard_replacements = discard_replacements,
 };

@@ -48,6 +48,9 @@ struct pmi_ops {
     bool (*publish_name)(const char *name, const char *port);
     bool (*unpublish_name)(const char *name);
     bool (*lookup_name)(const char *name, char *port);
+    int (*replace)(const struct process_id *terminated, int count, const char *parent_port,
+                   struct pmi_spawned *spawned);
+    void (*discard_replacements)(uint64_t world);
 };
 
 #define PMI_DECLARE(name) extern const struct pmi_ops name;

@@ -1,5 +1,6 @@
 #include "core/pmi/spawn_plan.h"
 
+#include "base/agent_link.h"
 #include "core/runtime/error_detail.h"
 
 #include <errno.h>
@@ -39,7 +40,7 @@ static int put_application(FILE *words, const struct pmi_application *applicatio
     for (char *const *argument = application->arguments; argument && *argument; argument++)
         put_word(words, "argument", *argument);
     fprintf(words, "count=%d%c", application->count, '\0');
-    put_word(words, "env=" SPAWN_PARENT_VARIABLE, parent_port);
+    put_word(words, "env=" LINK_PARENT_VARIABLE, parent_port);
     put_word(words, "env=EXEUNT_INITIAL_ERRHANDLER", application->initial_errhandler);
     put_word(words, "host", application->hosts);
     put_word(words, "path", application->search_path);

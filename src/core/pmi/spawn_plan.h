@@ -3,9 +3,6 @@
 
 #include "core/pmi/pmi.h"
 
-/* The environment variable in which a spawned process finds its parent's port. */
-#define SPAWN_PARENT_VARIABLE "EXEUNT_PARENT"
-
 struct spawn_plan {
     char *words; /* the caller frees them */
     size_t bytes;

@@ -152,7 +152,8 @@ static void set_up(const char *payload, size_t bytes)
     for (const char *word = payload + sizeof agent.setup; word < payload + bytes; word += strlen(word) + 1)
         putenv(text_format("%s", word));
     for (char **variable = environ; *variable; variable++)
-        if (!text_after(*variable, "PMIX_") && !text_after(*variable, "EXEUNT_PARENT="))
+        if (!text_after(*variable, "PMIX_") && !text_after(*variable, LINK_PARENT_VARIABLE "=") &&
+            !text_after(*variable, LINK_REPLACEMENT_VARIABLE "="))
             string_list_add(&environment, *variable);
     string_list_add(&environment, "PMIX_MCA_gds=hash");
     char *refusal = apply_settings();

@@ -31,10 +31,14 @@ static int describe_application(const struct spawn_arguments *arguments, int ind
         return error_detail(MPI_ERR_ARG, "maxprocs is %d, but must be positive", arguments->counts[index]);
     const struct info *info =
         arguments->infos ? object_from_handle(arguments->infos[index], OBJECT_INFO) : NULL;
+    /* The second is Open MPI's key for hosts that the job does not have yet. */
+    const char *hosts = info_find(info, "host");
+    if (!hosts)
+        hosts = info_find(info, "add-host");
     *application = (struct pmi_application){.program = arguments->commands[index],
                                             .count = arguments->counts[index],
                                             .arguments = arguments->argvs ? arguments->argvs[index] : NULL,
-                                            .hosts = info_find(info, "host"),
+                                            .hosts = hosts,
                                             .search_path = info_find(info, "path"),
                                             .working_directory = info_find(info, "wdir"),
                                             .initial_errhandler = info_find(info, "mpi_initial_errhandler")};

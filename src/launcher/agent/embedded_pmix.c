@@ -168,7 +168,12 @@ static uint32_t describe_layout(const struct local_world *world, struct byte_buf
                                 struct byte_buffer *ranks)
 {
     uint32_t local_size = 0;
-    for (uint32_t host = 0; host < agent.setup.host_count; host++) {
+    /* Not the count in the agent's setup, since a spawn may have added hosts after that. */
+    uint32_t last_host = 0;
+    for (uint32_t rank = 0; rank < world->setup.size; rank++)
+        if (world->hosts[rank] > last_host)
+            last_host = world->hosts[rank];
+    for (uint32_t host = 0; host <= last_host; host++) {
         char text[LINK_HOST_BYTES];
         uint32_t rank_count = 0;
         for (uint32_t rank = 0; rank < world->setup.size; rank++) {

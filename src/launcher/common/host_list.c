@@ -69,12 +69,17 @@ bool host_is_this_machine(const char *name)
            strcmp(name, "127.0.0.1") == 0 || strcmp(name, "::1") == 0;
 }
 
+void host_list_reserve(struct host_list *hosts, unsigned more)
+{
+    hosts->room = hosts->count + more;
+    hosts->entries = memory_resize(hosts->entries, hosts->room, sizeof *hosts->entries);
+}
+
 static void append_host(struct host_list *hosts, const char *name, unsigned slots)
 {
+    if (hosts->count >= hosts->room)
+        host_list_reserve(hosts, hosts->count + 1);
     unsigned index = hosts->count++;
-    bool is_power_of_two = (index & (index - 1)) == 0;
-    if (is_power_of_two)
-        hosts->entries = memory_resize(hosts->entries, 2 * (size_t)index + 1, sizeof *hosts->entries);
     hosts->entries[index] = (struct host_entry){.name = memory_copy_string(name), .slots = slots};
     set_name(hosts, name, index);
     if (host_is_this_machine(name))

@@ -8,6 +8,7 @@
 
 enum {
     HOST_LIMIT = 65536,
+    ADDED_HOST_LIMIT = 1024,   /* by spawns, while the job runs */
     VIRTUAL_HOST_LIMIT = 1024, /* each has an agent on this machine */
 };
 
@@ -25,6 +26,7 @@ struct host_entry {
 struct host_list {
     struct host_entry *entries;
     unsigned count;
+    unsigned room;           /* for entries, before they move */
     unsigned mention_count;  /* with repetitions */
     struct host_name *names; /* an index of the entries */
 };
@@ -35,6 +37,8 @@ char *host_list_add_names(struct host_list *hosts, const char *list);
 char *host_list_add_file(struct host_list *hosts, const char *path);
 /* Whatever its name is. */
 void host_list_add_this_machine(struct host_list *hosts, unsigned slots);
+/* After it, so many more hosts can be added without moving the entries. */
+void host_list_reserve(struct host_list *hosts, unsigned more);
 /* The index of the host, or -1. */
 int host_list_find(const struct host_list *hosts, const char *name);
 uint64_t host_list_count_slots(const struct host_list *hosts);

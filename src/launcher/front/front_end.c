@@ -43,6 +43,11 @@ static void send_to_agent(UNUSED struct job *job, const struct host *host, struc
     message_stream_send(&front.agents[host->index].stream, message, payload, bytes);
 }
 
+static char *add_host(UNUSED struct job *job, const struct host *host)
+{
+    return remote_launch_add(host->entry);
+}
+
 static void drop_host(UNUSED struct job *job, const struct host *host)
 {
     remote_launch_drop(&front.agents[host->index]);
@@ -97,6 +102,7 @@ static void stop_waiting(UNUSED struct job *job)
 }
 
 static const struct job_driver driver = {.send = send_to_agent,
+                                         .add_host = add_host,
                                          .drop_host = drop_host,
                                          .print = print_line,
                                          .log = log_event,
@@ -251,6 +257,7 @@ int front_end_run(int argc, char **argv, agent_entry *run_agent)
         return EXIT_SUCCESS;
     }
     randombytes_buf(&front.job_id, sizeof front.job_id);
+    host_list_reserve(&options.hosts, ADDED_HOST_LIMIT);
     try_placement();
     stdin_forward_note_position();
     fault_injection_prepare((uint32_t)launch_plan_size(&options.plan));

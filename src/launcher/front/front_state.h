@@ -15,6 +15,7 @@ struct agent_handle {
     ev_io srun_watcher;
     bool shares_step; /* its srun has started other agents too */
     int local_socket; /* to an agent that was forked, until the stream takes it */
+    bool is_added;    /* by a spawn. It connects back even if it runs on this machine */
     bool is_awaited;  /* it is remote, and has yet to connect back */
     struct agent_bootstrap bootstrap;
 };

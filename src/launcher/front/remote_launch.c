@@ -47,6 +47,35 @@ static ev_io listener = {.fd = -1};
 static uint16_t port, own_umask;
 static struct pending_connection *pending_connections;
 static unsigned pending_count, awaited;
+static uint32_t listed_host_count; /* without those that spawns add */
+
+/* On own_address. False, with errno set, if it cannot. */
+static bool open_listener(void)
+{
+    union socket_address address;
+    socket_address_parse(own_address, 0, &address);
+    socklen_t length = socket_address_length(&address);
+    int descriptor = socket(address.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (descriptor < 0)
+        return false;
+    /* Room for all that an agent sends while this process is stopped. */
+    setsockopt(descriptor, SOL_SOCKET, SO_RCVBUF, &(int){RECEIVE_BUFFER_BYTES}, sizeof(int));
+    if (bind(descriptor, &address.any, length) != 0 || listen(descriptor, SOMAXCONN) != 0 ||
+        getsockname(descriptor, &address.any, &length) != 0) {
+        close(descriptor);
+        return false;
+    }
+    listener.fd = descriptor;
+    port = socket_address_port(&address);
+    return true;
+}
+
+static void close_listener(void)
+{
+    if (listener.fd >= 0)
+        io_close(&listener);
+    listener.fd = -1;
+}
 
 static void listen_for_agents(void)
 {
@@ -55,16 +84,8 @@ static void listen_for_agents(void)
         startup_error(STATUS_USAGE, "no interface of this host matches '%s'", settings.interface);
     if (errno)
         startup_error_errno(LIMIT_DESCRIPTOR, "cannot list the network interfaces");
-    union socket_address address;
-    socket_address_parse(own_address, 0, &address);
-    socklen_t length = socket_address_length(&address);
-    listener.fd = socket(address.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    /* Room for all that an agent sends while this process is stopped. */
-    setsockopt(listener.fd, SOL_SOCKET, SO_RCVBUF, &(int){RECEIVE_BUFFER_BYTES}, sizeof(int));
-    if (listener.fd < 0 || bind(listener.fd, &address.any, length) != 0 ||
-        listen(listener.fd, SOMAXCONN) != 0 || getsockname(listener.fd, &address.any, &length) != 0)
+    if (!open_listener())
         startup_error_errno(LIMIT_DESCRIPTOR, "cannot listen on %s", own_address);
-    port = socket_address_port(&address);
 }
 
 static void add_words(struct string_list *words, const char *text)
@@ -117,10 +138,17 @@ static _Noreturn void run_launcher(const char *host_name)
     startup_error(STATUS_NOT_FOUND, "cannot run %s: %m", words.items[0]);
 }
 
+/* A fork is no agent once this process has its loop and its threads. */
+static _Noreturn void run_local_agent(void)
+{
+    execl(process_own_path(), process_own_path(), "--agent", (char *)NULL);
+    startup_error(STATUS_NOT_FOUND, "cannot run %s: %m", process_own_path());
+}
+
 /* False, with errno set, if there is no process for it. */
 static bool start_launcher(struct agent_handle *agent, int input)
 {
-    if (uses_srun()) {
+    if (uses_srun() && agent->host->is_remote) {
         agent->srun_pidfd =
             srun_start(agent->host->name, "--agent", (int[]){input, STDERR_FILENO, STDERR_FILENO});
         return agent->srun_pidfd >= 0;
@@ -132,6 +160,8 @@ static bool start_launcher(struct agent_handle *agent, int input)
         setsid();
         dup2(input, STDIN_FILENO);
         dup2(STDERR_FILENO, STDOUT_FILENO);
+        if (!agent->host->is_remote)
+            run_local_agent();
         run_launcher(agent->host->name);
     }
     return agent->pid > 0;
@@ -157,14 +187,23 @@ static int make_bootstrap(struct agent_bootstrap *bootstrap, bool is_shared)
     return is_written ? ends[0] : -1;
 }
 
-static void start_remote_agent(struct agent_handle *agent)
+/* Starts an agent that connects back. False, with errno set, if it cannot. */
+static bool start_awaited_agent(struct agent_handle *agent)
 {
     int input = make_bootstrap(&agent->bootstrap, false);
-    if (input < 0 || !start_launcher(agent, input))
-        startup_error_errno(LIMIT_TASK, "cannot start the agent for %s", agent->host->name);
+    if (input < 0)
+        return false;
+    agent->is_awaited = start_launcher(agent, input);
     close(input);
-    agent->is_awaited = true;
-    awaited++;
+    if (agent->is_awaited)
+        awaited++;
+    return agent->is_awaited;
+}
+
+static void start_remote_agent(struct agent_handle *agent)
+{
+    if (!start_awaited_agent(agent))
+        startup_error_errno(LIMIT_TASK, "cannot start the agent for %s", agent->host->name);
 }
 
 /* Starts this agent, and all those of its component of the Slurm job. A site may limit steps, and some
@@ -238,12 +277,17 @@ static bool has_launcher_failed(void)
     return false;
 }
 
+static bool is_other_machine(const char *name)
+{
+    return strcmp(settings.launcher, "fork") != 0 && !host_is_this_machine(name);
+}
+
 /* If the job needs srun at all, mpiexec's own node is in the step with the others. */
 static bool mark_remote_hosts(struct host_list *hosts)
 {
     bool has_remote = false;
     for (struct host_entry *host = hosts->entries; host < hosts->entries + hosts->count; host++) {
-        host->is_remote = strcmp(settings.launcher, "fork") != 0 && !host_is_this_machine(host->name);
+        host->is_remote = is_other_machine(host->name);
         has_remote = has_remote || host->is_remote;
     }
     for (struct host_entry *host = hosts->entries; host < hosts->entries + hosts->count; host++)
@@ -255,10 +299,11 @@ static bool mark_remote_hosts(struct host_list *hosts)
 void remote_launch_start(struct host_list *hosts, agent_entry *run_agent)
 {
     front.agent_count = hosts->count;
+    listed_host_count = hosts->count;
     check_host_count();
     own_umask = (uint16_t)umask(0);
     umask(own_umask);
-    front.agents = memory_zeroed(hosts->count, sizeof *front.agents);
+    front.agents = memory_zeroed(hosts->count + ADDED_HOST_LIMIT, sizeof *front.agents);
     for (uint32_t i = 0; i < hosts->count; i++)
         front.agents[i] = (struct agent_handle){.index = i, .host = &hosts->entries[i], .srun_pidfd = -1};
     if (mark_remote_hosts(hosts))
@@ -305,13 +350,20 @@ static void on_broken(struct message_stream *stream)
     free(why);
 }
 
+static void stop_awaiting(struct agent_handle *agent)
+{
+    if (agent->is_awaited && --awaited == 0)
+        close_listener();
+    agent->is_awaited = false;
+}
+
 static void open_stream(struct agent_handle *agent, int descriptor, const struct message_stream_keys *keys)
 {
     struct host_setup setup = {.job = front.job_id,
                                .age = clock_now() - front.epoch,
                                .index = agent->index,
                                .host_count = front.agent_count,
-                               .is_virtual = strcmp(settings.launcher, "fork") == 0 && front.agent_count > 1,
+                               .is_virtual = strcmp(settings.launcher, "fork") == 0 && listed_host_count > 1,
                                .umask = own_umask,
                                .stdio = stdio_control_setup(agent)};
     snprintf(setup.ifhn, sizeof setup.ifhn, "%s", agent->host->ifhn ? agent->host->ifhn : "");
@@ -322,7 +374,7 @@ static void open_stream(struct agent_handle *agent, int descriptor, const struct
     if (agent->host->is_remote)
         list_variables(agent->host, &payload);
     agent->stream = (struct message_stream){.on_message = message_receiver, .on_broken = on_broken};
-    agent->is_awaited = false;
+    stop_awaiting(agent);
     policy_on_agent_connected(&front.job, agent->index);
     message_stream_open(&agent->stream, descriptor, keys);
     agent_binding_send(agent);
@@ -367,8 +419,6 @@ static void read_token(UNUSED struct ev_loop *loop, ev_io *reader, UNUSED int ev
     memcpy(keys.receiving, agent->bootstrap.upward_key, sizeof keys.receiving);
     setsockopt(descriptor, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     open_stream(agent, descriptor, &keys);
-    if (--awaited == 0)
-        io_close(&listener);
 }
 
 /* The connection stays in the listener's queue, so without this the loop would spin. */
@@ -382,7 +432,7 @@ static void handle_accept_error(int error)
     }
     char *why =
         text_format("cannot be connected to mpiexec: %s", limit_explain(error, LIMIT_DESCRIPTOR, 0).text);
-    io_close(&listener);
+    close_listener();
     for (struct agent_handle *agent = front.agents; agent < front.agents + front.agent_count; agent++)
         if (agent->is_awaited)
             report_lost(agent, why);
@@ -424,23 +474,60 @@ static void on_exit_of_launcher(UNUSED struct ev_loop *loop, ev_child *watcher, 
     report_if_awaited(agent);
 }
 
+static void watch_launcher(struct agent_handle *agent)
+{
+    if (agent->srun_pidfd >= 0)
+        io_watch(&agent->srun_watcher, on_exit_of_srun, agent->srun_pidfd, EV_READ);
+    if (!agent->pid) /* or it was not tried */
+        return;
+    ev_child_init(&agent->exit_watcher, on_exit_of_launcher, agent->pid, 0);
+    ev_child_start(EV_DEFAULT, &agent->exit_watcher);
+}
+
 void remote_launch_connect(message_stream_receiver *receiver)
 {
     message_receiver = receiver;
     if (listener.fd >= 0)
         io_watch(&listener, accept_connection, listener.fd, EV_READ);
     for (struct agent_handle *agent = front.agents; agent < front.agents + front.agent_count; agent++) {
-        if (agent->srun_pidfd >= 0)
-            io_watch(&agent->srun_watcher, on_exit_of_srun, agent->srun_pidfd, EV_READ);
-        if (!agent->pid) /* or it was not tried */
-            continue;
-        ev_child_init(&agent->exit_watcher, on_exit_of_launcher, agent->pid, 0);
-        ev_child_start(EV_DEFAULT, &agent->exit_watcher);
-        if (!agent->host->is_remote)
+        watch_launcher(agent);
+        if (agent->pid && !agent->host->is_remote)
             open_stream(agent, agent->local_socket, NULL);
     }
     /* One may have exited before the loop was there to notice. */
     ev_feed_signal_event(EV_DEFAULT, SIGCHLD);
+}
+
+static bool listen_again(void)
+{
+    if (listener.fd >= 0)
+        return true;
+    /* If all hosts have been on this machine so far, the address is still that of loopback. */
+    errno = settings.interface[0] ? listen_address_choose(settings.interface, own_address) : 0;
+    if (errno || !open_listener())
+        return false;
+    io_watch(&listener, accept_connection, listener.fd, EV_READ);
+    return true;
+}
+
+char *remote_launch_add(struct host_entry *host)
+{
+    host->is_remote = is_other_machine(host->name);
+    struct agent_handle *agent = &front.agents[front.agent_count];
+    *agent =
+        (struct agent_handle){.index = front.agent_count++, .host = host, .srun_pidfd = -1, .is_added = true};
+    bool has_network = listed_host_count > 1 || settings.interface[0];
+    if (!has_network && (host->is_remote || front.agents[0].host->is_remote))
+        return text_format("cannot be added, since a job that starts on one host opens no network; start it "
+                           "with --interface");
+    if (!listen_again() || !start_awaited_agent(agent)) {
+        char *why = text_format("cannot be added: %s", limit_explain(errno, LIMIT_TASK, 0).text);
+        if (!awaited)
+            close_listener();
+        return why;
+    }
+    watch_launcher(agent);
+    return NULL;
 }
 
 static void await_exit(int pidfd, int64_t limit)
@@ -462,7 +549,7 @@ static void await_watchdog(pid_t pid)
 
 void remote_launch_drop(struct agent_handle *agent)
 {
-    agent->is_awaited = false;
+    stop_awaiting(agent);
     message_stream_close(&agent->stream);
     if (agent->pid && !agent->host->is_remote && settings.on_failure == ON_FAILURE_RESTART)
         await_watchdog(agent->pid);

@@ -11,6 +11,8 @@ void remote_launch_start(struct host_list *hosts, agent_entry *run_agent);
 /* Opens each stream when it can, and sends the host's setup. Tells the policy of each agent that connects or
  * is lost. */
 void remote_launch_connect(message_stream_receiver *receiver);
+/* Starts one more agent while the job runs, as add_host of struct job_driver. */
+char *remote_launch_add(struct host_entry *host);
 /* Gives the host up, and ends the command that started its agent, unless that serves other hosts too. */
 void remote_launch_drop(struct agent_handle *agent);
 /* After the loop: gives ssh and srun a moment to end by themselves, as their agents have. */

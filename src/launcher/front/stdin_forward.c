@@ -78,7 +78,8 @@ void stdin_forward_rewind(void)
 
 bool stdin_forward_is_inherited(const struct agent_handle *agent)
 {
-    return !agent->host->is_remote && !isatty(STDIN_FILENO) && stdio_options.input_rank != INPUT_TO_ALL;
+    return !agent->host->is_remote && !agent->is_added && !isatty(STDIN_FILENO) &&
+           stdio_options.input_rank != INPUT_TO_ALL;
 }
 
 void stdin_forward_start(const struct world *world)

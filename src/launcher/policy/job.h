@@ -34,6 +34,9 @@ struct host {
     bool is_inspecting;           /* its agent has yet to send AGENT_INSPECTION_OVER */
     unsigned signal_counts[NSIG]; /* of its agent, as in struct signal_counts */
     bool is_being_cleared;        /* its agent has yet to send AGENT_ATTEMPT_CLEARED */
+    /* added_hosts.c, for a host that a spawn has added. */
+    unsigned promised_slots; /* which it gets when it is ready; 0 from then on */
+    char *start_failure;     /* why it never became ready, or NULL */
     /* spare_hosts.c, for a host that is lost. */
     struct host *successor; /* the spare that has taken over, or NULL */
     bool are_ranks_shared;  /* among the other hosts, for lack of a spare */
@@ -232,6 +235,9 @@ struct job_driver {
     /* Never for a host that is lost, or whose agent has not connected. */
     void (*send)(struct job *job, const struct host *host, struct agent_message message, const void *payload,
                  size_t bytes);
+    /* Starts the agent of a host that a spawn has added to the end of the list. Returns NULL, or what follows
+     * "host NAME" in a line that says why not, which the caller frees. */
+    char *(*add_host)(struct job *job, const struct host *host);
     /* Closes the connection to the agent. Nothing more may be delivered from it. */
     void (*drop_host)(struct job *job, const struct host *host);
     void (*print)(struct job *job, const char *line);
@@ -250,7 +256,7 @@ struct job_driver {
 
 /* What it points to is the caller's, and must outlast the job. Durations are as in struct settings. */
 struct job_setup {
-    struct host_list *hosts; /* the policy keeps the counts of slots in it up to date */
+    struct host_list *hosts; /* the policy keeps its counts of slots up to date, and appends to it */
     const struct launch_plan *plan;
     struct rank_mapping mapping;
     unsigned universe_size;
@@ -303,6 +309,8 @@ struct job {
     struct deadlock_round deadlock_round; /* deadlock_detector.c */
     struct world_connection *connections; /* connected_worlds.c */
     struct published_name *names;         /* name_service.c */
+    struct waiting_spawn *waiting_spawns; /* spawn.c */
+    unsigned added_host_count;            /* added_hosts.c */
     bool is_outside_parent_gone;          /* spawn.c */
 };
 

@@ -1,8 +1,10 @@
 #include "launcher/policy/job_stages.h"
 
 #include "launcher/common/text.h"
+#include "launcher/policy/added_hosts.h"
 #include "launcher/policy/rank_termination.h"
 #include "launcher/policy/restart.h"
+#include "launcher/policy/spawn.h"
 #include "launcher/policy/world_launch.h"
 
 #include <assert.h>
@@ -69,6 +71,7 @@ void job_stages_advance(struct job *job)
 {
     if (job->stage == JOB_STARTING_AGENTS && are_all_hosts_past(job, HOST_CONNECTED))
         on_all_hosts_ready(job);
+    spawn_launch_waiting(job);
     if (job->stage == JOB_RUNNING && !job->live_count && !job_is_dumping_core(job) && !restart_advance(job))
         finish_agents(job);
     if (job->stage == JOB_FINISHING && are_all_hosts_past(job, HOST_READY))
@@ -88,6 +91,7 @@ void job_stages_on_host_lost(struct job *job, struct host *host, const char *why
 {
     if (host->state == HOST_FINISHED || host->state == HOST_LOST)
         return;
+    added_hosts_on_lost(host, why);
     drop_host(job, host);
     if (job->stage == JOB_STARTING_AGENTS)
         job_stages_on_setup_failed(job, host, termination_exit_status(TERMINATION_HOST_LOST, 0), why);

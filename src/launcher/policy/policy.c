@@ -1,6 +1,7 @@
 #include "launcher/policy/policy.h"
 
 #include "launcher/common/text.h"
+#include "launcher/policy/added_hosts.h"
 #include "launcher/policy/address_exchange.h"
 #include "launcher/policy/connected_worlds.h"
 #include "launcher/policy/deadlock_detector.h"
@@ -32,7 +33,7 @@ void policy_create(struct job *job, const struct job_setup *setup, int64_t now)
 {
     *job = (struct job){
         .setup = *setup, .now = now, .stage = JOB_STARTING_AGENTS, .host_count = setup->hosts->count};
-    job->hosts = memory_zeroed(job->host_count, sizeof *job->hosts);
+    job->hosts = memory_zeroed(job->host_count + ADDED_HOST_LIMIT, sizeof *job->hosts);
     for (uint32_t i = 0; i < job->host_count; i++)
         job->hosts[i] = (struct host){.index = i, .entry = &setup->hosts->entries[i], .state = HOST_STARTING};
     for (int timer = 0; timer < JOB_TIMER_COUNT; timer++)
@@ -48,6 +49,9 @@ void policy_destroy(struct job *job)
     while (job->worlds)
         job_remove_world(job, job->worlds);
     verdict_clear(&job->verdict);
+    spawn_clear(job);
+    for (uint32_t i = 0; i < job->host_count; i++)
+        free(job->hosts[i].start_failure);
     free(job->hosts);
 }
 
@@ -193,11 +197,13 @@ static void on_core_dump_began(struct job *job, struct host *host, struct rank *
     job_print(job, "%s is dumping core, which mpiexec waits for", rank_describe(rank).text);
 }
 
-static void on_setup_failed(struct job *job, const struct host *host, int status, const char *text,
-                            size_t bytes)
+static void on_setup_failed(struct job *job, struct host *host, int status, const char *text, size_t bytes)
 {
     char *why = text_format("cannot take part: %.*s", (int)bytes, text);
-    job_stages_on_setup_failed(job, host, status, why);
+    if (host->promised_slots)
+        job_stages_on_host_lost(job, host, why);
+    else
+        job_stages_on_setup_failed(job, host, status, why);
     free(why);
 }
 
@@ -252,6 +258,7 @@ static void on_agent_message(struct job *job, struct host *host, const struct ag
         if (bytes)
             memcpy(&host->entry->capacity, payload, sizeof host->entry->capacity);
         signal_forwarding_on_host_ready(job, host);
+        added_hosts_on_ready(job, host);
         break;
     case AGENT_GOT_SIGNAL:
         signal_forwarding_on_agent_signal(job, host, message->number);

@@ -94,6 +94,16 @@ static void clear_hosts(struct job *job)
     job_send_to_all_hosts(job, message, NULL, 0);
 }
 
+/* Its agent begins at the first attempt, and may have missed the order to clear one. */
+void restart_on_added_host(struct job *job, struct host *host)
+{
+    unsigned count = job->restart.count + (job->restart.stage == RESTART_CLEARING ? 1 : 0);
+    if (count > 0)
+        job_send_to_host(job, host,
+                         (struct agent_message){.type = AGENT_CLEAR_ATTEMPT, .number = (int32_t)count}, NULL,
+                         0);
+}
+
 static bool has_usable_host(const struct job *job)
 {
     for (const struct host *host = job->hosts; host < job->hosts + job->host_count; host++)

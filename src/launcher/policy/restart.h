@@ -14,6 +14,8 @@ void restart_on_quit(struct job *job);
 void restart_on_new_checkpoint(struct job *job);
 /* An AGENT_ATTEMPT_CLEARED. */
 void restart_on_host_cleared(struct job *job, struct host *host);
+/* A host that a spawn has added has become ready. */
+void restart_on_added_host(struct job *job, struct host *host);
 /* mpiexec has given up on the host, whose processes may still run. */
 void restart_on_silent_host(struct job *job, const struct host *host);
 void restart_on_lease_timer(struct job *job);

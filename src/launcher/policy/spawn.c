@@ -1,11 +1,13 @@
 #include "launcher/policy/spawn.h"
 
 #include "launcher/common/text.h"
+#include "launcher/policy/added_hosts.h"
 #include "launcher/policy/connected_worlds.h"
 #include "launcher/policy/rank_state.h"
 #include "launcher/policy/world_launch.h"
 
 #include <assert.h>
+#include <utlist.h>
 
 enum { MAX_REASON_BYTES = 1000 };
 
@@ -36,6 +38,21 @@ void spawn_begin(struct job *job, struct world *world, const struct rank *parent
     connected_worlds_set(job, parent, world->id, LINK_WORLD_CONNECTED);
 }
 
+/* A request that has yet to be launched or refused. */
+struct waiting_spawn {
+    struct process_id parent;
+    int number;
+    struct launch_plan plan;
+    struct waiting_spawn *next;
+};
+
+static void remove_waiting(struct job *job, struct waiting_spawn *waiting)
+{
+    LL_DELETE(job->waiting_spawns, waiting);
+    launch_plan_clear(&waiting->plan);
+    free(waiting);
+}
+
 void spawn_on_request(struct job *job, const struct rank *parent, int number, const char *payload,
                       size_t bytes)
 {
@@ -43,17 +60,51 @@ void spawn_on_request(struct job *job, const struct rank *parent, int number, co
         return;
     struct launch_plan plan = {0};
     char *problem = NULL;
-    struct world *world = NULL;
     if (!launch_plan_decode(&plan, payload, bytes) || !launch_plan_has_folders(&plan))
         problem = text_format("the request is malformed, or is for more than %d processes", WORLD_SIZE_LIMIT);
     else
-        world = world_launch(job, &plan, (struct rank_mapping){0}, &problem);
-    if (world)
-        spawn_begin(job, world, parent, number, &plan);
-    else
+        problem = added_hosts_start(job, &plan);
+    if (problem) {
         spawn_refuse(job, parent, number, problem);
+        free(problem);
+        launch_plan_clear(&plan);
+        return;
+    }
+    struct waiting_spawn *waiting = memory_allocate(sizeof *waiting);
+    *waiting = (struct waiting_spawn){.parent = parent->id, .number = number, .plan = plan};
+    LL_APPEND(job->waiting_spawns, waiting);
+}
+
+static void launch_or_refuse(struct job *job, struct waiting_spawn *waiting)
+{
+    const struct rank *parent = job_find_rank(job, waiting->parent);
+    if (!parent || rank_is_gone(parent) || !spawn_admit(job, parent, waiting->number))
+        return;
+    char *problem = added_hosts_find_failure(job, &waiting->plan);
+    struct world *world =
+        problem ? NULL : world_launch(job, &waiting->plan, (struct rank_mapping){0}, &problem);
+    if (world)
+        spawn_begin(job, world, parent, waiting->number, &waiting->plan);
+    else
+        spawn_refuse(job, parent, waiting->number, problem);
     free(problem);
-    launch_plan_clear(&plan);
+}
+
+void spawn_launch_waiting(struct job *job)
+{
+    struct waiting_spawn *waiting, *next;
+    LL_FOREACH_SAFE (job->waiting_spawns, waiting, next) {
+        if (added_hosts_are_starting(job, &waiting->plan))
+            continue;
+        launch_or_refuse(job, waiting);
+        remove_waiting(job, waiting);
+    }
+}
+
+void spawn_clear(struct job *job)
+{
+    while (job->waiting_spawns)
+        remove_waiting(job, job->waiting_spawns);
 }
 
 /* NULL if it is gone. */

@@ -7,6 +7,9 @@
 /* A LINK_SPAWN. */
 void spawn_on_request(struct job *job, const struct rank *parent, int number, const char *payload,
                       size_t bytes);
+/* After any input: goes on with the requests whose added hosts are no longer starting. */
+void spawn_launch_waiting(struct job *job);
+void spawn_clear(struct job *job);
 /* The steps of any request for a world, which has this number. The first refuses it if the job is ending. The
  * second is for a world that has just been launched, and takes its plan over. */
 bool spawn_admit(struct job *job, const struct rank *parent, int number);

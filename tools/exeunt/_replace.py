@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 from typing import Protocol, TypeVar
 
-from ._library import check, comm_argument, library
+from ._library import check, comm_argument, handle_result, library
 
 MPI_COMM_NULL = 0x100  # the standard ABI fixes it
 
@@ -34,7 +34,7 @@ def replace(comm: Comm) -> Comm:
     wrap = comm.fromhandle  # before the call, whose result would be lost if there were no such method
     handle = ctypes.c_size_t()
     check(library.MPIX_Comm_replace(argument, ctypes.byref(handle)))
-    return wrap(handle.value)
+    return wrap(handle_result(handle.value))
 
 
 def get_repaired(world: Comm) -> Comm | None:
@@ -45,4 +45,4 @@ def get_repaired(world: Comm) -> Comm | None:
     comm_argument(world)
     handle = ctypes.c_size_t()
     check(library.MPIX_Comm_get_repaired(ctypes.byref(handle)))
-    return None if handle.value == MPI_COMM_NULL else world.fromhandle(handle.value)
+    return None if handle.value == MPI_COMM_NULL else world.fromhandle(handle_result(handle.value))

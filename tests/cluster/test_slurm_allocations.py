@@ -1,10 +1,16 @@
 """What mpiexec makes of a Slurm allocation: its GPUs, its one step, and its components."""
 
+import ctypes
+import os
 import re
+import socket
+import struct
+from pathlib import Path
 
 import pytest
 
 NOTICE = "srun: cluster configuration lacks support for cpu binding\n"
+SYS_PIDFD_GETFD = 438
 SHOW = "sh -c 'echo $EXEUNT_RANK $(hostname) {}'"
 
 
@@ -55,6 +61,17 @@ def test_requests_for_gpus_launch(mpi, slurm, options, gpus):
     assert [line.split(" ", 1)[1] for line in lines] == gpus
 
 
+def reset_connections_at_exit(pid):
+    """As a node does that has rebooted. A process that is only killed closes them in order."""
+    process = os.pidfd_open(pid)
+    for path in Path(f"/proc/{pid}/fd").iterdir():
+        copy = ctypes.CDLL(None).syscall(SYS_PIDFD_GETFD, process, int(path.name), 0) if path.is_socket() else -1
+        if copy >= 0:
+            with socket.socket(fileno=copy) as connection:
+                connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+    os.close(process)
+
+
 # Rules: FAIL-16
 @pytest.mark.parametrize("loss", ["agent", "slurmstepd", "node"])
 def test_the_step_outlives_the_loss_of_a_node(mpi, slurm, loss):
@@ -65,8 +82,11 @@ def test_the_step_outlives_the_loss_of_a_node(mpi, slurm, loss):
     mpi.until(lambda: output(mpi).count("pid") == 4)
     if loss == "node":
         slurm.slurm("scontrol", "update", "NodeName=n2", "State=DOWN", "Reason=test")
-    slurm.kill(pid for pid, words in slurm.processes("n2").items()
-               if "--agent" in words or (loss != "agent" and words.startswith("slurmstepd")))
+    daemons = [pid for pid, words in slurm.processes("n2").items() if words.startswith("slurmstepd")]
+    agents = [pid for pid, words in slurm.processes("n2").items() if "--agent" in words]
+    if loss == "slurmstepd":
+        reset_connections_at_exit(*daemons)
+    slurm.kill(agents if loss == "agent" else daemons + agents)
     try:
         mpi.until(lambda: output(mpi).count("size 2") == 2 or "status" in output(mpi))
         (mpi.folder / "stop").touch()

@@ -1,5 +1,7 @@
 """Each way in which Slurm ends a job, or warns it, leaves a checkpoint."""
 
+import os
+import signal
 from pathlib import Path
 
 
@@ -84,3 +86,18 @@ def test_every_signal_from_slurm_ends_with_a_checkpoint(mpi, slurm):
 
     output = timed.finish()
     assert output.count("saved at step") == 2 and "status 0" in output, output
+
+
+# Rules: PREEMPT-12
+def test_a_cancellation_that_also_signals_srun_leaves_the_ranks_their_grace(mpi, slurm):
+    """As under SignalChildrenProcesses=yes. An srun that took the signal would kill the step while it saves."""
+    batch = Batch(mpi, slurm, "touch hold; exec mpiexec preempted count 15")
+    sruns = [pid for pid, words in slurm.job_processes().items() if words.startswith("srun")]
+    assert sruns
+    for pid in sruns:
+        os.kill(pid, signal.SIGTERM)
+    batch.cancel()
+    batch.await_text("saving", 2)
+    (batch.folder / "hold").unlink()
+    output = batch.finish()
+    assert (output.count("got 15 times 1\n"), output.count("saved")) == (2, 2), output

@@ -16,6 +16,7 @@
 #include "launcher/front/signal_handlers.h"
 #include "launcher/front/signal_step.h"
 #include "launcher/front/srun.h"
+#include "launcher/front/srun_signals.h"
 #include "launcher/front/stdin_forward.h"
 #include "launcher/front/where_client.h"
 #include "launcher/front/where_server.h"
@@ -76,6 +77,7 @@ static void on_restarting(UNUSED struct job *job)
 
 static void on_launched(struct job *job)
 {
+    srun_signals_hold();
     stdin_forward_start(job->worlds);
 }
 
@@ -277,6 +279,7 @@ int front_end_run(int argc, char **argv, agent_entry *run_agent)
     where_server_open();
     ev_run(EV_DEFAULT, 0);
 
+    srun_signals_release();
     signal_step_stop();
     remote_launch_await_launchers();
     kill_descendants();

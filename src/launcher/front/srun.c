@@ -6,6 +6,7 @@
 #include "launcher/common/fatal_error.h"
 #include "launcher/common/process_setup.h"
 #include "launcher/common/text.h"
+#include "launcher/front/srun_signals.h"
 #include "launcher/scheduler/slurm_allocation.h"
 
 #include <errno.h>
@@ -48,6 +49,7 @@ static _Noreturn void exec_srun(const struct string_list *nodes, const char *opt
                                         "--no-kill",    "--kill-on-bad-exit=0",
                                         "--wait=0"};
     setsid();
+    prctl(PR_SET_PTRACER, front_end_pid); /* for srun_signals_hold under Yama */
     for (int i = 0; i < 3; i++)
         dup2(descriptors[i] >= 0 ? descriptors[i] : open("/dev/null", O_RDWR | O_CLOEXEC), i);
     struct string_list words = {0};
@@ -85,7 +87,7 @@ static _Noreturn void run_parent_of_srun(const struct string_list *nodes, const 
         pause();
 }
 
-static int open_reported_pid(int report)
+static int open_reported_pid(int report, pid_t *pid)
 {
     pid_t pid_or_error = 0;
     if (read(report, &pid_or_error, sizeof pid_or_error) != sizeof pid_or_error)
@@ -94,6 +96,7 @@ static int open_reported_pid(int report)
         errno = -pid_or_error;
         return -1;
     }
+    *pid = pid_or_error;
     int pidfd = process_handle_open(pid_or_error);
     int error = errno;
     if (pidfd < 0)
@@ -115,7 +118,8 @@ int srun_start_on_nodes(const struct string_list *nodes, const char *option, con
     if (parent == 0)
         run_parent_of_srun(nodes, option, descriptors, report[1]);
     close(report[1]);
-    int pidfd = parent > 0 ? open_reported_pid(report[0]) : -1;
+    pid_t pid = 0;
+    int pidfd = parent > 0 ? open_reported_pid(report[0], &pid) : -1;
     int error = errno;
     close(report[0]);
     if (parent > 0) {
@@ -126,6 +130,9 @@ int srun_start_on_nodes(const struct string_list *nodes, const char *option, con
     }
     if (pidfd >= 0)
         byte_buffer_append(&pidfds, &pidfd, sizeof pidfd);
+    /* A step of one node is ended by a signal to its srun, when that host is given up. */
+    if (pidfd >= 0 && nodes->count > 1)
+        srun_signals_add(pid);
     errno = error;
     return pidfd;
 }

@@ -52,6 +52,13 @@ static void finish(const char *reason)
     inspection.requests = NULL;
 }
 
+void inspection_cancel(void)
+{
+    if (inspection.requests)
+        finish("it has terminated");
+    ev_child_stop(EV_DEFAULT, &inspection.exit_watcher);
+}
+
 static void on_deadline(UNUSED struct ev_loop *loop, UNUSED ev_timer *timer, UNUSED int events)
 {
     finish("it takes too long on this host");

@@ -6,3 +6,5 @@
 
 /* The payload is that of the message. An inspection that is still under way is given up. */
 void inspection_start(int number, const char *payload, size_t bytes);
+/* For when no rank is left. Ends the inspection that is under way, if any. The caller reaps its process. */
+void inspection_cancel(void);

@@ -15,6 +15,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 _Static_assert(sizeof(struct link_process_address) >= PMI_MAX_ADDRESS_BYTES,
@@ -41,6 +42,8 @@ static int connect_to_agent(struct launch_info *info)
     if (result < 0)
         return PMI_NOT_A_RANK;
     agent_link = result;
+    struct ucred agent = {0};
+    getsockopt(agent_link, SOL_SOCKET, SO_PEERCRED, &agent, &(socklen_t){sizeof agent});
     const char *parent_port = getenv(LINK_PARENT_VARIABLE);
     const char *replaced_appnum = getenv(LINK_REPLACEMENT_VARIABLE);
     *info = (struct launch_info){
@@ -58,6 +61,7 @@ static int connect_to_agent(struct launch_info *info)
         .parent_port = parent_port ? memory_copy(parent_port, strlen(parent_port) + 1) : NULL,
         .restart_count = welcome.restart_count,
         .fired_faults = welcome.fired_faults,
+        .launcher_pid = agent.pid,
         .epoch = welcome.epoch,
     };
     snprintf(info->host_name, sizeof info->host_name, "%s", welcome.host_name);

@@ -28,7 +28,6 @@
 #include "launcher/common/signal_watch.h"
 #include "launcher/common/text.h"
 
-#include <arpa/inet.h>
 #include <errno.h>
 #include <netinet/tcp.h>
 #include <signal.h>
@@ -99,12 +98,12 @@ static void watch_connection(int socket)
 static char *apply_settings(void)
 {
     char reason[SETTINGS_PROBLEM_BYTES];
-    struct sockaddr_in own;
+    union socket_address own;
     if (!settings_load(reason))
         return text_format("%s", reason);
     if (agent.front_end.is_encrypted &&
-        getsockname(agent.front_end.reader.fd, (struct sockaddr *)&own, &(socklen_t){sizeof own}) == 0) {
-        inet_ntop(AF_INET, &own.sin_addr, agent.setup.address, sizeof agent.setup.address);
+        getsockname(agent.front_end.reader.fd, &own.any, &(socklen_t){sizeof own}) == 0) {
+        socket_address_format(&own, agent.setup.address);
         watch_connection(agent.front_end.reader.fd);
     }
     if (agent.setup.ifhn[0])
@@ -200,7 +199,7 @@ static void handle_for_child(struct local_rank *child, const struct agent_messag
         send_addresses(child, payload, bytes);
         break;
     case AGENT_TO_RANK:
-        if (child->state >= LOCAL_RANK_INITIALIZED)
+        if (child->state >= LOCAL_RANK_INITIALIZED || order->link.type == LINK_VOTE)
             link_server_send(child, order->link, payload, bytes);
         break;
     case AGENT_TERMINATE:
@@ -326,13 +325,14 @@ void agent_run_remote(void)
         agent_bootstrap_derive(&bootstrap, node ? node : "");
     unsetenv("SLURM_PTY_PORT"); /* it was meant for srun */
     bootstrap.address[sizeof bootstrap.address - 1] = '\0';
-    struct sockaddr_in front = {.sin_family = AF_INET, .sin_port = (uint16_t)bootstrap.port};
-    int descriptor = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    union socket_address front;
+    if (!socket_address_parse(bootstrap.address, (uint16_t)bootstrap.port, &front))
+        startup_error(STATUS_USAGE, "--agent is for mpiexec " EXEUNT_VERSION " to use");
+    int descriptor = socket(front.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (descriptor < 0)
         startup_error_errno(LIMIT_DESCRIPTOR, "cannot open a socket");
     setsockopt(descriptor, IPPROTO_TCP, TCP_SYNCNT, &(int){CONNECT_RETRIES}, sizeof(int));
-    if (inet_pton(AF_INET, bootstrap.address, &front.sin_addr) != 1 ||
-        connect(descriptor, (struct sockaddr *)&front, sizeof front) != 0 ||
+    if (connect(descriptor, &front.any, socket_address_length(&front)) != 0 ||
         send(descriptor, bootstrap.token, sizeof bootstrap.token, MSG_NOSIGNAL) != sizeof bootstrap.token)
         startup_error(EXIT_FAILURE, "cannot connect back to %s (see --interface): %m", bootstrap.address);
     setsockopt(descriptor, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));

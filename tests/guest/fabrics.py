@@ -15,7 +15,7 @@ import sys
 import guest
 
 TESTS = [f"tests/scenarios/{name}" for name in (
-    "test_communication.py", "test_windows.py", "test_spawn.py",
+    "test_communication.py", "test_windows.py", "test_spawn.py", "test_fabric_faults.py",
     "termination", "test_quit.py", "test_quit_all.py", "test_sends_before_termination.py", "test_verdicts.py",
     "recovery", "test_recovery.py", "test_agreement_with_terminated_members.py")]
 SHORT_TESTS = [f"tests/scenarios/{name}" for name in (

@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 import subprocess
 
 import pytest
@@ -14,6 +15,19 @@ def old_linux(mpi):
 
 def test_the_newer_system_calls_are_refused(mpi, old_linux):
     assert "Errno 38" in mpi.command(["python3", "-c", "import os; os.pidfd_open(os.getpid())"]).finish().stderr
+
+
+# Rules: FAIL-13
+def test_on_old_linux_no_rank_outlives_a_killed_mpiexec(mpi, old_linux):
+    job = mpi.start(2, "run_script", "init", "pid", "compute", options=["--events", "log"])
+    job.await_output("pid", 2)
+    mpi.kill(job.process.pid, signal.SIGKILL)
+    assert job.finish(orphans=True).status == 137
+
+
+def test_on_old_linux_a_rank_inherits_only_the_standard_streams(mpi, old_linux):
+    outcome = mpi.command(["sh", "-c", f"exec {mpi.mpiexec} --events log -n 1 ls /proc/self/fd 7</dev/null"]).finish()
+    assert outcome.lines == ["0", "1", "2", "3"]  # the last is that of ls itself
 
 
 def test_on_old_linux_a_crash_behind_a_wrapper_is_seen(mpi, old_linux):
@@ -41,6 +55,19 @@ def test_on_old_linux_a_scenario_runs(mpi, old_linux):
 def symbols_of(binary, option):
     listing = subprocess.run(["nm", "-D", option, binary], check=True, text=True, stdout=subprocess.PIPE).stdout
     return [(name, int(minor)) for name, minor in re.findall(r"(\w+)@+GLIBC_2\.(\d+)", listing)]
+
+
+@pytest.mark.unsanitized
+def test_no_function_is_used_that_glibc_2_28_lacks(mpi):
+    """A quick stand-in for the build in tests/portability. glibc keeps every version of a function that it has had."""
+    libraries = re.findall(r"=> (\S+/lib[cm]\.so\.6)", subprocess.check_output(["ldd", mpi.mpiexec], text=True))
+    libraries.append(libraries[0].replace("libc.so", "libm.so"))
+    old = {name for library in libraries for name, minor in symbols_of(library, "--defined-only") if minor <= 28}
+    old |= {"stat", "fstat", "lstat", "fstatat", "mknod", "mkfifo"}  # these were in its static part
+    old.add("__tls_get_addr")  # and this is the loader's
+    binaries = [mpi.mpiexec, *(mpi.build / "lib").glob("*.so")]
+    used = {name for binary in binaries for name, _ in symbols_of(binary, "--undefined-only")}
+    assert len(used) > 100 and used - old == set()
 
 
 @pytest.mark.unsanitized

@@ -17,8 +17,16 @@ bool accept_connect_is_gone(const struct process *process)
 
 int accept_connect_check_reachable(const struct process *owner)
 {
+    const struct process *self = library_engine->self;
+    bool both_have_providers = owner->contact.provider && self->contact.provider;
     if (!engine_can_reach(library_engine, &owner->contact))
-        return error_detail(MPI_ERR_PORT, "the port is on another host; start both jobs with --interface");
+        return error_detail(MPI_ERR_PORT, "%s",
+                            both_have_providers
+                                ? "the port's job uses another provider; start both jobs with one --provider"
+                                : "the port is on another host; start both jobs with --interface");
+    if (IN6_IS_ADDR_V4MAPPED(&owner->member.address.ip) != IN6_IS_ADDR_V4MAPPED(&self->member.address.ip))
+        return error_detail(MPI_ERR_PORT,
+                            "one job listens on IPv4 and the other on IPv6; start both with one --interface");
     return MPI_SUCCESS;
 }
 

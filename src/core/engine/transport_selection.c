@@ -6,7 +6,9 @@ struct transport *transport_select(const struct engine *engine, const struct con
 {
     for (int i = 0; i < engine->progress.transport_count; i++) {
         struct transport *transport = engine->progress.transports[i];
-        if (transport->operations->reaches(transport, contact))
+        bool has_same_provider =
+            transport->shares_memory || contact->provider == engine->self->contact.provider;
+        if (has_same_provider && transport->operations->reaches(transport, contact))
             return transport;
     }
     return NULL;

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "core/engine/library_engine.h"
+#include "core/init/fabric_choice.h"
 #include "core/pmi/pmi.h"
 #include "core/pmi/process_address.h"
 
@@ -26,8 +27,10 @@ int address_exchange_run(void)
     own.contact.key = (struct world_key){0}; /* a secret, which need not travel again */
     struct process_address *all = memory_zeroed(launch_info->size, sizeof *all);
     int error = pmi_exchange_addresses(&own, all, sizeof own);
-    for (uint32_t rank = 0; !error && rank < launch_info->size; rank++)
+    for (uint32_t rank = 0; !error && rank < launch_info->size; rank++) {
         add_rank(rank, &all[rank]);
+        error = fabric_choice_check_peer(&own.contact, &all[rank].contact);
+    }
     free(all);
     return error;
 }

@@ -7,6 +7,7 @@
 #include "core/engine/frame_dispatch.h"
 #include "core/engine/library_engine.h"
 #include "core/init/exit_flush.h"
+#include "core/init/fabric_choice.h"
 #include "core/init/ft_events.h"
 #include "core/pmi/launch_info.h"
 #include "core/progress/progress_thread.h"
@@ -52,8 +53,11 @@ static int add_shared_memory(const struct transport_setup *setup)
     return MPI_SUCCESS;
 }
 
-static int add_fabric(const struct transport_setup *setup)
+static int add_fabric(struct transport_setup *setup)
 {
+    int error = fabric_choice_make(setup, &library_engine->self->contact);
+    if (error)
+        return error;
     char reason[TRANSPORT_PROBLEM_BYTES];
     struct transport *transport = ofi_transport_open(setup, &library_engine->self->contact.fabric, reason);
     if (!transport)
@@ -72,7 +76,6 @@ int engine_startup_add_transports(void)
         .events = &frame_dispatch_events,
         .listen_address = launch_info->listen_address,
         .launcher_pid = launch_info->launcher_pid,
-        .provider = settings.provider,
         .oversubscribed = library_engine->self->contact.oversubscribed,
         .timeout = settings.failure_timeout == NEVER ? 0 : STALL_FAILURE_TIMEOUTS * settings.failure_timeout};
     /* A job on one host that names an interface may be connected to by jobs on others. */
@@ -80,7 +83,10 @@ int engine_startup_add_transports(void)
     int error = MPI_SUCCESS;
     if (settings.transport == TRANSPORT_AUTO)
         error = add_shared_memory(&setup);
-    if (!error && (settings.transport == TRANSPORT_OFI || needs_network))
-        error = add_fabric(&setup);
-    return error;
+    if (error)
+        return error;
+    if (settings.transport == TRANSPORT_OFI || needs_network)
+        return add_fabric(&setup);
+    fabric_choice_report_none();
+    return MPI_SUCCESS;
 }

@@ -312,6 +312,8 @@ static int open_domain(struct fid_fabric *fabric, struct fi_info *info, struct f
 
 EXPORTED int fi_fabric(struct fi_fabric_attr *attr, struct fid_fabric **fabric, void *context)
 {
+    if (!demands || strcmp(attr->prov_name, demands->name) != 0)
+        return REAL(fi_fabric)(attr, fabric, context);
     struct fi_fabric_attr real_attributes = *attr;
     real_attributes.prov_name = real_provider();
     int error = REAL(fi_fabric)(&real_attributes, fabric, context);
@@ -329,9 +331,10 @@ EXPORTED int fi_getinfo(uint32_t version, const char *node, const char *service,
     for (size_t i = 0; i < sizeof all_demands / sizeof *all_demands; i++)
         if (strcmp(all_demands[i].name, hints->fabric_attr->prov_name) == 0)
             asked = &all_demands[i];
-    if (!asked || node || service || flags || hints->ep_attr->type != FI_EP_RDM ||
-        asked->mode & ~hints->mode || asked->mr_mode & ~hints->domain_attr->mr_mode ||
-        (asked->reorders && hints->tx_attr->msg_order))
+    if (!asked)
+        return REAL(fi_getinfo)(version, node, service, flags, hints, info);
+    if (node || service || flags || hints->ep_attr->type != FI_EP_RDM || asked->mode & ~hints->mode ||
+        asked->mr_mode & ~hints->domain_attr->mr_mode || (asked->reorders && hints->tx_attr->msg_order))
         return -FI_ENODATA;
     demands = asked;
     struct fi_info *real_hints = for_real_provider(hints);

@@ -83,7 +83,7 @@ def test_the_ranks_of_a_lost_host_are_shared_among_the_others(mpi):
 # Rules: REPLACE-5
 @pytest.mark.parametrize("victim", [0, 1])
 @pytest.mark.parametrize("point", ["mid-shrink:1", "mid-constructor:1", "mid-agreement:3", "mid-agreement:4",
-                                   "mid-shrink:2"])
+                                   "mid-agreement:5", "mid-shrink:2"])
 def test_a_survivor_may_die_at_each_step_of_the_repair(mpi, victim, point):
     ages, _ = report(mpi, 4, *inject("kill rank=3 at=MPI_Allgather", f"kill rank={victim} at={point}"))
     assert ages == ["new" if rank in (victim, 3) else "old" for rank in range(4)]
@@ -134,6 +134,13 @@ def test_it_gives_up_on_a_program_that_cannot_start(mpi):
 # Rules: REPLACE-6
 def test_intercommunicators_and_those_of_sessions_are_refused(mpi):
     mpi.recovers(2, "replace", "wrong_communicators")
+
+
+# Rules: REPLACE-6
+def test_all_are_refused_if_one_survivor_has_no_mpiexec(mpi):
+    job = mpi.command([mpi.program("replace"), "without_mpiexec"], env={"EXEUNT_ON_FAILURE": "continue"})
+    outcome = job.finish(orphans=True)
+    assert (outcome.status, outcome.lines) == (0, ["refused"] * 2), outcome.stderr
 
 
 # Rules: REPLACE-7

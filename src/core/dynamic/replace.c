@@ -159,6 +159,20 @@ static int check_replaceable(const struct comm *comm)
     return MPI_SUCCESS;
 }
 
+/* Members that have connected to each other may differ in their launcher. */
+static int agree_on_replaceable(const struct comm *comm, struct comm *survivors)
+{
+    int is_replaceable = check_replaceable(comm) == MPI_SUCCESS;
+    recovery_agree(survivors, &is_replaceable, NULL); /* the flag is uniform also after a failure */
+    if (is_replaceable)
+        return MPI_SUCCESS;
+    int error = check_replaceable(comm);
+    return error
+               ? error
+               : error_detail(MPI_ERR_UNSUPPORTED_OPERATION,
+                              "another member was not started by Exeunt's mpiexec, or has comm in a session");
+}
+
 static int explain_giving_up(int error)
 {
     char reason[MPI_MAX_ERROR_STRING];
@@ -183,7 +197,7 @@ int replace_terminated_members(struct comm *comm, struct comm **repaired)
         }
         attempts = survivors->size == survivor_count ? attempts + 1 : 1;
         survivor_count = survivors->size;
-        int refusal = check_replaceable(comm);
+        int refusal = agree_on_replaceable(comm, survivors);
         error = refusal ? refusal : attempt_repair(comm, survivors, repaired);
         construction_discard(survivors);
         if (!error || refusal)

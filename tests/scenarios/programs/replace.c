@@ -184,6 +184,28 @@ static void wrong_communicators(void)
     MPI_Session_finalize(&session);
 }
 
+/* A process that has no launcher spawns two, which have an mpiexec of their own. */
+static void without_mpiexec(void)
+{
+    join();
+    MPI_Comm intercomm, merged, repaired;
+    MPI_Comm_get_parent(&intercomm);
+    bool is_child = intercomm != MPI_COMM_NULL;
+    if (!is_child)
+        CHECK_CLASS(MPI_Comm_spawn(program_invocation_name, (char *[]){"without_mpiexec", NULL}, 2,
+                                   MPI_INFO_NULL, 0, comm, &intercomm, MPI_ERRCODES_IGNORE),
+                    MPI_SUCCESS);
+    MPI_Comm_set_errhandler(intercomm, MPI_ERRORS_RETURN);
+    CHECK_CLASS(MPI_Intercomm_merge(intercomm, is_child, &merged), MPI_SUCCESS);
+    adopt(merged);
+    MPIX_Comm_agree(comm, &(int){1});
+    if (rank == 2)
+        raise(SIGKILL);
+    CHECK_CLASS(MPIX_Comm_replace(comm, &repaired), MPI_ERR_UNSUPPORTED_OPERATION);
+    puts("refused");
+    fflush(stdout);
+}
+
 /* A repair keeps no communicator that would connect the worlds for good. */
 static void disconnect(void)
 {
@@ -343,9 +365,10 @@ static void random_deaths(void)
 int main(int argc, char **argv)
 {
     static const struct test_case cases[] = {
-        CASE(report),      CASE(nobody_is_missing),   CASE(part_of_the_world), CASE(everyone_in_turn),
-        CASE(refusal),     CASE(wrong_communicators), CASE(disconnect),        CASE(provisional_names),
-        CASE(checkpoints), CASE(random_deaths)};
+        CASE(report),           CASE(nobody_is_missing), CASE(part_of_the_world),
+        CASE(everyone_in_turn), CASE(refusal),           CASE(wrong_communicators),
+        CASE(without_mpiexec),  CASE(disconnect),        CASE(provisional_names),
+        CASE(checkpoints),      CASE(random_deaths)};
     if (access("broken", F_OK) == 0 && getenv("EXEUNT_REPLACEMENT"))
         return 3;
     if (getenv("EXEUNT_REPLACEMENT") && getenv("DEATHS"))

@@ -207,6 +207,14 @@ def test_after_a_restart_the_ranks_of_a_lost_host_get_free_cpus(mpi, launch):
     assert places(outcome) == "a:0-3 a:4-7 a:8-11 a:12-15"
 
 
+def test_a_replacement_gets_the_cpus_of_the_rank_that_it_replaces(mpi):
+    options = ["-H", "localhost:4", "--map-by", "socket:PE=4", "--report-bindings", "--inject",
+               "kill rank=1 at=MPI_Allgather"]
+    outcome = mpi.recovers(4, "replace", "report", options=options,
+                           env={"HWLOC_SYNTHETIC": MACHINE, "HWLOC_THISSYSTEM": "0"})
+    assert re.findall(r"core (\S+),", outcome.stderr) == ["0-3", "4-7", "8-11", "12-15", "4-7"], outcome.stderr
+
+
 @pytest.mark.parametrize("variables, line, expected", [
     ({"SLURM_CPUS_ON_NODE": "32"}, "", "a:0-3 a:4-7"),
     ({"SLURM_CPUS_ON_NODE": "16"}, "", "a:0-7 a:8-15"),

@@ -11,10 +11,11 @@ from ._library import Communicator, Error
 from ._quit import claim, quit, quit_all
 from ._replace import get_repaired, replace
 from ._termination_handler import Cause, Termination, set_termination_handler
+from ._ulfm import with_ulfm
 from ._warning import termination_pending
 
 __all__ = ["Cause", "Communicator", "Error", "Termination", "checkpoint_due", "checkpoint_protect",
            "checkpoint_restore", "checkpoint_save", "checkpoint_size", "claim", "get_repaired", "quit", "quit_all",
-           "replace", "set_termination_handler", "termination_pending"]
+           "replace", "set_termination_handler", "termination_pending", "with_ulfm"]
 
 _termination_handler.install()

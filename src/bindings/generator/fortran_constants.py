@@ -52,10 +52,7 @@ def predefined_callbacks() -> list[tuple[str, str]]:
 def declarations(f08: bool) -> list[str]:
     """The constants of mpi_f08, or else of mpif.h and the mpi module. Those fit the fixed source form."""
     lines = []
-    absent = re.findall(r"^#define (MPI_\w+)", (INCLUDE / REMOVED).read_text(), re.MULTILINE) if f08 else []
     for constant in constants():
-        if constant.name in absent:
-            continue
         if f08 and constant.c_type in HANDLE_TYPES:
             lines += [f"type({constant.c_type}), parameter :: {constant.name} = {constant.c_type}({constant.value})"]
         else:

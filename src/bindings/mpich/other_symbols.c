@@ -49,13 +49,6 @@ EXPORT_PROFILED(copy_status, MPI_Status_f082c);
 EXPORT_PROFILED(copy_status, MPI_Status_f2f08);
 EXPORT_PROFILED(copy_status, MPI_Status_f082f);
 
-static int query_gpu_support(UNUSED int kind, int *is_supported)
-{
-    *is_supported = false;
-    return MPI_SUCCESS;
-}
-EXPORT_PROFILED(query_gpu_support, MPIX_GPU_query_support);
-
 /* For the Python module, which calls the native library. */
 static void *native_handle(int handle)
 {

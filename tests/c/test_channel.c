@@ -135,7 +135,7 @@ static void a_drain_ends_although_a_child_holds_the_connection(UNUSED void **sta
 /* On FI_EP_RDM a request that nobody accepts just gets no answer. */
 static void await_closed_or_drain(void)
 {
-    if (on_ofi && rig_provider && !provider_kind_named(rig_provider)->is_connected)
+    if (on_ofi && !provider_kind_named(rig_provider)->is_connected)
         rig_drain_until_closed();
     rig_wait_until(rig.closed);
 }
@@ -226,7 +226,7 @@ static void a_get_copies_as_much_as_was_asked(UNUSED void **state)
         if (get(sizes[i]))
             assert_true(rig_is_filled(large, sizes[i], 7));
         else
-            assert_false(on_ofi);
+            assert_true(!on_ofi || provider_kind_named(rig_provider)->crashes_on_close);
         assert_int_equal(large[sizes[i]], 0);
         rig_stop();
     }
@@ -331,7 +331,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_closed_channel_writes_to_no_buffer),
     };
     on_ofi = true;
-    rig_provider = getenv("TEST_PROVIDER");
+    rig_provider = getenv("TEST_PROVIDER") ? getenv("TEST_PROVIDER") : "tcp";
     int failures = cmocka_run_group_tests_name("libfabric", tests, rig_set_up, NULL);
     on_ofi = false;
     failures += cmocka_run_group_tests_name("shared memory", tests, NULL, NULL);

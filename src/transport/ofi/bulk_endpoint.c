@@ -147,8 +147,8 @@ static void start_get(struct ofi_connection *connection, struct get *get)
     struct bulk_endpoint *bulk = &ofi->bulk;
     get->operation.complete = on_received;
     get->wanted.key = ++bulk->last_tag & ((UINT64_C(1) << TAG_BITS) - 1);
-    if (provider_register(&ofi->provider, &bulk->domain, get->destination, get->wanted.bytes, FI_RECV,
-                          &get->registration) != 0 ||
+    if (provider_register_user_buffer(&ofi->provider, &bulk->domain, get->destination, get->wanted.bytes,
+                                      FI_RECV, &get->registration) != 0 ||
         fi_trecv(bulk->domain.endpoint, get->destination, get->wanted.bytes, get->registration.descriptor,
                  FI_ADDR_UNSPEC, get->wanted.key, 0, &get->operation) != 0) {
         provider_deregister(&get->registration);
@@ -275,8 +275,8 @@ static ssize_t post_source(struct ofi_connection *connection, struct get_request
     if (!source || !open_if_closed(ofi) || destination_of(connection, request) == FI_ADDR_NOTAVAIL)
         return -FI_EINVAL;
     if (!request->registration.region &&
-        provider_register(&ofi->provider, &ofi->bulk.domain, source->buffer, request->wanted.bytes, FI_SEND,
-                          &request->registration))
+        provider_register_user_buffer(&ofi->provider, &ofi->bulk.domain, source->buffer,
+                                      request->wanted.bytes, FI_SEND, &request->registration))
         return -FI_ENOMEM;
     request->operation.complete = on_sent;
     return fi_tsend(ofi->bulk.domain.endpoint, source->buffer, request->wanted.bytes,

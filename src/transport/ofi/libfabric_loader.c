@@ -31,8 +31,10 @@ static char *const forced_settings[] = {
     "FI_NET_STAGING_SBUF_SIZE=0",
     /* Each of 1024 descriptors of operations would carry 16 KiB for tagged messages, which are not used. */
     "FI_TCP_MAX_RX_SIZE=128",
-    /* libfabric 1.17 crashes when a connection closes in the middle of an RMA read, which rxm would use. */
-    "FI_OFI_RXM_USE_RNDV_WRITE=1",
+    /* Otherwise rxm pins 2 MiB for each peer, and asks for a completion queue that is beyond some devices. */
+    "FI_OFI_RXM_USE_SRX=1",
+    "FI_OFI_RXM_MSG_RX_SIZE=256",
+    "FI_OFI_RXM_MSG_TX_SIZE=16",
     /* Before Linux 5.12, a fork would take pinned pages from this process, and leave them to the child. */
     "RDMAV_FORK_SAFE=1",
 };

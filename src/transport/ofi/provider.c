@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/resource.h>
 
@@ -23,12 +24,14 @@ enum {
     AMPLE_LOCKED_MEMORY = 64 << 20,
     LARGEST_SEND_BUDGET = 64 << 20,
     LOCKED_MEMORY_PER_SEND_BUDGET = 4,
+    LOCKED_MEMORY_PER_USER_BUDGET = 3,
+    LEAST_PINNED_BYTES = 2 << 20, /* the fewest receives, and some packets to send */
 };
 
 static struct limit_text explain(int error)
 {
     if (error < FI_ERRNO_OFFSET)
-        return limit_explain(error, LIMIT_LOCKED_MEMORY, 0);
+        return limit_explain(error, LIMIT_LOCKED_MEMORY, LEAST_PINNED_BYTES);
     struct limit_text result;
     snprintf(result.text, sizeof result.text, "%s", libfabric.strerror(error));
     return result;
@@ -165,6 +168,22 @@ static void share_out_memory(struct ofi_provider *provider)
     bool needs_many = provider->kind->uses_adapter && locked.rlim_cur >= AMPLE_LOCKED_MEMORY;
     provider->shared_receive_count = needs_many ? MANY_SHARED_RECEIVES : FEW_SHARED_RECEIVES;
     provider->send_budget = MIN(locked.rlim_cur / LOCKED_MEMORY_PER_SEND_BUDGET, LARGEST_SEND_BUDGET);
+    provider->user_budget = locked.rlim_cur / LOCKED_MEMORY_PER_USER_BUDGET;
+}
+
+/* Later a failure would end the process, whereas now another provider can be chosen. */
+static int try_pinning(struct ofi_provider *provider)
+{
+    if (!provider_has_mr_mode(provider, FI_MR_LOCAL))
+        return 0;
+    void *memory = shortage_checked_map("map a buffer for the network", LEAST_PINNED_BYTES,
+                                        MAP_PRIVATE | MAP_ANONYMOUS, -1);
+    struct ofi_registration registration;
+    int error = provider_register(provider, &provider->main, memory, LEAST_PINNED_BYTES, FI_SEND | FI_RECV,
+                                  &registration);
+    provider_deregister(&registration);
+    munmap(memory, LEAST_PINNED_BYTES);
+    return error;
 }
 
 static int open_kind(struct ofi_provider *provider, const struct provider_kind *kind,
@@ -209,6 +228,8 @@ static bool open_first_that_serves(void *argument, char *problem)
             continue;
         errno = 0;
         int error = open_kind(provider, kind, setup->listen_address);
+        if (!error)
+            error = try_pinning(provider);
         if (!error)
             return true;
         /* libfabric turns a system call's lack of descriptors into FI_EIO or FI_ENODATA. */
@@ -309,8 +330,26 @@ int provider_register(struct ofi_provider *provider, struct ofi_domain *domain, 
     return -error;
 }
 
+int provider_register_user_buffer(struct ofi_provider *provider, struct ofi_domain *domain,
+                                  const void *memory, size_t bytes, uint64_t access,
+                                  struct ofi_registration *registration)
+{
+    *registration = (struct ofi_registration){0};
+    if (bytes > provider->user_budget && provider_has_mr_mode(provider, FI_MR_LOCAL))
+        return FI_ENOMEM;
+    int error = provider_register(provider, domain, memory, bytes, access, registration);
+    if (!error && provider_has_mr_mode(provider, FI_MR_LOCAL)) {
+        registration->budget = &provider->user_budget;
+        registration->bytes = bytes;
+        provider->user_budget -= bytes;
+    }
+    return error;
+}
+
 void provider_deregister(struct ofi_registration *registration)
 {
     close_object(registration->region);
-    registration->descriptor = NULL;
+    if (registration->budget)
+        *registration->budget += registration->bytes;
+    *registration = (struct ofi_registration){0};
 }

@@ -29,6 +29,7 @@ struct ofi_provider {
     struct fid_ep *shared_receives;
     unsigned shared_receive_count; /* so many are kept posted */
     size_t send_budget;            /* the bytes that all connections together may keep for replaying */
+    size_t user_budget;            /* the bytes of users' buffers that may still be registered */
     uint64_t last_key;
     /* FI_EP_MSG only */
     struct fid_eq *events;
@@ -65,6 +66,8 @@ bool provider_prepare_sleep(struct ofi_provider *provider, struct ofi_domain *do
 struct ofi_registration {
     struct fid_mr *region; /* NULL where the provider needs none */
     void *descriptor;
+    size_t *budget; /* which gets the bytes back; or NULL */
+    size_t bytes;
 };
 
 static inline bool provider_has_mr_mode(const struct ofi_provider *provider, int mode)
@@ -74,4 +77,9 @@ static inline bool provider_has_mr_mode(const struct ofi_provider *provider, int
 
 int provider_register(struct ofi_provider *provider, struct ofi_domain *domain, const void *memory,
                       size_t bytes, uint64_t access, struct ofi_registration *registration);
+/* The same for a user's buffer. It leaves room under `ulimit -l` for the packets, which the transport cannot
+ * do without. */
+int provider_register_user_buffer(struct ofi_provider *provider, struct ofi_domain *domain,
+                                  const void *memory, size_t bytes, uint64_t access,
+                                  struct ofi_registration *registration);
 void provider_deregister(struct ofi_registration *registration);

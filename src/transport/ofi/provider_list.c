@@ -20,11 +20,13 @@ const struct provider_kind provider_kinds[] = {
     {"opx", "opx", .uses_adapter = true, .has_own_addresses = true, .must_be_polled = true,
      .support = PROVIDER_NEVER_RUN},
     {"verbs", "verbs", .is_connected = true, .uses_adapter = true, .support = PROVIDER_ON_REQUEST},
-    {"verbs;ofi_rxm", "verbs;ofi_rxm", .uses_adapter = true, .support = PROVIDER_ON_REQUEST},
+    {"verbs;ofi_rxm", "verbs;ofi_rxm", .uses_adapter = true, .crashes_on_close = true,
+     .support = PROVIDER_ON_REQUEST},
     {"tcp", "tcp", .is_connected = true, .uses_tcp = true, .support = PROVIDER_AUTOMATIC},
     {"tcp-rdm", "tcp", .uses_tcp = true, .support = PROVIDER_ON_REQUEST},
     {"net", "net", .uses_tcp = true, .support = PROVIDER_ON_REQUEST},
-    {"tcp;ofi_rxm", "tcp;ofi_rxm", .uses_tcp = true, .support = PROVIDER_ON_REQUEST},
+    {"tcp;ofi_rxm", "tcp;ofi_rxm", .uses_tcp = true, .crashes_on_close = true,
+     .support = PROVIDER_ON_REQUEST},
     {"udp;ofi_rxd", "udp;ofi_rxd", .must_be_polled = true, .support = PROVIDER_ON_REQUEST},
 };
 const size_t provider_kind_count = array_length(provider_kinds);

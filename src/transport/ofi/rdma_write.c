@@ -25,7 +25,7 @@ bool rdma_register_buffer(struct channel *channel, const void *buffer, size_t by
     struct ofi_connection *connection = connection_of(channel);
     struct ofi_provider *provider = &connection->ofi->provider;
     struct ofi_registration registration;
-    if (provider_register(provider, &provider->main, buffer, bytes, FI_WRITE, &registration) != 0)
+    if (provider_register_user_buffer(provider, &provider->main, buffer, bytes, FI_WRITE, &registration) != 0)
         return false;
     get_add_source(connection, buffer, bytes, registration, region);
     return true;
@@ -39,8 +39,8 @@ enum get_result rdma_get(struct channel *channel, const struct channel_region *r
     struct ofi_registration registration;
     if (bytes == 0)
         return GET_DONE;
-    if (connection->has_ended ||
-        provider_register(provider, &provider->main, destination, bytes, FI_REMOTE_WRITE, &registration) != 0)
+    if (connection->has_ended || provider_register_user_buffer(provider, &provider->main, destination, bytes,
+                                                               FI_REMOTE_WRITE, &registration) != 0)
         return GET_REFUSED;
     struct get *get = get_add(connection, region, destination, bytes, cookie);
     get->registration = registration;

@@ -255,7 +255,9 @@ static void replace_pages(void *buffer, int way)
     } else if (way == 2) {
         CHECK(madvise(buffer, MAX_BYTES, MADV_DONTNEED) == 0);
     } else if (way == 3) {
-        CHECK(mremap(map_at(NULL), MAX_BYTES, MAX_BYTES, MREMAP_MAYMOVE | MREMAP_FIXED, buffer) == buffer);
+        void *elsewhere = map_at(NULL);
+        CHECK(mremap(buffer, MAX_BYTES, MAX_BYTES, MREMAP_MAYMOVE | MREMAP_FIXED, elsewhere) == elsewhere);
+        CHECK(mmap(buffer, MAX_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == buffer);
     } else if (fork() == 0) {
         _exit(0);
     } else {

@@ -219,15 +219,14 @@ static bool tries_verbs_with(const char *fi_provider)
     return verbs_was_tried;
 }
 
-static void verbs_is_tried_only_if_fi_provider_names_it(UNUSED void **state)
+static void verbs_is_tried_unless_fi_provider_asks_for_another(UNUSED void **state)
 {
     rig_set_up(NULL);
-    assert_false(tries_verbs_with(NULL));
-    assert_false(tries_verbs_with(""));
-    assert_false(tries_verbs_with("tcp"));
-    assert_false(tries_verbs_with("^verbs"));
-    assert_false(tries_verbs_with("^shm"));
+    assert_true(tries_verbs_with(NULL));
+    assert_true(tries_verbs_with(""));
+    assert_true(tries_verbs_with("^shm"));
     assert_true(tries_verbs_with("tcp,verbs"));
+    assert_false(tries_verbs_with("tcp"));
 }
 
 static void an_address_that_is_not_this_hosts_is_named(UNUSED void **state)
@@ -259,7 +258,7 @@ int main(void)
         cmocka_unit_test(a_frame_that_the_kernel_takes_is_counted_as_sent_without_a_poll),
         cmocka_unit_test(clients_without_the_key_change_nothing_and_stall_nothing),
         cmocka_unit_test(peers_get_in_after_more_than_the_listener_remembers),
-        cmocka_unit_test(verbs_is_tried_only_if_fi_provider_names_it),
+        cmocka_unit_test(verbs_is_tried_unless_fi_provider_asks_for_another),
         cmocka_unit_test(the_list_has_the_addresses_that_a_provider_can_listen_on),
         cmocka_unit_test(an_address_that_is_not_this_hosts_is_named),
     };

@@ -38,7 +38,8 @@ int engine_startup_open(void)
                                  .world_size = launch_info->size,
                                  .clock = &system_clock,
                                  .random_source = &system_random_source,
-                                 .channel_lost = ft_events_channel_lost};
+                                 .channel_lost = ft_events_channel_lost,
+                                 .channel_silent = ft_events_channel_silent};
     int error = engine_open(library_engine, &setup);
     return error ? error : progress_thread_start(library_progress);
 }

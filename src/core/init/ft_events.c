@@ -168,7 +168,6 @@ int ft_events_start(const struct member *members)
                      .dumping_core = on_core_dump}});
     if (error)
         return error_detail(MPI_ERR_OTHER, "cannot start a thread: %s", thread_explain(error).text);
-    library_engine->setup.channel_silent = ft_events_channel_silent;
     blocked_reporter_start();
     return MPI_SUCCESS;
 }

@@ -19,7 +19,7 @@ const struct provider_kind provider_kinds[] = {
      .support = PROVIDER_NEVER_RUN},
     {"opx", "opx", .uses_adapter = true, .has_own_addresses = true, .must_be_polled = true,
      .support = PROVIDER_NEVER_RUN},
-    {"verbs", "verbs", .is_connected = true, .uses_adapter = true, .support = PROVIDER_ON_REQUEST},
+    {"verbs", "verbs", .is_connected = true, .uses_adapter = true, .support = PROVIDER_AUTOMATIC},
     {"verbs;ofi_rxm", "verbs;ofi_rxm", .uses_adapter = true, .crashes_on_close = true,
      .support = PROVIDER_ON_REQUEST},
     {"tcp", "tcp", .is_connected = true, .uses_tcp = true, .support = PROVIDER_AUTOMATIC},

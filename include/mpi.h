@@ -125,4 +125,8 @@ extern MPI_F08_status *MPI_F08_STATUS_IGNORE, *MPI_F08_STATUSES_IGNORE;
 }
 #endif
 
+#ifdef Py_PYTHON_H
+#include "exeunt/mpi4py_features.h"
+#endif
+
 #endif

@@ -1,5 +1,5 @@
 /* Random datatypes, each beside a naive model: its type map written out entry by entry, straight from the
- * standard's definitions. */
+ * standard's definitions. Beyond those, an extent covers the extents of its parts. */
 #pragma once
 
 #include "base/compiler.h"
@@ -28,6 +28,8 @@ struct model {
     int count;
     bool marked;
     MPI_Count lower, upper;
+    bool has_parts;
+    MPI_Count parts_upper; /* the highest upper bound of a part that has data */
 };
 
 static uint64_t model_seed;
@@ -67,6 +69,8 @@ static inline void model_settle(struct model *model)
     if (model->marked)
         return;
     model_true_bounds(model, &model->lower, &model->upper);
+    if (model->has_parts)
+        model->upper = model->parts_upper;
     for (int i = 0; i < model->count; i++)
         while ((model->upper - model->lower) % model->entries[i].size)
             model->upper++;
@@ -84,6 +88,11 @@ static inline void model_add_block(struct model *model, const struct model *old,
             struct entry entry = old->entries[i];
             entry.displacement += at;
             model_add_entry(model, entry);
+        }
+        if (old->count) {
+            model->parts_upper =
+                model->has_parts ? MAX(model->parts_upper, old->upper + at) : old->upper + at;
+            model->has_parts = true;
         }
         if (!old->marked)
             continue;

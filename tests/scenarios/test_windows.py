@@ -55,6 +55,10 @@ def test_an_operation_reaches_only_what_the_target_exposes(mpi, implementation):
                "products_do_not_wrap")
 
 
+def test_bytes_accumulate_as_unsigned_integers(mpi, implementation):
+    mpi.passes(3, "window_ranges", "bytes_accumulate_as_unsigned_integers")
+
+
 def test_a_query_for_the_null_rank_gives_the_first_part(mpi, transport):
     mpi.passes(3, "window_ranges", "the_null_rank_names_one_part_for_all")
 

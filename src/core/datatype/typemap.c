@@ -17,13 +17,16 @@ static const struct typemap empty;
 
 struct typemap typemap_of(const struct datatype *datatype)
 {
+    MPI_Count true_upper = datatype->true_lower_bound + datatype->true_extent;
+    MPI_Count upper = datatype->lower_bound + datatype->extent;
     return (struct typemap){
         .dataloop = datatype->dataloop,
         .size = datatype->size,
         .true_lower = datatype->true_lower_bound,
-        .true_upper = datatype->true_lower_bound + datatype->true_extent,
+        .true_upper = true_upper,
+        .padded_upper = datatype->marked ? true_upper : upper,
         .lower = datatype->lower_bound,
-        .upper = datatype->lower_bound + datatype->extent,
+        .upper = upper,
         .marked = datatype->marked,
         .alignment = datatype->alignment,
     };
@@ -31,8 +34,11 @@ struct typemap typemap_of(const struct datatype *datatype)
 
 struct typemap typemap_of_run(MPI_Count size)
 {
-    return (struct typemap){
-        .dataloop = {.count = 1, .size = size}, .size = size, .true_upper = size, .alignment = 1};
+    return (struct typemap){.dataloop = {.count = 1, .size = size},
+                            .size = size,
+                            .true_upper = size,
+                            .padded_upper = size,
+                            .alignment = 1};
 }
 
 static bool is_run(const struct dataloop *loop)
@@ -107,6 +113,7 @@ static void move_bounds(struct builder *builder, struct typemap *typemap, MPI_Co
     if (typemap->size) {
         typemap->true_lower = builder_add(builder, typemap->true_lower, lower);
         typemap->true_upper = builder_add(builder, typemap->true_upper, upper);
+        typemap->padded_upper = builder_add(builder, typemap->padded_upper, upper);
         builder_subtract(builder, typemap->true_upper, typemap->true_lower); /* only to check for overflow */
     }
 }
@@ -199,6 +206,7 @@ void typemap_list_append(struct builder *builder, struct typemap_list *list, str
         return;
     total->true_lower = total->size ? MIN(total->true_lower, typemap.true_lower) : typemap.true_lower;
     total->true_upper = total->size ? MAX(total->true_upper, typemap.true_upper) : typemap.true_upper;
+    total->padded_upper = total->size ? MAX(total->padded_upper, typemap.padded_upper) : typemap.padded_upper;
     builder_subtract(builder, total->true_upper, total->true_lower); /* only to check for overflow */
     total->size = builder_add(builder, total->size, typemap.size);
     total->alignment = MAX(total->alignment, typemap.alignment);
@@ -243,7 +251,9 @@ static void set_bounds(struct builder *builder, const struct typemap *typemap)
     datatype->true_extent = builder_subtract(builder, typemap->true_upper, typemap->true_lower);
     datatype->marked = typemap->marked;
     MPI_Count lower = typemap->marked & MARKED_LOWER ? typemap->lower : typemap->true_lower;
-    MPI_Count upper = typemap->marked & MARKED_UPPER ? typemap->upper : typemap->true_upper;
+    /* The extent covers those of the parts, as in MPICH and Open MPI, and as NumPy needs of a record. That is
+     * more than the standard's formula gives only if a padded part is misaligned. */
+    MPI_Count upper = typemap->marked & MARKED_UPPER ? typemap->upper : typemap->padded_upper;
     /* A lone MPI_UB or MPI_LB is also an entry of the type map, which the other bound must enclose. */
     if (typemap->marked == MARKED_UPPER)
         lower = typemap->size ? MIN(lower, upper) : upper;

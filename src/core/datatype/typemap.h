@@ -9,6 +9,7 @@ struct typemap {
     struct dataloop dataloop;
     MPI_Count size;
     MPI_Count true_lower, true_upper; /* if it has a size */
+    MPI_Count padded_upper;           /* true_upper, or more if a part ends in padding for alignment */
     MPI_Count lower, upper;           /* each if it is marked */
     uint8_t marked;                   /* enum marked_bounds */
     int alignment;

@@ -54,7 +54,7 @@ void op_release(struct op *op)
     free(op);
 }
 
-static int check_predefined(const struct op *op, const struct datatype *datatype)
+static int check_predefined(const struct op *op, const struct datatype *datatype, bool bytes_are_integers)
 {
     const struct datatype *basic = datatype->basic;
     if (!datatype->size)
@@ -63,7 +63,10 @@ static int check_predefined(const struct op *op, const struct datatype *datatype
         return error_detail(MPI_ERR_OP,
                             "op is %s, which needs one basic type, but the datatype (%s) mixes several",
                             rows[op->code].name, datatype_describe(datatype));
-    if (!(rows[op->code].type_groups & 1U << basic->type_group) || !op_find_kernel(op, datatype))
+    enum type_group group = basic->type_group;
+    if (group == TYPE_GROUP_BYTE && bytes_are_integers)
+        group = TYPE_GROUP_INTEGER;
+    if (!(rows[op->code].type_groups & 1U << group) || !op_find_kernel(op, datatype))
         return error_detail(MPI_ERR_OP, "op is %s, which is not defined for %s", rows[op->code].name,
                             datatype_describe(basic));
     return MPI_SUCCESS;
@@ -74,7 +77,7 @@ int op_check(const struct op *op, const struct datatype *datatype)
     if (op->code == OP_REPLACE || op->code == OP_NO_OP)
         return error_detail(MPI_ERR_OP, "op is %s, which only one-sided accumulation takes",
                             rows[op->code].name);
-    return op->code == OP_USER ? MPI_SUCCESS : check_predefined(op, datatype);
+    return op->code == OP_USER ? MPI_SUCCESS : check_predefined(op, datatype, false);
 }
 
 int op_check_accumulate(const struct op *op, const struct datatype *datatype)
@@ -82,7 +85,9 @@ int op_check_accumulate(const struct op *op, const struct datatype *datatype)
     if (op->code == OP_USER)
         return error_detail(MPI_ERR_OP,
                             "op is user-defined, but accumulation takes only predefined operations");
-    return check_predefined(op, datatype);
+    /* MPICH and Open MPI both accumulate MPI_BYTE as unsigned char. mpi4py passes it, with MPI_SUM, for a
+     * buffer that is None. */
+    return check_predefined(op, datatype, true);
 }
 
 struct op *op_create_with_invoker(op_function *function, op_invoker *invoker, MPI_Count count_limit,
@@ -138,7 +143,7 @@ int op_get_commutative(const struct op *op, int *commute)
 int op_reduce_local(const void *in, void *inout, MPI_Count count, const struct datatype *datatype,
                     const struct op *op)
 {
-    int error = op->code == OP_USER ? MPI_SUCCESS : check_predefined(op, datatype);
+    int error = op->code == OP_USER ? MPI_SUCCESS : check_predefined(op, datatype, false);
     if (error || !count)
         return error;
     if (in == MPI_IN_PLACE || inout == MPI_IN_PLACE)

@@ -142,6 +142,34 @@ static void sizes_beyond_an_int_need_the_large_forms(void)
     MPI_Type_free(&type);
 }
 
+static MPI_Aint extent_of(MPI_Datatype datatype)
+{
+    MPI_Aint lower_bound, extent;
+    MPI_Type_get_extent(datatype, &lower_bound, &extent);
+    return extent;
+}
+
+/* The figures are Open MPI's. */
+static void an_extent_covers_the_padding_of_misaligned_parts(void)
+{
+    MPI_Datatype inner, outer;
+    MPI_Type_create_hvector(3, 4, 25, MPI_INT, &inner);
+    CHECK_EQUAL(extent_of(inner), 68);
+    MPI_Type_create_hvector(2, 3, 4 * 68 + 1, inner, &outer);
+    CHECK_EQUAL(extent_of(outer), 480);
+    MPI_Type_free(&outer);
+    MPI_Type_free(&inner);
+
+    int ones[] = {1, 1};
+    MPI_Type_create_struct(2, ones, (MPI_Aint[]){0, 4}, (MPI_Datatype[]){MPI_CHAR, MPI_DOUBLE_INT}, &outer);
+    CHECK_EQUAL(extent_of(outer), 24);
+    MPI_Type_free(&outer);
+    /* Another part may lie in the padding. */
+    MPI_Type_create_struct(2, ones, (MPI_Aint[]){0, 12}, (MPI_Datatype[]){MPI_DOUBLE_INT, MPI_CHAR}, &outer);
+    CHECK_EQUAL(extent_of(outer), 16);
+    MPI_Type_free(&outer);
+}
+
 static void external32_has_the_standard_bytes(void)
 {
     unsigned char packed[30];
@@ -242,6 +270,7 @@ int main(int argc, char **argv)
         CASE(an_ingredient_outlives_its_handle),
         CASE(fortran_kinds_are_predefined),
         CASE(sizes_beyond_an_int_need_the_large_forms),
+        CASE(an_extent_covers_the_padding_of_misaligned_parts),
         CASE(external32_has_the_standard_bytes),
         CASE(bad_arguments_change_nothing),
         CASE(a_user_operation_keeps_its_operands_in_order),

@@ -129,11 +129,30 @@ static void the_null_rank_names_one_part_for_all(void)
     MPI_Win_free(&window);
 }
 
+static void bytes_accumulate_as_unsigned_integers(void)
+{
+    const unsigned char amount = 100;
+    unsigned char former = 0;
+    MPI_Win window = make_window(1);
+    MPI_Win_fence(0, window);
+    CHECK_CLASS(MPI_Get_accumulate(NULL, 0, MPI_BYTE, NULL, 0, MPI_BYTE, 0, 0, 0, MPI_BYTE, MPI_SUM, window),
+                MPI_SUCCESS);
+    CHECK_CLASS(MPI_Accumulate(&amount, 1, MPI_BYTE, 0, 0, 1, MPI_BYTE, MPI_SUM, window), MPI_SUCCESS);
+    CHECK_CLASS(MPI_Accumulate(&amount, 1, MPI_BYTE, 0, 0, 1, MPI_BYTE, MPI_MAXLOC, window), MPI_ERR_OP);
+    MPI_Win_fence(0, window);
+    CHECK_CLASS(MPI_Fetch_and_op(NULL, &former, MPI_BYTE, 0, 0, MPI_NO_OP, window), MPI_SUCCESS);
+    MPI_Win_fence(0, window);
+    CHECK_EQUAL(former, world_size * amount % 256);
+    MPI_Win_free(&window);
+}
+
 int main(int argc, char **argv)
 {
     const struct test_case cases[] = {CASE(a_dynamic_window_checks_every_byte),
-                                      CASE(attachments_may_be_empty_or_overlap), CASE(products_do_not_wrap),
+                                      CASE(attachments_may_be_empty_or_overlap),
+                                      CASE(products_do_not_wrap),
                                       CASE(one_rank_has_a_bad_size),
+                                      CASE(bytes_accumulate_as_unsigned_integers),
                                       CASE(the_null_rank_names_one_part_for_all)};
     return RUN_CASES(argc, argv, MPI_THREAD_SINGLE, cases);
 }

@@ -124,6 +124,11 @@ def test_python_loads_a_module_that_has_an_rpath(mpi, prebuilt):
     (mpi.folder / "lib/python3/site-packages/mpi4py").mkdir(parents=True)
     shutil.copy(module, mpi.folder / "lib/python3/site-packages/mpi4py")
     assert run_command(mpi, "bin/python", *script).lines == ["2 ranks"] * 2
+    for first_line in f"#!{mpi.folder}/bin/python -B", "#! /usr/bin/env python", "#!/usr/bin/env -S python -B":
+        (mpi.folder / "script").write_text(f"{first_line}\n{script[1]}")
+        (mpi.folder / "script").chmod(0o755)
+        outcome = run_command(mpi, "./script", env={"PATH": f"/nonexistent:{mpi.folder}/bin:/usr/bin"})
+        assert outcome.lines == ["2 ranks"] * 2, outcome.stderr
 
 
 # Rules: ABI-3

@@ -184,7 +184,8 @@ class MpichEntry:
         if kind == "attribute" and parameter.direction == "out":
             key = self.function.parameters[1].name
             self.on_success.append(f"if (*flag) results_convert_attribute(keyval_for_native({key}), {name});")
-        return f"buffer_for_native({name})" if kind.endswith("buffer") else name
+        # MPI_Get_address returns its location, so a constant such as MPI_IN_PLACE must keep MPICH's value there.
+        return f"buffer_for_native({name})" if kind.endswith("buffer") and name != "location" else name
 
     def _convert_string(self, parameter: Parameter) -> str:
         name, limit = parameter.name, parameter.length or ""

@@ -1,6 +1,7 @@
 #include "launcher/agent/linked_mpi.h"
 
 #include "base/memory.h"
+#include "launcher/agent/script_interpreter.h"
 #include "launcher/common/process_setup.h"
 #include "launcher/common/text.h"
 
@@ -151,11 +152,23 @@ static enum linked_mpi find_for_python(const char *program, const char *name)
     return all_need_mpich ? LINKED_TO_MPICH : LINKED_TO_UNKNOWN;
 }
 
+static enum linked_mpi find_for_script(const char *script, const struct string_list *environment)
+{
+    char *interpreter = script_interpreter_find(script, environment);
+    const char *name = interpreter ? strrchr(interpreter, '/') + 1 : "";
+    enum linked_mpi found =
+        text_after(name, "python") ? find_for_python(interpreter, name) : LINKED_TO_UNKNOWN;
+    free(interpreter);
+    return found;
+}
+
 enum linked_mpi linked_mpi_find(const char *program, const struct string_list *environment)
 {
     struct elf_summary summary = summarize(program);
     enum linked_mpi found = summary.needs;
     const char *name = strrchr(program, '/') + 1;
+    if (found == LINKED_TO_UNKNOWN && !summary.loader)
+        found = find_for_script(program, environment);
     if (found == LINKED_TO_UNKNOWN && text_after(name, "python"))
         found = find_for_python(program, name);
     /* Other programs are spared the time. They find their libraries through LD_LIBRARY_PATH, which leads to

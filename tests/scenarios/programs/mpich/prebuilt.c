@@ -34,7 +34,7 @@ int MPI_Init(), MPI_Finalize(), MPI_Comm_rank(), MPI_Comm_size(), MPI_Comm_set_e
     MPI_Comm_free(), MPIR_Dup_fn(), MPI_Add_error_class(), MPI_Open_port(), MPI_Close_port(),
     MPI_Type_create_darray(), MPI_Type_size(), MPI_Type_get_contents(), MPI_Dist_graph_create_adjacent(),
     MPI_Dist_graph_neighbors(), MPI_Barrier(), MPIX_Comm_revoke(), MPIX_Comm_shrink(), MPIX_Comm_ishrink(),
-    MPIX_Isend_enqueue(), MPI_Abi_get_version();
+    MPIX_Isend_enqueue(), MPI_Abi_get_version(), MPI_Get_address();
 
 static int rank, size;
 
@@ -117,6 +117,8 @@ static void check_other_values(void)
     CHECK(MPI_Comm_size(shrunk, &members) == 0 && members == size);
     CHECK(MPIX_Isend_enqueue() == ERR_UNSUPPORTED_OPERATION);
     CHECK(MPI_Abi_get_version(&major, &minor) == 0 && major == -1);
+    long address = 0;
+    CHECK(MPI_Get_address(IN_PLACE, &address) == 0 && address == (long)IN_PLACE);
 }
 
 /* A rank is killed in the barrier. */

@@ -28,7 +28,16 @@ class Request(Group):
         assert library.MPI_Wait(ctypes.byref(self.variable), ctypes.c_void_p(1)) == 0
 
 class Intracomm(Group):
-    pass
+    @classmethod
+    def fromhandle(cls, handle):
+        comm = Intracomm()  # never of a subclass
+        comm.variable.value = handle
+        return comm
+
+    def Split(self, color):
+        comm = Intracomm()
+        assert library.MPI_Comm_split(self.handle, color, 0, ctypes.byref(comm.variable)) == 0
+        return comm
 
 def _addressof(mpi_object):
     return ctypes.addressof(mpi_object.variable)
@@ -65,12 +74,31 @@ exeunt.claim(again)
 print(MPI.size_of(again), flag[0])
 exeunt.quit(again)
 """
+REPLACES = """
+import exeunt
+from mpi4py import MPI
+
+comm = exeunt.get_repaired(MPI.COMM_WORLD)
+if comm is None:
+    MPI.library.MPI_Barrier(MPI.COMM_WORLD.handle)
+    comm = exeunt.replace(exeunt.with_ulfm(MPI.COMM_WORLD))
+print(MPI.size_of(comm), comm.Agree(5), comm.Split(color=0).Agree(6))
+MPI.library.MPI_Finalize()
+"""
+
+
+def run_and_kill_a_rank(mpi, script):
+    (mpi.folder / "mpi4py").mkdir()
+    (mpi.folder / "mpi4py/MPI.py").write_text(MPI4PY)
+    outcome = mpi.recovers(3, sys.executable, "-B", "-c", script, options=["--inject", "kill rank=1 at=MPI_Barrier"],
+                           env={"PYTHONPATH": str(mpi.build / "lib/exeunt/python")})
+    assert "Traceback" not in outcome.stderr, outcome.stderr
+    return outcome.lines
 
 
 def test_python_recovers_and_quits_with_an_mpi4py_for_mpich(mpi):
-    (mpi.folder / "mpi4py").mkdir()
-    (mpi.folder / "mpi4py/MPI.py").write_text(MPI4PY)
-    outcome = mpi.recovers(3, sys.executable, "-B", "-c", RECOVERS_AND_QUITS,
-                           options=["--inject", "kill rank=1 at=MPI_Barrier"],
-                           env={"PYTHONPATH": str(mpi.build / "lib/exeunt/python")})
-    assert outcome.lines == ["2 6"] and "Traceback" not in outcome.stderr
+    assert run_and_kill_a_rank(mpi, RECOVERS_AND_QUITS) == ["2 6"]
+
+
+def test_a_repaired_communicator_and_those_made_from_it_have_ulfm(mpi):
+    assert run_and_kill_a_rank(mpi, REPLACES) == ["3 5 6"] * 3

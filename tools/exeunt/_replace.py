@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import ctypes
-from typing import Protocol, TypeVar
+from typing import Callable, Protocol, TypeVar
 
 from ._library import check, comm_argument, handle_result, library
+from ._ulfm import with_ulfm
 
 MPI_COMM_NULL = 0x100  # the standard ABI fixes it
 
@@ -25,6 +26,12 @@ class ConstructibleCommunicator(Protocol):
 Comm = TypeVar("Comm", bound=ConstructibleCommunicator)
 
 
+def _result_of(wrap: Callable[[int], Comm], handle: int) -> Comm:
+    """mpi4py's `fromhandle` never makes a subclass, so a build for MPICH would lack ULFM at the next failure."""
+    result: Comm = with_ulfm(wrap(handle_result(handle)))
+    return result
+
+
 def replace(comm: Comm) -> Comm:
     """A new communicator with the size and the ranks of `comm`, in which new processes stand for the dead.
 
@@ -34,15 +41,15 @@ def replace(comm: Comm) -> Comm:
     wrap = comm.fromhandle  # before the call, whose result would be lost if there were no such method
     handle = ctypes.c_size_t()
     check(library.MPIX_Comm_replace(argument, ctypes.byref(handle)))
-    return wrap(handle_result(handle.value))
+    return _result_of(wrap, handle.value)
 
 
 def get_repaired(world: Comm) -> Comm | None:
     """In a replacement, the communicator that it has joined; in any other process, None.
 
-    `world` is MPI.COMM_WORLD, or any other object of the class that the result is to have.
+    `world` is MPI.COMM_WORLD, or any other communicator. Its `fromhandle` makes the result.
     """
     comm_argument(world)
     handle = ctypes.c_size_t()
     check(library.MPIX_Comm_get_repaired(ctypes.byref(handle)))
-    return None if handle.value == MPI_COMM_NULL else world.fromhandle(handle_result(handle.value))
+    return None if handle.value == MPI_COMM_NULL else _result_of(world.fromhandle, handle.value)

@@ -15,6 +15,10 @@ from ._library import mpich_translation, require_same_mpi
 
 # In MPICH's ABI. The build has MPI_ERR_UNKNOWN for all three.
 ERROR_CLASSES = {"ERR_PROC_FAILED": 101, "ERR_PROC_FAILED_PENDING": 102, "ERR_REVOKED": 103}
+# These return a communicator of one of mpi4py's own classes, whereas `Dup` keeps a subclass.
+CONSTRUCTORS = ("Accept", "Connect", "Create", "Create_cart", "Create_dist_graph", "Create_dist_graph_adjacent",
+                "Create_graph", "Create_group", "Create_intercomm", "Merge", "Spawn", "Spawn_multiple", "Split",
+                "Split_type", "Sub")
 
 
 def _mpi() -> Any:
@@ -83,15 +87,25 @@ class _Methods:
         return shrunk, request
 
 
+def _passing_ulfm_on(constructor: Any) -> Any:
+    @functools.wraps(constructor)
+    def construct(*arguments: Any, **keywords: Any) -> Any:
+        return with_ulfm(constructor(*arguments, **keywords))
+    return construct
+
+
 @functools.cache
 def _subclass(base: type, methods: type) -> type:
-    return type(base.__name__, (base,), {name: each for name, each in vars(methods).items() if name[0].isupper()})
+    members = {name: each for name, each in vars(methods).items() if name[0].isupper()}
+    members.update({name: _passing_ulfm_on(getattr(base, name)) for name in CONSTRUCTORS if hasattr(base, name)})
+    return type(base.__name__, (base,), members)
 
 
 def with_ulfm(comm: Any) -> Any:
     """The same communicator of mpi4py, on which `Revoke`, `Shrink` and the rest of ULFM work.
 
-    It also corrects `MPI.ERR_PROC_FAILED` and its kin. With an mpi4py that was built for Exeunt it returns `comm`.
+    So they do on those that are made from it. It also corrects `MPI.ERR_PROC_FAILED` and its kin.
+    With an mpi4py that was built for Exeunt it returns `comm`.
     """
     require_same_mpi()
     if mpich_translation() is None:

@@ -71,8 +71,9 @@ static void allocate_part(struct two_phase_write *exchange)
 {
     char *memory = NULL;
     size_t room = 0;
-    if (exchange->part ||
-        !make_room(exchange, &memory, &room, filled_bytes(exchange) + (size_t)exchange->part_bytes))
+    if (!exchange->part)
+        make_room(exchange, &memory, &room, filled_bytes(exchange) + (size_t)exchange->part_bytes);
+    if (!memory)
         return;
     exchange->filled = memset(memory, 0, filled_bytes(exchange));
     exchange->part = memory + filled_bytes(exchange);

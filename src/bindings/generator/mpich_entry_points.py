@@ -23,7 +23,6 @@ REFUSED = ("MPIX_Isend_enqueue", "MPIX_Irecv_enqueue", "MPIX_Send_enqueue", "MPI
            "MPIX_Stream_comm_create", "MPIX_Info_set_hex", "MPIX_Op_create_x", "MPIX_Comm_create_errhandler_x",
            "MPIX_File_create_errhandler_x", "MPIX_Win_create_errhandler_x", "MPII_Errhandler_set_cxx",
            "MPII_Keyval_set_proxy", "MPII_Op_set_cxx")
-GPU_QUERIES = ("MPIX_Query_cuda_support", "MPIX_Query_hip_support", "MPIX_Query_ze_support")
 
 
 def native_name(function: Function) -> str:
@@ -244,9 +243,8 @@ def _definition(function: Function) -> list[str]:
 def _extensions(names: set[str]) -> list[str]:
     """Those of MPICH's extensions that the table does not have."""
     refusal = 'error_for_mpich(MPIX_Private_raise("{}", MPI_ERR_UNSUPPORTED_OPERATION, "only MPICH has this"))'
-    results = {name: refusal.format(name) for name in REFUSED} | dict.fromkeys(GPU_QUERIES, "false")
-    return [f"static int answer_{name}(void) {{ return {result}; }}\nEXPORT_PROFILED(answer_{name}, {name});"
-            for name, result in results.items() if name not in names]
+    return [f"static int refuse_{name}(void) {{ return {refusal.format(name)}; }}\n"
+            f"EXPORT_PROFILED(refuse_{name}, {name});" for name in REFUSED if name not in names]
 
 
 def native_functions(chapters: list[Chapter]) -> str:

@@ -4,7 +4,6 @@
 
 #include <link.h>
 #include <string.h>
-#include <strings.h>
 
 struct string_table {
     const char *strings;
@@ -37,19 +36,33 @@ static struct string_table find_symbol_names(const struct dl_phdr_info *object)
     return (struct string_table){.strings = (const char *)address, .bytes = bytes};
 }
 
-static int search_object(struct dl_phdr_info *object, UNUSED size_t size, void *prefix)
+static int search_object(struct dl_phdr_info *object, UNUSED size_t size, void *text)
 {
     if (strstr(object->dlpi_name, "libmpi_abi.so") || strstr(object->dlpi_name, "libmpifort_abi.so") ||
         strstr(object->dlpi_name, "libexeunt_mpich.so"))
         return false;
     struct string_table table = find_symbol_names(object);
+    /* A name need not start a string: beside PMPIX_Quit, a linker stores MPIX_Quit only as the end of that.
+     */
     for (size_t offset = 0; offset < table.bytes; offset += strlen(table.strings + offset) + 1)
-        if (strncasecmp(table.strings + offset, prefix, strlen(prefix)) == 0)
+        if (strcasestr(table.strings + offset, text))
             return true;
     return false;
 }
 
-bool program_has_symbol(const char *prefix)
+static int read_change_count(struct dl_phdr_info *object, UNUSED size_t size, void *count)
 {
-    return dl_iterate_phdr(search_object, (void *)prefix) != 0;
+    *(uint64_t *)count = object->dlpi_adds + object->dlpi_subs;
+    return true; /* every object has the same */
+}
+
+bool program_has_symbol(struct symbol_search *search)
+{
+    uint64_t change_count = 0;
+    dl_iterate_phdr(read_change_count, &change_count);
+    if (change_count != search->change_count) {
+        search->change_count = change_count;
+        search->is_found = dl_iterate_phdr(search_object, (void *)search->text) != 0;
+    }
+    return search->is_found;
 }

@@ -79,7 +79,9 @@ def test_a_rank_may_wait_for_another_job_or_under_a_debugger(mpi):
 # Rules: DEADLOCK-8
 def test_ranks_may_wait_for_each_other_until_another_quits(mpi):
     stuck = mpi.start(2, "wait_for_quit", DELAY_MS)
-    mpi.passes(3, "wait_for_quit", DELAY_MS)
+    for job in [mpi.start(3, program, DELAY_MS) for program in ("wait_for_quit", "wait_for_profiled_quit")]:
+        outcome = job.finish()
+        assert (outcome.status, outcome.stderr) == (0, "")
     outcome = stuck.finish()
     assert (outcome.status, cycle_of(outcome)) == (124, [PAIR])
 

@@ -146,10 +146,11 @@ static bool knows_other_job(void)
 
 struct blocked_report *blocked_report_build(void)
 {
+    static struct symbol_search quit_search = {.text = "MPIX_Quit"};
     struct node_list list = {0};
     struct blocked_report header = {.is_finalizing = finalize_barrier_is_entered(),
                                     .knows_other_job = knows_other_job(),
-                                    .expects_quit = program_has_symbol("MPIX_Quit")};
+                                    .expects_quit = program_has_symbol(&quit_search)};
     header.survives_errors = add_waits(&list);
     header.wait_node_count = list.count;
     add_background_transfers(&list);

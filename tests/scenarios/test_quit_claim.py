@@ -67,6 +67,32 @@ def test_the_next_caller_wins_when_the_winner_is_lost(mpi, case, ranks, options)
     assert take_author(mpi) != 0
 
 
+# Rules: CLAIM-1
+def test_survivors_and_replacements_have_one_winner(mpi):
+    outcome = start(mpi, 4, "repaired", CONTINUE).finish()
+    assert (outcome.status, winners(outcome)) == (0, [take_author(mpi)]), outcome.stderr
+
+
+# Rules: CLAIM-8
+def test_each_attempt_has_a_winner_of_its_own(mpi):
+    outcome = start(mpi, 3, "first_attempts_winner_crashes", ["--on-failure", "restart"]).finish()
+    assert (outcome.status, winners(outcome)[1:]) == (0, [take_author(mpi)]), outcome.stderr
+
+
+# Rules: CLAIM-4, RESTART-5
+def test_the_quit_of_a_winner_calls_off_the_restart_for_another_rank(mpi):
+    (mpi.folder / "go").touch()
+    outcome = start(mpi, 3, "another_crashes", ["--on-failure", "restart"]).finish()
+    assert (outcome.status, winners(outcome), take_author(mpi)) == (137, [1], 1), outcome.stderr
+    assert "not restarted, since a rank has quit" in outcome.stderr
+
+
+# Rules: CLAIM-10
+def test_a_claim_in_a_session_that_began_after_mpi_finalize_is_refused(mpi):
+    outcome = start(mpi, 2, "session_after_finalize", ["--timeout", "20s"]).finish()
+    assert (outcome.status, winners(outcome)) == (1, []) and "after MPI_Finalize" in outcome.stderr, outcome.stderr
+
+
 # Rules: CLAIM-8
 def test_a_failure_that_ends_the_job_passes_no_claim_on(mpi):
     outcome = start(mpi, 3, "winners_crash").finish()

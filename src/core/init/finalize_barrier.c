@@ -9,6 +9,7 @@
 #include "core/init/ft_events.h"
 #include "core/pmi/launch_info.h"
 #include "core/progress/wait.h"
+#include "core/termination/quit_claim.h"
 #include "ft/service/service.h"
 
 #include <stdio.h>
@@ -63,6 +64,7 @@ void finalize_barrier_wait(void)
     trace_point(POINT_MID_FINALIZE);
     wait_until(library_progress, &class, NULL);
     progress_stop_timer(library_progress, &warning);
+    quit_claim_on_finalized();
     /* Another world may go on, and still want what this process has sent. */
     if (connected_worlds_exist())
         flush_to_peers(library_engine, settings.quit_grace);

@@ -26,6 +26,7 @@ static struct {
 } claim;
 
 static THREAD_LOCAL bool is_first_caller;
+static bool is_after_finalize;
 
 static bool has_won(UNUSED void *subject)
 {
@@ -81,6 +82,10 @@ int quit_claim(struct comm *comm)
         global_lock_park_if_stopped(); /* only the quitting thread itself gets the error */
         return error_detail(MPI_ERR_OTHER, "this process has called MPIX_Quit already");
     }
+    /* Nobody is told of an exit any more, so a claimant could wait for ever for an arbiter that is gone. */
+    if (is_after_finalize)
+        return error_detail(MPI_ERR_OTHER,
+                            "a quit cannot be claimed in a session that began after MPI_Finalize");
     if (claim.members)
         wait_until(library_progress, &later, NULL);
     is_first_caller = true;
@@ -99,6 +104,11 @@ int quit_claim_check_finalize(void)
     return error_detail(
         MPI_ERR_OTHER, "this process has won MPIX_Quit_claim, so it must call MPIX_Quit, for which the other "
                        "callers wait");
+}
+
+void quit_claim_on_finalized(void)
+{
+    is_after_finalize = true;
 }
 
 static void set_won(UNUSED struct work_item *work)

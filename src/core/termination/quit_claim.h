@@ -9,6 +9,8 @@
 int quit_claim(struct comm *comm);
 /* For the calls that finalize, which a winner must not make before it quits. */
 int quit_claim_check_finalize(void);
+/* Call with the global lock held, when this process has passed the wait in MPI_Finalize. */
+void quit_claim_on_finalized(void);
 
 /* For the service thread: this process has won. */
 void quit_claim_on_won(void);

@@ -307,15 +307,64 @@ static void quitter_claims(void)
     MPIX_Quit(MPI_COMM_WORLD, 0);
 }
 
+/* The first member is replaced, and then the last, so the members are of three worlds. */
+static void repaired(void)
+{
+    MPI_Comm comm;
+    int rank, size;
+    MPIX_Comm_get_repaired(&comm);
+    if (comm == MPI_COMM_NULL) {
+        if (world_rank == 0)
+            crash();
+        MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+        CHECK_EQUAL(MPIX_Comm_replace(MPI_COMM_WORLD, &comm), MPI_SUCCESS);
+    }
+    MPI_Comm_rank(comm, &rank);
+    MPI_Comm_size(comm, &size);
+    if (access("second-repair", F_OK) != 0) {
+        MPIX_Comm_agree(comm, &(int){1});
+        if (rank == size - 1) {
+            touch("second-repair");
+            crash();
+        }
+        CHECK_EQUAL(MPIX_Comm_replace(comm, &comm), MPI_SUCCESS);
+    }
+    world_rank = rank;
+    MPIX_Comm_agree(comm, &(int){1});
+    find_answer(comm);
+}
+
+static void first_attempts_winner_crashes(void)
+{
+    claim(MPI_COMM_WORLD);
+    if (strcmp(variable_or("EXEUNT_RESTART_COUNT", ""), "0") == 0)
+        crash();
+    write_answer();
+    MPIX_Quit(MPI_COMM_WORLD, 0);
+}
+
+static MPI_Comm open_session(MPI_Session *session)
+{
+    MPI_Group group;
+    MPI_Comm comm;
+    MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_RETURN, session);
+    MPI_Group_from_session_pset(*session, "mpi://WORLD", &group);
+    MPI_Comm_create_from_group(group, "search", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &comm);
+    MPI_Comm_rank(comm, &world_rank);
+    return comm;
+}
+
+static void session_after_finalize(void)
+{
+    MPI_Session session;
+    MPI_Finalize();
+    find_answer(open_session(&session));
+}
+
 static void find_answer_in_session(void)
 {
     MPI_Session session;
-    MPI_Group group;
-    MPI_Comm comm;
-    MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_RETURN, &session);
-    MPI_Group_from_session_pset(session, "mpi://WORLD", &group);
-    MPI_Comm_create_from_group(group, "search", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &comm);
-    MPI_Comm_rank(comm, &world_rank);
+    MPI_Comm comm = open_session(&session);
     claim(comm);
     CHECK_CLASS(MPI_Session_finalize(&session), MPI_ERR_OTHER);
     write_answer();
@@ -346,6 +395,9 @@ int main(int argc, char **argv)
         CASE(winner_exits),
         CASE(duplicates),
         CASE(quitter_claims),
+        CASE(repaired),
+        CASE(first_attempts_winner_crashes),
+        CASE(session_after_finalize),
     };
     if (argc == 2 && strcmp(argv[1], "session") == 0)
         find_answer_in_session();

@@ -76,8 +76,11 @@ def test_each_rank_gets_each_signal_once(mpi, receivers):
 
 
 # Rules: PREEMPT-2
-@pytest.mark.parametrize("receivers", ["all", "one host", "agents"])
-def test_under_slurm_a_rank_that_got_the_signal_directly_does_not_get_it_again(mpi, allocation, receivers):
+@pytest.mark.parametrize("variable, value, receivers", [
+    ("SLURM_JOB_ID", "1", "all"), ("SLURM_JOB_ID", "1", "one host"), ("SLURM_JOB_ID", "1", "agents"),
+    ("LSB_MCPU_HOSTS", "localhost 4", "all"), ("LSB_MCPU_HOSTS", "localhost 4", "runtime")])
+def test_under_a_scheduler_a_rank_that_got_the_signal_directly_does_not_get_it_again(mpi, variable, value, receivers):
+    mpi.env[variable] = value
     job = Preempted(mpi, "count", int(SIGUSR2))
     job.send(SIGUSR1, receivers)
     mpi.until(lambda: '"signal"' in (mpi.folder / "log").read_text())

@@ -1,24 +1,26 @@
 #include "launcher/agent/rank_signals.h"
 
 #include "base/settings.h"
-#include "base/slurm_config.h"
 #include "launcher/agent/link_server.h"
 #include "launcher/agent/rank_monitor.h"
 #include "launcher/common/descendants.h"
 #include "launcher/common/process_setup.h"
 #include "launcher/common/signal_reporter.h"
 #include "launcher/common/signal_watch.h"
+#include "launcher/scheduler/allocation.h"
 
 #include <spawn.h>
 #include <sys/socket.h>
 #include <unistd.h>
 #include <utlist.h>
 
-/* Slurm may signal this host a little later than the one whose report has led to the order. */
+/* A scheduler may signal this host a little later than the one whose report has led to the order. */
 #define FORWARDING_DELAY (250 * MILLISECOND)
 
-/* Depending on its process tracking, Slurm signals only a step's tasks, or their descendants too. The
- * sentinel is a child like the ranks, so what it has got, they have got, and must not get again. */
+/* Depending on its process tracking, a scheduler signals only what it has started, or the descendants
+ * too. The sentinel is a child like the ranks, so what it has got, they have got, and must not get again.
+ * Outside an allocation there is none: it would slow the start of every job, and a `kill $(pidof mpiexec)`,
+ * which finds it too, would then reach no rank. */
 static struct signal_reporter sentinel;
 static ev_timer delay_timer;
 
@@ -115,7 +117,7 @@ void rank_signals_forward(int signal)
 void rank_signals_start_sentinel(void)
 {
     int ends[2];
-    if (!slurm_is_present() || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+    if (!allocation_is_present() || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return;
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);

@@ -88,6 +88,11 @@ static const struct scheduler *find_scheduler(void)
     return NULL;
 }
 
+bool allocation_is_present(void)
+{
+    return slurm_is_present() || find_scheduler();
+}
+
 char *allocation_add_hosts(struct host_list *hosts)
 {
     const struct scheduler *scheduler = find_scheduler();

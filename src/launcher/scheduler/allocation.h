@@ -4,6 +4,9 @@
 
 #include "launcher/common/host_list.h"
 
+#include <stdbool.h>
+
+bool allocation_is_present(void);
 /* Adds its hosts, with their slots; none outside an allocation. Returns NULL, or a line that says why not,
  * which the caller frees. */
 char *allocation_add_hosts(struct host_list *hosts);

@@ -130,15 +130,20 @@ bool link_is_valid_from_rank(const struct link_message *message, size_t bytes)
     }
 }
 
-static bool await(int link, enum link_type type, void *payload, size_t *bytes)
+static bool await_any(int link, struct link_message *message, void *payload, size_t *bytes)
 {
-    struct link_message message;
     enum link_result result = LINK_EMPTY;
     while (result == LINK_EMPTY) {
         poll(&(struct pollfd){.fd = link, .events = POLLIN}, 1, -1);
-        result = link_receive(link, &message, payload, bytes);
+        result = link_receive(link, message, payload, bytes);
     }
-    return result == LINK_RECEIVED && message.type == type;
+    return result == LINK_RECEIVED;
+}
+
+static bool await(int link, enum link_type type, void *payload, size_t *bytes)
+{
+    struct link_message message;
+    return await_any(link, &message, payload, bytes) && message.type == type;
 }
 
 static bool reach_agent(int link, const char *name, size_t length)
@@ -159,29 +164,42 @@ static bool reach_agent(int link, const char *name, size_t length)
     return getsockopt(link, SOL_SOCKET, SO_PEERCRED, &agent, &bytes) == 0 && agent.uid == geteuid();
 }
 
+/* Returns 0 or a link_refusal. */
+static int greet_agent(int link, const uint8_t *token, bool warns_if_over, struct link_welcome *welcome)
+{
+    struct link_message hello = {
+        .type = LINK_HELLO, .value = LINK_VERSION, .subject.rank = warns_if_over ? LINK_WARN_IF_OVER : 0};
+    struct link_message answer;
+    size_t bytes = sizeof *welcome;
+    if (!link_send(link, hello, token, LINK_TOKEN_BYTES) || !await_any(link, &answer, welcome, &bytes))
+        return link_means_closed(errno) ? LINK_UNANSWERED : LINK_FAILED;
+    if (answer.type == LINK_NOT_WELCOME)
+        return answer.value == LINK_RANK_OVER ? LINK_RANK_OVER : LINK_RANK_TAKEN;
+    return answer.type == LINK_WELCOME && bytes == sizeof *welcome ? 0 : LINK_UNANSWERED;
+}
+
 /* The variable is the socket's name, a colon, and the token in hexadecimal. */
-int link_connect(struct link_welcome *welcome)
+int link_connect(struct link_welcome *welcome, bool warns_if_over)
 {
     const char *variable = getenv(LINK_VARIABLE);
-    if (!variable || !variable[0])
-        return LINK_ABSENT;
-    const char *colon = strchr(variable, ':');
+    const char *colon = variable ? strchr(variable, ':') : NULL;
     uint8_t token[LINK_TOKEN_BYTES] = {0};
     if (!colon || sodium_hex2bin(token, sizeof token, colon + 1, strlen(colon + 1), NULL, NULL, NULL) != 0)
-        return LINK_REFUSED;
+        return LINK_UNREACHABLE;
     int link = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
     if (link < 0)
         return LINK_FAILED;
-    size_t bytes = sizeof *welcome;
-    if (reach_agent(link, variable, (size_t)(colon - variable)) &&
-        link_send(link, (struct link_message){.type = LINK_HELLO, .value = LINK_VERSION}, token,
-                  sizeof token) &&
-        await(link, LINK_WELCOME, welcome, &bytes) && bytes == sizeof *welcome)
+    int refusal;
+    if (reach_agent(link, variable, (size_t)(colon - variable)))
+        refusal = greet_agent(link, token, warns_if_over, welcome);
+    else
+        refusal = link_means_closed(errno) ? LINK_UNREACHABLE : LINK_FAILED;
+    if (!refusal)
         return link;
     int error = errno;
     close(link);
     errno = error;
-    return link_means_closed(error) ? LINK_REFUSED : LINK_FAILED;
+    return refusal;
 }
 
 bool link_vote(int link, struct link_vote *vote)

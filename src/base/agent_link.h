@@ -26,6 +26,8 @@ enum {
     LINK_PROCESS_ADDRESS_BYTES = 192,
     LINK_VOTE_NUMBERS = 64,
     LINK_TOKEN_BYTES = 32,
+    LINK_PMIX_NAME_DIGITS =
+        32, /* a namespace of the agent's PMIx server is named by so many, in hexadecimal */
     LINK_HOST_BYTES = 256,
     LINK_ADDRESS_BYTES = 48,
     LINK_PORT_BYTES = 1024,
@@ -123,8 +125,24 @@ enum link_type {
     /* Sent by link_vote, and answered with the same type, ahead of LINK_PROCESS_ADDRESSES. */
     LINK_VOTE,
 
+    /* From the agent in place of LINK_WELCOME, with a link_refusal as `value`. The link then closes. */
+    LINK_NOT_WELCOME,
+
     LINK_TYPE_COUNT,
 };
+
+/* Why link_connect gives no descriptor. */
+enum link_refusal {
+    LINK_FAILED = -1,      /* this process lacks the means to connect, as errno says */
+    LINK_UNREACHABLE = -2, /* no agent of this user listens under the name, in this network namespace */
+    LINK_UNANSWERED = -3, /* the agent has closed the link, as that of version 1 does for any other version */
+    LINK_RANK_TAKEN = -4, /* another process is this rank, or the rank is gone */
+    LINK_RANK_OVER = -5,  /* an earlier program has been this rank, and the rank takes no other */
+};
+
+/* In `subject.rank` of LINK_HELLO: at LINK_RANK_OVER the process will run alone, and the user is to be told.
+ */
+enum { LINK_WARN_IF_OVER = 1 };
 
 enum link_world_state {
     LINK_WORLD_DISCONNECTED,
@@ -189,12 +207,8 @@ struct link_process_address {
     uint8_t bytes[LINK_PROCESS_ADDRESS_BYTES];
 };
 
-enum { LINK_ABSENT = -1, LINK_REFUSED = -2, LINK_FAILED = -3 };
-
-/* Returns the descriptor, which blocks and is closed on exec; LINK_ABSENT when mpiexec did not start this
- * process; LINK_REFUSED when the agent is gone, or another live process already is this rank;
- * LINK_FAILED, with errno set, when this process lacks the means to connect. */
-int link_connect(struct link_welcome *welcome);
+/* Returns the descriptor, which blocks and is closed on exec; or a link_refusal. */
+int link_connect(struct link_welcome *welcome, bool warns_if_over);
 
 /* Replaces each number by the least that any rank of the world gave in its place. It does not wait for a rank
  * that is gone or has called link_exchange. False if the link closed. */

@@ -6,7 +6,12 @@
 #include <sys/types.h>
 
 /* As proc_pid_stat(5) numbers them. */
-enum procfs_stat_field { PROCFS_STAT_THREADS = 20, PROCFS_STAT_START_TIME = 22, PROCFS_STAT_EXIT_CODE = 52 };
+enum procfs_stat_field {
+    PROCFS_STAT_PARENT = 4,
+    PROCFS_STAT_THREADS = 20,
+    PROCFS_STAT_START_TIME = 22,
+    PROCFS_STAT_EXIT_CODE = 52
+};
 
 uint64_t procfs_stat_field(pid_t pid, enum procfs_stat_field field);
 /* A decimal field of /proc/PID/status, such as "TracerPid:". */

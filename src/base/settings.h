@@ -12,6 +12,7 @@
 enum failure_policy { ON_FAILURE_ABORT, ON_FAILURE_CONTINUE, ON_FAILURE_RESTART };
 enum quit_handlers { QUIT_HANDLERS_CONTINUE, QUIT_HANDLERS_ABANDON };
 enum deadlock_policy { ON_DEADLOCK_ABORT, ON_DEADLOCK_WARN, ON_DEADLOCK_OFF };
+enum singleton_policy { ON_SINGLETON_ABORT, ON_SINGLETON_WARN, ON_SINGLETON_OFF };
 enum abi_choice { ABI_AUTO, ABI_MPICH, ABI_OFF };
 enum transport_choice { TRANSPORT_AUTO, TRANSPORT_OFI };
 enum finalize_scope { FINALIZE_CONNECTED, FINALIZE_WORLD };
@@ -22,7 +23,9 @@ enum peer_variables { PEER_VARIABLES_ALL, PEER_VARIABLES_OPENMPI, PEER_VARIABLES
 struct settings {
     int on_failure; /* enum failure_policy */
     int64_t failure_timeout;
-    int on_deadlock; /* enum deadlock_policy */
+    int on_deadlock;  /* enum deadlock_policy */
+    int on_singleton; /* enum singleton_policy */
+    int successive_programs;
     int64_t quit_grace;
     int quit_handlers; /* enum quit_handlers */
     int64_t grace;

@@ -45,3 +45,14 @@ def slurm(slurm_daemons, cluster):
     yield cluster
     cluster.mend()
     cluster.slurm("scancel", "-p", "p")
+
+
+@pytest.fixture(scope="session")
+def peer_prefix():
+    """Gives the folder in which `dev` has installed another MPI from conda-forge."""
+    def find(name):
+        prefix = Path(os.environ.get("TEST_BUILD_DIR", Path(__file__).parents[2] / "build")).resolve() / name
+        if not (prefix / "bin").exists():
+            pytest.skip(f"there is no {prefix}: install micromamba, and run ./dev test --cluster")
+        return prefix
+    return find

@@ -3,6 +3,7 @@
 #include "base/compiler.h"
 #include "base/resource_limit.h"
 #include "core/pmi/pmi_ops.h"
+#include "core/pmi/singleton_warning.h"
 #include "core/runtime/error_detail.h"
 
 #include <assert.h>
@@ -43,12 +44,15 @@ int pmi_connect(void)
     struct launch_info *info = launch_info_for_writing();
     const struct pmi_ops *found = find_launcher();
     int error = found->connect(info);
-    if (error == PMI_NOT_A_RANK) {
+    bool is_run_by_a_rank = error == PMI_NOT_A_RANK;
+    if (is_run_by_a_rank || error == PMI_CANNOT_JOIN) {
         /* The variables of any other launcher are inherited too, so none is tried. */
         found = &pmi_singleton;
         error = found->connect(info);
-        info->is_run_by_a_rank = true;
+        info->is_run_by_a_rank = is_run_by_a_rank;
     }
+    if (!error && found == &pmi_singleton && !is_run_by_a_rank)
+        error = singleton_warning_check(info);
     if (!error)
         launcher = found;
     return error;

@@ -5,8 +5,10 @@
 #include "base/fatal.h"
 #include "base/memory.h"
 #include "base/resource_limit.h"
+#include "base/settings.h"
 #include "core/pmi/mpiexec_rpc.h"
 #include "core/pmi/pmi_ops.h"
+#include "core/pmi/rank_ancestor.h"
 #include "core/pmi/spawn_plan.h"
 #include "core/runtime/error_detail.h"
 #include "ft/service/event_loop.h"
@@ -26,21 +28,60 @@ static struct pmi_handlers handlers;
 
 /* Start-up. */
 
+/* An agent replaces the PMIx variables that it has inherited. So any others come from a launcher that a rank
+ * has run, such as srun, and the link is that rank's. */
+static bool has_nested_pmix_launcher(void)
+{
+    const char *name = getenv("PMIX_NAMESPACE");
+    return name && (strlen(name) != LINK_PMIX_NAME_DIGITS || name[strspn(name, "0123456789abcdef")]);
+}
+
 static bool is_present(void)
 {
     const char *variable = getenv(LINK_VARIABLE);
-    return variable && variable[0];
+    return variable && variable[0] && !has_nested_pmix_launcher();
+}
+
+static int judge_later_program(void)
+{
+    if (settings.successive_programs && !getenv(LINK_PARENT_VARIABLE))
+        return error_detail(MPI_ERR_OTHER,
+                            "the earlier MPI program of this rank has not finalized, or mpiexec "
+                            "was not given --successive-programs");
+    if (settings.on_singleton == ON_SINGLETON_ABORT)
+        return error_detail(MPI_ERR_OTHER,
+                            "an earlier MPI program has been this rank, so this one cannot join "
+                            "the others; give mpiexec --successive-programs");
+    return PMI_NOT_A_RANK; /* mpiexec tells the user */
+}
+
+/* Returns an explained error, or PMI_NOT_A_RANK. */
+static int judge_refusal(enum link_refusal refusal)
+{
+    if (refusal == LINK_FAILED)
+        return error_detail(MPI_ERR_OTHER, "cannot connect to mpiexec: %s",
+                            limit_explain(errno, LIMIT_DESCRIPTOR, 0).text);
+    if (refusal == LINK_RANK_TAKEN || rank_ancestor_has_same(LINK_VARIABLE))
+        return PMI_NOT_A_RANK;
+    if (refusal == LINK_RANK_OVER)
+        return judge_later_program();
+    if (refusal == LINK_UNANSWERED)
+        return error_detail(MPI_ERR_OTHER,
+                            "mpiexec has refused this rank, as that of an older version of Exeunt "
+                            "does; use the mpiexec that came with this library");
+    return error_detail(
+        MPI_ERR_OTHER,
+        "cannot reach mpiexec, which has started this rank: the job has ended, or the rank runs as "
+        "another user or in another network namespace, such as that of a container");
 }
 
 static int connect_to_agent(struct launch_info *info)
 {
     struct link_welcome welcome;
-    int result = link_connect(&welcome);
-    if (result == LINK_FAILED)
-        return error_detail(MPI_ERR_OTHER, "cannot connect to mpiexec: %s",
-                            limit_explain(errno, LIMIT_DESCRIPTOR, 0).text);
+    bool warns_if_over = settings.on_singleton == ON_SINGLETON_WARN && !settings.successive_programs;
+    int result = link_connect(&welcome, warns_if_over);
     if (result < 0)
-        return PMI_NOT_A_RANK;
+        return judge_refusal(result);
     agent_link = result;
     struct ucred agent = {0};
     getsockopt(agent_link, SOL_SOCKET, SO_PEERCRED, &agent, &(socklen_t){sizeof agent});

@@ -4,18 +4,22 @@
 
 #include "core/pmi/pmi.h"
 
-/* In the order in which they are tried. mpiexec is first because its agents serve PMIx as well. */
-#define PMI_LAUNCHERS(X) X(pmi_mpiexec) X(pmi_pmix) X(pmi_singleton)
+/* In the order in which they are tried. A process that has the descriptor of PMI-1 was started by that
+ * launcher, since every other closes it. mpiexec comes before PMIx because its agents serve that as well. */
+#define PMI_LAUNCHERS(X) X(pmi_pmi1) X(pmi_mpiexec) X(pmi_pmix) X(pmi_singleton)
 
-/* From `connect`: the environment names this launcher, but was inherited from one of its ranks. */
-enum { PMI_NOT_A_RANK = -1 };
+/* From `connect`. The process is then a job of one rank. */
+enum {
+    PMI_NOT_A_RANK = -1,  /* the environment names this launcher, but was inherited from one of its ranks */
+    PMI_CANNOT_JOIN = -2, /* the launcher no longer serves this rank, and the user has yet to be told */
+};
 
 /* The first four are required. The others are the functions of pmi.h, and NULL where the launcher has no use
  * for them. */
 struct pmi_ops {
     /* Whether the environment says that this launcher has started the process. */
     bool (*is_present)(void);
-    /* Fills in the record, which is zeroed. Returns an explained error, or PMI_NOT_A_RANK. */
+    /* Fills in the record, which is zeroed. Returns an explained error, or one of the two above. */
     int (*connect)(struct launch_info *info);
     int (*vote)(uint32_t numbers[PMI_VOTE_NUMBERS]); /* NULL if its worlds never span hosts */
     int (*exchange_addresses)(const void *own, void *all, size_t bytes);

@@ -6,6 +6,7 @@
 #include "core/pmi/local_host.h"
 #include "core/pmi/pmi_ops.h"
 #include "core/pmi/private_mpiexec.h"
+#include "core/pmi/rank_ancestor.h"
 #include "core/runtime/error_detail.h"
 
 #include <mpi.h>
@@ -99,6 +100,9 @@ static int agree_on_world(struct launch_info *info)
 
 static int connect_to_server(struct launch_info *info)
 {
+    /* The server would take this process for the rank, and it would wait for the others in vain. */
+    if (rank_ancestor_has_same("PMIX_NAMESPACE"))
+        return PMI_NOT_A_RANK;
     info->prefixes_rank = true;
     info->may_be_bound = true;
     pmix_status_t status = PMIx_Init(&self, NULL, 0);

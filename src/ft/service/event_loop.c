@@ -123,5 +123,5 @@ static void *serve(UNUSED void *argument)
 
 int event_loop_start_thread(void)
 {
-    return thread_start("exeunt-service", serve, NULL);
+    return thread_start(SERVICE_THREAD_NAME, serve, NULL);
 }

@@ -26,7 +26,8 @@ struct link_packet {
     char payload[];
 };
 
-/* A local rank only moves down this list, except that a new session takes it back from LOCAL_RANK_FINALIZED.
+/* A local rank only moves down this list, except that a new session or program takes it back from
+ * LOCAL_RANK_FINALIZED.
  */
 enum local_rank_state {
     LOCAL_RANK_STARTED,      /* it has not connected, and may not be an MPI program at all */
@@ -55,7 +56,9 @@ struct local_rank {
     struct rank_output *streams[2];
     struct link_packet *unsent;
     enum local_rank_state state;
-    bool is_linked; /* the link is open */
+    unsigned program_count; /* that have been welcomed */
+    bool is_pmix_client;    /* it has no link, and is between PMIx_Init and PMIx_Finalize */
+    bool is_linked;         /* the link is open */
     /* Either or both can come in any state. */
     bool is_leaving; /* it has announced that it terminates */
     bool is_ordered_to_terminate;

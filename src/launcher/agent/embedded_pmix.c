@@ -3,8 +3,10 @@
 #include "base/listen_address.h"
 #include "base/memory.h"
 #include "base/resource_limit.h"
+#include "base/settings.h"
 #include "base/thread.h"
 #include "launcher/agent/host_topology.h"
+#include "launcher/agent/openmpi_support.h"
 #include "launcher/common/process_setup.h"
 #include "launcher/common/text.h"
 
@@ -20,8 +22,8 @@ enum { SERVER_DESCRIPTORS = 16 };
 struct pmix_upcall {
     pmix_proc_t process;
     uint64_t world;
-    bool aborts;
-    int status;
+    enum { UPCALL_CONNECTED, UPCALL_FINALIZED, UPCALL_ABORT, UPCALL_FENCE } kind;
+    int status; /* of an abort; for a connection, the errno value with which making the folder has failed */
     struct byte_buffer data;
     pmix_modex_cbfunc_t fence_done;
     void *cookie;
@@ -43,9 +45,18 @@ static void post(struct pmix_upcall upcall)
     ev_async_send(EV_DEFAULT, &wakeup);
 }
 
-static pmix_status_t on_client(UNUSED const pmix_proc_t *process, UNUSED void *object,
-                               UNUSED pmix_op_cbfunc_t done, UNUSED void *cookie)
+static pmix_status_t on_connected(const pmix_proc_t *process, UNUSED void *object,
+                                  UNUSED pmix_op_cbfunc_t done, UNUSED void *cookie)
 {
+    post((struct pmix_upcall){
+        .process = *process, .kind = UPCALL_CONNECTED, .status = openmpi_support_make_folder()});
+    return PMIX_OPERATION_SUCCEEDED;
+}
+
+static pmix_status_t on_finalized(const pmix_proc_t *process, UNUSED void *object,
+                                  UNUSED pmix_op_cbfunc_t done, UNUSED void *cookie)
+{
+    post((struct pmix_upcall){.process = *process, .kind = UPCALL_FINALIZED});
     return PMIX_OPERATION_SUCCEEDED;
 }
 
@@ -54,7 +65,7 @@ static pmix_status_t on_abort(const pmix_proc_t *process, UNUSED void *object, i
                               UNUSED const char text[], UNUSED pmix_proc_t victims[], UNUSED size_t count,
                               UNUSED pmix_op_cbfunc_t done, UNUSED void *cookie)
 {
-    post((struct pmix_upcall){.process = *process, .aborts = true, .status = status});
+    post((struct pmix_upcall){.process = *process, .kind = UPCALL_ABORT, .status = status});
     return PMIX_SUCCESS;
 }
 
@@ -64,10 +75,81 @@ static pmix_status_t on_fence(const pmix_proc_t members[], size_t count, UNUSED 
 {
     if (count != 1 || members[0].rank != PMIX_RANK_WILDCARD)
         return PMIX_ERR_NOT_SUPPORTED;
-    struct pmix_upcall upcall = {.process = members[0], .fence_done = done, .cookie = cookie};
+    struct pmix_upcall upcall = {
+        .process = members[0], .kind = UPCALL_FENCE, .fence_done = done, .cookie = cookie};
     byte_buffer_append(&upcall.data, data, bytes);
     post(upcall);
     return PMIX_SUCCESS;
+}
+
+static void report_for_client(struct process_id client, struct link_message message, const char *text)
+{
+    agent_send((struct agent_message){.type = AGENT_FROM_RANK, .rank = client, .link = message}, text,
+               strlen(text));
+}
+
+static void report_fatal_error(struct process_id client, const char *text)
+{
+    report_for_client(client, (struct link_message){.type = LINK_EXPLAIN}, text);
+    report_for_client(
+        client,
+        (struct link_message){.type = LINK_LEAVING, .cause = TERMINATION_FATAL_ERROR, .value = EXIT_FAILURE},
+        "");
+}
+
+/* Otherwise mpiexec would take the ranks for programs without MPI, whose exits concern no other. */
+static void report_connection(struct process_id client, bool is_connected)
+{
+    struct local_rank *child = agent.children;
+    while (child && (child->id.world != client.world || child->id.rank != client.rank))
+        child = child->next;
+    if (!child || child->state != LOCAL_RANK_STARTED)
+        return;
+    child->is_pmix_client = is_connected;
+    if (is_connected)
+        report_for_client(client, (struct link_message){.type = LINK_HELLO}, "");
+    else
+        report_for_client(client, (struct link_message){.type = LINK_FINALIZED, .value = 1}, "");
+}
+
+static void report_no_folder(struct process_id client, int error)
+{
+    char *text = text_format("cannot make the folder %s and record it in --journal-dir: %s",
+                             openmpi_support_folder(), strerror(error));
+    report_fatal_error(client, text);
+    free(text);
+}
+
+static void handle_upcall(struct pmix_upcall *upcall)
+{
+    const struct local_world *world = agent.worlds;
+    while (world && strcmp(world->pmix_name, upcall->process.nspace) != 0)
+        world = world->next;
+    upcall->world = world ? world->id : 0;
+    struct process_id client = {upcall->world, upcall->process.rank};
+    switch (upcall->kind) {
+    case UPCALL_CONNECTED:
+        report_connection(client, true);
+        if (upcall->status)
+            report_no_folder(client, upcall->status);
+        break;
+    case UPCALL_FINALIZED:
+        report_connection(client, false);
+        break;
+    case UPCALL_ABORT:
+        report_for_client(
+            client,
+            (struct link_message){.type = LINK_LEAVING, .cause = TERMINATION_ABORT, .value = upcall->status},
+            "");
+        break;
+    case UPCALL_FENCE:
+        agent_send((struct agent_message){.type = AGENT_PMIX_FENCE_ENTERED, .rank = client},
+                   upcall->data.data, upcall->data.length);
+        byte_buffer_clear(&upcall->data);
+        LL_APPEND(pmix_fences, upcall);
+        return;
+    }
+    free(upcall);
 }
 
 static void take_upcalls(UNUSED struct ev_loop *loop, UNUSED ev_async *watcher, UNUSED int events)
@@ -76,25 +158,20 @@ static void take_upcalls(UNUSED struct ev_loop *loop, UNUSED ev_async *watcher, 
     struct pmix_upcall *list = upcalls, *upcall, *next;
     upcalls = NULL;
     pthread_mutex_unlock(&mutex);
-    LL_FOREACH_SAFE (list, upcall, next) {
-        const struct local_world *world = agent.worlds;
-        while (world && strcmp(world->pmix_name, upcall->process.nspace) != 0)
-            world = world->next;
-        upcall->world = world ? world->id : 0;
-        struct agent_message message = {.rank = {upcall->world, upcall->process.rank}};
-        if (upcall->aborts) {
-            message.type = AGENT_FROM_RANK;
-            message.link = (struct link_message){
-                .type = LINK_LEAVING, .cause = TERMINATION_ABORT, .value = upcall->status};
-            agent_send(message, NULL, 0);
-            free(upcall);
-        } else {
-            message.type = AGENT_PMIX_FENCE_ENTERED;
-            agent_send(message, upcall->data.data, upcall->data.length);
-            byte_buffer_clear(&upcall->data);
-            LL_APPEND(pmix_fences, upcall);
-        }
-    }
+    LL_FOREACH_SAFE (list, upcall, next)
+        handle_upcall(upcall);
+}
+
+void embedded_pmix_on_exit(struct local_rank *child, struct exit_report report)
+{
+    take_upcalls(EV_DEFAULT, &wakeup, EV_ASYNC);
+    /* The server tells nobody of a death, so the other clients would wait for this one for ever. */
+    bool has_failed =
+        child->is_pmix_client && child->state == LOCAL_RANK_STARTED && report.cause != TERMINATION_IN_SCOPE;
+    if (has_failed && settings.on_failure == ON_FAILURE_CONTINUE)
+        report_fatal_error(child->id,
+                           "it has ended without MPI_Finalize, and --on-failure continue cannot tell "
+                           "the other ranks, since they do not use Exeunt's library");
 }
 
 void embedded_pmix_finish_fence(uint64_t world, bool succeeded, const char *data, size_t bytes)
@@ -125,8 +202,8 @@ static char *explain_failure(pmix_status_t status)
 
 char *embedded_pmix_start(void)
 {
-    static pmix_server_module_t module = {.client_connected = on_client,
-                                          .client_finalized = on_client,
+    static pmix_server_module_t module = {.client_connected = on_connected,
+                                          .client_finalized = on_finalized,
                                           .abort = on_abort,
                                           .fence_nb = on_fence};
     static pmix_topology_t topology = {.source = "hwloc"};
@@ -142,6 +219,7 @@ char *embedded_pmix_start(void)
     if (error)
         return text_format("cannot list the network interfaces: %s",
                            limit_explain(error, LIMIT_DESCRIPTOR, 0).text);
+    openmpi_support_prepare();
     thread_set_default_stack();
     topology.topology = host_topology();
     ev_async_init(&wakeup, take_upcalls);
@@ -203,7 +281,7 @@ void embedded_pmix_add_world(struct local_world *world)
     if (!is_serving)
         return;
     /* The server believes a client that knows the name, so that comes from the key. */
-    uint8_t digest[16];
+    uint8_t digest[LINK_PMIX_NAME_DIGITS / 2];
     crypto_generichash(digest, sizeof digest, (const uint8_t *)"pmix", 4, world->setup.key.bytes,
                        sizeof world->setup.key);
     sodium_bin2hex(world->pmix_name, sizeof world->pmix_name, digest, sizeof digest);
@@ -212,12 +290,13 @@ void embedded_pmix_add_world(struct local_world *world)
     char *host_map = NULL, *rank_map = NULL;
     PMIx_generate_regex(hosts.data, &host_map);
     PMIx_generate_ppn(ranks.data, &rank_map);
-    pmix_info_t facts[5];
+    pmix_info_t facts[6];
     PMIx_Info_load(&facts[0], PMIX_JOB_SIZE, &world->setup.size, PMIX_UINT32);
     PMIx_Info_load(&facts[1], PMIX_UNIV_SIZE, &world->setup.universe_size, PMIX_UINT32);
     PMIx_Info_load(&facts[2], PMIX_LOCAL_SIZE, &local_size, PMIX_UINT32);
     PMIx_Info_load(&facts[3], PMIX_NODE_MAP, host_map, PMIX_REGEX);
     PMIx_Info_load(&facts[4], PMIX_PROC_MAP, rank_map, PMIX_REGEX);
+    PMIx_Info_load(&facts[5], PMIX_TMPDIR, openmpi_support_folder(), PMIX_STRING);
     pmix_nspace_t name;
     PMIX_LOAD_NSPACE(name, world->pmix_name);
     PMIx_server_register_nspace(name, (int)local_size, facts, array_length(facts), NULL, NULL);
@@ -252,4 +331,5 @@ void embedded_pmix_add_child(const struct local_rank *child, struct string_list 
         free(*variable);
     }
     free(variables);
+    openmpi_support_set_variables(environment);
 }

@@ -1,6 +1,7 @@
 #include "launcher/agent/link_server.h"
 
 #include "base/memory.h"
+#include "base/settings.h"
 #include "launcher/agent/kept_memory.h"
 #include "launcher/common/libev_helpers.h"
 #include "launcher/common/process_setup.h"
@@ -133,10 +134,20 @@ void link_server_drain(void)
         read_packets(EV_DEFAULT, &child->link_reader, EV_READ);
 }
 
+/* Each program has its own, so that it accepts no late datagram of the one before. */
+static struct world_key key_of_next_program(const struct local_rank *child)
+{
+    struct world_key key = child->world->setup.key;
+    if (child->program_count)
+        crypto_generichash(key.bytes, sizeof key.bytes, (const uint8_t *)&child->program_count,
+                           sizeof child->program_count, child->world->setup.key.bytes, sizeof key.bytes);
+    return key;
+}
+
 static void welcome(struct local_rank *child, int descriptor, pid_t pid)
 {
     struct link_welcome welcome = {.self = child->id,
-                                   .key = child->world->setup.key,
+                                   .key = key_of_next_program(child),
                                    .job = agent.attempt_id,
                                    .fired_faults = child->world->setup.fired_faults,
                                    .restart_count = agent.restart_count,
@@ -156,7 +167,49 @@ static void welcome(struct local_rank *child, int descriptor, pid_t pid)
     io_watch(&child->link_reader, read_packets, descriptor, EV_READ);
     ev_io_init(&child->link_writer, write_packets, descriptor, EV_WRITE);
     link_server_send(child, (struct link_message){.type = LINK_WELCOME}, &welcome, sizeof welcome);
-    forward_to_front_end(child, (struct link_message){.type = LINK_HELLO}, NULL, 0);
+    struct link_message hello = {.type = LINK_HELLO, .value = (int)child->program_count++};
+    forward_to_front_end(child, hello, NULL, 0);
+}
+
+static bool takes_program(const struct local_rank *child)
+{
+    if (child->state == LOCAL_RANK_STARTED)
+        return true;
+    bool is_between_programs =
+        child->state == LOCAL_RANK_FINALIZED && !child->is_linked && !child->is_leaving;
+    return settings.successive_programs && child->world->setup.is_first && is_between_programs;
+}
+
+static void refuse(const struct local_rank *child, int descriptor, const struct link_message *hello)
+{
+    /* The later programs of a world of one lose nothing by being jobs of their own. */
+    bool is_over = child && !child->is_linked && child->world->setup.size > 1;
+    if (is_over && hello->subject.rank == LINK_WARN_IF_OVER)
+        agent_send((struct agent_message){.type = AGENT_SINGLETON, .rank = child->id}, NULL, 0);
+    struct link_message answer = {.type = LINK_NOT_WELCOME,
+                                  .value = is_over ? LINK_RANK_OVER : LINK_RANK_TAKEN};
+    link_send(descriptor, answer, NULL, 0);
+}
+
+/* Returns whether the connection has become a rank's link. */
+static bool answer_hello(int descriptor, pid_t pid, const struct link_message *hello, const uint8_t *token)
+{
+    struct local_rank *child = agent.children;
+    while (child && sodium_memcmp(child->token, token, sizeof child->token) != 0)
+        child = child->next;
+    /* An earlier program may have exited, with its last messages unread. */
+    if (child)
+        read_packets(EV_DEFAULT, &child->link_reader, EV_READ);
+    if (!child || !takes_program(child)) {
+        refuse(child, descriptor, hello);
+        return false;
+    }
+    if (hello->value != LINK_VERSION) {
+        other_version_handler(child, pid);
+        return false;
+    }
+    welcome(child, descriptor, pid);
+    return true;
 }
 
 static void read_hello(UNUSED struct ev_loop *loop, ev_io *reader, UNUSED int events)
@@ -169,18 +222,9 @@ static void read_hello(UNUSED struct ev_loop *loop, ev_io *reader, UNUSED int ev
     if (result == LINK_EMPTY)
         return;
     bool is_hello = result == LINK_RECEIVED && message.type == LINK_HELLO && bytes == sizeof token;
-    struct local_rank *child = is_hello ? agent.children : NULL;
-    while (child &&
-           (child->state != LOCAL_RANK_STARTED || sodium_memcmp(child->token, token, sizeof token) != 0))
-        child = child->next;
     ev_io_stop(EV_DEFAULT, reader);
-    if (child && message.value == LINK_VERSION) {
-        welcome(child, reader->fd, pending_link->pid);
-    } else {
-        if (child)
-            other_version_handler(child, pending_link->pid);
+    if (!is_hello || !answer_hello(reader->fd, pending_link->pid, &message, token))
         close(reader->fd);
-    }
     free(pending_link);
 }
 

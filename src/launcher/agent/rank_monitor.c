@@ -37,6 +37,7 @@ void rank_monitor_report_exit(struct local_rank *child, struct exit_report repor
     /* A wrapper may die first, as when SIGQUIT goes to its whole process group. */
     bool is_dumping = child->mpi_watcher.fd > 0 && core_dumps_protect(child, &signal);
     rank_stdio_drain(child);
+    embedded_pmix_on_exit(child, report);
     struct byte_buffer payload = {0};
     report.pid = child_program_pid(child);
     byte_buffer_append(&payload, &report, sizeof report);
@@ -191,6 +192,11 @@ static void on_exit_of_mpi_process(UNUSED struct ev_loop *loop, ev_io *watcher, 
 
 static void watch_mpi_process(struct local_rank *child)
 {
+    /* The exit of the rank's earlier program may not have been handled yet. */
+    if (child->mpi_watcher.fd > 0) {
+        io_close(&child->mpi_watcher);
+        child->mpi_watcher.fd = 0;
+    }
     int descriptor = child->mpi_pid == child->pid ? -1 : process_handle_open(child->mpi_pid);
     if (descriptor >= 0)
         io_watch(&child->mpi_watcher, on_exit_of_mpi_process, descriptor, EV_READ);

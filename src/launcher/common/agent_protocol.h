@@ -51,7 +51,9 @@ enum agent_message_type {
     AGENT_FINISH, /* no rank is left: clean up, answer AGENT_FINISHED and exit */
 
     /* From an agent. */
-    AGENT_FROM_RANK, /* `rank` sent `link` and the payload; `number` is its pid */
+    /* `rank` sent `link` and the payload; `number` is its pid. The `value` of a LINK_HELLO is the number of
+       the rank's earlier programs. */
+    AGENT_FROM_RANK,
     /* A struct exit_report, then text: why the start has failed, or which limit explains the signal. */
     AGENT_EXITED,
     /* `number` is 1 or 2. Whole lines, unless one is very long, slow or redrawn; none once the stream closes.
@@ -70,6 +72,7 @@ enum agent_message_type {
     AGENT_PRINT,              /* a line for the user */
     AGENT_READY,              /* answers AGENT_SETUP, with a struct host_capacity or nothing */
     AGENT_SETUP_FAILED,       /* a line that says why this host cannot take part; `number` is the status */
+    AGENT_SINGLETON,          /* a later MPI program of `rank` runs as a job of its own */
     AGENT_ATTEMPT_CLEARED,
     AGENT_FINISHED,
     AGENT_MESSAGE_TYPE_COUNT,

@@ -32,3 +32,13 @@ void address_exchange_add(struct job *job, const struct rank *rank, const char *
     if (address_exchange_is_complete(world))
         complete(job, world);
 }
+
+void address_exchange_reopen(struct world *world)
+{
+    free(world->addresses);
+    free(world->has_address);
+    world->addresses = memory_zeroed(world->size, sizeof *world->addresses);
+    world->has_address = memory_zeroed(world->size, sizeof *world->has_address);
+    world->missing_address_count = world->size;
+    vote_reopen(world);
+}

@@ -7,6 +7,9 @@
  * none. */
 void address_exchange_add(struct job *job, const struct rank *rank, const char *address);
 
+/* Begins another, with its vote, for a world that has completed one. */
+void address_exchange_reopen(struct world *world);
+
 static inline bool address_exchange_is_complete(const struct world *world)
 {
     return world->missing_address_count == 0;

@@ -100,7 +100,8 @@ struct rank {
     enum termination_cause cause;
     int status;
     struct rank_deadlock deadlock;
-    char *explanation; /* its last LINK_EXPLAIN, or NULL */
+    char *explanation;      /* its last LINK_EXPLAIN, or NULL */
+    unsigned program_index; /* of its latest MPI program, from 0 */
     struct rank_report report;
     struct rank_number original; /* of a replacement: the first in the line of those that it replaces */
 
@@ -154,6 +155,8 @@ struct world {
     struct link_process_address *addresses;
     bool *has_address;
     uint32_t missing_address_count;
+
+    unsigned program_index; /* successive_programs.c: the highest of its ranks' */
 
     /* pmix_fence.c */
     struct byte_buffer pmix_fence_data;
@@ -311,6 +314,7 @@ struct job {
     struct published_name *names;         /* name_service.c */
     struct waiting_spawn *waiting_spawns; /* spawn.c */
     unsigned added_host_count;            /* added_hosts.c */
+    bool has_warned_of_singleton;         /* successive_programs.c */
     bool is_outside_parent_gone;          /* spawn.c */
 };
 

@@ -17,6 +17,7 @@
 #include "launcher/policy/restart.h"
 #include "launcher/policy/signal_forwarding.h"
 #include "launcher/policy/spawn.h"
+#include "launcher/policy/successive_programs.h"
 #include "launcher/policy/vote.h"
 
 #include <assert.h>
@@ -106,6 +107,8 @@ static void on_rank_message(struct job *job, struct rank *rank, const struct lin
     switch (message->type) {
     case LINK_HELLO:
         on_hello(job, rank);
+        if (message->value > 0)
+            successive_programs_on_hello(job, rank, (unsigned)message->value);
         break;
     case LINK_VOTE:
         if (!world_is_terminating(rank->world))
@@ -246,6 +249,10 @@ static void on_agent_message(struct job *job, struct host *host, const struct ag
         break;
     case AGENT_PMIX_FENCE_ENTERED:
         pmix_fence_on_entered(job, message->rank.world, payload, bytes);
+        break;
+    case AGENT_SINGLETON:
+        if (is_live)
+            successive_programs_on_singleton(job, rank);
         break;
     case AGENT_PRINT:
         job_print(job, "%.*s", (int)bytes, payload);

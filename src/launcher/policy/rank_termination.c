@@ -165,6 +165,15 @@ void rank_termination_on_first_init(struct job *job, struct world *world)
     }
 }
 
+void rank_termination_on_missed_program(struct job *job, struct rank *rank, int status)
+{
+    char *line =
+        text_format("%s exited after %u MPI program%s, and other ranks have started one more",
+                    rank_describe(rank).text, rank->program_index + 1, rank->program_index ? "s" : "");
+    fail(job, rank, TERMINATION_EXIT, status, line);
+    free(line);
+}
+
 static char *describe_signal(const struct rank *rank, int signal, const char *limit)
 {
     const char *when = rank_is_leaving(rank) ? " while it was quitting" : "";
@@ -220,6 +229,12 @@ static bool is_orderly_exit(const struct rank *rank, struct exit_report report)
     return report.cause == TERMINATION_EXIT && (rank_has_finalized(rank) || rank_is_leaving(rank));
 }
 
+static bool misses_program(const struct rank *rank, struct exit_report report)
+{
+    bool has_exited = report.cause == TERMINATION_EXIT || report.cause == TERMINATION_SIGNAL;
+    return has_exited && rank_has_finalized(rank) && rank->program_index < rank->world->program_index;
+}
+
 /* Returns the event that takes the rank to its last state. */
 static enum rank_event judge_exit(struct job *job, struct rank *rank, struct exit_report report,
                                   const char *detail)
@@ -229,6 +244,8 @@ static enum rank_event judge_exit(struct job *job, struct rank *rank, struct exi
             rank->cause = TERMINATION_IN_SCOPE;
     } else if (report.cause == TERMINATION_START_FAILURE) {
         judge_start_failure(job, rank, report.code, detail);
+    } else if (misses_program(rank, report)) {
+        rank_termination_on_missed_program(job, rank, termination_exit_status(report.cause, report.code));
     } else if (is_orderly_exit(rank, report)) {
         job->verdict.has_survivor = true;
         job_note_outcome(job, OUTCOME_EXIT, report.code, rank, NULL);

@@ -18,3 +18,6 @@ void rank_termination_on_connected(struct job *job, const struct rank *rank, con
 void rank_termination_on_exit(struct job *job, struct rank *rank, struct exit_report report,
                               const char *detail);
 void rank_termination_on_host_lost(struct job *job, struct host *host, const char *why);
+
+/* The rank has exited with this status, and other ranks have started a further MPI program. */
+void rank_termination_on_missed_program(struct job *job, struct rank *rank, int status);

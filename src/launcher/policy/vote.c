@@ -30,3 +30,11 @@ void vote_add(struct job *job, const struct rank *rank, const char *vote)
             job_send_to_rank(job, voter, (struct link_message){.type = LINK_VOTE}, &world->vote_result,
                              sizeof world->vote_result);
 }
+
+void vote_reopen(struct world *world)
+{
+    world->has_vote_result = false;
+    world->closed_ballot_count = 0;
+    for (uint32_t i = 0; i < world->size; i++)
+        world->ranks[i].ballot = BALLOT_OPEN;
+}

@@ -257,6 +257,8 @@ static void perform(const char *step)
         close(creat(value, 0600));
     } else if (IS("meet")) {
         meet(number);
+    } else if (IS("system")) {
+        CHECK(system(value) == 0); // NOLINT(cert-env33-c): a rank that runs a command is what is tested
     } else if (IS("daemon")) {
         leave_a_daemon();
     } else if (IS("register")) {

@@ -39,6 +39,13 @@ def test_the_job_goes_on_after_a_host_that_cannot_be_reached(mpi, launcher):
     assert (mpi.folder / "asked").read_text().split() == ["unreachable", "far"]
 
 
+# So many that mpiexec crashes also without a sanitizer, if a table has room only for the hosts of its list.
+# Rules: REPLACE-10
+def test_the_job_goes_on_after_many_hosts_that_cannot_be_reached(mpi):
+    hosts = ",".join(f"far{number}" for number in range(60))
+    assert "cannot be reached" in spawn(mpi, ["--launcher", "false", "--interface", "lo"], hosts)[0]
+
+
 # Rules: REPLACE-10
 def test_a_host_that_does_not_answer_is_given_up(mpi, launcher):
     lines = spawn(mpi, [*launcher, "--interface", "lo", "--launch-timeout", "2s"], "mute")

@@ -273,6 +273,20 @@ def test_a_pipe_on_standard_input_goes_on(mpi):
     assert (outcome.status, outcome.lines) == (0, ["one", "two"])
 
 
+# Rank 1 holds up the restart until the line is in the pipe.
+# Rules: RESTART-14
+def test_input_that_comes_during_a_restart_goes_to_the_next_attempt(mpi):
+    script = """
+        [ $EXEUNT_RESTART_COUNT = 1 ] && exec cat
+        [ $EXEUNT_RANK = 0 ] && exec "$0" await=trapped raise=9
+        trap 'touch terminating; exec "$0" await=written' TERM
+        touch trapped; while :; do sleep 0.01; done"""
+    outcome = mpi.command(["sh", "-c", '{ "$0" await=terminating; echo line; touch written; } | "$@"',
+                           mpi.program("run_script"), mpi.mpiexec, *RESTART, "--stdin", "all", "--grace", "60s",
+                           "-n", 2, "sh", "-c", script, mpi.program("run_script")]).finish()
+    assert (outcome.status, outcome.lines) == (0, ["line"] * 2), outcome.stderr
+
+
 # Rules: RESTART-15
 def test_registered_resources_are_removed_between_attempts(mpi):
     name = f"/exeunt-restart-{os.getpid()}"

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "launcher/common/libev_helpers.h"
 #include "launcher/options/stdio_options.h"
+#include "launcher/policy/restart.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -46,6 +47,9 @@ static void on_readable(UNUSED struct ev_loop *loop, UNUSED ev_io *watcher, UNUS
 {
     static char chunk[CHUNK_BYTES];
     ev_io_stop(EV_DEFAULT, &reader);
+    /* The chunk would be lost, and a late answer to it would be taken for one of the next attempt. */
+    if (restart_is_under_way(&front.job))
+        return;
     ssize_t count = read_chunk(chunk);
     if (count < 0) {
         timer_arm(&retry_timer, resume_reading, RETRY_SECONDS);
@@ -85,7 +89,7 @@ bool stdin_forward_is_inherited(const struct agent_handle *agent)
 void stdin_forward_start(const struct world *world)
 {
     free(states);
-    states = memory_zeroed(front.agent_count, sizeof *states);
+    states = memory_zeroed(front.agent_count + ADDED_HOST_LIMIT, sizeof *states);
     recipient_count = unanswered_count = 0;
     for (uint32_t rank = 0; rank < world->size; rank++) {
         uint32_t host = world->ranks[rank].host->index;

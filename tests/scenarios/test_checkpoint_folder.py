@@ -1,7 +1,9 @@
 """--checkpoint-dir, under mpiexec and without it."""
 
+import fcntl
 import hashlib
 import os
+import re
 import shutil
 import signal
 import struct
@@ -47,6 +49,40 @@ def test_a_later_job_goes_on_from_the_newest(mpi):
 def test_the_write_is_in_the_background(mpi):
     mpi.passes(2, "checkpoints", "slow_disk", options=FOLDER)
     assert len(os.listdir(checkpoints(mpi)[1])) == 2
+
+
+# Rules: SAVE-13
+def test_a_save_on_fewer_ranks_waits_for_the_write_of_one_that_is_left_out(mpi):
+    outcome = mpi.passes(3, "checkpoints", "leaves_one_out",
+                         options=[*FOLDER, "--inject", "freeze rank=2 at=mid-folder-write for=500ms"])
+    data = (checkpoints(mpi)[1] / "rank-2-of-3").read_bytes()
+    assert data == sealed(data[:-32]) and outcome.stderr == ""
+
+
+# Rules: SAVE-22
+def test_a_second_job_is_refused_while_the_first_uses_the_folder(mpi):
+    first = mpi.start(2, "checkpointed_steps", 3, 1000, options=FOLDER, env={"WAIT_AT": "1"})
+    first.await_output("waits", 2)
+    second = solve(mpi, 9)
+    (mpi.folder / "go").touch()
+    assert first.finish().status == 0
+    assert second.status != 0 and f"another job is using the checkpoint folder {mpi.folder}/saved" in second.stderr
+    assert first_line(solve(mpi, 0)) == "restored 2"
+
+
+# A file server keeps the lock of a host that is lost. Here the test has it.
+# Rules: SAVE-22
+def test_the_lock_of_an_earlier_attempt_does_not_refuse_the_next(mpi):
+    job = mpi.start(1, "checkpointed_steps", 3, options=[*FOLDER, "--on-failure", "restart"], env={"WAIT_AT": "1"})
+    rank = int(re.search(r"waits as (\d+)", job.await_output("below"))[1])
+    with open(mpi.folder / "saved/lock", "rb") as lock:
+        held = fcntl.fcntl(lock, fcntl.F_GETLK, struct.pack("hhqqi4x", fcntl.F_WRLCK, os.SEEK_SET, 0, 0, 0))
+        _, _, start, length, owner = struct.unpack("hhqqi4x", held)
+        assert owner == rank
+        fcntl.lockf(lock, fcntl.LOCK_SH, length, start)
+        mpi.kill(rank, signal.SIGKILL)
+        outcome = job.finish()
+    assert outcome.status == 0 and "restored 1" in outcome.of(0), outcome.stderr
 
 
 DAMAGES = {
@@ -146,7 +182,7 @@ def test_a_full_disk_loses_no_older_checkpoint(mpi, small_disk):
     outcome = solve(mpi, 6, cells=50000)
     assert outcome.status == 0 and outcome.of(0)[-1] == "ends at 6"
     assert "is only in memory: cannot write" in outcome.stderr and "No space left on device" in outcome.stderr
-    assert len(list(mpi.folder.glob("disk/*"))) <= 3
+    assert len(list(mpi.folder.glob("disk/checkpoint-*"))) <= 3
     outcome = solve(mpi, 6, cells=50000, options=["--inject", "warn at=MPIX_Checkpoint_due"])
     assert outcome.status != 0 and "MPIX_Checkpoint_save" in outcome.stderr and "No space left" in outcome.stderr
     assert outcome.of(0) == ["restored 1"]

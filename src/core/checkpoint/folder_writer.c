@@ -3,6 +3,7 @@
 #include "base/thread.h"
 #include "core/checkpoint/folder.h"
 #include "core/checkpoint/part_file.h"
+#include "core/checkpoint/store.h"
 #include "core/pmi/pmi.h"
 #include "core/runtime/error_detail.h"
 #include "core/runtime/global_lock.h"
@@ -59,6 +60,7 @@ static void finish(int error)
                  checkpoint_number(outcome.id), outcome.explanation);
         pmi_print(line);
     }
+    store_unlock();
     pthread_mutex_lock(&mutex);
     is_writing = false;
     pthread_cond_broadcast(&has_ended);

@@ -5,7 +5,7 @@
 #include "core/checkpoint/part.h"
 
 struct folder_task {
-    const struct part *part; /* it must stay as it is until a wait has returned */
+    const struct part *part; /* its slot is locked, and the writer unlocks it */
     uint64_t abandoned_id;   /* some rank has failed to write this one, so it is to be removed; or 0 */
     bool is_awaited;         /* the caller will take the error. Otherwise it is printed as a warning */
 };

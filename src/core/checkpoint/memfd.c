@@ -12,6 +12,7 @@
 #include <sys/param.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/sysinfo.h>
 #include <unistd.h>
 
 /* Linux 6.1 has it. An older one refuses it, and the pages stay small. */
@@ -33,6 +34,18 @@ static int check_size_limit(uint64_t bytes)
     struct rlimit limit;
     if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && bytes > limit.rlim_cur)
         return explain(EFBIG, LIMIT_FILE_SIZE, bytes);
+    return MPI_SUCCESS;
+}
+
+/* A memfd has no limit of its own. For a count that is wrong, it would grow until the kernel kills processes,
+ * and the agent would keep the memory even then. */
+static int check_host_memory(uint64_t bytes)
+{
+    struct sysinfo host;
+    if (sysinfo(&host) == 0 && bytes / host.mem_unit > (uint64_t)host.totalram + host.totalswap)
+        return error_detail(
+            MPI_ERR_NO_MEM,
+            "a checkpoint needs %" PRIu64 " bytes for one rank, which is more than this host has", bytes);
     return MPI_SUCCESS;
 }
 
@@ -92,7 +105,9 @@ static void try_to_grow_by_huge_pages(int descriptor, uint64_t old_bytes, uint64
 
 static int grow(int descriptor, uint64_t old_bytes, uint64_t bytes)
 {
-    int error = check_size_limit(bytes);
+    int error = check_host_memory(bytes);
+    if (!error)
+        error = check_size_limit(bytes);
     if (error)
         return error;
     try_to_grow_by_huge_pages(descriptor, old_bytes, bytes);

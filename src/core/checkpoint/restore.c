@@ -40,7 +40,7 @@ static int find_in_folder(const struct survey *survey, uint64_t *id)
 }
 
 /* Leaves the checkpoint as a save would, so the next call finds the same one, and finds it at once. `*part`
- * is this rank's, or NULL if there is no checkpoint. */
+ * is this rank's, or NULL if there is no checkpoint. The caller unlocks its slot, also after an error. */
 static int fetch(const struct survey *survey, const struct part **part)
 {
     uint64_t id;
@@ -54,7 +54,10 @@ static int fetch(const struct survey *survey, const struct part **part)
     if (error || !id)
         return error;
     struct slot *slot;
-    error = shared_error(survey->comm, store_open_for_reading(survey->comm->rank, id, &slot));
+    error = store_open_for_reading(survey->comm->rank, id, &slot);
+    if (!error)
+        store_lock(slot);
+    error = shared_error(survey->comm, error);
     if (error)
         return error;
     survey_discard_misplaced_copies(survey);
@@ -90,6 +93,7 @@ int checkpoint_restore(struct comm *comm, int *found)
     if (error)
         return error;
     error = restore(&survey, found);
+    store_unlock();
     survey_end(&survey);
     return error;
 }
@@ -125,6 +129,7 @@ int checkpoint_get_count(struct comm *comm, const char *name, struct datatype *d
     error = fetch(&survey, &part);
     if (!error && part)
         error = shared_error(comm, count_elements(part, name, datatype, is_large, count));
+    store_unlock();
     survey_end(&survey);
     return error;
 }

@@ -74,13 +74,14 @@ static int write_copies(const struct survey *survey, uint64_t id, struct slot **
 static int commit(struct comm *comm, const struct slot *own, struct commit_news *news)
 {
     trace_point(POINT_MID_COMMIT);
-    store_commit(own->part->id);
+    uint64_t id = own->part->id;
+    store_commit(id);
     *news = (struct commit_news){.is_progress = is_progress(own), .is_warned = warning_is_set()};
     int error =
         coll_scope_allreduce(MPI_IN_PLACE, news, 2, MPI_INT, MPI_MAX, comm, COLL_LOCAL_GROUP, &coll_blocking);
     if (error)
         return error;
-    unchanged_id = news->is_progress ? NO_CHECKPOINT : own->part->id;
+    unchanged_id = news->is_progress ? NO_CHECKPOINT : id;
     /* Every rank does, so that mpiexec has heard it before it hears of any rank's next failure. */
     if (news->is_progress)
         pmi_report_checkpoint();
@@ -117,10 +118,15 @@ static int save(const struct survey *survey, int64_t time_in_writer)
     struct commit_news news;
     uint64_t id = survey_new_id(survey);
     int error = write_copies(survey, id, &own);
-    if (!error)
-        error = commit(survey->comm, own, &news);
     if (error)
         return error;
+    if (folder_is_used())
+        store_lock(own);
+    error = commit(survey->comm, own, &news);
+    if (error) {
+        store_unlock();
+        return error;
+    }
     survey_discard_misplaced_copies(survey);
     if (folder_is_used())
         error = write_to_folder(survey, own, news.is_warned);

@@ -2,8 +2,11 @@
 
 #include "base/memory.h"
 #include "core/pmi/pmi.h"
+#include "core/runtime/global_lock.h"
 
 #include <assert.h>
+#include <errno.h>
+#include <fcntl.h>
 #include <sodium.h>
 #include <stdatomic.h>
 #include <unistd.h>
@@ -24,6 +27,7 @@ struct index_header {
 static int index_descriptor = -1;
 static struct index_header *header;
 static struct slot *open_slots;
+static const struct slot *locked_slot;
 
 int store_open(void)
 {
@@ -102,6 +106,36 @@ struct slot_label store_find(int rank, uint64_t id)
     return (struct slot_label){0};
 }
 
+/* Locks. They are those of fcntl, which belong to a process and end with it. */
+
+static void set_lock(const struct slot *slot, short type)
+{
+    while (fcntl(slot->descriptor, F_SETLKW, &(struct flock){.l_type = type}) != 0 && errno == EINTR)
+        continue;
+}
+
+void store_lock(const struct slot *slot)
+{
+    assert(!locked_slot);
+    locked_slot = slot;
+    set_lock(slot, F_RDLCK);
+}
+
+void store_unlock(void)
+{
+    if (locked_slot)
+        set_lock(locked_slot, F_UNLCK);
+    locked_slot = NULL;
+}
+
+static void wait_for_reader(const struct slot *slot)
+{
+    struct global_lock_saved_state saved = global_lock_suspend();
+    set_lock(slot, F_WRLCK);
+    set_lock(slot, F_UNLCK);
+    global_lock_resume(saved);
+}
+
 /* Slots. They stay mapped, so that a save into one that was used before takes no page fault. */
 
 static int open_slot(uint32_t number, struct slot **result)
@@ -149,6 +183,7 @@ int store_open_for_writing(int rank, uint64_t spared_id, uint64_t bytes, struct 
         error = open_slot(number, slot);
     if (error)
         return error;
+    wait_for_reader(*slot);
     write_label(number, (struct slot_label){.id = NO_CHECKPOINT});
     error = memfd_resize((*slot)->descriptor, bytes);
     return error ? error : map(*slot, bytes);
@@ -172,7 +207,9 @@ void store_discard(int rank)
         if (read_label(number).id != NO_CHECKPOINT)
             write_label(number, (struct slot_label){.id = NO_CHECKPOINT});
         /* If it cannot be opened, its memory stays until the job ends. */
-        if (open_slot(number, &slot) == MPI_SUCCESS)
-            memfd_resize(slot->descriptor, 0);
+        if (open_slot(number, &slot) != MPI_SUCCESS)
+            continue;
+        wait_for_reader(slot);
+        memfd_resize(slot->descriptor, 0);
     }
 }

@@ -3,8 +3,8 @@
  *
  * A store has two slots for each rank of the communicator, and a commit record. A slot's label says whose
  * part of which checkpoint it holds. The label is cleared before the slot is written and is set afterwards,
- * so it is true whenever the writer is killed. Nothing is locked: the collective steps of a save and of a
- * restore give each slot one writer, and keep readers away meanwhile.
+ * so it is true whenever the writer is killed. The collective steps of a save and of a restore give each slot
+ * one writer, and keep the readers of that communicator away meanwhile.
  *
  * The module owns the slots. Errors are explained. Call with the global lock held. */
 #pragma once
@@ -52,6 +52,13 @@ int store_open_for_reading(int rank, uint64_t id, struct slot **slot);
 int store_open_for_writing(int rank, uint64_t spared_id, uint64_t bytes, struct slot **slot);
 /* Sets the label from the part, which has been written in full. */
 void store_seal(const struct slot *slot);
+
+/* A process reads its part after the last collective step, and may be no member of the next communicator that
+ * saves. So it locks the slot before that step, and whoever would overwrite or discard the slot waits. One
+ * slot is locked at a time. */
+void store_lock(const struct slot *slot);
+/* Does nothing if none is locked. The folder's writer may call this too. */
+void store_unlock(void);
 
 /* Gives the memory of both slots of the rank back to the system. */
 void store_discard(int rank);

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "core/checkpoint/folder.h"
+#include "core/checkpoint/folder_lock.h"
 #include "core/checkpoint/folder_writer.h"
 #include "core/checkpoint/ownership.h"
 #include "core/checkpoint/protected_buffers.h"
@@ -29,6 +30,8 @@ static int look_into_folder(void)
         return MPI_SUCCESS;
     struct folder_listing listing;
     int error = folder_create();
+    if (!error)
+        error = folder_lock_take();
     if (!error)
         error = folder_list(&listing);
     if (error)

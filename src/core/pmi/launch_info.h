@@ -13,7 +13,7 @@ enum { LAUNCH_HOST_NAME_BYTES = 256, LAUNCH_NO_APPNUM = -1 };
 struct launch_info {
     struct process_id self;
     struct world_key key;
-    uint64_t job;        /* equal for all the worlds of one launcher, until it restarts the job */
+    uint64_t job;        /* equal for all the worlds of one launcher; each restart adds 1 */
     uint64_t host;       /* equal for processes that can share memory; never 0 */
     uint32_t size;       /* of the world */
     uint32_t local_size; /* ranks of the world on this machine */

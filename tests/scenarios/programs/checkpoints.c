@@ -145,6 +145,8 @@ static void bad_arguments(void)
                 "has no buffer 'other'");
     check_error(MPIX_Checkpoint_get_count(WORLD, name + 1, MPI_DOUBLE, &flag), MPI_ERR_TYPE,
                 "4 bytes, which is no whole number of MPI_DOUBLE");
+    MUST(MPIX_Checkpoint_protect_c("value", &value, 1LL << 50, MPI_BYTE));
+    check_error(MPIX_Checkpoint_save(WORLD), MPI_ERR_NO_MEM, "more than this host has");
 }
 
 /* Only the last rank's buffers differ, but no rank may get its part. */
@@ -173,6 +175,20 @@ static void misfit(void)
     MUST(MPIX_Checkpoint_save(fewer));
     values[0] = 3;
     CHECK(restore(fewer) && values[0] == 2);
+    MPI_Comm_free(&fewer);
+}
+
+/* The others need not wait for the last rank, which is still using its slot when they discard it. */
+static void leaves_one_out(void)
+{
+    MPI_Comm fewer;
+    static int value;
+    MPI_Comm_split(WORLD, world_rank == world_size - 1 ? MPI_UNDEFINED : 0, world_rank, &fewer);
+    MUST(MPIX_Checkpoint_protect("value", &value, 1, MPI_INT));
+    MUST(MPIX_Checkpoint_save(WORLD));
+    if (fewer == MPI_COMM_NULL)
+        return;
+    MUST(MPIX_Checkpoint_save(fewer));
     MPI_Comm_free(&fewer);
 }
 
@@ -386,7 +402,7 @@ int main(int argc, char **argv)
         CASE(misfit),          CASE(renumbered),        CASE(saves_and_dies),
         CASE(second_thread),   CASE(two_groups),        CASE(half_without_mpiexec),
         CASE(no_memory),       CASE(survives),          CASE(slow_disk),
-        CASE(intervals)};
+        CASE(intervals),       CASE(leaves_one_out)};
     int level = argc > 1 && strcmp(argv[1], "second_thread") == 0 ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE;
     return RUN_CASES(argc, argv, level, cases);
 }

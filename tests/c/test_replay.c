@@ -171,6 +171,7 @@ static void start(unsigned seed)
     world.seed = world.first_seed = seed;
     world.sender = (struct replay_sender){.window_bytes = WINDOW_BYTES,
                                           .window_packets = WINDOW_PACKETS,
+                                          .asks_only_when_full = seed % 4 < 2,
                                           .acknowledged = first,
                                           .sent_end = first,
                                           .end = first,

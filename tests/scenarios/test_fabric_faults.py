@@ -31,7 +31,7 @@ def passes(mpi, provider, ranks, case, options=(), **how):
 
 def start_traffic(mpi, provider, options=()):
     job = mpi.start(3, "fabric_traffic", "until_stopped", options=[*over(provider), *options],
-                    deadline=RESET_SECONDS + 120)
+                    deadline=3 * RESET_SECONDS + 120)
     job.await_output("round")
     return job
 
@@ -65,18 +65,20 @@ def test_a_job_survives_resets_of_all_its_connections(mpi, network, provider):
 # Rules: NET-1
 @pytest.mark.parametrize("provider", TCP_PROVIDERS)
 def test_a_job_survives_resets_that_only_one_end_sees(mpi, network, provider):
-    """As from a firewall, which answers a packet in place of its receiver. It also hits requests for connections."""
+    """As from a firewall, which answers a packet in place of its receiver. Over tcp it also hits the handshakes."""
+    shortest = 0 if provider == "tcp" else 200
     network.run("nft", "table ip wall { counter resets {}; chain input { type filter hook input priority 0; }; }")
     job = start_traffic(mpi, provider)
-    network.run("nft", f"add rule ip wall input tcp flags & rst == 0 limit rate {RESETS_PER_SECOND}/second burst 1 "
-                       "packets numgen random mod 2 == 0 counter name resets reject with tcp reset")
+    network.run("nft", f"add rule ip wall input tcp flags & rst == 0 ip length > {shortest} numgen random mod 2 == 0 "
+                       f"limit rate {RESETS_PER_SECOND}/second burst 1 packets "
+                       "counter name resets reject with tcp reset")
 
     def resets():
         text = subprocess.run(["nft", "list", "counters"], check=True, capture_output=True, text=True).stdout
         return int(text.split("packets")[1].split()[0])
 
-    mpi.until(lambda: resets() >= RESET_SECONDS * RESETS_PER_SECOND / 2 or job.process.poll() is not None,
-              deadline=RESET_SECONDS + 100)
+    mpi.until(lambda: resets() >= RESET_SECONDS * RESETS_PER_SECOND or job.process.poll() is not None,
+              deadline=3 * RESET_SECONDS + 60)
     stop_traffic(mpi, job)
 
 

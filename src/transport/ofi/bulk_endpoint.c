@@ -35,7 +35,7 @@ static void open_endpoint(void *argument)
         is_open = epoll_ctl(ofi->transport.descriptor, EPOLL_CTL_ADD, domain->descriptor,
                             &(struct epoll_event){.events = EPOLLIN}) == 0;
     if (!is_open)
-        provider_close_rdm_endpoint(domain);
+        bulk_free(ofi);
     ofi->bulk.is_unavailable = !is_open;
     /* No stranger can guess a tag, and none that was meant for an earlier endpoint at this address matches.
      */
@@ -84,7 +84,7 @@ static void close_endpoint(struct ofi_transport *ofi)
         provider_close_rdm_endpoint(&bulk->domain);
     FOR_EACH_CONNECTION (ofi, connection)
         end_operations(connection);
-    provider_close_rdm_endpoint(&bulk->domain);
+    bulk_free(ofi);
     bulk->operations = 0;
     bulk->must_close = false;
     bulk->unused_until = clock_now() + PAUSE_AFTER_CLOSING;
@@ -116,11 +116,14 @@ void bulk_release_buffers(struct ofi_connection *connection)
         close_endpoint(connection->ofi);
 }
 
+/* The domain goes too. In libfabric 1.17 it would keep a half-accepted connection that points at the
+ * endpoint. */
 void bulk_free(struct ofi_transport *ofi)
 {
     provider_close_rdm_endpoint(&ofi->bulk.domain);
     if (ofi->bulk.domain.domain)
         fi_close(&ofi->bulk.domain.domain->fid);
+    ofi->bulk.domain.domain = NULL;
 }
 
 static void note_completion(struct ofi_transport *ofi, struct ofi_connection *connection, bool has_failed)

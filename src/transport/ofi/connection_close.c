@@ -121,6 +121,7 @@ void connection_free_retired(struct ofi_transport *ofi)
     HASH_ITER (hh, ofi->connections, connection, next) {
         if (connection->phase != PHASE_RETIRED)
             continue;
+        // NOLINTNEXTLINE(*Malloc): the table is freed only with its last connection
         HASH_DELETE(hh, ofi->connections, connection);
         post_abandon(connection);
         receiver_free(connection);

@@ -21,6 +21,9 @@ static unsigned hash_of(uint64_t token)
     return (unsigned)token;
 }
 
+/* If a sender has died, a word to it makes its kernel drop what it had not yet sent. So over TCP a sender
+ * asks for none while it goes on. The owner's own frames, such as credit, mostly keep the window open there.
+ */
 static struct ofi_connection *create(struct ofi_transport *ofi, const struct handshake *handshake)
 {
     bool has_zcopy = ofi->provider.has_own_sockets; /* a shared receive cannot be aimed at its destination */
@@ -33,7 +36,8 @@ static struct ofi_connection *create(struct ofi_transport *ofi, const struct han
         .link = {.destination = FI_ADDR_UNSPEC, .socket = -1, .down_since = clock_now()},
         .sender.replay = {.window_bytes =
                               ofi->provider.kind->uses_adapter ? ADAPTER_WINDOW_BYTES : WINDOW_BYTES,
-                          .window_packets = WINDOW_PACKETS},
+                          .window_packets = WINDOW_PACKETS,
+                          .asks_only_when_full = ofi->provider.kind->uses_tcp},
         .watch.deadline = NEVER,
         .handshake = *handshake};
     HASH_ADD_BYHASHVALUE(hh, ofi->connections, handshake.token, sizeof handshake->token,

@@ -11,6 +11,7 @@
 #define RDM_PROBE_PAUSE (10 * MILLISECOND)
 #define MSG_PROBE_PAUSE (100 * MILLISECOND)
 #define RDM_QUESTION_PAUSE (50 * MILLISECOND)
+#define LONGEST_STALL (250 * MILLISECOND) /* without a probe */
 #define LONGEST_PAUSE SECOND
 /* A provider that is connecting says FI_EAGAIN. So does one whose peer is gone, for ever. */
 #define EAGER_RETRY_TIME (20 * MILLISECOND)
@@ -58,6 +59,7 @@ static void restart_stall(struct ofi_connection *connection, int64_t now)
 {
     struct ofi_watch *watch = &connection->watch;
     watch->acknowledged = connection->sender.replay.acknowledged;
+    watch->sent_end = connection->sender.replay.sent_end;
     watch->stalled_since = now;
     watch->probe_at = now + shortest_probe_pause(connection);
 }
@@ -91,9 +93,23 @@ bool watch_has_heard(struct ofi_connection *connection, int64_t now)
     return true;
 }
 
+/* An answer to a process that has died makes its kernel drop what it had not yet sent. So over TCP a probe
+ * waits for a pause in the sending, and on FI_EP_MSG it needs a reason. */
+static bool is_probe_due(const struct ofi_connection *connection, int64_t now)
+{
+    const struct ofi_transport *ofi = connection->ofi;
+    const struct ofi_watch *watch = &connection->watch;
+    const struct replay_sender *replay = &connection->sender.replay;
+    bool is_in_pause = watch->sent_end == replay->sent_end || !ofi->provider.kind->uses_tcp;
+    if (!ofi->provider.kind->is_connected)
+        return is_in_pause || replay->is_suspended || now - watch->stalled_since >= LONGEST_STALL;
+    bool is_long_silent = ofi->timeout && now - watch->silent_since >= ofi->timeout / QUESTIONS_PER_TIMEOUT;
+    bool frees_memory = is_in_pause && replay->kept_bytes >= BYTES_WORTH_FREEING;
+    return (is_long_silent || frees_memory) && !replay_is_probing(replay);
+}
+
 static int64_t check_stall(struct ofi_connection *connection, int64_t now)
 {
-    struct ofi_transport *ofi = connection->ofi;
     struct ofi_watch *watch = &connection->watch;
     const struct replay_sender *replay = &connection->sender.replay;
     if (watch->acknowledged != replay->acknowledged && !replay->is_suspended)
@@ -101,14 +117,11 @@ static int64_t check_stall(struct ofi_connection *connection, int64_t now)
     if (now < watch->probe_at)
         return watch->probe_at;
     watch->probe_at = now + pause_after(now - watch->stalled_since, shortest_probe_pause(connection));
-    /* An answer to a process that has died makes its kernel drop what it had not yet sent. So over its own
-     * socket a connection probes only for a reason. */
-    bool is_long_silent = ofi->timeout && now - watch->silent_since >= ofi->timeout / QUESTIONS_PER_TIMEOUT;
-    bool has_reason = replay->kept_bytes >= BYTES_WORTH_FREEING || is_long_silent;
-    if (!ofi->provider.kind->is_connected || (has_reason && !replay_is_probing(replay))) {
+    if (is_probe_due(connection, now)) {
         connection->sender.owes_probe = true;
         busy_list_add(connection);
     }
+    watch->sent_end = replay->sent_end;
     return watch->probe_at;
 }
 
@@ -146,7 +159,7 @@ void watch_note_peer_polling(struct channel *channel)
 {
     struct ofi_connection *connection = connection_of(channel);
     struct ofi_watch *watch = &connection->watch;
-    connection->sender.owes_probe = true;
+    connection->sender.owes_ack = true;
     busy_list_add(connection);
     if (watch->has_asked)
         watch->times_polling++;

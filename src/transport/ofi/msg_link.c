@@ -27,6 +27,9 @@ enum { EVENT_BATCH = 16, EVENT_DATA_BYTES = 256, BACKOFF_DIVISOR = 2 };
 #define LISTENER_DELAY (20 * MILLISECOND)
 #define SHORTEST_RETRY_PAUSE MILLISECOND
 #define LONGEST_RETRY_PAUSE (250 * MILLISECOND)
+/* If a reset takes the answer to a request, only the side that answered knows. Each attempt also gets as long
+ * as all before it, since the peer may be stopped. */
+#define ATTEMPT_TIMEOUT SECOND
 /* Nobody listening mostly means that the peer is gone. But a firewall that resets connections refuses new
  * ones. */
 #define REFUSAL_TIMEOUT SECOND
@@ -114,6 +117,9 @@ static void connect_link(struct ofi_connection *connection)
     struct ofi_request request;
     handshake_make_request(&connection->handshake, link->has_been_up, &request);
     link->state = LINK_CONNECTING;
+    int64_t now = clock_now();
+    link->retry_at = now + MAX(now - link->down_since, ATTEMPT_TIMEOUT);
+    busy_list_wake_by(connection, link->retry_at);
     int error = provider_open_msg_endpoint(&connection->ofi->provider, NULL, &connection->peer_address,
                                            &link->endpoint);
     /* Only verbs looks for a route here, which it may not find. */
@@ -140,9 +146,11 @@ static bool has_more_to_read(struct ofi_connection *connection, int64_t now)
 static int64_t restore(struct ofi_connection *connection, int64_t now)
 {
     struct ofi_link *link = &connection->link;
+    if (link->state == LINK_CONNECTING && now < link->retry_at)
+        return link->retry_at;
     if (link->state == LINK_FAILING && has_more_to_read(connection, now))
         return link->retry_at;
-    if (link->state >= LINK_FAILING) {
+    if (link->state == LINK_CONNECTING || link->state >= LINK_FAILING) {
         bool was_up = !link->down_since;
         close_link(connection);
         int64_t pause =

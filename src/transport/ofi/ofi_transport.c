@@ -41,10 +41,10 @@ static void serve(struct ofi_connection *connection)
     receiver_post(connection);
     connection->ofi->links->serve(connection);
     post_waiting(connection);
-    if (likely(!connection->sender.owes_ack))
+    if (likely(!connection->sender.owes_ack && !connection->sender.owes_answer))
         return;
     /* If the sender has died, a word to it makes its kernel drop what is still on the way. So over TCP it is
-     * told only when nothing more comes. By then an answer has mostly carried the acknowledgement. */
+     * told only when nothing more comes. By then a reply has often carried the acknowledgement. */
     if (has_received && connection->ofi->provider.kind->uses_tcp)
         busy_list_add(connection);
     else

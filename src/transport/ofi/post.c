@@ -200,13 +200,10 @@ bool post_control(struct ofi_connection *connection, enum packet_kind kind, cons
     return post_unnumbered(connection, kind, 0, body, bytes);
 }
 
-static COLD void post_probe_and_answer(struct ofi_connection *connection)
+static COLD void post_probe(struct ofi_connection *connection)
 {
     struct ofi_sender *sender = &connection->sender;
-    if (sender->owes_answer &&
-        post_unnumbered(connection, PACKET_PROBE_ANSWER, sender->probe_to_answer, NULL, 0))
-        sender->owes_answer = false;
-    if (sender->owes_probe && post_unnumbered(connection, PACKET_PROBE, sender->replay.next_probe, NULL, 0)) {
+    if (post_unnumbered(connection, PACKET_PROBE, sender->replay.next_probe, NULL, 0)) {
         replay_probe(&sender->replay);
         sender->owes_probe = false;
     }
@@ -215,8 +212,8 @@ static COLD void post_probe_and_answer(struct ofi_connection *connection)
 void post_waiting(struct ofi_connection *connection)
 {
     struct ofi_sender *sender = &connection->sender;
-    if (unlikely(sender->owes_answer || sender->owes_probe) && connection_can_send(connection))
-        post_probe_and_answer(connection);
+    if (unlikely(sender->owes_probe) && connection_can_send(connection))
+        post_probe(connection);
     while (connection_can_send(connection) && sender->posted_data < data_limit(connection)) {
         if (!sender->replay.next_to_send && post_has_open_records(sender))
             post_seal(connection);
@@ -228,8 +225,11 @@ void post_waiting(struct ofi_connection *connection)
 
 void post_ack(struct ofi_connection *connection)
 {
-    if (connection_can_send(connection))
-        post_control(connection, PACKET_ACK, NULL, 0);
+    struct ofi_sender *sender = &connection->sender;
+    enum packet_kind kind = sender->owes_answer ? PACKET_PROBE_ANSWER : PACKET_ACK;
+    if (connection_can_send(connection) &&
+        post_unnumbered(connection, kind, sender->probe_to_answer, NULL, 0))
+        sender->owes_answer = false;
 }
 
 void post_ask_for_ack(struct ofi_connection *connection)

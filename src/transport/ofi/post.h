@@ -13,8 +13,9 @@ static inline bool post_has_open_records(const struct ofi_sender *sender)
 bool post_has_room(const struct ofi_connection *connection);
 /* Ends the open packet, if there is one. */
 void post_seal(struct ofi_connection *connection);
-/* Posts what is waiting: probes, their answers, numbered packets, and then the open one. */
+/* Posts what is waiting: a probe, numbered packets, and then the open one. */
 void post_waiting(struct ofi_connection *connection);
+/* As the answer to a probe, if one is owed. */
 void post_ack(struct ofi_connection *connection);
 /* Posts a packet that is not numbered; `body` follows its header. False if that must be tried again later. */
 bool post_control(struct ofi_connection *connection, enum packet_kind kind, const void *body, size_t bytes);

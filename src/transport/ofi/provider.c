@@ -88,7 +88,7 @@ static int read_address(const struct ofi_provider *provider, struct fid *listene
 
 int provider_open_rdm_endpoint(struct ofi_provider *provider, struct ofi_domain *domain)
 {
-    int error = domain->domain ? 0 : fi_domain(provider->fabric, provider->info, &domain->domain, NULL);
+    int error = fi_domain(provider->fabric, provider->info, &domain->domain, NULL);
     if (!error)
         error = open_completions(provider, domain);
     if (!error)

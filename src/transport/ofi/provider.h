@@ -53,7 +53,7 @@ _Noreturn void provider_exit(const char *action, int error, size_t bytes);
 int provider_open_msg_endpoint(struct ofi_provider *provider, struct fi_info *request,
                                const struct fabric_address *destination, struct fid_ep **endpoint);
 
-/* FI_EP_RDM: opens the queue and the endpoint, and the domain unless that is open. */
+/* FI_EP_RDM: opens the domain with its queue and its endpoint. */
 int provider_open_rdm_endpoint(struct ofi_provider *provider, struct ofi_domain *domain);
 /* Closes all but the domain, and with the queue its completions are gone. */
 void provider_close_rdm_endpoint(struct ofi_domain *domain);

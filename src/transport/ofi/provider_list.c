@@ -111,6 +111,9 @@ int provider_find(const struct provider_kind *kind, const char *listen_address, 
     hints->domain_attr->threading = FI_THREAD_DOMAIN;
     hints->domain_attr->control_progress = hints->domain_attr->data_progress = FI_PROGRESS_MANUAL;
     hints->fabric_attr->prov_name = memory_copy_string(kind->libfabric_name);
+    /* verbs takes an address of no stated format for IPv4. */
+    if (!kind->has_own_addresses && strchr(listen_address, ':'))
+        hints->addr_format = FI_SOCKADDR_IN6;
     if (kind->is_connected)
         ask_for_connected_endpoints(hints);
     else

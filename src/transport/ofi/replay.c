@@ -20,6 +20,8 @@ void replay_append(struct replay_sender *sender, struct replay_packet *packet, u
  * before it, and nobody needs to ask. */
 bool replay_should_ask(const struct replay_sender *sender)
 {
+    if (sender->asks_only_when_full)
+        return !replay_has_room(sender) && !sender->next_to_send->next;
     return sender->unasked_bytes >= sender->window_bytes / ACKS_PER_WINDOW ||
            sender->unasked_packets >= sender->window_packets / ACKS_PER_WINDOW;
 }

@@ -24,10 +24,11 @@ static inline bool sequence_precedes(uint32_t a, uint32_t b)
     return (int32_t)(a - b) < 0;
 }
 
-/* Start it zeroed but for the two limits. */
+/* Start it zeroed but for the first three. */
 struct replay_sender {
     size_t window_bytes;
     uint32_t window_packets;
+    bool asks_only_when_full;           /* so that nothing is on its way when the acknowledgement comes */
     struct replay_packet *kept;         /* oldest first */
     struct replay_packet *next_to_send; /* one of those, or NULL */
     size_t kept_bytes;

@@ -144,6 +144,7 @@ struct ofi_watch {
     int64_t silent_since;
     uint32_t acknowledged;
     int64_t stalled_since; /* when that last changed */
+    uint32_t sent_end;     /* at the last check */
     int64_t probe_at;
     int64_t ask_at; /* when to ask the control plane whether the peer is polling */
     bool has_asked;

@@ -1,14 +1,29 @@
 /* Built with Open MPI. Rank 0 broadcasts, and each rank says what it got and with how many it shares memory.
- * With an argument, rank 1 then raises that signal, or exits if it is 0, while the others wait for it. */
+ * With an argument, rank 1 then raises that signal, or exits if it is 0. */
 #include <mpi.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
+
+/* The others wait outside MPI, where Open MPI might see a connection break and abort the job by itself. */
+static _Noreturn void fail_rank_1(int rank, int size, int signal)
+{
+    if (rank != 1) {
+        MPI_Send(NULL, 0, MPI_INT, 1, 0, MPI_COMM_WORLD);
+        for (;;)
+            pause();
+    }
+    for (int count = 1; count < size; count++)
+        MPI_Recv(NULL, 0, MPI_INT, MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    raise(signal);
+    exit(3);
+}
 
 int main(int argc, char **argv)
 {
     static int numbers[100000];
-    int rank, size, local_size;
+    int rank, size, local_size, *appnum, has_appnum;
     void *shared;
     MPI_Comm local;
     MPI_Win window;
@@ -20,14 +35,12 @@ int main(int argc, char **argv)
     MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &local);
     MPI_Comm_size(local, &local_size);
     MPI_Win_allocate_shared(4096, 1, MPI_INFO_NULL, local, &shared, &window);
-    printf("%d of %d got %d beside %d\n", rank, size, numbers[0], local_size - 1);
+    MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_APPNUM, (void *)&appnum, &has_appnum);
+    printf("%d of %d got %d beside %d in program %d\n", rank, size, numbers[0], local_size - 1,
+           has_appnum ? *appnum : -1);
     fflush(stdout);
-    MPI_Barrier(MPI_COMM_WORLD);
-    if (argc > 1 && rank == 1) {
-        raise((int)strtol(argv[1], NULL, 10));
-        return 3;
-    }
-    MPI_Barrier(MPI_COMM_WORLD);
+    if (argc > 1)
+        fail_rank_1(rank, size, (int)strtol(argv[1], NULL, 10));
     MPI_Win_free(&window);
     return MPI_Finalize();
 }

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-LINES = [f"{rank} of 4 got 7 beside 1" for rank in range(4)]
+LINES = [f"{rank} of 4 got 7 beside 1 in program {rank // 3}" for rank in range(4)]
 
 
 @pytest.fixture(scope="module")
@@ -22,9 +22,9 @@ def program(peer_prefix, tmp_path_factory):
 def start(mpi, program, *words, hosts=("-host", "n1:2,n2:2")):
     """Each rank notes the folder of its segments. The fixtures look after TMPDIR."""
     (mpi.folder / "journal").mkdir(exist_ok=True)
-    wrapper = ["sh", "-c", 'echo $OMPI_MCA_btl_sm_backing_directory >>folders; exec "$@"', "-"]
+    command = ["sh", "-c", 'echo $OMPI_MCA_btl_sm_backing_directory >>folders; exec "$@"', "-", program, *words]
     options = [*hosts, "--journal-dir", mpi.folder / "journal", "-x", "OMPI_MCA_mpi_yield_when_idle=1"]
-    return mpi.command([mpi.mpiexec, *options, "-n", 4, *wrapper, program, *words])
+    return mpi.command([mpi.mpiexec, *options, "-n", 3, *command, ":", "-n", 1, *command])
 
 
 def leftovers(mpi):
@@ -64,3 +64,9 @@ def test_after_a_kill_of_every_process_a_sweep_removes_their_segments(mpi, clust
         assert mpi.command(["ssh", host, mpi.mpiexec, "--sweep", "--journal-dir", mpi.folder / "journal"]
                            ).finish(orphans=True).status == 0
     assert leftovers(mpi) == []
+
+
+# Rules: JOIN-9
+def test_a_job_of_both_libraries_is_refused(mpi, program):
+    outcome = mpi.command([mpi.mpiexec, "-n", 1, program, ":", "-n", 1, "run_script", "init", "finalize"]).finish()
+    assert outcome.status == 1 and "is linked to Open MPI and 'run_script' is not" in outcome.stderr

@@ -62,7 +62,7 @@ char *abi_translation_prepare(struct string_list *environment, const char *progr
     if (settings.abi == ABI_OFF)
         return NULL;
     enum linked_mpi linked = find_mpi(environment, program, folder);
-    if (linked == LINKED_TO_EXEUNT)
+    if (linked == LINKED_TO_EXEUNT || linked == LINKED_TO_OPEN_MPI)
         return NULL;
     const char *own = process_own_path();
     char *libraries = text_format("%.*s/../lib/exeunt/mpich", (int)(strrchr(own, '/') - own), own);

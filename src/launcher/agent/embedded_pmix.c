@@ -276,7 +276,22 @@ static uint32_t describe_layout(const struct local_world *world, struct byte_buf
     return local_size;
 }
 
-void embedded_pmix_add_world(struct local_world *world)
+/* For MPI_APPNUM, which a client takes to be 0 if it is missing. */
+static void store_appnums(const struct local_world *world, const struct launch_plan *plan)
+{
+    uint32_t rank = plan->applications[0].count;
+    for (uint32_t appnum = 1; appnum < plan->count; appnum++) {
+        for (uint32_t end = rank + plan->applications[appnum].count; rank < end; rank++) {
+            pmix_proc_t process;
+            PMIX_LOAD_PROCID(&process, world->pmix_name, rank);
+            if (world->hosts[rank] == agent.setup.index)
+                PMIx_Store_internal(&process, PMIX_APPNUM,
+                                    &(pmix_value_t){.type = PMIX_UINT32, .data.uint32 = appnum});
+        }
+    }
+}
+
+void embedded_pmix_add_world(struct local_world *world, const struct launch_plan *plan)
 {
     if (!is_serving)
         return;
@@ -300,6 +315,7 @@ void embedded_pmix_add_world(struct local_world *world)
     pmix_nspace_t name;
     PMIX_LOAD_NSPACE(name, world->pmix_name);
     PMIx_server_register_nspace(name, (int)local_size, facts, array_length(facts), NULL, NULL);
+    store_appnums(world, plan);
     for (size_t i = 0; i < array_length(facts); i++)
         PMIX_INFO_DESTRUCT(&facts[i]);
     free(host_map);

@@ -8,7 +8,7 @@
 /* Returns NULL, or why it failed, which the caller frees. On a host with no network interface up there is no
  * server, and the rest does nothing. */
 char *embedded_pmix_start(void);
-void embedded_pmix_add_world(struct local_world *world);
+void embedded_pmix_add_world(struct local_world *world, const struct launch_plan *plan);
 void embedded_pmix_remove_world(const struct local_world *world);
 /* Adds the variables by which the child finds the server. */
 void embedded_pmix_add_child(const struct local_rank *child, struct string_list *environment);

@@ -49,6 +49,8 @@ static void read_dynamic_section(Elf *elf, Elf_Scn *section, size_t strings, str
             summary->needs = LINKED_TO_MPICH;
         else if (name && text_after(name, "libmpi_abi.so") && summary->needs == LINKED_TO_UNKNOWN)
             summary->needs = LINKED_TO_EXEUNT;
+        else if (name && strcmp(name, "libmpi.so.40") == 0 && summary->needs == LINKED_TO_UNKNOWN)
+            summary->needs = LINKED_TO_OPEN_MPI;
     }
 }
 

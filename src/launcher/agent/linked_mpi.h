@@ -6,7 +6,8 @@
 enum linked_mpi {
     LINKED_TO_UNKNOWN, /* a shell script, a wrapper, or a program that uses no MPI or another */
     LINKED_TO_EXEUNT,
-    LINKED_TO_MPICH, /* or to another library of its ABI */
+    LINKED_TO_OPEN_MPI, /* only if the program itself names the library */
+    LINKED_TO_MPICH,    /* or to another library of its ABI */
 };
 
 /* The names by which programs load the libraries of MPICH's ABI. The list ends with NULL. */

@@ -8,6 +8,7 @@
 #include "launcher/agent/cpu_binding.h"
 #include "launcher/agent/embedded_pmix.h"
 #include "launcher/agent/link_server.h"
+#include "launcher/agent/linked_mpi.h"
 #include "launcher/agent/rank_monitor.h"
 #include "launcher/agent/rank_stdio.h"
 #include "launcher/agent/rank_variables.h"
@@ -258,6 +259,32 @@ static struct start_failure check_rank_count(const struct local_world *world)
                                                   limit_explain(EMFILE, LIMIT_DESCRIPTOR, 0).text)};
 }
 
+/* Open MPI's ranks would wait for the others in PMIx, and those for them in the link. */
+static struct start_failure check_libraries(const struct launch_plan *plan,
+                                            const struct string_list *environment)
+{
+    const char *with_open_mpi = NULL, *with_other = NULL;
+    for (size_t i = 0; plan->count > 1 && i < plan->count; i++) {
+        const struct app_context *application = &plan->applications[i];
+        char *program = find_program(application, environment);
+        char *path = text_format("%s/%s", program[0] == '/' ? "" : application->folder, program);
+        enum linked_mpi linked = linked_mpi_find(path, environment);
+        if (linked == LINKED_TO_OPEN_MPI)
+            with_open_mpi = application->command.items[0];
+        else if (linked != LINKED_TO_UNKNOWN)
+            with_other = application->command.items[0];
+        free(path);
+        free(program);
+    }
+    if (!with_open_mpi || !with_other)
+        return (struct start_failure){0};
+    return (struct start_failure){
+        .status = EXIT_FAILURE,
+        .text = text_format("'%s' is linked to Open MPI and '%s' is not, so they cannot be one job; "
+                            "build both with one MPI",
+                            with_open_mpi, with_other)};
+}
+
 void rank_start_world(uint64_t id, const char *payload, size_t bytes, const struct string_list *environment)
 {
     struct local_world *world = memory_allocate(sizeof *world);
@@ -270,11 +297,13 @@ void rank_start_world(uint64_t id, const char *payload, size_t bytes, const stru
         if (world->hosts[rank] == agent.setup.index)
             world->local_size++;
     LL_PREPEND(agent.worlds, world);
-    struct start_failure failure = check_rank_count(world);
-    if (!failure.text)
-        embedded_pmix_add_world(world);
     struct launch_plan plan = {0};
     launch_plan_decode(&plan, payload + head, bytes - head);
+    struct start_failure failure = check_rank_count(world);
+    if (!failure.text)
+        failure = check_libraries(&plan, environment);
+    if (!failure.text)
+        embedded_pmix_add_world(world, &plan);
     struct rank_place *places = cpu_binding_choose_places(world, &plan);
     uint32_t rank = 0;
     uint32_t local_rank = 0;

@@ -42,6 +42,10 @@ def parent_of(pid):
     return int(Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()[1])
 
 
+def state_of(pid):
+    return Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()[0]
+
+
 def lines_of_ranks(outcome):
     """What every rank has printed after its first line, which must be the same."""
     lines = [outcome.of(rank)[1:] for rank in range(RANKS)]
@@ -63,12 +67,13 @@ def allocation(mpi):
 
 # Rules: PREEMPT-1, PREEMPT-2, PREEMPT-11
 @pytest.mark.parametrize("receivers", ["mpiexec", "one agent", "runtime"])
-def test_each_rank_gets_each_signal_once(mpi, receivers):
+def test_each_rank_gets_each_signal_once(mpi, hold, receivers):
     numbers = [SIGUSR1, signal.SIGALRM, signal.SIGURG, signal.SIGXCPU]
     last = signal.SIGRTMIN + 1  # it is read after any that is pending with it
     job = Preempted(mpi, "count", last)
     for number in [*numbers, last]:
         job.send(number, receivers)
+    hold.unlink()
     outcome = job.job.finish()
     assert outcome.status == 0, outcome.stderr
     assert job.signal_events().count((SIGUSR1, "forward")) == 1
@@ -114,6 +119,29 @@ def test_a_checkpoint_outlasts_the_shell_that_wraps_the_program(mpi, hold):
     hold.unlink()
     outcome = job.job.finish()
     assert (outcome.status, lines_of_ranks(outcome)) == (143, ["saving", "got 15 times 1", "saved"])
+
+
+# Rules: PREEMPT-4
+def test_a_checkpoint_outlasts_a_shell_that_dies_before_the_agent_knows_of_the_signal(mpi, allocation, hold):
+    job = Preempted(mpi, "count", int(SIGTERM), wrapper=["sh", "-c", '"$@"; exit', "sh"])
+    shells = [parent_of(pid) for pid in job.ranks]
+    job.send(signal.SIGSTOP, "agents")
+    mpi.until(lambda: all(state_of(pid) == "T" for pid in job.agents))
+    job.send(SIGTERM, "all")
+    mpi.until(lambda: all(state_of(pid) == "Z" for pid in shells))
+    job.send(signal.SIGCONT, "agents")
+    mpi.until(lambda: not any(Path(f"/proc/{pid}").exists() for pid in shells))
+    hold.unlink()
+    outcome = job.job.finish()
+    assert (outcome.status, lines_of_ranks(outcome)) == (143, ["saving", "got 15 times 1", "saved"])
+
+
+# Rules: PREEMPT-4
+def test_a_signal_to_one_wrapper_alone_is_a_failure(mpi):
+    job = Preempted(mpi, "count", int(SIGTERM), wrapper=["sh", "-c", '"$@"; exit', "sh"])
+    os.kill(parent_of(job.ranks[0]), SIGTERM)
+    outcome = job.job.finish()
+    assert outcome.status == 143 and "died of signal 15" in outcome.stderr and not job.signal_events()
 
 
 # Rules: PREEMPT-7

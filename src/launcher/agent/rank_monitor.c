@@ -1,5 +1,6 @@
 #include "launcher/agent/rank_monitor.h"
 
+#include "base/job_signals.h"
 #include "base/process_handle.h"
 #include "base/settings.h"
 #include "launcher/agent/core_dumps.h"
@@ -19,6 +20,8 @@
 
 /* How long a wrapper has to pass on the status of its MPI process. */
 #define WRAPPER_SECONDS 0.5
+/* How long after a wrapper has died of a signal to every process the agent may learn of that signal. */
+#define JOB_SIGNAL_SECONDS 0.5
 #define GRACE_MARGIN_SECONDS 0.5
 
 void rank_monitor_release_world(struct local_world *world)
@@ -74,6 +77,11 @@ static void report_exit(struct local_rank *child, int code, int64_t cpu_time)
     free(limit);
 }
 
+static bool is_job_signal(int signal)
+{
+    return sigismember(&agent.job_signals, signal) == 1;
+}
+
 /* A shell dies at once of a signal to the job, while the program that it runs may be writing a checkpoint. */
 static bool has_outlived_wrapper(const struct local_rank *child, int status)
 {
@@ -83,9 +91,26 @@ static bool has_outlived_wrapper(const struct local_rank *child, int status)
     bool is_running = poll(&(struct pollfd){.fd = child->mpi_watcher.fd, .events = POLLIN}, 1, 0) == 0;
     /* core_dumps.c looks after these. */
     bool dumps_core = signal == SIGQUIT || signal == SIGABRT;
+    /* A rank that has a deadline is terminating already. */
+    bool may_be_job_signal =
+        is_job_signal(signal) || (job_signal_is_forwarded(signal) && !ev_is_active(&child->deadline));
     /* The process group keeps the wrapper's pid from being reused. */
-    return sigismember(&agent.job_signals, signal) == 1 && !dumps_core && is_running &&
-           getpgid(child->mpi_pid) == child->pid;
+    return may_be_job_signal && !dumps_core && is_running && getpgid(child->mpi_pid) == child->pid;
+}
+
+static void report_wrapper_signal(struct local_rank *child)
+{
+    decide_cause(child, TERMINATION_SIGNAL);
+    report_exit(child, child->wrapper_signal, 0);
+}
+
+static void on_job_signal_overdue(UNUSED struct ev_loop *loop, ev_timer *timer, UNUSED int events)
+{
+    struct local_rank *child = container_of(timer, struct local_rank, deadline);
+    if (is_job_signal(child->wrapper_signal))
+        return;
+    link_server_drain();
+    report_wrapper_signal(child);
 }
 
 static void on_exit_of_child(UNUSED struct ev_loop *loop, ev_child *watcher, UNUSED int events)
@@ -96,6 +121,8 @@ static void on_exit_of_child(UNUSED struct ev_loop *loop, ev_child *watcher, UNU
     if (has_outlived_wrapper(child, status)) {
         child->wrapper_signal = WTERMSIG(status);
         ev_child_stop(EV_DEFAULT, watcher);
+        if (!is_job_signal(child->wrapper_signal))
+            timer_arm(&child->deadline, on_job_signal_overdue, JOB_SIGNAL_SECONDS);
         return;
     }
     decide_cause(child, WIFSIGNALED(status) ? TERMINATION_SIGNAL : TERMINATION_EXIT);
@@ -183,8 +210,7 @@ static void on_exit_of_mpi_process(UNUSED struct ev_loop *loop, ev_io *watcher, 
     io_close(watcher);
     watcher->fd = 0;
     if (child->wrapper_signal) {
-        decide_cause(child, TERMINATION_SIGNAL);
-        report_exit(child, child->wrapper_signal, 0);
+        report_wrapper_signal(child);
     } else if (child->state != LOCAL_RANK_FINALIZED && !child->is_leaving) {
         set_deadline(child, on_wrapper_lingering, WRAPPER_SECONDS);
     }

@@ -19,8 +19,8 @@
 
 /* Depending on its process tracking, a scheduler signals only what it has started, or the descendants
  * too. The sentinel is a child like the ranks, so what it has got, they have got, and must not get again.
- * Outside an allocation there is none: it would slow the start of every job, and a `kill $(pidof mpiexec)`,
- * which finds it too, would then reach no rank. */
+ * Outside an allocation there is none: it would slow the start of every job, and a `kill $(pidof PATH)` for
+ * mpiexec, which finds it too, would then reach no rank. */
 static struct signal_reporter sentinel;
 static ev_timer delay_timer;
 

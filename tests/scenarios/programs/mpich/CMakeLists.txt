@@ -1,6 +1,6 @@
 # Programs of the folder above once more, built for MPICH's ABI, as programs/mpich/NAME in the build folder.
 foreach(name point_to_point requests collectives communicators datatypes topologies windows files
-             info_attributes_errhandlers spawn_connect tool_interface)
+             info_attributes_errhandlers tool_interface)
   add_executable(mpich_program_${name} ../${name}.c)
   target_compile_definitions(mpich_program_${name} PRIVATE _GNU_SOURCE)
   target_compile_options(mpich_program_${name} PRIVATE $<$<CONFIG:Release>:-O0>)

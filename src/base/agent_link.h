@@ -175,7 +175,8 @@ struct link_welcome {
     uint32_t universe_size;
     uint32_t host_count; /* hosts that the job may use, virtual ones included */
     uint32_t host_index;
-    uint64_t fired_faults; /* a bit for each injected fault that had fired when the world was launched */
+    uint64_t fired_faults;   /* a bit for each injected fault that had fired when the world was launched */
+    uint64_t had_checkpoint; /* the job had saved one by then */
     uint32_t restart_count;
     uint32_t is_bound; /* to a part of the processors that the job may use */
     int64_t epoch;     /* clock_now() on this host when the job started */

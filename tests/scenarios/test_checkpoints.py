@@ -118,6 +118,15 @@ def test_with_both_copies_gone_no_rank_gets_anything(mpi):
     assert outcome.stderr.count("checkpoint 3 is no longer in memory: no host has rank 1's part") == 1
 
 
+# Rules: SAVE-7
+@pytest.mark.parametrize("moment, lines", [("after=MPIX_Checkpoint_save:2", 1), ("at=MPIX_Checkpoint_save", 0)])
+def test_a_loss_is_named_also_if_no_host_is_left_that_knew_of_the_checkpoint(mpi, moment, lines):
+    outcome = mpi.run(2, "checkpointed_steps", 3, options=[
+        *RESTART, "--virtual-hosts", "2", "--spare-hosts", "1", "--inject", f"kill-host rank=0 {moment}"])
+    assert outcome.status == 0 and restored_steps(outcome) == [], outcome.stderr
+    assert outcome.stderr.count("is no longer in memory") == lines
+
+
 # Rules: SAVE-14
 def test_with_both_copies_gone_the_folder_has_it(mpi):
     assert restored_steps(lose_hosts(mpi, [1, 2], ["--checkpoint-dir", "saved"])) == [2]

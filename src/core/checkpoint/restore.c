@@ -15,9 +15,22 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+static bool has_named_loss;
+
+static void name_loss(const struct survey *survey, const char *line)
+{
+    has_named_loss = true;
+    if (survey->comm->rank == 0)
+        pmi_print(line);
+}
+
 static int find_in_stores(const struct survey *survey, uint64_t *id)
 {
-    for (*id = survey_committed_before(survey, UINT64_MAX); *id; *id = survey_committed_before(survey, *id)) {
+    *id = survey_committed_before(survey, UINT64_MAX);
+    /* As when the ranks of a job's only host have moved to a spare. */
+    if (!*id && launch_info->had_checkpoint && !has_named_loss)
+        name_loss(survey, "the job's last checkpoint is no longer in memory: no host has any part");
+    for (; *id; *id = survey_committed_before(survey, *id)) {
         int lost_rank;
         int error = copy_repair(survey, *id, &lost_rank);
         if (error || lost_rank == NO_RANK_LOST)
@@ -26,8 +39,7 @@ static int find_in_stores(const struct survey *survey, uint64_t *id)
         snprintf(line, sizeof line,
                  "checkpoint %" PRIu32 " is no longer in memory: no host has rank %d's part",
                  checkpoint_number(*id), lost_rank);
-        if (survey->comm->rank == 0)
-            pmi_print(line);
+        name_loss(survey, line);
     }
     return MPI_SUCCESS;
 }

@@ -28,6 +28,7 @@ struct launch_info {
     const char *parent_port; /* where the processes that spawned this world wait for it; else NULL */
     uint32_t restart_count;  /* before this attempt */
     uint64_t fired_faults;   /* a bit for each injected fault that had fired when the world was launched */
+    bool had_checkpoint;     /* the job had saved one by then */
     pid_t launcher_pid;      /* of the launcher's process on this host; 0 if it is not known */
     int64_t epoch;           /* clock_now() on this host when the job started */
     char host_name[LAUNCH_HOST_NAME_BYTES];

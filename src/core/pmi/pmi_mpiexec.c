@@ -101,6 +101,7 @@ static int connect_to_agent(struct launch_info *info)
         .may_span_hosts = welcome.host_count > 1,
         .parent_port = parent_port ? memory_copy(parent_port, strlen(parent_port) + 1) : NULL,
         .restart_count = welcome.restart_count,
+        .had_checkpoint = welcome.had_checkpoint,
         .fired_faults = welcome.fired_faults,
         .launcher_pid = agent.pid,
         .epoch = welcome.epoch,

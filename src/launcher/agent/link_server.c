@@ -150,6 +150,7 @@ static void welcome(struct local_rank *child, int descriptor, pid_t pid)
                                    .key = key_of_next_program(child),
                                    .job = agent.attempt_id,
                                    .fired_faults = child->world->setup.fired_faults,
+                                   .had_checkpoint = child->world->setup.had_checkpoint,
                                    .restart_count = agent.restart_count,
                                    .host = agent.host,
                                    .size = child->world->setup.size,

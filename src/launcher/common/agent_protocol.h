@@ -108,8 +108,9 @@ struct world_setup {
     uint32_t size;
     uint32_t universe_size;
     uint32_t is_first;
-    uint32_t machine_size; /* ranks of the world on the agent's machine */
-    uint32_t machine_base; /* ranks there that come before the agent's, of any world; for binding */
+    uint32_t had_checkpoint; /* the job has saved one so far */
+    uint32_t machine_size;   /* ranks of the world on the agent's machine */
+    uint32_t machine_base;   /* ranks there that come before the agent's, of any world; for binding */
 };
 
 struct inspection_request {

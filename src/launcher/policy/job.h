@@ -192,6 +192,7 @@ struct job_restart {
     enum restart_stage stage;
     unsigned count;
     unsigned count_since_checkpoint;
+    bool has_checkpoint;                /* the job has saved one, which may have been lost since */
     char cause[MAX_PRINTED_LINE_BYTES]; /* the line for the failure that the last restart is for */
     bool has_quit;                      /* some rank has, so there is no further attempt */
     uint64_t fired_faults;              /* a bit for each injected fault */

@@ -66,6 +66,7 @@ void restart_on_quit(struct job *job)
 void restart_on_new_checkpoint(struct job *job)
 {
     job->restart.count_since_checkpoint = 0;
+    job->restart.has_checkpoint = true;
 }
 
 void restart_on_host_cleared(UNUSED struct job *job, struct host *host)

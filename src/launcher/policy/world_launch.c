@@ -24,6 +24,7 @@ static void send_to_agents(struct job *job, const struct world *world, const str
     struct world_setup setup = {.size = world->size,
                                 .universe_size = job->setup.universe_size,
                                 .is_first = world->number == 0,
+                                .had_checkpoint = job->restart.has_checkpoint,
                                 .fired_faults = job->restart.fired_faults};
     if (job->live_count > setup.universe_size)
         setup.universe_size = (uint32_t)job->live_count;

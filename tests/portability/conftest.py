@@ -28,7 +28,7 @@ class OtherBuild:
     def __init__(self, name, compiler, flags, link_flags, options, env):
         self.folder = BUILD.with_name(f"{BUILD.name}-{name}")
         self.mpiexec = self.folder / "bin/mpiexec"
-        self.link_flags = link_flags
+        self.flags, self.link_flags = flags, link_flags
         flags = f"{os.environ.get('CFLAGS', '-O1')} -Werror=implicit-function-declaration {flags}"
         run("cmake", "-S", ROOT, "-B", self.folder, "-G", "Ninja", "-DCMAKE_BUILD_TYPE=None", "-DBUILD_TESTING=OFF",
             "-DEXEUNT_FORTRAN=OFF", f"-DCMAKE_C_COMPILER={compiler}", f"-DCMAKE_C_FLAGS={flags}",
@@ -38,7 +38,7 @@ class OtherBuild:
 
     def program(self, name):
         """One of tests/scenarios/programs."""
-        run(self.folder / "bin/mpicc", "-D_GNU_SOURCE", "-o", self.folder / name,
+        run(self.folder / "bin/mpicc", *self.flags.split(), "-D_GNU_SOURCE", "-o", self.folder / name,
             ROOT / f"tests/scenarios/programs/{name}.c", "-pthread", "-lm", *self.link_flags.split())
         return self.folder / name
 

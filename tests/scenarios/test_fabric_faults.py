@@ -63,6 +63,7 @@ def test_a_job_survives_resets_of_all_its_connections(mpi, network, provider):
 
 
 # Rules: NET-1
+@pytest.mark.unsanitized
 @pytest.mark.parametrize("provider", TCP_PROVIDERS)
 def test_a_job_survives_resets_that_only_one_end_sees(mpi, network, provider):
     """As from a firewall, which answers a packet in place of its receiver. Over tcp it also hits the handshakes."""
@@ -83,7 +84,8 @@ def test_a_job_survives_resets_that_only_one_end_sees(mpi, network, provider):
 
 
 # Rules: NET-2
-@pytest.mark.parametrize("provider", TCP_PROVIDERS)
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("provider", TCP_PROVIDERS[-1:])  # tests/cluster has the default provider
 def test_a_connection_that_stays_silent_is_given_up(mpi, network, provider):
     job = start_traffic(mpi, provider, ["--failure-timeout", "500ms"])
     network.drop("ip protocol tcp")

@@ -1,5 +1,7 @@
 """What becomes of the sends that a rank completes just before it ends."""
 
+import os
+
 import pytest
 
 
@@ -33,6 +35,7 @@ def test_an_ending_waits_for_a_lost_packet_to_be_sent_again(mpi, network, ending
 
 
 # Rules: FAIL-6
+@pytest.mark.skipif(os.environ.get("TEST_PROVIDER") == "tcp-rdm", reason="FAIL-15 promises less there")
 def test_no_send_completes_while_its_bytes_would_die_with_the_sender(mpi, transport):
     outcome = mpi.recovers(2, "sends_before_termination", "kill", options=["--failure-timeout", "off"])
     assert count(outcome, 0) >= count(outcome, 1)

@@ -1,5 +1,6 @@
 /* What transport/channel.h promises, between two processes, on each transport. */
 #include "channel_rig.h"
+#include "transport/ofi/libfabric_loader.h"
 #include "transport/ofi/provider_list.h"
 #include "transport/shm/pair_state.h"
 
@@ -276,6 +277,7 @@ static void a_get_from_a_killed_peer_ends_before_the_channel(UNUSED void **state
     rig_stop();
 }
 
+/* Rules: NET-4 */
 static void a_closed_channel_writes_to_no_buffer(UNUSED void **state)
 {
     await_offer(10);
@@ -333,6 +335,15 @@ int main(int argc, char **argv)
     on_ofi = true;
     rig_provider = getenv("TEST_PROVIDER") ? getenv("TEST_PROVIDER") : "tcp";
     int failures = cmocka_run_group_tests_name("libfabric", tests, rig_set_up, NULL);
+    const struct CMUnitTest get_tests[] = {
+        cmocka_unit_test(a_get_copies_as_much_as_was_asked),
+        cmocka_unit_test(a_get_that_races_a_deregistration_is_right_or_fails),
+        cmocka_unit_test(a_get_from_a_killed_peer_ends_before_the_channel),
+        cmocka_unit_test(a_closed_channel_writes_to_no_buffer),
+    };
+    rig_provider = libfabric.version() < FI_VERSION(1, 18) ? "net" : "tcp-rdm";
+    if (!getenv("TEST_PROVIDER"))
+        failures += cmocka_run_group_tests_name("FI_EP_RDM", get_tests, NULL, NULL);
     on_ofi = false;
     failures += cmocka_run_group_tests_name("shared memory", tests, NULL, NULL);
     const struct CMUnitTest ring_tests[] = {

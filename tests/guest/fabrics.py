@@ -18,6 +18,8 @@ TESTS = [f"tests/scenarios/{name}" for name in (
     "test_communication.py", "test_windows.py", "test_spawn.py", "test_fabric_faults.py",
     "termination", "test_quit.py", "test_quit_all.py", "test_sends_before_termination.py", "test_verdicts.py",
     "recovery", "test_recovery.py", "test_agreement_with_terminated_members.py")]
+# Each of its workers would load libfabric, which takes longer than the test may.
+TESTS.append("--deselect=tests/scenarios/test_spawn.py::test_a_farm_of_500_workers_has_flat_memory")
 SHORT_TESTS = [f"tests/scenarios/{name}" for name in (
     "test_communication.py::test_messages[ofi-probes_and_cancels]",
     "test_communication.py::test_a_death_in_an_epoch_gives_errors[ofi-lock_holder_dies]")]

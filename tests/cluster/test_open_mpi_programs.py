@@ -14,7 +14,8 @@ LINES = [f"{rank} of 4 got 7 beside 1 in program {rank // 3}" for rank in range(
 def program(peer_prefix, tmp_path_factory):
     prefix = peer_prefix("prrte")
     path = tmp_path_factory.mktemp("open_mpi") / "broadcast"
-    subprocess.run(["gcc", Path(__file__).with_name("open_mpi_broadcast.c"), "-o", path, f"-I{prefix}/include",
+    source = Path(__file__).parents[1] / "scenarios/programs/open_mpi_broadcast.c"
+    subprocess.run(["gcc", source, "-o", path, f"-I{prefix}/include",
                     f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib", "-lmpi"], check=True, timeout=60)
     return path
 
@@ -70,3 +71,10 @@ def test_after_a_kill_of_every_process_a_sweep_removes_their_segments(mpi, clust
 def test_a_job_of_both_libraries_is_refused(mpi, program):
     outcome = mpi.command([mpi.mpiexec, "-n", 1, program, ":", "-n", 1, "run_script", "init", "finalize"]).finish()
     assert outcome.status == 1 and "is linked to Open MPI and 'run_script' is not" in outcome.stderr
+
+
+# Rules: JOIN-8
+def test_the_messages_of_open_mpi_reach_the_user(mpi, program):
+    """With one rank there is no rank 1 to send to."""
+    outcome = mpi.command([mpi.mpiexec, "-n", 1, program, 0]).finish()
+    assert outcome.status != 0 and "MPI_ERR_RANK: invalid rank" in outcome.stderr

@@ -7,6 +7,7 @@
 #include "base/thread.h"
 #include "launcher/agent/host_topology.h"
 #include "launcher/agent/openmpi_support.h"
+#include "launcher/agent/rank_stdio.h"
 #include "launcher/common/process_setup.h"
 #include "launcher/common/text.h"
 
@@ -22,10 +23,11 @@ enum { SERVER_DESCRIPTORS = 16 };
 struct pmix_upcall {
     pmix_proc_t process;
     uint64_t world;
-    enum { UPCALL_CONNECTED, UPCALL_FINALIZED, UPCALL_ABORT, UPCALL_FENCE } kind;
+    enum { UPCALL_CONNECTED, UPCALL_FINALIZED, UPCALL_ABORT, UPCALL_FENCE, UPCALL_LOG } kind;
     int status; /* of an abort; for a connection, the errno value with which making the folder has failed */
     struct byte_buffer data;
     pmix_modex_cbfunc_t fence_done;
+    pmix_op_cbfunc_t log_done;
     void *cookie;
     struct pmix_upcall *next;
 };
@@ -80,6 +82,34 @@ static pmix_status_t on_fence(const pmix_proc_t members[], size_t count, UNUSED 
     byte_buffer_append(&upcall.data, data, bytes);
     post(upcall);
     return PMIX_SUCCESS;
+}
+
+/* Open MPI prints its error messages so. */
+static void on_log(const pmix_proc_t *process, const pmix_info_t entries[], size_t count,
+                   UNUSED const pmix_info_t options[], UNUSED size_t option_count, pmix_op_cbfunc_t done,
+                   void *cookie)
+{
+    struct pmix_upcall upcall = {.process = *process, .kind = UPCALL_LOG, .log_done = done, .cookie = cookie};
+    for (const pmix_info_t *entry = entries; entry < entries + count; entry++) {
+        const char *text = entry->value.type == PMIX_STRING ? entry->value.data.string : NULL;
+        if (!text || !text[0] || !PMIX_CHECK_KEY(entry, PMIX_LOG_STDERR))
+            continue;
+        size_t length = strlen(text);
+        byte_buffer_append(&upcall.data, text, length);
+        if (text[length - 1] != '\n')
+            byte_buffer_append(&upcall.data, "\n", 1);
+    }
+    post(upcall);
+}
+
+static void print_log(struct process_id client, struct pmix_upcall *upcall)
+{
+    size_t bytes = upcall->data.length;
+    if (bytes)
+        rank_stdio_print_error(client, upcall->data.data, bytes);
+    byte_buffer_clear(&upcall->data);
+    if (upcall->log_done)
+        upcall->log_done(bytes ? PMIX_SUCCESS : PMIX_ERR_NOT_SUPPORTED, upcall->cookie);
 }
 
 static void report_for_client(struct process_id client, struct link_message message, const char *text)
@@ -141,6 +171,9 @@ static void handle_upcall(struct pmix_upcall *upcall)
             client,
             (struct link_message){.type = LINK_LEAVING, .cause = TERMINATION_ABORT, .value = upcall->status},
             "");
+        break;
+    case UPCALL_LOG:
+        print_log(client, upcall);
         break;
     case UPCALL_FENCE:
         agent_send((struct agent_message){.type = AGENT_PMIX_FENCE_ENTERED, .rank = client},
@@ -205,7 +238,8 @@ char *embedded_pmix_start(void)
     static pmix_server_module_t module = {.client_connected = on_connected,
                                           .client_finalized = on_finalized,
                                           .abort = on_abort,
-                                          .fence_nb = on_fence};
+                                          .fence_nb = on_fence,
+                                          .log = on_log};
     static pmix_topology_t topology = {.source = "hwloc"};
     /* PMIx exits or prints when descriptors run out half way. */
     int error = process_check_descriptors(SERVER_DESCRIPTORS);

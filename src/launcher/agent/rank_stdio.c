@@ -52,6 +52,14 @@ void rank_stdio_add_credit(int bytes)
         set_reading(credit > 0);
 }
 
+void rank_stdio_print_error(struct process_id rank, const char *lines, size_t bytes)
+{
+    agent_send((struct agent_message){.type = AGENT_OUTPUT, .number = STDERR_FILENO, .rank = rank}, lines,
+               bytes);
+    if (agent.front_end.is_open)
+        rank_stdio_add_credit(-(int)bytes);
+}
+
 static void send_output(const struct rank_output *stream, size_t count)
 {
     agent_send((struct agent_message){.type = AGENT_OUTPUT, .number = stream->number, .rank = stream->rank},

@@ -8,6 +8,8 @@
 int rank_stdio_open(struct local_rank *child, int descriptors[3]);
 /* Forwards all that the child has written. Its descendants may go on writing. */
 void rank_stdio_drain(struct local_rank *child);
+/* Passes on whole lines, as if the rank had written them to its standard error. */
+void rank_stdio_print_error(struct process_id rank, const char *lines, size_t bytes);
 void rank_stdio_close_all(void);
 void rank_stdio_add_credit(int bytes);
 /* The payload is that of AGENT_RESIZE. */

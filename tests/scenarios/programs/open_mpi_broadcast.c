@@ -1,21 +1,32 @@
-/* Built with Open MPI. Rank 0 broadcasts, and each rank says what it got and with how many it shares memory.
- * With an argument, rank 1 then raises that signal, or exits if it is 0. */
+/* tests/cluster builds this with Open MPI. Rank 0 broadcasts, and each rank says what it got and with how
+ * many it shares memory. With an argument, rank 1 then raises that signal, or exits if it is 0. */
+#include <fcntl.h>
 #include <mpi.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-/* The others wait outside MPI, where Open MPI might see a connection break and abort the job by itself. */
+/* A rank that sees a connection break while it is in MPI aborts the job by itself, with status 14. So rank 1
+ * waits until each of the others has left MPI, which it shows by a file. */
 static _Noreturn void fail_rank_1(int rank, int size, int signal)
 {
+    char name[32];
     if (rank != 1) {
         MPI_Send(NULL, 0, MPI_INT, 1, 0, MPI_COMM_WORLD);
+        snprintf(name, sizeof name, "idle-%d", rank);
+        close(creat(name, S_IRUSR));
         for (;;)
             pause();
     }
-    for (int count = 1; count < size; count++)
-        MPI_Recv(NULL, 0, MPI_INT, MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    for (int other = 0; other < size; other++) {
+        if (other == rank)
+            continue;
+        MPI_Recv(NULL, 0, MPI_INT, other, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        snprintf(name, sizeof name, "idle-%d", other);
+        while (access(name, F_OK) != 0)
+            usleep(1000);
+    }
     raise(signal);
     exit(3);
 }

@@ -296,6 +296,14 @@ def test_registered_resources_are_removed_between_attempts(mpi):
     assert os.listdir(mpi.folder) == ["kept"] and not os.path.exists(f"/dev/shm{name}")
 
 
+@pytest.mark.unsanitized
+def test_the_agent_does_not_grow_with_each_restart(mpi):
+    outcome = start_shell(mpi, 1, "grep RssAnon /proc/$PPID/status; [ $A = 60 ] || kill -9 $$",
+                          "--max-restarts", "60").finish()
+    kibibytes = [int(line.split()[1]) for line in outcome.lines]
+    assert outcome.status == 0 and kibibytes[60] - kibibytes[10] < 500
+
+
 # Rules: RESTART-17
 def test_a_program_without_mpiexec_warns_that_it_is_not_restarted(mpi):
     mpi.env["EXEUNT_ON_FAILURE"] = "restart"

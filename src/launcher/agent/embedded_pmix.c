@@ -358,13 +358,21 @@ void embedded_pmix_add_world(struct local_world *world, const struct launch_plan
     byte_buffer_clear(&ranks);
 }
 
+static void ignore_completion(UNUSED pmix_status_t status, UNUSED void *data)
+{
+}
+
 void embedded_pmix_remove_world(const struct local_world *world)
 {
+    if (!world->pmix_name[0])
+        return;
     pmix_nspace_t name;
     PMIX_LOAD_NSPACE(name, world->pmix_name);
-    /* The first world goes with the agent, and the server must not delay that. */
-    if (world->pmix_name[0] && !world->setup.is_first)
+    /* Unless the job is restarted, the first world goes with the agent. The server must delay neither. */
+    if (!world->setup.is_first)
         PMIx_server_deregister_nspace(name, NULL, NULL);
+    else if (settings.on_failure == ON_FAILURE_RESTART)
+        PMIx_server_deregister_nspace(name, ignore_completion, NULL);
 }
 
 void embedded_pmix_add_child(const struct local_rank *child, struct string_list *environment)

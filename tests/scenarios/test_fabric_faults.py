@@ -105,6 +105,13 @@ def test_a_flood_towards_a_stopped_rank_does_not_hold_up_the_others(mpi, provide
     passes(mpi, provider, 3, "flood_a_stopped_rank", ["--failure-timeout", "off"])
 
 
+# Rules: NET-2
+@pytest.mark.unsanitized
+def test_a_first_message_reaches_a_rank_that_was_stopped(mpi):
+    faults = "freeze rank=1 at=MPI_Recv for=1500ms;slow rank=0 at=MPI_Ssend by=100ms for=200ms"
+    passes(mpi, PROVIDERS[0], 2, "connect_to_a_stopped_rank", ["--inject", faults])
+
+
 def survivors(mpi, seed, faults, options=(), env=None):
     outcome = mpi.recovers(4, "fabric_traffic", "survive", env={"SEED": str(seed), **(env or {})}, deadline=120,
                            options=[*over(UNCONNECTED), "--seed", seed, "--inject", faults, *options])

@@ -80,7 +80,9 @@ void connection_close(struct channel *channel)
         return;
     connection->phase = PHASE_LINGERING;
     connection->receiver.zcopy_place = NULL;
-    if (connection_is_over(connection) || !connection->link.has_been_up) {
+    /* A replayed request would let the peer write, since libfabric's cache keeps the region's key valid. */
+    bool has_asked_for_writes = connection->gets.own && connection->ofi->provider.kind->is_connected;
+    if (connection_is_over(connection) || !connection->link.has_been_up || has_asked_for_writes) {
         retire(connection);
     } else {
         connection->ofi->links->release_buffers(connection);

@@ -76,6 +76,7 @@ void watch_turn_on(struct ofi_connection *connection)
 void watch_retry_soon(struct ofi_connection *connection)
 {
     int64_t now = clock_now();
+    watch_start(connection);
     if (!connection->sender.blocked_since)
         connection->sender.blocked_since = now;
     int64_t waited = now - connection->sender.blocked_since;
@@ -145,7 +146,9 @@ static int64_t check_silence(struct ofi_connection *connection, int64_t now)
 int64_t watch_check(struct ofi_connection *connection, int64_t now)
 {
     bool is_up = connection->link.state == LINK_UP;
-    if (is_up && !replay_awaits_ack(&connection->sender.replay) && !connection->gets.requests) {
+    /* A packet that libfabric has not taken counts too. */
+    const struct replay_sender *replay = &connection->sender.replay;
+    if (is_up && !replay->kept && !replay->is_suspended && !connection->gets.requests) {
         connection->watch.is_on = false;
         return NEVER;
     }
@@ -155,12 +158,9 @@ int64_t watch_check(struct ofi_connection *connection, int64_t now)
     return MIN(question_at, next_probe);
 }
 
-void watch_note_peer_polling(struct channel *channel)
+void watch_note_peer_polling(struct ofi_connection *connection)
 {
-    struct ofi_connection *connection = connection_of(channel);
     struct ofi_watch *watch = &connection->watch;
-    connection->sender.owes_ack = true;
-    busy_list_add(connection);
     if (watch->has_asked)
         watch->times_polling++;
     watch->has_asked = false;

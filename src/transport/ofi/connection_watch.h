@@ -23,5 +23,4 @@ void watch_retry_soon(struct ofi_connection *connection);
 bool watch_has_heard(struct ofi_connection *connection, int64_t now);
 /* For the connection's timer. Returns when to call it again. */
 int64_t watch_check(struct ofi_connection *connection, int64_t now);
-/* The channel's operation. */
-void watch_note_peer_polling(struct channel *channel);
+void watch_note_peer_polling(struct ofi_connection *connection);

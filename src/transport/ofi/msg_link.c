@@ -38,6 +38,15 @@ enum { EVENT_BATCH = 16, EVENT_DATA_BYTES = 256, BACKOFF_DIVISOR = 2 };
 /* Connections without the key, which anyone can make, may hold the last descriptors for a moment. */
 #define ACCEPT_TIMEOUT SECOND
 
+/* Closing a queue pair may drop the completions of the shared receives that it has taken. */
+static void take_back_shared_receives(struct ofi_connection *connection, struct fid_ep *endpoint)
+{
+    fi_shutdown(endpoint, 0);
+    while (!cq_poll(connection->ofi))
+        continue;
+    receiver_replace_shared(connection);
+}
+
 static void close_link(struct ofi_connection *connection)
 {
     struct ofi_transport *ofi = connection->ofi;
@@ -50,6 +59,8 @@ static void close_link(struct ofi_connection *connection)
         link->endpoint = NULL;
         link->socket = -1;
         link->generation++;
+        if (ofi->provider.shared_receives && !link->down_since)
+            take_back_shared_receives(connection, endpoint);
         fi_close(&endpoint->fid);
         /* Completions point at what is given back below. */
         while (!cq_poll(ofi))
@@ -88,6 +99,17 @@ static void adopt_socket(struct ofi_connection *connection, const void *remote)
         connection->link.socket = socket_adopt(local.bytes, remote, length);
 }
 
+/* On verbs it also fails for lack of a route, and for a request that its sender has withdrawn. */
+static int open_endpoint(struct ofi_connection *connection, struct fi_info *request,
+                         const struct fabric_address *destination)
+{
+    struct ofi_provider *provider = &connection->ofi->provider;
+    int error = provider_open_msg_endpoint(provider, request, destination, &connection->link.endpoint);
+    if (error && (shortage_is_cause_of(error) || provider->has_own_sockets))
+        provider_exit("open a connection", error, 0);
+    return error;
+}
+
 static bool is_reset(int error)
 {
     return error == ECONNRESET || error == ECONNABORTED || error == EPIPE || error == FI_ENOTCONN ||
@@ -120,11 +142,7 @@ static void connect_link(struct ofi_connection *connection)
     int64_t now = clock_now();
     link->retry_at = now + MAX(now - link->down_since, ATTEMPT_TIMEOUT);
     busy_list_wake_by(connection, link->retry_at);
-    int error = provider_open_msg_endpoint(&connection->ofi->provider, NULL, &connection->peer_address,
-                                           &link->endpoint);
-    /* Only verbs looks for a route here, which it may not find. */
-    if (error && (shortage_is_cause_of(error) || connection->ofi->provider.has_own_sockets))
-        provider_exit("open a connection", error, 0);
+    int error = open_endpoint(connection, NULL, &connection->peer_address);
     if (!error)
         error = -fi_connect(link->endpoint, connection->peer_address.bytes, &request, REQUEST_BYTES);
     if (error)
@@ -181,9 +199,7 @@ static void on_connection_request(struct ofi_transport *ofi, struct fi_info *req
     }
     if (connection->link.state != LINK_DOWN)
         close_link(connection);
-    int error = provider_open_msg_endpoint(&ofi->provider, request, NULL, &connection->link.endpoint);
-    if (error && shortage_is_cause_of(error))
-        provider_exit("open a connection", error, 0);
+    int error = open_endpoint(connection, request, NULL);
     connection->link.state = LINK_ACCEPTING;
     if (!error) {
         adopt_socket(connection, request->dest_addr);
@@ -303,7 +319,7 @@ static const struct channel_operations channel_operations = {
     .register_buffer = rdma_register_buffer,
     .deregister_buffer = get_deregister_buffer,
     .get = rdma_get,
-    .note_peer_polling = watch_note_peer_polling,
+    .note_peer_polling = post_note_peer_polling,
     .drain = connection_drain,
     .close = connection_close,
 };

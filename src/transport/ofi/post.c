@@ -258,6 +258,26 @@ static void discard_numbered(struct ofi_transport *ofi, struct ofi_packet *packe
     discard(ofi, packet);
 }
 
+/* On FI_EP_RDM a send cannot be cancelled, and may never complete. */
+static void abandon_posted(struct ofi_connection *connection, struct ofi_packet *packet)
+{
+    remove_from_posted(connection, packet);
+    packet->operation.connection = NULL;
+    packet->is_unwanted = true;
+}
+
+void post_note_peer_polling(struct channel *channel)
+{
+    struct ofi_connection *connection = connection_of(channel);
+    watch_note_peer_polling(connection);
+    struct ofi_packet *packet, *next;
+    DL_FOREACH_SAFE (connection->sender.posted, packet, next)
+        if (packet->is_unwanted && !connection->ofi->provider.kind->is_connected)
+            abandon_posted(connection, packet);
+    connection->sender.owes_ack = true;
+    busy_list_add(connection);
+}
+
 bool post_on_ack(struct ofi_connection *connection, uint32_t ack)
 {
     struct ofi_sender *sender = &connection->sender;
@@ -268,18 +288,12 @@ bool post_on_ack(struct ofi_connection *connection, uint32_t ack)
         note_left(connection, packet);
         sender->frames_acknowledged = packet->frames;
         replay_release(&sender->replay, ack);
+        if (unlikely(packet->is_posted) && !connection->ofi->provider.kind->is_connected)
+            abandon_posted(connection, packet);
         discard_numbered(connection->ofi, packet);
         connection->ofi->progressed = true;
     }
     return true;
-}
-
-/* On FI_EP_RDM a send cannot be cancelled, and may never complete. */
-static void abandon_posted(struct ofi_connection *connection, struct ofi_packet *packet)
-{
-    remove_from_posted(connection, packet);
-    packet->operation.connection = NULL;
-    packet->is_unwanted = true;
 }
 
 static void replace_with_copy(struct ofi_connection *connection, struct ofi_packet *packet)

@@ -22,6 +22,10 @@ bool post_control(struct ofi_connection *connection, enum packet_kind kind, cons
 /* Has the next poll send a probe, unless one is unanswered. */
 void post_ask_for_ack(struct ofi_connection *connection);
 
+/* The channel's operation. It sends the peer something, even if libfabric has lost the completions of all
+ * earlier probes. */
+void post_note_peer_polling(struct channel *channel);
+
 /* False if the acknowledgement is not valid. */
 bool post_on_ack(struct ofi_connection *connection, uint32_t ack);
 void post_on_probe_answer(struct ofi_connection *connection, uint32_t probe);

@@ -15,12 +15,13 @@
 enum {
     MSG_QUEUE_DEPTH =
         16, /* enough for what one connection has under way; verbs would make far larger queues */
-    RDM_RECEIVE_DEPTH = 256,
     TCP_COMPLETIONS = 256, /* that queue grows by itself */
     ADAPTER_COMPLETIONS = 8192,
     FEWEST_COMPLETIONS = 256,
     FEW_SHARED_RECEIVES = 16,
     MANY_SHARED_RECEIVES = 128,
+    MOST_SHARED_RECEIVES = 256,
+    LOCKED_MEMORY_PER_RECEIVE = 256 << 10,
     AMPLE_LOCKED_MEMORY = 64 << 20,
     LARGEST_SEND_BUDGET = 64 << 20,
     LOCKED_MEMORY_PER_SEND_BUDGET = 4,
@@ -132,7 +133,7 @@ fi_addr_t provider_insert_address(struct ofi_domain *domain, const struct fabric
 static int open_shared_receives(struct ofi_provider *provider)
 {
     struct fi_rx_attr attributes = *provider->info->rx_attr;
-    attributes.size = provider->shared_receive_count;
+    attributes.size = provider->shared_receive_limit;
     return fi_srx_context(provider->main.domain, &attributes, &provider->shared_receives, NULL);
 }
 
@@ -167,6 +168,9 @@ static void share_out_memory(struct ofi_provider *provider)
     /* Unlike a socket, an adapter makes a sender pause and try again when no receive is posted. */
     bool needs_many = provider->kind->uses_adapter && locked.rlim_cur >= AMPLE_LOCKED_MEMORY;
     provider->shared_receive_count = needs_many ? MANY_SHARED_RECEIVES : FEW_SHARED_RECEIVES;
+    provider->shared_receive_limit =
+        MAX(MIN(locked.rlim_cur / LOCKED_MEMORY_PER_RECEIVE, MOST_SHARED_RECEIVES),
+            provider->shared_receive_count);
     provider->send_budget = MIN(locked.rlim_cur / LOCKED_MEMORY_PER_SEND_BUDGET, LARGEST_SEND_BUDGET);
     provider->user_budget = locked.rlim_cur / LOCKED_MEMORY_PER_USER_BUDGET;
 }
@@ -206,7 +210,8 @@ static int open_kind(struct ofi_provider *provider, const struct provider_kind *
         return -error;
     if (kind->is_connected)
         return open_for_connections(provider);
-    provider->info->rx_attr->size = MIN(provider->info->rx_attr->size, RDM_RECEIVE_DEPTH);
+    provider->info->rx_attr->size = MIN(provider->info->rx_attr->size, MOST_SHARED_RECEIVES);
+    provider->shared_receive_limit = MIN(provider->shared_receive_limit, provider->info->rx_attr->size);
     error = provider_open_rdm_endpoint(provider, &provider->main);
     provider->shared_receives = provider->main.endpoint;
     return error;
@@ -294,8 +299,8 @@ int provider_open_msg_endpoint(struct ofi_provider *provider, struct fi_info *re
     if (!error)
         error = fi_enable(*endpoint);
     if (error)
-        provider_exit("open a connection", -error, 0);
-    return 0;
+        close_object(*endpoint);
+    return -error;
 }
 
 bool provider_prepare_sleep(struct ofi_provider *provider, struct ofi_domain *domain)

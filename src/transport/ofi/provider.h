@@ -28,6 +28,7 @@ struct ofi_provider {
     /* Where the receives for all peers are posted. NULL if each connection has its own. */
     struct fid_ep *shared_receives;
     unsigned shared_receive_count; /* so many are kept posted */
+    unsigned shared_receive_limit; /* that may grow to this */
     size_t send_budget;            /* the bytes that all connections together may keep for replaying */
     size_t user_budget;            /* the bytes of users' buffers that may still be registered */
     uint64_t last_key;

@@ -24,7 +24,8 @@ const struct provider_kind provider_kinds[] = {
      .support = PROVIDER_ON_REQUEST},
     {"tcp", "tcp", .is_connected = true, .uses_tcp = true, .support = PROVIDER_AUTOMATIC},
     {"tcp-rdm", "tcp", .uses_tcp = true, .support = PROVIDER_ON_REQUEST},
-    {"net", "net", .uses_tcp = true, .support = PROVIDER_ON_REQUEST},
+    /* Its fi_trywait does nothing, so its descriptor would stay readable. */
+    {"net", "net", .uses_tcp = true, .must_be_polled = true, .support = PROVIDER_ON_REQUEST},
     {"tcp;ofi_rxm", "tcp;ofi_rxm", .uses_tcp = true, .crashes_on_close = true,
      .support = PROVIDER_ON_REQUEST},
     {"udp;ofi_rxd", "udp;ofi_rxd", .must_be_polled = true, .support = PROVIDER_ON_REQUEST},

@@ -20,7 +20,7 @@ struct provider_kind {
     bool uses_tcp;              /* a send is complete when this host's kernel has it */
     bool uses_adapter;          /* it bypasses the kernel */
     bool has_own_addresses;     /* it does not listen on an IP address */
-    bool must_be_polled;        /* a thread that sleeps on its descriptor may miss something */
+    bool must_be_polled;        /* it has no descriptor that a thread can safely sleep on */
     bool crashes_on_close;      /* of an endpoint that has a long message under way, so it gets none */
     enum provider_support support;
 };

@@ -11,6 +11,7 @@
 #include "transport/ofi/get.h"
 #include "transport/ofi/packet_pool.h"
 #include "transport/ofi/post.h"
+#include "transport/ofi/receive.h"
 #include "transport/ofi/send.h"
 
 #include <errno.h>
@@ -136,12 +137,9 @@ static bool poll_requests(struct ofi_transport *ofi)
 
 static void close_link(struct ofi_connection *connection)
 {
-    struct ofi_provider *provider = &connection->ofi->provider;
     bulk_release_buffers(connection);
-    /* A peer that has stopped in the middle of a packet keeps one of the receives for ever. */
-    bool may_keep_receive = connection->link.state == LINK_UP && !connection->receiver.peer_has_closed;
-    if (may_keep_receive && provider->shared_receive_count < provider->info->rx_attr->size)
-        provider->shared_receive_count++;
+    if (connection->link.state == LINK_UP)
+        receiver_replace_shared(connection);
     connection->link.state = LINK_DOWN;
 }
 
@@ -153,7 +151,7 @@ static const struct channel_operations channel_operations = {
     .register_buffer = bulk_register_buffer,
     .deregister_buffer = get_deregister_buffer,
     .get = bulk_get,
-    .note_peer_polling = watch_note_peer_polling,
+    .note_peer_polling = post_note_peer_polling,
     .drain = connection_drain,
     .close = connection_close,
 };

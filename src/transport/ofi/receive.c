@@ -111,6 +111,14 @@ void receiver_post_shared(struct ofi_transport *ofi)
     }
 }
 
+void receiver_replace_shared(struct ofi_connection *connection)
+{
+    struct ofi_provider *provider = &connection->ofi->provider;
+    bool is_needed = !connection->receiver.peer_has_closed && !connection->ofi->is_exiting;
+    if (is_needed && provider->shared_receive_count < provider->shared_receive_limit)
+        provider->shared_receive_count++;
+}
+
 /* Delivering */
 
 static void give_up(struct ofi_connection *connection)

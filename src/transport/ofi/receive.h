@@ -10,6 +10,9 @@ bool receiver_deliver(struct ofi_connection *connection);
 void receiver_post(struct ofi_connection *connection);
 /* Where all share the receives: posts those that are missing. */
 void receiver_post_shared(struct ofi_transport *ofi);
+/* Call when a link that was up is given up. A packet that was half received may keep a shared receive for
+ * ever. */
+void receiver_replace_shared(struct ofi_connection *connection);
 /* FI_EP_MSG: the endpoint is closed, and its completions are read. */
 void receiver_on_link_closed(struct ofi_connection *connection);
 void receiver_free(struct ofi_connection *connection);

@@ -176,7 +176,7 @@ static bool has_reached_peers_kernel(const struct ofi_connection *connection)
     const struct replay_sender *replay = &connection->sender.replay;
     bool is_replaying =
         replay->is_suspended || (replay->next_to_send && replay->next_to_send->sequence != replay->sent_end);
-    return connection->link.state == LINK_UP && !is_replaying &&
+    return connection->link.state == LINK_UP && !is_replaying && connection->sender.posted_data == 0 &&
            tcp_has_delivered_all(connection->link.socket);
 }
 

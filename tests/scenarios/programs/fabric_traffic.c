@@ -234,6 +234,15 @@ static void stay_in_a_call(void)
     CHECK(exchange(MPI_COMM_WORLD, 1));
 }
 
+/* Rank 0 withdraws its request for a connection, and makes others, before rank 1 runs again. */
+static void connect_to_a_stopped_rank(void)
+{
+    if (world_rank == 0)
+        CHECK(!MPI_Ssend(NULL, 0, MPI_BYTE, 1, 0, MPI_COMM_WORLD));
+    else
+        CHECK(!MPI_Recv(NULL, 0, MPI_BYTE, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE));
+}
+
 /* Registered memory */
 
 static void *map_at(void *address)
@@ -323,7 +332,7 @@ static void count_pinned(void)
 int main(int argc, char **argv)
 {
     static const struct test_case cases[] = {
-        CASE(rounds),         CASE(until_stopped), CASE(survive),     CASE(flood_a_stopped_rank),
-        CASE(stay_in_a_call), CASE(remap_buffers), CASE(count_pinned)};
+        CASE(rounds),         CASE(until_stopped), CASE(survive),      CASE(flood_a_stopped_rank),
+        CASE(stay_in_a_call), CASE(remap_buffers), CASE(count_pinned), CASE(connect_to_a_stopped_rank)};
     return RUN_CASES(argc, argv, MPI_THREAD_SINGLE, cases);
 }

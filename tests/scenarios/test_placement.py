@@ -116,6 +116,13 @@ def test_the_forms_of_mpich_and_of_open_mpi_4(launch, line, expected):
     assert places(launch(line)) == expected
 
 
+def test_a_count_for_each_host_is_not_dropped_in_silence(launch):
+    dropped = launch("-H a:8,b:8 -n 4 -ppn 2 --map-by slot:PE=2")
+    assert dropped.status == 0 and "-ppn has no effect" in dropped.stderr
+    kept = launch("-H a:8,b:8 -n 4 --map-by slot:PE=2 -ppn 2")
+    assert places(kept) == "a:0-1 a:2-3 b:0-1 b:2-3" and "no effect" not in kept.stderr
+
+
 def test_the_options_of_pals_count_processors_as_the_kernel_does(launch):
     machine = "package:1 core:4 pu:2(indexes=0,4,1,5,2,6,3,7)"
     assert places(launch("-H a --ppn 3 --depth=2 --cpu-bind depth", machine=machine), "processor") == \

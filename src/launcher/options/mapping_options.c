@@ -20,6 +20,8 @@ static enum { NO_FILE, RANK_FILE, SEQUENTIAL_FILE } file_kind;
 static const char *file_path;
 static bool is_ordered;
 static enum hardware_resource ranked_resource;
+static const char *per_host_option; /* -ppn as it was typed, or NULL */
+static unsigned per_host_count;
 
 /* What follows "NAME=" in any case, or NULL. */
 static const char *value_of(const char *word, const char *name)
@@ -132,7 +134,9 @@ void mapping_option_map_by(struct option_use *use)
 
 void mapping_option_per_host(struct option_use *use)
 {
-    use->options->mapping.per_host = option_count(use, WORLD_SIZE_LIMIT);
+    per_host_option = use->name;
+    per_host_count = option_count(use, WORLD_SIZE_LIMIT);
+    use->options->mapping.per_host = per_host_count;
 }
 
 void mapping_option_modifier(struct option_use *use)
@@ -211,6 +215,9 @@ void mapping_options_finish(struct command_line *options)
     struct binding_policy *binding = &mapping->binding;
     simplify_mapping_by_cpu(mapping);
     check_combination(mapping);
+    if (per_host_option && mapping->per_host != per_host_count)
+        option_warn("%s has no effect, since a later mapping replaces it; give it after that one",
+                    per_host_option);
     if (file_kind)
         rank_file_read(file_path, file_kind == SEQUENTIAL_FILE);
     binding->has_cpu_list = mapping->cpu_list != NULL;

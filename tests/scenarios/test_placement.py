@@ -123,6 +123,13 @@ def test_a_count_for_each_host_is_not_dropped_in_silence(launch):
     assert places(kept) == "a:0-1 a:2-3 b:0-1 b:2-3" and "no effect" not in kept.stderr
 
 
+@pytest.mark.parametrize("option, first, second", [("--map-by", "node", "slot"), ("-ppn", 2, 4)])
+def test_a_mapping_for_one_of_the_programs_is_not_dropped_in_silence(launch, option, first, second):
+    outcome = launch(f"-H a:8,b:8 -n 2 {option} {first} true : -n 2 {option} {second}")
+    assert outcome.status == 0 and f"'{second}' replaces '{first}'" in outcome.stderr
+    assert "replaces" not in launch(f"-H a:8,b:8 -n 2 {option} {first} true : -n 2 {option} {first}").stderr
+
+
 def test_the_options_of_pals_count_processors_as_the_kernel_does(launch):
     machine = "package:1 core:4 pu:2(indexes=0,4,1,5,2,6,3,7)"
     assert places(launch("-H a --ppn 3 --depth=2 --cpu-bind depth", machine=machine), "processor") == \

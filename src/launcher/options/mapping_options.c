@@ -23,6 +23,22 @@ static enum hardware_resource ranked_resource;
 static const char *per_host_option; /* -ppn as it was typed, or NULL */
 static unsigned per_host_count;
 
+/* The last value of an option that places the whole job. */
+struct last_use {
+    const char *value;
+    size_t program;
+};
+
+/* Open MPI takes such an option for each program. */
+static void warn_if_programs_differ(const struct option_use *use, struct last_use *last)
+{
+    size_t program = use->options->plan.count;
+    if (last->value && last->program != program && strcmp(last->value, use->value) != 0)
+        option_warn("%s applies to all programs, so '%s' replaces '%s'; a --rankfile can place them apart",
+                    use->name, use->value, last->value);
+    *last = (struct last_use){use->value, program};
+}
+
 /* What follows "NAME=" in any case, or NULL. */
 static const char *value_of(const char *word, const char *name)
 {
@@ -129,11 +145,16 @@ static void map_by(const struct option_use *use, char *text)
 
 void mapping_option_map_by(struct option_use *use)
 {
+    static struct last_use last;
+    if (use->value)
+        warn_if_programs_differ(use, &last);
     map_by(use, memory_copy_string(use->detail ? use->detail : use->value));
 }
 
 void mapping_option_per_host(struct option_use *use)
 {
+    static struct last_use last;
+    warn_if_programs_differ(use, &last);
     per_host_option = use->name;
     per_host_count = option_count(use, WORLD_SIZE_LIMIT);
     use->options->mapping.per_host = per_host_count;

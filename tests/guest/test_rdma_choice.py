@@ -25,9 +25,9 @@ def test_verbs_is_taken_without_being_asked_for(report):
 
 
 def test_a_rank_that_may_pin_little_memory_makes_all_take_tcp(report):
-    text = report(at_rank_1="ulimit -l 64")
+    text = report(at_rank_1="{ ulimit -l 64; exec setpriv --bounding-set -ipc_lock run_script init sum finalize; }")
     assert "the provider is tcp, on ib0 (10.99.0.1)" in text
-    assert "verbs is not used, because b lacks it: ulimit -l is 64 KiB" in text
+    assert "verbs is not used, because b lacks it: " in text and "ulimit -l, is 64 KiB" in text
 
 
 def test_verbs_runs_over_ipv6(report):

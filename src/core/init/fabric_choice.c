@@ -12,7 +12,6 @@
 #include <mpi.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <sys/resource.h>
 
 enum network { FAST, USUAL, NETWORK_COUNT };
 
@@ -27,10 +26,6 @@ enum {
     MAX_OFFERS = PMI_VOTE_NUMBERS - LACKS_FIRST_OFFER,
 };
 #define NOBODY UINT32_MAX
-
-/* What an adapter's buffers need. A process that cannot pin them terminates, so this is not left to a trial.
- */
-enum { MIN_LOCKED_BYTES = 4 << 20 };
 
 struct choice {
     const char *requested;
@@ -77,14 +72,6 @@ static bool can_open(struct choice *choice, const struct provider_offer *offer, 
     /* An adapter's provider answers for loopback with an address on its network. */
     if (strcmp(offer->listen_address, "127.0.0.1") == 0 || strcmp(offer->listen_address, "::1") == 0)
         return false;
-    struct rlimit locked = {0};
-    getrlimit(RLIMIT_MEMLOCK, &locked);
-    if (locked.rlim_cur < MIN_LOCKED_BYTES) {
-        snprintf(choice->problem, sizeof choice->problem,
-                 "ulimit -l is %llu KiB, and must be at least %d KiB",
-                 (unsigned long long)locked.rlim_cur / 1024, MIN_LOCKED_BYTES / 1024);
-        return false;
-    }
     struct fabric_address address;
     setup.provider = offer->kind->name;
     setup.listen_address = offer->listen_address;

@@ -202,6 +202,7 @@ static ssize_t receive_tagged(struct fid_ep *endpoint, void *buffer, size_t byte
 
 static void forget(struct message *message)
 {
+    // NOLINTNEXTLINE(*Malloc): the list never holds a message that was freed
     LL_DELETE(messages, message);
     free(message);
 }

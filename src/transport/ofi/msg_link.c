@@ -105,7 +105,7 @@ static int open_endpoint(struct ofi_connection *connection, struct fi_info *requ
 {
     struct ofi_provider *provider = &connection->ofi->provider;
     int error = provider_open_msg_endpoint(provider, request, destination, &connection->link.endpoint);
-    if (error && (shortage_is_cause_of(error) || provider->has_own_sockets))
+    if (error && (shortage_is_cause_of(error) || (provider->has_own_sockets && !request)))
         provider_exit("open a connection", error, 0);
     return error;
 }

@@ -13,7 +13,7 @@
 
 /* So few of one connection's packets are with libfabric at a time, because on FI_EP_RDM all peers share its
  * queue, and a peer that is stopped would fill that. */
-enum { TCP_DATA_LIMIT = 4, DATA_LIMIT = 8, CONTROL_LIMIT = 4 };
+enum { TCP_DATA_LIMIT = 4, DATA_LIMIT = 8, CONTROL_LIMIT = 4, PROBE_ROUNDS_TO_ABANDON = 2 };
 
 static unsigned data_limit(const struct ofi_connection *connection)
 {
@@ -270,10 +270,15 @@ void post_note_peer_polling(struct channel *channel)
 {
     struct ofi_connection *connection = connection_of(channel);
     watch_note_peer_polling(connection);
-    struct ofi_packet *packet, *next;
-    DL_FOREACH_SAFE (connection->sender.posted, packet, next)
-        if (packet->is_unwanted && !connection->ofi->provider.kind->is_connected)
-            abandon_posted(connection, packet);
+    struct ofi_sender *sender = &connection->sender;
+    bool is_stuck = sender->posted_control == CONTROL_LIMIT && !connection->ofi->provider.kind->is_connected;
+    if (is_stuck && sender->probe_rounds_abandoned < PROBE_ROUNDS_TO_ABANDON) {
+        sender->probe_rounds_abandoned++;
+        struct ofi_packet *packet, *next;
+        DL_FOREACH_SAFE (sender->posted, packet, next)
+            if (packet->is_unwanted)
+                abandon_posted(connection, packet);
+    }
     connection->sender.owes_ack = true;
     busy_list_add(connection);
 }
@@ -311,6 +316,7 @@ static void replace_with_copy(struct ofi_connection *connection, struct ofi_pack
 
 void post_on_probe_answer(struct ofi_connection *connection, uint32_t probe)
 {
+    connection->sender.probe_rounds_abandoned = 0;
     if (!replay_on_answer(&connection->sender.replay, probe))
         return;
     /* On FI_EP_MSG there is a replay only over a new link, which has no numbered packet yet. */

@@ -64,6 +64,7 @@ struct ofi_sender {
     struct ofi_packet *first_unsent; /* the oldest numbered packet that has not left; NULL if all have */
     struct ofi_packet *posted;       /* all that libfabric has */
     unsigned posted_data, posted_control;
+    unsigned probe_rounds_abandoned; /* since a probe was last answered */
     uint64_t frames_acknowledged;
     uint64_t zcopy_committed; /* zero-copy payloads that were committed */
     uint64_t zcopy_returned;  /* and those whose buffers are no longer needed */

@@ -315,6 +315,13 @@ static void a_frame_longer_than_the_ring_closes_the_channel(UNUSED void **state)
 }
 
 /* An argument is a pattern for the names of the tests to run. */
+/* The net provider of libfabric 1.17 leaks an fi_info for each RDM endpoint and each connection to one. Our
+ * own use of fi_info is checked by test_ofi.c. */
+__attribute__((used, visibility("default"))) const char *__lsan_default_suppressions(void)
+{
+    return "leak:libfabric.so";
+}
+
 int main(int argc, char **argv)
 {
     if (argc > 1)

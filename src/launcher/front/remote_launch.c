@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "base/inherited_descriptors.h"
-#include "base/listen_address.h"
 #include "base/memory.h"
 #include "base/process_handle.h"
 #include "base/resource_limit.h"
@@ -12,6 +11,7 @@
 #include "launcher/common/process_setup.h"
 #include "launcher/common/text.h"
 #include "launcher/front/agent_binding.h"
+#include "launcher/front/agent_listener.h"
 #include "launcher/front/signal_step.h"
 #include "launcher/front/srun.h"
 #include "launcher/front/stdio_control.h"
@@ -22,71 +22,19 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <netinet/tcp.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
-#include <utlist.h>
 
-enum { RECEIVE_BUFFER_BYTES = 1 << 20 };
 #define LAUNCH_COMMAND_EXIT_TIMEOUT SECOND
 
-/* Connections that have not yet shown a token. The oldest makes room, so they cannot keep an agent out. */
-enum { MAX_PENDING_CONNECTIONS = 256 };
-struct pending_connection {
-    ev_io reader;
-    struct pending_connection *prev, *next;
-};
-
 static message_stream_receiver *message_receiver;
-static char own_address[ADDRESS_TEXT_BYTES] = "127.0.0.1";
-static ev_io listener = {.fd = -1};
-static uint16_t port, own_umask;
-static struct pending_connection *pending_connections;
-static unsigned pending_count, awaited;
+static uint16_t own_umask;
 static uint32_t listed_host_count; /* without those that spawns add */
-
-/* On own_address. False, with errno set, if it cannot. */
-static bool open_listener(void)
-{
-    union socket_address address;
-    socket_address_parse(own_address, 0, &address);
-    socklen_t length = socket_address_length(&address);
-    int descriptor = socket(address.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (descriptor < 0)
-        return false;
-    /* Room for all that an agent sends while this process is stopped. */
-    setsockopt(descriptor, SOL_SOCKET, SO_RCVBUF, &(int){RECEIVE_BUFFER_BYTES}, sizeof(int));
-    if (bind(descriptor, &address.any, length) != 0 || listen(descriptor, SOMAXCONN) != 0 ||
-        getsockname(descriptor, &address.any, &length) != 0) {
-        close(descriptor);
-        return false;
-    }
-    listener.fd = descriptor;
-    port = socket_address_port(&address);
-    return true;
-}
-
-static void close_listener(void)
-{
-    if (listener.fd >= 0)
-        io_close(&listener);
-    listener.fd = -1;
-}
-
-static void listen_for_agents(void)
-{
-    errno = listen_address_choose(settings.interface, own_address);
-    if (errno == ENODEV)
-        startup_error(STATUS_USAGE, "no interface of this host matches '%s'", settings.interface);
-    if (errno)
-        startup_error_errno(LIMIT_DESCRIPTOR, "cannot list the network interfaces");
-    if (!open_listener())
-        startup_error_errno(LIMIT_DESCRIPTOR, "cannot listen on %s", own_address);
-}
 
 static void add_words(struct string_list *words, const char *text)
 {
@@ -173,8 +121,8 @@ static int make_bootstrap(struct agent_bootstrap *bootstrap, bool is_shared)
     char line[2 * sizeof *bootstrap + 1];
     randombytes_buf(bootstrap, sizeof *bootstrap);
     snprintf(bootstrap->version, sizeof bootstrap->version, "%s", EXEUNT_VERSION);
-    memcpy(bootstrap->address, own_address, sizeof bootstrap->address);
-    bootstrap->port = port;
+    memcpy(bootstrap->address, agent_listener_address(), sizeof bootstrap->address);
+    bootstrap->port = agent_listener_port();
     bootstrap->is_shared = is_shared;
     sodium_bin2hex(line, sizeof line, (const uint8_t *)bootstrap, sizeof *bootstrap);
     line[sizeof line - 1] = '\n';
@@ -193,11 +141,11 @@ static bool start_awaited_agent(struct agent_handle *agent)
     int input = make_bootstrap(&agent->bootstrap, false);
     if (input < 0)
         return false;
-    agent->is_awaited = start_launcher(agent, input);
+    bool is_started = start_launcher(agent, input);
     close(input);
-    if (agent->is_awaited)
-        awaited++;
-    return agent->is_awaited;
+    if (is_started)
+        agent_listener_await(agent);
+    return is_started;
 }
 
 static void start_remote_agent(struct agent_handle *agent)
@@ -229,8 +177,7 @@ static void start_step(struct agent_handle *first)
         agent_bootstrap_derive(&agent->bootstrap, agent->host->name);
         agent->srun_pidfd = pidfd;
         agent->shares_step = nodes.count > 1;
-        agent->is_awaited = true;
-        awaited++;
+        agent_listener_await(agent);
     }
     string_list_clear(&nodes);
 }
@@ -306,8 +253,9 @@ void remote_launch_start(struct host_list *hosts, agent_entry *run_agent)
     front.agents = memory_zeroed(hosts->count + ADDED_HOST_LIMIT, sizeof *front.agents);
     for (uint32_t i = 0; i < hosts->count; i++)
         front.agents[i] = (struct agent_handle){.index = i, .host = &hosts->entries[i], .srun_pidfd = -1};
-    if (mark_remote_hosts(hosts))
-        listen_for_agents();
+    bool has_remote = mark_remote_hosts(hosts);
+    if (has_remote)
+        agent_listener_open();
     /* One host that cannot be reached fails the launch, so the rest of a long list need not be tried. */
     for (uint32_t i = 0; i < hosts->count && !has_launcher_failed(); i++) {
         struct agent_handle *agent = &front.agents[i];
@@ -318,7 +266,7 @@ void remote_launch_start(struct host_list *hosts, agent_entry *run_agent)
         else if (!agent->is_awaited)
             start_step(agent);
     }
-    if (uses_srun() && !awaited)
+    if (uses_srun() && !has_remote)
         signal_step_start();
 }
 
@@ -350,13 +298,6 @@ static void on_broken(struct message_stream *stream)
     free(why);
 }
 
-static void stop_awaiting(struct agent_handle *agent)
-{
-    if (agent->is_awaited && --awaited == 0)
-        close_listener();
-    agent->is_awaited = false;
-}
-
 static void open_stream(struct agent_handle *agent, int descriptor, const struct message_stream_keys *keys)
 {
     struct host_setup setup = {.job = front.job_id,
@@ -368,90 +309,18 @@ static void open_stream(struct agent_handle *agent, int descriptor, const struct
                                .stdio = stdio_control_setup(agent)};
     snprintf(setup.ifhn, sizeof setup.ifhn, "%s", agent->host->ifhn ? agent->host->ifhn : "");
     snprintf(setup.name, sizeof setup.name, "%s", agent->host->name);
-    memcpy(setup.address, own_address, sizeof setup.address);
+    memcpy(setup.address, agent_listener_address(), sizeof setup.address);
     struct byte_buffer payload = {0};
     byte_buffer_append(&payload, &setup, sizeof setup);
     if (agent->host->is_remote)
         list_variables(agent->host, &payload);
     agent->stream = (struct message_stream){.on_message = message_receiver, .on_broken = on_broken};
-    stop_awaiting(agent);
     policy_on_agent_connected(&front.job, agent->index);
     message_stream_open(&agent->stream, descriptor, keys);
     agent_binding_send(agent);
     message_stream_send(&agent->stream, (struct agent_message){.type = AGENT_SETUP}, payload.data,
                         payload.length);
     byte_buffer_clear(&payload);
-}
-
-static void remove_pending(struct pending_connection *pending, bool closes)
-{
-    ev_io_stop(EV_DEFAULT, &pending->reader);
-    if (closes)
-        close(pending->reader.fd);
-    DL_DELETE(pending_connections, pending);
-    pending_count--;
-    free(pending);
-}
-
-/* NULL if no agent that is awaited has this token. */
-static struct agent_handle *find_by_token(const uint8_t *token)
-{
-    for (uint32_t i = 0; i < front.agent_count; i++) {
-        struct agent_handle *agent = &front.agents[i];
-        if (agent->is_awaited &&
-            sodium_memcmp(agent->bootstrap.token, token, sizeof agent->bootstrap.token) == 0)
-            return agent;
-    }
-    return NULL;
-}
-
-static void read_token(UNUSED struct ev_loop *loop, ev_io *reader, UNUSED int events)
-{
-    uint8_t token[sizeof front.agents->bootstrap.token];
-    int descriptor = reader->fd;
-    bool is_whole = recv(descriptor, token, sizeof token, 0) == sizeof token;
-    struct agent_handle *agent = is_whole ? find_by_token(token) : NULL;
-    remove_pending(container_of(reader, struct pending_connection, reader), !agent);
-    if (!agent)
-        return;
-    struct message_stream_keys keys;
-    memcpy(keys.sending, agent->bootstrap.downward_key, sizeof keys.sending);
-    memcpy(keys.receiving, agent->bootstrap.upward_key, sizeof keys.receiving);
-    setsockopt(descriptor, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-    open_stream(agent, descriptor, &keys);
-}
-
-/* The connection stays in the listener's queue, so without this the loop would spin. */
-static void handle_accept_error(int error)
-{
-    if (error != EMFILE && error != ENFILE && error != ENOMEM && error != ENOBUFS)
-        return;
-    if (pending_connections) {
-        read_token(EV_DEFAULT, &pending_connections->reader, EV_READ);
-        return;
-    }
-    char *why =
-        text_format("cannot be connected to mpiexec: %s", limit_explain(error, LIMIT_DESCRIPTOR, 0).text);
-    close_listener();
-    for (struct agent_handle *agent = front.agents; agent < front.agents + front.agent_count; agent++)
-        if (agent->is_awaited)
-            report_lost(agent, why);
-    free(why);
-}
-
-static void accept_connection(UNUSED struct ev_loop *loop, UNUSED ev_io *watcher, UNUSED int events)
-{
-    int descriptor = accept4(listener.fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
-    if (descriptor < 0) {
-        handle_accept_error(errno);
-        return;
-    }
-    if (pending_count >= MAX_PENDING_CONNECTIONS + awaited)
-        remove_pending(pending_connections, true);
-    struct pending_connection *pending = memory_zeroed(1, sizeof *pending);
-    DL_APPEND(pending_connections, pending);
-    pending_count++;
-    io_watch(&pending->reader, read_token, descriptor, EV_READ);
 }
 
 static void report_if_awaited(const struct agent_handle *agent)
@@ -487,8 +356,8 @@ static void watch_launcher(struct agent_handle *agent)
 void remote_launch_connect(message_stream_receiver *receiver)
 {
     message_receiver = receiver;
-    if (listener.fd >= 0)
-        io_watch(&listener, accept_connection, listener.fd, EV_READ);
+    agent_listener_watch(
+        (struct agent_listener_handlers){.on_connected = open_stream, .on_lost = report_lost});
     for (struct agent_handle *agent = front.agents; agent < front.agents + front.agent_count; agent++) {
         watch_launcher(agent);
         if (agent->pid && !agent->host->is_remote)
@@ -496,18 +365,6 @@ void remote_launch_connect(message_stream_receiver *receiver)
     }
     /* One may have exited before the loop was there to notice. */
     ev_feed_signal_event(EV_DEFAULT, SIGCHLD);
-}
-
-static bool listen_again(void)
-{
-    if (listener.fd >= 0)
-        return true;
-    /* If all hosts have been on this machine so far, the address is still that of loopback. */
-    errno = settings.interface[0] ? listen_address_choose(settings.interface, own_address) : 0;
-    if (errno || !open_listener())
-        return false;
-    io_watch(&listener, accept_connection, listener.fd, EV_READ);
-    return true;
 }
 
 char *remote_launch_add(struct host_entry *host)
@@ -520,10 +377,9 @@ char *remote_launch_add(struct host_entry *host)
     if (!has_network && (host->is_remote || front.agents[0].host->is_remote))
         return text_format("cannot be added, since a job that starts on one host opens no network; start it "
                            "with --interface");
-    if (!listen_again() || !start_awaited_agent(agent)) {
+    if (!agent_listener_reopen() || !start_awaited_agent(agent)) {
         char *why = text_format("cannot be added: %s", limit_explain(errno, LIMIT_TASK, 0).text);
-        if (!awaited)
-            close_listener();
+        agent_listener_stop_awaiting(agent);
         return why;
     }
     watch_launcher(agent);
@@ -549,7 +405,7 @@ static void await_watchdog(pid_t pid)
 
 void remote_launch_drop(struct agent_handle *agent)
 {
-    stop_awaiting(agent);
+    agent_listener_stop_awaiting(agent);
     message_stream_close(&agent->stream);
     if (agent->pid && !agent->host->is_remote && settings.on_failure == ON_FAILURE_RESTART)
         await_watchdog(agent->pid);

@@ -1,9 +1,13 @@
-/* Checkpoints of 64 MiB in each rank.
- *   save     rank 0 prints the times of a save, of a memcpy and of an MPI_Sendrecv of the data, in turn, and
- * how many checkpoints' worth of memory is kept crash    saves, and then the last rank prints the time and
- * kills itself. After a restart it does as `resume` resume   gets the data back, and rank 0 prints the time
- * at which all ranks have it compute  makes no checkpoint, and only computes and calls MPI_Allreduce With
- * another MPI, a rank saves to a file of its own, which stays in the page cache. */
+/* Checkpoints of 64 MiB in each rank. With another MPI, a rank saves to a file of its own, which stays in the
+ * page cache. The argument is one of these:
+ *
+ * - save: rank 0 prints the times of a save, of a memcpy and of an MPI_Sendrecv of the data, in turn, and how
+ *   many checkpoints' worth of memory is kept.
+ * - crash: saves, and then the last rank prints the time and kills itself. After a restart it resumes.
+ * - resume: gets the data back, and rank 0 prints the time at which all ranks have it.
+ * - compute: makes no checkpoint, and only computes and calls MPI_Allreduce. */
+#include "samples.h"
+
 #include <dirent.h>
 #include <fcntl.h>
 #include <mpi.h>
@@ -22,15 +26,7 @@ static char *data, *copy;
 
 static double now(void)
 {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
-}
-
-static void print(const char *name, double value)
-{
-    printf("%s %.9f\n", name, value);
-    fflush(stdout);
+    return read_clock(CLOCK_MONOTONIC);
 }
 
 static void require(int condition)

@@ -3,6 +3,8 @@
  *   recover  the same, and rank 0 prints the time when an allreduce on the survivors is done
  *   idle     rank 1 prints its private memory, and the processor time that it uses in a second outside MPI
  * and in a second inside MPI_Recv */
+#include "samples.h"
+
 #include <mpi.h>
 #ifdef OPEN_MPI
 #include <mpi-ext.h>
@@ -15,19 +17,6 @@
 #include <unistd.h>
 
 static int rank, size;
-
-static double read_clock(clockid_t clock)
-{
-    struct timespec time;
-    clock_gettime(clock, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
-}
-
-static void print(const char *name, double value)
-{
-    printf("%s %.9f\n", name, value);
-    fflush(stdout);
-}
 
 static int sum(MPI_Comm comm)
 {

@@ -8,3 +8,10 @@ struct launch_info *launch_info_for_writing(void)
 {
     return &record;
 }
+
+void launch_info_take_secret(struct launch_info *info, const struct world_secret *secret)
+{
+    info->job = secret->world | 1; /* world 0 means the launcher */
+    info->self.world = info->job;
+    info->key = secret->key;
+}

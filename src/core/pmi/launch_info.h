@@ -39,3 +39,11 @@ extern const struct launch_info *const launch_info;
 
 /* The same record, for pmi_connect alone. */
 struct launch_info *launch_info_for_writing(void);
+
+/* Random bytes, which one rank draws for all under a launcher that gives a job no id and no key. */
+struct world_secret {
+    uint64_t world;
+    struct world_key key;
+};
+
+void launch_info_take_secret(struct launch_info *info, const struct world_secret *secret);

@@ -176,19 +176,14 @@ static int count_local_ranks(struct launch_info *info)
 /* PMI gives a job no secret, so rank 0 draws the world's id and key. */
 static int agree_on_world(struct launch_info *info)
 {
-    struct {
-        uint64_t world;
-        struct world_key key;
-    } secret;
+    struct world_secret secret;
     randombytes_buf(&secret, sizeof secret);
     int error = info->self.rank == 0 ? put("secret", 0, &secret, sizeof secret) : MPI_SUCCESS;
     if (!error)
         error = count_local_ranks(info); /* its barrier publishes the secret too */
     if (!error)
         error = get("secret", 0, &secret, sizeof secret);
-    info->job = secret.world | 1; /* world 0 means the launcher */
-    info->self.world = info->job;
-    info->key = secret.key;
+    launch_info_take_secret(info, &secret);
     return error;
 }
 

@@ -80,10 +80,7 @@ static pmix_status_t put_and_pmix_fence(const char *key, const void *bytes, size
 /* PMIx gives a job no secret, so rank 0 draws the world's id and key. */
 static int agree_on_world(struct launch_info *info)
 {
-    struct {
-        uint64_t world;
-        struct world_key key;
-    } secret;
+    struct world_secret secret;
     randombytes_buf(&secret, sizeof secret);
     pmix_status_t status = put_and_pmix_fence(SECRET_KEY, self.rank == 0 ? &secret : NULL, sizeof secret);
     if (status == PMIX_SUCCESS)
@@ -92,9 +89,7 @@ static int agree_on_world(struct launch_info *info)
         return explain_status("not every rank has called MPI_Init", status);
     if (status != PMIX_SUCCESS)
         return explain_status("cannot get the job's key", status);
-    info->job = secret.world | 1; /* world 0 means the launcher */
-    info->self.world = info->job;
-    info->key = secret.key;
+    launch_info_take_secret(info, &secret);
     return MPI_SUCCESS;
 }
 

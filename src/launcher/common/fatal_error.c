@@ -8,15 +8,28 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-void startup_error(int status, const char *format, ...)
+static void print_line(const char *format, va_list arguments)
 {
-    char line[1024];
-    va_list arguments;
-    va_start(arguments, format);
+    char line[MAX_PRINTED_LINE_BYTES];
     vsnprintf(line, sizeof line, format, arguments);
-    va_end(arguments);
     text_make_printable(line);
     fprintf(stderr, "mpiexec: %s\n", line);
+}
+
+void startup_print(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    print_line(format, arguments);
+    va_end(arguments);
+}
+
+void startup_error(int status, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    print_line(format, arguments);
+    va_end(arguments);
     exit(status);
 }
 

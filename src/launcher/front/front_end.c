@@ -226,8 +226,8 @@ static void try_placement(void)
         startup_error(STATUS_USAGE, "%s", problem);
     const struct host_entry *host = host_list_find_overfull(&options.hosts);
     if (host)
-        option_print("host %s gets %u ranks, which is more than its max_slots=%u", host->name, host->used,
-                     host->max_slots);
+        startup_print("host %s gets %u ranks, which is more than its max_slots=%u", host->name, host->used,
+                      host->max_slots);
     for (uint32_t i = 0; i < options.hosts.count; i++)
         options.hosts.entries[i].used = 0;
     free(placement);

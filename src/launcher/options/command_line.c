@@ -60,8 +60,8 @@ void command_line_parse(int argc, char **argv, struct command_line *options)
     if (options->where_pid && argc > (argv[1] && strchr(argv[1], '=') ? 2 : 3))
         startup_error(STATUS_USAGE, "--where asks a running job, and goes with no program or other option");
     if (options->sweeps && options->plan.applications[0].command.count)
-        option_print("--sweep starts no job, so %s is not run",
-                     options->plan.applications[0].command.items[0]);
+        startup_print("--sweep starts no job, so %s is not run",
+                      options->plan.applications[0].command.items[0]);
     if (options->sweeps || options->where_pid)
         return;
     launcher_options_finish();

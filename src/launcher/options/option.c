@@ -41,17 +41,6 @@ void option_fail_if(const char *problem)
         startup_error(STATUS_USAGE, "%s", problem);
 }
 
-void option_print(const char *format, ...)
-{
-    char line[MAX_PRINTED_LINE_BYTES];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(line, sizeof line, format, arguments);
-    va_end(arguments);
-    text_make_printable(line);
-    fprintf(stderr, "mpiexec: %s\n", line);
-}
-
 void option_warn(const char *format, ...)
 {
     va_list arguments;
@@ -65,7 +54,7 @@ void option_warn(const char *format, ...)
 void option_print_warnings(void)
 {
     for (size_t i = 0; i < warnings.count && !is_quiet; i++)
-        option_print("%s", warnings.items[i]);
+        startup_print("%s", warnings.items[i]);
     string_list_clear(&warnings);
 }
 

@@ -25,9 +25,7 @@ unsigned option_count(const struct option_use *use, unsigned limit);
 _Noreturn void option_bad_value(const struct option_use *use, const char *expected);
 /* Does nothing for NULL. */
 void option_fail_if(const char *problem);
-/* One line on standard error, as mpiexec. */
-PRINTF_LIKE(1) void option_print(const char *format, ...);
-/* The same for something that is accepted and has no effect. It waits for option_print_warnings, since
+/* One line for something that is accepted and has no effect. It waits for option_print_warnings, since
  * --quiet may follow. */
 PRINTF_LIKE(1) void option_warn(const char *format, ...);
 void option_print_warnings(void);

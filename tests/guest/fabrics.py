@@ -20,6 +20,8 @@ TESTS = [f"tests/scenarios/{name}" for name in (
     "recovery", "test_recovery.py", "test_agreement_with_terminated_members.py")]
 # Each of its workers would load libfabric, which takes longer than the test may.
 TESTS.append("--deselect=tests/scenarios/test_spawn.py::test_a_farm_of_500_workers_has_flat_memory")
+# The guest has 3 GiB of memory.
+NOT_IN_GUEST = ["--deselect=tests/scenarios/test_communication.py::test_messages[ofi-more_than_2_gib]"]
 SHORT_TESTS = [f"tests/scenarios/{name}" for name in (
     "test_communication.py::test_messages[ofi-probes_and_cancels]",
     "test_communication.py::test_a_death_in_an_epoch_gives_errors[ofi-lock_holder_dies]")]
@@ -60,7 +62,7 @@ def passes(name, arguments):
     if name == "guest":
         return guest.run(f"pytest tests/guest {shlex.join(arguments)}") == 0
     if name in IN_GUEST:
-        return guest.run(in_guest(name, [*TESTS, *arguments]), deadline=None) == 0
+        return guest.run(in_guest(name, [*TESTS, *NOT_IN_GUEST, *arguments]), deadline=None) == 0
     env = {**os.environ, "TEST_PROVIDER": name}
     if name in WITH_LIBFABRIC_2:
         env["LD_LIBRARY_PATH"] = str(libfabric_2())

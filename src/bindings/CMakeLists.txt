@@ -8,7 +8,8 @@ target_link_libraries(mpi_abi PRIVATE exeunt_core)
 # The library's threads and exit handlers outlive a dlclose, so it is never unloaded.
 target_link_options(mpi_abi PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
                     LINKER:--no-undefined,-z,nodelete,-O1)
-set_target_properties(mpi_abi PROPERTIES SOVERSION 1 LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+set_target_properties(mpi_abi PROPERTIES SOVERSION 1 BUILD_WITH_INSTALL_RPATH ON
+                      LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 install(TARGETS mpi_abi LIBRARY DESTINATION lib)
 
 set(EXEUNT_CALL_RECORD "" CACHE FILEPATH "For tests: the file in which the library marks each function that is called")

@@ -9,7 +9,8 @@ target_link_options(exeunt_launcher INTERFACE LINKER:--exclude-libs,ALL)
 
 add_executable(mpiexec main.c)
 target_link_libraries(mpiexec PRIVATE exeunt_launcher)
-set_target_properties(mpiexec PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+# CMake would pad the run path for the installation with an empty entry, which stands for the working folder.
+set_target_properties(mpiexec PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin BUILD_WITH_INSTALL_RPATH ON)
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 install(TARGETS mpiexec RUNTIME DESTINATION bin)
 foreach(alias mpirun mpiexec.hydra)

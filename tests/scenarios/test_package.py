@@ -21,6 +21,13 @@ def test_info_has_the_version_the_providers_and_every_setting(mpi):
     assert len(variables) > 20 and re.findall(r"^  (EXEUNT_\w+)", outcome.stdout, re.M) == variables
 
 
+@pytest.mark.parametrize("name", ["bin/mpiexec", "lib/libmpi_abi.so.1", "lib/libmpifort_abi.so.1"])
+def test_the_build_takes_no_library_from_the_working_folder(mpi, name):
+    section = mpi.command(["readelf", "--dynamic", mpi.build / name]).finish().stdout
+    assert "NEEDED" in section
+    assert all(folder for path in re.findall(r"runpath: \[(.*)\]", section) for folder in path.split(":"))
+
+
 def test_info_reports_all_the_same_when_a_setting_is_wrong(mpi):
     outcome = info(mpi, env={"EXEUNT_ON_FAILURE": "go", "EXEUNT_SEED": "9", "FI_PROVIDER": "absent"})
     assert outcome.status == 2 and "'go' for EXEUNT_ON_FAILURE" in outcome.stderr

@@ -11,7 +11,7 @@ target_link_libraries(mpifort_abi PUBLIC mpi_abi PRIVATE exeunt_base ${CMAKE_DL_
 # Its common blocks serve libraries that are loaded later, so it is never unloaded.
 target_link_options(mpifort_abi PRIVATE LINKER:-z,nodelete)
 set_target_properties(mpifort_abi PROPERTIES SOVERSION 1 Fortran_MODULE_DIRECTORY ${PROJECT_BINARY_DIR}/include
-                      LINKER_LANGUAGE C INSTALL_RPATH $ORIGIN BUILD_RPATH_USE_ORIGIN ON INTERPROCEDURAL_OPTIMIZATION_RELEASE OFF)
+                      LINKER_LANGUAGE C INSTALL_RPATH $ORIGIN BUILD_WITH_INSTALL_RPATH ON INTERPROCEDURAL_OPTIMIZATION_RELEASE OFF)
 install(TARGETS mpifort_abi LIBRARY DESTINATION lib)
 
 add_library(fortran_common_blocks MODULE plugin/export_common_blocks.c)

@@ -126,6 +126,8 @@ def may_make_namespaces():
 @pytest.fixture
 def no_network():
     """No interface is up."""
+    if IN_GUEST:
+        pytest.skip("Soft-RoCE works only in the first network namespace")
     if not may_make_namespaces():
         pytest.skip("network namespaces need root")
     namespace = Network()
@@ -153,7 +155,6 @@ def lossy_network(network):
 def transport(request, mpi):
     """Runs the test once over shared memory and once over libfabric, for root at the MTU of Ethernet."""
     mpi.env["EXEUNT_TRANSPORT"] = request.param
-    # Soft-RoCE works only in the first network namespace.
     if request.param == "ofi" and not IN_GUEST and may_make_namespaces():
         request.getfixturevalue("network")
     return request.param

@@ -42,7 +42,7 @@ def test_no_send_completes_while_its_bytes_would_die_with_the_sender(mpi, transp
 
 
 # Rules: QUIT-13
-def test_a_quit_does_not_wait_for_ever_for_a_stopped_receiver(mpi, network):
+def test_a_quit_does_not_wait_for_ever_for_a_stopped_receiver(mpi, transport):
     mpi.recovers(2, "sends_before_termination", "quit", options=["--failure-timeout", "off", "--quit-grace", "3s"])
 
 

@@ -20,8 +20,13 @@ TESTS = [f"tests/scenarios/{name}" for name in (
     "recovery", "test_recovery.py", "test_agreement_with_terminated_members.py")]
 # Each of its workers would load libfabric, which takes longer than the test may.
 TESTS.append("--deselect=tests/scenarios/test_spawn.py::test_a_farm_of_500_workers_has_flat_memory")
-# The guest has 3 GiB of memory.
-NOT_IN_GUEST = ["--deselect=tests/scenarios/test_communication.py::test_messages[ofi-more_than_2_gib]"]
+NOT_IN_GUEST = [f"--deselect=tests/scenarios/{name}" for name in (
+    # The guest has 3 GiB of memory.
+    "test_communication.py::test_messages[ofi-more_than_2_gib]",
+    # A part of its /proc is covered, so a user namespace may not mount another.
+    "test_windows.py::test_ranks_in_their_own_namespaces_share_memory[ofi---user --pid --fork --mount-proc]",
+    # The kernel makes no RDMA connection for a process that has changed its credentials since MPI_Init.
+    "test_windows.py::test_undumpable_ranks_share_memory[ofi]")]
 SHORT_TESTS = [f"tests/scenarios/{name}" for name in (
     "test_communication.py::test_messages[ofi-probes_and_cancels]",
     "test_communication.py::test_a_death_in_an_epoch_gives_errors[ofi-lock_holder_dies]")]

@@ -322,6 +322,12 @@ __attribute__((used, visibility("default"))) const char *__lsan_default_suppress
     return "leak:libfabric.so";
 }
 
+/* A list of the suppressions that were used would count as a report. */
+__attribute__((used, visibility("default"))) const char *__lsan_default_options(void)
+{
+    return "print_suppressions=0";
+}
+
 int main(int argc, char **argv)
 {
     if (argc > 1)

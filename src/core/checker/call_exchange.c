@@ -34,7 +34,8 @@ static COLD _Noreturn void report(const struct summary_transfer *pair, const cha
 {
     finding_report("the %s of collective %u on %s differ: %s calls %s%s, but %s calls %s%s", difference,
                    pair->number, finding_comm_name(pair->comm), process_name(library_engine->self),
-                   call_name(pair->own.function), own, process_name(pair->comm->peers->members[pair->peer]),
+                   call_name(pair->own.function), own,
+                   process_name(group_process(pair->comm->peers, pair->peer)),
                    call_name(pair->received.function), theirs);
 }
 
@@ -134,7 +135,8 @@ static void conclude(struct summary_transfer *pair)
     if (request->diagnosed && !finding_is_excused_by_loss())
         finding_report("the functions of collective %u on %s differ: %s calls %s, but %s calls MPI_Finalize",
                        pair->number, finding_comm_name(pair->comm), process_name(library_engine->self),
-                       call_name(pair->own.function), process_name(pair->comm->peers->members[pair->peer]));
+                       call_name(pair->own.function),
+                       process_name(group_process(pair->comm->peers, pair->peer)));
     comm_release(pair->comm);
     free_list_put(&pool, pair);
 }
@@ -172,7 +174,7 @@ static struct summary_transfer *add_transfer(struct call_exchange *exchange, int
 static struct envelope envelope_for(const struct call_exchange *exchange, int peer, int sender)
 {
     return (struct envelope){.context = exchange->comm->collective,
-                             .peer = exchange->comm->peers->members[peer],
+                             .peer = group_process(exchange->comm->peers, peer),
                              .source = INT_MAX - sender,
                              .tag = (int)(exchange->number & INT_MAX)};
 }

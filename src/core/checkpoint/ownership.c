@@ -40,7 +40,7 @@ bool ownership_is_owner_lost(const struct comm *comm)
     if (!owning_group)
         remember(comm->group);
     for (int rank = 0; rank < owning_group->size; rank++)
-        if (!process_is_live(owning_group->members[rank]))
+        if (!group_member_is_live(owning_group, rank))
             return true;
     return false;
 }
@@ -48,11 +48,11 @@ bool ownership_is_owner_lost(const struct comm *comm)
 static bool includes_owner(const struct group *group)
 {
     struct port owner;
-    if (pmi_publish_name(SERVICE_NAME, port_of(group->members[0]).text) ||
+    if (pmi_publish_name(SERVICE_NAME, port_of(group_process(group, 0)).text) ||
         !pmi_lookup_name(SERVICE_NAME, owner.text))
         return true;
     for (int rank = 0; rank < group->size; rank++)
-        if (strcmp(port_of(group->members[rank]).text, owner.text) == 0)
+        if (strcmp(port_of(group_process(group, rank)).text, owner.text) == 0)
             return true;
     return false;
 }

@@ -2,8 +2,8 @@
 
 int coll_local_offset(const struct comm *comm)
 {
-    struct process_id ours = comm->group->members[0]->contact.id;
-    struct process_id theirs = comm->peers->members[0]->contact.id;
+    struct process_id ours = group_member_id(comm->group, 0);
+    struct process_id theirs = group_member_id(comm->peers, 0);
     bool theirs_first = theirs.world != ours.world ? theirs.world < ours.world : theirs.rank < ours.rank;
     return theirs_first ? comm->peers->size : 0;
 }

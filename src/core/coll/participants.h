@@ -10,8 +10,8 @@ enum coll_scope { COLL_LOCAL_GROUP, COLL_BOTH_GROUPS };
 
 /* Borrows from the communicator. */
 struct coll_participants {
-    struct process *const *first;
-    struct process *const *second; /* NULL if there is only one group */
+    const struct group *first;
+    const struct group *second; /* NULL if there is only one group */
     int first_size;
     int size; /* of both */
     int self;
@@ -26,12 +26,12 @@ static inline struct coll_participants participants_of(const struct comm *comm, 
     const struct group *local = comm->group;
     if (!both_groups)
         return (struct coll_participants){
-            .first = local->members, .first_size = local->size, .size = local->size, .self = comm->rank};
+            .first = local, .first_size = local->size, .size = local->size, .self = comm->rank};
     int offset = coll_local_offset(comm);
     const struct group *first = offset ? comm->peers : local;
     const struct group *second = offset ? local : comm->peers;
-    return (struct coll_participants){.first = first->members,
-                                      .second = second->members,
+    return (struct coll_participants){.first = first,
+                                      .second = second,
                                       .first_size = first->size,
                                       .size = first->size + second->size,
                                       .self = offset + comm->rank};

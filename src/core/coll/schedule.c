@@ -57,8 +57,8 @@ static struct envelope envelope_for(const struct schedule *schedule, int peer, i
 {
     const struct coll_participants *participants = &schedule->participants;
     struct process *process = likely(peer < participants->first_size)
-                                  ? participants->first[peer]
-                                  : participants->second[peer - participants->first_size];
+                                  ? group_process(participants->first, peer)
+                                  : group_process(participants->second, peer - participants->first_size);
     return (struct envelope){
         .context = schedule->comm->collective, .peer = process, .source = source, .tag = schedule->tag};
 }

@@ -96,9 +96,9 @@ struct coll_state *coll_state_create(struct comm *comm)
     uint64_t *hosts = memory_zeroed((size_t)comm->size, sizeof *hosts);
     bool oversubscribed = false;
     for (int rank = 0; rank < comm->size; rank++) {
-        const struct contact *contact = &comm->group->members[rank]->contact;
-        hosts[rank] = contact->host;
-        if (contact->oversubscribed && contact->host == library_engine->self->contact.host)
+        hosts[rank] = group_member_host(comm->group, rank);
+        if (hosts[rank] == library_engine->self->contact.host &&
+            group_process(comm->group, rank)->contact.oversubscribed)
             oversubscribed = true;
     }
     team_build_from_hosts(state, hosts, comm->size, comm->rank, oversubscribed);

@@ -38,7 +38,7 @@ static struct group *select_color(const struct group *parent_group, struct split
     qsort(entries, size, sizeof *entries, compare_entries);
     struct process **members = memory_zeroed(size + 1, sizeof(struct process *));
     for (int rank = 0; rank < size; rank++)
-        members[rank] = parent_group->members[entries[rank].rank];
+        members[rank] = group_process(parent_group, entries[rank].rank);
     struct group *group = group_derive(parent_group, size, members);
     free(members);
     return group;

@@ -43,7 +43,7 @@ void connect_message_send(struct process *leader, uint64_t tag, uint64_t nonce, 
     struct connect_header header = {.tag = tag, .nonce = nonce, .size = group->size};
     struct process_address *members = memory_zeroed((size_t)group->size, sizeof *members);
     for (int rank = 0; rank < group->size; rank++)
-        members[rank] = process_address_of(group->members[rank]);
+        members[rank] = process_address_of(group_process(group, rank));
     am_send(leader, AM_DYNAMIC, &header, sizeof header, members, (size_t)group->size * sizeof *members);
     free(members);
 }

@@ -124,9 +124,9 @@ static int visit_group(const struct group *group, void (*visit)(struct process *
 {
     int visited = 0;
     for (int rank = 0; rank < group->size; rank++) {
-        if (group->members[rank]->contact.id.world == launch_info->self.world)
+        if (group_member_id(group, rank).world == launch_info->self.world)
             continue;
-        visit(group->members[rank]);
+        visit(group_process(group, rank));
         visited++;
     }
     return visited;

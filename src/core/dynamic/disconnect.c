@@ -36,7 +36,7 @@ static bool has_no_unsent_frames(void *subject)
 {
     const struct comm *comm = subject;
     for (int rank = 0; rank < comm->peers->size; rank++)
-        if (!engine_is_flushed(comm->peers->members[rank]))
+        if (!engine_is_flushed(group_process(comm->peers, rank)))
             return false;
     return true;
 }
@@ -46,7 +46,7 @@ static void describe_unsent_frames(void *subject, struct wait_description *descr
     const struct comm *comm = subject;
     wait_description_begin(description, WAIT_ALL_OF);
     for (int rank = 0; rank < comm->peers->size; rank++) {
-        struct process *peer = comm->peers->members[rank];
+        struct process *peer = group_process(comm->peers, rank);
         if (!engine_is_flushed(peer))
             wait_description_add(description,
                                  (struct wait_node){.kind = WAIT_PEER_REPLY, .peer = peer->contact.id});

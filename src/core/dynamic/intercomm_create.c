@@ -91,7 +91,7 @@ static int check_leader_arguments(const struct comm *peer_comm, int remote_leade
     if (remote_leader < 0 || remote_leader >= peer_comm->peers->size)
         return error_detail(MPI_ERR_RANK, "remote_leader is %d, but peer_comm has %d ranks", remote_leader,
                             peer_comm->peers->size);
-    if (peer_comm->peers->members[remote_leader] == library_engine->self)
+    if (group_process(peer_comm->peers, remote_leader) == library_engine->self)
         return error_detail(MPI_ERR_RANK, "remote_leader is %d, which is the local leader", remote_leader);
     if (tag < 0)
         return error_detail(MPI_ERR_TAG, "tag is %d, but must not be negative", tag);
@@ -105,7 +105,7 @@ int intercomm_create(struct comm *local, int leader, struct comm *peer_comm, int
     if (local->rank == leader) {
         exchange.error = check_leader_arguments(peer_comm, remote_leader, tag);
         if (peer_comm && !exchange.error)
-            exchange = exchange_with(peer_comm->peers->members[remote_leader],
+            exchange = exchange_with(group_process(peer_comm->peers, remote_leader),
                                      context_derive(peer_comm->id, &tag, sizeof tag), local, peer_comm);
     }
     return finish_and_confirm(exchange, leader, local, result);
@@ -133,7 +133,7 @@ int intercomm_create_from_groups(struct group *local, int leader, struct group *
         exchange.error =
             error_detail(remote ? MPI_ERR_RANK : MPI_ERR_GROUP, "remote_group has no rank %d", remote_leader);
     else if (local->rank == leader)
-        exchange = exchange_with(remote->members[remote_leader], key, comm, comm);
+        exchange = exchange_with(group_process(remote, remote_leader), key, comm, comm);
     error = finish_and_confirm(exchange, leader, comm, result);
     comm_abandon(comm);
     if (!error)

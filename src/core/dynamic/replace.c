@@ -42,9 +42,9 @@ static struct group *interleave(const struct group *survivors, const struct grou
     int filled = 0;
     for (int rank = 0; rank < size; rank++) {
         if (filled < replacements->size && vacant[filled] == rank)
-            members[rank] = replacements->members[filled++];
+            members[rank] = group_process(replacements, filled++);
         else
-            members[rank] = survivors->members[rank - filled];
+            members[rank] = group_process(survivors, rank - filled);
     }
     struct group *group = group_create(size, members);
     free(members);
@@ -88,7 +88,7 @@ static int *list_vacant_ranks(const struct comm *comm, const struct comm *surviv
     int *vacant = memory_zeroed((size_t)(comm->size - survivors->size), sizeof *vacant);
     int count = 0;
     for (int rank = 0; rank < comm->size; rank++)
-        if (group_rank_of(survivors->group, comm->group->members[rank]) == MPI_UNDEFINED)
+        if (group_rank_of(survivors->group, group_process(comm->group, rank)) == MPI_UNDEFINED)
             vacant[count++] = rank;
     return vacant;
 }
@@ -98,7 +98,7 @@ static int launch_replacements(struct spawn_request *request, const char *port, 
     struct attempt *attempt = container_of(request, struct attempt, request);
     struct process_id *terminated = memory_zeroed((size_t)request->process_count, sizeof *terminated);
     for (int i = 0; i < request->process_count; i++)
-        terminated[i] = attempt->comm->group->members[attempt->vacant[i]]->contact.id;
+        terminated[i] = group_member_id(attempt->comm->group, attempt->vacant[i]);
     int error = pmi_replace(terminated, request->process_count, port, spawned);
     free(terminated);
     attempt->world = spawned->world;

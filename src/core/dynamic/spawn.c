@@ -147,7 +147,7 @@ int spawn_world(struct spawn_request *request, int root, struct comm *comm, stru
         exchange = start_world(request, comm->group);
     error = connect_exchange_finish(exchange, root, comm, result);
     if (!error)
-        service_skip_history((*result)->peers->members[0]->contact.id.world, history);
+        service_skip_history(group_member_id((*result)->peers, 0).world, history);
     return error;
 }
 

@@ -122,6 +122,45 @@ int group_rank_of(const struct group *group, const struct process *process)
     return group->members[ranks[low]] == process ? ranks[low] : MPI_UNDEFINED;
 }
 
+int group_rank_of_id(const struct group *group, struct process_id id)
+{
+    const struct process *process = process_find(library_engine, id);
+    return process ? group_rank_of(group, process) : MPI_UNDEFINED;
+}
+
+struct process_id group_member_id(const struct group *group, int rank)
+{
+    return group->members[rank]->contact.id;
+}
+
+enum process_state group_member_state(const struct group *group, int rank)
+{
+    return process_state(group->members[rank]);
+}
+
+int group_next_terminated(const struct group *group, int rank)
+{
+    if (!library_engine->terminated_count)
+        return group->size;
+    while (rank < group->size && group_member_is_live(group, rank))
+        rank++;
+    return rank;
+}
+
+uint64_t group_member_host(const struct group *group, int rank)
+{
+    return group->members[rank]->contact.host;
+}
+
+int group_host_run(const struct group *group, int rank, uint64_t *host)
+{
+    *host = group_member_host(group, rank);
+    int end = rank + 1;
+    while (end < group->size && group_member_host(group, end) == *host)
+        end++;
+    return end - rank;
+}
+
 uint64_t group_digest(const struct group *group)
 {
     struct process_id *ids = memory_zeroed(group->size + 1, sizeof *ids);

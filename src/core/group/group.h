@@ -23,6 +23,30 @@ struct group *group_retain(struct group *group);
 void group_release(struct group *group);
 /* MPI_UNDEFINED if it is no member. Takes at most logarithmic time. */
 int group_rank_of(const struct group *group, const struct process *process);
+int group_rank_of_id(const struct group *group, struct process_id id);
+
+/* Borrows the member's record, which lasts as long as the group. It is made at the first call, so ask only
+ * for a member that this process talks to. The functions after this one make no record. */
+static inline struct process *group_process(const struct group *group, int rank)
+{
+    return group->members[rank];
+}
+
+struct process_id group_member_id(const struct group *group, int rank);
+enum process_state group_member_state(const struct group *group, int rank);
+
+static inline bool group_member_is_live(const struct group *group, int rank)
+{
+    return group_member_state(group, rank) == PROCESS_LIVE;
+}
+
+/* The first member from `rank` on that is not live, or the group's size. It does not visit the live ones. */
+int group_next_terminated(const struct group *group, int rank);
+/* As `host` in a contact; 0 for a member that died before it had an address. */
+uint64_t group_member_host(const struct group *group, int rank);
+/* How many members from `rank` on are on `*host`, one after another: at least 1. */
+int group_host_run(const struct group *group, int rank, uint64_t *host);
+
 /* A digest of the members and their order, the same in every process. */
 uint64_t group_digest(const struct group *group);
 /* The first member that has failed after `termination_order`; NULL if none has. */

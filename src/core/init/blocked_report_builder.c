@@ -52,7 +52,7 @@ static void add_possible_senders(struct node_list *list, const struct comm *comm
 {
     add_node(list, BLOCKED_ANY_OF, depth, (struct process_id){0});
     for (int rank = 0; rank < comm->peers->size; rank++) {
-        const struct process *member = comm->peers->members[rank];
+        const struct process *member = group_process(comm->peers, rank);
         if (!process_is_live(member))
             continue;
         struct blocked_node *last = &list->nodes[list->count - 1];

@@ -23,7 +23,7 @@ int any_source_diagnose(const struct comm *comm)
     struct process *finalizing = NULL;
     struct process *terminated = NULL;
     for (int rank = 0; rank < comm->peers->size; rank++) {
-        struct process *member = comm->peers->members[rank];
+        struct process *member = group_process(comm->peers, rank);
         if (member == library_engine->self)
             continue;
         /* Only the first that still works is asked, so that a long wait does not connect to all. */

@@ -43,14 +43,14 @@ static inline struct comm *request_comm(const struct request *request)
 static inline struct envelope envelope_to(const struct comm *comm, int destination, int tag)
 {
     return (struct envelope){.context = comm->messages,
-                             .peer = comm->peers->members[destination],
+                             .peer = group_process(comm->peers, destination),
                              .source = comm->rank,
                              .tag = tag};
 }
 
 static inline struct envelope envelope_from(const struct comm *comm, int source, int tag)
 {
-    struct process *peer = source == MPI_ANY_SOURCE ? NULL : comm->peers->members[source];
+    struct process *peer = source == MPI_ANY_SOURCE ? NULL : group_process(comm->peers, source);
     return (struct envelope){.context = comm->messages, .peer = peer, .source = source, .tag = tag};
 }
 

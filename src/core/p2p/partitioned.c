@@ -90,7 +90,7 @@ static struct envelope make_envelope(struct comm *comm, bool sending, int rank, 
     unsigned ordinal_limit = (unsigned)(SOURCE_OF_NO_MESSAGE / 2 / senders);
     int ordinal = (int)(next_ordinal(state, sending, rank, tag) % ordinal_limit);
     return (struct envelope){.context = state->context,
-                             .peer = comm->peers->members[rank],
+                             .peer = group_process(comm->peers, rank),
                              .source = ordinal * senders + sender,
                              .tag = tag};
 }

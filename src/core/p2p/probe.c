@@ -38,7 +38,7 @@ static int check_senders(struct probe_wait *probe)
     if (comm->messages->error)
         return comm_check_usable(comm);
     struct process *sender = probe->source == MPI_ANY_SOURCE ? any_source_failed_sender(comm)
-                                                             : comm->peers->members[probe->source];
+                                                             : group_process(comm->peers, probe->source);
     return sender && !process_is_live(sender) ? process_explain(sender) : probe->error;
 }
 
@@ -47,8 +47,8 @@ static void diagnose_probe(void *subject)
     struct probe_wait *probe = subject;
     if (probe->source == MPI_ANY_SOURCE)
         probe->error = any_source_diagnose(probe->comm);
-    else if (process_is_finalizing(probe->comm->peers->members[probe->source]))
-        probe->error = process_explain_finalizing(probe->comm->peers->members[probe->source]);
+    else if (process_is_finalizing(group_process(probe->comm->peers, probe->source)))
+        probe->error = process_explain_finalizing(group_process(probe->comm->peers, probe->source));
 }
 
 static bool probe_is_over(void *subject)
@@ -66,7 +66,7 @@ static void describe_probe(void *subject, struct wait_description *description)
     const struct probe_wait *probe = subject;
     struct wait_node node = {.kind = WAIT_MESSAGE, .context = probe->comm->messages->id, .tag = probe->tag};
     if (probe->source != MPI_ANY_SOURCE)
-        node.peer = probe->comm->peers->members[probe->source]->contact.id;
+        node.peer = group_member_id(probe->comm->peers, probe->source);
     wait_description_add(description, node);
 }
 

@@ -90,7 +90,7 @@ static bool send_message(struct agreement *machine, uint32_t member, const struc
                          const uint32_t *absent)
 {
     struct agree_instance *instance = container_of(machine, struct agree_instance, machine);
-    struct process *process = instance->members->members[member];
+    struct process *process = group_process(instance->members, member);
     struct {
         uint64_t id;
         struct agreement_message message;
@@ -261,7 +261,7 @@ static void attach_instance(struct comm *comm)
     comm->parts[COMM_PART_RECOVERY] = memory_copy(&part, sizeof part);
     bool one_host = true;
     for (int member = 0; member < members->size; member++)
-        if (!engine_shares_memory_with(members->members[member]))
+        if (!engine_shares_memory_with(group_process(members, member)))
             one_host = false;
     struct agreement_setup setup = {.self = (uint32_t)members->rank,
                                     .size = (uint32_t)members->size,
@@ -271,9 +271,9 @@ static void attach_instance(struct comm *comm)
     agreement_create(&instance->machine, &setup);
     feed_early_messages(instance);
     for (int member = 0; library_engine->terminated_count && member < members->size; member++)
-        if (!process_is_live(members->members[member]))
+        if (!group_member_is_live(members, member))
             agreement_note_termination(&instance->machine, (uint32_t)member,
-                                       process_state(members->members[member]) == PROCESS_FAILED);
+                                       group_member_state(members, member) == PROCESS_FAILED);
     agreement_advance(&instance->machine);
     instance->watcher.ended = on_termination;
     process_watch(library_engine, &instance->watcher);
@@ -317,7 +317,7 @@ struct process *agree_instance_find_nonparticipant(const struct agree_round *rou
     uint32_t awaited[AGREEMENT_FAN_OUT_LIMIT];
     size_t count = agreement_awaited(&instance->machine, awaited);
     for (size_t i = 0; i < count; i++) {
-        struct process *member = instance->members->members[awaited[i]];
+        struct process *member = group_process(instance->members, awaited[i]);
         if (process_is_finalizing(member))
             return is_known_not_to_have_decided(instance, member) ? member : NULL;
     }
@@ -336,7 +336,7 @@ void agree_instance_describe(const struct agree_round *round, struct wait_descri
     size_t count = agreement_awaited(&instance->machine, awaited);
     wait_description_begin(description, WAIT_ALL_OF);
     for (size_t i = 0; i < count; i++) {
-        node.peer = instance->members->members[awaited[i]]->contact.id;
+        node.peer = group_member_id(instance->members, awaited[i]);
         wait_description_add(description, node);
     }
     wait_description_end(description);

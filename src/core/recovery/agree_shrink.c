@@ -116,7 +116,7 @@ static struct group *survivors(const struct group *group, int offset, const stru
         while (next < decision->absent_count && decision->absent[next] < (uint32_t)(offset + rank))
             next++;
         if (next == decision->absent_count || decision->absent[next] != (uint32_t)(offset + rank))
-            members[count++] = group->members[rank];
+            members[count++] = group_process(group, rank);
     }
     struct group *result = group_derive(group, count, members);
     free(members);

@@ -16,7 +16,7 @@ static int compare_by_termination_order(const void *a, const void *b)
 static int append_failed(const struct group *group, uint64_t latest, struct process **list, int count)
 {
     for (int rank = 0; rank < group->size; rank++) {
-        struct process *member = group->members[rank];
+        struct process *member = group_process(group, rank);
         if (process_state(member) == PROCESS_FAILED && member->termination_order <= latest)
             list[count++] = member;
     }

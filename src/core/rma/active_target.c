@@ -125,7 +125,7 @@ int rma_post(struct group *group, int assertion, struct window *window)
         return error_detail(MPI_ERR_RMA_SYNC, "an exposure epoch is open already");
     window->is_posted = true;
     for (int i = 0; i < group->size; i++) {
-        int rank = group_rank_of(window->comm->group, group->members[i]);
+        int rank = group_rank_of(window->comm->group, group_process(group, i));
         window->members[rank].is_exposed = true;
         if (!(assertion & MPI_MODE_NOCHECK))
             origin_send_control(window, rank, PACKET_POST, 0);
@@ -142,7 +142,7 @@ int rma_start(struct group *group, int assertion, struct window *window)
         return error;
     window->is_started = true;
     for (int i = 0; i < group->size; i++)
-        window->members[group_rank_of(window->comm->group, group->members[i])].is_started = true;
+        window->members[group_rank_of(window->comm->group, group_process(group, i))].is_started = true;
     return assertion & MPI_MODE_NOCHECK ? MPI_SUCCESS : wait_for_group(window, PACKET_POST);
 }
 

@@ -101,7 +101,7 @@ extern struct window *window_table;
 
 static inline struct process *window_process(const struct window *window, int rank)
 {
-    return window->comm->group->members[rank];
+    return group_process(window->comm->group, rank);
 }
 
 static inline struct comm *window_comm(struct window *window)

@@ -55,7 +55,7 @@ static void describe_later_caller(UNUSED void *subject, struct wait_description 
 static void add_members(const struct group *group)
 {
     for (int rank = 0; rank < group->size; rank++)
-        claim.members[claim.member_count++] = group->members[rank]->contact.id;
+        claim.members[claim.member_count++] = group_member_id(group, rank);
 }
 
 static void begin(const struct comm *comm)

@@ -22,9 +22,9 @@ void scope_announce(const struct comm *comm, enum termination_cause cause, int s
         for (size_t i = 0; i < claimed_count; i++)
             scope[count++] = claimed[i];
         for (int rank = 0; rank < comm->size; rank++)
-            scope[count++] = comm->group->members[rank]->contact.id;
+            scope[count++] = group_member_id(comm->group, rank);
         for (int rank = 0; rank < remote_size; rank++)
-            scope[count++] = comm->peers->members[rank]->contact.id;
+            scope[count++] = group_member_id(comm->peers, rank);
     }
     pmi_report_leaving(cause, status, scope, count);
     service_announce(&(struct termination){.origin = launch_info->self, .cause = cause, .status = status},

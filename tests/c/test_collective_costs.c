@@ -112,15 +112,14 @@ static size_t count_moves(const struct schedule *schedule)
 static struct script record(const struct job *job, int rank)
 {
     static uint64_t hosts[RANKS];
-    static struct engine engine;
-    static struct process nobody = {.engine = &engine}, *members[RANKS];
+    static struct group *members;
+    if (!members)
+        members = group_create_world(1, RANKS);
     static struct comm comm;
     static const struct op sum = {.code = OP_SUM, .commutative = true};
     struct coll_state state = {.group = {.size = job->ranks, .rank = rank}};
-    for (int i = 0; i < job->ranks; i++) {
+    for (int i = 0; i < job->ranks; i++)
         hosts[i] = (uint64_t)(i / job->host_ranks);
-        members[i] = &nobody;
-    }
     if (job->host_ranks > 1)
         team_build_from_hosts(&state, hosts, job->ranks, rank, false);
     struct schedule schedule = {

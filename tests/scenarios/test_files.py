@@ -31,6 +31,11 @@ def test_atomic_mode_needs_no_locks_of_the_file_system(mpi, transport):
     mpi.passes(3, "file_without_locks")
 
 
+@pytest.mark.threads
+def test_threads_write_at_the_shared_pointer_at_once(mpi):
+    mpi.passes(4, "file_shared_pointer_threads")
+
+
 # Rules: IO-9
 def test_hints_shape_collective_writes(mpi):
     mpi.passes(4, "file_hints")

@@ -64,12 +64,9 @@ static int lock_target(const struct file *file)
     return file->comm->size - 1;
 }
 
-/* A window's lock belongs to the process, so its threads take turns. */
 static int lock_window(struct file *file, int type)
 {
-    struct global_lock_saved_state pause = global_lock_suspend();
-    pthread_mutex_lock(&file->window_lock_turn);
-    global_lock_resume(pause);
+    file_await_turn(&file->window_lock_turn);
     int error = file->comm->size > 1 ? rma_lock(type, lock_target(file), 0, file->counter) : MPI_SUCCESS;
     if (error)
         pthread_mutex_unlock(&file->window_lock_turn);

@@ -12,6 +12,7 @@
 #include "core/rma/window_create.h"
 #include "core/rma/window_free.h"
 #include "core/runtime/error_detail.h"
+#include "core/runtime/global_lock.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -36,6 +37,13 @@ int file_explain_growth(int number, const char *path, MPI_Offset size)
 int file_explain(int number, const char *path)
 {
     return file_explain_growth(number, path, 0);
+}
+
+void file_await_turn(pthread_mutex_t *turn)
+{
+    struct global_lock_saved_state pause = global_lock_suspend();
+    pthread_mutex_lock(turn);
+    global_lock_resume(pause);
 }
 
 int file_share_error(struct file *file, int error)
@@ -154,6 +162,7 @@ int file_open(struct comm *comm, const char *name, int mode, struct info *info, 
                           .path = memory_copy_string(strip_prefix(name)),
                           .view = {.etype = byte, .filetype = byte, .layout = byte, .etype_bytes = 1},
                           .window_lock_turn = PTHREAD_MUTEX_INITIALIZER,
+                          .shared_pointer_turn = PTHREAD_MUTEX_INITIALIZER,
                           .hints = file_hints_at_open(info)};
     object_create(&file->object, OBJECT_FILE);
     file->errors.handler = errhandler_retain(errhandler_file_default.handler);

@@ -30,7 +30,8 @@ struct file {
     bool is_on_nfs;
     bool is_atomic;
     enum file_locks locks;
-    pthread_mutex_t window_lock_turn; /* of atomic_mode.c */
+    pthread_mutex_t window_lock_turn;    /* of atomic_mode.c */
+    pthread_mutex_t shared_pointer_turn; /* of file_pointer.c */
     struct file_view view;
     MPI_Offset position;    /* in etypes */
     struct window *counter; /* the shared pointer, at rank 0 */
@@ -55,6 +56,10 @@ static inline struct comm *file_comm(struct file *file)
 {
     return file->comm;
 }
+
+/* Locks one of the file's mutexes, outside the global lock. A lock of the file's window belongs to the
+ * process, so its threads take turns. */
+void file_await_turn(pthread_mutex_t *turn);
 
 /* The explained error for an errno value. */
 int file_explain(int number, const char *path);

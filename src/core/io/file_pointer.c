@@ -6,7 +6,7 @@
 #include "core/rma/put_get_accumulate.h"
 #include "core/runtime/error_detail.h"
 
-int file_pointer_change_shared(struct file *file, MPI_Offset value, bool adds, MPI_Offset *former)
+static int change_in_window(struct file *file, MPI_Offset value, bool adds, MPI_Offset *former)
 {
     struct datatype *type = datatype_predefined(MPI_INT64_T);
     int error = rma_lock(MPI_LOCK_SHARED, 0, MPI_MODE_NOCHECK, file->counter);
@@ -17,6 +17,14 @@ int file_pointer_change_shared(struct file *file, MPI_Offset value, bool adds, M
                        op_predefined(adds ? MPI_SUM : MPI_REPLACE), file->counter, NULL);
     int late_error = rma_unlock(0, file->counter);
     return error ? error : late_error;
+}
+
+int file_pointer_change_shared(struct file *file, MPI_Offset value, bool adds, MPI_Offset *former)
+{
+    file_await_turn(&file->shared_pointer_turn);
+    int error = change_in_window(file, value, adds, former);
+    pthread_mutex_unlock(&file->shared_pointer_turn);
+    return error;
 }
 
 int file_pointer_get(struct file *file, MPI_Offset *offset, bool shared)

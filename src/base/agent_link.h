@@ -188,6 +188,7 @@ struct link_welcome {
 struct link_event {
     int64_t time; /* since the epoch */
     struct event event;
+    char name[PROGRAM_POINT_NAME_BYTES]; /* for the kinds that have one */
 };
 
 struct link_fault {

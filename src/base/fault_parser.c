@@ -27,13 +27,14 @@ enum fault_key {
     KEY_WITH,
     KEY_RANKS,
     KEY_ATTEMPT,
+    KEY_POINT,
     KEYS
 };
 static const char *const keys[KEYS] = {
-    [KEY_RANK] = "rank",           [KEY_AT] = "at",   [KEY_AFTER] = "after", [KEY_TIME] = "time",
-    [KEY_FOLLOWING] = "following", [KEY_FOR] = "for", [KEY_BY] = "by",       [KEY_NAME] = "name",
-    [KEY_STATUS] = "status",       [KEY_TO] = "to",   [KEY_WITH] = "with",   [KEY_RANKS] = "ranks",
-    [KEY_ATTEMPT] = "attempt",
+    [KEY_RANK] = "rank",           [KEY_AT] = "at",       [KEY_AFTER] = "after", [KEY_TIME] = "time",
+    [KEY_FOLLOWING] = "following", [KEY_FOR] = "for",     [KEY_BY] = "by",       [KEY_NAME] = "name",
+    [KEY_STATUS] = "status",       [KEY_TO] = "to",       [KEY_WITH] = "with",   [KEY_RANKS] = "ranks",
+    [KEY_ATTEMPT] = "attempt",     [KEY_POINT] = "point",
 };
 #define BIT(key) (1u << (key))
 #define BLANKS " \t\r\n"
@@ -198,6 +199,21 @@ static bool read_place(struct fault_reader *reader, char *text, bool after)
     return true;
 }
 
+static bool read_program_point(struct fault_reader *reader, char *text)
+{
+    struct fault *fault = reader->fault;
+    int64_t occurrence = 1;
+    const char *name = strsep(&text, ":");
+    if (!program_point_is_valid(name))
+        return refuse(reader, PROGRAM_POINT_RULE);
+    if (text && !read_drawn(reader, text, parse_number, 1, INT32_MAX - 1, &occurrence))
+        return false;
+    fault->trigger = TRIGGER_PROGRAM_POINT;
+    snprintf(fault->point, sizeof fault->point, "%s", name);
+    fault->occurrence = (uint64_t)occurrence;
+    return true;
+}
+
 static bool read_signal(struct fault_reader *reader, const char *text)
 {
     if (strncasecmp(text, "SIG", strlen("SIG")) == 0)
@@ -221,6 +237,8 @@ static bool read_value(struct fault_reader *reader, enum fault_key key, char *te
     case KEY_AT:
     case KEY_AFTER:
         return read_place(reader, text, key == KEY_AFTER);
+    case KEY_POINT:
+        return read_program_point(reader, text);
     case KEY_FOLLOWING:
         if (reader->index == 0)
             return refuse(reader, "no fault comes before it");
@@ -257,7 +275,7 @@ static bool read_value(struct fault_reader *reader, enum fault_key key, char *te
 
 static bool check_keys(const struct fault_reader *reader)
 {
-    const unsigned places = BIT(KEY_AT) | BIT(KEY_AFTER);
+    const unsigned places = BIT(KEY_AT) | BIT(KEY_AFTER) | BIT(KEY_POINT);
     const unsigned times = BIT(KEY_TIME) | BIT(KEY_FOLLOWING);
     unsigned given = reader->given;
     unsigned required = actions[reader->fault->action].required;
@@ -278,7 +296,7 @@ static bool check_keys(const struct fault_reader *reader)
     if (given & times)
         triggers++;
     if (triggers != 1)
-        return refuse(reader, "it needs one trigger: at=, after=, time= or following=");
+        return refuse(reader, "it needs one trigger: at=, after=, point=, time= or following=");
     return true;
 }
 

@@ -27,7 +27,14 @@ enum fault_action {
     FAULT_ACTIONS
 };
 
-enum fault_trigger { TRIGGER_BEFORE_CALL, TRIGGER_AFTER_CALL, TRIGGER_POINT, TRIGGER_TIME, TRIGGER_FAULT };
+enum fault_trigger {
+    TRIGGER_BEFORE_CALL,
+    TRIGGER_AFTER_CALL,
+    TRIGGER_POINT,
+    TRIGGER_PROGRAM_POINT,
+    TRIGGER_TIME,
+    TRIGGER_FAULT
+};
 
 /* When it may fire, under --on-failure restart. */
 enum fault_attempts {
@@ -39,12 +46,13 @@ enum fault_attempts {
 struct fault {
     enum fault_action action;
     enum fault_trigger trigger;
-    uint32_t rank;       /* where it fires, in the first world */
-    int place;           /* the call, the point or the earlier fault */
-    uint64_t occurrence; /* from 1 */
-    int64_t time;        /* after MPI_Init, or after the earlier fault */
-    int64_t duration;    /* NEVER for good */
-    int64_t amount;      /* of a slowing or a delay */
+    uint32_t rank;                        /* where it fires, in the first world */
+    int place;                            /* the call, the point or the earlier fault */
+    char point[PROGRAM_POINT_NAME_BYTES]; /* of TRIGGER_PROGRAM_POINT */
+    uint64_t occurrence;                  /* from 1 */
+    int64_t time;                         /* after MPI_Init, or after the earlier fault */
+    int64_t duration;                     /* NEVER for good */
+    int64_t amount;                       /* of a slowing or a delay */
     enum fault_attempts attempts;
     uint32_t restart_count; /* before FAULT_ONE_ATTEMPT */
     int number;             /* a signal or a status */

@@ -44,6 +44,22 @@ const char *event_name(enum event_kind kind)
         [EVENT_WARNED] = "warned",
         [EVENT_CHECKPOINT_SAVED] = "saved",
         [EVENT_CHECKPOINT_RESTORED] = "restored",
+        [EVENT_SAVE_START] = "save-start",
+        [EVENT_RESTORE_START] = "restore-start",
+        [EVENT_POINT] = "point",
+        [EVENT_POINTS_OMITTED] = "points-omitted",
+        [EVENT_REACHED] = "reached",
     };
     return (size_t)kind < array_length(names) ? names[kind] : NULL;
+}
+
+bool program_point_is_valid(const char *name)
+{
+    size_t length = 0;
+    for (; name[length]; length++) {
+        unsigned char byte = (unsigned char)name[length];
+        if (byte <= ' ' || byte == '\x7f' || byte == ':' || byte == ';')
+            return false;
+    }
+    return length > 0 && length < PROGRAM_POINT_NAME_BYTES;
 }

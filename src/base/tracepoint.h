@@ -43,6 +43,12 @@ enum event_kind {
     EVENT_WARNED,           /* value is the signal, or 0 for a fault */
     EVENT_CHECKPOINT_SAVED, /* value is its number */
     EVENT_CHECKPOINT_RESTORED,
+    EVENT_SAVE_START,
+    EVENT_RESTORE_START,
+    /* These have the name of a program's point, and in value how often it has been passed. */
+    EVENT_POINT,
+    EVENT_POINTS_OMITTED, /* this pass and all later ones, of any point, are not logged */
+    EVENT_REACHED,        /* the total; with --trace-calls */
 };
 
 struct event {
@@ -56,6 +62,11 @@ struct event {
 /* As users write them. NULL for an event that does not exist. */
 const char *point_name(enum protocol_point point);
 const char *event_name(enum event_kind kind);
+
+/* A program names points of its own, with MPIX_Fault_point. A name must be able to stand in a fault. */
+enum { PROGRAM_POINT_NAME_BYTES = 64 };
+#define PROGRAM_POINT_RULE "a point's name has 1 to 63 bytes, and no blank, control character, ':' or ';'"
+bool program_point_is_valid(const char *name);
 
 extern void (*trace_point_hook)(enum protocol_point point);
 extern void (*trace_event_hook)(const struct event *event);

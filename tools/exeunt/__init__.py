@@ -7,6 +7,7 @@ and those of checkpoints and replacement only as the level of thread support all
 
 from . import _termination_handler
 from ._checkpoint import checkpoint_due, checkpoint_protect, checkpoint_restore, checkpoint_save, checkpoint_size
+from ._fault import fault_point
 from ._library import Communicator, Error
 from ._quit import claim, quit, quit_all
 from ._replace import get_repaired, replace
@@ -15,7 +16,7 @@ from ._ulfm import with_ulfm
 from ._warning import termination_pending
 
 __all__ = ["Cause", "Communicator", "Error", "Termination", "checkpoint_due", "checkpoint_protect",
-           "checkpoint_restore", "checkpoint_save", "checkpoint_size", "claim", "get_repaired", "quit", "quit_all",
-           "replace", "set_termination_handler", "termination_pending", "with_ulfm"]
+           "checkpoint_restore", "checkpoint_save", "checkpoint_size", "claim", "fault_point", "get_repaired", "quit",
+           "quit_all", "replace", "set_termination_handler", "termination_pending", "with_ulfm"]
 
 _termination_handler.install()

@@ -5,20 +5,12 @@ from __future__ import annotations
 import ctypes
 from typing import Any
 
-from ._library import MPI_UNDEFINED, Communicator, check, comm_argument, library, require_same_mpi
+from ._library import MPI_UNDEFINED, Communicator, check, comm_argument, library, name_argument, require_same_mpi
 
 MPI_BYTE = ctypes.c_void_p(0x247)  # the standard ABI fixes it
 
 # By name. While its view exists, an object cannot be freed, and a bytearray or an array cannot move.
 _views: dict[str, ctypes.Array[ctypes.c_char]] = {}
-
-
-def _name_argument(name: str) -> bytes:
-    if not isinstance(name, str):
-        raise TypeError(f"name must be a str, not {type(name).__name__}")
-    if "\0" in name:
-        raise ValueError(f"name is {name!r}, which has a null character")
-    return name.encode()
 
 
 def _view_of(buffer: Any) -> ctypes.Array[ctypes.c_char]:
@@ -43,7 +35,7 @@ def checkpoint_protect(name: str, buffer: Any) -> None:
     It must be writable and contiguous. It is kept alive until the name is protected again.
     """
     require_same_mpi()
-    encoded, view = _name_argument(name), _view_of(buffer)
+    encoded, view = name_argument(name), _view_of(buffer)
     check(library.MPIX_Checkpoint_protect_c(encoded, view, ctypes.c_int64(len(view)), MPI_BYTE))
     _views[name] = view
 
@@ -70,5 +62,5 @@ def checkpoint_due(comm: Communicator) -> bool:
 def checkpoint_size(comm: Communicator, name: str) -> int | None:
     """How many bytes a restore would give this rank under the name; None with no checkpoint. It is collective."""
     size = ctypes.c_int64()
-    check(library.MPIX_Checkpoint_get_count_c(comm_argument(comm), _name_argument(name), MPI_BYTE, ctypes.byref(size)))
+    check(library.MPIX_Checkpoint_get_count_c(comm_argument(comm), name_argument(name), MPI_BYTE, ctypes.byref(size)))
     return None if size.value == MPI_UNDEFINED else size.value

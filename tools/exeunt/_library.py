@@ -92,6 +92,14 @@ def handle_result(handle: int) -> int:
     return int(translation.MPIX_Private_handle_to_mpich(ctypes.c_void_p(handle)))
 
 
+def name_argument(name: str) -> bytes:
+    if not isinstance(name, str):
+        raise TypeError(f"name must be a str, not {type(name).__name__}")
+    if "\0" in name:
+        raise ValueError(f"name is {name!r}, which has a null character")
+    return name.encode()
+
+
 def status_argument(status: int) -> ctypes.c_int:
     try:
         number = operator.index(status)

@@ -5,6 +5,7 @@
 #include FORTRAN_ABI /* standard_abi.h, or its like for another ABI */
 
 #include <mpix_checkpoint.h>
+#include <mpix_fault.h>
 #include <mpix_quit.h>
 
 #define EXPORTED __attribute__((visibility("default")))

@@ -100,6 +100,7 @@ static int restore(const struct survey *survey, int *found)
 
 int checkpoint_restore(struct comm *comm, int *found)
 {
+    trace_event((struct event){.kind = EVENT_RESTORE_START});
     struct survey survey;
     int error = survey_begin(&survey, comm);
     if (error)

@@ -140,6 +140,7 @@ static int save(const struct survey *survey, int64_t time_in_writer)
 
 int checkpoint_save(struct comm *comm)
 {
+    trace_event((struct event){.kind = EVENT_SAVE_START});
     /* The wait for the last write to the folder is a cost of saving, unlike that for the other ranks. */
     int64_t call_time = clock_now();
     folder_writer_wait();

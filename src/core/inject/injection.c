@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "base/settings.h"
 #include "base/thread.h"
+#include "core/inject/program_points.h"
 #include "core/pmi/pmi.h"
 #include "core/runtime/error_detail.h"
 #include "core/runtime/global_lock.h"
@@ -164,6 +165,16 @@ static void on_point(enum protocol_point point)
     fire_matching(TRIGGER_POINT, (int)point, point_name(point), ++passes[point]);
 }
 
+static void on_program_point(const char *name, uint64_t occurrence)
+{
+    for (int i = 0; i < list.count; i++) {
+        const struct fault *fault = &list.faults[i];
+        if (is_here(fault) && fault->trigger == TRIGGER_PROGRAM_POINT && fault->occurrence == occurrence &&
+            strcmp(fault->point, name) == 0)
+            fire(i, name, occurrence);
+    }
+}
+
 static bool is_within(const struct fault *fault, uint64_t rank)
 {
     return rank >= fault->first && rank < fault->end;
@@ -240,6 +251,7 @@ void injection_report_counts(void)
         if (passes[point])
             trace_event(
                 (struct event){.kind = EVENT_PASSED, .context = point, .value = (int64_t)passes[point]});
+    program_points_report_counts();
 }
 
 static bool has_fired_before_launch(int index)
@@ -286,6 +298,8 @@ int injection_prepare(void)
 
 void injection_start(void)
 {
+    if (trace_call_hook || trace_event_hook)
+        program_points_watch(on_program_point);
     if (!trace_call_hook)
         return;
     service_set_filter(datagram_delay);

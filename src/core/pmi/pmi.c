@@ -147,8 +147,13 @@ void pmi_report_checkpoint(void)
 
 void pmi_report_event(const struct event *event)
 {
+    pmi_report_named_event(event, "");
+}
+
+void pmi_report_named_event(const struct event *event, const char *name)
+{
     if (launcher->report_event)
-        launcher->report_event(event);
+        launcher->report_event(event, name);
 }
 
 void pmi_report_fault(int index, const char *where)

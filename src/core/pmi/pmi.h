@@ -102,6 +102,7 @@ void pmi_report_still_blocked(int round);
 void pmi_report_checkpoint(void);
 /* For the event log. */
 void pmi_report_event(const struct event *event);
+void pmi_report_named_event(const struct event *event, const char *name);
 /* The injected fault with this index has fired here, in the call or at the tracepoint `where`. */
 void pmi_report_fault(int index, const char *where);
 

@@ -316,9 +316,10 @@ static void report_checkpoint(void)
     send_empty((struct link_message){.type = LINK_CHECKPOINT});
 }
 
-static void report_event(const struct event *event)
+static void report_event(const struct event *event, const char *name)
 {
     struct link_event report = {.time = clock_now() - launch_info->epoch, .event = *event};
+    snprintf(report.name, sizeof report.name, "%s", name);
     link_send(agent_link, (struct link_message){.type = LINK_EVENT}, &report, sizeof report);
 }
 

@@ -41,7 +41,7 @@ struct pmi_ops {
     void (*report_unblocked)(void);
     void (*report_still_blocked)(int round);
     void (*report_checkpoint)(void);
-    void (*report_event)(const struct event *event);
+    void (*report_event)(const struct event *event, const char *name);
     void (*report_fault)(int index, const char *where);
     void (*report_connection)(uint64_t world, enum pmi_connection state);
     void (*accuse)(struct process_id process);

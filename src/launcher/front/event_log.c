@@ -31,7 +31,7 @@ void event_log_write_at(int64_t time, const struct rank *rank, const char *event
     json_decref(line);
 }
 
-void event_log_open(const char *path)
+void event_log_open(const char *path, uint32_t world_size)
 {
     if (!path[0])
         return;
@@ -40,7 +40,10 @@ void event_log_open(const char *path)
         startup_error(STATUS_USAGE, "cannot write the event log %s: %s", path,
                       limit_explain(errno, LIMIT_DESCRIPTOR, 0).text);
     event_log_write_at(0, NULL, "log",
-                       json_pack("{s:s, s:i}", "format", "exeunt-events", "version", EVENTS_VERSION));
+                       json_pack("{s:s, s:i, s:i, s:o, s:s}", "format", "exeunt-events", "version",
+                                 EVENTS_VERSION, "ranks", (int)world_size, "seed",
+                                 event_log_text(settings.seed), "policy",
+                                 setting_text(setting_find("on-failure"))));
 }
 
 json_t *event_log_text(const char *text)
@@ -64,6 +67,19 @@ void event_log_write(const struct rank *rank, const char *event, const char *for
     json_t *fields = json_vpack_ex(NULL, 0, format, arguments);
     va_end(arguments);
     event_log_write_at(clock_now() - front.epoch, rank, event, fields);
+}
+
+static void write_stuck(const struct job_event *event)
+{
+    char *lines = memory_copy_string(event->state);
+    char *rest = lines;
+    json_t *state = event_log_text(strsep(&rest, "\n"));
+    json_t *details = json_array();
+    for (const char *line = strsep(&rest, "\n"); line; line = strsep(&rest, "\n"))
+        json_array_append_new(details, event_log_text(line + strspn(line, " ")));
+    free(lines);
+    event_log_write(event->rank, "stuck", "{s:s, s:o, s:o}", "why", event->cause, "state", state, "details",
+                    details);
 }
 
 void event_log_write_job_event(const struct job_event *event)
@@ -92,6 +108,13 @@ void event_log_write_job_event(const struct job_event *event)
     case JOB_EVENT_RESTART:
         event_log_write(NULL, "restart", "{s:i, s:i, s:o}", "count", front.job.restart.count, "first_world",
                         front.job.world_count, "text", event_log_text(event->cause));
+        break;
+    case JOB_EVENT_SPAWN:
+        event_log_write(rank, "spawn", "{s:i, s:i}", "new_world", event->world->serial, "size",
+                        (int)event->world->size);
+        break;
+    case JOB_EVENT_STUCK:
+        write_stuck(event);
         break;
     case JOB_EVENT_HOST_LOST:
         event_log_write(NULL, "host-lost", "{s:s}", "host", event->host->entry->name);
@@ -122,6 +145,13 @@ void event_log_write_from_rank(const struct rank *rank, const char *payload, siz
                                json_pack("{s:s, s:I}", "name",
                                          is_call ? call_name(event->context) : point_name(event->context),
                                          "count", (json_int_t)event->value));
+        return;
+    }
+    if (report.name[0]) {
+        report.name[sizeof report.name - 1] = '\0';
+        event_log_write_at(
+            report.time, rank, event_name(event->kind),
+            json_pack("{s:o, s:I}", "name", event_log_text(report.name), "count", (json_int_t)event->value));
         return;
     }
     char context[20];

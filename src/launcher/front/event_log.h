@@ -5,7 +5,7 @@
 
 #include <jansson.h>
 
-void event_log_open(const char *path);
+void event_log_open(const char *path, uint32_t world_size);
 void event_log_write_job_event(const struct job_event *event);
 /* `format` and what follows are json_pack's, for the event's own fields. The rank may be NULL. */
 void event_log_write(const struct rank *rank, const char *event, const char *format, ...);

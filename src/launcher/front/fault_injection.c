@@ -52,13 +52,14 @@ void fault_injection_on_fired(const struct rank *rank, int index, const char *pa
     if (states[index].has_fired && fault->attempts != FAULT_EVERY_ATTEMPT)
         return;
     memcpy(&report, payload, sizeof report);
+    report.where[sizeof report.where - 1] = '\0';
     states[index].has_fired = true;
     states[index].rank = rank->id;
     policy_on_fault_fired(&front.job, index);
     event_log_write_at(report.time, rank, "fault",
-                       json_pack("{s:i, s:s, s:o, s:s%}", "number", index + 1, "action",
+                       json_pack("{s:i, s:s, s:o, s:o, s:s}", "number", index + 1, "action",
                                  fault_action_name(fault->action), "fault", event_log_text(fault->text),
-                                 "where", report.where, strnlen(report.where, sizeof report.where)));
+                                 "where", event_log_text(report.where), "host", rank->host->entry->name));
     front_send_to_all_agents((struct agent_message){.type = AGENT_TO_RANK,
                                                     .rank = every_rank_of(rank->id.world),
                                                     .link = {.type = LINK_FIRED, .value = index}});

@@ -263,7 +263,7 @@ int front_end_run(int argc, char **argv, agent_entry *run_agent)
     try_placement();
     stdin_forward_note_position();
     fault_injection_prepare((uint32_t)launch_plan_size(&options.plan));
-    event_log_open(settings.events);
+    event_log_open(settings.events, (uint32_t)launch_plan_size(&options.plan));
     export_grace();
     signal_watch_block();
     descendants_adopt();

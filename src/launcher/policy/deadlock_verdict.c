@@ -74,6 +74,7 @@ static bool is_deadlocked(const struct rank *rank)
 static void on_reports_collected(struct job *job)
 {
     rank_table_print(job, is_deadlocked);
+    rank_table_log(job, is_deadlocked, "deadlock");
     if (job->setup.on_deadlock == ON_DEADLOCK_ABORT)
         job_cancel_on_deadlock_reported(job);
 }

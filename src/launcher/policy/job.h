@@ -219,6 +219,8 @@ struct job_event {
         JOB_EVENT_ACCUSE,
         JOB_EVENT_HOST_LOST,
         JOB_EVENT_SIGNAL,
+        JOB_EVENT_SPAWN,
+        JOB_EVENT_STUCK,
         JOB_EVENT_RESTART
     } kind;
     const struct rank *rank;     /* NULL for an event that is no rank's */
@@ -229,7 +231,9 @@ struct job_event {
     bool is_orderly;             /* JOB_EVENT_EXIT */
     int signal;                  /* JOB_EVENT_SIGNAL */
     const char *action;          /* JOB_EVENT_SIGNAL */
-    const char *cause;           /* JOB_EVENT_RESTART */
+    const char *cause;           /* JOB_EVENT_RESTART, JOB_EVENT_STUCK */
+    const struct world *world;   /* JOB_EVENT_SPAWN */
+    const char *state;           /* JOB_EVENT_STUCK: the lines of the rank's report */
 };
 
 struct job;

@@ -65,6 +65,7 @@ static void print_reports_and_terminate(struct job *job)
     struct rank_table_options options = {
         .includes = is_in_mpi_world, .max_listed_singly = MAX_RANKS_LISTED_SINGLY, .shows_stacks = true};
     rank_table_print_with(job, options);
+    rank_table_log(job, is_in_mpi_world, "timeout");
     terminate_ranks(job, TERMINATION_JOB_TIMEOUT, termination_exit_status(TERMINATION_JOB_TIMEOUT, 0));
 }
 

@@ -350,3 +350,17 @@ void rank_table_print(struct job *job, bool (*includes)(const struct rank *rank)
 {
     rank_table_print_with(job, (struct rank_table_options){.includes = includes});
 }
+
+void rank_table_log(struct job *job, bool (*includes)(const struct rank *rank), const char *why)
+{
+    for (const struct world *world = job->worlds; world; world = world->hh.next) {
+        for (const struct rank *rank = world->ranks; rank < world->ranks + world->size; rank++) {
+            if (rank_is_gone(rank) || !includes(rank))
+                continue;
+            char *state = describe(rank, VIEW_ABSOLUTE);
+            job_log(job,
+                    (struct job_event){.kind = JOB_EVENT_STUCK, .rank = rank, .cause = why, .state = state});
+            free(state);
+        }
+    }
+}

@@ -17,3 +17,5 @@ void rank_table_format(const struct job *job, struct rank_table_options options,
 void rank_table_print_with(struct job *job, struct rank_table_options options);
 /* The same without stacks. */
 void rank_table_print(struct job *job, bool (*includes)(const struct rank *rank));
+/* Writes the report of each such rank to the event log. `why` is "deadlock" or "timeout". */
+void rank_table_log(struct job *job, bool (*includes)(const struct rank *rank), const char *why);

@@ -36,6 +36,7 @@ void spawn_begin(struct job *job, struct world *world, const struct rank *parent
     world->plan = *plan;
     *plan = (struct launch_plan){0};
     connected_worlds_set(job, parent, world->id, LINK_WORLD_CONNECTED);
+    job_log(job, (struct job_event){.kind = JOB_EVENT_SPAWN, .rank = parent, .world = world});
 }
 
 /* A request that has yet to be launched or refused. */

@@ -6,6 +6,7 @@
 #include "check.h"
 
 #include <fcntl.h>
+#include <mpix_fault.h>
 #include <mpix_quit.h>
 #include <pthread.h>
 #include <semaphore.h>
@@ -247,6 +248,8 @@ static void perform(const char *step)
     } else if (IS("sleep") || IS("compute")) {
         for (double end = MPI_Wtime() + (value[0] ? number * 1e-3 : 1e9); MPI_Wtime() < end;)
             usleep(IS("sleep") ? 5000 : 0);
+    } else if (IS("point")) {
+        report(MPIX_Fault_point(value));
     } else if (IS("hang")) {
         for (;;)
             pause();

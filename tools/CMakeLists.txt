@@ -48,3 +48,5 @@ exeunt_python_package(exeunt)
 exeunt_python_package(mpiscenario)
 configure_file(wrappers/mpiscenario.in ${PROJECT_BINARY_DIR}/bin/mpiscenario COPYONLY)
 install(PROGRAMS ${PROJECT_BINARY_DIR}/bin/mpiscenario DESTINATION bin)
+
+add_subdirectory(mpisim)

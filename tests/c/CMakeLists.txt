@@ -14,5 +14,4 @@ foreach(source IN LISTS sources)
 endforeach()
 set_tests_properties(test_collective_costs PROPERTIES LABELS unsanitized)
 
-add_subdirectory(simulator)
 add_subdirectory(engine_simulator)

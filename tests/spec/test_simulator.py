@@ -47,7 +47,7 @@ def test_a_planted_bug_is_caught(mpi, name, right, wrong, promise):
     machines = [*source_root.glob("ft/protocol/*.c"), *source_root.glob("launcher/policy/*.c")]
     others = [path for path in machines if path != source_root / name]
     subprocess.run(["cc", "-D_GNU_SOURCE", f"-I{mpi.root}/src", "-o", "flawed", "flawed.c", *others,
-                    *(mpi.root / "tests/c/simulator").glob("*.c"), mpi.build / "src/launcher/libexeunt_launcher.a",
+                    *(mpi.root / "tools/mpisim").glob("*.c"), mpi.build / "src/launcher/libexeunt_launcher.a",
                     mpi.build / "src/base/libexeunt_base.a", "-lsodium"], cwd=mpi.folder, check=True)
     outcome = simulate(mpi, "--schedules", 10000, program=mpi.folder / "flawed")
     assert outcome.status == 1 and re.match(rf"seed \d+: .*({promise})", outcome.stdout)

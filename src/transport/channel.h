@@ -16,6 +16,7 @@
 
 enum { FRAME_HEADER_BYTES = 32, FABRIC_ADDRESS_BYTES = 64 };
 enum { CHANNEL_MAX_EAGER_LIMIT = 1 << 20 }; /* no channel's eager_limit is larger */
+enum { TRANSPORT_SLOT_AREA_BYTES = 640 * 1024 };
 
 /* Room for one frame in the channel's own memory. The header is aligned to 8 bytes. */
 struct frame_space {
@@ -50,6 +51,9 @@ struct channel {
     /* Why it closed, as an errno value or libfabric's, and as a static text. 0 if the peer just hung up. */
     int error;
     const char *error_text;
+    /* The peer's slot_area, readable and writable, from before its first frame until the owner closes. NULL
+     * until then, and where the transport has none. */
+    void *peer_slot_area;
 };
 
 struct channel_operations {
@@ -142,6 +146,9 @@ struct transport {
     int descriptor;     /* becomes readable when, after arm, there is something to poll */
     void *owner;        /* for the event accepted */
     bool shares_memory; /* with all that it reaches, so a frame is with the peer as soon as it is committed */
+    /* Zeroed pages that the peers map too, for the owner's use, from the first channel until the transport
+     * closes. NULL until then, and where there is no such memory. */
+    void *slot_area;
 };
 
 struct transport_operations {

@@ -36,10 +36,15 @@ static struct string_table find_symbol_names(const struct dl_phdr_info *object)
     return (struct string_table){.strings = (const char *)address, .bytes = bytes};
 }
 
+bool is_part_of_mpi_library(const char *path)
+{
+    return strstr(path, "libmpi_abi.so") || strstr(path, "libmpifort_abi.so") ||
+           strstr(path, "libexeunt_mpich.so");
+}
+
 static int search_object(struct dl_phdr_info *object, UNUSED size_t size, void *text)
 {
-    if (strstr(object->dlpi_name, "libmpi_abi.so") || strstr(object->dlpi_name, "libmpifort_abi.so") ||
-        strstr(object->dlpi_name, "libexeunt_mpich.so"))
+    if (is_part_of_mpi_library(object->dlpi_name))
         return false;
     struct string_table table = find_symbol_names(object);
     /* A name need not start a string: beside PMPIX_Quit, a linker stores MPIX_Quit only as the end of that.

@@ -16,3 +16,6 @@ struct symbol_search {
 /* Whether a loaded object, other than Exeunt's own libraries, has a dynamic symbol whose name contains the
  * text. Case is ignored, so that Fortran's names count too. A function that is found by dlsym is not seen. */
 bool program_has_symbol(struct symbol_search *search);
+
+/* Whether the shared object at this path is one of Exeunt's own. */
+bool is_part_of_mpi_library(const char *path);

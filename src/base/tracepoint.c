@@ -2,6 +2,7 @@
 
 void (*trace_point_hook)(enum protocol_point point);
 void (*trace_event_hook)(const struct event *event);
+void (*trace_wildcard_hook)(void);
 
 const char *point_name(enum protocol_point point)
 {

@@ -70,6 +70,7 @@ bool program_point_is_valid(const char *name);
 
 extern void (*trace_point_hook)(enum protocol_point point);
 extern void (*trace_event_hook)(const struct event *event);
+extern void (*trace_wildcard_hook)(void);
 
 static inline void trace_point(enum protocol_point point)
 {
@@ -81,4 +82,11 @@ static inline void trace_event(struct event event)
 {
     if (unlikely(trace_event_hook))
         trace_event_hook(&event);
+}
+
+/* A receive from MPI_ANY_SOURCE starts. */
+static inline void trace_wildcard(void)
+{
+    if (unlikely(trace_wildcard_hook))
+        trace_wildcard_hook();
 }

@@ -41,9 +41,16 @@ int environment_get_hw_resource_info(struct info **info)
     return MPI_SUCCESS;
 }
 
+static _Atomic int64_t wtime_offset;
+
+void environment_advance_wtime(int64_t nanoseconds)
+{
+    wtime_offset += nanoseconds;
+}
+
 double environment_wtime(void)
 {
-    return (double)clock_now() * 1e-9;
+    return (double)(clock_now() + wtime_offset) * 1e-9;
 }
 
 double environment_wtick(void)

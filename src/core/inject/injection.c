@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "base/settings.h"
 #include "base/thread.h"
+#include "core/inject/place_trace.h"
 #include "core/inject/program_points.h"
 #include "core/pmi/pmi.h"
 #include "core/runtime/error_detail.h"
@@ -156,17 +157,21 @@ static void on_call(enum call call, enum call_moment moment)
     }
     current.call = call;
     current.occurrence = ++calls[call];
+    place_trace_add(PLACE_CALL, call_name(call), current.occurrence);
     slow_down();
     fire_matching(TRIGGER_BEFORE_CALL, (int)call, call_name(call), current.occurrence);
 }
 
 static void on_point(enum protocol_point point)
 {
-    fire_matching(TRIGGER_POINT, (int)point, point_name(point), ++passes[point]);
+    uint64_t occurrence = ++passes[point];
+    place_trace_add(PLACE_PROTOCOL_POINT, point_name(point), occurrence);
+    fire_matching(TRIGGER_POINT, (int)point, point_name(point), occurrence);
 }
 
 static void on_program_point(const char *name, uint64_t occurrence)
 {
+    place_trace_add(PLACE_PROGRAM_POINT, name, occurrence);
     for (int i = 0; i < list.count; i++) {
         const struct fault *fault = &list.faults[i];
         if (is_here(fault) && fault->trigger == TRIGGER_PROGRAM_POINT && fault->occurrence == occurrence &&
@@ -289,7 +294,10 @@ int injection_prepare(void)
         if (!pmi_features()->relays_faults && fault_needs_mpiexec(&list.faults[i]))
             return error_detail(MPI_ERR_OTHER, "the fault '%s' needs mpiexec", list.faults[i].text);
     }
-    if (list.count || settings.trace_calls) {
+    int error = place_trace_prepare();
+    if (error)
+        return error;
+    if (list.count || settings.trace_calls || place_trace_is_on()) {
         trace_call_hook = on_call;
         trace_point_hook = on_point;
     }

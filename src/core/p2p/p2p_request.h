@@ -2,6 +2,7 @@
  * released. Call with the global lock held. */
 #pragma once
 
+#include "base/tracepoint.h"
 #include "core/engine/transfer.h"
 #include "core/p2p/send.h"
 #include "core/runtime/free_list.h"
@@ -50,7 +51,11 @@ static inline struct envelope envelope_to(const struct comm *comm, int destinati
 
 static inline struct envelope envelope_from(const struct comm *comm, int source, int tag)
 {
-    struct process *peer = source == MPI_ANY_SOURCE ? NULL : group_process(comm->peers, source);
+    struct process *peer = NULL;
+    if (source == MPI_ANY_SOURCE)
+        trace_wildcard();
+    else
+        peer = group_process(comm->peers, source);
     return (struct envelope){.context = comm->messages, .peer = peer, .source = source, .tag = tag};
 }
 

@@ -1,5 +1,4 @@
 # The benchmark builds these with each library's mpicc. They are listed here for the compiler's warnings and the linters.
-foreach(name time_checkpoints time_operations time_start_and_exit)
-  add_library(bench_${name} OBJECT ${name}.c)
-  target_link_libraries(bench_${name} PRIVATE mpi_abi)
-endforeach()
+file(GLOB sources CONFIGURE_DEPENDS *.c time_operations/*.c)
+add_library(bench_programs OBJECT ${sources})
+target_link_libraries(bench_programs PRIVATE mpi_abi)

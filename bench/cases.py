@@ -1,56 +1,74 @@
 """What is measured. A group is one job, and gives samples for each of its rows."""
 
+import re
 from dataclasses import dataclass
 from typing import Callable
 
 import checkpoint_cases
+import family_cases
+from family_cases import KIB, MIB, Case
 from installed_mpi import CORES, Library, Samples, Setup
 
-KIB, MIB = 1 << 10, 1 << 20
-TITLES = {"latency": "latency", "strided": "strided latency", "stream": "message in a window of 64",
-          "write": "strided collective write"}
+TITLES = {"strided": "strided latency", "stream": "message in a window of 64", "doubles": "interleaved doubles",
+          "blocks": "interleaved blocks", "multiple": "MPI_THREAD_MULTIPLE"}
 
 
 @dataclass
 class Group:
     name: str
-    measure: Callable[[Library], Samples]
+    measure: Callable[[Library, re.Pattern[str]], Samples]  # may leave out the rows that do not match the pattern
+
+
+def whole(name: str, measure: Callable[[Library], Samples]) -> Group:
+    """A group whose rows all come from one job."""
+    return Group(name, lambda library, _: measure(library))
 
 
 def size_text(size: int) -> str:
-    return f"{size // MIB} MiB" if size >= MIB else f"{size // KIB} KiB" if size >= KIB else f"{size} B"
+    unit, scale = ("MiB", MIB) if size % MIB == 0 else ("KiB", KIB) if size % KIB == 0 else ("B", 1)
+    return f"{size // scale} {unit}"
+
+
+def title_of(operation: str, size: int) -> str:
+    return ", ".join([*(TITLES.get(word, word) for word in operation.split("+")), *([size_text(size)] if size else [])])
 
 
 def measure_cases(library: Library, setup: Setup, cases: dict[str, str], program: str = "time_operations") -> Samples:
-    """`cases` has an argument of time_operations.c for each title."""
-    numbers = library.run(setup, program, *cases.values())
+    """`cases` has an argument of time_operations for each title."""
+    numbers = library.run(setup, program, *cases.values(), deadline=30 + len(cases)) if cases else {}
     return {title + suffix: numbers[f"{case}/{cores}"] for title, case in cases.items()
             for cores, suffix in (("any", ""), ("near", " (near)"), ("far", " (far)")) if f"{case}/{cores}" in numbers}
 
 
-def operations(name: str, setup: Setup, cases: list[tuple[str, int]]) -> Group:
-    def measure(library: Library) -> Samples:
+def operations(name: str, setup: Setup, cases: list[Case]) -> Group:
+    def measure(library: Library, pattern: re.Pattern[str]) -> Samples:
         # MPICH never yields its core, so with more ranks than cores each step takes a time slice.
         if library.kind == "MPICH" and (setup.survives or setup.ranks > CORES):
             return {}
         if setup.rdm and (library.kind == "Open MPI" or not library.libfabric_of_mpich):
             return {}
-        return measure_cases(library, setup, {f"{TITLES.get(kind, kind)}, {size_text(size)}": f"{kind}:{size}"
-                                              for kind, size in cases})
+        titled = {title_of(operation, size): f"{operation}:{size}" for operation, size in cases}
+        return measure_cases(library, setup, {title: case for title, case in titled.items() if pattern.search(title)})
     return Group(name, measure)
 
 
 def lifetime(ranks: int) -> Group:
-    def measure(library: Library) -> Samples:
-        runs = [("start to exit", "began", "exited", library.run(Setup(ranks), "time_start_and_exit", deadline=60)),
-                ("crash to exit", "killed", "exited",
-                 library.run(Setup(ranks), "time_start_and_exit", "crash", deadline=30))]
-        # MPICH's launcher cannot keep survivors. Open MPI may hang after recovering, so the exit is not awaited.
-        if library.kind != "MPICH":
-            runs.append(("SIGKILL to recovered", "killed", "recovered", library.run(
-                Setup(ranks, survives=True), "time_start_and_exit", "recover", deadline=20, until="recovered")))
-        return {title: [numbers[end][-1] - numbers[start][-1]] for title, start, end, numbers in runs
-                if start in numbers and end in numbers}
+    # Each row's argument of time_start_and_exit.c, and the two times that it lies between.
+    rows = {"start to exit": ("start", "began", "exited"), "crash to exit": ("crash", "killed", "exited"),
+            "SIGKILL to recovered, just after start-up": ("recover", "killed", "recovered"),
+            "SIGKILL to recovered, after a wait of 0.3 s": ("recover_late", "killed", "recovered")}
+
+    def measure(library: Library, pattern: re.Pattern[str]) -> Samples:
+        samples = {}
+        for title, (argument, start, end) in rows.items():
+            survives = end == "recovered"
+            # MPICH's launcher cannot keep survivors. Open MPI may hang after recovering, so the exit is not awaited.
+            if pattern.search(title) and not (survives and library.kind == "MPICH"):
+                numbers = library.run(Setup(ranks, survives=survives), "time_start_and_exit", argument, deadline=20,
+                                      until=end if survives else "")
+                if start in numbers and end in numbers:
+                    samples[title] = [numbers[end][-1] - numbers[start][-1]]
+        return samples
     return Group(f"job of {ranks}", measure)
 
 
@@ -75,28 +93,30 @@ def translation(library: Library) -> Samples:
     programs = {"natively": "time_operations", "translated": library.build_for_mpich_abi("time_operations")}
     samples: Samples = {}
     for way, program in programs.items():
-        cases = {f"{TITLES.get(kind, kind)}, 8 B, {way}": f"{kind}:8" for kind in ("latency", "stream", "allreduce")}
+        cases = {f"{title_of(kind, 8)}, {way}": f"{kind}:8" for kind in ("latency", "stream", "allreduce")}
         samples |= measure_cases(library, Setup(), cases, program)
     return samples
 
 
 MESSAGES = [("latency", 8), ("latency", 16 * KIB), ("latency", MIB), ("stream", 8)]
 COLLECTIVES = [("allreduce", 8), ("allreduce", MIB), ("alltoall", 4 * KIB)]
+WINDOWS = [("put", 8), ("get", 8), ("get+created", MIB)]
+FILES = [("write_all+blocks", 4 * MIB), ("write_at+doubles", 20000 * 8), ("iwrite_all+doubles", 20000 * 8)]
 TABLE = [
-    operations("one host", Setup(), [*MESSAGES, *COLLECTIVES, ("put", 8), ("get", 8), ("write", 4 * MIB)]),
+    operations("one host", Setup(), [*MESSAGES, *COLLECTIVES, *WINDOWS, *FILES]),
     operations("8 ranks", Setup(8), COLLECTIVES),
     operations("TCP", Setup(tcp=True), MESSAGES + COLLECTIVES),
     operations("RDM", Setup(tcp=True, rdm=True), MESSAGES),
     operations("continue", Setup(survives=True), [("latency", 8), ("allreduce", 8), ("agree", 4)]),
     operations("continue, 8 ranks", Setup(8, survives=True), [("allreduce", 8), ("agree", 4)]),
     lifetime(2), lifetime(4), lifetime(16),
-    Group("matching", matching),
-    Group("MPICH's ABI", translation),
-    Group("idle rank", footprint),
-    Group("checkpoints, one host", lambda library: checkpoint_cases.saves(library, hosts=1)),
-    Group("checkpoints, two hosts", lambda library: checkpoint_cases.saves(library, hosts=2)),
-    Group("checkpoints, restart", checkpoint_cases.recovery),
-    Group("checkpoints, no failure", checkpoint_cases.undisturbed),
+    whole("matching", matching),
+    whole("MPICH's ABI", translation),
+    whole("idle rank", footprint),
+    whole("checkpoints, one host", lambda library: checkpoint_cases.saves(library, hosts=1)),
+    whole("checkpoints, two hosts", lambda library: checkpoint_cases.saves(library, hosts=2)),
+    whole("checkpoints, restart", checkpoint_cases.recovery),
+    whole("checkpoints, no failure", checkpoint_cases.undisturbed),
 ]
 
 
@@ -107,3 +127,6 @@ def sweep(name: str, setup: Setup) -> list[Group]:
 
 
 SWEEP = sweep("one host", Setup()) + sweep("TCP", Setup(tcp=True))
+FAMILIES = [*(operations(f"one host {family}", Setup(), cases) for family, cases in family_cases.ONE_HOST.items()),
+            operations("8 ranks collectives", Setup(8), family_cases.COLLECTIVES),
+            *(operations(f"TCP {family}", Setup(tcp=True), cases) for family, cases in family_cases.TCP.items())]

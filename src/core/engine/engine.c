@@ -158,6 +158,7 @@ void engine_close(struct engine *engine)
     process_table_clear(engine);
     free_list_clear(&engine->small_messages);
     free(engine->inflight);
+    free(engine->slot_writer);
 }
 
 const char *engine_first_connection_error(struct engine *engine)

@@ -64,6 +64,13 @@ struct engine {
     /* active_message.c */
     am_handler *am_handlers[AM_KINDS];
 
+    /* slot_writer.c */
+    struct slot_writer *slot_writer; /* NULL until a peer subscribes */
+
+    /* slot_reader.c */
+    struct slot_watch *slot_watches, *next_slot_watch;
+    int64_t slot_wakes_settle_at;
+
     /* send.c */
     struct timer deregister_timer;
 

@@ -18,6 +18,10 @@ enum frame_kind {
     FRAME_FINALIZE_QUERY,  /* answer when you are in MPI_Finalize */
     FRAME_FINALIZE_ANSWER, /* its payload is an array of struct context_failure */
     FRAME_DISCONNECT,      /* nothing more follows on the channels that exist now */
+    FRAME_SLOT_SUBSCRIBE,  /* let me read your slots; see slot_writer.h */
+    FRAME_SLOT_GRANT,      /* the answer */
+    FRAME_SLOT_WAKE,       /* I have published something since you asked to be woken */
+    FRAME_SLOT_SWEEP,      /* give back the slots that you will never read */
 };
 
 enum frame_flag {
@@ -71,6 +75,9 @@ struct frame {
             uint64_t awaiting_sends; /* repeated from the query */
             int32_t loss_error;      /* the answerer's process_table_loss_error */
         } finalize_answer;
+        struct {
+            uint32_t number; /* of the reader, in the sender's slot area */
+        } slot_grant;
     };
     uint64_t length; /* of the whole payload: EAGER, RTS, CTS, DATA_FIRST and ACTIVE_MESSAGE */
 };

@@ -60,6 +60,10 @@ const char *frame_check(const struct frame *frame, size_t bytes, uint64_t *paylo
     case FRAME_CREDIT:
     case FRAME_FINALIZE_QUERY:
     case FRAME_DISCONNECT:
+    case FRAME_SLOT_SUBSCRIBE:
+    case FRAME_SLOT_GRANT:
+    case FRAME_SLOT_WAKE:
+    case FRAME_SLOT_SWEEP:
         return bytes ? "it sent a payload with a frame that has none" : NULL;
     }
     return "it sent a frame of an unknown kind";

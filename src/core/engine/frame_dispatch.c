@@ -7,6 +7,8 @@
 #include "core/engine/peer_close.h"
 #include "core/engine/receive.h"
 #include "core/engine/send.h"
+#include "core/engine/slot_reader.h"
+#include "core/engine/slot_writer.h"
 #include "core/engine/unexpected_message.h"
 
 #include <errno.h>
@@ -172,6 +174,14 @@ static __attribute__((noinline)) void dispatch_other_frame(struct lane *lane, co
         break;
     case FRAME_DISCONNECT:
         peer_on_disconnect(lane);
+        break;
+    case FRAME_SLOT_SUBSCRIBE:
+        slot_writer_on_subscribe(lane);
+        break;
+    case FRAME_SLOT_GRANT:
+    case FRAME_SLOT_WAKE:
+    case FRAME_SLOT_SWEEP:
+        slot_reader_on_frame(lane, frame);
         break;
     case FRAME_EAGER: /* a valid one does not come here */
     case FRAME_CREDIT:

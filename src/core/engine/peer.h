@@ -24,6 +24,15 @@ struct lane {
     struct lane *next;
 };
 
+/* What this process knows as a reader of a peer's slots; see slot_reader.c. */
+struct slot_source {
+    struct slot_area *area; /* NULL until the peer has granted the subscription */
+    struct lane *lane;      /* whose channel has it mapped */
+    uint64_t consumed;      /* as in the area */
+    uint16_t number;
+    bool has_subscribed, awaits_wake, has_found_last;
+};
+
 struct peer {
     struct engine *engine;
     struct lane *lane; /* the one to send on, or NULL */
@@ -42,6 +51,8 @@ struct peer {
     struct peer *next_busy;
     int direct_copies; /* how many receives its channels are writing into */
     struct finalize_query finalize_query;
+    struct slot_source slot_source;
+    struct slot_subscription *slot_subscriber; /* its subscription to this process's slots, or NULL */
 };
 
 struct peer *peer_create(struct process *process);

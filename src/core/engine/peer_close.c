@@ -1,6 +1,8 @@
 #include "core/engine/peer_close.h"
 
 #include "core/engine/control_frame.h"
+#include "core/engine/slot_reader.h"
+#include "core/engine/slot_writer.h"
 #include "core/engine/transfer.h"
 
 #include <utlist.h>
@@ -14,6 +16,9 @@ void peer_close_lane(struct lane *lane)
     if (peer->rts_lane == lane)
         peer->rts_lane = NULL;
     peer_mark_busy(peer);
+    slot_reader_leave_lane(lane);
+    if (!peer->lanes)
+        slot_writer_forget(peer);
     /* A lost peer's termination will fail the unsent items. After a disconnect nothing would complete them,
      * so they count as sent. */
     lane_report_sent(lane, peer->is_lost ? lane->channel->frames_sent : UINT64_MAX);
@@ -26,6 +31,7 @@ void peer_mark_lost(struct peer *peer)
 {
     peer->is_lost = true;
     peer->lane = NULL;
+    slot_writer_forget(peer);
     control_frame_drop_queued(peer);
     peer_mark_busy(peer);
 }
@@ -40,6 +46,7 @@ void peer_close(struct peer *peer)
 
 void peer_send_disconnect(struct peer *peer)
 {
+    slot_writer_forget(peer);
     if (peer->lane)
         control_frame_send(peer->process, (struct frame){.kind = FRAME_DISCONNECT});
 }

@@ -270,6 +270,19 @@ void receive_start(struct transfer *transfer)
     }
 }
 
+void receive_store_whole(struct transfer *transfer, const void *payload, size_t bytes)
+{
+    transfer->length = (MPI_Count)bytes;
+    store_payload(transfer, payload, bytes);
+}
+
+void receive_finish_posted(struct transfer *transfer)
+{
+    match_remove(&transfer->envelope.context->posted, &transfer->entry);
+    transfer->synchronous = false;
+    finish(transfer);
+}
+
 /* Cancellation and failure */
 
 void receive_unpost(struct transfer *transfer)

@@ -23,6 +23,10 @@ void *receive_place_zcopy(struct lane *lane, size_t bytes);
 /* The channel has stopped writing into the buffer, for a get or a zero-copy payload. */
 void receive_on_direct_copy_done(struct transfer *transfer, bool succeeded);
 
+/* For a posted receive whose message has come through a slot: the first stores it, the second completes. */
+void receive_store_whole(struct transfer *transfer, const void *payload, size_t bytes);
+void receive_finish_posted(struct transfer *transfer);
+
 void receive_cancel(struct transfer *transfer);
 void receive_abandon(struct transfer *transfer, int error);
 /* Moves a posted receive to the table of inflight.h, where it can only fail. No callback runs. */

@@ -130,6 +130,9 @@ bool progress_poll_frames(struct progress *progress)
     bool busy = false;
     for (int i = 0; i < progress->transport_count; i++)
         busy |= progress->transports[i]->operations->poll(progress->transports[i]);
+    const struct memory_poller *poller = atomic_load_explicit(&progress->memory_poller, memory_order_relaxed);
+    if (unlikely(poller))
+        busy |= poller->poll(progress);
     if (unlikely(progress_has_work_items(progress))) {
         run_work_items(progress);
         busy = true;
@@ -185,6 +188,10 @@ void progress_arm(struct progress *progress, struct sleep_plan *plan)
             plan->timeout = timeout;
         plan->descriptors[plan->count++] = (struct pollfd){.fd = transport->descriptor, .events = POLLIN};
     }
+    const struct memory_poller *poller = progress->memory_poller;
+    int64_t poller_timeout = poller ? poller->arm(progress) : NEVER;
+    if (poller_timeout < plan->timeout)
+        plan->timeout = poller_timeout;
     if (plan->timeout < 0 || progress_has_work_items(progress))
         plan->timeout = 0;
 }

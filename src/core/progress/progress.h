@@ -38,9 +38,16 @@ struct progress_setup {
     bool (*write_queued_frames)(struct progress *progress);
 };
 
+/* Looks for stores by other processes to shared memory, of which no transport tells. */
+struct memory_poller {
+    bool (*poll)(struct progress *progress);   /* true if anything happened */
+    int64_t (*arm)(struct progress *progress); /* as a transport's */
+};
+
 struct progress {
     struct transport *transports[PROGRESS_MAX_TRANSPORTS];
     int transport_count;
+    _Atomic(const struct memory_poller *) memory_poller; /* NULL while no such store is awaited */
     _Atomic bool has_queued_frames;
     _Atomic unsigned polls;             /* by the application's threads */
     _Atomic(struct work_item *) posted; /* newest first */

@@ -65,7 +65,8 @@ static bool poll_for_application(const struct progress_thread *thread, struct sl
     return needed;
 }
 
-/* Sleeps in short pieces, since the application may queue a send without polling, and that wakes nobody. */
+/* Sleeps in short pieces, since the application may queue a send or start to watch a slot without polling,
+ * and that wakes nobody. */
 static void sleep_until_event(const struct progress_thread *thread, struct sleep_plan *plan, unsigned polls)
 {
     int64_t time_left = plan->timeout;
@@ -73,7 +74,7 @@ static void sleep_until_event(const struct progress_thread *thread, struct sleep
     *own = (struct pollfd){.fd = thread->wakeup_descriptor, .events = POLLIN};
     while (time_left > 0 && is_needed(thread, polls)) {
         plan->timeout = time_left < CHECK_INTERVAL ? time_left : CHECK_INTERVAL;
-        if (progress_sleep(plan) || thread->progress->has_queued_frames)
+        if (progress_sleep(plan) || thread->progress->has_queued_frames || thread->progress->memory_poller)
             break;
         time_left -= plan->timeout;
     }

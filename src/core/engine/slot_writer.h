@@ -1,0 +1,24 @@
+/* Publishes a message for several processes of this host at once, in a slot of this process's shared memory.
+ *
+ * It never waits. A slot is taken until all its readers are done with it, and a reader must have subscribed.
+ * Where either stands in the way, the caller sends plain messages with the same envelope, and a reader
+ * (slot_reader.h) takes whichever comes. Call with the global lock held. */
+#pragma once
+
+#include "core/engine/peer.h"
+#include "core/engine/slot_layout.h"
+#include "core/engine/transfer.h"
+
+/* Whether it can be among the readers of a publication. */
+bool slot_writer_reaches(const struct process *process);
+
+/* False if there is no room. The envelope's peer is not used, and its context must not have failed. */
+bool slot_publish(const struct envelope *envelope, struct slot_address address, const struct buffer *buffer,
+                  struct process *const *readers, int reader_count);
+
+/* The rest is for the engine. */
+
+/* FRAME_SLOT_SUBSCRIBE. */
+void slot_writer_on_subscribe(struct lane *lane);
+/* Nothing more is published for the peer. What has been stays until its room is needed. */
+void slot_writer_forget(struct peer *peer);

@@ -171,6 +171,20 @@ const struct setting setting_table[] = {
      .default_text = "",
      .argument = "ssh|srun|fork|COMMAND",
      .help = "how mpiexec reaches other hosts: srun in a Slurm allocation, else ssh"},
+    {.flag = "agent-fan-out",
+     .variable = "EXEUNT_AGENT_FAN_OUT",
+     .type = SETTING_COUNT,
+     .offset = FIELD(agent_fan_out),
+     .default_text = "32",
+     .argument = "N",
+     .help = "how many agents connect to mpiexec, and to each agent in a job that has more hosts"},
+    {.flag = "tree-launch",
+     .variable = "EXEUNT_TREE_LAUNCH",
+     .type = SETTING_CHOICE,
+     .offset = FIELD(tree_launch),
+     .default_text = "auto",
+     .argument = "auto|yes|no",
+     .help = "whether the agents of such a job start each other; auto is yes for ssh"},
     {.flag = "tag-output",
      .variable = "EXEUNT_TAG_OUTPUT",
      .type = SETTING_SWITCH,
@@ -308,6 +322,16 @@ static int find_choice(const char *choices, const char *text)
     }
 }
 
+static bool parse_count(const char *text, int *count)
+{
+    char *end;
+    long long number = strtoll(text, &end, 10);
+    bool is_valid = isdigit((unsigned char)text[0]) && !*end && number >= 1 && number <= INT32_MAX;
+    if (is_valid)
+        *count = (int)number;
+    return is_valid;
+}
+
 static bool store(const struct setting *setting, const char *text)
 {
     void *field = (char *)&settings + setting->offset;
@@ -323,6 +347,8 @@ static bool store(const struct setting *setting, const char *text)
     }
     if (setting->type == SETTING_SIGNALS)
         return job_signals_parse(text, field);
+    if (setting->type == SETTING_COUNT)
+        return parse_count(text, field);
     bool is_limit = setting->type == SETTING_LIMIT;
     int64_t length = NEVER;
     bool is_off = is_limit && strcasecmp(text, "off") == 0;
@@ -358,6 +384,8 @@ bool setting_set(const struct setting *setting, const char *text, const char *so
         expected = "a time such as 500ms, 2s or 1m";
     else if (setting->type == SETTING_LIMIT)
         expected = "a positive time such as 500ms, 2s or 1m, or off";
+    else if (setting->type == SETTING_COUNT)
+        expected = "a whole number from 1 up";
     else if (setting->type == SETTING_SIGNALS)
         expected = "signals that mpiexec forwards, such as USR1 or USR1,TERM";
     value[strcspn(value, "\r\n")] = '\0';

@@ -15,6 +15,7 @@ enum deadlock_policy { ON_DEADLOCK_ABORT, ON_DEADLOCK_WARN, ON_DEADLOCK_OFF };
 enum singleton_policy { ON_SINGLETON_ABORT, ON_SINGLETON_WARN, ON_SINGLETON_OFF };
 enum abi_choice { ABI_AUTO, ABI_MPICH, ABI_OFF };
 enum transport_choice { TRANSPORT_AUTO, TRANSPORT_OFI };
+enum tree_launch { TREE_LAUNCH_AUTO, TREE_LAUNCH_YES, TREE_LAUNCH_NO };
 enum finalize_scope { FINALIZE_CONNECTED, FINALIZE_WORLD };
 enum initial_errhandler { INITIAL_ERRORS_ARE_FATAL, INITIAL_ERRORS_ABORT, INITIAL_ERRORS_RETURN };
 enum peer_variables { PEER_VARIABLES_ALL, PEER_VARIABLES_OPENMPI, PEER_VARIABLES_MPICH, PEER_VARIABLES_NONE };
@@ -41,6 +42,8 @@ struct settings {
     int initial_errhandler; /* enum initial_errhandler */
     const char *bind_to;    /* mpiexec alone reads and checks it */
     const char *launcher;
+    int agent_fan_out;
+    int tree_launch; /* enum tree_launch */
     int tag_output;
     int report_fabric;
     int peer_variables; /* enum peer_variables */
@@ -63,6 +66,7 @@ enum setting_type {
     SETTING_SWITCH,   /* int: 0 or 1; the flag takes no value */
     SETTING_DURATION, /* int64_t */
     SETTING_LIMIT,    /* int64_t: a positive duration, or off */
+    SETTING_COUNT,    /* int: from 1 up */
     SETTING_TEXT,     /* const char * */
     SETTING_LIST,     /* the same; a repeated flag adds an item, after a semicolon */
     SETTING_SIGNALS,  /* sigset_t */

@@ -2,7 +2,7 @@
 
 #include "base/compiler.h"
 #include "base/descriptor_limit.h"
-#include "transport/ofi/got_patch.h"
+#include "base/got_patch.h"
 #include "transport/resource_shortage.h"
 
 #include <errno.h>

@@ -1,6 +1,6 @@
 /* A library calls an imported function through a slot that the dynamic linker has filled in. The library's
  * relocations say which slot is for which name; see elf(5). */
-#include "transport/ofi/got_patch.h"
+#include "base/got_patch.h"
 
 #include "base/compiler.h"
 

@@ -84,7 +84,7 @@ static void wait_for_clock_tick(int64_t birth)
     clock_gettime(CLOCK_REALTIME_COARSE, &now);
     clock_getres(CLOCK_REALTIME_COARSE, &tick);
     if (now.tv_sec * SECOND + now.tv_nsec <= birth)
-        nanosleep(&tick, NULL);
+        clock_nanosleep(CLOCK_MONOTONIC, 0, &tick, NULL); /* a deterministic run would skip nanosleep */
 }
 
 static int path_resolve(const char *path, char *resolved)

@@ -13,8 +13,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* Old headers lack them. They are the same on every processor. */
-enum { SYSCALL_PIDFD_SEND_SIGNAL = 424, SYSCALL_PIDFD_OPEN = 434 };
 enum { POLL_INTERVAL_MILLISECONDS = 25 };
 
 struct polled_process {

@@ -5,6 +5,9 @@
 
 #include <sys/types.h>
 
+/* Old headers lack them. They are the same on every processor. */
+enum { SYSCALL_PIDFD_SEND_SIGNAL = 424, SYSCALL_PIDFD_OPEN = 434 };
+
 /* The caller closes it. Returns -1 with errno set, which is ESRCH if there is no such process. */
 int process_handle_open(pid_t pid);
 

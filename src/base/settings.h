@@ -53,6 +53,9 @@ struct settings {
     int64_t mtbf;
     const char *inject;
     const char *seed;
+    int deterministic;
+    const char *schedule, *record_schedule, *step_log;
+    const char *hold_at, *max_steps; /* mpiexec alone reads and checks these two */
     const char *events;
     int trace_calls;
     int check;

@@ -1,5 +1,8 @@
 #include "base/agent_link.h"
 
+#include "base/address_table.h"
+#include "base/memory.h"
+
 #include <errno.h>
 #include <poll.h>
 #include <sodium.h>
@@ -130,12 +133,12 @@ bool link_is_valid_from_rank(const struct link_message *message, size_t bytes)
     }
 }
 
-static bool await_any(int link, struct link_message *message, void *payload, size_t *bytes)
+static bool await_any(int link, struct link_message *message, void *payload, size_t *bytes, int *descriptor)
 {
     enum link_result result = LINK_EMPTY;
     while (result == LINK_EMPTY) {
         poll(&(struct pollfd){.fd = link, .events = POLLIN}, 1, -1);
-        result = link_receive(link, message, payload, bytes);
+        result = link_receive_descriptor(link, message, payload, bytes, descriptor);
     }
     return result == LINK_RECEIVED;
 }
@@ -143,7 +146,7 @@ static bool await_any(int link, struct link_message *message, void *payload, siz
 static bool await(int link, enum link_type type, void *payload, size_t *bytes)
 {
     struct link_message message;
-    return await_any(link, &message, payload, bytes) && message.type == type;
+    return await_any(link, &message, payload, bytes, NULL) && message.type == type;
 }
 
 static bool reach_agent(int link, const char *name, size_t length)
@@ -171,7 +174,7 @@ static int greet_agent(int link, const uint8_t *token, bool warns_if_over, struc
         .type = LINK_HELLO, .value = LINK_VERSION, .subject.rank = warns_if_over ? LINK_WARN_IF_OVER : 0};
     struct link_message answer;
     size_t bytes = sizeof *welcome;
-    if (!link_send(link, hello, token, LINK_TOKEN_BYTES) || !await_any(link, &answer, welcome, &bytes))
+    if (!link_send(link, hello, token, LINK_TOKEN_BYTES) || !await_any(link, &answer, welcome, &bytes, NULL))
         return link_means_closed(errno) ? LINK_UNANSWERED : LINK_FAILED;
     if (answer.type == LINK_NOT_WELCOME)
         return answer.value == LINK_RANK_OVER ? LINK_RANK_OVER : LINK_RANK_TAKEN;
@@ -209,16 +212,24 @@ bool link_vote(int link, struct link_vote *vote)
            await(link, LINK_VOTE, vote, &bytes) && bytes == sizeof *vote;
 }
 
-bool link_exchange(int link, const struct link_process_address *own, struct link_process_address *all,
-                   size_t size)
+const struct address_table *link_exchange(int link, const struct link_process_address *own)
 {
-    if (!link_send(link, (struct link_message){.type = LINK_PROCESS_ADDRESS}, own, sizeof *own))
-        return false;
-    for (size_t done = 0; done < size;) {
-        size_t bytes = (size - done) * sizeof *all;
-        if (!await(link, LINK_PROCESS_ADDRESSES, all + done, &bytes) || bytes % sizeof *all != 0)
-            return false;
-        done += bytes / sizeof *all;
+    struct link_message answer;
+    char copy[ADDRESS_TABLE_COPY_LIMIT];
+    size_t bytes = sizeof copy;
+    int descriptor;
+    if (!link_send(link, (struct link_message){.type = LINK_PROCESS_ADDRESS}, own, sizeof *own) ||
+        !await_any(link, &answer, copy, &bytes, &descriptor) || answer.type != LINK_PROCESS_ADDRESSES)
+        return NULL;
+    if (bytes > 0)
+        return memory_copy(copy, bytes);
+    if (descriptor < 0) {
+        errno = answer.value ? answer.value : EMFILE;
+        return NULL;
     }
-    return true;
+    const struct address_table *table = address_table_map(descriptor);
+    int error = errno;
+    close(descriptor);
+    errno = error;
+    return table;
 }

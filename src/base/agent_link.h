@@ -21,9 +21,9 @@
 #define LINK_REPLACEMENT_VARIABLE "EXEUNT_REPLACEMENT"
 
 enum {
-    LINK_VERSION = 2, /* LINK_HELLO stays the same in every version */
+    LINK_VERSION = 3, /* LINK_HELLO stays the same in every version */
     LINK_PAYLOAD_LIMIT = 65536,
-    LINK_PROCESS_ADDRESS_BYTES = 192,
+    LINK_PROCESS_ADDRESS_BYTES = 208,
     LINK_VOTE_NUMBERS = 64,
     LINK_TOKEN_BYTES = 32,
     LINK_PMIX_NAME_DIGITS =
@@ -76,7 +76,9 @@ enum link_type {
 
     /* From the agent. */
     LINK_WELCOME,           /* read by link_connect */
-    LINK_PROCESS_ADDRESSES, /* read by link_exchange. Nothing below comes before the last of them */
+    /* Read by link_exchange. The table of base/address_table.h is the payload, or else in the descriptor; with
+     * neither, `value` is an errno value. Nothing below comes before it. */
+    LINK_PROCESS_ADDRESSES,
     /* End now, unless you are already leaving: `subject` is the origin (world 0 for the launcher) and `value`
      * the status; it has a payload of one byte if every connected process ends. A rank that is not a quitter
      * is killed when the grace has passed. */
@@ -216,11 +218,12 @@ int link_connect(struct link_welcome *welcome, bool warns_if_over);
  * that is gone or has called link_exchange. False if the link closed. */
 bool link_vote(int link, struct link_vote *vote);
 
-/* Gives every rank of the world every rank's card; `all` has room for `size`. Unlike a PMIx fence it survives
- * deaths: the card of a rank that died first is all zeros, and a LINK_PEER_TERMINATED follows. False if the
- * link closed. */
-bool link_exchange(int link, const struct link_process_address *own, struct link_process_address *all,
-                   size_t size);
+struct address_table;
+
+/* Gives every rank of the world every rank's address, in a table that lasts for good. Unlike a PMIx fence it
+ * survives deaths: the address of a rank that died first is all zeros, and a LINK_PEER_TERMINATED follows. NULL
+ * on failure. */
+const struct address_table *link_exchange(int link, const struct link_process_address *own);
 
 /* False if the link has closed. Safe in a signal handler, and never raises SIGPIPE. */
 bool link_send(int link, struct link_message message, const void *payload, size_t bytes);

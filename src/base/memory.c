@@ -14,6 +14,8 @@
 enum {
     MIN_RESERVE = 8 * 1024 * 1024,
     RESERVE_PER_MEMBER = 4 * 1024,
+    /* A rank keeps nothing for a member that it does not talk to, and strict overcommit counts the reserve. */
+    MAX_RESERVED_MEMBERS = 4096,
     RESERVE_STEP = 256 * 1024, /* a multiple of every page size */
 };
 
@@ -54,6 +56,8 @@ static COLD void fill_reserve(void)
 
 void memory_reserve_for(size_t members)
 {
+    if (members > MAX_RESERVED_MEMBERS)
+        members = MAX_RESERVED_MEMBERS;
     size_t wanted = MIN_RESERVE + members * RESERVE_PER_MEMBER / RESERVE_STEP * RESERVE_STEP;
     pthread_mutex_lock(&reserve.mutex);
     bool grows = wanted > reserve.wanted;

@@ -138,6 +138,8 @@ struct contact {
     bool oversubscribed;    /* that host has more ranks than processors */
     uint8_t provider;       /* 1 + its index in ofi/provider_list.h; 0 without libfabric */
     bool uses_fast_network; /* and not the network of its control plane */
+    uint32_t collective_digest; /* of the settings by which it chooses a collective's algorithm */
+    uint32_t locality;          /* the NUMA node and the cache to which it is bound */
     struct fabric_address fabric;
 };
 

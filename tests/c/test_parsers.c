@@ -34,9 +34,15 @@ static size_t damage(uint8_t *bytes, size_t length, size_t room)
     return length;
 }
 
+static struct member members[2];
+
+static struct member member_of(uint32_t rank)
+{
+    return members[rank];
+}
+
 static void a_datagram_that_is_damaged_or_of_another_job_is_refused(UNUSED void **state)
 {
-    struct member members[2] = {0};
     union socket_address tap = {.v4 = {AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)}};
     int stranger = socket(AF_INET, SOCK_DGRAM, 0);
     assert_int_equal(bind(stranger, (struct sockaddr *)&tap, sizeof tap), 0);
@@ -48,7 +54,7 @@ static void a_datagram_that_is_damaged_or_of_another_job_is_refused(UNUSED void 
     members[0].address =
         (struct control_address){.ip = socket_address_ip(&tap), .port = socket_address_port(&tap)};
     struct process_id self = {WORLD, 0}, partner = {WORLD + 1, 0};
-    udp_open(self, &(struct world_key){{1}}, members, 2);
+    udp_open(self, &(struct world_key){{1}}, member_of, 2);
     udp_add_partner(partner, &(struct world_key){{2}}, members);
     for (int trial = 0; trial < TRIALS; trial++) {
         bool is_whole = trial % 8 == 0, is_foreign = trial % 8 == 1;

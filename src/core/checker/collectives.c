@@ -15,11 +15,10 @@ static const struct data_summary no_data = {.bytes = SUMMARY_NO_DATA};
 
 static bool has_member_of_other_job(const struct group *group)
 {
-    for (int rank = 0; rank < group->size; rank++) {
-        const struct process *member = group_process(group, rank);
-        if (member->contact.id.world != launch_info->self.world && member->job != launch_info->job)
+    for (int rank = group_next_of_other_world(group, 0); rank < group->size;
+         rank = group_next_of_other_world(group, rank + 1))
+        if (group_process(group, rank)->job != launch_info->job)
             return true;
-    }
     return false;
 }
 

@@ -18,11 +18,11 @@ struct port {
     char text[MPI_MAX_PORT_NAME];
 };
 
-static struct port port_of(const struct process *process)
+static struct port port_of(struct process_id process)
 {
     struct port port;
-    snprintf(port.text, sizeof port.text, "%" PRIx64 ":%" PRIu64, process->contact.id.world,
-             process->contact.id.rank);
+    snprintf(port.text, sizeof port.text, "%" PRIx64 ":%" PRIu64, process.world,
+             process.rank);
     return port;
 }
 
@@ -39,20 +39,17 @@ bool ownership_is_owner_lost(const struct comm *comm)
     /* Rank 0 may publish the name and fail before this process hears of that. */
     if (!owning_group)
         remember(comm->group);
-    for (int rank = 0; rank < owning_group->size; rank++)
-        if (!group_member_is_live(owning_group, rank))
-            return true;
-    return false;
+    return group_next_terminated(owning_group, 0) < owning_group->size;
 }
 
 static bool includes_owner(const struct group *group)
 {
     struct port owner;
-    if (pmi_publish_name(SERVICE_NAME, port_of(group_process(group, 0)).text) ||
+    if (pmi_publish_name(SERVICE_NAME, port_of(group_member_id(group, 0)).text) ||
         !pmi_lookup_name(SERVICE_NAME, owner.text))
         return true;
     for (int rank = 0; rank < group->size; rank++)
-        if (strcmp(port_of(group_process(group, rank)).text, owner.text) == 0)
+        if (strcmp(port_of(group_member_id(group, rank)).text, owner.text) == 0)
             return true;
     return false;
 }

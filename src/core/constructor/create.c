@@ -12,8 +12,9 @@ int constructor_create_from_first_ranks(struct comm *comm, int size, struct comm
     int error = construction_check_parent(comm, NULL);
     if (error)
         return comm->rank < size ? construction_revoke_on_error(id, error) : error;
-    struct group *group = size == comm->size ? group_retain(comm->group)
-                                             : group_derive(comm->group, size, comm->group->members);
+    struct member_list members = {0};
+    member_list_append_slice(&members, &comm->group->members, 0, 1, size);
+    struct group *group = group_from_list(comm->group, &members);
     *result = construction_create_if_member(id, group, comm);
     group_release(group);
     return MPI_SUCCESS;

@@ -1,23 +1,11 @@
 #include "core/constructor/intercomm_merge.h"
 
-#include "base/memory.h"
 #include "core/coll/coll.h"
 #include "core/constructor/failure_handling.h"
 #include "core/runtime/error_detail.h"
 
 /* What the members of one group have passed as `high`, combined by a bitwise OR. */
 enum { ASKED_LOW = 1, ASKED_HIGH = 2, ASKED_BOTH = ASKED_LOW | ASKED_HIGH };
-
-static struct group *concatenate(const struct group *first, const struct group *second,
-                                 const struct group *origin)
-{
-    struct process **members = memory_zeroed(first->size + second->size, sizeof(struct process *));
-    memcpy(members, first->members, first->size * sizeof(struct process *));
-    memcpy(members + first->size, second->members, second->size * sizeof(struct process *));
-    struct group *group = group_derive(origin, first->size + second->size, members);
-    free(members);
-    return group;
-}
 
 int constructor_merge(struct comm *comm, int high, struct comm **result)
 {
@@ -35,8 +23,8 @@ int constructor_merge(struct comm *comm, int high, struct comm **result)
         return error_detail(MPI_ERR_ARG, "high differs among the members of the %s group",
                             asked[local] == ASKED_BOTH ? "local" : "remote");
     bool local_first = asked[local] == asked[remote] ? local == 0 : !high;
-    struct group *group = local_first ? concatenate(comm->group, comm->peers, comm->group)
-                                      : concatenate(comm->peers, comm->group, comm->group);
+    struct group *group = local_first ? group_concatenate(comm->group, comm->group, comm->peers)
+                                      : group_concatenate(comm->group, comm->peers, comm->group);
     *result = construction_create_if_member(id, group, comm);
     group_release(group);
     return MPI_SUCCESS;

@@ -36,12 +36,10 @@ static struct group *select_color(const struct group *parent_group, struct split
         if (entries[rank].color == color)
             entries[size++] = (struct split_entry){.color = color, .key = entries[rank].key, .rank = rank};
     qsort(entries, size, sizeof *entries, compare_entries);
-    struct process **members = memory_zeroed(size + 1, sizeof(struct process *));
+    struct member_list members = {0};
     for (int rank = 0; rank < size; rank++)
-        members[rank] = group_process(parent_group, entries[rank].rank);
-    struct group *group = group_derive(parent_group, size, members);
-    free(members);
-    return group;
+        member_list_append(&members, group_member_id(parent_group, entries[rank].rank));
+    return group_from_list(parent_group, &members);
 }
 
 static uint64_t id_for_color(uint64_t split_id, uint64_t color)

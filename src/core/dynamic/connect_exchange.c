@@ -29,7 +29,8 @@ static int make_intercomm(uint64_t id, const struct process_address *addresses, 
             error = error_detail(MPI_ERR_PORT, "%s is on another host; start both jobs with --interface",
                                  process_name(member));
     }
-    struct group *remote = group_derive(comm->group, size, members);
+    struct group *remote = group_create(size, members);
+    remote->session = comm->group->session;
     if (!error)
         *result = comm_create(id, comm->group, remote, comm);
     group_release(remote);

@@ -123,9 +123,8 @@ static void release_partner(struct process *process)
 static int visit_group(const struct group *group, void (*visit)(struct process *))
 {
     int visited = 0;
-    for (int rank = 0; rank < group->size; rank++) {
-        if (group_member_id(group, rank).world == launch_info->self.world)
-            continue;
+    for (int rank = group_next_of_other_world(group, 0); rank < group->size;
+         rank = group_next_of_other_world(group, rank + 1)) {
         visit(group_process(group, rank));
         visited++;
     }

@@ -32,25 +32,26 @@ static void describe_transfers(void *subject, struct wait_description *descripti
     wait_description_clear(&all);
 }
 
+static bool has_unsent_frames(const struct comm *comm, struct process *process)
+{
+    return !engine_is_flushed(process) && group_rank_of(comm->peers, process) != MPI_UNDEFINED;
+}
+
 static bool has_no_unsent_frames(void *subject)
 {
-    const struct comm *comm = subject;
-    for (int rank = 0; rank < comm->peers->size; rank++)
-        if (!engine_is_flushed(group_process(comm->peers, rank)))
+    for (struct process *process = process_table_first(library_engine); process; process = process->hh.next)
+        if (has_unsent_frames(subject, process))
             return false;
     return true;
 }
 
 static void describe_unsent_frames(void *subject, struct wait_description *description)
 {
-    const struct comm *comm = subject;
     wait_description_begin(description, WAIT_ALL_OF);
-    for (int rank = 0; rank < comm->peers->size; rank++) {
-        struct process *peer = group_process(comm->peers, rank);
-        if (!engine_is_flushed(peer))
+    for (struct process *process = process_table_first(library_engine); process; process = process->hh.next)
+        if (has_unsent_frames(subject, process))
             wait_description_add(description,
-                                 (struct wait_node){.kind = WAIT_PEER_REPLY, .peer = peer->contact.id});
-    }
+                                 (struct wait_node){.kind = WAIT_PEER_REPLY, .peer = process->contact.id});
     wait_description_end(description);
 }
 

@@ -37,18 +37,15 @@ static struct datatype *int_datatype(void)
 static struct group *interleave(const struct group *survivors, const struct group *replacements,
                                 const int *vacant)
 {
-    int size = survivors->size + replacements->size;
-    struct process **members = memory_zeroed((size_t)size, sizeof(struct process *));
-    int filled = 0;
-    for (int rank = 0; rank < size; rank++) {
-        if (filled < replacements->size && vacant[filled] == rank)
-            members[rank] = group_process(replacements, filled++);
-        else
-            members[rank] = group_process(survivors, rank - filled);
+    struct member_list members = {0};
+    int placed = 0; /* of the survivors */
+    for (int i = 0; i < replacements->size; i++) {
+        member_list_append_slice(&members, &survivors->members, placed, 1, vacant[i] - i - placed);
+        member_list_append(&members, group_member_id(replacements, i));
+        placed = vacant[i] - i;
     }
-    struct group *group = group_create(size, members);
-    free(members);
-    return group;
+    member_list_append_slice(&members, &survivors->members, placed, 1, survivors->size - placed);
+    return group_from_list(NULL, &members);
 }
 
 /* The step that decides an attempt, for survivors and replacements alike. It is a shrink and no agreement,
@@ -88,7 +85,7 @@ static int *list_vacant_ranks(const struct comm *comm, const struct comm *surviv
     int *vacant = memory_zeroed((size_t)(comm->size - survivors->size), sizeof *vacant);
     int count = 0;
     for (int rank = 0; rank < comm->size; rank++)
-        if (group_rank_of(survivors->group, group_process(comm->group, rank)) == MPI_UNDEFINED)
+        if (group_rank_of_id(survivors->group, group_member_id(comm->group, rank)) == MPI_UNDEFINED)
             vacant[count++] = rank;
     return vacant;
 }

@@ -131,7 +131,7 @@ void engine_fence_process(struct process *process, enum termination_cause cause)
 
 void engine_fence_all_peers(struct engine *engine)
 {
-    engine->new_process_termination = TERMINATION_IN_SCOPE;
+    process_table_begin_fence(engine);
     struct process *next;
     for (struct process *process = engine->processes; process; process = next) {
         /* Callbacks may free other records, so the next is looked up only afterwards. */
@@ -140,6 +140,8 @@ void engine_fence_all_peers(struct engine *engine)
         next = process->hh.next;
         process_release(process);
     }
+    process_table_notify_fence(engine);
+    progress_notify(&engine->progress);
 }
 
 void engine_close(struct engine *engine)

@@ -29,11 +29,12 @@ struct engine {
     struct progress progress;
     struct engine_setup setup;
     struct process *self;
-    /* How many processes are known to have terminated. While it is 0, nobody need look for such members. */
+    /* It grows with each termination that becomes known. While it is 0, nobody need look for such members. */
     uint64_t terminated_count;
 
     /* process.c */
     struct process *processes;
+    const struct process_directory *directory; /* may be NULL */
     struct process_watcher *watchers, *next_watcher;
     enum termination_cause new_process_termination; /* of the processes that are first named from now on */
     bool any_has_failed, any_has_left;

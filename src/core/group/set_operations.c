@@ -3,70 +3,65 @@
 #include "base/memory.h"
 #include "core/runtime/error_detail.h"
 
+#include <limits.h>
 #include <mpi.h>
 
-/* The members of a group in the making. */
-struct member_selection {
-    struct process **members;
-    int size;
-};
-
-static struct member_selection select_at_most(size_t limit)
+static int finish(struct member_list *members, const struct group *origin, struct group **result)
 {
-    return (struct member_selection){.members = memory_zeroed(limit + 1, sizeof(struct process *))};
-}
-
-static int finish(struct member_selection selection, const struct group *origin, struct group **result)
-{
-    *result = group_derive(origin, selection.size, selection.members);
-    free(selection.members);
+    *result = group_from_list(origin, members);
     return MPI_SUCCESS;
 }
 
 /* Adds the members of `from` that are in `filter`, or those that are not. */
-static void select_by(struct member_selection *selection, const struct group *from,
-                      const struct group *filter, bool inside)
+static void select_by(struct member_list *members, const struct group *from, const struct group *filter,
+                      bool inside)
 {
-    for (int rank = 0; rank < from->size; rank++)
-        if ((group_rank_of(filter, from->members[rank]) != MPI_UNDEFINED) == inside)
-            selection->members[selection->size++] = from->members[rank];
+    for (int rank = 0; rank < from->size; rank++) {
+        struct process_id id = group_member_id(from, rank);
+        if ((group_rank_of_id(filter, id) != MPI_UNDEFINED) == inside)
+            member_list_append(members, id);
+    }
 }
 
 int group_union(struct group *first, struct group *second, struct group **result)
 {
-    struct member_selection selection = select_at_most((size_t)first->size + second->size);
-    for (; selection.size < first->size; selection.size++)
-        selection.members[selection.size] = first->members[selection.size];
-    select_by(&selection, second, first, false);
-    return finish(selection, first->size ? first : second, result);
+    struct member_list members = {0};
+    member_list_append_all(&members, &first->members);
+    select_by(&members, second, first, false);
+    return finish(&members, first->size ? first : second, result);
 }
 
 int group_intersection(struct group *first, struct group *second, struct group **result)
 {
-    struct member_selection selection = select_at_most(first->size);
-    select_by(&selection, first, second, true);
-    return finish(selection, first, result);
+    struct member_list members = {0};
+    select_by(&members, first, second, true);
+    return finish(&members, first, result);
 }
 
 int group_difference(struct group *first, struct group *second, struct group **result)
 {
-    struct member_selection selection = select_at_most(first->size);
-    select_by(&selection, first, second, false);
-    return finish(selection, first, result);
+    struct member_list members = {0};
+    select_by(&members, first, second, false);
+    return finish(&members, first, result);
 }
 
 /* The ranks that a list or a set of ranges names, each at most once. */
 struct named_ranks {
     const struct group *group;
-    struct member_selection selection;
-    bool *named;
+    bool excludes;
+    struct member_list members;
+    uint8_t *named; /* a bit for each rank */
 };
 
-static struct named_ranks start_naming(const struct group *group)
+static struct named_ranks start_naming(const struct group *group, bool excludes)
 {
-    return (struct named_ranks){.group = group,
-                                .selection = select_at_most(group->size),
-                                .named = memory_zeroed(group->size + 1, sizeof(bool))};
+    return (struct named_ranks){
+        .group = group, .excludes = excludes, .named = memory_zeroed((size_t)group->size / CHAR_BIT + 1, 1)};
+}
+
+static bool is_named(const struct named_ranks *naming, long long rank)
+{
+    return naming->named[rank / CHAR_BIT] >> rank % CHAR_BIT & 1;
 }
 
 static int name_rank(struct named_ranks *naming, long long rank, const char *argument, int index)
@@ -74,36 +69,34 @@ static int name_rank(struct named_ranks *naming, long long rank, const char *arg
     if (rank < 0 || rank >= naming->group->size)
         return error_detail(MPI_ERR_RANK, "%s[%d] names rank %lld, but the group has %d ranks", argument,
                             index, rank, naming->group->size);
-    if (naming->named[rank])
+    if (is_named(naming, rank))
         return error_detail(MPI_ERR_RANK, "%s[%d] names rank %lld a second time", argument, index, rank);
-    naming->named[rank] = true;
-    naming->selection.members[naming->selection.size++] = naming->group->members[rank];
+    naming->named[rank / CHAR_BIT] |= 1 << rank % CHAR_BIT;
+    if (!naming->excludes)
+        member_list_append(&naming->members, group_member_id(naming->group, (int)rank));
     return MPI_SUCCESS;
 }
 
-static int finish_naming(struct named_ranks *naming, int error, bool exclude, struct group **result)
+static int finish_naming(struct named_ranks *naming, int error, struct group **result)
 {
-    if (exclude) {
-        naming->selection.size = 0;
-        for (int rank = 0; rank < naming->group->size; rank++)
-            if (!naming->named[rank])
-                naming->selection.members[naming->selection.size++] = naming->group->members[rank];
-    }
+    for (int rank = 0; naming->excludes && !error && rank < naming->group->size; rank++)
+        if (!is_named(naming, rank))
+            member_list_append(&naming->members, group_member_id(naming->group, rank));
     free(naming->named);
     if (!error)
-        return finish(naming->selection, naming->group, result);
-    free(naming->selection.members);
+        return finish(&naming->members, naming->group, result);
+    member_list_clear(&naming->members);
     return error;
 }
 
 static int choose_listed(const struct group *group, int count, const int *ranks, bool exclude,
                          struct group **result)
 {
-    struct named_ranks naming = start_naming(group);
+    struct named_ranks naming = start_naming(group, exclude);
     int error = MPI_SUCCESS;
     for (int i = 0; i < count && !error; i++)
         error = name_rank(&naming, ranks[i], "ranks", i);
-    return finish_naming(&naming, error, exclude, result);
+    return finish_naming(&naming, error, result);
 }
 
 static int name_range(struct named_ranks *naming, const int range[3], int index)
@@ -122,11 +115,11 @@ static int name_range(struct named_ranks *naming, const int range[3], int index)
 static int choose_ranges(const struct group *group, int count, int ranges[][3], bool exclude,
                          struct group **result)
 {
-    struct named_ranks naming = start_naming(group);
+    struct named_ranks naming = start_naming(group, exclude);
     int error = MPI_SUCCESS;
     for (int i = 0; i < count && !error; i++)
         error = name_range(&naming, ranges[i], i);
-    return finish_naming(&naming, error, exclude, result);
+    return finish_naming(&naming, error, result);
 }
 
 int group_include(struct group *group, int count, const int *ranks, struct group **result)

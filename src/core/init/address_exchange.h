@@ -2,6 +2,6 @@
  */
 #pragma once
 
-/* Collective over the world. Afterwards library_engine has a record of every rank, for good. Returns an
+/* Collective over the world. Afterwards core/pmi/world_addresses.h has every rank's. Returns an
  * explained error. */
 int address_exchange_run(void);

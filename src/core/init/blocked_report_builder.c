@@ -52,14 +52,14 @@ static void add_possible_senders(struct node_list *list, const struct comm *comm
 {
     add_node(list, BLOCKED_ANY_OF, depth, (struct process_id){0});
     for (int rank = 0; rank < comm->peers->size; rank++) {
-        const struct process *member = group_process(comm->peers, rank);
-        if (!process_is_live(member))
+        if (!group_member_is_live(comm->peers, rank))
             continue;
+        struct process_id member = group_member_id(comm->peers, rank);
         struct blocked_node *last = &list->nodes[list->count - 1];
-        if (last->world == member->contact.id.world && last->first + last->count == member->contact.id.rank)
+        if (last->world == member.world && last->first + last->count == member.rank)
             last->count++;
         else
-            add_node(list, BLOCKED_SEND, depth + 1, member->contact.id);
+            add_node(list, BLOCKED_SEND, depth + 1, member);
     }
 }
 

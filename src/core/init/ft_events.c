@@ -9,6 +9,7 @@
 #include "core/init/wait_report.h"
 #include "core/inject/injection.h"
 #include "core/pmi/pmi.h"
+#include "core/pmi/world_addresses.h"
 #include "core/progress/progress.h"
 #include "core/recovery/recovery.h"
 #include "core/runtime/error_detail.h"
@@ -139,7 +140,7 @@ static void on_launcher_termination(const struct termination *termination, bool 
     terminate_unless_protected(termination, everyone, SOURCE_LAUNCHER);
 }
 
-int ft_events_start(const struct member *members)
+int ft_events_start(void)
 {
     int error = pmi_listen(&(struct pmi_handlers){.on_terminate = on_launcher_termination,
                                                   .on_death = on_launcher_death_report,
@@ -154,7 +155,8 @@ int ft_events_start(const struct member *members)
         .self = launch_info->self,
         .key = launch_info->key,
         .size = launch_info->size,
-        .members = members,
+        .member_of = world_member_of,
+.host_of = world_host_of,
         .failure_timeout = settings.failure_timeout,
         .rule = pmi_features()->settles_partitions ? PARTITION_ANCHOR : PARTITION_MAJORITY,
         .handlers = {.terminated = on_terminated,

@@ -5,7 +5,7 @@
 #include "core/engine/process.h"
 
 /* Starts the service thread. Returns an MPI error code. */
-int ft_events_start(const struct member *members);
+int ft_events_start(void);
 void ft_events_channel_lost(struct process *process);
 void ft_events_channel_silent(struct process *process);
 /* Set, with the global lock held, when the wait in MPI_Finalize is over. */

@@ -3,7 +3,6 @@
 #include "base/cleanup_journal.h"
 #include "base/compiler.h"
 #include "base/descriptor_limit.h"
-#include "base/memory.h"
 #include "base/resource_limit.h"
 #include "base/settings.h"
 #include "base/standard_descriptors.h"
@@ -75,18 +74,6 @@ static int connect_chapters(void)
     return MPI_SUCCESS;
 }
 
-static int start_service_thread(void)
-{
-    struct member *members = memory_zeroed(launch_info->size, sizeof *members);
-    for (uint32_t rank = 0; rank < launch_info->size; rank++) {
-        struct process_id id = {.world = launch_info->self.world, .rank = rank};
-        members[rank] = process_find(library_engine, id)->member;
-    }
-    int error = ft_events_start(members);
-    free(members);
-    return error;
-}
-
 static int enter_job(void)
 {
     role_enable();
@@ -112,7 +99,7 @@ static int (*const steps[])(void) = {
     open_control_socket,
     connect_chapters,     /* before any peer can know this process's address, and send to it */
     address_exchange_run, /* waits for every rank of the world */
-    start_service_thread, /* from here on, failures are detected */
+    ft_events_start, /* from here on, failures are detected */
     enter_job,            /* from here on, a quit, an abort or an exit concerns the other ranks */
 };
 

@@ -21,22 +21,21 @@ int any_source_diagnose(const struct comm *comm)
     if (!comm->inter && global_lock_is_mutex())
         return MPI_SUCCESS;
     struct process *finalizing = NULL;
-    struct process *terminated = NULL;
+    int terminated = MPI_UNDEFINED;
     for (int rank = 0; rank < comm->peers->size; rank++) {
-        struct process *member = group_process(comm->peers, rank);
-        if (member == library_engine->self)
+        if (rank == comm->peers->rank)
             continue;
         /* Only the first that still works is asked, so that a long wait does not connect to all. */
-        if (process_is_finalizing(member))
-            finalizing = member;
-        else if (!process_is_live(member))
-            terminated = member;
+        if (!group_member_is_live(comm->peers, rank))
+            terminated = rank;
+        else if (process_is_finalizing(group_process(comm->peers, rank)))
+            finalizing = group_process(comm->peers, rank);
         else
             return MPI_SUCCESS;
     }
     if (finalizing)
         return process_explain_finalizing(finalizing);
-    return terminated ? process_explain(terminated) : MPI_SUCCESS;
+    return terminated == MPI_UNDEFINED ? MPI_SUCCESS : process_explain(group_process(comm->peers, terminated));
 }
 
 static bool is_posted_for_any_source(struct request *request)

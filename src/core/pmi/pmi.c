@@ -64,10 +64,9 @@ int pmi_vote(uint32_t numbers[PMI_VOTE_NUMBERS])
     return launcher->vote(numbers);
 }
 
-int pmi_exchange_addresses(const void *own, void *all, size_t bytes)
+int pmi_exchange_addresses(const struct link_process_address *own, const struct address_table **table)
 {
-    assert(bytes <= PMI_MAX_ADDRESS_BYTES);
-    return launcher->exchange_addresses(own, all, bytes);
+    return launcher->exchange_addresses(own, table);
 }
 
 int pmi_listen(const struct pmi_handlers *handlers)

@@ -5,6 +5,7 @@
  * must make up for what a launcher does not do, it asks pmi_features. Errors are explained. */
 #pragma once
 
+#include "base/address_table.h"
 #include "base/blocked_report.h"
 #include "base/termination.h"
 #include "base/tracepoint.h"
@@ -45,11 +46,9 @@ enum { PMI_VOTE_NUMBERS = 64 };
  * rank gave in its place. */
 int pmi_vote(uint32_t numbers[PMI_VOTE_NUMBERS]);
 
-enum { PMI_MAX_ADDRESS_BYTES = 192 };
-
-/* Collective over the world. Gathers every rank's `bytes` bytes into `all`. Those of a rank that has died are
- * zeros, and on_death follows. */
-int pmi_exchange_addresses(const void *own, void *all, size_t bytes);
+/* Collective over the world. Gives a table of every rank's address, which lasts for good. That of a rank that
+ * has died is zeros, and on_death follows. */
+int pmi_exchange_addresses(const struct link_process_address *own, const struct address_table **table);
 
 /* What a launcher may send unasked. They run on the service thread, without the global lock. */
 struct pmi_handlers {

@@ -20,9 +20,6 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-_Static_assert(sizeof(struct link_process_address) >= PMI_MAX_ADDRESS_BYTES,
-               "an address must fit a message of the link");
-
 static int agent_link = -1;
 static struct pmi_handlers handlers;
 
@@ -126,23 +123,15 @@ static int vote(uint32_t numbers[PMI_VOTE_NUMBERS])
                         limit_explain(errno, LIMIT_DESCRIPTOR, 0).text);
 }
 
-static int exchange_addresses(const void *own, void *all, size_t bytes)
+static int exchange_addresses(const struct link_process_address *own, const struct address_table **table)
 {
-    struct link_process_address own_padded = {0};
-    memcpy(&own_padded, own, bytes);
-    struct link_process_address *all_padded = memory_zeroed(launch_info->size, sizeof *all_padded);
-    int error = MPI_SUCCESS;
-    if (link_exchange(agent_link, &own_padded, all_padded, launch_info->size)) {
-        for (size_t rank = 0; rank < launch_info->size; rank++)
-            memcpy((char *)all + rank * bytes, &all_padded[rank], bytes);
-    } else if (link_means_closed(errno)) {
+    *table = link_exchange(agent_link, own);
+    if (*table)
+        return MPI_SUCCESS;
+    if (link_means_closed(errno))
         _exit(EXIT_FAILURE); /* mpiexec is terminating the job, and will say why */
-    } else {
-        error = error_detail(MPI_ERR_OTHER, "cannot exchange addresses through mpiexec: %s",
-                             limit_explain(errno, LIMIT_DESCRIPTOR, 0).text);
-    }
-    free(all_padded);
-    return error;
+    return error_detail(MPI_ERR_OTHER, "cannot exchange addresses through mpiexec: %s",
+                        limit_explain(errno, errno == EFBIG ? LIMIT_FILE_SIZE : LIMIT_DESCRIPTOR, 0).text);
 }
 
 /* What the agent sends. */

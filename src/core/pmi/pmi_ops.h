@@ -22,7 +22,7 @@ struct pmi_ops {
     /* Fills in the record, which is zeroed. Returns an explained error, or one of the two above. */
     int (*connect)(struct launch_info *info);
     int (*vote)(uint32_t numbers[PMI_VOTE_NUMBERS]); /* NULL if its worlds never span hosts */
-    int (*exchange_addresses)(const void *own, void *all, size_t bytes);
+    int (*exchange_addresses)(const struct link_process_address *own, const struct address_table **table);
     int (*spawn)(const struct pmi_application *applications, int count, const char *parent_port,
                  struct pmi_spawned *spawned);
 

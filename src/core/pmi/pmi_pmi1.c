@@ -6,8 +6,9 @@
 #include "base/clock.h"
 #include "base/compiler.h"
 #include "base/host_identity.h"
-#include "base/memory.h"
 #include "base/settings.h"
+#include "core/pmi/host_leader.h"
+#include "core/pmi/key_value_store.h"
 #include "core/pmi/local_host.h"
 #include "core/pmi/pmi1_wire.h"
 #include "core/pmi/pmi_ops.h"
@@ -33,7 +34,7 @@
  * long to name the cause. */
 enum { ABORT_DELAY_MILLISECONDS = 250 };
 enum { MAX_VALUE_BYTES = PMI_VOTE_NUMBERS * sizeof(uint32_t), STORE_NAME_BYTES = 257 };
-_Static_assert((int)PMI_MAX_ADDRESS_BYTES <= (int)MAX_VALUE_BYTES, "an address must fit a value");
+_Static_assert(sizeof(struct link_process_address) <= MAX_VALUE_BYTES, "an address must fit a value");
 
 static int server = -1;
 static char store_name[STORE_NAME_BYTES];
@@ -126,14 +127,25 @@ static int get(const char *name, uint32_t rank, void *bytes, size_t count)
     return MPI_SUCCESS;
 }
 
-static int allgather(const char *name, const void *own, void *all, size_t bytes)
+static int publish(const char *name, const void *own, size_t bytes)
 {
     int error = put(name, (uint32_t)launch_info->self.rank, own, bytes);
-    if (!error)
-        error = barrier();
-    for (uint32_t rank = 0; !error && rank < launch_info->size; rank++)
-        error = get(name, rank, (char *)all + rank * bytes, bytes);
-    return error;
+    return error ? error : barrier();
+}
+
+static int get_host(uint32_t rank, void *value, size_t bytes)
+{
+    return get("host", rank, value, bytes);
+}
+
+static int get_vote(uint32_t rank, void *value, size_t bytes)
+{
+    return get("vote", rank, value, bytes);
+}
+
+static int get_address(uint32_t rank, void *value, size_t bytes)
+{
+    return get("address", rank, value, bytes);
 }
 
 static int ask_about_job(struct launch_info *info)
@@ -163,12 +175,10 @@ static int ask_about_job(struct launch_info *info)
 static int count_local_ranks(struct launch_info *info)
 {
     uint64_t own = host_identity("");
-    uint64_t *hosts = memory_zeroed(info->size, sizeof *hosts);
-    int error = allgather("host", &own, hosts, sizeof own);
-    for (uint32_t rank = 0; rank < info->size; rank++)
-        if (hosts[rank] == own)
-            info->local_size++;
-    free(hosts);
+    host_leader_join();
+    int error = publish("host", &own, sizeof own);
+    if (!error)
+        error = kvs_count_local_ranks(get_host, own, &info->local_size);
     info->may_span_hosts = info->local_size < info->size;
     return error;
 }
@@ -180,7 +190,7 @@ static int agree_on_world(struct launch_info *info)
     randombytes_buf(&secret, sizeof secret);
     int error = info->self.rank == 0 ? put("secret", 0, &secret, sizeof secret) : MPI_SUCCESS;
     if (!error)
-        error = count_local_ranks(info); /* its barrier publishes the secret too */
+        error = barrier();
     if (!error)
         error = get("secret", 0, &secret, sizeof secret);
     launch_info_take_secret(info, &secret);
@@ -209,18 +219,15 @@ static int connect_to_server(struct launch_info *info)
     error = ask_about_job(info);
     if (!error)
         error = agree_on_world(info);
+    if (!error)
+        error = count_local_ranks(info);
     return error ? error : local_host_describe(info);
 }
 
 static int vote(uint32_t numbers[PMI_VOTE_NUMBERS])
 {
-    uint32_t *all = memory_zeroed(launch_info->size, MAX_VALUE_BYTES);
-    int error = allgather("vote", numbers, all, MAX_VALUE_BYTES);
-    for (size_t i = 0; !error && i < (size_t)launch_info->size * PMI_VOTE_NUMBERS; i++)
-        if (all[i] < numbers[i % PMI_VOTE_NUMBERS])
-            numbers[i % PMI_VOTE_NUMBERS] = all[i];
-    free(all);
-    return error;
+    int error = publish("vote", numbers, MAX_VALUE_BYTES);
+    return error ? error : kvs_count_votes(get_vote, numbers);
 }
 
 /* Hydra kills the job if it cannot deliver the answer, so that is waited for. */
@@ -234,9 +241,11 @@ static void finalize(void)
     pthread_mutex_unlock(&last_request_mutex);
 }
 
-static int exchange_addresses(const void *own, void *all, size_t bytes)
+static int exchange_addresses(const struct link_process_address *own, const struct address_table **table)
 {
-    int error = allgather("address", own, all, bytes);
+    int error = publish("address", own, sizeof *own);
+    if (!error)
+        error = kvs_read_addresses(get_address, table);
     /* No death is then the launcher's concern. */
     if (!error && settings.on_failure == ON_FAILURE_CONTINUE)
         finalize();

@@ -3,6 +3,8 @@
 #include "base/clock.h"
 #include "base/compiler.h"
 #include "base/settings.h"
+#include "core/pmi/host_leader.h"
+#include "core/pmi/key_value_store.h"
 #include "core/pmi/local_host.h"
 #include "core/pmi/pmi_ops.h"
 #include "core/pmi/private_mpiexec.h"
@@ -90,6 +92,7 @@ static int agree_on_world(struct launch_info *info)
     if (status != PMIX_SUCCESS)
         return explain_status("cannot get the job's key", status);
     launch_info_take_secret(info, &secret);
+    host_leader_join();
     return MPI_SUCCESS;
 }
 
@@ -113,24 +116,29 @@ static int connect_to_server(struct launch_info *info)
     return error ? error : local_host_describe(info);
 }
 
+static int get_vote(uint32_t rank, void *value, size_t bytes)
+{
+    return get_bytes(rank, VOTE_KEY, value, bytes);
+}
+
+static int get_address(uint32_t rank, void *value, size_t bytes)
+{
+    return get_bytes(rank, ADDRESS_KEY, value, bytes);
+}
+
 static int vote(uint32_t numbers[PMI_VOTE_NUMBERS])
 {
-    uint32_t other[PMI_VOTE_NUMBERS];
-    pmix_status_t status = put_and_pmix_fence(VOTE_KEY, numbers, sizeof other);
-    for (pmix_rank_t rank = 0; status == PMIX_SUCCESS && rank < launch_info->size; rank++) {
-        status = get_bytes(rank, VOTE_KEY, other, sizeof other);
-        for (size_t i = 0; status == PMIX_SUCCESS && i < PMI_VOTE_NUMBERS; i++)
-            if (other[i] < numbers[i])
-                numbers[i] = other[i];
-    }
+    pmix_status_t status = put_and_pmix_fence(VOTE_KEY, numbers, PMI_VOTE_NUMBERS * sizeof *numbers);
+    if (status == PMIX_SUCCESS)
+        status = kvs_count_votes(get_vote, numbers);
     return status == PMIX_SUCCESS ? MPI_SUCCESS : explain_status("cannot agree on a network", status);
 }
 
-static int exchange_addresses(const void *own, void *all, size_t bytes)
+static int exchange_addresses(const struct link_process_address *own, const struct address_table **table)
 {
-    pmix_status_t status = put_and_pmix_fence(ADDRESS_KEY, own, bytes);
-    for (pmix_rank_t rank = 0; status == PMIX_SUCCESS && rank < launch_info->size; rank++)
-        status = get_bytes(rank, ADDRESS_KEY, (char *)all + rank * bytes, bytes);
+    pmix_status_t status = put_and_pmix_fence(ADDRESS_KEY, own, sizeof *own);
+    if (status == PMIX_SUCCESS)
+        status = kvs_read_addresses(get_address, table);
     if (status != PMIX_SUCCESS)
         return explain_status("cannot exchange addresses", status);
     PMIx_Finalize(NULL, 0);

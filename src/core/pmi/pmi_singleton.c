@@ -5,7 +5,7 @@
 
 #include <mpi.h>
 #include <sodium.h>
-#include <string.h>
+#include <stdlib.h>
 
 static bool is_present(void)
 {
@@ -22,9 +22,12 @@ static int make_own_world(struct launch_info *info)
     return local_host_describe(info);
 }
 
-static int exchange_addresses(const void *own, void *all, size_t bytes)
+static int exchange_addresses(const struct link_process_address *own, const struct address_table **table)
 {
-    memcpy(all, own, bytes);
+    size_t bytes;
+    void *block = address_block_pack(&(uint32_t){0}, own, 1, &bytes);
+    *table = address_table_build(1, block, bytes);
+    free(block);
     return MPI_SUCCESS;
 }
 

@@ -230,14 +230,34 @@ static struct group *join_groups(const struct comm *comm)
 {
     if (!comm->inter)
         return group_retain(comm->group);
-    int size = comm->size + comm->peers->size;
-    struct process **members = memory_zeroed((size_t)size, sizeof(struct process *));
-    memcpy(members + coll_local_offset(comm), comm->group->members, comm->size * sizeof(struct process *));
-    memcpy(members + coll_remote_offset(comm), comm->peers->members,
-           comm->peers->size * sizeof(struct process *));
-    struct group *group = group_create(size, members);
-    free(members);
-    return group;
+    return coll_local_offset(comm) == 0 ? group_concatenate(NULL, comm->group, comm->peers)
+                                        : group_concatenate(NULL, comm->peers, comm->group);
+}
+
+static bool shares_memory_with_all(const struct group *members)
+{
+    uint64_t host;
+    if (group_host_run(members, 0, &host) < members->size)
+        return false;
+    /* The transport that reaches one process of a host reaches all. */
+    return engine_shares_memory_with(group_process(members, 0));
+}
+
+static void note_terminations(struct agree_instance *instance)
+{
+    const struct group *members = instance->members;
+    for (int member = group_next_terminated(members, 0); member < members->size;
+         member = group_next_terminated(members, member + 1))
+        agreement_note_termination(&instance->machine, (uint32_t)member,
+                                   group_member_state(members, member) == PROCESS_FAILED);
+    agreement_advance(&instance->machine);
+}
+
+static void on_all_terminated(struct process_watcher *watcher)
+{
+    struct agree_instance *instance = container_of(watcher, struct agree_instance, watcher);
+    note_terminations(instance);
+    advance_rounds(instance);
 }
 
 static void feed_early_messages(struct agree_instance *instance)
@@ -259,23 +279,16 @@ static void attach_instance(struct comm *comm)
     instance->members = members;
     struct agree_part part = {.part.destroy = destroy_part, .instance = instance};
     comm->parts[COMM_PART_RECOVERY] = memory_copy(&part, sizeof part);
-    bool one_host = true;
-    for (int member = 0; member < members->size; member++)
-        if (!engine_shares_memory_with(group_process(members, member)))
-            one_host = false;
     struct agreement_setup setup = {.self = (uint32_t)members->rank,
                                     .size = (uint32_t)members->size,
                                     .fan_out = FAN_OUT,
-                                    .one_host = one_host,
+                                    .one_host = shares_memory_with_all(members),
                                     .send = send_message};
     agreement_create(&instance->machine, &setup);
     feed_early_messages(instance);
-    for (int member = 0; library_engine->terminated_count && member < members->size; member++)
-        if (!group_member_is_live(members, member))
-            agreement_note_termination(&instance->machine, (uint32_t)member,
-                                       group_member_state(members, member) == PROCESS_FAILED);
-    agreement_advance(&instance->machine);
+    note_terminations(instance);
     instance->watcher.ended = on_termination;
+    instance->watcher.all_ended = on_all_terminated;
     process_watch(library_engine, &instance->watcher);
     /* After a failure the others may need a decision from here, while the application computes. */
     progress_thread_hold(library_progress);

@@ -109,18 +109,17 @@ int recovery_agree(struct comm *comm, int *flag, struct request **request)
 /* The members that are not in the sorted list of the absent, where rank 0 has the number `offset`. */
 static struct group *survivors(const struct group *group, int offset, const struct agreement_value *decision)
 {
-    struct process **members = memory_zeroed((size_t)group->size, sizeof(struct process *));
-    int count = 0;
-    uint32_t next = 0;
-    for (int rank = 0; rank < group->size; rank++) {
-        while (next < decision->absent_count && decision->absent[next] < (uint32_t)(offset + rank))
-            next++;
-        if (next == decision->absent_count || decision->absent[next] != (uint32_t)(offset + rank))
-            members[count++] = group_process(group, rank);
+    struct member_list members = {0};
+    int next = 0;
+    for (uint32_t i = 0; i < decision->absent_count; i++) {
+        int absent = (int)decision->absent[i] - offset;
+        if (absent < 0 || absent >= group->size)
+            continue;
+        member_list_append_slice(&members, &group->members, next, 1, absent - next);
+        next = absent + 1;
     }
-    struct group *result = group_derive(group, count, members);
-    free(members);
-    return result;
+    member_list_append_slice(&members, &group->members, next, 1, group->size - next);
+    return group_from_list(group, &members);
 }
 
 static void on_shrink_decided(struct agree_round *round, const struct agreement_value *decision,

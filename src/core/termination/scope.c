@@ -34,9 +34,11 @@ void scope_announce(const struct comm *comm, enum termination_cause cause, int s
 
 struct comm *scope_of_self(void)
 {
-    static struct group group = {.size = 1};
+    static struct member_range self = {.stride = 1, .count = 1};
+    static struct group group = {.size = 1, .members = {.size = 1, .range_count = 1, .ranges = &self}};
     static struct comm comm = {.size = 1, .group = &group, .peers = &group};
-    group.members = &library_engine->self;
+    self.world = launch_info->self.world;
+    self.first = (int32_t)launch_info->self.rank;
     return &comm;
 }
 

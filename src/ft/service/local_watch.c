@@ -22,19 +22,19 @@ void local_watch_describe(struct member *self)
     self->pid_space = self->started && stat("/proc/self/ns/pid", &space) == 0 ? space.st_ino : 0;
 }
 
-bool local_watch_is_shared(const struct member *self, const struct member *other)
+bool local_watch_is_shared(const struct member *self, struct member other)
 {
-    return self->pid_space && self->host == other->host && self->pid_space == other->pid_space;
+    return self->pid_space && self->host == other.host && self->pid_space == other.pid_space;
 }
 
-int local_watch_open(const struct member *member)
+int local_watch_open(struct member member)
 {
-    int descriptor = process_handle_open((pid_t)member->pid);
+    int descriptor = process_handle_open((pid_t)member.pid);
     if (descriptor < 0)
         return descriptor;
     /* A time that cannot be read, as when descriptors have run out, does not show that the pid was reused. */
-    uint64_t started = start_time_of(member->pid);
-    if (started == member->started)
+    uint64_t started = start_time_of(member.pid);
+    if (started == member.started)
         return descriptor;
     int error = started ? ESRCH : errno;
     close(descriptor);
@@ -42,7 +42,7 @@ int local_watch_open(const struct member *member)
     return -1;
 }
 
-void local_watch_signal(const struct member *member, int signal)
+void local_watch_signal(struct member member, int signal)
 {
     int descriptor = local_watch_open(member);
     if (descriptor < 0)
@@ -51,7 +51,7 @@ void local_watch_signal(const struct member *member, int signal)
     close(descriptor);
 }
 
-bool local_watch_is_dumping_core(const struct member *member, int *signal)
+bool local_watch_is_dumping_core(struct member member, int *signal)
 {
-    return core_dump_is_running((pid_t)member->pid, signal) && start_time_of(member->pid) == member->started;
+    return core_dump_is_running((pid_t)member.pid, signal) && start_time_of(member.pid) == member.started;
 }

@@ -7,9 +7,9 @@
 /* Fills in who this process is to the kernel. */
 void local_watch_describe(struct member *self);
 /* Whether the one's pid means anything to the other. */
-bool local_watch_is_shared(const struct member *self, const struct member *other);
+bool local_watch_is_shared(const struct member *self, struct member other);
 /* A descriptor that becomes readable when the process ends; -1 with errno ESRCH if it has. */
-int local_watch_open(const struct member *member);
-void local_watch_signal(const struct member *member, int signal);
+int local_watch_open(struct member member);
+void local_watch_signal(struct member member, int signal);
 /* As core_dump_is_running. */
-bool local_watch_is_dumping_core(const struct member *member, int *signal);
+bool local_watch_is_dumping_core(struct member member, int *signal);

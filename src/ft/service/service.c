@@ -42,6 +42,8 @@ struct service_event {
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct node node;
 static struct service_handlers handlers;
+static struct rank_span (*host_of)(uint32_t rank, uint64_t *host);
+static struct member own_member;
 static struct service_event *events;
 static struct task socket_task, clock_task, event_task, watch_task, core_dump_check;
 static struct process_id watched; /* the process of this host whose exit is watched; world 0 for none */
@@ -143,9 +145,17 @@ static void tick(UNUSED struct task *task)
 
 static bool is_local(struct process_id process)
 {
-    const struct member *member = udp_member(process);
-    return node.setup.rule == PARTITION_MAJORITY && member &&
-           local_watch_is_shared(udp_member(node.setup.self), member);
+    return node.setup.rule == PARTITION_MAJORITY && local_watch_is_shared(&own_member, udp_member(process));
+}
+
+/* How many ranks a walk can pass over from this one on, because they are on another host; at least 1. */
+static uint32_t step_from(uint32_t rank, bool upwards)
+{
+    uint64_t host;
+    struct rank_span span = host_of(rank, &host);
+    if (host == own_member.host)
+        return 1;
+    return upwards ? span.end - rank : rank + 1 - span.first;
 }
 
 /* The next live process of this host, upwards or downwards in rank; world 0 if there is none. */
@@ -153,8 +163,9 @@ static struct process_id local_neighbor(bool upwards)
 {
     struct process_id process = node.setup.self;
     uint32_t size = node.setup.size;
-    for (uint32_t step = 1; node.setup.rule == PARTITION_MAJORITY && step < size; step++) {
-        process.rank = (process.rank + (upwards ? 1 : size - 1)) % size;
+    for (uint32_t distance = 1; node.setup.rule == PARTITION_MAJORITY && distance < size;
+         distance += step_from((uint32_t)process.rank, upwards)) {
+        process.rank = (node.setup.self.rank + (upwards ? distance : size - distance)) % size;
         if (is_local(process) && node_termination_of(&node, process) == TERMINATION_NONE)
             return process;
     }
@@ -293,7 +304,9 @@ int service_start(const struct service_setup *setup)
     watch_task.run = on_local_exit;
     lock();
     int64_t now = clock_now();
-    udp_open(setup->self, &setup->key, setup->members, setup->size);
+    udp_open(setup->self, &setup->key, setup->member_of, setup->size);
+    host_of = setup->host_of;
+    own_member = udp_member(setup->self);
     node_create(&node,
                 &(struct node_setup){.self = setup->self,
                                      .size = setup->size,
@@ -313,7 +326,7 @@ int service_start(const struct service_setup *setup)
 static void wake_stopped_neighbors(void)
 {
     for (struct process_id process = {node.setup.self.world, 0}; process.rank < node.setup.size;
-         process.rank++)
+         process.rank += step_from((uint32_t)process.rank, true))
         if (is_local(process) && (node.terminates_everyone ||
                                   termination_state(node_termination_of(&node, process)) == PROCESS_LEFT))
             local_watch_signal(udp_member(process), SIGCONT);

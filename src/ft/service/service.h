@@ -6,6 +6,7 @@
  * fork, call nothing. */
 #pragma once
 
+#include "base/address_table.h"
 #include "ft/service/udp.h"
 
 /* They run on the service thread, one at a time and with no lock held. No heartbeat is answered meanwhile, so
@@ -40,7 +41,9 @@ struct service_setup {
     struct process_id self;
     struct world_key key;
     uint32_t size;
-    const struct member *members; /* by rank */
+    /* They look up a rank of the world. The second also returns ranks around it that are on that host. */
+    struct member (*member_of)(uint32_t rank);
+    struct rank_span (*host_of)(uint32_t rank, uint64_t *host);
     int64_t failure_timeout;      /* nanoseconds; NEVER for off */
     /* With PARTITION_MAJORITY no agent reports deaths, so the service watches this host's processes, and
      * kills those that are fenced. */

@@ -33,7 +33,7 @@ struct udp_delayed {
 
 static struct process_id own_id;
 static struct world_key own_key;
-static struct member *own_members;
+static struct member (*own_member_of)(uint32_t rank);
 static uint32_t own_size;
 static struct udp_partner *partners;
 static int own_socket = -1;
@@ -62,12 +62,12 @@ int udp_listen(const char *address, bool may_be_down, struct control_address *bo
     return own_socket = descriptor;
 }
 
-void udp_open(struct process_id self, const struct world_key *key, const struct member *members,
+void udp_open(struct process_id self, const struct world_key *key, struct member (*member_of)(uint32_t rank),
               uint32_t size)
 {
     own_id = self;
     own_key = *key;
-    own_members = memory_copy(members, size * sizeof *members);
+    own_member_of = member_of;
     own_size = size;
 }
 
@@ -78,12 +78,12 @@ static struct udp_partner *find_partner(struct process_id id)
     return partner;
 }
 
-const struct member *udp_member(struct process_id process)
+struct member udp_member(struct process_id process)
 {
     if (process.world == own_id.world)
-        return process.rank < own_size ? &own_members[process.rank] : NULL;
+        return process.rank < own_size ? own_member_of((uint32_t)process.rank) : (struct member){0};
     const struct udp_partner *partner = find_partner(process);
-    return partner ? &partner->member : NULL;
+    return partner ? partner->member : (struct member){0};
 }
 
 void udp_add_partner(struct process_id process, const struct world_key *key, const struct member *member)
@@ -127,10 +127,10 @@ void udp_send(const struct datagram *datagram)
     union socket_address route = last_sender;
     struct udp_packet packet;
     if (!datagram_is_answer(datagram)) {
-        const struct member *member = udp_member(datagram->to);
-        if (!member || !member->address.port)
+        struct control_address address = udp_member(datagram->to).address;
+        if (!address.port)
             return;
-        route = socket_address_of(&member->address.ip, member->address.port);
+        route = socket_address_of(&address.ip, address.port);
     }
     int64_t delay = active_filter ? active_filter(datagram->to, true) : 0;
     if (delay == NEVER || !compute_tag(datagram, packet.tag))

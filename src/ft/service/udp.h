@@ -8,11 +8,11 @@
 /* Binds the socket, with `may_be_down` also while no interface has the address. Returns its descriptor, or a
  * negative errno value. */
 int udp_listen(const char *address, bool may_be_down, struct control_address *bound);
-/* Copies the table of this process's own world. */
-void udp_open(struct process_id self, const struct world_key *key, const struct member *members,
+/* `member_of` looks up a rank of this process's own world. */
+void udp_open(struct process_id self, const struct world_key *key, struct member (*member_of)(uint32_t rank),
               uint32_t size);
-/* NULL for a process that is neither of this world nor a partner. */
-const struct member *udp_member(struct process_id process);
+/* All zeros for a process that is neither of this world nor a partner. */
+struct member udp_member(struct process_id process);
 void udp_add_partner(struct process_id process, const struct world_key *key, const struct member *member);
 void udp_remove_partner(struct process_id process);
 

@@ -15,6 +15,7 @@
 #include "launcher/agent/ifhn_address.h"
 #include "launcher/agent/inspection.h"
 #include "launcher/agent/link_server.h"
+#include "launcher/agent/rank_addresses.h"
 #include "launcher/agent/rank_input.h"
 #include "launcher/agent/rank_monitor.h"
 #include "launcher/agent/rank_signals.h"
@@ -180,24 +181,10 @@ static bool is_in_ranges(struct process_id id, const char *ranges, size_t bytes)
     return false;
 }
 
-static void send_addresses(struct local_rank *child, const char *addresses, size_t bytes)
-{
-    enum { MAX_BYTES = LINK_PAYLOAD_LIMIT / LINK_PROCESS_ADDRESS_BYTES * LINK_PROCESS_ADDRESS_BYTES };
-    for (size_t done = 0; done < bytes; done += MAX_BYTES)
-        link_server_send(child, (struct link_message){.type = LINK_PROCESS_ADDRESSES}, addresses + done,
-                         bytes - done < MAX_BYTES ? bytes - done : MAX_BYTES);
-    if (child->state == LOCAL_RANK_INITIALIZING)
-        child->state = LOCAL_RANK_INITIALIZED;
-    rank_signals_on_initialized(child);
-}
-
 static void handle_for_child(struct local_rank *child, const struct agent_message *order, const char *payload,
                              size_t bytes)
 {
     switch (order->type) {
-    case AGENT_ADDRESSES:
-        send_addresses(child, payload, bytes);
-        break;
     case AGENT_TO_RANK:
         if (child->state >= LOCAL_RANK_INITIALIZED || order->link.type == LINK_VOTE)
             link_server_send(child, order->link, payload, bytes);
@@ -247,6 +234,9 @@ static void handle_message(UNUSED struct message_stream *stream, const struct ag
         break;
     case AGENT_LAUNCH:
         rank_start_world(order->rank.world, payload, bytes, &environment);
+        break;
+    case AGENT_ADDRESSES:
+        rank_addresses_deliver(order->rank.world, payload, bytes);
         break;
     case AGENT_PING:
         stop_detection_check();

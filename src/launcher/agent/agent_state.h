@@ -22,7 +22,8 @@ struct link_packet {
     struct link_packet *prev, *next;
     struct link_message message;
     size_t bytes;
-    int descriptor; /* that goes with it, or -1. It is not the packet's */
+    int descriptor; /* that goes with it, or -1 */
+    bool owns_descriptor;
     char payload[];
 };
 

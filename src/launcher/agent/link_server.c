@@ -8,6 +8,7 @@
 #include "launcher/common/text.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -33,6 +34,13 @@ static bool (*denial_handler)(int error);
 static void (*other_version_handler)(struct local_rank *child, pid_t pid);
 static void (*message_handler)(struct local_rank *child, const struct link_message *message);
 
+static void free_packet(struct link_packet *packet)
+{
+    if (packet->owns_descriptor)
+        close(packet->descriptor);
+    free(packet);
+}
+
 void link_server_close(struct local_rank *child)
 {
     if (!child->is_linked)
@@ -42,7 +50,7 @@ void link_server_close(struct local_rank *child)
     io_close(&child->link_reader);
     struct link_packet *packet, *next;
     DL_FOREACH_SAFE (child->unsent, packet, next)
-        free(packet);
+        free_packet(packet);
     child->unsent = NULL;
 }
 
@@ -59,16 +67,19 @@ static void write_packets(UNUSED struct ev_loop *loop, ev_io *writer, UNUSED int
         }
         /* The system limits the descriptors that are on their way. The rank still needs its answer. */
         if (!is_sent && packet->descriptor >= 0) {
+            if (packet->owns_descriptor)
+                close(packet->descriptor);
+            packet->owns_descriptor = false;
             packet->descriptor = -1;
             continue;
         }
         DL_DELETE(child->unsent, packet);
-        free(packet);
+        free_packet(packet);
     }
     ev_io_stop(EV_DEFAULT, writer);
 }
 
-static void queue_packet(struct local_rank *child, struct link_message message, const void *payload,
+void link_server_send_descriptor(struct local_rank *child, struct link_message message, const void *payload,
                          size_t bytes, int descriptor)
 {
     if (!child->is_linked)
@@ -79,12 +90,18 @@ static void queue_packet(struct local_rank *child, struct link_message message, 
         memcpy(packet->payload, payload, bytes);
     DL_APPEND(child->unsent, packet);
     write_packets(EV_DEFAULT, &child->link_writer, EV_WRITE);
+    /* If any is left, then this one, which is the last. */
+    packet = child->unsent ? child->unsent->prev : NULL;
+    if (packet && packet->descriptor >= 0) {
+        packet->descriptor = fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
+        packet->owns_descriptor = packet->descriptor >= 0;
+    }
 }
 
 void link_server_send(struct local_rank *child, struct link_message message, const void *payload,
                       size_t bytes)
 {
-    queue_packet(child, message, payload, bytes, -1);
+    link_server_send_descriptor(child, message, payload, bytes, -1);
 }
 
 static void send_kept_memory(struct local_rank *child, struct link_message request, const void *payload)
@@ -95,7 +112,7 @@ static void send_kept_memory(struct local_rank *child, struct link_message reque
     int descriptor = error ? -1 : kept_memory_open(key);
     if (descriptor < 0 && !error)
         error = errno;
-    queue_packet(child, request, &error, sizeof error, descriptor);
+    link_server_send_descriptor(child, request, &error, sizeof error, descriptor);
 }
 
 static void forward_to_front_end(struct local_rank *child, struct link_message message, const void *payload,

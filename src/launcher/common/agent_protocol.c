@@ -98,7 +98,7 @@ bool agent_message_is_valid(const struct agent_message *message, const char *pay
     case AGENT_LAUNCH:
         return is_valid_launch(payload, bytes);
     case AGENT_ADDRESSES:
-        return bytes % sizeof(struct link_process_address) == 0;
+        return true; /* address_table_build checks them */
     case AGENT_TO_RANK:
         return bytes <= LINK_PAYLOAD_LIMIT;
     case AGENT_TERMINATE:

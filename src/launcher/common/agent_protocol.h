@@ -24,7 +24,7 @@ enum agent_message_type {
     AGENT_BINDING,
     AGENT_SETUP,     /* struct host_setup, then NAME=VALUE words for the agent's environment */
     AGENT_LAUNCH,    /* struct world_setup, the host of each rank as a uint32_t, then the encoded plan */
-    AGENT_ADDRESSES, /* the link_process_addresses of all the ranks of `rank.world` */
+    AGENT_ADDRESSES, /* the addresses of `rank.world`, as blocks of base/address_table.h */
     AGENT_TO_RANK,   /* pass `link` and the payload to `rank` */
     /* Terminate `rank` with the LINK_TERMINATE in `link`, or only those in the link_ranges of the payload. */
     AGENT_TERMINATE,

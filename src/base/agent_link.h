@@ -75,9 +75,9 @@ enum link_type {
     LINK_LOOKUP,    /* the payload is the name */
 
     /* From the agent. */
-    LINK_WELCOME,           /* read by link_connect */
-    /* Read by link_exchange. The table of base/address_table.h is the payload, or else in the descriptor; with
-     * neither, `value` is an errno value. Nothing below comes before it. */
+    LINK_WELCOME, /* read by link_connect */
+    /* Read by link_exchange. The table of base/address_table.h is the payload, or else in the descriptor;
+     * with neither, `value` is an errno value. Nothing below comes before it. */
     LINK_PROCESS_ADDRESSES,
     /* End now, unless you are already leaving: `subject` is the origin (world 0 for the launcher) and `value`
      * the status; it has a payload of one byte if every connected process ends. A rank that is not a quitter
@@ -221,8 +221,8 @@ bool link_vote(int link, struct link_vote *vote);
 struct address_table;
 
 /* Gives every rank of the world every rank's address, in a table that lasts for good. Unlike a PMIx fence it
- * survives deaths: the address of a rank that died first is all zeros, and a LINK_PEER_TERMINATED follows. NULL
- * on failure. */
+ * survives deaths: the address of a rank that died first is all zeros, and a LINK_PEER_TERMINATED follows.
+ * NULL on failure. */
 const struct address_table *link_exchange(int link, const struct link_process_address *own);
 
 /* False if the link has closed. Safe in a signal handler, and never raises SIGPIPE. */

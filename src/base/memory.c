@@ -14,7 +14,8 @@
 enum {
     MIN_RESERVE = 8 * 1024 * 1024,
     RESERVE_PER_MEMBER = 4 * 1024,
-    /* A rank keeps nothing for a member that it does not talk to, and strict overcommit counts the reserve. */
+    /* A rank keeps nothing for a member that it does not talk to, and strict overcommit counts the reserve.
+     */
     MAX_RESERVED_MEMBERS = 4096,
     RESERVE_STEP = 256 * 1024, /* a multiple of every page size */
 };

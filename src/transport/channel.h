@@ -133,11 +133,11 @@ struct fabric_address {
 /* What it takes to connect to a process. */
 struct contact {
     struct process_id id;
-    struct world_key key;   /* of that process's world */
-    uint64_t host;          /* equal for processes that can share memory */
-    bool oversubscribed;    /* that host has more ranks than processors */
-    uint8_t provider;       /* 1 + its index in ofi/provider_list.h; 0 without libfabric */
-    bool uses_fast_network; /* and not the network of its control plane */
+    struct world_key key;       /* of that process's world */
+    uint64_t host;              /* equal for processes that can share memory */
+    bool oversubscribed;        /* that host has more ranks than processors */
+    uint8_t provider;           /* 1 + its index in ofi/provider_list.h; 0 without libfabric */
+    bool uses_fast_network;     /* and not the network of its control plane */
     uint32_t collective_digest; /* of the settings by which it chooses a collective's algorithm */
     uint32_t locality;          /* the NUMA node and the cache to which it is bound */
     struct fabric_address fabric;

@@ -21,8 +21,7 @@ struct port {
 static struct port port_of(struct process_id process)
 {
     struct port port;
-    snprintf(port.text, sizeof port.text, "%" PRIx64 ":%" PRIu64, process.world,
-             process.rank);
+    snprintf(port.text, sizeof port.text, "%" PRIx64 ":%" PRIu64, process.world, process.rank);
     return port;
 }
 

@@ -75,8 +75,8 @@ uint64_t process_count_live(const struct engine *engine, struct process_id id, b
     return tombstone_distance(&engine->tombstones, id, upwards);
 }
 
-struct rank_span process_read_contact(struct engine *engine, struct process_id id, size_t offset, size_t bytes,
-                                      void *field)
+struct rank_span process_read_contact(struct engine *engine, struct process_id id, size_t offset,
+                                      size_t bytes, void *field)
 {
     if (is_in_directory(engine, id))
         return engine->directory->read_contact((uint32_t)id.rank, offset, bytes, field);
@@ -103,7 +103,8 @@ void process_release(struct process *process)
     if (--process->references)
         return;
     /* A server would otherwise remember every client that it has had. */
-    if (process->termination == TERMINATION_FINALIZED && !is_of_own_world(process->engine, process->contact.id))
+    if (process->termination == TERMINATION_FINALIZED &&
+        !is_of_own_world(process->engine, process->contact.id))
         tombstone_remove(&process->engine->tombstones, process->contact.id);
     HASH_DEL(process->engine->processes, process);
     free(process);

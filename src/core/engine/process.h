@@ -70,11 +70,12 @@ struct process_end {
     uint64_t order;
 };
 struct process_end process_end_of(const struct engine *engine, struct process_id id);
-/* How many ranks of its world are live in a row, from this one on, upwards or downwards. UINT64_MAX for all. */
+/* How many ranks of its world are live in a row, from this one on, upwards or downwards. UINT64_MAX for all.
+ */
 uint64_t process_count_live(const struct engine *engine, struct process_id id, bool upwards);
 /* Reads a field of its contact, or zeros if it has none. Returns ranks around it that have the same. */
-struct rank_span process_read_contact(struct engine *engine, struct process_id id, size_t offset, size_t bytes,
-                                      void *field);
+struct rank_span process_read_contact(struct engine *engine, struct process_id id, size_t offset,
+                                      size_t bytes, void *field);
 
 /* The error class of an operation that needs this terminated process. */
 int process_error(const struct process *process);

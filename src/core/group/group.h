@@ -1,5 +1,5 @@
-/* Groups: ordered sets of processes, immutable and counted by reference. A group keeps ranges of ranks, and no
- * record of a member of this world. Call with the global lock held; only group_member_id needs none. */
+/* Groups: ordered sets of processes, immutable and counted by reference. A group keeps ranges of ranks, and
+ * no record of a member of this world. Call with the global lock held; only group_member_id needs none. */
 #pragma once
 
 #include "base/compiler.h"

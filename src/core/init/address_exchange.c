@@ -12,8 +12,9 @@ static int check_providers(void)
     int error = MPI_SUCCESS;
     for (uint32_t rank = 0; !error && rank < launch_info->size;) {
         struct contact peer = {.id = {.world = launch_info->self.world, .rank = rank}};
-        rank = world_read_contact(rank, offsetof(struct contact, provider), sizeof peer.provider, &peer.provider)
-                   .end;
+        rank =
+            world_read_contact(rank, offsetof(struct contact, provider), sizeof peer.provider, &peer.provider)
+                .end;
         error = fabric_choice_check_peer(&library_engine->self->contact, &peer);
     }
     return error;

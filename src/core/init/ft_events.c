@@ -156,7 +156,7 @@ int ft_events_start(void)
         .key = launch_info->key,
         .size = launch_info->size,
         .member_of = world_member_of,
-.host_of = world_host_of,
+        .host_of = world_host_of,
         .failure_timeout = settings.failure_timeout,
         .rule = pmi_features()->settles_partitions ? PARTITION_ANCHOR : PARTITION_MAJORITY,
         .handlers = {.terminated = on_terminated,

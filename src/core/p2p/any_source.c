@@ -35,7 +35,8 @@ int any_source_diagnose(const struct comm *comm)
     }
     if (finalizing)
         return process_explain_finalizing(finalizing);
-    return terminated == MPI_UNDEFINED ? MPI_SUCCESS : process_explain(group_process(comm->peers, terminated));
+    return terminated == MPI_UNDEFINED ? MPI_SUCCESS
+                                       : process_explain(group_process(comm->peers, terminated));
 }
 
 static bool is_posted_for_any_source(struct request *request)

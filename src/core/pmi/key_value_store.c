@@ -73,11 +73,12 @@ static void end_block(struct block_writer *writer)
     free(block);
 }
 
-static void add_address(struct block_writer *writer, uint32_t rank, const struct link_process_address *address)
+static void add_address(struct block_writer *writer, uint32_t rank,
+                        const struct link_process_address *address)
 {
     size_t host = offsetof(struct process_address, contact.host);
-    bool is_on_other_host =
-        writer->count && memcmp(address->bytes + host, writer->addresses[0].bytes + host, sizeof(uint64_t)) != 0;
+    bool is_on_other_host = writer->count && memcmp(address->bytes + host, writer->addresses[0].bytes + host,
+                                                    sizeof(uint64_t)) != 0;
     if (writer->count == MAX_BLOCK_RANKS ||
         (is_on_other_host && !writer->spans_hosts && writer->count >= MIN_BLOCK_RANKS))
         end_block(writer);

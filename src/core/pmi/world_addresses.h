@@ -12,7 +12,8 @@ struct link_process_address world_address_of_self(void);
  * address. */
 void world_addresses_open(const struct address_table *table);
 
-/* What every rank knows is filled in, but the rest is zeros for a rank that died before it gave an address. */
+/* What every rank knows is filled in, but the rest is zeros for a rank that died before it gave an address.
+ */
 struct process_address world_address_of(uint32_t rank);
 struct member world_member_of(uint32_t rank);
 /* Both return ranks around this one that have the same, as address_table_read_field does. */

@@ -44,7 +44,7 @@ struct service_setup {
     /* They look up a rank of the world. The second also returns ranks around it that are on that host. */
     struct member (*member_of)(uint32_t rank);
     struct rank_span (*host_of)(uint32_t rank, uint64_t *host);
-    int64_t failure_timeout;      /* nanoseconds; NEVER for off */
+    int64_t failure_timeout; /* nanoseconds; NEVER for off */
     /* With PARTITION_MAJORITY no agent reports deaths, so the service watches this host's processes, and
      * kills those that are fenced. */
     enum partition_rule rule;

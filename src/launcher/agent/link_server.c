@@ -80,7 +80,7 @@ static void write_packets(UNUSED struct ev_loop *loop, ev_io *writer, UNUSED int
 }
 
 void link_server_send_descriptor(struct local_rank *child, struct link_message message, const void *payload,
-                         size_t bytes, int descriptor)
+                                 size_t bytes, int descriptor)
 {
     if (!child->is_linked)
         return;

@@ -15,7 +15,8 @@ char *link_server_variable(const struct local_rank *child);
 /* Never blocks. Does nothing if the child has no link. */
 void link_server_send(struct local_rank *child, struct link_message message, const void *payload,
                       size_t bytes);
-/* The same with a descriptor, which stays the caller's. The message goes without it if it cannot be passed. */
+/* The same with a descriptor, which stays the caller's. The message goes without it if it cannot be passed.
+ */
 void link_server_send_descriptor(struct local_rank *child, struct link_message message, const void *payload,
                                  size_t bytes, int descriptor);
 /* Reads what every rank has sent so far. */

@@ -16,6 +16,11 @@ void am_register(struct engine *engine, enum am_kind kind, am_handler *handler);
 void am_send(struct process *process, enum am_kind kind, const void *head, size_t head_bytes,
              const void *body, size_t body_bytes);
 
+/* The same, but the channel may hold it back until the next message or poll, so that a burst shares a packet.
+ */
+void am_send_batched(struct process *process, enum am_kind kind, const void *head, size_t head_bytes,
+                     const void *body, size_t body_bytes);
+
 /* The rest is for the engine. */
 struct lane;
 struct frame;

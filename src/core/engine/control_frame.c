@@ -85,7 +85,7 @@ static struct send_queue_item *copy_for_queue(struct peer *peer, struct control_
     return &queued->item;
 }
 
-void control_frame_send_payload(struct peer *peer, struct frame frame, const void *head, size_t head_bytes,
+void control_frame_write(struct peer *peer, struct frame frame, const void *head, size_t head_bytes,
                                 const void *body, size_t body_bytes)
 {
     struct control_frame control = {.frame = frame,
@@ -93,10 +93,15 @@ void control_frame_send_payload(struct peer *peer, struct frame frame, const voi
                                     .body = {.iov_base = (void *)body, .iov_len = body_bytes}};
     if (peer->is_lost)
         return;
-    if (peer_may_write_now(peer) && write_control_frame(&control.item, peer))
-        peer_flush_if_busy(peer);
-    else
+    if (!peer_may_write_now(peer) || !write_control_frame(&control.item, peer))
         peer_enqueue(peer, copy_for_queue(peer, &control));
+}
+
+void control_frame_send_payload(struct peer *peer, struct frame frame, const void *head, size_t head_bytes,
+                                const void *body, size_t body_bytes)
+{
+    control_frame_write(peer, frame, head, head_bytes, body, body_bytes);
+    peer_flush_if_busy(peer);
 }
 
 void control_frame_send(struct process *process, struct frame frame)

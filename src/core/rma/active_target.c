@@ -22,7 +22,7 @@ int rma_fence(int assertion, struct window *window)
     if (window->lock_count || window->is_started || window->is_posted)
         return error_detail(MPI_ERR_RMA_SYNC, "another epoch is open");
     if (window->has_fence_operation)
-        error = epoch_complete_operations(window, 0, window->comm->size, true);
+        error = epoch_complete_all_operations(window, true);
     window->is_fenced = !(assertion & MPI_MODE_NOSUCCEED);
     window->has_fence_operation = false;
     return first_of(error, coll_barrier(window->comm, &coll_blocking));
@@ -33,34 +33,33 @@ int rma_fence(int assertion, struct window *window)
 struct group_wait {
     struct window *window;
     enum packet_kind kind;
-    int rank;           /* the lower ones are dealt with */
-    bool is_finalizing; /* that rank is in MPI_Finalize, so its packet will never come */
-    int error;          /* the first */
+    struct window_member *member; /* those before it are dealt with */
+    bool is_finalizing;           /* that member is in MPI_Finalize, so its packet will never come */
+    int error;                    /* the first */
 };
 
-/* How many of the awaited packets have come from the rank. NULL if it is not in the group. */
-static unsigned *arrivals_from(const struct group_wait *wait, int rank)
+/* How many of the awaited packets have come from the member. NULL if it is not in the group. */
+static unsigned *arrivals_from(const struct group_wait *wait, struct window_member *member)
 {
-    struct window_member *member = &wait->window->members[rank];
     if (wait->kind == PACKET_POST)
         return member->is_started ? &member->posts : NULL;
     return member->is_exposed ? &member->completions : NULL;
 }
 
-/* Consumes the packet of the current rank, or notes why it cannot come. False if it still may. */
-static bool settle_current_rank(struct group_wait *wait)
+/* Consumes the packet of the current member, or notes why it cannot come. False if it still may. */
+static bool settle_current_member(struct group_wait *wait)
 {
-    unsigned *arrivals = arrivals_from(wait, wait->rank);
+    unsigned *arrivals = arrivals_from(wait, wait->member);
     if (!arrivals)
         return true;
     if (*arrivals) {
         (*arrivals)--;
         return true;
     }
-    int error = wait->is_finalizing ? process_explain_finalizing(window_process(wait->window, wait->rank))
-                                    : window_check_member(wait->window, wait->rank);
+    int error = wait->is_finalizing ? process_explain_finalizing(wait->member->process)
+                                    : window_check_member(wait->window, wait->member->rank);
     if (!error) {
-        origin_watch(wait->window, wait->rank);
+        origin_watch(wait->member);
         return false;
     }
     wait->error = first_of(wait->error, error);
@@ -70,8 +69,8 @@ static bool settle_current_rank(struct group_wait *wait)
 static bool is_group_wait_over(void *subject)
 {
     struct group_wait *wait = subject;
-    for (; wait->rank < wait->window->comm->size; wait->rank++) {
-        if (!settle_current_rank(wait))
+    for (; wait->member; wait->member = wait->member->hh.next) {
+        if (!settle_current_member(wait))
             return false;
         wait->is_finalizing = false;
     }
@@ -81,30 +80,35 @@ static bool is_group_wait_over(void *subject)
 static void describe_group_wait(void *subject, struct wait_description *description)
 {
     const struct group_wait *wait = subject;
-    const struct window *window = wait->window;
     wait_description_begin(description, WAIT_ALL_OF);
-    for (int rank = wait->rank; rank < window->comm->size; rank++) {
-        const unsigned *arrivals = arrivals_from(wait, rank);
-        bool is_lost = !process_is_live(window_process(window, rank)) || window->members[rank].freed_error;
+    for (struct window_member *member = wait->member; member; member = member->hh.next) {
+        const unsigned *arrivals = arrivals_from(wait, member);
+        bool is_lost = !process_is_live(member->process) || member->freed_error;
         if (arrivals && !*arrivals && !is_lost)
-            window_wait_add(description, WAIT_PEER_CALL, window, rank);
+            window_wait_add(description, WAIT_PEER_CALL, wait->window, member->rank);
     }
     wait_description_end(description);
 }
 
+/* A member whose last packets are held here has made its call already. */
 static void ask_if_finalizing(void *subject)
 {
     struct group_wait *wait = subject;
-    wait->is_finalizing = process_is_finalizing(window_process(wait->window, wait->rank));
+    wait->is_finalizing = process_is_finalizing(wait->member->process) && !wait->member->held;
 }
 
 static int wait_for_group(struct window *window, enum packet_kind kind)
 {
     static const struct wait_class class = {
         .is_over = is_group_wait_over, .describe = describe_group_wait, .stalled = ask_if_finalizing};
-    struct group_wait wait = {.window = window, .kind = kind};
+    struct group_wait wait = {.window = window, .kind = kind, .member = window->members.all};
     wait_until(library_progress, &class, &wait);
     return wait.error;
+}
+
+static struct window_member *member_in_group(struct window *window, const struct group *group, int rank)
+{
+    return window_member(window, group_rank_of_id(window->comm->group, group_member_id(group, rank)));
 }
 
 static int check_arguments(const struct window *window, const struct group *group, int assertion, int allowed)
@@ -125,10 +129,10 @@ int rma_post(struct group *group, int assertion, struct window *window)
         return error_detail(MPI_ERR_RMA_SYNC, "an exposure epoch is open already");
     window->is_posted = true;
     for (int i = 0; i < group->size; i++) {
-        int rank = group_rank_of(window->comm->group, group_process(group, i));
-        window->members[rank].is_exposed = true;
+        struct window_member *member = member_in_group(window, group, i);
+        member->is_exposed = true;
         if (!(assertion & MPI_MODE_NOCHECK))
-            origin_send_control(window, rank, PACKET_POST, 0);
+            origin_send_control(member, PACKET_POST, 0);
     }
     return MPI_SUCCESS;
 }
@@ -142,16 +146,15 @@ int rma_start(struct group *group, int assertion, struct window *window)
         return error;
     window->is_started = true;
     for (int i = 0; i < group->size; i++)
-        window->members[group_rank_of(window->comm->group, group_process(group, i))].is_started = true;
+        member_in_group(window, group, i)->is_started = true;
     return assertion & MPI_MODE_NOCHECK ? MPI_SUCCESS : wait_for_group(window, PACKET_POST);
 }
 
-static void send_completion(struct window *window, int rank)
+static void send_completion(struct window_member *target)
 {
-    /* Only the target can tell whether an operation on a dynamic window was in range. */
-    if (window->flavor == MPI_WIN_FLAVOR_DYNAMIC && window->members[rank].needs_flush)
-        origin_send_control(window, rank, PACKET_FLUSH, 0);
-    origin_send_control(window, rank, PACKET_COMPLETE, 0);
+    if (target->window->only_target_knows_range && target->needs_flush)
+        origin_send_control(target, PACKET_FLUSH, 0);
+    origin_send_control(target, PACKET_COMPLETE, 0);
 }
 
 int rma_complete(struct window *window)
@@ -159,17 +162,17 @@ int rma_complete(struct window *window)
     if (!window->is_started)
         return error_detail(MPI_ERR_RMA_SYNC, "MPI_Win_start has not been called");
     window->is_started = false;
-    for (int rank = 0; rank < window->comm->size; rank++)
-        if (window->members[rank].is_started)
-            send_completion(window, rank);
+    MEMBERS_FOREACH (&window->members, target)
+        if (target->is_started)
+            send_completion(target);
     int error = MPI_SUCCESS;
-    for (int rank = 0; rank < window->comm->size; rank++) {
-        if (!window->members[rank].is_started)
+    MEMBERS_FOREACH (&window->members, target) {
+        if (!target->is_started)
             continue;
         /* The target's MPI_Win_wait must not depend on a later call by this process. */
-        origin_wait_until_sent(window, rank);
-        error = first_of(error, origin_wait_for_replies(window, rank));
-        window->members[rank].is_started = false;
+        origin_wait_until_sent(target);
+        error = first_of(error, origin_wait_for_replies(target));
+        target->is_started = false;
     }
     return error;
 }
@@ -187,8 +190,8 @@ int rma_wait(struct window *window)
         return error;
     window->is_posted = false;
     error = wait_for_group(window, PACKET_COMPLETE);
-    for (int rank = 0; rank < window->comm->size; rank++)
-        window->members[rank].is_exposed = false;
+    MEMBERS_FOREACH (&window->members, member)
+        member->is_exposed = false;
     return error;
 }
 
@@ -199,12 +202,11 @@ int rma_test(struct window *window, int *flag)
         return error;
     progress_poll(library_progress);
     *flag = true;
-    for (int rank = 0; rank < window->comm->size; rank++) {
-        const struct window_member *member = &window->members[rank];
-        if (!member->is_exposed || member->completions || window_check_member(window, rank))
+    MEMBERS_FOREACH (&window->members, member) {
+        if (!member->is_exposed || member->completions || window_check_member(window, member->rank))
             continue;
         *flag = false;
-        origin_watch(window, rank);
+        origin_watch(member);
     }
     if (*flag)
         return rma_wait(window);

@@ -3,18 +3,26 @@
 #include "core/rma/lost_member.h"
 #include "core/rma/packet_origin.h"
 
-int epoch_complete_operations(struct window *window, int first, int end, bool remote)
+int epoch_complete_operations(struct window_member *target, bool remote)
 {
+    if (remote && target->needs_flush)
+        origin_send_control(target, PACKET_FLUSH, 0);
+    return origin_wait_for_replies(target);
+}
+
+int epoch_complete_all_operations(struct window *window, bool remote)
+{
+    /* An operation on a segment was complete when its call returned. */
+    if (window->segment)
+        return window_check_all_members(window);
     int first_error = MPI_SUCCESS;
-    for (int rank = first; remote && !window->segment && rank < end; rank++)
-        if (window->members[rank].needs_flush)
-            origin_send_control(window, rank, PACKET_FLUSH, 0);
-    for (int rank = first; rank < end; rank++) {
-        /* An operation on a segment was complete when its call returned. */
-        int error =
-            window->segment ? window_check_member(window, rank) : origin_wait_for_replies(window, rank);
+    MEMBERS_FOREACH (&window->members, target)
+        if (remote && target->needs_flush)
+            origin_send_control(target, PACKET_FLUSH, 0);
+    MEMBERS_FOREACH (&window->members, target) {
+        int error = origin_wait_for_replies(target);
         if (!first_error)
             first_error = error;
     }
-    return first_error;
+    return first_error ? first_error : window_check_all_members(window);
 }

@@ -23,6 +23,9 @@ static inline int epoch_begin_access(struct window *window, bool beside_locks)
     return likely(!window->comm->messages->error) ? MPI_SUCCESS : comm_check_usable(window->comm);
 }
 
-/* Completes this process's operations on the ranks from `first` up to but not including `end`: at the origin,
- * and with `remote` at the targets too. Returns the first error. */
-int epoch_complete_operations(struct window *window, int first, int end, bool remote);
+/* Completes this process's operations on a member of a window without a segment: at the origin, and with
+ * `remote` at the target too. */
+int epoch_complete_operations(struct window_member *target, bool remote);
+/* The same for all members of any window. Returns the first error, which may be that of a lost member that no
+ * operation needed. */
+int epoch_complete_all_operations(struct window *window, bool remote);

@@ -3,9 +3,9 @@
 #include "core/engine/active_message.h"
 #include "core/engine/library_engine.h"
 #include "core/rma/lost_member.h"
-#include "core/rma/packet_lock.h"
 #include "core/rma/packet_origin.h"
 #include "core/rma/packet_target.h"
+#include "core/rma/served_message.h"
 #include "core/rma/window.h"
 
 #include <assert.h>
@@ -32,9 +32,10 @@ static void handle_freed(struct window *window, struct process *sender)
 {
     int rank = group_rank_of(window->comm->group, sender);
     assert(rank != MPI_UNDEFINED);
-    window->members[rank].freed_error = window_loss_error(window, rank);
+    struct window_member *member = window_member(window, rank);
+    member->freed_error = window_loss_error(window, rank);
     window->has_freed_member = true;
-    origin_fail_operations(window, rank);
+    origin_fail_operations(member);
 }
 
 static void on_packet(struct process *sender, const void *bytes, size_t length)
@@ -49,31 +50,38 @@ static void on_packet(struct process *sender, const void *bytes, size_t length)
     if (window->comm->messages->error || !process_is_live(sender))
         return;
     assert(packet_is_well_formed(packet, length, window->comm->size));
-    assert(packet->kind == PACKET_FREED || window_process(window, packet->rank) == sender);
-    if (packet->kind == PACKET_FREED)
+    if (packet->kind == PACKET_FREED) {
         handle_freed(window, sender);
-    else if (packet->kind >= PACKET_FIRST_REPLY)
-        origin_handle_reply(window, packet);
+        return;
+    }
+    struct window_member *member = window_member(window, packet->rank);
+    assert(member->process == sender);
+    if (packet->kind >= PACKET_FIRST_REPLY)
+        origin_handle_reply(member, packet);
     else
-        target_handle_packet(window, packet);
+        target_handle_packet(member, packet, length);
 }
 
 static void on_termination(UNUSED struct process_watcher *watcher, struct process *process)
 {
     for (struct window *window = window_table; window; window = window->hh.next) {
-        int rank = group_rank_of(window->comm->group, process);
-        if (rank == MPI_UNDEFINED)
+        struct window_member *member = member_find(&window->members, group_rank_of(window->comm->group, process));
+        if (!member)
             continue;
-        origin_fail_operations(window, rank);
-        packet_lock_lose_member(window, rank);
+        origin_fail_operations(member);
+        target_lose_origin(member);
     }
 }
 
 static void on_revocation(uint64_t id)
 {
     struct window *window = find_window(id);
-    for (int rank = 0; window && rank < window->comm->size; rank++)
-        origin_fail_operations(window, rank);
+    if (!window)
+        return;
+    MEMBERS_FOREACH (&window->members, member) {
+        origin_fail_operations(member);
+        served_message_fail_all(member, MPIX_ERR_REVOKED);
+    }
 }
 
 void rma_register_handlers(void)

@@ -5,6 +5,7 @@
 #include "core/op/op.h"
 
 enum rma_kind { RMA_PUT, RMA_GET, RMA_ACCUMULATE, RMA_COMPARE_AND_SWAP };
+enum { RMA_MAX_VALUE_BYTES = 32 }; /* of a basic datatype */
 
 /* It acts on the bytes [offset, offset + length) of the target's packed form. */
 struct rma_operation {

@@ -6,15 +6,26 @@
 #include "core/rma/window.h"
 
 COLD int window_examine_member(const struct window *window, int rank);
+COLD int window_examine_all_members(const struct window *window);
+
+/* False if anything has happened that may concern the window. */
+static inline bool window_is_surely_intact(const struct window *window)
+{
+    return !window->comm->messages->error && !library_engine->terminated_count && !window->has_freed_member;
+}
 
 /* An explained error if the window is revoked or the member is lost. */
 static inline int window_check_member(const struct window *window, int rank)
 {
-    bool is_intact =
-        !window->comm->messages->error && !library_engine->terminated_count && !window->has_freed_member;
-    return likely(is_intact) ? MPI_SUCCESS : window_examine_member(window, rank);
+    return likely(window_is_surely_intact(window)) ? MPI_SUCCESS : window_examine_member(window, rank);
+}
+
+static inline int window_check_all_members(const struct window *window)
+{
+    return likely(window_is_surely_intact(window)) ? MPI_SUCCESS : window_examine_all_members(window);
 }
 
 /* The error class for a lost member. */
 int window_loss_error(const struct window *window, int rank);
 int window_explain_lost_lock(int error, int rank, int holder);
+int window_explain_freed(int error, int rank);

@@ -3,11 +3,28 @@
 #include "core/engine/active_message.h"
 #include "core/rma/window.h"
 
-void packet_send(struct window *window, int rank, struct packet packet, const void *body, size_t bytes)
+void packet_send(struct window_member *to, struct packet packet, const void *body, size_t bytes)
 {
-    packet.window = window->id;
-    packet.rank = window->comm->rank;
-    am_send(window_process(window, rank), AM_WINDOW, &packet, sizeof packet, body, bytes);
+    packet.window = to->window->id;
+    packet.rank = to->window->comm->rank;
+    /* Another packet follows these before anybody may wait for them, and can share their system call. */
+    bool is_store = packet.kind <= PACKET_SWAP && packet.kind != PACKET_GET && !packet.fetch;
+    if (is_store || packet.kind == PACKET_LOCK_AHEAD)
+        am_send_batched(to->process, AM_WINDOW, &packet, sizeof packet, body, bytes);
+    else
+        am_send(to->process, AM_WINDOW, &packet, sizeof packet, body, bytes);
+}
+
+struct envelope packet_outgoing_envelope(const struct window_member *to, int tag)
+{
+    return (struct envelope){
+        .context = to->window->context, .peer = to->process, .source = to->window->comm->rank, .tag = tag};
+}
+
+struct envelope packet_incoming_envelope(const struct window_member *from, int tag)
+{
+    return (struct envelope){
+        .context = from->window->context, .peer = from->process, .source = from->rank, .tag = tag};
 }
 
 /* NULL if it names no predefined object of this kind. */
@@ -20,8 +37,7 @@ static void *find_predefined(int32_t handle, enum object_kind kind)
 
 static bool is_well_formed_operation(const struct packet *packet, size_t body_bytes)
 {
-    if (packet->datatype_bytes > body_bytes || !packet->length ||
-        packet->length > packet_max_fragment(packet->datatype_bytes))
+    if (packet->datatype_bytes > body_bytes || !packet->length)
         return false;
     bool has_one_datatype = packet->basic
                                 ? !packet->datatype_bytes && find_predefined(packet->basic, OBJECT_DATATYPE)
@@ -29,6 +45,11 @@ static bool is_well_formed_operation(const struct packet *packet, size_t body_by
     if (!has_one_datatype)
         return false;
     size_t operand_bytes = body_bytes - packet->datatype_bytes;
+    if (packet->has_message)
+        return packet->kind != PACKET_SWAP && !packet->fetch && !packet->offset && !operand_bytes &&
+               (packet->kind != PACKET_ACCUMULATE || find_predefined(packet->value, OBJECT_OP));
+    if (packet->length > packet_max_fragment(packet->datatype_bytes))
+        return false;
     if (packet->kind == PACKET_PUT)
         return !packet->fetch && operand_bytes == packet->length;
     if (packet->kind == PACKET_GET)
@@ -61,9 +82,9 @@ bool packet_is_well_formed(const struct packet *packet, size_t bytes, int ranks)
     if (packet->kind == PACKET_LOCK_HOLDERS)
         return is_well_formed_holder_list(packet, body_bytes, ranks);
     if (packet->kind == PACKET_DATA)
-        return body_bytes == (packet->value ? 0 : packet->length);
-    if (packet->kind == PACKET_LOCK && packet->value != MPI_LOCK_SHARED &&
-        packet->value != MPI_LOCK_EXCLUSIVE)
+        return packet->fetch && body_bytes == (packet->value ? 0 : packet->length);
+    bool is_lock = packet->kind == PACKET_LOCK || packet->kind == PACKET_LOCK_AHEAD;
+    if (is_lock && packet->value != MPI_LOCK_SHARED && packet->value != MPI_LOCK_EXCLUSIVE)
         return false;
     if (packet->kind == PACKET_LOCK_REFUSED && (!packet->value || packet->address >= (uint64_t)ranks))
         return false;

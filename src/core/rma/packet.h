@@ -1,10 +1,15 @@
 /* The packets of one-sided communication, which travel as active messages. Those between two processes arrive
- * in order, so the reply to one confirms all that came before. Call with the global lock held. */
+ * in order, so the reply to one confirms all that came before. Call with the global lock held.
+ *
+ * The data of a long put, get or accumulation do not travel in its packet, but in a message of the engine's,
+ * which is not copied on the way where the channel can avoid that. Each such packet leads to exactly one send
+ * and one receive, in the order of the packets, so the messages need no numbers. */
 #pragma once
 
 #include "core/rma/local_operation.h"
 
 struct window;
+struct window_member;
 
 enum packet_kind {
     /* Operations. One that fetches is answered by PACKET_DATA. */
@@ -12,10 +17,12 @@ enum packet_kind {
     PACKET_GET = RMA_GET,
     PACKET_ACCUMULATE = RMA_ACCUMULATE,
     PACKET_SWAP = RMA_COMPARE_AND_SWAP,
-    /* These three are answered by PACKET_DONE. */
+    /* These two are answered by PACKET_DONE. */
     PACKET_FLUSH,
-    PACKET_LOCK, /* value: the type */
     PACKET_UNLOCK,
+    /* These two are answered by PACKET_LOCK_GRANTED or PACKET_LOCK_REFUSED. value: the type. */
+    PACKET_LOCK,
+    PACKET_LOCK_AHEAD, /* operations and PACKET_UNLOCK follow, whatever the answer */
     PACKET_ASK_RECEIPT,  /* length: the bytes to confirm */
     PACKET_ABANDON_LOCK, /* the sender frees the window with the lock held */
     PACKET_WATCH,        /* asks for PACKET_FREED, should it come to that */
@@ -23,6 +30,7 @@ enum packet_kind {
     PACKET_COMPLETE,
     /* Replies. */
     PACKET_DONE,         /* value: an error of the operations before */
+    PACKET_LOCK_GRANTED, /* value: MPI_ERR_RMA_SYNC if the sender held the lock already */
     PACKET_LOCK_REFUSED, /* value: the error; address: the rank that never released the lock */
     PACKET_LOCK_HOLDERS, /* to a waiter; count: how many ranks follow, each an int32_t */
     PACKET_DATA,         /* value: an error, in which case no data follow */
@@ -35,11 +43,15 @@ enum packet_kind {
 /* An operation's target datatype follows, unless it is predefined, and then its operand. */
 struct packet {
     uint64_t window;
-    int32_t kind, rank; /* of the sender */
+    int16_t kind;
+    uint16_t has_message; /* of an operation: no operand follows, and it has no fragments */
+    int32_t rank;         /* of the sender */
     int32_t value;      /* of an accumulation: the handle of its operation */
     int32_t basic;      /* the handle of a predefined target datatype, or 0 */
     uint64_t fetch;     /* the number for the reply, or 0 for none */
-    uint64_t address, count;
+    uint64_t address;     /* of an operation: its displacement, in the target's unit */
+    uint64_t lower_bound; /* in bytes, of a dense datatype for which `basic` stands */
+    uint64_t count;
     uint64_t offset, length; /* of this fragment, in the packed form */
     uint64_t datatype_bytes;
 };
@@ -51,7 +63,12 @@ static inline size_t packet_max_fragment(size_t datatype_bytes)
 }
 
 /* Fills in the window and the rank. */
-void packet_send(struct window *window, int rank, struct packet packet, const void *body, size_t bytes);
+void packet_send(struct window_member *to, struct packet packet, const void *body, size_t bytes);
+
+/* The tags of the messages, on the window's context. */
+enum { TAG_TO_TARGET, TAG_TO_ORIGIN };
+struct envelope packet_outgoing_envelope(const struct window_member *to, int tag);
+struct envelope packet_incoming_envelope(const struct window_member *from, int tag);
 
 /* Checks what can be checked of `bytes` from a peer without knowing more of the window than its number of
  * ranks: the kind, the rank, the handles, and that the lengths match the bytes that came. */

@@ -3,7 +3,7 @@
 #include "base/memory.h"
 #include "core/engine/library_engine.h"
 #include "core/rma/lost_member.h"
-#include "core/rma/packet.h"
+#include "core/rma/packet_target.h"
 #include "core/rma/window.h"
 
 #include <assert.h>
@@ -16,15 +16,11 @@
 
 static void serve_queue(struct window *window);
 
-static int rank_of(const struct window *window, const struct window_member *member)
-{
-    return (int)(member - window->members);
-}
-
 static void dequeue(struct packet_lock *lock, struct window_member *member)
 {
     DL_DELETE(lock->queue, member);
     member->requested_lock = 0;
+    target_resume(member);
 }
 
 static void grant(struct window *window, struct window_member *member)
@@ -35,23 +31,25 @@ static void grant(struct window *window, struct window_member *member)
     else
         window->lock.readers++;
     dequeue(&window->lock, member);
-    packet_send(window, rank_of(window, member), (struct packet){.kind = PACKET_DONE}, NULL, 0);
+    packet_send(member, (struct packet){.kind = PACKET_LOCK_GRANTED}, NULL, 0);
 }
 
 static void refuse(struct window *window, struct window_member *member)
 {
-    int holder = rank_of(window, window->lock.lost_holder);
+    int holder = window->lock.lost_holder->rank;
     struct packet packet = {
         .kind = PACKET_LOCK_REFUSED, .value = window_loss_error(window, holder), .address = (uint64_t)holder};
+    if (member->is_locking_ahead)
+        member->lock_refusal = packet.value;
     dequeue(&window->lock, member);
-    packet_send(window, rank_of(window, member), packet, NULL, 0);
+    packet_send(member, packet, NULL, 0);
 }
 
 static void admit_readers(struct timer *timer)
 {
     struct window *window = container_of(timer, struct window, lock.timer);
-    for (int rank = 0; rank < window->comm->size; rank++)
-        window->members[rank].is_awaited_reader = window->members[rank].granted_lock == MPI_LOCK_SHARED;
+    MEMBERS_FOREACH (&window->members, member)
+        member->is_awaited_reader = member->granted_lock == MPI_LOCK_SHARED;
     window->lock.awaited_readers = window->lock.readers;
     serve_queue(window);
 }
@@ -68,16 +66,16 @@ static void report_holders(struct timer *timer)
     struct window *window = container_of(timer, struct window, lock.report_timer);
     if (!window->lock.queue)
         return;
-    int32_t *holders = memory_zeroed((size_t)window->comm->size, sizeof *holders);
+    int32_t *holders = memory_zeroed(HASH_COUNT(window->members.all), sizeof *holders);
     size_t holder_count = 0;
-    for (int rank = 0; rank < window->comm->size; rank++)
-        if (window->members[rank].granted_lock)
-            holders[holder_count++] = rank;
-    for (const struct window_member *member = window->lock.queue; member; member = member->next) {
+    MEMBERS_FOREACH (&window->members, member)
+        if (member->granted_lock)
+            holders[holder_count++] = member->rank;
+    for (struct window_member *member = window->lock.queue; member; member = member->next) {
         /* A shared request that is only held back gets its turn without any holder's help. */
         bool conflicts = window->lock.writer || member->requested_lock == MPI_LOCK_EXCLUSIVE;
         struct packet packet = {.kind = PACKET_LOCK_HOLDERS, .count = conflicts ? holder_count : 0};
-        packet_send(window, rank_of(window, member), packet, holders, packet.count * sizeof *holders);
+        packet_send(member, packet, holders, packet.count * sizeof *holders);
     }
     free(holders);
 }
@@ -111,23 +109,28 @@ static void serve_queue(struct window *window)
     }
 }
 
-void packet_lock_request(struct window *window, int rank, int type)
+void packet_lock_request(struct window_member *member, int type, bool is_ahead)
 {
-    struct window_member *member = &window->members[rank];
+    struct window *window = member->window;
     /* The origin refuses a second lock itself, unless two of its threads ask at once. */
-    if (member->granted_lock || member->requested_lock) {
-        packet_send(window, rank, (struct packet){.kind = PACKET_DONE, .value = MPI_ERR_RMA_SYNC}, NULL, 0);
+    if (member->granted_lock) {
+        packet_send(member, (struct packet){.kind = PACKET_LOCK_GRANTED, .value = MPI_ERR_RMA_SYNC}, NULL, 0);
         return;
     }
     member->requested_lock = type;
+    member->is_locking_ahead = is_ahead;
     DL_APPEND(window->lock.queue, member);
     serve_queue(window);
 }
 
-void packet_lock_release(struct window *window, int rank)
+void packet_lock_release(struct window_member *member)
 {
+    struct window *window = member->window;
     struct packet_lock *lock = &window->lock;
-    struct window_member *member = &window->members[rank];
+    if (member->lock_refusal) {
+        member->lock_refusal = MPI_SUCCESS;
+        return;
+    }
     assert(member->granted_lock);
     if (member->granted_lock == MPI_LOCK_EXCLUSIVE)
         lock->writer = NULL;
@@ -143,9 +146,9 @@ void packet_lock_release(struct window *window, int rank)
     serve_queue(window);
 }
 
-void packet_lock_lose_member(struct window *window, int rank)
+void packet_lock_lose_member(struct window_member *member)
 {
-    struct window_member *member = &window->members[rank];
+    struct window *window = member->window;
     if (member->requested_lock)
         dequeue(&window->lock, member);
     if (member->granted_lock)

@@ -2,10 +2,12 @@
  * window.h the policy between shared and exclusive requests. Call with the global lock held. */
 #pragma once
 
-struct window;
+#include <stdbool.h>
 
-/* Replies to the member, at once or when its turn comes. */
-void packet_lock_request(struct window *window, int rank, int type);
-void packet_lock_release(struct window *window, int rank);
+struct window_member;
+
+/* Replies to the member, at once or when its turn comes. `is_ahead` is for PACKET_LOCK_AHEAD. */
+void packet_lock_request(struct window_member *member, int type, bool is_ahead);
+void packet_lock_release(struct window_member *member);
 /* The member has terminated or has freed the window. If it holds the lock, it does so for good. */
-void packet_lock_lose_member(struct window *window, int rank);
+void packet_lock_lose_member(struct window_member *member);

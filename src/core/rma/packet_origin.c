@@ -8,174 +8,101 @@
 #include "core/engine/library_engine.h"
 #include "core/progress/wait.h"
 #include "core/rma/lost_member.h"
+#include "core/rma/pending_operation.h"
 #include "core/rma/window.h"
 #include "core/rma/window_wait_description.h"
 #include "core/runtime/error_detail.h"
 
 #include <assert.h>
-#include <utlist.h>
 
 /* Active messages take no credit, and are copied if they cannot leave at once. So an origin counts the bytes
  * that its operations move, either way, until the target gives a receipt. That bounds the copies at both
  * ends. */
 enum {
     PACKET_COST = 256, /* the header, and the records of a queued packet */
+    MESSAGE_COST = 768, /* the records of a message; the engine bounds the copies of its data */
     RECEIPT_INTERVAL = 512 * 1024,
     MAX_IN_FLIGHT_PER_TARGET = 2 * 1024 * 1024,
     MAX_IN_FLIGHT_PER_WINDOW = 8 * 1024 * 1024,
 };
 
-/* An operation that waits for data from its target. */
-struct fetch_request {
-    struct request request;
-    uint64_t number;
-    int rank; /* of the target */
-    struct buffer result;
-    size_t length, arrived;
-    struct fetch_request *prev, *next; /* in its member's list, until it completes */
+enum { MESSAGE_THRESHOLD = 8192 };
 
-    /* If the user has the request. */
-    struct window *window;     /* NULL once that is freed, when the request is complete */
-    struct comm *handler_comm; /* from then on; it has the window's error handler */
-    struct fetch_request *prev_request, *next_request;
-};
-
-static void release_fetch(struct request *request)
+static void ask_for_receipt(struct window_member *target)
 {
-    struct fetch_request *fetch = (struct fetch_request *)request;
-    if (fetch->window)
-        DL_DELETE2(fetch->window->requests, fetch, prev_request, next_request);
-    if (fetch->handler_comm)
-        comm_release(fetch->handler_comm);
-    datatype_release(fetch->result.datatype);
-    object_destroy(&request->object);
-    free(fetch);
+    packet_send(target, (struct packet){.kind = PACKET_ASK_RECEIPT, .length = target->unrequested_receipts}, NULL, 0);
+    target->window->unrequested_receipts -= target->unrequested_receipts;
+    target->unrequested_receipts = 0;
 }
 
-static void describe_fetch(struct request *request, struct wait_description *description)
+static void count_in_flight(struct window_member *target, size_t bytes)
 {
-    const struct fetch_request *fetch = (const struct fetch_request *)request;
-    window_wait_add(description, WAIT_PEER_REPLY, fetch->window, fetch->rank);
-}
-
-static uint64_t start_fetch(struct window *window, int rank, struct buffer result, size_t length,
-                            struct request **request)
-{
-    static const struct request_class class = {.release = release_fetch, .describe = describe_fetch};
-    struct fetch_request *fetch = memory_allocate(sizeof *fetch);
-    *fetch = (struct fetch_request){
-        .number = ++window->fetch_count, .rank = rank, .result = result, .length = length};
-    request_create(&fetch->request, &class, &window->object);
-    datatype_retain(result.datatype);
-    fetch->request.orphaned = !request;
-    DL_APPEND(window->members[rank].fetches, fetch);
-    window->members[rank].pending_replies++;
-    if (request) {
-        fetch->window = window;
-        DL_APPEND2(window->requests, fetch, prev_request, next_request);
-        *request = &fetch->request;
-    }
-    return fetch->number;
-}
-
-static void finish_fetch(struct window_member *member, struct fetch_request *fetch, int error)
-{
-    DL_DELETE(member->fetches, fetch);
-    member->pending_replies--;
-    request_complete(library_progress, &fetch->request, error);
-}
-
-/* Unlike a window, a communicator lives as long as a request or an error handler needs it. */
-void origin_detach_requests(struct window *window)
-{
-    struct comm *comm = window->comm;
-    if (!window->requests)
-        return;
-    errhandler_release(comm->errors.handler);
-    comm->errors.handler = errhandler_retain(window->errors.handler);
-    for (struct fetch_request *fetch = window->requests; fetch; fetch = fetch->next_request) {
-        assert(fetch->request.complete);
-        fetch->window = NULL;
-        fetch->handler_comm = comm_retain(comm);
-        fetch->request.parent = &comm->object;
-    }
-    window->requests = NULL;
-}
-
-static void ask_for_receipt(struct window *window, int rank)
-{
-    struct window_member *member = &window->members[rank];
-    packet_send(window, rank,
-                (struct packet){.kind = PACKET_ASK_RECEIPT, .length = member->unrequested_receipts}, NULL, 0);
-    window->unrequested_receipts -= member->unrequested_receipts;
-    member->unrequested_receipts = 0;
-}
-
-static void count_in_flight(struct window *window, int rank, size_t bytes)
-{
-    struct window_member *member = &window->members[rank];
-    member->in_flight += bytes;
-    member->unrequested_receipts += bytes;
-    window->in_flight += bytes;
-    window->unrequested_receipts += bytes;
-    if (member->unrequested_receipts >= RECEIPT_INTERVAL)
-        ask_for_receipt(window, rank);
+    target->in_flight += bytes;
+    target->unrequested_receipts += bytes;
+    target->window->in_flight += bytes;
+    target->window->unrequested_receipts += bytes;
+    if (target->unrequested_receipts >= RECEIPT_INTERVAL)
+        ask_for_receipt(target);
 }
 
 /* A wait that needs only the library of the member, and no call by it. */
 struct origin_wait {
-    struct window *window;
-    int rank;
+    struct window_member *target;
     int error;
 };
+
+static int check_target(const struct window_member *target)
+{
+    return window_check_member(target->window, target->rank);
+}
 
 static bool is_window_full(const struct window *window)
 {
     return window->in_flight > MAX_IN_FLIGHT_PER_WINDOW;
 }
 
-static bool is_target_full(const struct window *window, int rank)
+static bool is_target_full(const struct window_member *target)
 {
-    return window->members[rank].in_flight > MAX_IN_FLIGHT_PER_TARGET;
+    return target->in_flight > MAX_IN_FLIGHT_PER_TARGET;
 }
 
 static bool has_room(void *subject)
 {
     struct origin_wait *wait = subject;
-    struct window *window = wait->window;
-    wait->error = window_check_member(window, wait->rank);
+    struct window *window = wait->target->window;
+    wait->error = check_target(wait->target);
     if (wait->error)
         return true;
     if (!is_window_full(window))
-        return !is_target_full(window, wait->rank);
+        return !is_target_full(wait->target);
     /* Many targets can fill the window although none has had enough to be asked for a receipt. */
-    for (int rank = 0; window->unrequested_receipts; rank++)
-        if (window->members[rank].unrequested_receipts)
-            ask_for_receipt(window, rank);
+    for (struct window_member *member = window->members.all; window->unrequested_receipts; member = member->hh.next)
+        if (member->unrequested_receipts)
+            ask_for_receipt(member);
     return false;
 }
 
 static void describe_room(void *subject, struct wait_description *description)
 {
     const struct origin_wait *wait = subject;
-    const struct window *window = wait->window;
+    const struct window *window = wait->target->window;
     wait_description_begin(description, WAIT_ALL_OF);
-    if (is_target_full(window, wait->rank))
-        window_wait_add(description, WAIT_PEER_REPLY, window, wait->rank);
+    if (is_target_full(wait->target))
+        window_wait_add_reply(description, wait->target);
     if (is_window_full(window)) {
         wait_description_begin(description, WAIT_ANY_OF);
-        for (int rank = 0; rank < window->comm->size; rank++)
-            if (window->members[rank].in_flight)
-                window_wait_add(description, WAIT_PEER_REPLY, window, rank);
+        MEMBERS_FOREACH (&window->members, member)
+            if (member->in_flight)
+                window_wait_add_reply(description, member);
         wait_description_end(description);
     }
     wait_description_end(description);
 }
 
-static int wait_for_room(struct window *window, int rank)
+static int wait_for_room(struct window_member *target)
 {
     static const struct wait_class class = {.is_over = has_room, .describe = describe_room};
-    struct origin_wait wait = {.window = window, .rank = rank};
+    struct origin_wait wait = {.target = target};
     wait_until(library_progress, &class, &wait);
     return wait.error;
 }
@@ -187,7 +114,7 @@ static int describe_target(struct packet *packet, const struct rma_operation *op
     const struct datatype *unit =
         operation->kind == RMA_ACCUMULATE ? type->basic : datatype_predefined(MPI_BYTE);
     if (type->dense && unit->dense && object_is_predefined(&unit->object)) {
-        packet->address += (uint64_t)type->true_lower_bound;
+        packet->lower_bound = (uint64_t)type->true_lower_bound;
         packet->basic = unit->object.integer;
         packet->count = operation->length / (size_t)unit->size;
         return MPI_SUCCESS;
@@ -199,7 +126,7 @@ static int describe_target(struct packet *packet, const struct rma_operation *op
 }
 
 /* `body` is the description of the target datatype, or NULL. It is freed here. */
-static int send_fragments(struct window *window, int rank, const struct rma_operation *operation,
+static int send_fragments(struct window_member *target, const struct rma_operation *operation,
                           struct packet packet, struct buffer data, char *body)
 {
     /* An accumulation is atomic for each value, so no fragment may end inside one. */
@@ -216,39 +143,76 @@ static int send_fragments(struct window *window, int rank, const struct rma_oper
                              packet.datatype_bytes + operands * (total < max_length ? total : max_length), 1);
     int error = MPI_SUCCESS;
     for (; packet.offset < total; packet.offset += packet.length) {
-        error = wait_for_room(window, rank);
+        error = wait_for_room(target);
         if (error)
             break;
         packet.length = total - packet.offset < max_length ? total - packet.offset : max_length;
         if (needs_packing)
             datatype_pack(data.datatype, data.address, (MPI_Count)packet.offset, body + packet.datatype_bytes,
                           operands * packet.length);
-        packet_send(window, rank, packet, is_direct ? buffer_start(&data) + packet.offset : body,
+        packet_send(target, packet, is_direct ? buffer_start(&data) + packet.offset : body,
                     packet.datatype_bytes + operands * packet.length);
-        if (operation->kind != RMA_GET)
-            window->members[rank].needs_flush = true;
-        count_in_flight(window, rank, PACKET_COST + packet.datatype_bytes + packet.length);
+        /* The data that an operation fetches confirm it. */
+        if (!packet.fetch)
+            target->needs_flush = true;
+        count_in_flight(target, PACKET_COST + packet.datatype_bytes + packet.length);
     }
     free(body);
     return error;
 }
 
-int origin_send_operation(struct window *window, int rank, struct rma_operation operation, struct buffer data,
-                          struct buffer result, struct request **request)
+/* `description` is freed here. */
+static int send_with_message(struct window_member *target, const struct rma_operation *operation,
+                             struct packet packet, struct buffer buffer, void *description,
+                             struct request **request)
 {
-    struct packet packet = {.kind = operation.kind,
-                            .value = operation.op ? operation.op->object.integer : 0,
-                            .address = (uintptr_t)operation.target.address,
-                            .count = (uint64_t)operation.target.count};
+    int error = wait_for_room(target);
+    if (!error) {
+        packet.has_message = true;
+        packet.length = operation->length;
+        packet_send(target, packet, description, packet.datatype_bytes);
+        pending_start_message(target, operation->kind, buffer, request);
+        if (operation->kind != RMA_GET)
+            target->needs_flush = true;
+        count_in_flight(target, PACKET_COST + MESSAGE_COST + packet.datatype_bytes);
+    }
+    free(description);
+    return error;
+}
+
+/* MPI_Win_lock_all asks a member for its lock only with the first operation on it. */
+static void lock_if_first(struct window_member *target)
+{
+    if (!target->window->has_locked_all || target->lock)
+        return;
+    target->lock = MPI_LOCK_SHARED;
+    target->is_nocheck = target->window->is_all_nocheck;
+    if (target->is_nocheck)
+        return;
+    target->pending_replies++;
+    packet_send(target, (struct packet){.kind = PACKET_LOCK_AHEAD, .value = MPI_LOCK_SHARED}, NULL, 0);
+}
+
+int origin_send_operation(struct window_member *target, const struct rma_operation *operation,
+                          struct buffer data, struct buffer result, struct request **request)
+{
+    struct packet packet = {.kind = (int16_t)operation->kind,
+                            .value = operation->op ? operation->op->object.integer : 0,
+                            .address = (uintptr_t)operation->target.address,
+                            .count = (uint64_t)operation->target.count};
     void *description = NULL;
-    int error = describe_target(&packet, &operation, &description);
+    int error = describe_target(&packet, operation, &description);
     if (error)
         return error;
+    lock_if_first(target);
+    bool is_get = operation->kind == RMA_GET;
+    if (operation->length >= MESSAGE_THRESHOLD && (is_get || !result.datatype))
+        return send_with_message(target, operation, packet, is_get ? result : data, description, request);
     if (result.datatype)
-        packet.fetch = start_fetch(window, rank, result, operation.length, request);
-    error = send_fragments(window, rank, &operation, packet, data, description);
+        packet.fetch = pending_expect_data(target, result, operation->length, request);
+    error = send_fragments(target, operation, packet, data, description);
     if (error)
-        origin_fail_operations(window, rank);
+        origin_fail_operations(target);
     if (request && result.datatype)
         return MPI_SUCCESS; /* the request has any error */
     if (request && !error)
@@ -256,141 +220,116 @@ int origin_send_operation(struct window *window, int rank, struct rma_operation 
     return error;
 }
 
-void origin_send_control(struct window *window, int rank, enum packet_kind kind, int value)
+void origin_send_control(struct window_member *target, enum packet_kind kind, int value)
 {
-    struct window_member *member = &window->members[rank];
     if (kind == PACKET_FLUSH || kind == PACKET_LOCK || kind == PACKET_UNLOCK)
-        member->pending_replies++;
+        target->pending_replies++;
     if (kind == PACKET_FLUSH || kind == PACKET_UNLOCK || kind == PACKET_COMPLETE)
-        member->needs_flush = false;
-    packet_send(window, rank, (struct packet){.kind = kind, .value = value}, NULL, 0);
+        target->needs_flush = false;
+    packet_send(target, (struct packet){.kind = (int16_t)kind, .value = value}, NULL, 0);
     progress_flush(library_progress);
 }
 
 /* A member can free the window ahead of the others only after some process has terminated. */
-void origin_watch(struct window *window, int rank)
+void origin_watch(struct window_member *member)
 {
-    if (likely(!library_engine->terminated_count) || window->members[rank].is_watched)
+    if (likely(!library_engine->terminated_count) || member->is_watched)
         return;
-    window->members[rank].is_watched = true;
-    origin_send_control(window, rank, PACKET_WATCH, 0);
+    member->is_watched = true;
+    origin_send_control(member, PACKET_WATCH, 0);
 }
 
-static int explain_deferred_error(const struct window_member *member, int rank)
+static int explain_deferred_error(const struct window_member *target)
 {
-    if (member->lost_holder >= 0)
-        return window_explain_lost_lock(member->deferred_error, rank, member->lost_holder);
-    if (member->deferred_error == MPI_ERR_RMA_RANGE)
-        return error_detail(MPI_ERR_RMA_RANGE, "an operation reached outside the memory that rank %d exposes",
-                            rank);
-    if (member->deferred_error == MPI_ERR_RMA_SYNC)
-        return error_detail(MPI_ERR_RMA_SYNC, "rank %d is locked already, by another thread", rank);
-    return error_detail(member->deferred_error, "rank %d could not rebuild an operation's target_datatype",
-                        rank);
-}
-
-static void forget_lock_holders(struct window_member *member)
-{
-    free(member->lock_holders);
-    member->lock_holders = NULL;
-    member->lock_holder_count = 0;
+    int error = target->deferred_error;
+    int rank = target->rank;
+    if (error == MPI_ERR_RMA_RANGE)
+        return error_detail(error, "an operation reached outside the memory that rank %d exposes", rank);
+    if (error == MPI_ERR_RMA_SYNC)
+        return error_detail(error, "rank %d is locked already, by another thread", rank);
+    if (error == MPIX_ERR_REVOKED)
+        return error_detail(error, "the window has been revoked");
+    if (error != MPIX_ERR_PROC_FAILED && error != MPI_ERR_PROC_ABORTED)
+        return error_detail(error, "rank %d could not rebuild an operation's target_datatype", rank);
+    if (target->lost_holder >= 0)
+        return window_explain_lost_lock(error, rank, target->lost_holder);
+    return window_explain_freed(error, rank);
 }
 
 static bool has_all_replies(void *subject)
 {
     struct origin_wait *wait = subject;
-    wait->error = window_check_member(wait->window, wait->rank);
-    return wait->error || !wait->window->members[wait->rank].pending_replies;
+    wait->error = check_target(wait->target);
+    if (likely(!wait->error))
+        return !wait->target->pending_replies;
+    origin_fail_operations(wait->target);
+    return !wait->target->pending;
 }
 
 static void describe_replies(void *subject, struct wait_description *description)
 {
-    const struct origin_wait *wait = subject;
-    const struct window_member *member = &wait->window->members[wait->rank];
-    wait_description_begin(description, WAIT_ALL_OF);
-    for (int i = 0; i < member->lock_holder_count; i++)
-        window_wait_add(description, WAIT_PEER_CALL, wait->window, member->lock_holders[i]);
-    window_wait_add(description, WAIT_PEER_REPLY, wait->window, wait->rank);
-    wait_description_end(description);
+    window_wait_add_reply(description, ((const struct origin_wait *)subject)->target);
 }
 
-int origin_wait_for_replies(struct window *window, int rank)
+int origin_wait_for_replies(struct window_member *target)
 {
     static const struct wait_class class = {.is_over = has_all_replies, .describe = describe_replies};
-    struct window_member *member = &window->members[rank];
-    struct origin_wait wait = {.window = window, .rank = rank};
+    struct origin_wait wait = {.target = target};
     wait_until(library_progress, &class, &wait);
-    if (unlikely(member->lock_holders))
-        forget_lock_holders(member);
     int error = wait.error;
-    if (error)
-        origin_fail_operations(window, rank);
-    else if (member->deferred_error)
-        error = explain_deferred_error(member, rank);
-    member->deferred_error = MPI_SUCCESS;
+    if (!error && target->deferred_error)
+        error = explain_deferred_error(target);
+    target->deferred_error = MPI_SUCCESS;
     return error;
 }
 
 static bool have_packets_left(void *subject)
 {
     const struct origin_wait *wait = subject;
-    return engine_is_flushed(window_process(wait->window, wait->rank)) ||
-           window_check_member(wait->window, wait->rank) != MPI_SUCCESS;
+    return engine_is_flushed(wait->target->process) || check_target(wait->target) != MPI_SUCCESS;
 }
 
-void origin_wait_until_sent(struct window *window, int rank)
+void origin_wait_until_sent(struct window_member *target)
 {
     static const struct wait_class class = {.is_over = have_packets_left, .describe = describe_replies};
-    wait_until(library_progress, &class, &(struct origin_wait){.window = window, .rank = rank});
+    wait_until(library_progress, &class, &(struct origin_wait){.target = target});
 }
 
-static void take_data(struct window_member *member, const struct packet *packet)
+static void set_lock_holders(struct window_member *target, const void *holders, size_t count)
 {
-    struct fetch_request *fetch;
-    DL_SEARCH_SCALAR(member->fetches, fetch, number, packet->fetch);
-    if (!fetch)
-        return; /* an earlier fragment has failed */
-    assert(packet->offset == fetch->arrived && packet->length <= fetch->length - fetch->arrived);
-    if (!packet->value)
-        datatype_unpack(fetch->result.datatype, fetch->result.address, (MPI_Count)packet->offset, packet + 1,
-                        packet->length);
-    fetch->arrived += packet->length;
-    if (fetch->arrived == fetch->length || packet->value)
-        finish_fetch(member, fetch, packet->value);
+    free(target->lock_holders);
+    target->lock_holders = count ? memory_copy(holders, count * sizeof *target->lock_holders) : NULL;
+    target->lock_holder_count = (int)count;
 }
 
-void origin_handle_reply(struct window *window, const struct packet *packet)
+void origin_handle_reply(struct window_member *target, const struct packet *packet)
 {
-    struct window_member *member = &window->members[packet->rank];
-    if (packet->value) {
-        member->deferred_error = packet->value;
-        member->lost_holder = packet->kind == PACKET_LOCK_REFUSED ? (int)packet->address : -1;
-    }
+    if (packet->value)
+        target->deferred_error = packet->value;
     if (packet->kind == PACKET_DATA) {
-        take_data(member, packet);
+        pending_take_data(target, packet);
     } else if (packet->kind == PACKET_RECEIPT) {
-        assert(packet->length <= member->in_flight - member->unrequested_receipts);
-        member->in_flight -= packet->length;
-        window->in_flight -= packet->length;
+        assert(packet->length <= target->in_flight - target->unrequested_receipts);
+        target->in_flight -= packet->length;
+        target->window->in_flight -= packet->length;
     } else if (packet->kind == PACKET_LOCK_HOLDERS) {
-        forget_lock_holders(member);
-        member->lock_holder_count = (int)packet->count;
-        if (packet->count)
-            member->lock_holders = memory_copy(packet + 1, packet->count * sizeof *member->lock_holders);
+        set_lock_holders(target, packet + 1, packet->count);
     } else {
-        assert(member->pending_replies);
-        member->pending_replies--;
+        if (packet->kind != PACKET_DONE)
+            set_lock_holders(target, NULL, 0);
+        if (packet->kind == PACKET_LOCK_REFUSED)
+            target->lost_holder = (int)packet->address;
+        assert(target->pending_replies);
+        target->pending_replies--;
     }
 }
 
-void origin_fail_operations(struct window *window, int rank)
+void origin_fail_operations(struct window_member *target)
 {
-    struct window_member *member = &window->members[rank];
-    struct fetch_request *fetch, *next;
-    window->in_flight -= member->in_flight;
-    window->unrequested_receipts -= member->unrequested_receipts;
-    member->in_flight = 0;
-    member->unrequested_receipts = 0;
-    DL_FOREACH_SAFE (member->fetches, fetch, next)
-        finish_fetch(member, fetch, window_check_member(window, rank));
+    target->window->in_flight -= target->in_flight;
+    target->window->unrequested_receipts -= target->unrequested_receipts;
+    target->in_flight = 0;
+    target->unrequested_receipts = 0;
+    if (target->pending)
+        pending_fail_all(target, check_target(target));
 }

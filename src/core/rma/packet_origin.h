@@ -4,22 +4,20 @@
 
 #include "core/rma/packet.h"
 
-/* The address of the operation's target is an offset into the member's part. `data` and `result` may have no
- * datatype. Waits while too much is in flight. */
-int origin_send_operation(struct window *window, int rank, struct rma_operation operation, struct buffer data,
-                          struct buffer result, struct request **request);
+/* The address of the operation's target is its displacement, in the member's unit. `data` and `result` may
+ * have no datatype. Waits while too much is in flight. */
+int origin_send_operation(struct window_member *target, const struct rma_operation *operation,
+                          struct buffer data, struct buffer result, struct request **request);
 /* Sends a packet that is neither an operation nor a reply. */
-void origin_send_control(struct window *window, int rank, enum packet_kind kind, int value);
-/* Waits for the replies to all that was asked of the member. */
-int origin_wait_for_replies(struct window *window, int rank);
+void origin_send_control(struct window_member *target, enum packet_kind kind, int value);
+/* Waits for the replies to all that was asked of the member. Even after an error, no buffer is in use then. */
+int origin_wait_for_replies(struct window_member *target);
 /* Waits until no packet for the member is queued here, or it is lost. */
-void origin_wait_until_sent(struct window *window, int rank);
+void origin_wait_until_sent(struct window_member *target);
 /* For a process that waits for the member with no request outstanding: asks to be notified if it frees the
  * window. */
-void origin_watch(struct window *window, int rank);
+void origin_watch(struct window_member *member);
 
-void origin_handle_reply(struct window *window, const struct packet *packet);
+void origin_handle_reply(struct window_member *target, const struct packet *packet);
 /* The member will not reply any more: window_check_member gives an error. */
-void origin_fail_operations(struct window *window, int rank);
-/* The window goes, but the user may still wait for its requests, which are all complete. */
-void origin_detach_requests(struct window *window);
+void origin_fail_operations(struct window_member *target);

@@ -21,45 +21,32 @@ static COLD int check_null_rank(const struct window *window, int rank)
     return error_detail(MPI_ERR_RANK, "rank is %d, but the window has %d ranks", rank, window->comm->size);
 }
 
-static ALWAYS_INLINE int acquire(struct window *window, int rank, int type)
+static ALWAYS_INLINE int lock_member(struct window_member *member, int type, int assertion)
 {
-    if (window->segment)
-        return segment_lock(window, rank, type);
-    origin_send_control(window, rank, PACKET_LOCK, type);
-    return origin_wait_for_replies(window, rank);
-}
-
-static ALWAYS_INLINE int lock_member(struct window *window, int rank, int type, int assertion)
-{
+    struct window *window = member->window;
     bool is_nocheck = assertion & MPI_MODE_NOCHECK;
-    int error = window_check_member(window, rank);
-    if (!error && !is_nocheck)
-        error = acquire(window, rank, type);
+    int error = window_check_member(window, member->rank);
+    if (!error && !is_nocheck && window->segment) {
+        error = segment_lock(window, member->rank, type);
+    } else if (!error && !is_nocheck) {
+        origin_send_control(member, PACKET_LOCK, type);
+        error = origin_wait_for_replies(member);
+    }
     if (error)
         return error;
-    window->members[rank].lock = type;
-    window->members[rank].is_nocheck = is_nocheck;
-    window->lock_count++;
+    member->lock = type;
+    member->is_nocheck = is_nocheck;
     return MPI_SUCCESS;
 }
 
 /* Does not wait for the reply. */
-static ALWAYS_INLINE void unlock_member(struct window *window, int rank)
+static ALWAYS_INLINE void unlock_member(struct window_member *member)
 {
-    struct window_member *member = &window->members[rank];
-    if (!member->is_nocheck && window->segment)
-        segment_unlock(window, rank, member->lock);
+    if (!member->is_nocheck && member->window->segment)
+        segment_unlock(member->window, member->rank, member->lock);
     else if (!member->is_nocheck)
-        origin_send_control(window, rank, PACKET_UNLOCK, 0);
+        origin_send_control(member, PACKET_UNLOCK, 0);
     member->lock = 0;
-    window->lock_count--;
-}
-
-static int unlock_ranks_below(struct window *window, int end)
-{
-    for (int rank = 0; rank < end; rank++)
-        unlock_member(window, rank);
-    return epoch_complete_operations(window, 0, end, true);
 }
 
 int rma_lock(int type, int rank, int assertion, struct window *window)
@@ -75,9 +62,32 @@ int rma_lock(int type, int rank, int assertion, struct window *window)
     error = epoch_begin_access(window, true);
     if (error)
         return error;
-    if (window->members[rank].lock)
+    struct window_member *member = window_member(window, rank);
+    if (member->lock)
         return error_detail(MPI_ERR_RMA_SYNC, "rank %d is locked already", rank);
-    return lock_member(window, rank, type, assertion);
+    error = lock_member(member, type, assertion);
+    if (!error)
+        window->lock_count++;
+    return error;
+}
+
+static void unlock_segment_below(struct window *window, int end)
+{
+    for (int rank = 0; rank < end; rank++)
+        segment_unlock(window, rank, MPI_LOCK_SHARED);
+}
+
+/* The application may load and store anywhere in a segment, so all its locks are taken now. */
+static int lock_whole_segment(struct window *window)
+{
+    for (int rank = 0; rank < window->comm->size; rank++) {
+        int error = segment_lock(window, rank, MPI_LOCK_SHARED);
+        if (error) {
+            unlock_segment_below(window, rank);
+            return error;
+        }
+    }
+    return MPI_SUCCESS;
 }
 
 int rma_lock_all(int assertion, struct window *window)
@@ -86,16 +96,21 @@ int rma_lock_all(int assertion, struct window *window)
     int error = epoch_check_assertion(assertion, MPI_MODE_NOCHECK);
     if (!error)
         error = epoch_begin_access(window, false);
+    if (!error)
+        error = window_check_all_members(window);
     if (error)
         return error;
-    for (int rank = 0; rank < window->comm->size; rank++) {
-        error = lock_member(window, rank, MPI_LOCK_SHARED, assertion);
-        if (error) {
-            unlock_ranks_below(window, rank);
-            return error;
-        }
-    }
+    bool is_nocheck = assertion & MPI_MODE_NOCHECK;
+    /* Without a segment, the lock of another member is asked for with the first operation on it. */
+    if (!window->segment)
+        error = lock_member(window_member(window, window->comm->rank), MPI_LOCK_SHARED, assertion);
+    else if (!is_nocheck)
+        error = lock_whole_segment(window);
+    if (error)
+        return error;
     window->has_locked_all = true;
+    window->is_all_nocheck = is_nocheck;
+    window->lock_count++;
     return MPI_SUCCESS;
 }
 
@@ -108,13 +123,15 @@ int rma_unlock(int rank, struct window *window)
 {
     if (unlikely(!is_member(window, rank)))
         return check_null_rank(window, rank);
-    if (window->has_locked_all || !window->members[rank].lock)
+    struct window_member *member = window_member(window, rank);
+    if (window->has_locked_all || !member->lock)
         return explain_missing_lock();
     atomic_thread_fence(memory_order_seq_cst);
-    unlock_member(window, rank);
+    unlock_member(member);
+    window->lock_count--;
     if (window->segment)
         return window_check_member(window, rank);
-    return epoch_complete_operations(window, rank, rank + 1, true);
+    return epoch_complete_operations(member, true);
 }
 
 int rma_unlock_all(struct window *window)
@@ -122,8 +139,16 @@ int rma_unlock_all(struct window *window)
     if (!window->has_locked_all)
         return explain_missing_lock();
     window->has_locked_all = false;
+    window->lock_count--;
     atomic_thread_fence(memory_order_seq_cst);
-    return unlock_ranks_below(window, window->comm->size);
+    if (!window->segment) {
+        MEMBERS_FOREACH (&window->members, member)
+            if (member->lock)
+                unlock_member(member);
+    } else if (!window->is_all_nocheck) {
+        unlock_segment_below(window, window->comm->size);
+    }
+    return epoch_complete_all_operations(window, true);
 }
 
 /* Orders this process's loads and stores. A program may wait for another's operation by calling a flush or
@@ -154,16 +179,12 @@ int rma_flush(int rank, bool remote, struct window *window)
 {
     if (unlikely(!is_member(window, rank)))
         return check_null_rank(window, rank);
-    const struct window_member *member = &window->members[rank];
-    if (unlikely(!member->lock))
+    if (!window->has_locked_all && unlikely(!window_member(window, rank)->lock))
         return explain_missing_epoch();
-    if (likely(window->segment)) {
+    struct window_member *member = likely(window->segment) ? NULL : member_find(&window->members, rank);
+    if (!member || (!member->pending_replies && !member->needs_flush))
         sync_memory_and_poll(window);
-        return window_check_member(window, rank);
-    }
-    if (!member->pending_replies && !member->needs_flush)
-        sync_memory_and_poll(window);
-    return epoch_complete_operations(window, rank, rank + 1, remote);
+    return member ? epoch_complete_operations(member, remote) : window_check_member(window, rank);
 }
 
 int rma_flush_all(bool remote, struct window *window)
@@ -171,7 +192,7 @@ int rma_flush_all(bool remote, struct window *window)
     if (!window->lock_count)
         return explain_missing_epoch();
     sync_memory_and_poll(window);
-    return epoch_complete_operations(window, 0, window->comm->size, remote);
+    return epoch_complete_all_operations(window, remote);
 }
 
 int rma_sync(struct window *window)

@@ -11,12 +11,14 @@
 #include "core/rma/window.h"
 #include "core/runtime/error_detail.h"
 
-enum { STAGING_BYTES = 4096, MAX_BASIC_BYTES = 32 };
+enum { STAGING_BYTES = 4096 };
 
 static inline int check_epoch(struct window *window, int rank, bool needs_lock)
 {
-    const struct window_member *member = &window->members[rank];
-    if (likely(member->lock) || (!needs_lock && (member->is_started || window->is_fenced)))
+    if (likely(window->has_locked_all) || (!needs_lock && window->is_fenced))
+        return MPI_SUCCESS;
+    const struct window_member *member = window_member(window, rank);
+    if (likely(member->lock) || (!needs_lock && member->is_started))
         return MPI_SUCCESS;
     return error_detail(MPI_ERR_RMA_SYNC, "no %sepoch is open to rank %d", needs_lock ? "passive " : "",
                         rank);
@@ -44,30 +46,46 @@ static ALWAYS_INLINE bool find_target_span(const struct rma_target *target, MPI_
            !__builtin_add_overflow(*first, target->count * datatype->size, end);
 }
 
-static ALWAYS_INLINE int check_range(const struct window_member *member, const struct rma_target *target,
-                                     MPI_Aint *offset)
+static int check_displacement(const struct rma_target *target)
 {
+    if (target->displacement >= 0)
+        return MPI_SUCCESS;
+    return error_detail(MPI_ERR_DISP, "target_disp is %lld, but must not be negative",
+                        (long long)target->displacement);
+}
+
+static ALWAYS_INLINE int check_range(const struct window_part *part, const struct rma_target *target)
+{
+    MPI_Aint offset;
     MPI_Count first = 0, end = 0;
     if (unlikely(target->displacement < 0))
-        return error_detail(MPI_ERR_DISP, "target_disp is %lld, but must not be negative",
-                            (long long)target->displacement);
-    bool has_span = !__builtin_mul_overflow(target->displacement, member->unit, offset) &&
-                    find_target_span(target, *offset, &first, &end);
-    if (likely(has_span && first >= 0 && end <= member->size))
+        return check_displacement(target);
+    bool has_span = !__builtin_mul_overflow(target->displacement, part->unit, &offset) &&
+                    find_target_span(target, offset, &first, &end);
+    if (likely(has_span && first >= 0 && end <= part->size))
         return MPI_SUCCESS;
     return error_detail(
         MPI_ERR_RMA_RANGE, "target_disp %lld and target_count %lld reach outside the %lld bytes of rank %d",
-        (long long)target->displacement, (long long)target->count, (long long)member->size, target->rank);
+        (long long)target->displacement, (long long)target->count, (long long)part->size, target->rank);
 }
 
-/* Finds the target's buffer, at an offset into the member's part, and the length to move, which is 0 if there
+/* Checks as much as this process knows. The target checks the rest. */
+static ALWAYS_INLINE int check_target_range(const struct window *window, const struct rma_target *target)
+{
+    if (likely(!window->only_target_knows_range))
+        return check_range(window_part(window, target->rank), target);
+    if (window->flavor == MPI_WIN_FLAVOR_DYNAMIC)
+        return MPI_SUCCESS;
+    return target->rank == window->comm->rank ? check_range(&window->own, target) : check_displacement(target);
+}
+
+/* Finds the target's buffer, with its displacement as its address, and the length to move, which is 0 if there
  * is nothing to do. `room` is what the receiving side holds. */
 static ALWAYS_INLINE int check_and_locate(struct window *window, const struct rma_target *target,
                                           MPI_Count bytes, MPI_Count room, struct request **request,
                                           struct buffer *target_buffer, size_t *length)
 {
     int rank = target->rank;
-    MPI_Aint offset = target->displacement;
     *length = 0;
     if (unlikely(rank == MPI_PROC_NULL))
         return MPI_SUCCESS;
@@ -81,23 +99,24 @@ static ALWAYS_INLINE int check_and_locate(struct window *window, const struct rm
     if (!error && unlikely(bytes > room))
         error = error_detail(MPI_ERR_TRUNCATE, "%lld bytes do not fit a buffer of %lld", (long long)bytes,
                              (long long)room);
-    if (!error && bytes && window->flavor != MPI_WIN_FLAVOR_DYNAMIC)
-        error = check_range(&window->members[rank], target, &offset);
+    if (!error && bytes)
+        error = check_target_range(window, target);
     if (error)
         return error;
     window->has_fence_operation = window->is_fenced;
-    *target_buffer = RMA_BUFFER(offset, target->count, target->datatype);
+    *target_buffer = RMA_BUFFER(target->displacement, target->count, target->datatype);
     *length = (size_t)bytes;
     return MPI_SUCCESS;
 }
 
-/* If this process can reach the buffer with loads and stores, turns its offset into an address. Its own part
+/* If this process can reach the buffer with loads and stores, turns its displacement into an address. Its own part
  * of a dynamic window is reached by packets too, since their handler checks the range. */
 static inline bool resolve_direct_address(const struct window *window, int rank, struct buffer *target_buffer)
 {
     if (!window->segment && (rank != window->comm->rank || window->flavor == MPI_WIN_FLAVOR_DYNAMIC))
         return false;
-    target_buffer->address = window->members[rank].base + (uintptr_t)target_buffer->address;
+    const struct window_part *part = window_part(window, rank);
+    target_buffer->address = part->base + (MPI_Aint)target_buffer->address * part->unit;
     return true;
 }
 
@@ -121,8 +140,8 @@ static int send_put_or_get(struct window *window, int rank, struct rma_operation
 {
     struct buffer none = {0};
     if (operation.kind == RMA_PUT)
-        return origin_send_operation(window, rank, operation, origin, none, request);
-    return origin_send_operation(window, rank, operation, none, origin, request);
+        return origin_send_operation(window_member(window, rank), &operation, origin, none, request);
+    return origin_send_operation(window_member(window, rank), &operation, none, origin, request);
 }
 
 static ALWAYS_INLINE int put_or_get(enum rma_kind kind, struct buffer origin, const struct rma_target *target,
@@ -217,7 +236,7 @@ int rma_accumulate(struct buffer origin, struct buffer result, struct rma_target
     if (!operation.length)
         return finish_at_once(error, request);
     if (!resolve_direct_address(window, target.rank, &operation.target))
-        return origin_send_operation(window, target.rank, operation, origin, result, request);
+        return origin_send_operation(window_member(window, target.rank), &operation, origin, result, request);
     return finish_at_once(apply_atomically(window, target.rank, operation, origin, result), request);
 }
 
@@ -226,7 +245,7 @@ int rma_compare_and_swap(const void *value, const void *expected, void *result, 
 {
     struct datatype *type = target.datatype;
     struct rma_operation operation = {.kind = RMA_COMPARE_AND_SWAP};
-    char operand[2 * MAX_BASIC_BYTES];
+    char operand[2 * RMA_MAX_VALUE_BYTES];
     /* The standard allows integers, bytes and logicals, which are the types that one of these two takes. */
     bool is_comparable = type->basic == type && (op_check(op_predefined(MPI_BAND), type) == MPI_SUCCESS ||
                                                  op_check(op_predefined(MPI_LAND), type) == MPI_SUCCESS);
@@ -242,7 +261,7 @@ int rma_compare_and_swap(const void *value, const void *expected, void *result, 
     memcpy(operand, value, operation.length);
     memcpy(operand + operation.length, expected, operation.length);
     if (!resolve_direct_address(window, target.rank, &operation.target))
-        return origin_send_operation(window, target.rank, operation, RMA_BUFFER(operand, 2, type),
+        return origin_send_operation(window_member(window, target.rank), &operation, RMA_BUFFER(operand, 2, type),
                                      RMA_BUFFER(result, 1, type), NULL);
     return apply_atomically(window, target.rank, operation, RMA_BUFFER(operand, 2, type),
                             RMA_BUFFER(result, 1, type));

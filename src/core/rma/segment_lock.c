@@ -76,7 +76,7 @@ static bool blocked_by(struct lock_attempt *attempt, int rank, enum claim_state 
 
 static bool has_terminated(const struct lock_attempt *attempt, int rank)
 {
-    return !process_is_live(window_process(attempt->window, rank));
+    return !group_member_is_live(attempt->window->comm->group, rank);
 }
 
 static bool blocked_by_writer(struct lock_attempt *attempt, unsigned claim)

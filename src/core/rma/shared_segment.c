@@ -25,10 +25,10 @@ static size_t lay_out(struct window *window, bool contiguous)
 {
     size_t offset = round_up(segment_lock_bytes(window->comm->size), PAGE);
     for (int rank = 0; rank < window->comm->size; rank++) {
-        struct window_member *member = &window->members[rank];
-        bool has_address = window->segment && (member->size || contiguous);
-        member->base = has_address ? (char *)window->segment + offset : NULL;
-        offset += round_up((size_t)member->size, contiguous ? 1 : PAGE);
+        struct window_part *part = &window->parts[rank];
+        bool has_address = window->segment && (part->size || contiguous);
+        part->base = has_address ? (char *)window->segment + offset : NULL;
+        offset += round_up((size_t)part->size, contiguous ? 1 : PAGE);
         if (offset > PTRDIFF_MAX)
             return 0;
     }
@@ -78,6 +78,7 @@ int segment_create(struct window *window, bool contiguous, bool *all_have_error)
     if (descriptor >= 0)
         close(descriptor);
     lay_out(window, contiguous);
+    window->own = window->parts[comm->rank];
     return error;
 }
 

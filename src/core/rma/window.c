@@ -36,7 +36,7 @@ void window_set_attributes_and_hints(struct window *window, struct info *info)
                                            {"same_disp_unit", "false"},
                                            {"mpi_accumulate_granularity", "0"},
                                            {"alloc_shared_noncontig", "false"}};
-    const struct window_member *own = &window->members[window->comm->rank];
+    const struct window_part *own = &window->own;
     window->predefined[BASE] = (struct attribute_value){ATTRIBUTE_POINTER, .pointer = own->base};
     window->predefined[SIZE] = (struct attribute_value){ATTRIBUTE_ADDRESS, .address = own->size};
     window->predefined[DISP_UNIT] = (struct attribute_value){ATTRIBUTE_INTEGER, .integer = (int)own->unit};
@@ -70,27 +70,19 @@ int window_get_info(struct window *window, struct info **info)
     return MPI_SUCCESS;
 }
 
-static int lowest_rank_with_memory(const struct window *window)
-{
-    for (int rank = 0; rank < window->comm->size; rank++)
-        if (window->members[rank].size)
-            return rank;
-    return 0;
-}
-
 int window_query(struct window *window, int rank, MPI_Aint *size, MPI_Aint *unit, void *address)
 {
     if (window->flavor == MPI_WIN_FLAVOR_DYNAMIC)
         return error_detail(MPI_ERR_RMA_FLAVOR, "win is a dynamic window");
     if (rank == MPI_PROC_NULL)
-        rank = lowest_rank_with_memory(window);
+        rank = window->first_with_memory;
     if (rank < 0 || rank >= window->comm->size)
         return error_detail(MPI_ERR_RANK, "rank is %d, but the window has %d ranks", rank,
                             window->comm->size);
-    const struct window_member *member = &window->members[rank];
-    *size = member->base ? member->size : 0;
-    *unit = member->unit;
-    memcpy(address, &member->base, sizeof member->base);
+    const struct window_part *part = window_part(window, rank);
+    *size = part->base ? part->size : 0;
+    *unit = part->unit;
+    memcpy(address, &part->base, sizeof part->base);
     return MPI_SUCCESS;
 }
 

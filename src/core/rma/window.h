@@ -3,44 +3,20 @@
  *
  * Memory that the library allocates for the ranks of one host is one anonymous segment (shared_segment.h),
  * and is accessed with loads and stores. Any other access is a packet (packet.h), which the origin sends
- * (packet_origin.h) and the target serves (packet_target.h). */
+ * (packet_origin.h) and the target serves (packet_target.h). Nothing here grows with the members on other
+ * hosts, beyond those that this process has used the window with (member.h). */
 #pragma once
 
 #include "base/clock.h"
 #include "core/comm/comm.h"
 #include "core/progress/progress.h"
 #include "core/rma/attached_memory.h"
+#include "core/rma/member.h"
 
-/* What this process keeps of one member of the window. */
-struct window_member {
+/* The memory that one member exposes. */
+struct window_part {
     MPI_Aint size, unit;
-    char *base;      /* in this process, if the window has a segment or the member is this process */
-    int freed_error; /* not 0: it has freed the window after a failure, and serves nothing more */
-
-    /* This process is the origin, and the member the target. */
-    int lock;         /* the type that is held, or 0 */
-    bool is_nocheck;  /* that lock was taken with MPI_MODE_NOCHECK, so only this process knows of it */
-    bool is_started;  /* it is in the group of MPI_Win_start */
-    bool needs_flush; /* packets have changed its memory, and no later reply has been asked for */
-    bool is_watched;  /* it has been sent PACKET_WATCH */
-    unsigned pending_replies;    /* to flushes, locks, unlocks and fetching operations */
-    unsigned posts;              /* its calls of MPI_Win_post that no MPI_Win_start has matched yet */
-    int deferred_error;          /* from a reply, for the call that waits for the replies */
-    int lost_holder;             /* if deferred_error is that of a lock: who never released it. Else -1 */
-    size_t in_flight;            /* bytes with no receipt yet */
-    size_t unrequested_receipts; /* those of them for which none has been requested */
-    struct fetch_request *fetches;
-    int32_t *lock_holders; /* the ranks that keep this process from the lock, as last reported; or NULL */
-    int lock_holder_count;
-
-    /* This process is the target, and the member the origin. */
-    int granted_lock, requested_lock; /* types, or 0 */
-    bool is_exposed;                  /* it is in the group of MPI_Win_post */
-    bool is_watching;                 /* it has sent PACKET_WATCH */
-    bool is_awaited_reader;           /* it counts in the lock's awaited_readers */
-    unsigned completions;             /* its calls of MPI_Win_complete that no MPI_Win_wait has matched yet */
-    int error;                        /* of its operations, for its next flush */
-    struct window_member *prev, *next; /* in the queue for the lock */
+    char *base; /* in this process, if the window has a segment or the member is this process */
 };
 
 /* Both implementations of locks follow this policy. While an exclusive request waits, new shared ones are
@@ -69,13 +45,20 @@ struct window {
     struct comm *comm;
     uint64_t id;
     int flavor;
-    struct window_member *members;
+    struct window_part own;
+    /* Each member's part. NULL in a window without a segment whose parts are all alike, or are too many. */
+    struct window_part *parts;
+    struct window_part common; /* then this stands for each, if they are alike */
+    bool only_target_knows_range; /* they are not, or the window is dynamic */
+    int first_with_memory;        /* the lowest rank whose part is not empty, or 0 */
+    struct member_table members;
+    struct context *context; /* of the messages of long operations */
     void *allocation;
     void *segment;
     size_t segment_bytes;
     struct attached_memory attachments;
     struct packet_lock lock;
-    struct fetch_request *requests; /* those that the user has yet to wait for */
+    struct pending_operation *requests; /* those that the user has yet to wait for */
     uint64_t fetch_count;
     size_t in_flight, unrequested_receipts; /* the sums over the members */
 
@@ -85,9 +68,10 @@ struct window {
     bool is_started;          /* between MPI_Win_start and MPI_Win_complete */
     bool is_posted;           /* between MPI_Win_post and MPI_Win_wait */
     bool has_locked_all;
+    bool is_all_nocheck; /* MPI_Win_lock_all was called with MPI_MODE_NOCHECK */
     bool has_freed_member; /* some member has a freed_error */
     bool holds_progress_thread;
-    int lock_count;       /* how many members this process has locked */
+    int lock_count;       /* of calls of MPI_Win_lock and MPI_Win_lock_all that are not undone */
     unsigned flush_count; /* on a segment, only every so many flushes poll */
 
     struct info *hints;
@@ -99,9 +83,19 @@ struct window {
 /* By id. */
 extern struct window *window_table;
 
-static inline struct process *window_process(const struct window *window, int rank)
+/* Makes the record if there is none. */
+static inline struct window_member *window_member(struct window *window, int rank)
 {
-    return group_process(window->comm->group, rank);
+    struct window_member *member = window->members.recent[(unsigned)rank % RECENT_MEMBERS];
+    return likely(member && member->rank == rank) ? member : member_find_or_create(window, rank);
+}
+
+/* With only_target_knows_range, that of another member says nothing. */
+static inline const struct window_part *window_part(const struct window *window, int rank)
+{
+    if (likely(window->parts))
+        return &window->parts[rank];
+    return rank == window->comm->rank ? &window->own : &window->common;
 }
 
 static inline struct comm *window_comm(struct window *window)

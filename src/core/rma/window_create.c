@@ -16,6 +16,12 @@
 
 enum { MIN_ALIGNMENT = 64 };
 
+/* Not the communicator's own context, whose messages `--check` takes for the user's. */
+static uint64_t comm_window_id(uint64_t id)
+{
+    return id ^ 3;
+}
+
 static int check_arguments(const struct window_arguments *arguments)
 {
     long long size = arguments->size;
@@ -29,42 +35,63 @@ static int check_arguments(const struct window_arguments *arguments)
     return MPI_SUCCESS;
 }
 
-struct member_arguments {
-    MPI_Aint size, unit;
-    int32_t is_valid, shares;
+enum { PART_TABLE_LIMIT = 1024 };
+
+/* The maximum of each field over the members. That of a negated value gives the minimum. */
+struct summary {
+    int64_t size, negated_size, unit, negated_unit;
+    int64_t negated_first_with_memory;
+    int64_t is_invalid, refuses_segment;
 };
 
-/* Finds whether all the members' arguments are valid, and whether they may share a segment. */
-static int exchange_sizes(struct window *window, const struct window_arguments *arguments, bool *are_valid,
-                          bool *can_share)
+static bool is_on_one_host(const struct group *group)
+{
+    uint64_t host;
+    return group_host_run(group, 0, &host) == group->size;
+}
+
+static int summarize(struct window *window, const struct window_arguments *arguments, struct summary *summary)
 {
     struct comm *comm = window->comm;
-    struct member_arguments *all = memory_zeroed((size_t)comm->size, sizeof *all);
-    struct member_arguments *own = &all[comm->rank];
-    own->size = arguments->size;
-    own->unit = arguments->unit;
-    own->is_valid = check_arguments(arguments) == MPI_SUCCESS;
-    own->shares = window->flavor == MPI_WIN_FLAVOR_SHARED ||
-                  (window->flavor == MPI_WIN_FLAVOR_ALLOCATE && settings.transport == TRANSPORT_AUTO);
-    int error = coll_scope_allgather(MPI_IN_PLACE, all, sizeof *all, comm, COLL_LOCAL_GROUP, &coll_blocking);
-    *are_valid = true;
-    *can_share = true;
-    for (int rank = 0; rank < comm->size && !error; rank++) {
-        window->members[rank].size = all[rank].size;
-        window->members[rank].unit = all[rank].unit;
-        if (!all[rank].is_valid || all[rank].size < 0 || all[rank].unit <= 0)
-            *are_valid = false;
-        bool is_on_this_host = window_process(window, rank)->member.host == library_engine->self->member.host;
-        if (!all[rank].shares || !is_on_this_host)
-            *can_share = false;
-    }
-    free(all);
-    return error;
+    bool wants_segment = window->flavor == MPI_WIN_FLAVOR_SHARED ||
+                         (window->flavor == MPI_WIN_FLAVOR_ALLOCATE && settings.transport == TRANSPORT_AUTO);
+    if (check_arguments(arguments) != MPI_SUCCESS)
+        *summary = (struct summary){.is_invalid = true};
+    else
+        *summary = (struct summary){.size = arguments->size,
+                                    .negated_size = -arguments->size,
+                                    .unit = arguments->unit,
+                                    .negated_unit = -arguments->unit,
+                                    .negated_first_with_memory = arguments->size ? -comm->rank : -comm->size,
+                                    .refuses_segment = !wants_segment || !is_on_one_host(comm->group)};
+    return coll_scope_allreduce(MPI_IN_PLACE, summary, sizeof *summary / sizeof(int64_t), MPI_INT64_T, MPI_MAX, comm,
+                                COLL_LOCAL_GROUP, &coll_blocking);
+}
+
+/* A segment's layout needs every part. Otherwise a table only lets an origin find a bad range by itself. */
+static int learn_parts(struct window *window, const struct summary *summary)
+{
+    struct comm *comm = window->comm;
+    bool are_alike = summary->size == -summary->negated_size && summary->unit == -summary->negated_unit;
+    bool has_table = !summary->refuses_segment || (!are_alike && comm->size <= PART_TABLE_LIMIT);
+    window->common = (struct window_part){.size = summary->size, .unit = summary->unit};
+    window->first_with_memory = summary->size ? (int)-summary->negated_first_with_memory : 0;
+    window->only_target_knows_range = window->flavor == MPI_WIN_FLAVOR_DYNAMIC || (!are_alike && !has_table);
+    if (!has_table)
+        return MPI_SUCCESS;
+    window->parts = memory_zeroed((size_t)comm->size, sizeof *window->parts);
+    for (int rank = 0; rank < comm->size; rank++)
+        window->parts[rank] = window->common;
+    if (are_alike)
+        return MPI_SUCCESS;
+    window->parts[comm->rank] = (struct window_part){.size = window->own.size, .unit = window->own.unit};
+    return coll_scope_allgather(MPI_IN_PLACE, window->parts, sizeof *window->parts, comm, COLL_LOCAL_GROUP,
+                                &coll_blocking);
 }
 
 static int allocate_privately(struct window *window, struct info *info)
 {
-    struct window_member *own = &window->members[window->comm->rank];
+    struct window_part *own = &window->own;
     long long alignment = info_find_integer(info, "mpi_minimum_memory_alignment", MIN_ALIGNMENT);
     if (alignment < MIN_ALIGNMENT || __builtin_popcountll((unsigned long long)alignment) != 1)
         alignment = MIN_ALIGNMENT;
@@ -84,6 +111,8 @@ static int prepare_to_serve(struct window *window, struct info *info)
     int error = window->flavor == MPI_WIN_FLAVOR_ALLOCATE ? allocate_privately(window, info) : MPI_SUCCESS;
     if (error)
         return error;
+    if (window->parts)
+        window->parts[window->comm->rank] = window->own;
     /* Origins wait for replies inside their calls, even in MPI_Rget, so this process must reply whatever it
      * does. */
     progress_thread_hold(library_progress);
@@ -94,15 +123,21 @@ static int prepare_to_serve(struct window *window, struct info *info)
 static int set_up_memory(struct window *window, const struct window_arguments *arguments,
                          bool *all_have_error)
 {
-    bool are_valid, can_share;
-    int error = exchange_sizes(window, arguments, &are_valid, &can_share);
+    struct summary summary;
+    int error = summarize(window, arguments, &summary);
     if (error)
         return error;
-    if (!are_valid)
+    if (summary.is_invalid)
         return collective_error_share(window->comm, check_arguments(arguments), all_have_error);
-    if (!can_share)
-        return collective_error_share(window->comm, prepare_to_serve(window, arguments->info),
-                                      all_have_error);
+    error = learn_parts(window, &summary);
+    if (error)
+        return error;
+    if (summary.refuses_segment) {
+        error = prepare_to_serve(window, arguments->info);
+        /* Memory of the user's was there, and could be served, before the summary. */
+        bool can_fail = window->flavor == MPI_WIN_FLAVOR_ALLOCATE || window->flavor == MPI_WIN_FLAVOR_SHARED;
+        return can_fail ? collective_error_share(window->comm, error, all_have_error) : error;
+    }
     bool is_contiguous = window->flavor == MPI_WIN_FLAVOR_SHARED &&
                          !info_find_boolean(arguments->info, "alloc_shared_noncontig", false);
     return segment_create(window, is_contiguous, all_have_error);
@@ -115,8 +150,8 @@ int window_create_on(struct comm *comm, const struct window_arguments *arguments
     *window = (struct window){.comm = comm_retain(comm), .id = comm->id, .flavor = arguments->flavor};
     object_create(&window->object, OBJECT_WINDOW);
     window->errors.handler = errhandler_predefined(MPI_ERRORS_ARE_FATAL);
-    window->members = memory_zeroed((size_t)comm->size, sizeof *window->members);
-    window->members[comm->rank].base = arguments->base;
+    window->own = (struct window_part){.size = arguments->size, .unit = arguments->unit, .base = arguments->base};
+    window->context = context_open(library_engine, comm_window_id(comm->id));
     HASH_ADD(hh, window_table, id, sizeof window->id, window);
     int error = set_up_memory(window, arguments, all_have_error);
     if (error) {
@@ -124,7 +159,7 @@ int window_create_on(struct comm *comm, const struct window_arguments *arguments
         return error;
     }
     window_set_attributes_and_hints(window, arguments->info);
-    memcpy(address, &window->members[comm->rank].base, sizeof(void *));
+    memcpy(address, &window->own.base, sizeof(void *));
     *created = window;
     return MPI_SUCCESS;
 }

@@ -5,6 +5,7 @@
 #include "core/progress/progress_thread.h"
 #include "core/rma/packet_origin.h"
 #include "core/rma/packet_target.h"
+#include "core/rma/pending_operation.h"
 #include "core/rma/segment_lock.h"
 #include "core/rma/shared_segment.h"
 #include "core/rma/window.h"
@@ -12,11 +13,13 @@
 
 void window_destroy(struct window *window)
 {
-    int ranks = window->comm->size;
     HASH_DEL(window_table, window);
-    origin_detach_requests(window);
+    pending_detach_requests(window);
     progress_stop_timer(library_progress, &window->lock.timer);
     progress_stop_timer(library_progress, &window->lock.report_timer);
+    target_stop_serving(window);
+    context_close(window->context);
+    member_table_clear(&window->members);
     if (window->holds_progress_thread)
         progress_thread_release(library_progress);
     segment_destroy(window);
@@ -26,22 +29,22 @@ void window_destroy(struct window *window)
     info_destroy(window->hints);
     object_destroy(&window->object);
     free(window->allocation);
-    for (int rank = 0; rank < ranks; rank++)
-        free(window->members[rank].lock_holders);
-    free(window->members);
+    free(window->parts);
     free(window);
 }
 
 static void abandon_locks(struct window *window)
 {
-    for (int rank = 0; window->lock_count && rank < window->comm->size; rank++) {
-        const struct window_member *member = &window->members[rank];
+    if (window->segment && window->has_locked_all && !window->is_all_nocheck)
+        for (int rank = 0; rank < window->comm->size; rank++)
+            segment_abandon_lock(window, rank, MPI_LOCK_SHARED);
+    MEMBERS_FOREACH (&window->members, member) {
         if (!member->lock || member->is_nocheck)
             continue;
         if (window->segment)
-            segment_abandon_lock(window, rank, member->lock);
+            segment_abandon_lock(window, member->rank, member->lock);
         else
-            origin_send_control(window, rank, PACKET_ABANDON_LOCK, 0);
+            origin_send_control(member, PACKET_ABANDON_LOCK, 0);
     }
 }
 
@@ -67,8 +70,8 @@ int window_free(struct window *window)
     int error = attributes_delete_all(window);
     if (error)
         return error;
-    for (int rank = 0; rank < comm->size; rank++)
-        origin_wait_for_replies(window, rank);
+    MEMBERS_FOREACH (&window->members, member)
+        origin_wait_for_replies(member);
     if (!comm->messages->error)
         abandon_locks(window);
     if (coll_barrier(comm, &coll_blocking) != MPI_SUCCESS && !comm->messages->error)

@@ -79,9 +79,22 @@ static void lengths_match_the_bytes_that_came(UNUSED void **state)
         ASSERT_REFUSED(operation(kind), bytes, datatype_bytes, bytes + 1);
         assert_false(is_accepted(operation(kind), bytes + 1));
     }
-    struct packet data = {.kind = PACKET_DATA, .length = 8};
+    struct packet data = {.kind = PACKET_DATA, .fetch = 1, .length = 8};
     ASSERT_REFUSED(data, 8, length, 9);
     ASSERT_REFUSED(operation(PACKET_SWAP), 16, fetch, 0);
+}
+
+static void an_operation_with_a_message_has_no_operand_and_no_fragments(UNUSED void **state)
+{
+    struct packet sum = operation(PACKET_ACCUMULATE);
+    sum.has_message = true;
+    sum.offset = 0;
+    ASSERT_REFUSED(sum, 0, offset, 4);
+    ASSERT_REFUSED(sum, 0, fetch, 1);
+    ASSERT_REFUSED(sum, 0, length, 20);
+    ASSERT_REFUSED(sum, 0, value, handle_of(MPI_INT));
+    ASSERT_REFUSED(sum, 0, kind, PACKET_SWAP);
+    assert_false(is_accepted(sum, 8));
 }
 
 static void a_piece_lies_within_its_buffer(UNUSED void **state)
@@ -106,8 +119,11 @@ static void handles_name_predefined_objects(UNUSED void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(kinds_and_ranks_are_in_range), cmocka_unit_test(the_holders_of_a_lock_are_ranks),
-        cmocka_unit_test(lengths_match_the_bytes_that_came), cmocka_unit_test(a_piece_lies_within_its_buffer),
+        cmocka_unit_test(kinds_and_ranks_are_in_range),
+        cmocka_unit_test(the_holders_of_a_lock_are_ranks),
+        cmocka_unit_test(lengths_match_the_bytes_that_came),
+        cmocka_unit_test(a_piece_lies_within_its_buffer),
+        cmocka_unit_test(an_operation_with_a_message_has_no_operand_and_no_fragments),
         cmocka_unit_test(handles_name_predefined_objects)};
     datatype_predefine_all();
     op_predefine_all();

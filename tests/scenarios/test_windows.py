@@ -14,7 +14,17 @@ def implementation(request, mpi):
 
 # Rules: WIN-1
 def test_conflicting_locks_wait_for_each_other(mpi, implementation):
-    mpi.passes(3, "window_locks", "conflicting_locks_wait")
+    mpi.passes(3, "window_locks", "conflicting_locks_wait", "locking_all_waits_for_a_writer")
+
+
+# Rules: WIN-10
+def test_locking_all_needs_only_the_targets_of_operations(mpi, transport):
+    mpi.passes(3, "window_locks", "locking_all_needs_only_the_targets_of_operations")
+
+
+# Rules: WIN-3, WIN-10
+def test_operations_under_a_refused_lock_fail(mpi, transport):
+    assert mpi.recovers(3, "window_locks", "operations_under_a_refused_lock_fail").lines == ["done"] * 2
 
 
 # Rules: WIN-2
@@ -39,6 +49,11 @@ def test_nobody_waits_for_a_rank_that_has_freed_the_window(mpi, transport, case,
     assert mpi.recovers(ranks, "window_faults", case).lines == ["done"] * (ranks - 1)
 
 
+# Rules: WIN-11
+def test_the_memory_of_a_freed_window_is_left_alone(mpi, transport):
+    assert mpi.recovers(3, "window_messages", "freed_memory_is_left_alone").lines == ["done"] * 2
+
+
 # Rules: WIN-5
 def test_a_request_may_outlive_its_window(mpi, transport):
     assert mpi.recovers(2, "window_faults", "requests_outlive_their_window").lines == ["done"]
@@ -53,6 +68,12 @@ def test_a_revocation_strands_nobody_in_a_new_window_or_file(mpi, transport):
 def test_an_operation_reaches_only_what_the_target_exposes(mpi, implementation):
     mpi.passes(3, "window_ranges", "a_dynamic_window_checks_every_byte", "attachments_may_be_empty_or_overlap",
                "products_do_not_wrap")
+
+
+# Rules: WIN-6
+def test_long_operations_travel_as_messages(mpi, transport):
+    mpi.passes(3, "window_messages", "each_epoch_completes_them", "a_short_accumulation_does_not_overtake_a_long_one",
+               "values_that_straddle_frames_accumulate_whole", "a_refused_one_leaves_the_next_intact")
 
 
 def test_bytes_accumulate_as_unsigned_integers(mpi, implementation):

@@ -19,7 +19,7 @@ void am_register(struct engine *engine, enum am_kind kind, am_handler *handler)
 }
 
 void am_send_batched(struct process *process, enum am_kind kind, const void *head, size_t head_bytes,
-             const void *body, size_t body_bytes)
+                     const void *body, size_t body_bytes)
 {
     struct frame frame = {
         .kind = FRAME_ACTIVE_MESSAGE, .active_message.kind = kind, .length = head_bytes + body_bytes};

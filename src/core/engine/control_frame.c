@@ -86,7 +86,7 @@ static struct send_queue_item *copy_for_queue(struct peer *peer, struct control_
 }
 
 void control_frame_write(struct peer *peer, struct frame frame, const void *head, size_t head_bytes,
-                                const void *body, size_t body_bytes)
+                         const void *body, size_t body_bytes)
 {
     struct control_frame control = {.frame = frame,
                                     .head = {.iov_base = (void *)head, .iov_len = head_bytes},

@@ -65,7 +65,8 @@ static void on_packet(struct process *sender, const void *bytes, size_t length)
 static void on_termination(UNUSED struct process_watcher *watcher, struct process *process)
 {
     for (struct window *window = window_table; window; window = window->hh.next) {
-        struct window_member *member = member_find(&window->members, group_rank_of(window->comm->group, process));
+        struct window_member *member =
+            member_find(&window->members, group_rank_of(window->comm->group, process));
         if (!member)
             continue;
         origin_fail_operations(member);

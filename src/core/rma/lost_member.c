@@ -4,8 +4,8 @@
 
 int window_explain_freed(int error, int rank)
 {
-    return error_detail(error,
-                        "rank %d has freed the window or closed the file, after the loss of another process", rank);
+    return error_detail(
+        error, "rank %d has freed the window or closed the file, after the loss of another process", rank);
 }
 
 int window_examine_member(const struct window *window, int rank)
@@ -15,7 +15,8 @@ int window_examine_member(const struct window *window, int rank)
         return comm_check_usable(window->comm);
     if (!group_member_is_live(group, rank))
         return process_explain(group_process(group, rank));
-    const struct window_member *member = window->has_freed_member ? member_find(&window->members, rank) : NULL;
+    const struct window_member *member =
+        window->has_freed_member ? member_find(&window->members, rank) : NULL;
     return member && member->freed_error ? window_explain_freed(member->freed_error, rank) : MPI_SUCCESS;
 }
 

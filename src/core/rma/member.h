@@ -34,7 +34,7 @@ struct window_member {
 
     /* This process is the target, and the member the origin. */
     int granted_lock, requested_lock; /* types, or 0 */
-    int lock_refusal;       /* the error of its operations until it unlocks, if PACKET_LOCK_AHEAD was refused */
+    int lock_refusal; /* the error of its operations until it unlocks, if PACKET_LOCK_AHEAD was refused */
     bool is_locking_ahead;  /* its request came as that packet */
     bool is_exposed;        /* it is in the group of MPI_Win_post */
     bool is_watching;       /* it has sent PACKET_WATCH */

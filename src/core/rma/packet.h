@@ -22,7 +22,7 @@ enum packet_kind {
     PACKET_UNLOCK,
     /* These two are answered by PACKET_LOCK_GRANTED or PACKET_LOCK_REFUSED. value: the type. */
     PACKET_LOCK,
-    PACKET_LOCK_AHEAD, /* operations and PACKET_UNLOCK follow, whatever the answer */
+    PACKET_LOCK_AHEAD,   /* operations and PACKET_UNLOCK follow, whatever the answer */
     PACKET_ASK_RECEIPT,  /* length: the bytes to confirm */
     PACKET_ABANDON_LOCK, /* the sender frees the window with the lock held */
     PACKET_WATCH,        /* asks for PACKET_FREED, should it come to that */
@@ -46,9 +46,9 @@ struct packet {
     int16_t kind;
     uint16_t has_message; /* of an operation: no operand follows, and it has no fragments */
     int32_t rank;         /* of the sender */
-    int32_t value;      /* of an accumulation: the handle of its operation */
-    int32_t basic;      /* the handle of a predefined target datatype, or 0 */
-    uint64_t fetch;     /* the number for the reply, or 0 for none */
+    int32_t value;        /* of an accumulation: the handle of its operation */
+    int32_t basic;        /* the handle of a predefined target datatype, or 0 */
+    uint64_t fetch;       /* the number for the reply, or 0 for none */
     uint64_t address;     /* of an operation: its displacement, in the target's unit */
     uint64_t lower_bound; /* in bytes, of a dense datatype for which `basic` stands */
     uint64_t count;

@@ -19,7 +19,7 @@
  * that its operations move, either way, until the target gives a receipt. That bounds the copies at both
  * ends. */
 enum {
-    PACKET_COST = 256, /* the header, and the records of a queued packet */
+    PACKET_COST = 256,  /* the header, and the records of a queued packet */
     MESSAGE_COST = 768, /* the records of a message; the engine bounds the copies of its data */
     RECEIPT_INTERVAL = 512 * 1024,
     MAX_IN_FLIGHT_PER_TARGET = 2 * 1024 * 1024,
@@ -30,7 +30,8 @@ enum { MESSAGE_THRESHOLD = 8192 };
 
 static void ask_for_receipt(struct window_member *target)
 {
-    packet_send(target, (struct packet){.kind = PACKET_ASK_RECEIPT, .length = target->unrequested_receipts}, NULL, 0);
+    packet_send(target, (struct packet){.kind = PACKET_ASK_RECEIPT, .length = target->unrequested_receipts},
+                NULL, 0);
     target->window->unrequested_receipts -= target->unrequested_receipts;
     target->unrequested_receipts = 0;
 }
@@ -76,7 +77,8 @@ static bool has_room(void *subject)
     if (!is_window_full(window))
         return !is_target_full(wait->target);
     /* Many targets can fill the window although none has had enough to be asked for a receipt. */
-    for (struct window_member *member = window->members.all; window->unrequested_receipts; member = member->hh.next)
+    for (struct window_member *member = window->members.all; window->unrequested_receipts;
+         member = member->hh.next)
         if (member->unrequested_receipts)
             ask_for_receipt(member);
     return false;

@@ -10,7 +10,8 @@ int origin_send_operation(struct window_member *target, const struct rma_operati
                           struct buffer data, struct buffer result, struct request **request);
 /* Sends a packet that is neither an operation nor a reply. */
 void origin_send_control(struct window_member *target, enum packet_kind kind, int value);
-/* Waits for the replies to all that was asked of the member. Even after an error, no buffer is in use then. */
+/* Waits for the replies to all that was asked of the member. Even after an error, no buffer is in use then.
+ */
 int origin_wait_for_replies(struct window_member *target);
 /* Waits until no packet for the member is queued here, or it is lost. */
 void origin_wait_until_sent(struct window_member *target);

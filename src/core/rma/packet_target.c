@@ -47,7 +47,8 @@ static bool is_in_range(const struct window *window, const struct packet *packet
                                                is_run_attached, &check);
 }
 
-static void reply_with_data(struct window_member *origin, const struct packet *packet, int error, const void *data)
+static void reply_with_data(struct window_member *origin, const struct packet *packet, int error,
+                            const void *data)
 {
     struct packet reply = {.kind = PACKET_DATA,
                            .value = error,
@@ -57,7 +58,8 @@ static void reply_with_data(struct window_member *origin, const struct packet *p
     packet_send(origin, reply, data, error ? 0 : packet->length);
 }
 
-static void apply(struct window_member *origin, const struct packet *packet, struct datatype *type, MPI_Count start)
+static void apply(struct window_member *origin, const struct packet *packet, struct datatype *type,
+                  MPI_Count start)
 {
     void *address = (void *)((uintptr_t)origin->window->own.base + (uintptr_t)start);
     struct rma_operation operation = {

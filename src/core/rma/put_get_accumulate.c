@@ -76,11 +76,12 @@ static ALWAYS_INLINE int check_target_range(const struct window *window, const s
         return check_range(window_part(window, target->rank), target);
     if (window->flavor == MPI_WIN_FLAVOR_DYNAMIC)
         return MPI_SUCCESS;
-    return target->rank == window->comm->rank ? check_range(&window->own, target) : check_displacement(target);
+    return target->rank == window->comm->rank ? check_range(&window->own, target)
+                                              : check_displacement(target);
 }
 
-/* Finds the target's buffer, with its displacement as its address, and the length to move, which is 0 if there
- * is nothing to do. `room` is what the receiving side holds. */
+/* Finds the target's buffer, with its displacement as its address, and the length to move, which is 0 if
+ * there is nothing to do. `room` is what the receiving side holds. */
 static ALWAYS_INLINE int check_and_locate(struct window *window, const struct rma_target *target,
                                           MPI_Count bytes, MPI_Count room, struct request **request,
                                           struct buffer *target_buffer, size_t *length)
@@ -109,8 +110,8 @@ static ALWAYS_INLINE int check_and_locate(struct window *window, const struct rm
     return MPI_SUCCESS;
 }
 
-/* If this process can reach the buffer with loads and stores, turns its displacement into an address. Its own part
- * of a dynamic window is reached by packets too, since their handler checks the range. */
+/* If this process can reach the buffer with loads and stores, turns its displacement into an address. Its own
+ * part of a dynamic window is reached by packets too, since their handler checks the range. */
 static inline bool resolve_direct_address(const struct window *window, int rank, struct buffer *target_buffer)
 {
     if (!window->segment && (rank != window->comm->rank || window->flavor == MPI_WIN_FLAVOR_DYNAMIC))
@@ -261,8 +262,8 @@ int rma_compare_and_swap(const void *value, const void *expected, void *result, 
     memcpy(operand, value, operation.length);
     memcpy(operand + operation.length, expected, operation.length);
     if (!resolve_direct_address(window, target.rank, &operation.target))
-        return origin_send_operation(window_member(window, target.rank), &operation, RMA_BUFFER(operand, 2, type),
-                                     RMA_BUFFER(result, 1, type), NULL);
+        return origin_send_operation(window_member(window, target.rank), &operation,
+                                     RMA_BUFFER(operand, 2, type), RMA_BUFFER(result, 1, type), NULL);
     return apply_atomically(window, target.rank, operation, RMA_BUFFER(operand, 2, type),
                             RMA_BUFFER(result, 1, type));
 }

@@ -39,7 +39,8 @@ static void accumulate(struct served_message *message, const void *operand, size
 }
 
 /* An accumulation is atomic for each value, so only whole values are applied. */
-static void accumulate_frame(struct transfer *transfer, UNUSED MPI_Count offset, const void *bytes, size_t length)
+static void accumulate_frame(struct transfer *transfer, UNUSED MPI_Count offset, const void *bytes,
+                             size_t length)
 {
     struct served_message *message = container_of(transfer, struct served_message, transfer);
     size_t value_bytes = (size_t)message->operation.target.datatype->basic->size;

@@ -48,7 +48,7 @@ struct window {
     struct window_part own;
     /* Each member's part. NULL in a window without a segment whose parts are all alike, or are too many. */
     struct window_part *parts;
-    struct window_part common; /* then this stands for each, if they are alike */
+    struct window_part common;    /* then this stands for each, if they are alike */
     bool only_target_knows_range; /* they are not, or the window is dynamic */
     int first_with_memory;        /* the lowest rank whose part is not empty, or 0 */
     struct member_table members;
@@ -68,7 +68,7 @@ struct window {
     bool is_started;          /* between MPI_Win_start and MPI_Win_complete */
     bool is_posted;           /* between MPI_Win_post and MPI_Win_wait */
     bool has_locked_all;
-    bool is_all_nocheck; /* MPI_Win_lock_all was called with MPI_MODE_NOCHECK */
+    bool is_all_nocheck;   /* MPI_Win_lock_all was called with MPI_MODE_NOCHECK */
     bool has_freed_member; /* some member has a freed_error */
     bool holds_progress_thread;
     int lock_count;       /* of calls of MPI_Win_lock and MPI_Win_lock_all that are not undone */

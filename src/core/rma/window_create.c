@@ -64,8 +64,8 @@ static int summarize(struct window *window, const struct window_arguments *argum
                                     .negated_unit = -arguments->unit,
                                     .negated_first_with_memory = arguments->size ? -comm->rank : -comm->size,
                                     .refuses_segment = !wants_segment || !is_on_one_host(comm->group)};
-    return coll_scope_allreduce(MPI_IN_PLACE, summary, sizeof *summary / sizeof(int64_t), MPI_INT64_T, MPI_MAX, comm,
-                                COLL_LOCAL_GROUP, &coll_blocking);
+    return coll_scope_allreduce(MPI_IN_PLACE, summary, sizeof *summary / sizeof(int64_t), MPI_INT64_T,
+                                MPI_MAX, comm, COLL_LOCAL_GROUP, &coll_blocking);
 }
 
 /* A segment's layout needs every part. Otherwise a table only lets an origin find a bad range by itself. */
@@ -150,7 +150,8 @@ int window_create_on(struct comm *comm, const struct window_arguments *arguments
     *window = (struct window){.comm = comm_retain(comm), .id = comm->id, .flavor = arguments->flavor};
     object_create(&window->object, OBJECT_WINDOW);
     window->errors.handler = errhandler_predefined(MPI_ERRORS_ARE_FATAL);
-    window->own = (struct window_part){.size = arguments->size, .unit = arguments->unit, .base = arguments->base};
+    window->own =
+        (struct window_part){.size = arguments->size, .unit = arguments->unit, .base = arguments->base};
     window->context = context_open(library_engine, comm_window_id(comm->id));
     HASH_ADD(hh, window_table, id, sizeof window->id, window);
     int error = set_up_memory(window, arguments, all_have_error);

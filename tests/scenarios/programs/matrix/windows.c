@@ -102,9 +102,11 @@ static const struct setup held_by_victim = {.prepare = let_victim_lock_bystander
     DEFINE_ROW(setup, fails_unless_the_quitter_answers, MPI_SUCCESS, call, #call, 1)
 
 PASSIVE_ROW(unlocked, FLUSH(MPI_Win_lock(MPI_LOCK_SHARED, VICTIM, 0, c->win)));
-PASSIVE_ROW(unlocked, FLUSH(MPI_Win_lock_all(0, c->win)));
+PASSIVE_ROW(unlocked, FLUSH(THEN(MPI_Win_lock_all(0, c->win), PUT)));
 ROW(held_by_victim, waits_and_fails, MPI_Win_lock(MPI_LOCK_EXCLUSIVE, BYSTANDER, 0, c->win));
 ROW(held_by_victim, waits_and_fails, MPI_Win_lock(MPI_LOCK_SHARED, BYSTANDER, 0, c->win));
+PASSIVE_ROW(locked, FLUSH(MPI_Put(FROM_SOURCE(LARGE), AT_VICTIM(LARGE), c->win)));
+PASSIVE_ROW(locked, FLUSH(MPI_Accumulate(FROM_SOURCE(LARGE), AT_VICTIM(LARGE), MPI_SUM, c->win)));
 PASSIVE_ROW(locked, FLUSH(MPI_Put(FROM_SOURCE(1), AT_VICTIM(1), c->win)));
 PASSIVE_ROW(locked, FLUSH(MPI_Get(INTO_DATA(LARGE), AT_VICTIM(LARGE), c->win)));
 PASSIVE_ROW(locked, FLUSH(MPI_Accumulate(FROM_SOURCE(1), AT_VICTIM(1), MPI_SUM, c->win)));

@@ -1,0 +1,166 @@
+/* Operations that are long enough for their data to travel as a message, among three ranks. */
+#include "window_check.h"
+
+enum { VALUES = 50001 };
+
+struct pair {
+    double value;
+    int index;
+};
+
+static long memory[2 * VALUES], values[VALUES], got[VALUES];
+
+static MPI_Win expose(void *base, size_t bytes)
+{
+    MPI_Win window;
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+    memset(base, 0, bytes);
+    for (int i = 0; i < VALUES; i++)
+        values[i] = i + 1;
+    MPI_Win_create(base, (MPI_Aint)bytes, sizeof(long), MPI_INFO_NULL, MPI_COMM_WORLD, &window);
+    MPI_Win_set_errhandler(window, MPI_ERRORS_RETURN);
+    return window;
+}
+
+static void check_cells(int first, int stride, long factor)
+{
+    for (int i = 0; i < VALUES; i++)
+        CHECK_EQUAL(memory[first + stride * i], factor * (i + 1));
+}
+
+static void each_epoch_completes_them(void)
+{
+    int next = (world_rank + 1) % world_size, previous = (world_rank + world_size - 1) % world_size;
+    MPI_Win window = expose(memory, sizeof memory);
+    MPI_Datatype spaced;
+    MPI_Group world, origin, target;
+    MPI_Type_vector(VALUES, 1, 2, MPI_LONG, &spaced);
+    MPI_Type_commit(&spaced);
+    MPI_Comm_group(MPI_COMM_WORLD, &world);
+    MPI_Group_incl(world, 1, &previous, &origin);
+    MPI_Group_incl(world, 1, &next, &target);
+
+    MPI_Win_fence(0, window);
+    MPI_Put(values, VALUES, MPI_LONG, next, 1, 1, spaced, window);
+    CHECK_CLASS(MPI_Win_fence(0, window), MPI_SUCCESS);
+    check_cells(1, 2, 1);
+    check_cells(0, 2, 0);
+
+    MPI_Win_post(origin, 0, window);
+    MPI_Win_start(target, 0, window);
+    MPI_Accumulate(values, VALUES, MPI_LONG, next, 1, 1, spaced, MPI_SUM, window);
+    CHECK_CLASS(MPI_Win_complete(window), MPI_SUCCESS);
+    CHECK_CLASS(MPI_Win_wait(window), MPI_SUCCESS);
+    check_cells(1, 2, 2);
+    MPI_Barrier(MPI_COMM_WORLD);
+
+    MPI_Request request;
+    MPI_Win_lock_all(0, window);
+    MPI_Rget(got, VALUES, MPI_LONG, next, 1, 1, spaced, window, &request);
+    MPI_Type_free(&spaced);
+    CHECK_CLASS(MPI_Wait(&request, MPI_STATUS_IGNORE), MPI_SUCCESS);
+    CHECK(got[0] == 2 && got[VALUES - 1] == 2L * VALUES);
+    MPI_Rput(values, VALUES, MPI_LONG, next, 0, VALUES, MPI_LONG, window, &request);
+    CHECK_CLASS(MPI_Wait(&request, MPI_STATUS_IGNORE), MPI_SUCCESS);
+    memset(values, 0, sizeof values);
+    CHECK_CLASS(MPI_Win_unlock_all(window), MPI_SUCCESS);
+    MPI_Barrier(MPI_COMM_WORLD);
+    check_cells(0, 1, 1);
+    MPI_Win_free(&window);
+}
+
+static void a_short_accumulation_does_not_overtake_a_long_one(void)
+{
+    MPI_Win window = expose(memory, sizeof memory);
+    long former = -1;
+    MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window);
+    MPI_Accumulate(values, VALUES, MPI_LONG, 0, 0, VALUES, MPI_LONG, MPI_REPLACE, window);
+    MPI_Fetch_and_op(&(long){-1}, &former, MPI_LONG, 0, VALUES - 1, MPI_REPLACE, window);
+    CHECK_CLASS(MPI_Win_unlock(0, window), MPI_SUCCESS);
+    CHECK_EQUAL(former, VALUES);
+    MPI_Win_free(&window);
+}
+
+/* A pair has 12 bytes of data, so frames end inside some. */
+static void values_that_straddle_frames_accumulate_whole(void)
+{
+    static struct pair best[VALUES], own[VALUES];
+    MPI_Win window = expose(best, sizeof best);
+    for (int i = 0; i < VALUES; i++)
+        own[i] = (struct pair){.value = i % world_size == world_rank ? i + 1 : 0.5, .index = world_rank};
+    MPI_Win_fence(0, window);
+    MPI_Accumulate(own, VALUES, MPI_DOUBLE_INT, 0, 0, VALUES, MPI_DOUBLE_INT, MPI_MAXLOC, window);
+    CHECK_CLASS(MPI_Win_fence(0, window), MPI_SUCCESS);
+    for (int i = 0; world_rank == 0 && i < VALUES; i++)
+        CHECK(best[i].value == i + 1 && best[i].index == i % world_size);
+    MPI_Win_free(&window);
+}
+
+/* The message of a refused operation must not be taken for that of the next. */
+static void a_refused_one_leaves_the_next_intact(void)
+{
+    MPI_Aint address = (MPI_Aint)memory;
+    MPI_Win window;
+    MPI_Win_create_dynamic(MPI_INFO_NULL, MPI_COMM_WORLD, &window);
+    MPI_Win_set_errhandler(window, MPI_ERRORS_RETURN);
+    memset(memory, 0, sizeof memory);
+    MPI_Win_attach(window, memory, sizeof values);
+    MPI_Bcast(&address, 1, MPI_AINT, 0, MPI_COMM_WORLD);
+    if (world_rank == 1) {
+        MPI_Aint outside = address + (MPI_Aint)sizeof(long);
+        memset(got, 0xff, sizeof got);
+        MPI_Win_lock(MPI_LOCK_SHARED, 0, 0, window);
+        MPI_Put(got, VALUES, MPI_LONG, 0, outside, VALUES, MPI_LONG, window);
+        MPI_Accumulate(got, VALUES, MPI_LONG, 0, outside, VALUES, MPI_LONG, MPI_SUM, window);
+        MPI_Put(values, VALUES, MPI_LONG, 0, address, VALUES, MPI_LONG, window);
+        CHECK_ERROR(MPI_Win_flush(0, window), MPI_ERR_RMA_RANGE, "outside the memory that rank 0 exposes");
+        MPI_Get(got, VALUES, MPI_LONG, 0, outside, VALUES, MPI_LONG, window);
+        CHECK_CLASS(MPI_Win_flush(0, window), MPI_ERR_RMA_RANGE);
+        MPI_Get(got, VALUES, MPI_LONG, 0, address, VALUES, MPI_LONG, window);
+        CHECK_CLASS(MPI_Win_unlock(0, window), MPI_SUCCESS);
+        CHECK(memcmp(got, values, sizeof got) == 0);
+    }
+    MPI_Win_free(&window);
+    CHECK_EQUAL(memory[VALUES], 0);
+}
+
+/* Rank 1 puts and gets without a pause, and rank 0 frees the window under it and reuses the memory. */
+static void freed_memory_is_left_alone(void)
+{
+    MPI_Win window = expose(memory, sizeof memory);
+    MPIX_Comm_agree(MPI_COMM_WORLD, &(int){0});
+    if (world_rank == 2) {
+        hear(1);
+        raise(SIGKILL);
+    }
+    if (world_rank == 1) {
+        int error = MPI_Win_lock(MPI_LOCK_SHARED, 0, 0, window);
+        for (int round = 0; !error; round++) {
+            MPI_Put(values, VALUES, MPI_LONG, 0, 0, VALUES, MPI_LONG, window);
+            MPI_Get(got, VALUES, MPI_LONG, 0, VALUES, VALUES, MPI_LONG, window);
+            error = MPI_Win_flush(0, window);
+            CHECK(error || (got[0] == 0 && got[VALUES - 1] == 0));
+            if (round == 0)
+                tell(2);
+        }
+        CHECK_ERROR(error, MPIX_ERR_PROC_FAILED, "rank 0 has freed the window");
+        tell(0);
+    }
+    wait_for_end_of(2);
+    CHECK_CLASS(MPI_Win_free(&window), MPI_SUCCESS);
+    memset(memory, 0xff, sizeof memory);
+    if (world_rank == 0)
+        hear(1);
+    for (int i = 0; i < VALUES; i++)
+        CHECK_EQUAL(memory[i], -1);
+    puts("done");
+}
+
+int main(int argc, char **argv)
+{
+    const struct test_case cases[] = {
+        CASE(each_epoch_completes_them), CASE(a_short_accumulation_does_not_overtake_a_long_one),
+        CASE(values_that_straddle_frames_accumulate_whole), CASE(a_refused_one_leaves_the_next_intact),
+        CASE(freed_memory_is_left_alone)};
+    return RUN_CASES(argc, argv, MPI_THREAD_SINGLE, cases);
+}

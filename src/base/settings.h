@@ -34,10 +34,11 @@ struct settings {
     int64_t timeout;
     int64_t launch_timeout;
     int64_t connect_timeout;
-    int abi;                /* enum abi_choice */
-    int transport;          /* enum transport_choice */
-    const char *interface;  /* for listen_address_choose */
-    const char *provider;   /* for transport_setup */
+    int abi;               /* enum abi_choice */
+    int transport;         /* enum transport_choice */
+    const char *interface; /* for listen_address_choose */
+    const char *provider;  /* for transport_setup */
+    int window_message_threshold, window_table_limit;
     int finalize;           /* enum finalize_scope */
     int initial_errhandler; /* enum initial_errhandler */
     const char *bind_to;    /* mpiexec alone reads and checks it */

@@ -71,6 +71,13 @@ def test_an_operation_reaches_only_what_the_target_exposes(mpi, implementation):
 
 
 # Rules: WIN-6
+@pytest.mark.parametrize("table_limit", ["2", "3"])
+def test_parts_may_differ_with_a_table_and_without(mpi, table_limit):
+    mpi.passes(3, "window_ranges", "parts_may_differ", "the_null_rank_names_one_part_for_all",
+               env={"EXEUNT_WINDOW_TABLE_LIMIT": table_limit})
+
+
+# Rules: WIN-6
 def test_long_operations_travel_as_messages(mpi, transport):
     mpi.passes(3, "window_messages", "each_epoch_completes_them", "a_short_accumulation_does_not_overtake_a_long_one",
                "values_that_straddle_frames_accumulate_whole", "a_refused_one_leaves_the_next_intact")

@@ -1,6 +1,7 @@
 #include "core/rma/packet_origin.h"
 
 #include "base/memory.h"
+#include "base/settings.h"
 #include "core/comm/completed_request.h"
 #include "core/datatype/pack.h"
 #include "core/datatype/serialize.h"
@@ -25,8 +26,6 @@ enum {
     MAX_IN_FLIGHT_PER_TARGET = 2 * 1024 * 1024,
     MAX_IN_FLIGHT_PER_WINDOW = 8 * 1024 * 1024,
 };
-
-enum { MESSAGE_THRESHOLD = 8192 };
 
 static void ask_for_receipt(struct window_member *target)
 {
@@ -208,7 +207,7 @@ int origin_send_operation(struct window_member *target, const struct rma_operati
         return error;
     lock_if_first(target);
     bool is_get = operation->kind == RMA_GET;
-    if (operation->length >= MESSAGE_THRESHOLD && (is_get || !result.datatype))
+    if (operation->length >= (size_t)settings.window_message_threshold && (is_get || !result.datatype))
         return send_with_message(target, operation, packet, is_get ? result : data, description, request);
     if (result.datatype)
         packet.fetch = pending_expect_data(target, result, operation->length, request);

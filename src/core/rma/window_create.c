@@ -35,13 +35,11 @@ static int check_arguments(const struct window_arguments *arguments)
     return MPI_SUCCESS;
 }
 
-enum { PART_TABLE_LIMIT = 1024 };
-
 /* The maximum of each field over the members. That of a negated value gives the minimum. */
 struct summary {
     int64_t size, negated_size, unit, negated_unit;
     int64_t negated_first_with_memory;
-    int64_t is_invalid, refuses_segment;
+    int64_t is_invalid, refuses_segment, refuses_table;
 };
 
 static bool is_on_one_host(const struct group *group)
@@ -63,7 +61,8 @@ static int summarize(struct window *window, const struct window_arguments *argum
                                     .unit = arguments->unit,
                                     .negated_unit = -arguments->unit,
                                     .negated_first_with_memory = arguments->size ? -comm->rank : -comm->size,
-                                    .refuses_segment = !wants_segment || !is_on_one_host(comm->group)};
+                                    .refuses_segment = !wants_segment || !is_on_one_host(comm->group),
+                                    .refuses_table = comm->size > settings.window_table_limit};
     return coll_scope_allreduce(MPI_IN_PLACE, summary, sizeof *summary / sizeof(int64_t), MPI_INT64_T,
                                 MPI_MAX, comm, COLL_LOCAL_GROUP, &coll_blocking);
 }
@@ -73,7 +72,7 @@ static int learn_parts(struct window *window, const struct summary *summary)
 {
     struct comm *comm = window->comm;
     bool are_alike = summary->size == -summary->negated_size && summary->unit == -summary->negated_unit;
-    bool has_table = !summary->refuses_segment || (!are_alike && comm->size <= PART_TABLE_LIMIT);
+    bool has_table = !summary->refuses_segment || (!are_alike && !summary->refuses_table);
     window->common = (struct window_part){.size = summary->size, .unit = summary->unit};
     window->first_with_memory = summary->size ? (int)-summary->negated_first_with_memory : 0;
     window->only_target_knows_range = window->flavor == MPI_WIN_FLAVOR_DYNAMIC || (!are_alike && !has_table);

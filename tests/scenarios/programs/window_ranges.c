@@ -59,6 +59,31 @@ static void a_dynamic_window_checks_every_byte(void)
     MPI_Win_free(&window);
 }
 
+/* Rank r exposes r + 1 units of r + 1 cells. */
+static void parts_may_differ(void)
+{
+    static long cells[16];
+    MPI_Aint units = world_rank + 1;
+    MPI_Datatype second_cell;
+    MPI_Win window;
+    MPI_Type_create_indexed_block(1, 1, (int[]){1}, MPI_LONG, &second_cell);
+    MPI_Type_commit(&second_cell);
+    MPI_Win_create(cells, units * units * (MPI_Aint)sizeof(long), (int)(units * (MPI_Aint)sizeof(long)),
+                   MPI_INFO_NULL, MPI_COMM_WORLD, &window);
+    MPI_Win_set_errhandler(window, MPI_ERRORS_RETURN);
+    CHECK_EQUAL(put(window, 1, 1, MPI_LONG, 1), MPI_ERR_RMA_RANGE);
+    CHECK_EQUAL(put(window, -1, 1, MPI_LONG, 1), MPI_ERR_DISP);
+    CHECK_EQUAL(put(window, INT64_MAX / 2, 1, MPI_LONG, 1), MPI_ERR_RMA_RANGE);
+    MPI_Barrier(MPI_COMM_WORLD);
+    MPI_Win_fence(0, window);
+    MPI_Put(&(long){100 + world_rank}, 1, MPI_LONG, 2, world_rank, 1, second_cell, window);
+    CHECK_CLASS(MPI_Win_fence(0, window), MPI_SUCCESS);
+    for (int cell = 0; cell < 16; cell++)
+        CHECK_EQUAL(cells[cell], world_rank == 2 && cell < 9 && cell % 3 == 1 ? 100 + cell / 3 : 0);
+    MPI_Win_free(&window);
+    MPI_Type_free(&second_cell);
+}
+
 static void attachments_may_be_empty_or_overlap(void)
 {
     static long cells[3];
@@ -149,6 +174,7 @@ static void bytes_accumulate_as_unsigned_integers(void)
 int main(int argc, char **argv)
 {
     const struct test_case cases[] = {CASE(a_dynamic_window_checks_every_byte),
+                                      CASE(parts_may_differ),
                                       CASE(attachments_may_be_empty_or_overlap),
                                       CASE(products_do_not_wrap),
                                       CASE(one_rank_has_a_bad_size),

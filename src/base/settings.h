@@ -42,6 +42,14 @@ struct settings {
     int finalize;           /* enum finalize_scope */
     int initial_errhandler; /* enum initial_errhandler */
     const char *bind_to;    /* mpiexec alone reads and checks it */
+    int shm_eager_limit;
+    int shm_oversubscribed_eager_limit;
+    int shm_split_copy;
+    int shm_polled_peers;
+    int64_t shm_far_core_time;
+    int64_t spin_time;
+    int64_t yield_time;
+    int64_t oversubscribed_yield_time;
     const char *launcher;
     int agent_fan_out;
     int tree_launch; /* enum tree_launch */

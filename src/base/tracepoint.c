@@ -3,6 +3,7 @@
 void (*trace_point_hook)(enum protocol_point point);
 void (*trace_event_hook)(const struct event *event);
 void (*trace_wildcard_hook)(void);
+int (*trace_file_access_hook)(void);
 
 const char *point_name(enum protocol_point point)
 {
@@ -47,6 +48,8 @@ const char *event_name(enum event_kind kind)
         [EVENT_CHECKPOINT_RESTORED] = "restored",
         [EVENT_SAVE_START] = "save-start",
         [EVENT_RESTORE_START] = "restore-start",
+        [EVENT_FLIP] = "flip",
+        [EVENT_FILE_ERROR] = "file-error",
         [EVENT_POINT] = "point",
         [EVENT_POINTS_OMITTED] = "points-omitted",
         [EVENT_REACHED] = "reached",

@@ -45,6 +45,8 @@ enum event_kind {
     EVENT_CHECKPOINT_RESTORED,
     EVENT_SAVE_START,
     EVENT_RESTORE_START,
+    EVENT_FLIP,       /* value is the bit that is inverted in a payload for subject */
+    EVENT_FILE_ERROR, /* value is the errno value that is injected */
     /* These have the name of a program's point, and in value how often it has been passed. */
     EVENT_POINT,
     EVENT_POINTS_OMITTED, /* this pass and all later ones, of any point, are not logged */
@@ -71,6 +73,7 @@ bool program_point_is_valid(const char *name);
 extern void (*trace_point_hook)(enum protocol_point point);
 extern void (*trace_event_hook)(const struct event *event);
 extern void (*trace_wildcard_hook)(void);
+extern int (*trace_file_access_hook)(void);
 
 static inline void trace_point(enum protocol_point point)
 {
@@ -89,4 +92,11 @@ static inline void trace_wildcard(void)
 {
     if (unlikely(trace_wildcard_hook))
         trace_wildcard_hook();
+}
+
+/* A file is about to be used for the application. Returns the errno value with which that is to fail, or 0.
+ */
+static inline int trace_file_access(void)
+{
+    return unlikely(trace_file_access_hook) ? trace_file_access_hook() : 0;
 }

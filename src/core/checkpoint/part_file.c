@@ -77,7 +77,9 @@ int part_file_write(const struct part *part)
     char unfinished[sizeof path.text + sizeof FOLDER_UNFINISHED_SUFFIX];
     snprintf(unfinished, sizeof unfinished, "%s" FOLDER_UNFINISHED_SUFFIX, path.text);
 
-    int number = write_contents(unfinished, part);
+    int number = trace_file_access();
+    if (!number)
+        number = write_contents(unfinished, part);
     if (!number && rename(unfinished, path.text) != 0)
         number = errno;
     if (!number)

@@ -6,6 +6,7 @@
 #include "core/constructor/all_constructors.h"
 #include "core/constructor/failure_handling.h"
 #include "core/io/atomic_mode.h"
+#include "core/io/injected_error.h"
 #include "core/io/lustre.h"
 #include "core/io/nfs.h"
 #include "core/rma/collective_error.h"
@@ -89,6 +90,9 @@ static bool create_striped(const struct file *file)
 
 static int open_here(struct file *file)
 {
+    int error = file_injected_error(file->path);
+    if (error)
+        return error;
     int flags = O_RDWR;
     if (file->mode & MPI_MODE_RDONLY)
         flags = O_RDONLY;
@@ -196,6 +200,8 @@ int file_close(struct file *file)
     bool all_have_error = false;
     int own_error =
         file->descriptor < 0 || close(file->descriptor) == 0 ? MPI_SUCCESS : file_explain(errno, file->path);
+    if (file->descriptor >= 0 && !own_error)
+        own_error = file_injected_error(file->path);
     file->descriptor = -1;
     int error = collective_error_share(file->comm, own_error, &all_have_error);
     if (own_error || all_have_error)
@@ -210,12 +216,18 @@ int file_close(struct file *file)
 
 int file_delete(const char *name)
 {
+    int error = file_injected_error(name);
+    if (error)
+        return error;
     nfs_refresh_name(strip_prefix(name));
     return unlink(strip_prefix(name)) == 0 ? MPI_SUCCESS : file_explain(errno, name);
 }
 
 int file_get_size(struct file *file, MPI_Offset *size)
 {
+    int error = file_injected_error(file->path);
+    if (error)
+        return error;
     if (file->is_on_nfs) {
         int number = nfs_get_size(file->descriptor, size);
         return number ? file_explain(number, file->path) : MPI_SUCCESS;
@@ -243,7 +255,7 @@ static int check_resize(const struct file *file, MPI_Offset size)
     if (file->mode & (MPI_MODE_RDONLY | MPI_MODE_SEQUENTIAL))
         return error_detail(file->mode & MPI_MODE_RDONLY ? MPI_ERR_READ_ONLY : MPI_ERR_UNSUPPORTED_OPERATION,
                             "%.300s was opened in a mode that does not allow this", file->path);
-    return MPI_SUCCESS;
+    return file_injected_error(file->path);
 }
 
 int file_resize(struct file *file, MPI_Offset size, bool only_grow)
@@ -301,7 +313,8 @@ int file_sync(struct file *file)
     if (file->split_flags)
         return file_share_error(file, error_detail(MPI_ERR_IO, "a split collective is under way"));
     bool is_synced = file->mode & MPI_MODE_RDONLY || fdatasync(file->descriptor) == 0 || errno == EINVAL;
-    int error = file_share_error(file, is_synced ? MPI_SUCCESS : file_explain(errno, file->path));
+    int error =
+        file_share_error(file, is_synced ? file_injected_error(file->path) : file_explain(errno, file->path));
     if (file->is_on_nfs)
         nfs_invalidate_cache(file->descriptor);
     return error;

@@ -11,6 +11,7 @@
 #include "core/io/file_pointer.h"
 #include "core/io/file_view.h"
 #include "core/io/independent_io.h"
+#include "core/io/injected_error.h"
 #include "core/op/op.h"
 #include "core/progress/progress.h"
 #include "core/runtime/error_detail.h"
@@ -177,6 +178,8 @@ int io_access(int flags, struct file *file, MPI_Offset offset, const void *addre
         error = datarep_file_bytes(&file->view, datatype, bytes, &length);
     if (!error)
         error = check_access(flags, file, offset, length);
+    if (!error)
+        error = file_injected_error(file->path);
     if (error)
         return skip_access(flags, file, error);
 

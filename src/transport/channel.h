@@ -151,6 +151,7 @@ struct transport {
     /* Zeroed pages that the peers map too, for the owner's use, from the first channel until the transport
      * closes. NULL until then, and where there is no such memory. */
     void *slot_area;
+    bool has_slot_area; /* now, or once it has a channel */
 };
 
 struct transport_operations {

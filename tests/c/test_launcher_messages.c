@@ -46,7 +46,7 @@ static void a_launch_is_refused_if_it_is_cut_short_or_miscounted(UNUSED void **s
         byte_buffer_append(&order, (uint32_t[3]){0}, size * sizeof(uint32_t));
         byte_buffer_append(&order, words, sizeof words);
         for (size_t length = 0; length <= order.length; length++)
-            assert_int_equal(is_valid(AGENT_LAUNCH, order.data, length), size == 2 && length == order.length);
+            assert_int_equal(is_valid(AGENT_WORLD, order.data, length), size == 2 && length == order.length);
         byte_buffer_clear(&order);
     }
 }

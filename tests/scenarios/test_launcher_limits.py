@@ -78,7 +78,7 @@ def test_a_hard_limit_on_the_stack_that_is_too_low_is_named(mpi):
 
 
 HOST_FILES = {"distinct": lambda: "".join(f"h{number:x}\n" for number in range(1000000)),
-              "repeated": lambda: "a\n" * 1000000,
+              "repeated": lambda: "a:5\n" * 1000000,
               "one_line": lambda: "a" * (9 << 20),
               "many": lambda: "".join(f"h{number} slots=4\n" for number in range(60000))}
 
@@ -88,7 +88,7 @@ HOST_FILES = {"distinct": lambda: "".join(f"h{number:x}\n" for number in range(1
     ("-f /dev/zero", 2, "larger than 8 MiB"),
     ("-f one_line", 2, "larger than 8 MiB"),
     ("-f distinct", 2, "more than 65536 hosts"),
-    ("-f repeated", 2, "at most 262144 ranks"),
+    ("-f repeated", 2, "at most 4194304 ranks"),
     ("-f many", 2, "at most 1024"),
     ("-f many --launcher false --interface lo", 1, "ulimit -n, is 1000"),
     ("-n 100000", 1, "ulimit -n, is 1000"),

@@ -29,6 +29,7 @@
 #include "launcher/common/signal_watch.h"
 #include "launcher/common/text.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <netinet/tcp.h>
 #include <signal.h>
@@ -42,6 +43,7 @@
 enum { CONNECT_RETRIES = 3 };
 
 static struct string_list environment; /* for the ranks */
+static struct byte_buffer next_world;  /* the payload of the last AGENT_WORLD */
 
 static void send_line(struct agent_message message, char *line)
 {
@@ -149,6 +151,7 @@ static void set_up(const char *payload, size_t bytes)
     memcpy(&agent.setup, payload, sizeof agent.setup);
     agent.epoch = clock_now() - agent.setup.age;
     umask(agent.setup.umask);
+    rank_stdio_add_credit(agent_output_window(agent.setup.host_count));
     for (const char *word = payload + sizeof agent.setup; word < payload + bytes; word += strlen(word) + 1)
         putenv(text_format("%s", word));
     for (char **variable = environ; *variable; variable++)
@@ -169,6 +172,15 @@ static void set_up(const char *payload, size_t bytes)
         send_line((struct agent_message){.type = AGENT_SETUP_FAILED, .number = status}, refusal);
     else
         agent_send((struct agent_message){.type = AGENT_READY}, &capacity, sizeof capacity);
+}
+
+static void launch(uint64_t world, const char *payload)
+{
+    struct machine_share share;
+    memcpy(&share, payload, sizeof share);
+    assert(next_world.length > 0);
+    rank_start_world(world, share, next_world.data, next_world.length, &environment);
+    byte_buffer_clear(&next_world);
 }
 
 static bool is_in_ranges(struct process_id id, const char *ranges, size_t bytes)
@@ -232,8 +244,12 @@ static void handle_message(UNUSED struct message_stream *stream, const struct ag
     case AGENT_SETUP:
         set_up(payload, bytes);
         break;
+    case AGENT_WORLD:
+        byte_buffer_clear(&next_world);
+        byte_buffer_append(&next_world, payload, bytes);
+        break;
     case AGENT_LAUNCH:
-        rank_start_world(order->rank.world, payload, bytes, &environment);
+        launch(order->rank.world, payload);
         break;
     case AGENT_ADDRESSES:
         rank_addresses_deliver(order->rank.world, payload, bytes);

@@ -274,40 +274,34 @@ static void append_item(struct byte_buffer *list, char separator, const char *it
     byte_buffer_append(list, item, strlen(item));
 }
 
-/* Lists the world's hosts between commas, and each one's ranks between semicolons. Returns how many are here.
- */
-static uint32_t describe_layout(const struct local_world *world, struct byte_buffer *hosts,
-                                struct byte_buffer *ranks)
+/* Lists the world's hosts between commas, and each one's ranks between semicolons. */
+static void describe_layout(const struct local_world *world, struct byte_buffer *hosts,
+                            struct byte_buffer *ranks)
 {
-    uint32_t local_size = 0;
     /* Not the count in the agent's setup, since a spawn may have added hosts after that. */
     uint32_t last_host = 0;
     for (uint32_t rank = 0; rank < world->setup.size; rank++)
         if (world->hosts[rank] > last_host)
             last_host = world->hosts[rank];
-    for (uint32_t host = 0; host <= last_host; host++) {
-        char text[LINK_HOST_BYTES];
-        uint32_t rank_count = 0;
-        for (uint32_t rank = 0; rank < world->setup.size; rank++) {
-            if (world->hosts[rank] != host)
-                continue;
-            snprintf(text, sizeof text, "%u", rank);
-            append_item(ranks, rank_count ? ',' : ';', text);
-            rank_count++;
-        }
-        /* An agent knows only its own host's name. */
-        if (host == agent.setup.index) {
-            local_size = rank_count;
-            snprintf(text, sizeof text, "%s", agent.setup.name);
-        } else {
-            snprintf(text, sizeof text, "host-%u", host);
-        }
-        if (rank_count)
-            append_item(hosts, ',', text);
+    struct byte_buffer *ranks_by_host = memory_zeroed((size_t)last_host + 1, sizeof *ranks_by_host);
+    char text[LINK_HOST_BYTES];
+    for (uint32_t rank = 0; rank < world->setup.size; rank++) {
+        snprintf(text, sizeof text, "%u", rank);
+        append_item(&ranks_by_host[world->hosts[rank]], ',', text);
     }
+    for (uint32_t host = 0; host <= last_host; host++) {
+        if (!ranks_by_host[host].length)
+            continue;
+        byte_buffer_append(&ranks_by_host[host], "", 1);
+        append_item(ranks, ';', ranks_by_host[host].data);
+        byte_buffer_clear(&ranks_by_host[host]);
+        /* An agent knows only its own host's name. */
+        snprintf(text, sizeof text, "host-%u", host);
+        append_item(hosts, ',', host == agent.setup.index ? agent.setup.name : text);
+    }
+    free(ranks_by_host);
     byte_buffer_append(hosts, "", 1);
     byte_buffer_append(ranks, "", 1);
-    return local_size;
 }
 
 /* For MPI_APPNUM, which a client takes to be 0 if it is missing. */
@@ -335,7 +329,8 @@ void embedded_pmix_add_world(struct local_world *world, const struct launch_plan
                        sizeof world->setup.key);
     sodium_bin2hex(world->pmix_name, sizeof world->pmix_name, digest, sizeof digest);
     struct byte_buffer hosts = {0}, ranks = {0};
-    uint32_t local_size = describe_layout(world, &hosts, &ranks);
+    describe_layout(world, &hosts, &ranks);
+    uint32_t local_size = world->local_size;
     char *host_map = NULL, *rank_map = NULL;
     PMIx_generate_regex(hosts.data, &host_map);
     PMIx_generate_ppn(ranks.data, &rank_map);

@@ -285,11 +285,14 @@ static struct start_failure check_libraries(const struct launch_plan *plan,
                             with_open_mpi, with_other)};
 }
 
-void rank_start_world(uint64_t id, const char *payload, size_t bytes, const struct string_list *environment)
+void rank_start_world(uint64_t id, struct machine_share share, const char *payload, size_t bytes,
+                      const struct string_list *environment)
 {
     struct local_world *world = memory_allocate(sizeof *world);
     *world = (struct local_world){.id = id, .references = 1};
     memcpy(&world->setup, payload, sizeof world->setup);
+    world->setup.machine_size = share.size;
+    world->setup.machine_base = share.base;
     size_t table_bytes = world->setup.size * sizeof *world->hosts;
     size_t head = sizeof world->setup + table_bytes;
     world->hosts = memory_copy(payload + sizeof world->setup, table_bytes);

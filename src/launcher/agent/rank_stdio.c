@@ -31,7 +31,7 @@ struct rank_output {
 };
 
 static struct rank_output *streams;
-static int credit = OUTPUT_WINDOW;
+static int credit;
 
 static void set_reading(bool reading)
 {
@@ -126,10 +126,10 @@ static void schedule_partial(struct rank_output *stream, size_t new_bytes)
 }
 
 /* Returns the number of bytes read, 0 if there were none, and -1 if the stream is closed and freed. */
-static ssize_t read_some(struct rank_output *stream)
+static ssize_t read_some(struct rank_output *stream, size_t limit)
 {
     static char bytes[READ_BYTES];
-    ssize_t count = read(stream->reader.fd, bytes, sizeof bytes);
+    ssize_t count = read(stream->reader.fd, bytes, limit);
     if (count < 0 && (errno == EAGAIN || errno == EINTR))
         return 0;
     if (count <= 0) {
@@ -151,7 +151,8 @@ static ssize_t read_some(struct rank_output *stream)
 
 static void on_readable(UNUSED struct ev_loop *loop, ev_io *reader, UNUSED int events)
 {
-    read_some(container_of(reader, struct rank_output, reader));
+    size_t window = (size_t)agent_output_window(agent.setup.host_count);
+    read_some(container_of(reader, struct rank_output, reader), window < READ_BYTES ? window : READ_BYTES);
 }
 
 /* False if the stream is closed and freed. */
@@ -159,7 +160,7 @@ static bool drain(struct rank_output *stream)
 {
     ssize_t count = 1;
     for (int reads = 0; reads < MAX_DRAIN_READS && count > 0; reads++)
-        count = read_some(stream);
+        count = read_some(stream, READ_BYTES);
     return count >= 0;
 }
 

@@ -59,7 +59,7 @@ static bool is_valid_binding(const char *payload, size_t bytes)
     return words_end && policy.map_to < HARDWARE_COUNT && policy.bind_to < HARDWARE_COUNT;
 }
 
-static bool is_valid_launch(const char *payload, size_t bytes)
+static bool is_valid_world(const char *payload, size_t bytes)
 {
     struct world_setup setup;
     if (bytes < sizeof setup)
@@ -95,8 +95,10 @@ bool agent_message_is_valid(const struct agent_message *message, const char *pay
         return bytes == 0 || bytes == sizeof(struct host_capacity);
     case AGENT_SETUP:
         return is_valid_setup(payload, bytes);
+    case AGENT_WORLD:
+        return is_valid_world(payload, bytes);
     case AGENT_LAUNCH:
-        return is_valid_launch(payload, bytes);
+        return bytes == sizeof(struct machine_share);
     case AGENT_ADDRESSES:
         return true; /* address_table_build checks them */
     case AGENT_TO_RANK:

@@ -23,7 +23,8 @@ enum agent_message_type {
      * this host, as words. */
     AGENT_BINDING,
     AGENT_SETUP,     /* struct host_setup, then NAME=VALUE words for the agent's environment */
-    AGENT_LAUNCH,    /* struct world_setup, the host of each rank as a uint32_t, then the encoded plan */
+    AGENT_WORLD,     /* struct world_setup, the host of each rank as a uint32_t, then the encoded plan */
+    AGENT_LAUNCH,    /* struct machine_share: start this host's ranks of the last AGENT_WORLD */
     AGENT_ADDRESSES, /* the addresses of `rank.world`, as blocks of base/address_table.h */
     AGENT_TO_RANK,   /* pass `link` and the payload to `rank` */
     /* Terminate `rank` with the LINK_TERMINATE in `link`, or only those in the link_ranges of the payload. */
@@ -102,6 +103,12 @@ struct host_setup {
     char ifhn[LINK_HOST_BYTES];       /* from the host file, and stronger than both; may be empty */
 };
 
+/* Virtual hosts share a machine. */
+struct machine_share {
+    uint32_t size; /* ranks on the agent's machine */
+    uint32_t base; /* ranks there that come before the agent's, of any world; for binding */
+};
+
 struct world_setup {
     struct world_key key;
     uint64_t fired_faults; /* a bit for each injected fault that has fired so far */
@@ -109,8 +116,9 @@ struct world_setup {
     uint32_t universe_size;
     uint32_t is_first;
     uint32_t had_checkpoint; /* the job has saved one so far */
-    uint32_t machine_size;   /* ranks of the world on the agent's machine */
-    uint32_t machine_base;   /* ranks there that come before the agent's, of any world; for binding */
+    /* The agent fills these in, from AGENT_LAUNCH. */
+    uint32_t machine_size;
+    uint32_t machine_base;
 };
 
 struct inspection_request {
@@ -161,5 +169,14 @@ static inline int64_t agent_lease(int64_t failure_timeout)
 #define INSPECTION_TIMEOUT (6 * SECOND)
 /* A signal that reaches several processes of a job within this time of each other was sent once. */
 #define SAME_SIGNAL_PERIOD (5 * SECOND)
-/* The output that an agent may have on its way before it stops reading its ranks' pipes. */
-enum { OUTPUT_WINDOW = 128 * 1024 };
+
+/* The output that an agent may have on its way before it stops reading its ranks' pipes. It is less in a
+ * large job, since the front end holds that of every host while its own output is not read. */
+static inline int agent_output_window(uint32_t host_count)
+{
+    enum { LARGEST = 128 * 1024, SMALLEST = 1024, OF_ALL_HOSTS = 8 << 20 };
+    uint32_t share = OF_ALL_HOSTS / host_count;
+    if (share > LARGEST)
+        return LARGEST;
+    return share < SMALLEST ? SMALLEST : (int)share;
+}

@@ -20,6 +20,7 @@ struct host_entry {
     unsigned spare_slots; /* the slots of a spare, which has no others until it takes over from a lost host */
     unsigned used;        /* by live ranks */
     bool is_remote;       /* its agent is not forked on this machine */
+    bool is_in_tree;      /* its agent is a node of the tree of agents */
     struct host_capacity capacity; /* zeros until its agent is ready */
 };
 

@@ -8,7 +8,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { WORLD_SIZE_LIMIT = 1 << 18 };
+enum { WORLD_SIZE_LIMIT = 1 << 22 };
 
 /* One of the programs of a world, which MPI_APPNUM numbers. */
 struct app_context {

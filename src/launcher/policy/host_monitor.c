@@ -15,25 +15,34 @@ static bool is_silent(const struct job *job, const struct host *host)
     return (job->now - host->last_ack_time) / timeouts >= job->setup.failure_timeout;
 }
 
+/* Then the silence may be the relay's. That is judged first, and its loss gives this host a new start. */
+static bool is_behind_silent_relay(const struct job *job, const struct host *host)
+{
+    const struct job_driver *driver = job->setup.driver;
+    while (driver->relay_of && (host = driver->relay_of(job, host)))
+        if (host->state == HOST_READY && job->now - host->last_ack_time >= job->setup.failure_timeout / 2)
+            return true;
+    return false;
+}
+
 void host_monitor_on_ping_timer(struct job *job)
 {
     /* While mpiexec itself was stopped it sent no pings, so that time is not the hosts' silence. */
     int64_t lateness = job->now - job->timers[TIMER_HOST_PING];
     job_set_timer(job, TIMER_HOST_PING, job->setup.failure_timeout / PINGS_PER_TIMEOUT);
-    for (uint32_t i = 0; i < job->host_count; i++) {
-        struct host *host = &job->hosts[i];
-        if (host->state != HOST_READY)
-            continue;
+    struct host *end = job->hosts + job->host_count;
+    for (struct host *host = job->hosts; host < end; host++) {
         host->last_ack_time += lateness;
         if (host->last_ack_time > job->now)
             host->last_ack_time = job->now;
-        if (is_silent(job, host)) {
-            restart_on_silent_host(job, host);
-            job_stages_on_host_lost(job, host, "went silent");
-        } else {
-            job_send_to_host(job, host, (struct agent_message){.type = AGENT_PING}, NULL, 0);
-        }
     }
+    for (struct host *host = job->hosts; host < end; host++) {
+        if (host->state != HOST_READY || !is_silent(job, host) || is_behind_silent_relay(job, host))
+            continue;
+        restart_on_silent_host(job, host);
+        job_stages_on_host_lost(job, host, "went silent");
+    }
+    job_send_to_all_hosts(job, (struct agent_message){.type = AGENT_PING}, NULL, 0);
 }
 
 static void rule_on_accusation(struct job *job, const struct rank *accuser, struct process_id accused_id)

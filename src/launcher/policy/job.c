@@ -25,6 +25,19 @@ struct rank *job_find_rank_on_host(const struct job *job, uint32_t host, struct 
     return rank && rank->host->index == host ? rank : NULL;
 }
 
+static void list_ranks_by_host(const struct job *job, struct world *world)
+{
+    world->known_host_count = job->host_count;
+    world->first_by_host = memory_zeroed(job->host_count, sizeof(struct rank *));
+    for (uint32_t i = world->size; i > 0; i--) {
+        struct rank *rank = &world->ranks[i - 1];
+        rank->next_on_host = world->first_by_host[rank->host->index];
+        world->first_by_host[rank->host->index] = rank;
+        if (!rank->next_on_host)
+            world->used_host_count++;
+    }
+}
+
 struct world *job_add_world(struct job *job, const uint32_t *placement, uint32_t size)
 {
     struct world *world = memory_allocate(sizeof *world);
@@ -42,6 +55,7 @@ struct world *job_add_world(struct job *job, const uint32_t *placement, uint32_t
     for (uint32_t i = 0; i < size; i++)
         world->ranks[i] = (struct rank){
             .id = {world->id, i}, .world = world, .host = &job->hosts[placement[i]], .state = RANK_STARTED};
+    list_ranks_by_host(job, world);
     HASH_ADD(hh, job->worlds, id, sizeof world->id, world);
     job->world_count++;
     job->live_count += size;
@@ -61,6 +75,7 @@ void job_remove_world(struct job *job, struct world *world)
     launch_plan_clear(&world->plan);
     free(world->addresses);
     free(world->has_address);
+    free(world->first_by_host);
     free(world->ranks);
     free(world);
 }
@@ -88,6 +103,10 @@ void job_send_to_host(struct job *job, const struct host *host, struct agent_mes
 
 void job_send_to_all_hosts(struct job *job, struct agent_message message, const void *payload, size_t bytes)
 {
+    if (job->setup.driver->broadcast) {
+        job->setup.driver->broadcast(job, message, payload, bytes);
+        return;
+    }
     for (uint32_t i = 0; i < job->host_count; i++)
         job_send_to_host(job, &job->hosts[i], message, payload, bytes);
 }

@@ -90,6 +90,7 @@ struct rank {
     struct process_id id;
     struct world *world;
     struct host *host;
+    struct rank *next_on_host; /* of the same world */
     int pid;
     enum rank_state state;
     /* The quit, abort or fatal error that it has announced, or TERMINATION_NONE. This is no state of its own,
@@ -130,6 +131,9 @@ struct world {
     uint32_t size;
     uint32_t live_count;
     struct rank *ranks;
+    struct rank **first_by_host; /* for world_first_on_host */
+    uint32_t known_host_count;   /* the job's, when the world was launched */
+    uint32_t used_host_count;
     enum world_state state;
     bool uses_mpi; /* it was spawned, or one of its ranks has initialized */
 
@@ -243,10 +247,15 @@ struct job_driver {
     /* Never for a host that is lost, or whose agent has not connected. */
     void (*send)(struct job *job, const struct host *host, struct agent_message message, const void *payload,
                  size_t bytes);
+    /* Has the effect of `send` for each of the other hosts. If it is NULL, `send` is called so. */
+    void (*broadcast)(struct job *job, struct agent_message message, const void *payload, size_t bytes);
+    /* The host that relays for this one, or NULL if none does. The function may be NULL too. */
+    const struct host *(*relay_of)(const struct job *job, const struct host *host);
     /* Starts the agent of a host that a spawn has added to the end of the list. Returns NULL, or what follows
      * "host NAME" in a line that says why not, which the caller frees. */
     char *(*add_host)(struct job *job, const struct host *host);
-    /* Closes the connection to the agent. Nothing more may be delivered from it. */
+    /* Closes the connection to the agent. Nothing more may be delivered from it. It may call
+     * policy_on_route_changed. */
     void (*drop_host)(struct job *job, const struct host *host);
     void (*print)(struct job *job, const char *line);
     void (*log)(struct job *job, const struct job_event *event);
@@ -297,10 +306,11 @@ struct job {
     int64_t timers[JOB_TIMER_COUNT]; /* when each is due, or NEVER */
     enum job_stage stage;
     uint32_t host_count;
-    struct host *hosts;   /* in the order of the list */
-    struct world *worlds; /* a table by id, oldest first */
-    unsigned world_count; /* of all that were ever launched */
-    uint64_t live_count;  /* ranks of all worlds that are not gone */
+    struct host *hosts;          /* in the order of the list */
+    uint32_t first_awaited_host; /* job_stages.c: those before it have got through this stage */
+    struct world *worlds;        /* a table by id, oldest first */
+    unsigned world_count;        /* of all that were ever launched */
+    uint64_t live_count;         /* ranks of all worlds that are not gone */
     struct verdict verdict;
 
     /* job_cancel.c */
@@ -339,6 +349,12 @@ bool job_is_dumping_core(const struct job *job);
 static inline bool job_is_canceled(const struct job *job)
 {
     return job->cancel_state != CANCEL_NONE;
+}
+
+/* The lowest of the world's ranks there, or NULL. */
+static inline struct rank *world_first_on_host(const struct world *world, const struct host *host)
+{
+    return host->index < world->known_host_count ? world->first_by_host[host->index] : NULL;
 }
 
 static inline bool world_is_terminating(const struct world *world)

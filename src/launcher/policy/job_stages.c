@@ -9,12 +9,11 @@
 
 #include <assert.h>
 
-static bool are_all_hosts_past(const struct job *job, enum host_state state)
+static bool are_all_hosts_past(struct job *job, enum host_state state)
 {
-    for (uint32_t i = 0; i < job->host_count; i++)
-        if (job->hosts[i].state <= state)
-            return false;
-    return true;
+    while (job->first_awaited_host < job->host_count && job->hosts[job->first_awaited_host].state > state)
+        job->first_awaited_host++;
+    return job->first_awaited_host == job->host_count;
 }
 
 static void drop_host(struct job *job, struct host *host)
@@ -40,6 +39,7 @@ static void launch_first_world(struct job *job)
 static void finish_agents(struct job *job)
 {
     job->stage = JOB_FINISHING;
+    job->first_awaited_host = 0;
     job_set_timer(job, TIMER_LAUNCH, NEVER);
     for (uint32_t i = 0; i < job->host_count; i++)
         if (job->hosts[i].state == HOST_STARTING)
@@ -91,6 +91,9 @@ void job_stages_on_host_lost(struct job *job, struct host *host, const char *why
 {
     if (host->state == HOST_FINISHED || host->state == HOST_LOST)
         return;
+    /* In the tree, a connection that closes does not show that the host's processes are dead. */
+    if (host->entry->is_in_tree)
+        restart_on_silent_host(job, host);
     added_hosts_on_lost(host, why);
     drop_host(job, host);
     if (job->stage == JOB_STARTING_AGENTS)

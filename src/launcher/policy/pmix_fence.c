@@ -9,20 +9,6 @@ static void complete(struct job *job, struct world *world, bool succeeded)
     world->pmix_fence_host_count = 0;
 }
 
-static unsigned count_hosts(const struct job *job, const struct world *world)
-{
-    bool *is_counted = memory_zeroed(job->host_count, sizeof *is_counted);
-    unsigned count = 0;
-    for (uint32_t i = 0; i < world->size; i++) {
-        uint32_t host = world->ranks[i].host->index;
-        if (!is_counted[host])
-            count++;
-        is_counted[host] = true;
-    }
-    free(is_counted);
-    return count;
-}
-
 void pmix_fence_on_entered(struct job *job, uint64_t world_id, const char *data, size_t bytes)
 {
     struct world *world = job_find_world(job, world_id);
@@ -32,7 +18,7 @@ void pmix_fence_on_entered(struct job *job, uint64_t world_id, const char *data,
     world->pmix_fence_host_count++;
     if (world->live_count < world->size)
         complete(job, world, false);
-    else if (world->pmix_fence_host_count == count_hosts(job, world))
+    else if (world->pmix_fence_host_count == world->used_host_count)
         complete(job, world, true);
 }
 

@@ -299,6 +299,12 @@ void policy_on_agent_connected(struct job *job, uint32_t host)
     job->hosts[host].state = HOST_CONNECTED;
 }
 
+void policy_on_route_changed(struct job *job, uint32_t host, int64_t now)
+{
+    assert(host < job->host_count);
+    job->hosts[host].last_ack_time = now;
+}
+
 void policy_on_host_lost(struct job *job, uint32_t host, const char *why, int64_t now)
 {
     assert(host < job->host_count);

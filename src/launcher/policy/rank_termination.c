@@ -269,8 +269,9 @@ static enum rank_event judge_exit(struct job *job, struct rank *rank, struct exi
 static void notify_survivors(struct job *job, const struct rank *gone)
 {
     connected_worlds_mark(job, gone->world);
+    /* A world in which no rank has initialized is told when its addresses are. */
     for (const struct world *world = job->worlds; world; world = world->hh.next)
-        if (world->is_marked && !world_is_terminating(world))
+        if (world->is_marked && world->uses_mpi && !world_is_terminating(world))
             job_announce_termination(job, gone, every_rank_of(world->id));
     connected_worlds_notify_disconnecting(job, gone);
 }
@@ -359,9 +360,8 @@ void rank_termination_on_host_lost(struct job *job, struct host *host, const cha
     host->entry->slots = 0;
     job_log(job, (struct job_event){.kind = JOB_EVENT_HOST_LOST, .host = host});
     for (struct world *world = job->worlds; world; world = world->hh.next) {
-        for (uint32_t i = 0; i < world->size; i++) {
-            struct rank *rank = &world->ranks[i];
-            if (rank->host != host || rank_is_gone(rank))
+        for (struct rank *rank = world_first_on_host(world, host); rank; rank = rank->next_on_host) {
+            if (rank_is_gone(rank))
                 continue;
             /* The user gets one line for the host, but a parent that waits for a spawn needs its own. */
             bool needs_line = !is_reported || world->state == WORLD_SPAWNING;

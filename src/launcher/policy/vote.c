@@ -14,6 +14,24 @@ static void take_minima(struct world *world, const char *payload)
             world->vote_result.numbers[i] = vote.numbers[i];
 }
 
+static void send_result(struct job *job, const struct world *world)
+{
+    struct link_message result = {.type = LINK_VOTE};
+    const struct rank *end = world->ranks + world->size;
+    bool has_abstention = false;
+    for (const struct rank *voter = world->ranks; voter < end; voter++)
+        has_abstention = has_abstention || (voter->ballot != BALLOT_CAST && !rank_is_gone(voter));
+    if (!has_abstention && world->has_vote_result) {
+        struct agent_message to_all = {
+            .type = AGENT_TO_RANK, .rank = every_rank_of(world->id), .link = result};
+        job_send_to_all_hosts(job, to_all, &world->vote_result, sizeof world->vote_result);
+        return;
+    }
+    for (const struct rank *voter = world->ranks; voter < end; voter++)
+        if (voter->ballot == BALLOT_CAST && !rank_is_gone(voter))
+            job_send_to_rank(job, voter, result, &world->vote_result, sizeof world->vote_result);
+}
+
 void vote_add(struct job *job, const struct rank *rank, const char *vote)
 {
     struct world *world = rank->world;
@@ -23,12 +41,8 @@ void vote_add(struct job *job, const struct rank *rank, const char *vote)
     if (vote)
         take_minima(world, vote);
     world->closed_ballot_count++;
-    if (world->closed_ballot_count < world->size)
-        return;
-    for (const struct rank *voter = world->ranks; voter < world->ranks + world->size; voter++)
-        if (voter->ballot == BALLOT_CAST && !rank_is_gone(voter))
-            job_send_to_rank(job, voter, (struct link_message){.type = LINK_VOTE}, &world->vote_result,
-                             sizeof world->vote_result);
+    if (world->closed_ballot_count == world->size)
+        send_result(job, world);
 }
 
 void vote_reopen(struct world *world)

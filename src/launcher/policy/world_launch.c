@@ -1,21 +1,26 @@
 #include "launcher/policy/world_launch.h"
 
 /* Virtual hosts share this machine's processors, so an agent must know of their ranks to bind its own. */
-static void count_ranks_on_machine(const struct job *job, uint32_t own_host, uint32_t new_rank_count,
-                                   struct world_setup *setup)
+static void order_launches(struct job *job, const struct world *world)
 {
-    const struct host_entry *entries = job->setup.hosts->entries;
-    setup->machine_size = 0;
-    setup->machine_base = 0;
-    for (uint32_t host = 0; host < job->host_count; host++) {
-        bool are_both_local = !entries[own_host].is_remote && !entries[host].is_remote;
-        if (host != own_host && !are_both_local)
-            continue;
-        setup->machine_size += entries[host].used;
-        if (host <= own_host)
-            setup->machine_base += entries[host].used;
+    uint32_t local_size = 0, local_base = 0;
+    for (const struct host *host = job->hosts; host < job->hosts + job->host_count; host++)
+        if (!host->entry->is_remote)
+            local_size += host->entry->used;
+    for (const struct host *host = job->hosts; host < job->hosts + job->host_count; host++) {
+        uint32_t used = host->entry->used, new_count = 0;
+        for (const struct rank *rank = world_first_on_host(world, host); rank; rank = rank->next_on_host)
+            new_count++;
+        struct machine_share share = {.size = used, .base = used - new_count};
+        if (!host->entry->is_remote) {
+            share.size = local_size;
+            share.base += local_base;
+            local_base += used;
+        }
+        struct agent_message message = {.type = AGENT_LAUNCH, .rank.world = world->id};
+        if (new_count)
+            job_send_to_host(job, host, message, &share, sizeof share);
     }
-    setup->machine_base -= new_rank_count;
 }
 
 static void send_to_agents(struct job *job, const struct world *world, const struct launch_plan *plan,
@@ -34,20 +39,10 @@ static void send_to_agents(struct job *job, const struct world *world, const str
     byte_buffer_append(&payload, &setup, sizeof setup);
     byte_buffer_append(&payload, placement, world->size * sizeof *placement);
     launch_plan_encode(plan, &payload);
-
-    uint32_t *rank_counts = memory_zeroed(job->host_count, sizeof *rank_counts);
-    for (uint32_t i = 0; i < world->size; i++)
-        rank_counts[placement[i]]++;
-    struct agent_message message = {.type = AGENT_LAUNCH, .rank.world = world->id};
-    for (uint32_t host = 0; host < job->host_count; host++) {
-        if (!rank_counts[host])
-            continue;
-        count_ranks_on_machine(job, host, rank_counts[host], &setup);
-        memcpy(payload.data, &setup, sizeof setup);
-        job_send_to_host(job, &job->hosts[host], message, payload.data, payload.length);
-    }
-    free(rank_counts);
+    job_send_to_all_hosts(job, (struct agent_message){.type = AGENT_WORLD, .rank.world = world->id},
+                          payload.data, payload.length);
     byte_buffer_clear(&payload);
+    order_launches(job, world);
 }
 
 struct world *world_launch_on(struct job *job, const struct launch_plan *plan, const uint32_t *placement)

@@ -51,6 +51,7 @@ struct settings {
     int64_t yield_time;
     int64_t oversubscribed_yield_time;
     const char *launcher;
+    int file_background_threshold;
     int agent_fan_out;
     int tree_launch; /* enum tree_launch */
     int tag_output;

@@ -4,6 +4,8 @@
  * The module owns all the strings. Load and set before other threads start; any thread may then read. */
 #pragma once
 
+#include "base/collective_thresholds.h"
+
 #include <signal.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -69,10 +71,12 @@ struct settings {
     const char *events;
     int trace_calls;
     int check;
+    struct collective_thresholds collectives;
 };
 
 /* Holds the defaults once settings_load has run, whatever that returned. */
 extern struct settings settings;
+extern struct collective_thresholds default_collective_thresholds;
 
 enum setting_type {
     SETTING_CHOICE,   /* int: an index into choices */

@@ -86,7 +86,7 @@ enum link_type {
     /* `subject` is gone for `cause`, with the status in `value`, and you go on. Every live rank of its world
      * is told, on every host, once. There is none for a rank that had finalized. */
     LINK_PEER_TERMINATED,
-    LINK_FIRED,               /* the fault numbered `value` has fired, anywhere in the job */
+    LINK_FIRED,               /* the payload is a struct fault_news */
     LINK_WARNING,             /* the job has got the signal `value`, which is one of --warn-signal */
     LINK_WAIT_REPORT_REQUEST, /* answer at once, also while the application computes */
     /* Answers the LINK_SPAWN with the same `value`, once every child has given its card. On failure
@@ -195,6 +195,7 @@ struct link_event {
 
 struct link_fault {
     int64_t time;   /* since the epoch. The others may learn of a death before mpiexec reads this */
+    uint64_t host;  /* as in link_welcome */
     char where[80]; /* the call or point */
 };
 

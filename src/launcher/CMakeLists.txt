@@ -4,7 +4,7 @@ find_library(EV_ARCHIVE libev.a REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS */*.c)
 add_library(exeunt_launcher STATIC ${sources})
 target_link_libraries(exeunt_launcher PUBLIC exeunt_base ${EV_ARCHIVE} PkgConfig::PMIX PkgConfig::HWLOC
-                      PkgConfig::JANSSON PkgConfig::LIBDW ${CMAKE_DL_LIBS})
+                      PkgConfig::JANSSON PkgConfig::LIBDW m ${CMAKE_DL_LIBS})
 target_link_options(exeunt_launcher INTERFACE LINKER:--exclude-libs,ALL)
 
 add_executable(mpiexec main.c)

@@ -1,36 +1,39 @@
 #include "core/inject/injection.h"
 
 #include "base/clock.h"
-#include "base/fatal.h"
 #include "base/fault_parser.h"
-#include "base/memory.h"
 #include "base/settings.h"
-#include "base/thread.h"
+#include "core/inject/fault_actions.h"
+#include "core/inject/faulty_transport.h"
+#include "core/inject/network_faults.h"
 #include "core/inject/place_trace.h"
 #include "core/inject/program_points.h"
 #include "core/pmi/pmi.h"
 #include "core/runtime/error_detail.h"
 #include "core/runtime/global_lock.h"
-#include "core/termination/quit.h"
-#include "core/termination/termination.h"
-#include "core/termination/warning.h"
 #include "ft/service/event_loop.h"
 #include "ft/service/service.h"
 
+#include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 static struct fault_list list;
 
 /* By the index of the fault in the list. */
 static struct fault_state {
     struct task timer;
-    _Atomic bool has_fired;
-    _Atomic bool is_announced;    /* mpiexec has said that it has fired, and has done its own part */
-    _Atomic int64_t active_until; /* of a fault that lasts */
+    bool is_for_this_attempt;  /* and has not been used up before this process was launched */
+    bool is_here;              /* this process watches for its trigger */
+    _Atomic uint64_t firings;  /* in this process */
+    _Atomic uint64_t world;    /* whose ranks its ranges name */
+    _Atomic bool is_ordered;   /* by mpiexec, while this process was still in MPI_Init */
+    _Atomic bool is_announced; /* mpiexec has said that it has fired, and has done its own part */
+    _Atomic bool is_over;      /* nor will mpiexec order it again */
 } states[FAULT_LIMIT];
+
+static _Atomic bool has_started;
 
 /* How often this process has made each call, and passed each tracepoint. */
 static _Atomic uint64_t calls[CALL_COUNT];
@@ -42,77 +45,14 @@ static THREAD_LOCAL struct {
     uint64_t occurrence;
 } current;
 
-static bool is_here(const struct fault *fault)
-{
-    return fault->rank == launch_info->self.rank;
-}
-
-static void pause_for(int64_t duration)
-{
-    nanosleep(&(struct timespec){.tv_sec = duration / SECOND, .tv_nsec = duration % SECOND}, NULL);
-}
-
-static void activate(int index)
-{
-    int64_t duration = list.faults[index].duration;
-    states[index].active_until = duration == NEVER ? NEVER : clock_now() + duration;
-}
-
-static void *quit(void *fault)
-{
-    quit_comm(MPI_COMM_WORLD, ((const struct fault *)fault)->number);
-    return NULL;
-}
-
-/* A quit runs the application's exit handlers, and the service thread must go on meanwhile. */
-static void quit_in_new_thread(struct fault *fault)
-{
-    int error = thread_start_for_application("exeunt-quit", quit, fault);
-    if (error)
-        fatal_exit("cannot start a thread for the fault '%s': %s", fault->text, thread_explain(error).text);
-}
-
-static void carry_out(struct fault *fault, bool on_service_thread)
-{
-    switch (fault->action) {
-    case FAULT_KILL:
-    case FAULT_SIGNAL:
-    case FAULT_FREEZE:
-        if (on_service_thread)
-            kill(getpid(), fault->number);
-        else
-            raise(fault->number); /* to this very thread, so that it goes no further */
-        break;
-    case FAULT_EXIT:
-        _exit(fault->number);
-    case FAULT_ABORT:
-        termination_abort(MPI_COMM_WORLD, fault->number);
-        break;
-    case FAULT_QUIT:
-        if (on_service_thread)
-            quit_in_new_thread(fault);
-        else
-            quit(fault);
-        break;
-    case FAULT_WARN:
-        warning_set(0);
-        break;
-    case FAULT_KILL_HOST:
-        if (on_service_thread)
-            break;
-        for (;;)
-            pause(); /* until mpiexec has done it */
-    default:
-        activate((int)(fault - list.faults));
-    }
-}
-
 /* `name` is that of the call or tracepoint, and NULL for a timer, which runs on the service thread. */
 static void fire(int index, const char *name, uint64_t occurrence)
 {
     enum { WHERE_BYTES = 80 };
     char where[WHERE_BYTES];
-    if (atomic_exchange(&states[index].has_fired, true))
+    const struct fault *fault = &list.faults[index];
+    uint64_t count = states[index].firings++;
+    if (count >= (fault_repeats(fault) ? fault->max_firings : 1))
         return;
     if (name)
         snprintf(where, sizeof where, "%s:%llu", name, (unsigned long long)occurrence);
@@ -120,7 +60,11 @@ static void fire(int index, const char *name, uint64_t occurrence)
         snprintf(where, sizeof where, "%s %s", global_lock.application_is_inside ? "in" : "in or after",
                  global_lock.call);
     pmi_report_fault(index, where);
-    carry_out(&list.faults[index], name == NULL);
+    fault_actions_carry_out((struct fault_firing){.fault = fault,
+                                                  .index = index,
+                                                  .count = count,
+                                                  .world = states[index].world,
+                                                  .is_on_service_thread = !name});
 }
 
 static void on_timer(struct task *task)
@@ -128,23 +72,20 @@ static void on_timer(struct task *task)
     fire((int)(container_of(task, struct fault_state, timer) - states), NULL, 0);
 }
 
-static void fire_matching(enum fault_trigger trigger, int place, const char *name, uint64_t occurrence)
+static bool is_due(int index, enum fault_trigger trigger, uint64_t occurrence)
 {
-    for (int i = 0; i < list.count; i++) {
-        const struct fault *fault = &list.faults[i];
-        if (is_here(fault) && fault->trigger == trigger && fault->place == place &&
-            fault->occurrence == occurrence)
-            fire(i, name, occurrence);
-    }
+    const struct fault *fault = &list.faults[index];
+    if (!states[index].is_here || fault->trigger != trigger || occurrence < fault->occurrence)
+        return false;
+    uint64_t passes_since = occurrence - fault->occurrence;
+    return fault->period ? passes_since % (uint64_t)fault->period == 0 : passes_since == 0;
 }
 
-static void slow_down(void)
+static void fire_matching(enum fault_trigger trigger, int place, const char *name, uint64_t occurrence)
 {
-    for (int i = 0; i < list.count; i++) {
-        const struct fault *fault = &list.faults[i];
-        if (fault->action == FAULT_SLOW && is_here(fault) && states[i].active_until > clock_now())
-            pause_for(fault->amount);
-    }
+    for (int i = 0; i < list.count; i++)
+        if (list.faults[i].place == place && is_due(i, trigger, occurrence))
+            fire(i, name, occurrence);
 }
 
 static void on_call(enum call call, enum call_moment moment)
@@ -158,7 +99,7 @@ static void on_call(enum call call, enum call_moment moment)
     current.call = call;
     current.occurrence = ++calls[call];
     place_trace_add(PLACE_CALL, call_name(call), current.occurrence);
-    slow_down();
+    fault_actions_slow_down(&list);
     fire_matching(TRIGGER_BEFORE_CALL, (int)call, call_name(call), current.occurrence);
 }
 
@@ -172,77 +113,80 @@ static void on_point(enum protocol_point point)
 static void on_program_point(const char *name, uint64_t occurrence)
 {
     place_trace_add(PLACE_PROGRAM_POINT, name, occurrence);
-    for (int i = 0; i < list.count; i++) {
-        const struct fault *fault = &list.faults[i];
-        if (is_here(fault) && fault->trigger == TRIGGER_PROGRAM_POINT && fault->occurrence == occurrence &&
-            strcmp(fault->point, name) == 0)
-            fire(i, name, occurrence);
-    }
-}
-
-static bool is_within(const struct fault *fault, uint64_t rank)
-{
-    return rank >= fault->first && rank < fault->end;
-}
-
-static bool separates(const struct fault *fault, uint64_t from, uint64_t to)
-{
-    if (fault->action == FAULT_PARTITION)
-        return is_within(fault, from) != is_within(fault, to);
-    if (fault->action == FAULT_CUT) {
-        bool is_outward = from == fault->rank && is_within(fault, to);
-        bool is_inward = to == fault->rank && is_within(fault, from);
-        return is_outward || (is_inward && !fault->one_way);
-    }
-    return fault->action == FAULT_DROP && (from == fault->rank || to == fault->rank);
-}
-
-/* How long to hold back a datagram of the control plane; NEVER drops it. */
-static int64_t datagram_delay(struct process_id peer, bool outgoing)
-{
-    uint64_t self = launch_info->self.rank;
-    /* No fault names a process of another world. */
-    uint64_t other = peer.world == launch_info->self.world ? peer.rank : UINT64_MAX;
-    uint64_t from = outgoing ? self : other;
-    uint64_t to = outgoing ? other : self;
-    int64_t now = clock_now();
-    int64_t delay = 0;
-    for (int i = 0; i < list.count; i++) {
-        const struct fault *fault = &list.faults[i];
-        if (states[i].active_until <= now)
-            continue;
-        if (separates(fault, from, to))
-            return NEVER;
-        if (fault->action == FAULT_DELAY && is_here(fault) && outgoing)
-            delay += fault->amount;
-    }
-    return delay;
-}
-
-void injection_on_fault_fired(int index)
-{
-    if (index < 0 || index >= list.count)
-        return;
-    /* Where it fired it is active already. A cut needs its other end too. */
-    if (!is_here(&list.faults[index]))
-        activate(index);
-    states[index].is_announced = true;
     for (int i = 0; i < list.count; i++)
-        if (is_here(&list.faults[i]) && list.faults[i].trigger == TRIGGER_FAULT &&
-            list.faults[i].place == index)
+        if (is_due(i, TRIGGER_PROGRAM_POINT, occurrence) && strcmp(list.faults[i].point, name) == 0)
+            fire(i, name, occurrence);
+}
+
+static int on_file_access(void)
+{
+    return fault_actions_take_file_error(&list);
+}
+
+/* What mpiexec says */
+
+static void fire_if_ordered(int index)
+{
+    if (has_started && atomic_exchange(&states[index].is_ordered, false))
+        task_schedule(&states[index].timer, 0);
+}
+
+static void schedule_followers(int index)
+{
+    for (int i = 0; i < list.count; i++)
+        if (states[i].is_here && list.faults[i].trigger == TRIGGER_FAULT && list.faults[i].place == index)
             task_schedule(&states[i].timer, clock_now() + list.faults[i].time);
+}
+
+void injection_on_news(const struct fault_news *news)
+{
+    if (news->index >= (uint32_t)list.count)
+        return;
+    int index = (int)news->index;
+    const struct fault *fault = &list.faults[index];
+    if (news->is_order) {
+        states[index].world = news->world;
+        if (has_started) {
+            fire(index, NULL, 0);
+        } else {
+            states[index].is_ordered = true;
+            fire_if_ordered(index);
+        }
+        return;
+    }
+    /* Where it has fired it is in force already. A cut needs its other end too. */
+    if (fault_separates(fault) && news->origin.world && !process_id_equal(news->origin, launch_info->self))
+        network_faults_begin(fault, (struct network_endpoint){news->origin, news->host}, news->world);
+    if (news->origin.world && !atomic_exchange(&states[index].is_announced, true))
+        schedule_followers(index);
+    if (news->is_last)
+        states[index].is_over = true;
+}
+
+static bool has_fired_before_launch(int index)
+{
+    return !fault_outlasts_processes(&list.faults[index]) && (launch_info->fired_faults >> index) & 1;
+}
+
+static bool can_fire_while_all_are_blocked(int index)
+{
+    const struct fault *fault = &list.faults[index];
+    const struct fault_state *state = &states[index];
+    /* A spawned process or a replacement may never exist, so only it reckons with its own timer. */
+    bool may_lack_target = !fault_is_scheduled(fault) && (fault->target.spawn || fault->target.generation);
+    if (!state->is_for_this_attempt || state->is_over || (may_lack_target && !state->is_here))
+        return false;
+    if (fault->trigger == TRIGGER_FAULT)
+        return states[fault->place].is_announced || has_fired_before_launch(fault->place);
+    return fault->trigger >= TRIGGER_TIME;
 }
 
 bool injection_is_pending(void)
 {
-    for (int i = 0; i < list.count; i++) {
-        enum fault_action action = list.faults[i].action;
-        bool affects_datagrams =
-            action == FAULT_DROP || action == FAULT_DELAY || action == FAULT_CUT || action == FAULT_PARTITION;
-        if (!states[i].is_announced || (affects_datagrams && states[i].active_until > clock_now()))
+    for (int i = 0; i < list.count; i++)
+        if (can_fire_while_all_are_blocked(i))
             return true;
-    }
-    return false;
+    return network_faults_are_in_force();
 }
 
 void injection_report_counts(void)
@@ -259,18 +203,7 @@ void injection_report_counts(void)
     program_points_report_counts();
 }
 
-static bool has_fired_before_launch(int index)
-{
-    return list.faults[index].attempts != FAULT_EVERY_ATTEMPT && (launch_info->fired_faults >> index) & 1;
-}
-
-static bool may_fire(int index)
-{
-    const struct fault *fault = &list.faults[index];
-    bool is_for_other_attempt =
-        fault->attempts == FAULT_ONE_ATTEMPT && fault->restart_count != launch_info->restart_count;
-    return !is_for_other_attempt && !has_fired_before_launch(index);
-}
+/* Starting */
 
 /* What a fault follows may have fired in an earlier attempt. */
 static bool is_timed_from_init(const struct fault *fault)
@@ -279,20 +212,51 @@ static bool is_timed_from_init(const struct fault *fault)
            (fault->trigger == TRIGGER_FAULT && has_fired_before_launch(fault->place));
 }
 
+static struct fault_bounds find_bounds(void)
+{
+    const char *text = pmi_features()->relays_faults ? getenv(FAULT_BOUNDS_VARIABLE) : NULL;
+    /* Without mpiexec a host is refused anyway, and in better words. */
+    if (!text)
+        return (struct fault_bounds){launch_info->size, INT32_MAX - 1};
+    char *rest;
+    uint32_t rank_count = (uint32_t)strtoul(text, &rest, 10);
+    return (struct fault_bounds){rank_count, (uint32_t)strtoul(rest, NULL, 10)};
+}
+
+static int prepare_fault(int index, struct lineage lineage)
+{
+    const struct fault *fault = &list.faults[index];
+    if (!pmi_features()->relays_faults && fault_needs_mpiexec(fault))
+        return error_detail(MPI_ERR_OTHER, "the fault '%s' needs mpiexec", fault->text);
+    struct fault_candidate self = {lineage, launch_info->host_index, launch_info->host_name};
+    struct fault_state *state = &states[index];
+    bool is_for_other_attempt =
+        fault->attempts == FAULT_ONE_ATTEMPT && fault->restart_count != launch_info->restart_count;
+    state->timer.run = on_timer;
+    state->world = launch_info->self.world;
+    state->is_for_this_attempt = !is_for_other_attempt && !has_fired_before_launch(index);
+    state->is_here = state->is_for_this_attempt && !fault_is_scheduled(fault) &&
+                     fault_target_matches(&fault->target, &self);
+    if (fault->action == FAULT_FLIP || fault->messages & MESSAGES_APPLICATION)
+        faulty_transport_enable();
+    if (fault->action == FAULT_FILE_ERROR)
+        trace_file_access_hook = on_file_access;
+    return MPI_SUCCESS;
+}
+
 int injection_prepare(void)
 {
     char reason[FAULT_PROBLEM_BYTES];
     if (settings.events[0] && pmi_features()->keeps_event_log)
         trace_event_hook = pmi_report_event;
-    /* Faults are for the first world, and not for a program that one of its ranks runs. */
-    bool is_target = !launch_info->parent_port && !launch_info->is_run_by_a_rank;
-    if (is_target && !faults_parse(settings.inject, settings.seed, launch_info->size, &list, reason))
+    struct lineage lineage = {0};
+    bool has_faults = settings.inject[0] && launch_info_find_lineage(&lineage);
+    if (has_faults && !faults_parse(settings.inject, settings.seed, find_bounds(), &list, reason))
         return error_detail(MPI_ERR_OTHER, "%s", reason);
     for (int i = 0; i < list.count; i++) {
-        states[i].timer.run = on_timer;
-        states[i].has_fired = states[i].is_announced = !may_fire(i);
-        if (!pmi_features()->relays_faults && fault_needs_mpiexec(&list.faults[i]))
-            return error_detail(MPI_ERR_OTHER, "the fault '%s' needs mpiexec", list.faults[i].text);
+        int error = prepare_fault(i, lineage);
+        if (error)
+            return error;
     }
     int error = place_trace_prepare();
     if (error)
@@ -310,10 +274,13 @@ void injection_start(void)
         program_points_watch(on_program_point);
     if (!trace_call_hook)
         return;
-    service_set_filter(datagram_delay);
-    for (int i = 0; i < list.count; i++)
-        if (is_here(&list.faults[i]) && is_timed_from_init(&list.faults[i]))
+    service_set_filter(network_faults_datagram_delay);
+    has_started = true;
+    for (int i = 0; i < list.count; i++) {
+        if (states[i].is_here && is_timed_from_init(&list.faults[i]))
             task_schedule(&states[i].timer, clock_now() + list.faults[i].time);
+        fire_if_ordered(i);
+    }
     /* The hooks were not yet set when the call that is under way began. */
     for (enum call call = 0; call < CALL_COUNT; call++)
         if (strcmp(call_name(call), global_lock.call) == 0)

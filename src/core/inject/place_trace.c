@@ -28,7 +28,7 @@ enum { MAX_PLACES = 5000, MAX_FRAMES = 16 };
 static int trace_file = -1;
 static int io_statistics = -1;
 static char program_path[PATH_MAX];
-static char target[64]; /* this process, as a fault names it */
+static char target[80]; /* this process, as a fault names it */
 static int64_t wtime_jump;
 static _Atomic uint64_t place_count;
 
@@ -116,19 +116,26 @@ bool place_trace_is_on(void)
     return trace_file >= 0;
 }
 
-static void name_target(void)
+static void append_to_target(const char *key, uint32_t value)
 {
-    unsigned rank = (unsigned)launch_info->self.rank;
-    if (launch_info->restart_count)
-        snprintf(target, sizeof target, "rank=%u attempt=%u", rank, launch_info->restart_count);
-    else
-        snprintf(target, sizeof target, "rank=%u", rank);
+    size_t used = strlen(target);
+    if (value)
+        snprintf(target + used, sizeof target - used, " %s=%u", key, value);
+}
+
+static void name_target(struct lineage lineage)
+{
+    snprintf(target, sizeof target, "rank=%u", lineage.rank);
+    append_to_target("spawn", lineage.spawn);
+    append_to_target("replacement", lineage.generation);
+    append_to_target("attempt", launch_info->restart_count);
 }
 
 int place_trace_prepare(void)
 {
     const char *path = getenv(PATH_VARIABLE);
-    if (!path || launch_info->is_run_by_a_rank || launch_info->parent_port)
+    struct lineage lineage;
+    if (!path || !launch_info_find_lineage(&lineage))
         return MPI_SUCCESS;
     const char *jump = getenv(JUMP_VARIABLE);
     if (jump && !duration_parse(jump, &wtime_jump))
@@ -140,7 +147,7 @@ int place_trace_prepare(void)
     io_statistics = open("/proc/self/io", O_RDONLY | O_CLOEXEC);
     if (readlink("/proc/self/exe", program_path, sizeof program_path - 1) < 0)
         program_path[0] = '\0';
-    name_target();
+    name_target(lineage);
     trace_wildcard_hook = on_wildcard;
     return MPI_SUCCESS;
 }

@@ -2,6 +2,7 @@
  * other threads start, and from then on any thread may read it. Until then it is all zeros. */
 #pragma once
 
+#include "base/lineage.h"
 #include "base/listen_address.h"
 #include "base/process_id.h"
 
@@ -15,6 +16,7 @@ struct launch_info {
     struct world_key key;
     uint64_t job;        /* equal for all the worlds of one launcher; each restart adds 1 */
     uint64_t host;       /* equal for processes that can share memory; never 0 */
+    uint32_t host_index; /* in mpiexec's list */
     uint32_t size;       /* of the world */
     uint32_t local_size; /* ranks of the world on this machine */
     uint32_t universe_size;
@@ -39,6 +41,10 @@ extern const struct launch_info *const launch_info;
 
 /* The same record, for pmi_connect alone. */
 struct launch_info *launch_info_for_writing(void);
+
+/* False if the process is no part of the job that was started: a rank has run it, or it was spawned without
+ * mpiexec. */
+bool launch_info_find_lineage(struct lineage *lineage);
 
 /* Random bytes, which one rank draws for all under a launcher that gives a job no id and no key. */
 struct world_secret {

@@ -20,7 +20,7 @@ struct pmi_features {
     bool reports_deaths;      /* of the processes of its job, through on_death */
     bool settles_partitions;  /* it decides on pmi_accuse, so the ranks need no majority */
     bool enforces_quit_grace; /* it kills a quitter that takes too long */
-    bool relays_faults;       /* it carries out injected faults on hosts, and calls on_fault_fired */
+    bool relays_faults;       /* it carries out injected faults on hosts, and calls on_fault_news */
     bool restarts_job;        /* under --on-failure restart */
     bool detects_deadlocks;
     bool keeps_event_log;
@@ -50,6 +50,8 @@ int pmi_vote(uint32_t numbers[PMI_VOTE_NUMBERS]);
  * has died is zeros, and on_death follows. */
 int pmi_exchange_addresses(const struct link_process_address *own, const struct address_table **table);
 
+struct fault_news;
+
 /* What a launcher may send unasked. They run on the service thread, without the global lock. */
 struct pmi_handlers {
     /* This process must terminate, unless it is leaving already. With `everyone`, so must all that are
@@ -57,8 +59,8 @@ struct pmi_handlers {
     void (*on_terminate)(const struct termination *termination, bool everyone);
     /* `termination->origin` is gone, and this process goes on. */
     void (*on_death)(const struct termination *termination);
-    /* The injected fault with this index has fired, anywhere in the job. */
-    void (*on_fault_fired)(int index);
+    /* An injected fault has fired, anywhere in the job, or is to fire here. */
+    void (*on_fault_news)(const struct fault_news *news);
     /* The launcher wants pmi_report_call at once, also while the application computes. */
     void (*on_call_query)(void);
     /* The job has got this signal of --warn-signal. */

@@ -3,6 +3,7 @@
 #include "base/agent_link.h"
 #include "base/clock.h"
 #include "base/fatal.h"
+#include "base/fault.h"
 #include "base/memory.h"
 #include "base/resource_limit.h"
 #include "base/settings.h"
@@ -89,6 +90,7 @@ static int connect_to_agent(struct launch_info *info)
         .key = welcome.key,
         .job = welcome.job,
         .host = welcome.host,
+        .host_index = welcome.host_index,
         .size = welcome.size,
         .local_size = welcome.local_size,
         .universe_size = welcome.universe_size,
@@ -144,6 +146,15 @@ static bool can_exist(struct process_id process)
     return process.rank < UINT32_MAX - 1;
 }
 
+static void dispatch_fault_news(const void *payload, size_t bytes)
+{
+    struct fault_news news;
+    if (bytes != sizeof news)
+        return;
+    memcpy(&news, payload, sizeof news);
+    handlers.on_fault_news(&news);
+}
+
 static void dispatch(const struct link_message *message, const void *payload, size_t bytes, int descriptor)
 {
     struct termination termination = {
@@ -160,7 +171,7 @@ static void dispatch(const struct link_message *message, const void *payload, si
         handlers.on_warning(message->value);
         break;
     case LINK_FIRED:
-        handlers.on_fault_fired(message->value);
+        dispatch_fault_news(payload, bytes);
         break;
     case LINK_WAIT_REPORT_REQUEST:
         handlers.on_call_query();
@@ -314,7 +325,7 @@ static void report_event(const struct event *event, const char *name)
 
 static void report_fault(int index, const char *where)
 {
-    struct link_fault report = {.time = clock_now() - launch_info->epoch};
+    struct link_fault report = {.time = clock_now() - launch_info->epoch, .host = launch_info->host};
     snprintf(report.where, sizeof report.where, "%s", where);
     link_send(agent_link, (struct link_message){.type = LINK_FAULT, .value = index}, &report, sizeof report);
 }

@@ -7,6 +7,8 @@
 #include "launcher/common/libev_helpers.h"
 #include "launcher/front/console_output.h"
 #include "launcher/front/event_log.h"
+#include "launcher/front/fault_order.h"
+#include "launcher/front/fault_schedule.h"
 #include "launcher/front/front_state.h"
 #include "launcher/policy/policy.h"
 
@@ -14,23 +16,46 @@
 #include <unistd.h>
 
 static struct fault_list list;
-static struct {
-    ev_timer thaw;
-    struct process_id rank;
-    bool has_fired;
+static struct fault_state {
+    uint64_t report_count;
+    unsigned restart_count; /* at its last report */
 } states[FAULT_LIMIT];
 
-void fault_injection_prepare(uint32_t world_size)
+struct frozen_rank {
+    ev_timer thaw;
+    struct process_id id;
+};
+
+static void check_host_name(const struct fault *fault, const struct host_list *hosts)
+{
+    const char *name = fault->target.host_name;
+    if (name[0] && host_list_find(hosts, name) < 0)
+        startup_error(STATUS_USAGE, "bad fault '%.80s': the job has no host '%s'; its first is %s",
+                      fault->text, name, hosts->entries[0].name);
+}
+
+void fault_injection_prepare(uint32_t world_size, const struct host_list *hosts)
 {
     char problem[FAULT_PROBLEM_BYTES];
-    if (!faults_parse(settings.inject, settings.seed, world_size, &list, problem))
+    if (!faults_parse(settings.inject, settings.seed, (struct fault_bounds){world_size, hosts->count}, &list,
+                      problem))
         startup_error(STATUS_USAGE, "%s", problem);
+    if (!list.count)
+        return;
+    for (int i = 0; i < list.count; i++)
+        check_host_name(&list.faults[i], hosts);
+    fault_schedule_prepare(&list, hosts);
+    char *bounds = text_format("%u %u", world_size, hosts->count);
+    setenv(FAULT_BOUNDS_VARIABLE, bounds, true);
+    free(bounds);
 }
 
 static void thaw(UNUSED struct ev_loop *loop, ev_timer *timer, UNUSED int events)
 {
-    const struct process_id *rank = timer->data;
-    front_send_to_all_agents((struct agent_message){.type = AGENT_SIGNAL, .number = SIGCONT, .rank = *rank});
+    struct frozen_rank *rank = container_of(timer, struct frozen_rank, thaw);
+    front_send_to_all_agents(
+        (struct agent_message){.type = AGENT_SIGNAL, .number = SIGCONT, .rank = rank->id});
+    free(rank);
 }
 
 static void freeze_self(int64_t duration)
@@ -43,32 +68,14 @@ static void freeze_self(int64_t duration)
     ev_now_update(EV_DEFAULT);
 }
 
-void fault_injection_on_fired(const struct rank *rank, int index, const char *payload, size_t bytes)
+static void carry_out(const struct fault *fault, const struct rank *rank)
 {
-    struct link_fault report;
-    if (index < 0 || index >= list.count || bytes != sizeof report)
-        return;
-    const struct fault *fault = &list.faults[index];
-    if (states[index].has_fired && fault->attempts != FAULT_EVERY_ATTEMPT)
-        return;
-    memcpy(&report, payload, sizeof report);
-    report.where[sizeof report.where - 1] = '\0';
-    states[index].has_fired = true;
-    states[index].rank = rank->id;
-    policy_on_fault_fired(&front.job, index);
-    event_log_write_at(report.time, rank, "fault",
-                       json_pack("{s:i, s:s, s:o, s:o, s:s}", "number", index + 1, "action",
-                                 fault_action_name(fault->action), "fault", event_log_text(fault->text),
-                                 "where", event_log_text(report.where), "host", rank->host->entry->name));
-    front_send_to_all_agents((struct agent_message){.type = AGENT_TO_RANK,
-                                                    .rank = every_rank_of(rank->id.world),
-                                                    .link = {.type = LINK_FIRED, .value = index}});
     if (fault->action == FAULT_FREEZE && fault->duration != NEVER) {
-        timer_arm(&states[index].thaw, thaw, to_seconds(fault->duration));
-        states[index].thaw.data = &states[index].rank;
+        struct frozen_rank *frozen = memory_zeroed(1, sizeof *frozen);
+        frozen->id = rank->id;
+        timer_arm(&frozen->thaw, thaw, to_seconds(fault->duration));
     } else if (fault->action == FAULT_KILL_HOST) {
-        message_stream_send(&front.agents[rank->host->index].stream,
-                            (struct agent_message){.type = AGENT_CRASH}, NULL, 0);
+        job_send_to_host(&front.job, rank->host, (struct agent_message){.type = AGENT_CRASH}, NULL, 0);
     } else if (fault->action == FAULT_KILL_LAUNCHER) {
         raise(SIGKILL);
     } else if (fault->action == FAULT_FREEZE_LAUNCHER) {
@@ -76,10 +83,41 @@ void fault_injection_on_fired(const struct rank *rank, int index, const char *pa
     }
 }
 
+void fault_injection_on_fired(const struct rank *rank, int index, const char *payload, size_t bytes)
+{
+    struct link_fault report;
+    if (index < 0 || index >= list.count || bytes != sizeof report)
+        return;
+    memcpy(&report, payload, sizeof report);
+    report.where[sizeof report.where - 1] = '\0';
+    const struct fault *fault = &list.faults[index];
+    struct fault_state *state = &states[index];
+    bool is_first_of_attempt = !state->report_count || state->restart_count != front.job.restart.count;
+    /* Several processes of a host may reach the trigger of what is done once for the whole host. */
+    if (fault->target.is_host && !fault_spreads(fault) && !fault_repeats(fault) && !is_first_of_attempt)
+        return;
+    state->report_count++;
+    state->restart_count = front.job.restart.count;
+    event_log_write_at(report.time, rank, "fault",
+                       json_pack("{s:i, s:s, s:o, s:o, s:s, s:b}", "number", index + 1, "action",
+                                 fault_action_name(fault->action), "fault", event_log_text(fault->text),
+                                 "where", event_log_text(report.where), "host", rank->host->entry->name,
+                                 "whole_host", fault->target.is_host || fault->action == FAULT_KILL_HOST));
+    if (!fault_is_scheduled(fault))
+        policy_on_fault_fired(&front.job, index);
+    if (fault_spreads(fault) && !fault_repeats(fault) && is_first_of_attempt)
+        fault_order_send_to_host(index, rank->host, rank);
+    /* Later firings are news only to those whose messages they stop, and to processes that are new. */
+    if (is_first_of_attempt || fault_separates(fault) || fault_outlasts_processes(fault))
+        fault_order_announce(index, rank, report.host, !fault_is_scheduled(fault));
+    carry_out(fault, rank);
+}
+
 void fault_injection_report_unfired(void)
 {
+    fault_schedule_report_missed();
     for (int i = 0; i < list.count; i++) {
-        if (states[i].has_fired)
+        if (states[i].report_count)
             continue;
         console_print("the fault '%s' never fired", list.faults[i].text);
         event_log_write(NULL, "unfired", "{s:i, s:o}", "number", i + 1, "fault",

@@ -12,6 +12,7 @@
 #include "launcher/front/console_output.h"
 #include "launcher/front/event_log.h"
 #include "launcher/front/fault_injection.h"
+#include "launcher/front/fault_schedule.h"
 #include "launcher/front/remote_launch.h"
 #include "launcher/front/signal_handlers.h"
 #include "launcher/front/signal_step.h"
@@ -262,7 +263,7 @@ int front_end_run(int argc, char **argv, agent_entry *run_agent)
     host_list_reserve(&options.hosts, ADDED_HOST_LIMIT);
     try_placement();
     stdin_forward_note_position();
-    fault_injection_prepare((uint32_t)launch_plan_size(&options.plan));
+    fault_injection_prepare((uint32_t)launch_plan_size(&options.plan), &options.hosts);
     event_log_open(settings.events, (uint32_t)launch_plan_size(&options.plan));
     export_grace();
     signal_watch_block();
@@ -272,6 +273,7 @@ int front_end_run(int argc, char **argv, agent_entry *run_agent)
 
     libev_start_loop();
     start_policy();
+    fault_schedule_start();
     signal_handlers_install();
     signal_step_watch();
     console_open(on_closed_output);

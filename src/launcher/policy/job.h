@@ -328,6 +328,7 @@ struct job {
     struct world_connection *connections; /* connected_worlds.c */
     struct published_name *names;         /* name_service.c */
     struct waiting_spawn *waiting_spawns; /* spawn.c */
+    unsigned spawned_world_count;         /* in this attempt; spawn.c */
     unsigned added_host_count;            /* added_hosts.c */
     bool has_warned_of_singleton;         /* successive_programs.c */
     bool is_outside_parent_gone;          /* spawn.c */

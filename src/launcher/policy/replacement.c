@@ -1,6 +1,7 @@
 #include "launcher/policy/replacement.h"
 
 #include "launcher/common/text.h"
+#include "launcher/policy/rank_lineage.h"
 #include "launcher/policy/spare_hosts.h"
 #include "launcher/policy/spawn.h"
 #include "launcher/policy/world_launch.h"
@@ -29,6 +30,7 @@ static void add_application(const struct job *job, const struct rank *replaced, 
     size_t appnum = launch_plan_find_application(original, (uint32_t)replaced->id.rank);
     struct app_context *application = launch_plan_add_copy(plan, &original->applications[appnum]);
     application->count = 1;
+    rank_lineage_mark_replacement(application, replaced);
     assign_variable(application, text_format(LINK_PARENT_VARIABLE "=%s", port));
     /* The application of a replacement has the original number in this variable already. */
     if (!world->is_replacement)

@@ -164,6 +164,7 @@ static void launch_next_attempt(struct job *job)
     char *spares = describe_spares(job, old, placement);
     restart->stage = RESTART_NONE;
     restart->count++;
+    job->spawned_world_count = 0;
     restart->count_since_checkpoint++;
     job_print(job, "restart %u: %s%s", restart->count, restart->cause, spares);
     job_log(job, (struct job_event){.kind = JOB_EVENT_RESTART, .cause = restart->cause});

@@ -3,6 +3,7 @@
 #include "launcher/common/text.h"
 #include "launcher/policy/added_hosts.h"
 #include "launcher/policy/connected_worlds.h"
+#include "launcher/policy/rank_lineage.h"
 #include "launcher/policy/rank_state.h"
 #include "launcher/policy/world_launch.h"
 
@@ -82,12 +83,15 @@ static void launch_or_refuse(struct job *job, struct waiting_spawn *waiting)
     if (!parent || rank_is_gone(parent) || !spawn_admit(job, parent, waiting->number))
         return;
     char *problem = added_hosts_find_failure(job, &waiting->plan);
+    rank_lineage_mark_spawn(job, &waiting->plan);
     struct world *world =
         problem ? NULL : world_launch(job, &waiting->plan, (struct rank_mapping){0}, &problem);
-    if (world)
+    if (world) {
+        job->spawned_world_count++;
         spawn_begin(job, world, parent, waiting->number, &waiting->plan);
-    else
+    } else {
         spawn_refuse(job, parent, waiting->number, problem);
+    }
     free(problem);
 }
 

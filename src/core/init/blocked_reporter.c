@@ -33,13 +33,19 @@ static bool is_waiting_thread(pid_t thread)
     return wait_has_thread(library_progress, thread);
 }
 
+/* In a deterministic run a debugger that holds one rank holds the time too. */
+static bool may_be_held(void)
+{
+    return !settings.deterministic && process_is_debugged();
+}
+
 /* Whether something could release this rank, or another, that no report would show. */
 static bool is_in_doubt(void)
 {
     bool is_failure_under_way = !role_is_not_terminating() || frame_counts_have_lost_peer(library_engine);
     /* Gossip that has not been acknowledged may hold a revocation. */
     return is_failure_under_way || !service_gossip_is_flushed() || library_progress->timers ||
-           injection_is_pending() || process_has_pending_timer() || process_is_debugged();
+           injection_is_pending() || process_has_pending_timer() || may_be_held();
 }
 
 static struct snapshot take_snapshot(void)

@@ -8,6 +8,7 @@
 #include "core/comm/world.h"
 #include "core/datatype/accessors.h"
 #include "core/datatype/predefined.h"
+#include "core/deterministic/scheduled_rank.h"
 #include "core/dynamic/connect_dispatch.h"
 #include "core/dynamic/connected_worlds.h"
 #include "core/error/errhandler.h"
@@ -50,6 +51,7 @@ __attribute__((constructor)) static void prepare_library(void)
     termination_register_error_handlers();
     termination_buffer_output_by_line();
     choose_initial_handler();
+    scheduled_rank_attach();
 }
 
 void library_connect_chapters(void)

@@ -6,6 +6,7 @@
 #include "base/resource_limit.h"
 #include "base/settings.h"
 #include "base/standard_descriptors.h"
+#include "core/deterministic/scheduled_rank.h"
 #include "core/engine/library_engine.h"
 #include "core/environment/info_env.h"
 #include "core/init/address_exchange.h"
@@ -89,9 +90,11 @@ static int enter_job(void)
 
 /* Each needs those before it, and returns an explained error. */
 static int (*const steps[])(void) = {
+    scheduled_rank_begin_init,
     load_settings,
     prepare_process,
-    pmi_connect,       /* find the launcher, and learn this process's rank */
+    pmi_connect, /* find the launcher, and learn this process's rank */
+    scheduled_rank_check,
     injection_prepare, /* from here on, events are logged */
     warn_if_never_restarted,
     engine_startup_open,
@@ -101,6 +104,7 @@ static int (*const steps[])(void) = {
     address_exchange_run, /* waits for every rank of the world */
     ft_events_start,      /* from here on, failures are detected */
     enter_job,            /* from here on, a quit, an abort or an exit concerns the other ranks */
+    scheduled_rank_watch_calls,
 };
 
 static bool has_run;

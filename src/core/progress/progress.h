@@ -34,6 +34,7 @@ struct progress;
 struct progress_setup {
     struct clock *clock;
     bool oversubscribed; /* the host has more ranks than processors, so a wait yields at once */
+    bool sleeps_at_once; /* nothing can arrive while a wait spins or yields, as in a deterministic run */
     /* Called by each poll while has_queued_frames is set. Returns whether any frame was written. */
     bool (*write_queued_frames)(struct progress *progress);
 };

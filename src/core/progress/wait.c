@@ -127,7 +127,7 @@ static bool idle(struct progress *progress, struct wait *wait, int64_t now)
     if (!oversubscribed && idle_time < SPIN_TIME)
         return false;
     int64_t yield_time = oversubscribed ? OVERSUBSCRIBED_YIELD_TIME : YIELD_TIME;
-    if (now >= progress->no_yields_until && idle_time < yield_time) {
+    if (!progress->setup.sleeps_at_once && now >= progress->no_yields_until && idle_time < yield_time) {
         yield(progress, now);
         return false;
     }

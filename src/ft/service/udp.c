@@ -1,6 +1,8 @@
 #include "ft/service/udp.h"
 
 #include "base/clock.h"
+#include "base/deterministic/datagrams.h"
+#include "base/deterministic/shared_state.h"
 #include "base/memory.h"
 #include "base/socket_address.h"
 
@@ -41,11 +43,33 @@ static union socket_address last_sender;
 static udp_filter *active_filter;
 static struct udp_delayed *delayed_packets;
 
+/* In a deterministic run the port alone names a process. */
+static int listen_in_turns(const union socket_address *name, struct control_address *bound)
+{
+    uint16_t port;
+    own_socket = datagrams_open(&port);
+    *bound = (struct control_address){.ip = socket_address_ip(name), .port = port};
+    last_sender = *name;
+    return own_socket < 0 ? -errno : own_socket;
+}
+
+static ssize_t receive_in_turns(const struct msghdr *message)
+{
+    uint16_t port;
+    ssize_t length = datagrams_receive(message->msg_iov, message->msg_iovlen, &port);
+    struct in6_addr ip = socket_address_ip(&last_sender);
+    if (length >= 0)
+        last_sender = socket_address_of(&ip, port);
+    return length;
+}
+
 int udp_listen(const char *address, bool may_be_down, struct control_address *bound)
 {
     union socket_address name;
     if (!socket_address_parse(address, 0, &name))
         return -EINVAL;
+    if (own_process)
+        return listen_in_turns(&name, bound);
     socklen_t length = socket_address_length(&name);
     int descriptor = socket(name.any.sa_family, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (descriptor < 0)
@@ -118,8 +142,11 @@ static bool compute_tag(const struct datagram *datagram, uint8_t tag[TAG_BYTES])
 /* A datagram that cannot be sent is one more that is lost. */
 static void transmit(const union socket_address *route, const struct udp_packet *packet)
 {
-    sendto(own_socket, packet, TAG_BYTES + datagram_bytes(&packet->datagram), 0, &route->any,
-           socket_address_length(route));
+    size_t bytes = TAG_BYTES + datagram_bytes(&packet->datagram);
+    if (own_process)
+        datagrams_send(socket_address_port(route), packet, bytes);
+    else
+        sendto(own_socket, packet, bytes, 0, &route->any, socket_address_length(route));
 }
 
 void udp_send(const struct datagram *datagram)
@@ -162,7 +189,7 @@ long udp_receive(struct datagram *datagram)
     struct iovec parts[] = {{tag, sizeof tag}, {datagram, sizeof *datagram}};
     struct msghdr message = {
         .msg_name = &last_sender, .msg_namelen = sizeof last_sender, .msg_iov = parts, .msg_iovlen = 2};
-    ssize_t length = recvmsg(own_socket, &message, 0);
+    ssize_t length = own_process ? receive_in_turns(&message) : recvmsg(own_socket, &message, 0);
     if (length < 0)
         return -1;
     length -= TAG_BYTES;

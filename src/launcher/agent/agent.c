@@ -21,6 +21,7 @@
 #include "launcher/agent/rank_signals.h"
 #include "launcher/agent/rank_start.h"
 #include "launcher/agent/rank_stdio.h"
+#include "launcher/agent/scheduled_ranks.h"
 #include "launcher/agent/stop_detection.h"
 #include "launcher/agent/watchdog.h"
 #include "launcher/common/descendants.h"
@@ -133,12 +134,14 @@ static char *open_servers(void)
 {
     debugger_detection_start();
     agent.host = host_identity(agent.setup.is_virtual ? agent.setup.name : "");
+    scheduled_ranks_start(rank_stdio_read_all);
     int error = link_server_listen(rank_monitor_on_message, rank_start_fail_newest_unlinked,
                                    rank_start_fail_for_version);
     if (error)
         return text_format("cannot listen for ranks: %s", limit_explain(error, LIMIT_DESCRIPTOR, 0).text);
     rank_signals_start_sentinel();
-    char *failure = embedded_pmix_start();
+    /* The PMIx server's thread would take no turns. */
+    char *failure = settings.deterministic ? NULL : embedded_pmix_start();
     if (failure)
         return failure;
     journal_sweep(settings.journal_dir, NULL);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/compiler.h"
+#include "base/settings.h"
 #include "launcher/common/launch_plan.h"
 #include "launcher/common/message_stream.h"
 
@@ -79,6 +80,12 @@ struct local_rank {
 static inline pid_t child_program_pid(const struct local_rank *child)
 {
     return child->mpi_pid ? child->mpi_pid : child->pid;
+}
+
+/* For the user's eyes. A deterministic run shows none, since it differs from run to run. */
+static inline pid_t shown_pid(pid_t pid)
+{
+    return settings.deterministic ? 0 : pid;
 }
 
 struct agent {

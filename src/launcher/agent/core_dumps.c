@@ -45,8 +45,9 @@ bool core_dumps_protect(const struct local_rank *child, int *signal)
     dump->pid = pid;
     LL_PREPEND(dumps, dump);
     io_watch(&dump->exit_watcher, on_exit_of_process, descriptor, EV_READ);
-    agent_send((struct agent_message){.type = AGENT_CORE_DUMP_BEGAN, .number = pid, .rank = child->id}, NULL,
-               0);
+    agent_send(
+        (struct agent_message){.type = AGENT_CORE_DUMP_BEGAN, .number = shown_pid(pid), .rank = child->id},
+        NULL, 0);
     return true;
 }
 

@@ -30,12 +30,14 @@ static void check_all_children(UNUSED struct ev_loop *loop, UNUSED ev_timer *tim
 
 void debugger_detection_start(void)
 {
-    if (settings.failure_timeout != NEVER)
+    if (settings.failure_timeout != NEVER && !settings.deterministic)
         check_all_children(EV_DEFAULT, &check_timer, 0);
 }
 
 bool debugger_explains_silence(struct local_rank *child)
 {
+    if (settings.deterministic) /* a debugger that holds one rank holds the time too */
+        return false;
     check_for_debugger(child);
     return child->was_debugged || clock_now() < child->fence_refused_until;
 }

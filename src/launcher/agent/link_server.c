@@ -121,7 +121,7 @@ static void forward_to_front_end(struct local_rank *child, struct link_message m
     message_handler(child, &message);
     agent_send(
         (struct agent_message){
-            .type = AGENT_FROM_RANK, .number = child->mpi_pid, .rank = child->id, .link = message},
+            .type = AGENT_FROM_RANK, .number = shown_pid(child->mpi_pid), .rank = child->id, .link = message},
         payload, bytes);
 }
 

@@ -42,7 +42,7 @@ void rank_monitor_report_exit(struct local_rank *child, struct exit_report repor
     rank_stdio_drain(child);
     embedded_pmix_on_exit(child, report);
     struct byte_buffer payload = {0};
-    report.pid = child_program_pid(child);
+    report.pid = shown_pid(child_program_pid(child));
     byte_buffer_append(&payload, &report, sizeof report);
     byte_buffer_append(&payload, text, strlen(text));
     agent_send((struct agent_message){.type = AGENT_EXITED, .rank = child->id}, payload.data, payload.length);

@@ -12,6 +12,7 @@
 #include "launcher/agent/rank_monitor.h"
 #include "launcher/agent/rank_stdio.h"
 #include "launcher/agent/rank_variables.h"
+#include "launcher/agent/scheduled_ranks.h"
 #include "launcher/common/process_setup.h"
 #include "launcher/common/text.h"
 #include "launcher/scheduler/slurm_task.h"
@@ -218,8 +219,11 @@ static struct start_failure start_process(struct local_rank *child, const struct
     exec_setup.processors = cpu_binding_mask(child, &exec_setup.processors_bytes);
     cpu_binding_report(child);
     char *refusal = abi_translation_prepare(&exec_setup.environment, exec_setup.program, application->folder);
-    if (!refusal)
+    if (!refusal) {
+        scheduled_ranks_prepare(child, &exec_setup.environment);
         fork_and_exec(child, &exec_setup);
+        scheduled_ranks_run(child->pid);
+    }
     free(exec_setup.processors);
     free(exec_setup.program);
     string_list_clear(&exec_setup.environment);

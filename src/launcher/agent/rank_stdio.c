@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "launcher/agent/rank_input.h"
+#include "launcher/agent/scheduled_ranks.h"
 #include "launcher/common/libev_helpers.h"
 
 #include <errno.h>
@@ -90,6 +91,7 @@ static void forward_rest(struct rank_output *stream)
 static void close_stream(struct rank_output *stream)
 {
     forward_rest(stream);
+    scheduled_output_remove(stream->reader.fd);
     io_close(&stream->reader);
     byte_buffer_clear(&stream->partial);
     if (stream->owner)
@@ -129,7 +131,7 @@ static void schedule_partial(struct rank_output *stream, size_t new_bytes)
 static ssize_t read_some(struct rank_output *stream, size_t limit)
 {
     static char bytes[READ_BYTES];
-    ssize_t count = read(stream->reader.fd, bytes, limit);
+    ssize_t count = scheduled_output_read(stream->reader.fd, bytes, limit);
     if (count < 0 && (errno == EAGAIN || errno == EINTR))
         return 0;
     if (count <= 0) {
@@ -173,6 +175,15 @@ void rank_stdio_drain(struct local_rank *child)
         forward_rest(stream);
         child->streams[i] = NULL;
         stream->owner = NULL;
+    }
+}
+
+void rank_stdio_read_all(void)
+{
+    struct rank_output *stream, *next;
+    DL_FOREACH_SAFE (streams, stream, next) {
+        while (read_some(stream, READ_BYTES) > 0)
+            continue;
     }
 }
 
@@ -231,6 +242,7 @@ static int open_output(struct local_rank *child, int number)
     child->streams[number - 1] = stream;
     *stream = (struct rank_output){.rank = child->id, .number = number, .owner = &child->streams[number - 1]};
     DL_APPEND(streams, stream);
+    scheduled_output_add(ends[0]);
     io_watch(&stream->reader, on_readable, ends[0], EV_READ);
     return ends[1];
 }

@@ -11,6 +11,8 @@ void rank_stdio_drain(struct local_rank *child);
 /* Passes on whole lines, as if the rank had written them to its standard error. */
 void rank_stdio_print_error(struct process_id rank, const char *lines, size_t bytes);
 void rank_stdio_close_all(void);
+/* Forwards what every stream holds, in a fixed order and whatever the credit. */
+void rank_stdio_read_all(void);
 void rank_stdio_add_credit(int bytes);
 /* The payload is that of AGENT_RESIZE. */
 void rank_stdio_resize(const char *payload, size_t bytes);

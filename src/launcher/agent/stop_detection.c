@@ -1,5 +1,6 @@
 #include "launcher/agent/stop_detection.h"
 
+#include "base/deterministic/redirect_signals.h"
 #include "base/procfs.h"
 #include "base/settings.h"
 #include "launcher/agent/debugger_detection.h"
@@ -14,7 +15,7 @@ enum { CHECKS_PER_TIMEOUT = 4 };
 static pid_t find_stopped(const struct local_rank *child)
 {
     pid_t program = child_program_pid(child);
-    if (procfs_thread_state(program, program) == 'T')
+    if (procfs_thread_state(program, program) == 'T' || scheduled_is_stopped(program))
         return program;
     return program != child->pid && procfs_thread_state(child->pid, child->pid) == 'T' ? child->pid : 0;
 }
@@ -23,7 +24,8 @@ static void check_child(struct local_rank *child)
 {
     pid_t stopped = find_stopped(child);
     /* A process that is stopped and continued in turn, as by cpulimit, is not frozen. */
-    uint64_t switches = stopped ? procfs_status_field(stopped, "voluntary_ctxt_switches:") : 0;
+    bool is_real_stop = stopped && !settings.deterministic;
+    uint64_t switches = is_real_stop ? procfs_status_field(stopped, "voluntary_ctxt_switches:") : 0;
     bool is_same_stop = stopped && switches == child->switches_when_stopped;
     child->switches_when_stopped = switches;
     child->checks_while_stopped = is_same_stop ? child->checks_while_stopped + 1 : 0;

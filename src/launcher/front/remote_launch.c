@@ -373,6 +373,8 @@ char *remote_launch_add(struct host_entry *host)
     struct agent_handle *agent = &front.agents[front.agent_count];
     *agent =
         (struct agent_handle){.index = front.agent_count++, .host = host, .srun_pidfd = -1, .is_added = true};
+    if (settings.deterministic)
+        return text_format("is not in the job's list of hosts, and --deterministic cannot add one");
     bool has_network = listed_host_count > 1 || settings.interface[0];
     if (!has_network && (host->is_remote || front.agents[0].host->is_remote))
         return text_format("cannot be added, since a job that starts on one host opens no network; start it "

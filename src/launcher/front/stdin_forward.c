@@ -1,6 +1,7 @@
 #include "launcher/front/stdin_forward.h"
 
 #include "base/memory.h"
+#include "base/settings.h"
 #include "launcher/common/libev_helpers.h"
 #include "launcher/options/stdio_options.h"
 #include "launcher/policy/restart.h"
@@ -82,7 +83,9 @@ void stdin_forward_rewind(void)
 
 bool stdin_forward_is_inherited(const struct agent_handle *agent)
 {
-    return !agent->host->is_remote && !agent->is_added && !isatty(STDIN_FILENO) &&
+    /* In a deterministic run the rank keeps its turn while it waits for input, whenever that comes. */
+    bool needs_forwarding = isatty(STDIN_FILENO) && !settings.deterministic;
+    return !agent->host->is_remote && !agent->is_added && !needs_forwarding &&
            stdio_options.input_rank != INPUT_TO_ALL;
 }
 

@@ -1,5 +1,6 @@
 #include "launcher/front/stdio_control.h"
 
+#include "base/settings.h"
 #include "launcher/front/stdin_forward.h"
 #include "launcher/options/stdio_options.h"
 
@@ -8,6 +9,9 @@
 static bool goes_to_terminal(int stream)
 {
     const struct output_redirection *redirection = &stdio_options.redirections[stream];
+    /* What is written to a pseudo-terminal comes out of it at a time that the kernel chooses. */
+    if (settings.deterministic)
+        return false;
     return (!redirection->path_pattern || redirection->is_copy) && isatty(stream);
 }
 

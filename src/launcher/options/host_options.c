@@ -40,10 +40,11 @@ void host_option_virtual_hosts(struct option_use *use)
     option_set_setting("launcher", "fork", use->name);
 }
 
-static void add_this_machine(struct host_list *hosts)
+static void add_this_machine(struct host_list *hosts, const struct launch_plan *plan)
 {
-    unsigned processors = processor_count_allowed();
-    host_list_add_this_machine(hosts, processors ? processors : 1);
+    /* The slots give MPI_UNIVERSE_SIZE, which in a deterministic run must not depend on the machine. */
+    uint64_t slots = settings.deterministic ? launch_plan_size(plan) : processor_count_allowed();
+    host_list_add_this_machine(hosts, slots && slots <= WORLD_SIZE_LIMIT ? (unsigned)slots : 1);
 }
 
 static void choose_hosts(struct command_line *options)
@@ -70,7 +71,7 @@ static void choose_hosts(struct command_line *options)
     if (!options->hosts.count)
         rank_file_add_hosts(&options->hosts);
     if (!options->hosts.count)
-        add_this_machine(&options->hosts);
+        add_this_machine(&options->hosts, plan);
 }
 
 static void leave_out_own_host(struct host_list *hosts)

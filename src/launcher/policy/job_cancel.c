@@ -89,7 +89,7 @@ void job_cancel_on_step_timer(struct job *job)
     }
 }
 
-void job_cancel_on_time_limit(struct job *job)
+void job_cancel_on_limit(struct job *job, const char *line)
 {
     job_set_timer(job, TIMER_TIME_LIMIT, NEVER);
     bool has_launched = job->world_count > 0;
@@ -98,16 +98,21 @@ void job_cancel_on_time_limit(struct job *job)
     kill_core_dumps(job);
     if (job_is_canceled(job) || has_finished)
         return;
-    char *line =
-        text_format("the job's time limit of %g s has passed", (double)job->setup.time_limit / SECOND);
     job_note_outcome(job, OUTCOME_CANCELED, termination_exit_status(TERMINATION_JOB_TIMEOUT, 0), NULL, line);
-    free(line);
     if (!has_launched) {
         enter(job, CANCEL_KILLED, UNLAUNCHED_FINISH_TIMEOUT);
         return;
     }
     enter(job, CANCEL_COLLECTING_WAIT_REPORTS, NEVER);
     rank_reports_collect(job, REPORT_STACKS, print_reports_and_terminate);
+}
+
+void job_cancel_on_time_limit(struct job *job)
+{
+    char *line =
+        text_format("the job's time limit of %g s has passed", (double)job->setup.time_limit / SECOND);
+    job_cancel_on_limit(job, line);
+    free(line);
 }
 
 /* The ranks' own signal handlers get the grace, unless the user insists with a second signal. */

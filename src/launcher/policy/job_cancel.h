@@ -6,6 +6,8 @@
 #include "launcher/policy/job.h"
 
 void job_cancel_on_time_limit(struct job *job);
+/* The same for another limit, which the line names. */
+void job_cancel_on_limit(struct job *job, const char *line);
 void job_cancel_on_signal(struct job *job, int signal);
 void job_cancel_on_closed_output(struct job *job);
 void job_cancel_on_step_timer(struct job *job);

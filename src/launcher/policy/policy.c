@@ -337,6 +337,13 @@ void policy_on_fault_fired(struct job *job, int index)
     job->restart.fired_faults |= UINT64_C(1) << index;
 }
 
+void policy_on_limit(struct job *job, const char *line, int64_t now)
+{
+    job->now = now;
+    job_cancel_on_limit(job, line);
+    job_stages_advance(job);
+}
+
 void policy_on_closed_output(struct job *job, int64_t now)
 {
     job->now = now;

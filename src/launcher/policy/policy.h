@@ -37,6 +37,8 @@ void policy_on_where_request(struct job *job, void (*answer)(struct job *job), i
 void policy_on_step_signal(struct job *job, int signal, int64_t now);
 /* The injected fault with this index has fired, which later attempts are told. */
 void policy_on_fault_fired(struct job *job, int index);
+/* The job has reached a limit that the caller keeps, which the line names. It ends as at its time limit. */
+void policy_on_limit(struct job *job, const char *line, int64_t now);
 /* Nobody reads the job's output any more. */
 void policy_on_closed_output(struct job *job, int64_t now);
 /* The first world's parent has exited: the process that ran this mpiexec for its MPI_Comm_spawn. */

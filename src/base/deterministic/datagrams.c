@@ -1,0 +1,50 @@
+#include "base/deterministic/datagrams.h"
+
+#include "base/clock.h"
+#include "base/deterministic/delay.h"
+#include "base/deterministic/mailbox.h"
+#include "base/deterministic/turn.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+/* A process's port is its index. That of mpiexec, 0, stands for none. */
+_Static_assert(SCHEDULED_PROCESS_LIMIT <= UINT16_MAX, "an index must fit a port");
+
+/* A process that is stopped reads none. Its socket's buffer would overflow too. */
+#define OLDEST_DATAGRAM (60 * SECOND)
+
+int datagrams_open(uint16_t *port)
+{
+    *port = (uint16_t)process_index_of(own_process);
+    return mailbox_open(MAILBOX_DATAGRAMS);
+}
+
+void datagrams_send(uint16_t port, const void *datagram, size_t bytes)
+{
+    if (port >= shared_state->process_count)
+        return;
+    struct scheduled_process *receiver = &shared_state->processes[port];
+    const struct letter *oldest = shared_pointer(receiver->mailboxes[MAILBOX_DATAGRAMS].first);
+    if (!receiver->program_pid || (oldest && turn_now() - oldest->due > OLDEST_DATAGRAM))
+        return;
+    struct letter *letter = letter_create(bytes);
+    memcpy(letter->body, datagram, bytes);
+    mailbox_post(receiver, MAILBOX_DATAGRAMS, letter, turn_now() + delay_choose(DELAY_DATAGRAM, receiver));
+}
+
+ssize_t datagrams_receive(const struct iovec *parts, size_t part_count, uint16_t *sender_port)
+{
+    struct letter *letter = mailbox_take(MAILBOX_DATAGRAMS);
+    if (!letter)
+        return -1;
+    size_t done = 0;
+    for (size_t i = 0; i < part_count; i++) {
+        size_t bytes = MIN(parts[i].iov_len, letter->bytes - done);
+        memcpy(parts[i].iov_base, letter->body + done, bytes);
+        done += bytes;
+    }
+    *sender_port = (uint16_t)letter->sender;
+    letter_free(letter);
+    return (ssize_t)done;
+}

@@ -1,0 +1,134 @@
+#include "base/deterministic/mailbox.h"
+
+#include "base/deterministic/libc.h"
+#include "base/deterministic/turn.h"
+
+static struct {
+    bool is_open, is_readable;
+    int descriptor;
+} own[MAILBOX_KIND_COUNT];
+
+struct letter *letter_create(size_t bytes)
+{
+    struct letter *letter = shared_pointer(shared_allocate(sizeof *letter + bytes));
+    *letter = (struct letter){.bytes = (uint32_t)bytes, .sender = process_index_of(own_process)};
+    return letter;
+}
+
+void letter_free(struct letter *letter)
+{
+    shared_free(shared_offset_of(letter), sizeof *letter + letter->bytes);
+}
+
+void mailbox_clear(struct scheduled_process *process, enum mailbox_kind kind)
+{
+    struct shared_mailbox *mailbox = &process->mailboxes[kind];
+    while (mailbox->first) {
+        struct letter *letter = shared_pointer(mailbox->first);
+        mailbox->first = letter->next;
+        letter_free(letter);
+    }
+    *mailbox = (struct shared_mailbox){0};
+}
+
+int mailbox_open(enum mailbox_kind kind)
+{
+    mailbox_clear(own_process, kind);
+    own[kind].descriptor = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    own[kind].is_open = own[kind].descriptor >= 0;
+    own[kind].is_readable = false;
+    return own[kind].descriptor;
+}
+
+void mailbox_close(enum mailbox_kind kind)
+{
+    mailbox_clear(own_process, kind);
+    libc.close(own[kind].descriptor);
+    own[kind].is_open = false;
+}
+
+/* The field that leads forward from this letter, which is the mailbox's own for NULL. */
+static shared_offset *link_after(struct shared_mailbox *mailbox, struct letter *letter)
+{
+    return letter ? &letter->next : &mailbox->first;
+}
+
+static shared_offset *link_before(struct shared_mailbox *mailbox, struct letter *letter)
+{
+    return letter ? &letter->previous : &mailbox->last;
+}
+
+void mailbox_post(struct scheduled_process *receiver, enum mailbox_kind kind, struct letter *letter,
+                  int64_t due)
+{
+    struct shared_mailbox *mailbox = &receiver->mailboxes[kind];
+    struct letter *before = shared_pointer(mailbox->last);
+    while (before && before->due > due)
+        before = shared_pointer(before->previous);
+    letter->due = due;
+    letter->previous = before ? shared_offset_of(before) : 0;
+    letter->next = *link_after(mailbox, before);
+    *link_after(mailbox, before) = shared_offset_of(letter);
+    *link_before(mailbox, shared_pointer(letter->next)) = shared_offset_of(letter);
+    turn_wake(receiver, WAKE_ON_MAIL << kind, due);
+}
+
+void mailbox_poke(struct scheduled_process *receiver, enum mailbox_kind kind)
+{
+    receiver->mailboxes[kind].is_poked = true;
+    turn_wake(receiver, WAKE_ON_MAIL << kind, turn_now());
+}
+
+bool mailbox_take_poke(enum mailbox_kind kind)
+{
+    bool was_poked = own_process->mailboxes[kind].is_poked;
+    own_process->mailboxes[kind].is_poked = false;
+    return was_poked;
+}
+
+struct letter *mailbox_first(enum mailbox_kind kind)
+{
+    return shared_pointer(own_process->mailboxes[kind].first);
+}
+
+void mailbox_remove(enum mailbox_kind kind, struct letter *letter)
+{
+    struct shared_mailbox *mailbox = &own_process->mailboxes[kind];
+    *link_after(mailbox, shared_pointer(letter->previous)) = letter->next;
+    *link_before(mailbox, shared_pointer(letter->next)) = letter->previous;
+}
+
+struct letter *mailbox_take(enum mailbox_kind kind)
+{
+    struct letter *letter = mailbox_first(kind);
+    if (!letter || letter->due > turn_now())
+        return NULL;
+    mailbox_remove(kind, letter);
+    return letter;
+}
+
+unsigned mailbox_wake_reason_of(int descriptor)
+{
+    for (int kind = 0; kind < MAILBOX_KIND_COUNT; kind++)
+        if (own[kind].is_open && own[kind].descriptor == descriptor)
+            return WAKE_ON_MAIL << kind;
+    return 0;
+}
+
+void mailbox_refresh(unsigned wake_reasons, int64_t *look_again)
+{
+    for (int kind = 0; kind < MAILBOX_KIND_COUNT; kind++) {
+        if (!own[kind].is_open || !(wake_reasons & WAKE_ON_MAIL << kind))
+            continue;
+        const struct letter *letter = mailbox_first(kind);
+        bool is_readable = own_process->mailboxes[kind].is_poked || (letter && letter->due <= turn_now());
+        if (letter && letter->due < *look_again)
+            *look_again = letter->due;
+        eventfd_t count;
+        if (is_readable && !own[kind].is_readable)
+            libc.eventfd_write(own[kind].descriptor, 1);
+        else if (!is_readable && own[kind].is_readable)
+            eventfd_read(own[kind].descriptor, &count);
+        own[kind].is_readable = is_readable;
+    }
+}

@@ -1,0 +1,271 @@
+#include "base/deterministic/redirect_descriptors.h"
+
+#include "base/clock.h"
+#include "base/deterministic/delay.h"
+#include "base/deterministic/libc.h"
+#include "base/deterministic/mailbox.h"
+#include "base/deterministic/redirect.h"
+#include "base/deterministic/turn.h"
+
+#include <errno.h>
+#include <stdarg.h>
+
+static int64_t duration_of_milliseconds(int milliseconds)
+{
+    return milliseconds < 0 ? NEVER : milliseconds * MILLISECOND;
+}
+
+struct poll_wait {
+    struct pollfd *descriptors;
+    nfds_t count;
+    unsigned wake_reasons;
+    int result;
+};
+
+static bool is_poll_over(void *subject, int64_t *look_again)
+{
+    struct poll_wait *wait = subject;
+    mailbox_refresh(wait->wake_reasons, look_again);
+    wait->result = libc.poll(wait->descriptors, wait->count, 0);
+    return wait->result != 0;
+}
+
+static int wait_for_descriptors(struct pollfd *descriptors, nfds_t count, int64_t timeout)
+{
+    struct poll_wait wait = {descriptors, count, .wake_reasons = WAKE_ON_DESCRIPTOR};
+    for (nfds_t i = 0; i < count; i++)
+        wait.wake_reasons |= mailbox_wake_reason_of(descriptors[i].fd) |
+                             (descriptors[i].events & POLLOUT ? WAKE_ON_ANYONE : 0);
+    turn_wait((struct turn_wait){turn_time_after(timeout), wait.wake_reasons, is_poll_over, &wait});
+    return wait.result;
+}
+
+static int scheduled_poll(struct pollfd *descriptors, nfds_t count, int milliseconds)
+{
+    /* mpiexec's other thread writes the job's output, for a reader outside the job. */
+    bool is_for_outside = own_thread && !own_process->is_rank && own_thread != &own_process->threads[0] &&
+                          count == 1 && descriptors->events == POLLOUT;
+    if (!own_thread || is_for_outside)
+        return libc.poll(descriptors, count, milliseconds);
+    return wait_for_descriptors(descriptors, count, duration_of_milliseconds(milliseconds));
+}
+
+static int scheduled_ppoll(struct pollfd *descriptors, nfds_t count, const struct timespec *timeout,
+                           const sigset_t *mask)
+{
+    if (!own_thread)
+        return libc.ppoll(descriptors, count, timeout, mask);
+    return wait_for_descriptors(descriptors, count, nanoseconds_of(timeout));
+}
+
+/* What _FORTIFY_SOURCE calls in their place. */
+static int scheduled_checked_poll(struct pollfd *descriptors, nfds_t count, int milliseconds,
+                                  UNUSED size_t room)
+{
+    return scheduled_poll(descriptors, count, milliseconds);
+}
+
+static int scheduled_checked_ppoll(struct pollfd *descriptors, nfds_t count, const struct timespec *timeout,
+                                   const sigset_t *mask, UNUSED size_t room)
+{
+    return scheduled_ppoll(descriptors, count, timeout, mask);
+}
+
+struct epoll_wait {
+    int poller;
+    struct epoll_event *events;
+    int count, result;
+};
+
+static bool is_epoll_over(void *subject, int64_t *look_again)
+{
+    struct epoll_wait *wait = subject;
+    mailbox_refresh(WAKE_ON_MAIL << MAILBOX_DATAGRAMS, look_again);
+    wait->result = libc.epoll_wait(wait->poller, wait->events, wait->count, 0);
+    bool has_errand = own_process->has_errand;
+    own_process->has_errand = false;
+    return wait->result != 0 || has_errand;
+}
+
+/* It is the sleep of mpiexec's event loops, and of a rank's service thread. */
+static int scheduled_epoll_wait(int poller, struct epoll_event *events, int count, int milliseconds)
+{
+    if (!own_thread)
+        return libc.epoll_wait(poller, events, count, milliseconds);
+    struct epoll_wait wait = {.poller = poller, .events = events, .count = count};
+    /* libev polls with no timeout until the clock has passed a timer's time, and not only reached it. */
+    static bool has_polled_in_vain;
+    bool must_let_time_pass = milliseconds == 0 && has_polled_in_vain;
+    int64_t timeout = must_let_time_pass ? MICROSECOND : duration_of_milliseconds(milliseconds);
+    unsigned reasons = WAKE_ON_DESCRIPTOR | WAKE_ON_MAIL << MAILBOX_DATAGRAMS;
+    enum turn_result result =
+        turn_wait((struct turn_wait){turn_time_after(timeout), reasons, is_epoll_over, &wait});
+    has_polled_in_vain = milliseconds == 0 && result == TURN_TIMED_OUT;
+    int64_t delay = wait.result > 0 && own_process->is_rank ? delay_choose(DELAY_NEWS, NULL) : 0;
+    if (delay)
+        turn_sleep(delay);
+    return wait.result;
+}
+
+/* Wakes whoever may have the socket's other end. It keeps errno. */
+static void wake_other_end(int descriptor)
+{
+    if (!own_thread)
+        return;
+    int error = errno;
+    struct ucred peer;
+    if (getsockopt(descriptor, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0) {
+        turn_wake_launcher();
+        for (uint32_t i = 0; i < shared_state->live_count; i++)
+            /* A socket that is not connected has no peer, and may send to any. */
+            if (live_process(i)->program_pid == peer.pid || !peer.pid)
+                turn_wake(live_process(i), WAKE_ON_DESCRIPTOR, turn_now());
+    }
+    errno = error;
+}
+
+static bool would_block(int descriptor, int flags, ssize_t result)
+{
+    if (result >= 0 || errno != EAGAIN || flags & MSG_DONTWAIT)
+        return false;
+    bool is_blocking = !(libc.fcntl(descriptor, F_GETFL) & O_NONBLOCK);
+    errno = EAGAIN;
+    return is_blocking;
+}
+
+static ssize_t scheduled_sendmsg(int descriptor, const struct msghdr *message, int flags)
+{
+    if (!own_thread)
+        return libc.sendmsg(descriptor, message, flags);
+    for (bool is_first = true;; is_first = false) {
+        ssize_t result = libc.sendmsg(descriptor, message, flags | MSG_DONTWAIT);
+        wake_other_end(descriptor);
+        if (!would_block(descriptor, flags, result))
+            return result;
+        /* An agent empties its rank's link at once, so that costs the rank no place in the order. */
+        if (is_first)
+            turn_let_launcher_run();
+        else
+            wait_for_descriptors(&(struct pollfd){.fd = descriptor, .events = POLLOUT}, 1, NEVER);
+    }
+}
+
+static ssize_t scheduled_send(int descriptor, const void *bytes, size_t count, int flags)
+{
+    if (!own_thread)
+        return libc.send(descriptor, bytes, count, flags);
+    struct iovec part = {(void *)bytes, count};
+    return scheduled_sendmsg(descriptor, &(struct msghdr){.msg_iov = &part, .msg_iovlen = 1}, flags);
+}
+
+static ssize_t scheduled_recvmsg(int descriptor, struct msghdr *message, int flags)
+{
+    if (!own_thread)
+        return libc.recvmsg(descriptor, message, flags);
+    for (;;) {
+        ssize_t result = libc.recvmsg(descriptor, message, flags | MSG_DONTWAIT);
+        if (result > 0)
+            turn_wake_launcher(); /* it may wait for room */
+        if (!would_block(descriptor, flags, result))
+            return result;
+        wait_for_descriptors(&(struct pollfd){.fd = descriptor, .events = POLLIN}, 1, NEVER);
+    }
+}
+
+static ssize_t scheduled_recv(int descriptor, void *bytes, size_t count, int flags)
+{
+    if (!own_thread)
+        return libc.recv(descriptor, bytes, count, flags);
+    struct iovec part = {bytes, count};
+    return scheduled_recvmsg(descriptor, &(struct msghdr){.msg_iov = &part, .msg_iovlen = 1}, flags);
+}
+
+static ssize_t scheduled_checked_recv(int descriptor, void *bytes, size_t count, UNUSED size_t room,
+                                      int flags)
+{
+    return scheduled_recv(descriptor, bytes, count, flags);
+}
+
+static int scheduled_connect(int descriptor, __CONST_SOCKADDR_ARG address, socklen_t bytes)
+{
+    int result = libc.connect(descriptor, address, bytes);
+    wake_other_end(descriptor);
+    return result;
+}
+
+static int scheduled_shutdown(int descriptor, int how)
+{
+    wake_other_end(descriptor);
+    return libc.shutdown(descriptor, how);
+}
+
+static int scheduled_close(int descriptor)
+{
+    wake_other_end(descriptor);
+    return libc.close(descriptor);
+}
+
+static int scheduled_eventfd_write(int descriptor, eventfd_t value)
+{
+    if (own_thread)
+        turn_wake(own_process, WAKE_ON_DESCRIPTOR, turn_now());
+    return libc.eventfd_write(descriptor, value);
+}
+
+/* libev wakes its loop from another thread with it. */
+static ssize_t scheduled_write(int descriptor, const void *bytes, size_t count)
+{
+    if (own_thread && !own_process->is_rank)
+        turn_wake_launcher();
+    return libc.write(descriptor, bytes, count);
+}
+
+struct lock_wait {
+    int descriptor, command;
+    void *range;
+    int result;
+};
+
+static bool is_lock_wait_over(void *subject, UNUSED int64_t *look_again)
+{
+    struct lock_wait *wait = subject;
+    wait->result = libc.fcntl(wait->descriptor, wait->command, wait->range);
+    return wait->result == 0 || (errno != EAGAIN && errno != EACCES);
+}
+
+static int scheduled_fcntl(int descriptor, int command, ...)
+{
+    va_list arguments;
+    va_start(arguments, command);
+    void *argument = va_arg(arguments, void *); /* as the C library reads it, whatever the command */
+    va_end(arguments);
+    if (!own_thread || (command != F_SETLKW && command != F_OFD_SETLKW))
+        return libc.fcntl(descriptor, command, argument);
+    struct lock_wait wait = {descriptor, command == F_SETLKW ? F_SETLK : F_OFD_SETLK, .range = argument};
+    turn_wait((struct turn_wait){NEVER, WAKE_ON_ANYONE, is_lock_wait_over, &wait});
+    return wait.result;
+}
+
+bool redirect_descriptors(const void *address)
+{
+    const struct redirection table[] = {
+        REDIRECTION(poll, scheduled_poll),
+        REDIRECTION(ppoll, scheduled_ppoll),
+        {"__poll_chk", (void (*)(void))scheduled_checked_poll},
+        {"__ppoll_chk", (void (*)(void))scheduled_checked_ppoll},
+        REDIRECTION(epoll_wait, scheduled_epoll_wait),
+        REDIRECTION(sendmsg, scheduled_sendmsg),
+        REDIRECTION(send, scheduled_send),
+        REDIRECTION(recvmsg, scheduled_recvmsg),
+        REDIRECTION(recv, scheduled_recv),
+        {"__recv_chk", (void (*)(void))scheduled_checked_recv},
+        REDIRECTION(connect, scheduled_connect),
+        REDIRECTION(shutdown, scheduled_shutdown),
+        REDIRECTION(close, scheduled_close),
+        REDIRECTION(eventfd_write, scheduled_eventfd_write),
+        REDIRECTION(write, scheduled_write),
+        REDIRECTION(fcntl, scheduled_fcntl),
+        {"fcntl64", (void (*)(void))scheduled_fcntl},
+    };
+    return redirect_apply(address, table, array_length(table)) > 0;
+}

@@ -1,0 +1,61 @@
+#include "core/deterministic/application_thread.h"
+
+#include "base/deterministic/notice.h"
+#include "base/deterministic/turn.h"
+#include "base/thread.h"
+
+static _Atomic pid_t main_thread, entered_thread;
+static THREAD_LOCAL pid_t own_id;
+static THREAD_LOCAL unsigned depth;
+
+static pid_t own_thread_id(void)
+{
+    if (!own_id)
+        own_id = thread_id();
+    return own_id;
+}
+
+static bool is_library_thread(void)
+{
+    return own_thread && own_thread != &own_process->threads[0];
+}
+
+void application_thread_adopt(void)
+{
+    main_thread = own_thread_id();
+    own_thread = &own_process->threads[0];
+}
+
+bool application_thread_takes_turns(void)
+{
+    /* It may have loaded the library, which another has then initialized. */
+    if (own_thread && !is_library_thread() && !depth && own_thread_id() != main_thread)
+        own_thread = NULL;
+    return own_thread != NULL;
+}
+
+void application_thread_enter(void)
+{
+    if (is_library_thread() || depth++)
+        return;
+    pid_t none = 0;
+    if (!atomic_compare_exchange_strong(&entered_thread, &none, own_thread_id()))
+        notice_refuse("order the threads of %s: one has called MPI while another was in MPI or asleep",
+                      notice_name_of(own_process).text);
+    own_thread = &own_process->threads[0];
+    static bool has_told;
+    if (own_id != main_thread && !has_told) {
+        has_told = true;
+        notice_post("%s calls MPI from more than one thread, so the run replays only if they do not race",
+                    notice_name_of(own_process).text);
+    }
+}
+
+void application_thread_leave(void)
+{
+    if (is_library_thread() || !depth || --depth)
+        return;
+    if (own_id != main_thread)
+        own_thread = NULL;
+    entered_thread = 0;
+}

@@ -19,6 +19,13 @@ void shortage_exit(const char *action, int error, enum limit_request request, si
     fatal_exit("cannot %s: %s", action, limit_explain(error, request, bytes).text);
 }
 
+int shortage_check(int result, const char *action)
+{
+    if (result < 0)
+        shortage_exit(action, errno, LIMIT_DESCRIPTOR, 0);
+    return result;
+}
+
 void *shortage_checked_map(const char *action, size_t bytes, int flags, int descriptor)
 {
     for (;;) {

@@ -14,5 +14,8 @@ bool shortage_is_cause_of(int error);
 /* The action completes "cannot ...". */
 _Noreturn void shortage_exit(const char *action, int error, enum limit_request request, size_t bytes);
 
+/* For a system call that fails only if this host lacks something: returns its result, or terminates. */
+int shortage_check(int result, const char *action);
+
 /* Maps readable and writable memory, or terminates the process. */
 void *shortage_checked_map(const char *action, size_t bytes, int flags, int descriptor);

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/compiler.h"
+#include "base/settings.h"
 #include "transport/ofi/ofi_transport.h"
 #include "transport/shm/shm_transport.h"
 
@@ -168,8 +169,9 @@ static inline struct transport *rig_open_transport(bool fabric, struct contact *
                                     .listen_address = getenv("TEST_IN_GUEST") ? "10.99.0.1" : "127.0.0.1",
                                     .provider = rig_provider};
     char problem[TRANSPORT_PROBLEM_BYTES];
+    require(settings_load(problem));
     struct transport *transport =
-        fabric ? ofi_transport_open(&setup, &self->fabric, problem) : shm_transport_open(&setup, problem);
+        fabric ? ofi_transport_open(&setup, &self->fabric, problem) : shm_transport_open(&setup, 2, problem);
     if (!transport)
         rig_fail(problem, __LINE__);
     return transport;

@@ -34,7 +34,7 @@ static void both_sides_connect_and_flood_at_once(UNUSED void **state)
 {
     rig_start(on_ofi, flood_and_stay, 1);
     flood_and_be_flooded();
-    assert_int_equal(rig.accepted, 1);
+    assert_int_equal(rig.accepted, on_ofi ? 1 : 0);
     assert_int_equal(rig.closed, 0);
     rig_stop();
 }
@@ -301,11 +301,14 @@ static void publish_too_long_a_frame(void)
 {
     rig_connect();
     rig_send(8);
-    ring_publish(&container_of(rig.channels[0], struct shm_pair, channel)->out, UINT32_MAX / 2);
+    struct ring_producer *ring = &pair_of(rig.channels[0])->out;
+    rig_wait_until(rig.channels[0]->operations->reserve(rig.channels[0], 8, &(struct frame_space){0}));
+    ring->cells[ring->cell].bulk_offset = BULK_BYTES - 1000;
+    ring_publish(ring, 1001);
     rig_close(rig.channels[0]);
 }
 
-static void a_frame_longer_than_the_ring_closes_the_channel(UNUSED void **state)
+static void a_frame_that_leaves_the_segment_closes_the_channel(UNUSED void **state)
 {
     rig_start(false, publish_too_long_a_frame, 1);
     rig_wait_until(rig.closed);
@@ -360,6 +363,6 @@ int main(int argc, char **argv)
     on_ofi = false;
     failures += cmocka_run_group_tests_name("shared memory", tests, NULL, NULL);
     const struct CMUnitTest ring_tests[] = {
-        cmocka_unit_test(a_frame_longer_than_the_ring_closes_the_channel)};
+        cmocka_unit_test(a_frame_that_leaves_the_segment_closes_the_channel)};
     return failures + cmocka_run_group_tests_name("the ring", ring_tests, NULL, NULL);
 }

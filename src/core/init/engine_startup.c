@@ -47,7 +47,7 @@ int engine_startup_open(void)
 static int add_shared_memory(const struct transport_setup *setup)
 {
     char reason[TRANSPORT_PROBLEM_BYTES];
-    struct transport *transport = shm_transport_open(setup, reason);
+    struct transport *transport = shm_transport_open(setup, launch_info->local_size, reason);
     if (!transport)
         return error_detail(MPI_ERR_OTHER, "%s", reason);
     engine_add_transport(library_engine, transport);

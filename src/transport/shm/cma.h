@@ -11,3 +11,7 @@ enum get_result cma_get(struct channel *channel, const struct channel_region *re
                         size_t bytes, void *cookie);
 /* Copies a part of a registered region if the peer asks for that. True if it did. */
 bool cma_serve_request(struct shm_pair *pair);
+/* For a pair whose get is pending: raises get_done if it can, and then returns true. */
+bool cma_continue_pending_get(struct shm_pair *pair);
+/* Returns once the peer can no longer write to the destination of a pending get. It raises no event. */
+void cma_abandon_pending_get(struct shm_pair *pair);

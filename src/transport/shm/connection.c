@@ -2,275 +2,205 @@
 
 #include "base/descriptor_limit.h"
 #include "base/fatal.h"
-#include "base/memory.h"
 #include "transport/resource_shortage.h"
-#include "transport/shm/handshake.h"
+#include "transport/shm/local_socket.h"
 #include "transport/shm/ring_channel.h"
+#include "transport/shm/segment.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/epoll.h>
-#include <sys/mman.h>
-#include <sys/socket.h>
-#include <sys/stat.h>
-#include <sys/un.h>
 #include <unistd.h>
 #include <utlist.h>
 
-enum {
-    EAGER_LIMIT = 64 * 1024,
-    OVERSUBSCRIBED_EAGER_LIMIT = 32 * 1024, /* there the two copies through a ring cannot overlap */
-    LARGE_PAIRS = 32, /* a process that talks to more peers than this gives the others the small bulk area */
-    MAX_UNAUTHENTICATED = 128, /* beyond it, the oldest connection without a handshake is dropped */
-};
-
-/* A message with room for one descriptor. */
-struct handshake_message {
-    struct shm_handshake handshake;
-    struct iovec part;
-    struct msghdr header;
-    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
-};
-
-static void prepare_message(struct handshake_message *message)
+static int watch(struct shm_transport *transport, int descriptor)
 {
-    *message = (struct handshake_message){
-        .part = {.iov_base = &message->handshake, .iov_len = sizeof message->handshake}};
-    message->header = (struct msghdr){.msg_iov = &message->part,
-                                      .msg_iovlen = 1,
-                                      .msg_control = message->control,
-                                      .msg_controllen = sizeof message->control};
-}
-
-/* For a system call that fails only if this host lacks something. */
-static int or_exit(int result, const char *action)
-{
-    if (result < 0)
-        shortage_exit(action, errno, LIMIT_DESCRIPTOR, 0);
-    return result;
-}
-
-/* After a call on the pair's socket has failed. Returns the pair's next state. */
-static enum pair_state note_error(struct shm_pair *pair, const char *action)
-{
-    if (shortage_is_cause_of(errno))
-        shortage_exit(action, errno, LIMIT_DESCRIPTOR, 0);
-    pair_set_error(pair, errno, strerror(errno));
-    return PAIR_DRAINING;
-}
-
-static int open_socket(void)
-{
-    rlim_t limit = descriptor_raise_limit();
-    int descriptor = descriptor_move_up(socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
-    descriptor_restore_limit(limit);
-    return descriptor;
-}
-
-static int accept_socket(int listener)
-{
-    rlim_t limit = descriptor_raise_limit();
-    int descriptor = descriptor_move_up(accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC));
-    descriptor_restore_limit(limit);
-    return descriptor;
-}
-
-static int create_memfd(size_t bytes)
-{
-    /* A memfd counts as a file, and ftruncate would raise SIGXFSZ. */
-    struct rlimit file_size;
-    if (getrlimit(RLIMIT_FSIZE, &file_size) == 0 && bytes > file_size.rlim_cur)
-        shortage_exit("create shared memory", EFBIG, LIMIT_FILE_SIZE, bytes);
-    rlim_t limit = descriptor_raise_limit();
-    int memory = descriptor_move_up(memfd_create("exeunt", MFD_CLOEXEC | MFD_ALLOW_SEALING));
-    descriptor_restore_limit(limit);
-    or_exit(memory, "create shared memory");
-    or_exit(ftruncate(memory, (off_t)bytes), "size shared memory");
-    or_exit(fcntl(memory, F_ADD_SEALS, F_SEAL_SHRINK), "seal shared memory");
-    return memory;
-}
-
-static int watch(struct shm_transport *transport, int descriptor, struct shm_pair *pair)
-{
-    struct epoll_event event = {.events = EPOLLIN, .data.ptr = pair};
+    struct epoll_event event = {.events = EPOLLIN, .data.fd = descriptor};
     return epoll_ctl(transport->transport.descriptor, EPOLL_CTL_ADD, descriptor, &event);
 }
 
 bool shm_listen(struct shm_transport *transport)
 {
-    struct sockaddr_un address;
-    socklen_t length = shm_handshake_address(transport->setup.self, &transport->setup.key, &address);
-    transport->listener = open_socket();
-    return transport->listener >= 0 && bind(transport->listener, (struct sockaddr *)&address, length) == 0 &&
-           listen(transport->listener, SOMAXCONN) == 0 && watch(transport, transport->listener, NULL) == 0;
+    transport->wakeup_sender = local_socket_open(SOCK_DGRAM);
+    if (transport->wakeup_sender < 0)
+        return false;
+    transport->wakeup_receiver = local_socket_bind(&transport->address, SHM_WAKEUP);
+    if (transport->wakeup_receiver < 0 || watch(transport, transport->wakeup_receiver) != 0)
+        return false;
+    transport->listener_user = geteuid();
+    transport->listener = local_socket_bind(&transport->address, SHM_LISTENER);
+    return transport->listener >= 0 && watch(transport, transport->listener) == 0;
 }
 
-static struct shm_pair *create(struct shm_transport *transport, int descriptor, enum pair_state state)
+void shm_stop_listening(struct shm_transport *transport)
 {
-    struct shm_pair *pair = memory_allocate(sizeof *pair);
-    *pair = (struct shm_pair){.channel.operations = &ring_channel_operations,
-                              .channel.eager_limit =
-                                  transport->setup.oversubscribed ? OVERSUBSCRIBED_EAGER_LIMIT : EAGER_LIMIT,
-                              .state = state,
-                              .transport = transport,
-                              .socket = descriptor,
-                              .memfd = -1};
-    return pair;
+    while (transport->unauthenticated_count > 0)
+        close(transport->unauthenticated[--transport->unauthenticated_count]);
+    if (transport->listener >= 0)
+        close(transport->listener);
+    if (transport->wakeup_receiver >= 0)
+        close(transport->wakeup_receiver);
+    if (transport->wakeup_sender >= 0)
+        close(transport->wakeup_sender);
 }
 
-/* Also learns the peer's process id, as this process's namespace numbers it. */
-static bool is_same_user(struct shm_pair *pair)
+static struct ucred peer_of_socket(int socket)
 {
     struct ucred peer;
-    socklen_t length = sizeof peer;
-    if (getsockopt(pair->socket, SOL_SOCKET, SO_PEERCRED, &peer, &length) != 0)
-        return false;
-    pair->pid = peer.pid;
-    pair->cma_forbidden = peer.pid == 0;
-    return peer.uid == geteuid();
+    shortage_check(local_socket_peer(socket, &peer), "find out whose a connection is");
+    return peer;
 }
 
-static enum pair_state try_connect(struct shm_pair *pair)
+/* Sending */
+
+/* Handshakes to one process leave in the order of their pairs. */
+static bool waits_for_older_pair(const struct shm_pair *pair)
 {
-    struct sockaddr_un address;
-    socklen_t length = shm_handshake_address(pair->peer.id, &pair->peer.key, &address);
-    if (connect(pair->socket, (struct sockaddr *)&address, length) != 0)
-        return errno == EAGAIN ? PAIR_CONNECTING : note_error(pair, "connect to a process of this host");
-    if (!is_same_user(pair)) {
-        pair_set_error(pair, EACCES, "it runs as another user");
-        return PAIR_DRAINING;
-    }
-    or_exit(watch(pair->transport, pair->socket, pair), "watch a socket");
-    return PAIR_SENDING_HANDSHAKE;
+    for (const struct shm_pair *older = pair->transport->pairs; older != pair; older = older->next)
+        if (!older->has_sent_handshake && older->state < PAIR_RETIRED &&
+            process_id_equal(older->peer, pair->peer))
+            return true;
+    return false;
 }
 
-static enum pair_state try_send_handshake(struct shm_pair *pair)
+/* After a call on the socket has failed. */
+static void handle_send_error(struct shm_pair *pair, const char *action)
 {
-    struct handshake_message message;
-    prepare_message(&message);
-    message.handshake =
-        shm_handshake_make(pair->transport->setup.self, pair->peer.id, &pair->peer.key, pair->out.bulk_size);
-    struct cmsghdr *control = CMSG_FIRSTHDR(&message.header);
-    *control = (struct cmsghdr){
-        .cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-    memcpy(CMSG_DATA(control), &pair->memfd, sizeof(int));
-    rlim_t limit = descriptor_raise_limit(); /* which also bounds the user's descriptors in transit */
-    ssize_t length = sendmsg(pair->socket, &message.header, MSG_NOSIGNAL);
-    descriptor_restore_limit(limit);
-    if (length < 0 && (errno == EAGAIN || errno == ETOOMANYREFS))
-        return PAIR_SENDING_HANDSHAKE;
-    if (length < 0)
-        return note_error(pair, "pass shared memory to a peer");
-    pair_close_memfd(pair);
-    return PAIR_OPEN;
+    int error = errno;
+    if (shortage_is_cause_of(error))
+        shortage_exit(action, error, LIMIT_DESCRIPTOR, 0);
+    /* This user has too many descriptors in transit, so the other pairs need not try. */
+    if (error == ETOOMANYREFS)
+        pair->transport->no_handshakes_until = clock_now() + SHM_RETRY_INTERVAL;
+    /* Or the peer's queue of connections is full, or it has dropped this one as unauthenticated. */
+    bool may_pass = error == ETOOMANYREFS || error == EAGAIN || error == EPIPE || error == ECONNRESET;
+    if (!may_pass)
+        pair_fail(pair, error, strerror(error));
 }
 
-void shm_continue_connecting(struct shm_pair *pair)
+static void send_on(struct shm_pair *pair, int socket)
 {
-    if (pair->state == PAIR_CONNECTING)
-        pair_set_state(pair, try_connect(pair));
-    if (pair->state == PAIR_SENDING_HANDSHAKE)
-        pair_set_state(pair, try_send_handshake(pair));
-}
-
-static uint32_t choose_bulk_size(const struct shm_transport *transport)
-{
-    const struct shm_pair *pair;
-    int count;
-    DL_COUNT(transport->pairs, pair, count);
-    if (count >= LARGE_PAIRS)
-        return SMALL_BULK;
-    return transport->setup.oversubscribed ? OVERSUBSCRIBED_BULK : LARGE_BULK;
-}
-
-struct shm_pair *shm_connect(struct shm_transport *transport, const struct contact *peer)
-{
-    uint32_t bulk_size = choose_bulk_size(transport);
-    struct shm_pair *pair = create(transport, or_exit(open_socket(), "open a socket"), PAIR_CONNECTING);
-    pair->peer = *peer;
-    pair->memfd = create_memfd(segment_bytes(bulk_size));
-    pair_map(pair, SHM_CONNECTOR, bulk_size);
-    pair->mine->is_reading = true;
-    DL_APPEND(transport->pairs, pair);
-    shm_continue_connecting(pair);
-    return pair;
-}
-
-static bool has_segment_of(const struct shm_pair *pair, uint32_t bulk_size)
-{
-    struct stat memory;
-    if (pair->memfd < 0)
-        return false;
-    or_exit(fstat(pair->memfd, &memory), "look at a peer's shared memory");
-    return (size_t)memory.st_size == segment_bytes(bulk_size);
-}
-
-/* Keeps the first descriptor that came, and closes any other. */
-static void take_memfd(struct shm_pair *pair, struct msghdr *message)
-{
-    struct cmsghdr *control = CMSG_FIRSTHDR(message);
-    if (!control || control->cmsg_level != SOL_SOCKET || control->cmsg_type != SCM_RIGHTS)
-        return;
-    for (size_t i = (control->cmsg_len - CMSG_LEN(0)) / sizeof(int); i-- > 0;) {
-        pair_close_memfd(pair);
-        memcpy(&pair->memfd, CMSG_DATA(control) + i * sizeof(int), sizeof(int));
-    }
-}
-
-static void reject(struct shm_pair *pair)
-{
-    /* Not freed here: the events that epoll has just returned may still name it. */
     struct shm_transport *transport = pair->transport;
-    DL_DELETE(transport->unauthenticated, pair); // NOLINT(*NullDereference): it is on this list
-    DL_APPEND(transport->pairs, pair);
-    pair_close(pair);
+    struct shm_handshake handshake = {.from = transport->setup.self,
+                                      .to = pair->peer,
+                                      .from_address = transport->address,
+                                      .id_location = (uintptr_t)&transport->setup.self,
+                                      .capacity = transport->capacity,
+                                      .index = (uint16_t)pair->index,
+                                      .first_cell = (uint16_t)pair->out.cell};
+    shm_handshake_sign(&handshake, &pair->peer_address);
+    struct sockaddr_un name;
+    socklen_t length = shm_address_name(&pair->peer_address, SHM_LISTENER, &name);
+    if (connect(socket, (struct sockaddr *)&name, length) != 0) {
+        handle_send_error(pair, "connect to a process of this host");
+        return;
+    }
+    struct ucred peer = peer_of_socket(socket);
+    pair->pid = peer.pid;
+    if (peer.uid != geteuid()) {
+        pair_fail(pair, EACCES, "it runs as another user");
+    } else if (local_socket_send(socket, &handshake, transport->memfd) < 0) {
+        handle_send_error(pair, "pass shared memory to a peer");
+    } else {
+        pair->has_sent_handshake = true;
+        pair_advance(pair, PAIR_OPEN);
+    }
 }
 
-static _Noreturn void explain_dropped_descriptor(const struct shm_pair *pair)
+void shm_send_handshake(struct shm_pair *pair)
+{
+    if (clock_now() >= pair->transport->no_handshakes_until && !waits_for_older_pair(pair)) {
+        int socket = shortage_check(local_socket_open(SOCK_STREAM), "open a socket");
+        send_on(pair, socket);
+        close(socket);
+    }
+    if (pair->state == PAIR_CONNECTING)
+        shm_retry_later(pair->transport);
+}
+
+/* Receiving */
+
+static struct shm_pair *pair_for(struct shm_transport *transport, const struct shm_handshake *handshake)
+{
+    struct shm_pair *pair;
+    DL_FOREACH (transport->pairs, pair) {
+        if (process_id_equal(pair->peer, handshake->from) && pair_awaits_handshake(pair))
+            return pair;
+    }
+    return pair_create(transport, &ring_channel_operations, handshake->from, &handshake->from_address);
+}
+
+static _Noreturn void explain_dropped_descriptor(int socket)
 {
     descriptor_raise_limit();
-    or_exit(fcntl(pair->socket, F_DUPFD_CLOEXEC, 0), "receive shared memory from a peer");
+    shortage_check(fcntl(socket, F_DUPFD_CLOEXEC, 0), "receive shared memory from a peer");
     fatal_exit("cannot receive shared memory from a peer: the kernel did not pass its descriptor on");
 }
 
-static void receive_handshake(struct shm_pair *pair)
+/* False if nothing has come yet. A sender counts its frames as sent, so its handshake is never dropped. */
+static bool try_receive(struct shm_transport *transport, int socket)
 {
-    struct handshake_message message;
-    prepare_message(&message);
-    rlim_t limit = descriptor_raise_limit();
-    ssize_t length = recvmsg(pair->socket, &message.header, MSG_CMSG_CLOEXEC);
-    descriptor_restore_limit(limit);
+    struct shm_handshake handshake;
+    int memfd;
+    bool is_cut;
+    struct ucred peer = peer_of_socket(socket);
+    if (peer.uid != transport->listener_user)
+        return true;
+    int length = local_socket_receive(socket, &handshake, &memfd, &is_cut);
     if (length < 0 && errno == EAGAIN)
-        return;
-    if (length < 0)
-        note_error(pair, "receive shared memory from a peer");
-    if (length > 0)
-        take_memfd(pair, &message.header);
-    struct shm_transport *transport = pair->transport;
-    bool is_from_peer =
-        length == sizeof message.handshake &&
-        shm_handshake_is_valid(&message.handshake, transport->setup.self, &transport->setup.key);
+        return false;
+    if (length < 0 && errno != ECONNRESET)
+        shortage_exit("receive shared memory from a peer", errno, LIMIT_DESCRIPTOR, 0);
+    bool is_from_peer = length == sizeof handshake &&
+                        shm_handshake_is_valid(&handshake, transport->setup.self, &transport->address);
     /* The kernel drops a descriptor for which it finds no number, and reports only that something is missing.
      */
-    if (is_from_peer && pair->memfd < 0 && (message.header.msg_flags & MSG_CTRUNC))
-        explain_dropped_descriptor(pair);
-    if (!is_from_peer || !has_segment_of(pair, message.handshake.bulk_size)) {
-        reject(pair);
-        return;
+    if (is_from_peer && memfd < 0 && is_cut)
+        explain_dropped_descriptor(socket);
+    if (memfd < 0)
+        return true;
+    if (is_from_peer && shm_segment_has_capacity(memfd, handshake.capacity)) {
+        struct shm_pair *pair = pair_for(transport, &handshake);
+        pair->pid = peer.pid;
+        pair_attach(pair, &handshake, memfd);
     }
-    pair_map(pair, SHM_ACCEPTOR, message.handshake.bulk_size);
-    pair_close_memfd(pair);
-    DL_DELETE(transport->unauthenticated, pair);
-    DL_APPEND(transport->pairs, pair);
-    pair->state = PAIR_OPEN;
-    pair->channel.owner =
-        transport->setup.events->accepted(&transport->transport, &pair->channel, message.handshake.from);
-    if (pair->channel.owner)
-        pair->mine->is_reading = true;
-    else
-        pair_close(pair);
+    close(memfd);
+    return true;
+}
+
+static void remove_unauthenticated(struct shm_transport *transport, int index)
+{
+    int *sockets = transport->unauthenticated;
+    /* Closing alone would not do that if a forked child holds a copy of the socket. */
+    epoll_ctl(transport->transport.descriptor, EPOLL_CTL_DEL, sockets[index], NULL);
+    close(sockets[index]);
+    transport->unauthenticated_count--;
+    memmove(&sockets[index], &sockets[index + 1],
+            (size_t)(transport->unauthenticated_count - index) * sizeof(int));
+}
+
+static void read_unauthenticated(struct shm_transport *transport)
+{
+    for (int index = 0; index < transport->unauthenticated_count;) {
+        if (try_receive(transport, transport->unauthenticated[index]))
+            remove_unauthenticated(transport, index);
+        else
+            index++;
+    }
+}
+
+static void add_unauthenticated(struct shm_transport *transport, int socket)
+{
+    if (transport->unauthenticated_count == MAX_UNAUTHENTICATED) {
+        /* Either its handshake is here now, or sending that fails, and the peer connects again. */
+        shutdown(transport->unauthenticated[0], SHUT_RD);
+        try_receive(transport, transport->unauthenticated[0]);
+        remove_unauthenticated(transport, 0);
+    }
+    shortage_check(watch(transport, socket), "watch a socket");
+    transport->unauthenticated[transport->unauthenticated_count++] = socket;
 }
 
 /* Keeps errno. */
@@ -282,42 +212,23 @@ static bool has_pending_connection(int listener)
     return is_readable;
 }
 
-void shm_accept_all(struct shm_transport *transport)
+void shm_receive_handshakes(struct shm_transport *transport)
 {
-    for (int turn = 0; turn < SOMAXCONN; turn++) {
-        int descriptor = accept_socket(transport->listener);
-        if (descriptor < 0 && (errno == EAGAIN || errno == ECONNABORTED))
+    read_unauthenticated(transport);
+    /* The kernel queues one connection more than the backlog. */
+    for (int turn = 0; turn <= SOMAXCONN; turn++) {
+        int socket = local_socket_accept(transport->listener);
+        if (socket < 0 && (errno == EAGAIN || errno == ECONNABORTED))
             return;
         /* accept looks for a free descriptor before it looks for a connection, so EMFILE may mean nothing. */
-        if (descriptor < 0 && !has_pending_connection(transport->listener))
+        if (socket < 0 && !has_pending_connection(transport->listener))
             return;
-        struct shm_pair *pair =
-            create(transport, or_exit(descriptor, "accept a connection"), PAIR_AWAITING_HANDSHAKE);
-        struct shm_pair *other;
-        int count;
-        DL_COUNT(transport->unauthenticated, other, count);
-        if (count == MAX_UNAUTHENTICATED)
-            reject(transport->unauthenticated);
-        DL_APPEND(transport->unauthenticated, pair);
-        if (!is_same_user(pair)) {
-            reject(pair);
-            continue;
-        }
-        or_exit(watch(transport, descriptor, pair), "watch a socket");
-        receive_handshake(pair);
-    }
-}
-
-void shm_on_socket_readable(struct shm_pair *pair)
-{
-    if (pair->state == PAIR_AWAITING_HANDSHAKE) {
-        receive_handshake(pair);
-    } else if (pair->state < PAIR_DRAINING) {
-        char wake_ups[256];
-        ssize_t length = recv(pair->socket, wake_ups, sizeof wake_ups, 0);
-        if (length == 0)
-            pair_set_state(pair, PAIR_DRAINING);
-        else if (length < 0 && errno != EAGAIN)
-            pair_set_state(pair, note_error(pair, "read a socket"));
+        shortage_check(socket, "accept a connection");
+        /* One of the older connections may have an earlier handshake of the same process by now. */
+        read_unauthenticated(transport);
+        if (try_receive(transport, socket))
+            close(socket);
+        else
+            add_unauthenticated(transport, socket);
     }
 }

@@ -4,45 +4,50 @@
 
 #include <string.h>
 
-enum { SHM_HANDSHAKE_VERSION = 1 };
+/* Of the handshake and the segment. It is a part of the address, so other versions refuse the connection. */
+enum { SHM_VERSION = 2 };
 
-socklen_t shm_handshake_address(struct process_id id, const struct world_key *key,
-                                struct sockaddr_un *address)
+struct shm_address shm_address_of(struct process_id id, const struct world_key *key)
+{
+    const uint64_t words[] = {SHM_VERSION, id.world, id.rank};
+    struct shm_address address;
+    crypto_generichash((unsigned char *)&address, sizeof address, (const unsigned char *)words, sizeof words,
+                       key->bytes, sizeof key->bytes);
+    return address;
+}
+
+socklen_t shm_address_name(const struct shm_address *address, enum shm_socket socket,
+                           struct sockaddr_un *name)
 {
     static const char prefix[] = "\0exeunt-";
-    unsigned char digest[16];
-    crypto_generichash(digest, sizeof digest, (const unsigned char *)&id, sizeof id, key->bytes,
-                       sizeof key->bytes);
-    *address = (struct sockaddr_un){.sun_family = AF_UNIX};
-    memcpy(address->sun_path, prefix, sizeof prefix - 1);
-    sodium_bin2hex(address->sun_path + sizeof prefix - 1, 2 * sizeof digest + 1, digest, sizeof digest);
-    return offsetof(struct sockaddr_un, sun_path) + sizeof prefix - 1 + 2 * sizeof digest;
+    const size_t bytes = sizeof address->listener_name;
+    *name = (struct sockaddr_un){.sun_family = AF_UNIX};
+    memcpy(name->sun_path, prefix, sizeof prefix - 1);
+    sodium_bin2hex(name->sun_path + sizeof prefix - 1, 2 * bytes + 1,
+                   socket == SHM_LISTENER ? address->listener_name : address->wakeup_name, bytes);
+    return offsetof(struct sockaddr_un, sun_path) + sizeof prefix - 1 + 2 * bytes;
 }
 
-static void prove(const struct shm_handshake *handshake, const struct world_key *key, unsigned char *proof)
+static void prove(const struct shm_handshake *handshake, const struct shm_address *receiver,
+                  unsigned char *proof)
 {
     crypto_generichash(proof, sizeof handshake->proof, (const unsigned char *)handshake,
-                       offsetof(struct shm_handshake, proof), key->bytes, sizeof key->bytes);
+                       offsetof(struct shm_handshake, proof), receiver->key, sizeof receiver->key);
 }
 
-struct shm_handshake shm_handshake_make(struct process_id from, struct process_id to,
-                                        const struct world_key *key, uint32_t bulk_size)
+void shm_handshake_sign(struct shm_handshake *handshake, const struct shm_address *receiver)
 {
-    struct shm_handshake handshake = {
-        .version = SHM_HANDSHAKE_VERSION, .bulk_size = bulk_size, .from = from, .to = to};
-    prove(&handshake, key, handshake.proof);
-    return handshake;
+    prove(handshake, receiver, handshake->proof);
 }
 
 bool shm_handshake_is_valid(const struct shm_handshake *handshake, struct process_id self,
-                            const struct world_key *key)
+                            const struct shm_address *own_address)
 {
     unsigned char proof[sizeof handshake->proof];
-    prove(handshake, key, proof);
+    prove(handshake, own_address, proof);
     if (sodium_memcmp(proof, handshake->proof, sizeof proof) != 0)
         return false;
-    uint32_t size = handshake->bulk_size;
-    bool is_known_size = size == LARGE_BULK || size == OVERSUBSCRIBED_BULK || size == SMALL_BULK;
-    return handshake->version == SHM_HANDSHAKE_VERSION && process_id_equal(handshake->to, self) &&
-           is_known_size;
+    return process_id_equal(handshake->to, self) && handshake->capacity <= MAX_CAPACITY &&
+           handshake->index < handshake->capacity &&
+           handshake->first_cell < segment_cell_count(handshake->capacity);
 }

@@ -1,91 +1,138 @@
 #include "transport/shm/pair_state.h"
 
-#include "transport/resource_shortage.h"
+#include "base/fatal.h"
+#include "base/memory.h"
+#include "base/settings.h"
+#include "transport/shm/segment.h"
 
 #include <stdlib.h>
-#include <sys/epoll.h>
-#include <sys/mman.h>
-#include <sys/socket.h>
-#include <unistd.h>
+#include <string.h>
+#include <sys/param.h>
 #include <utlist.h>
 
-enum { POPULATED_AFTER = 8 * 1024 };
+/* How much of the bulk area a ring goes through. A producer gets a cache line back faster once it has left
+ * the consumer's own cache, which a long way round sees to. Ranks that share a processor share that cache
+ * too, and are better off staying in it. */
+enum { RING_SHARE = 512 * 1024, OVERSUBSCRIBED_RING_SHARE = 256 * 1024 };
+enum { OTHER_WORLDS_PAIRS = 512 }; /* the capacity has so many more than the world has ranks on this host */
 
-static struct ring_end end_of(struct shm_segment *segment, enum shm_role producer, uint32_t bulk_size)
+static void create_segment(struct shm_transport *transport)
 {
-    unsigned char *bulk_areas = (unsigned char *)(segment + 1);
-    return (struct ring_end){.ring = &segment->rings[producer],
-                             .bulk = bulk_areas + (size_t)producer * bulk_size,
-                             .bulk_size = bulk_size};
+    const struct transport_setup *setup = &transport->setup;
+    uint32_t wanted = roundup(transport->local_size + OTHER_WORLDS_PAIRS, CAPACITY_STEP);
+    transport->capacity = MIN(MAX(wanted, MIN_CAPACITY), MAX_CAPACITY);
+    transport->memfd = shm_segment_create(transport->capacity);
+    transport->segment = shm_segment_map(transport->memfd, transport->capacity);
+    transport->transport.slot_area = transport->segment->slot_area;
+    transport->by_index = memory_zeroed(transport->capacity, sizeof(struct shm_pair *));
+    cell_pool_open(&transport->cell_pool, transport->segment, transport->capacity);
+    transport->bulk_pool = bulk_pool_create(setup->oversubscribed ? OVERSUBSCRIBED_RING_SHARE : RING_SHARE);
 }
 
-void pair_map(struct shm_pair *pair, enum shm_role role, uint32_t bulk_size)
+/* The lowest, so that no more pages are touched than there are pairs. */
+static uint32_t free_index(const struct shm_transport *transport)
 {
-    struct shm_segment *segment =
-        shortage_checked_map("map shared memory", segment_bytes(bulk_size), MAP_SHARED, pair->memfd);
-    madvise(segment, segment_bytes(bulk_size), MADV_DONTFORK);
-    enum shm_role peer_role = role == SHM_CONNECTOR ? SHM_ACCEPTOR : SHM_CONNECTOR;
-    pair->segment = segment;
-    pair->mine = &segment->sides[role];
-    pair->theirs = &segment->sides[peer_role];
-    pair->out = end_of(segment, role, bulk_size);
-    pair->in = end_of(segment, peer_role, bulk_size);
+    for (uint32_t index = 0; index < transport->capacity; index++)
+        if (!transport->by_index[index])
+            return index;
+    fatal_exit("cannot talk to more than %u processes of this host at a time", transport->capacity);
 }
 
-void pair_close_memfd(struct shm_pair *pair)
+struct shm_pair *pair_create(struct shm_transport *transport, const struct channel_operations *operations,
+                             struct process_id peer, const struct shm_address *address)
 {
-    if (pair->memfd >= 0)
-        close(pair->memfd);
-    pair->memfd = -1;
+    if (!transport->segment)
+        create_segment(transport);
+    int eager_limit =
+        transport->setup.oversubscribed ? settings.shm_oversubscribed_eager_limit : settings.shm_eager_limit;
+    struct shm_pair *pair = memory_allocate(sizeof *pair);
+    *pair = (struct shm_pair){.channel.operations = operations,
+                              .channel.eager_limit = (uint32_t)eager_limit,
+                              .transport = transport,
+                              .index = free_index(transport),
+                              .peer = peer,
+                              .peer_address = *address};
+    struct ring_control *control = &transport->segment->controls[pair->index];
+    memset(control, 0, sizeof *control);
+    cell_pool_add_ring(&transport->cell_pool, &pair->out, control);
+    transport->by_index[pair->index] = pair;
+    transport->pair_count++;
+    bulk_pool_expect_rings(transport->bulk_pool, MAX(transport->pair_count, transport->local_size));
+    DL_APPEND(transport->pairs, pair);
+    return pair;
 }
 
-/* MADV_POPULATE_WRITE, of Linux 5.14. Without it, each page is faulted in when it is first used. */
-enum { POPULATE_WRITE = 23 };
-
-void pair_populate_if_used(struct shm_pair *pair)
+void pair_attach(struct shm_pair *pair, const struct shm_handshake *handshake, int memfd)
 {
-    if (pair->is_populated || pair->transport->setup.oversubscribed ||
-        pair->in.bulk_bytes + pair->out.bulk_bytes < POPULATED_AFTER)
+    struct segment *segment = shm_segment_map(memfd, handshake->capacity);
+    struct cell *cells = segment_cells(segment, handshake->capacity);
+    pair->in = (struct ring_consumer){.cell = &cells[handshake->first_cell],
+                                      .cells = cells,
+                                      .control = &segment->controls[handshake->index],
+                                      .cell_count = segment_cell_count(handshake->capacity)};
+    pair->peer_segment = segment;
+    pair->channel.peer_slot_area = segment->slot_area;
+    pair->peer_index = handshake->index;
+    pair->peer_capacity = handshake->capacity;
+    pair->peer_id_location = handshake->id_location;
+    pair->has_received_handshake = true;
+    pair->transport->has_state_changes = true;
+}
+
+bool pair_awaits_handshake(const struct shm_pair *pair)
+{
+    if (pair->has_received_handshake)
+        return false;
+    /* Of one that was closed before it could send its own, the peer knows nothing. */
+    if (!pair->has_sent_handshake)
+        return pair->state < PAIR_CLOSED;
+    bool is_refused = pair->out.control->is_released && !pair->out.control->has_answered;
+    return !is_refused;
+}
+
+void pair_unmap(struct shm_pair *pair)
+{
+    if (pair->peer_segment)
+        shm_segment_unmap(pair->peer_segment, pair->peer_capacity);
+    pair->peer_segment = NULL;
+}
+
+void pair_free(struct shm_pair *pair)
+{
+    struct shm_transport *transport = pair->transport;
+    pair_unmap(pair);
+    bulk_pool_remove_ring(transport->bulk_pool, &pair->out);
+    cell_pool_remove_ring(&transport->cell_pool, &pair->out);
+    transport->by_index[pair->index] = NULL;
+    transport->pair_count--;
+    DL_DELETE(transport->pairs, pair);
+    free(pair);
+}
+
+void pair_advance(struct shm_pair *pair, enum pair_state state)
+{
+    if (pair->state >= state)
         return;
-    pair->is_populated = true;
-    madvise(pair->segment, segment_bytes(pair->out.bulk_size), POPULATE_WRITE);
-}
-
-void pair_set_state(struct shm_pair *pair, enum pair_state state)
-{
     /* The fence pairs with the one in is_delivery_certain: the last reading of the ring comes after it. */
-    if (state >= PAIR_DRAINING && pair->mine) {
-        pair->mine->is_reading = false;
+    if (state >= PAIR_DRAINING && pair->is_reading) {
+        pair->is_reading = false;
+        pair->in.control->is_reading = false;
         atomic_thread_fence(memory_order_seq_cst);
     }
     pair->state = state;
-    if (state != PAIR_OPEN)
+    if (state == PAIR_DRAINING || state == PAIR_CLOSED)
         pair->transport->has_state_changes = true;
 }
 
-void pair_set_error(struct shm_pair *pair, int error, const char *text)
+void pair_fail(struct shm_pair *pair, int error, const char *text)
 {
     pair->channel.error = error;
     pair->channel.error_text = text;
+    pair_advance(pair, PAIR_DRAINING);
 }
 
-void pair_close(struct shm_pair *pair)
+void shm_retry_later(struct shm_transport *transport)
 {
-    if (pair->state == PAIR_CLOSED)
-        return;
-    /* Closing alone would do neither if a forked child holds a copy of the socket. */
-    epoll_ctl(pair->transport->transport.descriptor, EPOLL_CTL_DEL, pair->socket, NULL);
-    shutdown(pair->socket, SHUT_RDWR);
-    close(pair->socket);
-    pair_close_memfd(pair);
-    pair_set_state(pair, PAIR_CLOSED);
-}
-
-void pair_free(struct shm_pair **list, struct shm_pair *pair)
-{
-    pair_close(pair);
-    DL_DELETE(*list, pair);
-    if (pair->segment)
-        munmap(pair->segment, segment_bytes(pair->out.bulk_size));
-    free(pair);
+    if (transport->retry_at == NEVER)
+        transport->retry_at = clock_now() + SHM_RETRY_INTERVAL;
 }

@@ -1,149 +1,116 @@
-/* One direction of a shared-memory channel: a ring with one producer and one consumer.
+/* One direction of a shared-memory channel: a ring of cells in the producer's segment, with one consumer.
  *
- * A frame is a cell, published by one release store of its sequence number, so a producer that is killed at
- * any moment leaves either a whole frame or none. A small payload lies in the cell, the first 24 bytes of it
- * in the same cache line as the sequence number. A larger one lies in the bulk area, at a place that both
- * ends compute.
+ * A frame is published by one release store of its cell's tag, so a producer that is killed at any moment
+ * leaves either a whole frame or none. The tag also names the next cell, and the consumer knows no other. So
+ * the producer can add cells to the ring and take consumed ones away without asking (cell_pool.h).
  *
- * `struct ring` is shared; each end keeps its own position in private memory. */
+ * Each end keeps its position in private memory. Calls come from one thread at a time. */
 #pragma once
 
 #include "base/compiler.h"
-#include "transport/channel.h"
+#include "transport/shm/segment_layout.h"
 
-#include <stdatomic.h>
-
-enum { RING_LINE = 64 }; /* bytes of a cache line */
-/* Processors load cache lines in pairs, so what different ends write is kept two lines apart. */
-enum { RING_APART = 2 * RING_LINE };
-enum { RING_CELLS = 256, RING_INLINE_BYTES = RING_APART - 2 * sizeof(uint32_t) - FRAME_HEADER_BYTES };
+enum { RING_MAX_FRAMES = 256 };
 
 /* A cell's cache line moves to the producer's core to be written, and to the consumer's to be read. To hide
  * that time in a stream of frames, the producer prefetches the cell RING_WRITE_AHEAD frames ahead, and the
  * consumer the one RING_READ_AHEAD frames ahead, which is long published.
  *
- * If cells were used in the order of their addresses, the consumer's hardware prefetcher would follow the
- * pattern, run ahead, and take away the lines that the producer has just prefetched. So successive frames are
- * RING_STEP cells apart, which is too far for it. The step is odd, so every cell has its turn.
- *
  * In a ping-pong the consumer prefetches cells that are not yet written. That does no harm, since it looks
  * further ahead than the producer, whose own prefetch therefore comes later and wins. */
-enum { RING_STEP = 97, RING_WRITE_AHEAD = 2, RING_READ_AHEAD = 5 };
+enum { RING_WRITE_AHEAD = 3, RING_READ_AHEAD = 5 };
 
-struct ring_cell {
-    _Alignas(RING_APART) _Atomic uint32_t sequence; /* how many cells were published, this one included */
-    uint32_t payload_bytes;
-    unsigned char header[FRAME_HEADER_BYTES];
-    unsigned char payload[RING_INLINE_BYTES];
-};
+/* A tag has four fields of 16 bits, at these positions. The sequence counts the frames that were published,
+ * this one included. */
+enum { TAG_SEQUENCE = 0, TAG_PAYLOAD_BYTES = 16, TAG_NEXT = 32, TAG_READ_AHEAD = 48 };
 
-struct ring {
-    _Alignas(RING_APART) _Atomic uint32_t cells_consumed;
-    _Atomic uint32_t bulk_consumed;
-    struct ring_cell cells[RING_CELLS];
-};
-
-struct ring_end {
-    struct ring *ring;
-    unsigned char *bulk;
-    uint32_t bulk_size; /* a power of two */
-    /* Produced or consumed so far, modulo 2^32. */
-    uint32_t cells;
-    uint32_t bulk_bytes;
-    uint32_t bulk_bytes_after; /* what bulk_bytes will be after the frame that is reserved or peeked at */
-    /* The producer may go this far without reading the consumer's position. */
-    uint32_t cell_limit;
-    uint32_t bulk_limit;
-};
-
-static inline struct ring_cell *ring_cell(const struct ring_end *end, uint32_t ahead)
+static inline uint16_t tag_field(uint64_t tag, int position)
 {
-    return &end->ring->cells[(end->cells + ahead) * RING_STEP % RING_CELLS];
+    return (uint16_t)(tag >> position);
 }
+
+/* The producer's private record of a cell: the cells that follow it in its ring. */
+struct cell_links {
+    uint16_t next;
+    uint16_t read_ahead;
+    uint32_t write_ahead;
+};
+
+struct ring_producer {
+    struct cell *cells; /* of the whole segment, as are the links */
+    struct cell_links *links;
+    struct ring_control *control;
+    uint32_t cell; /* for the next frame; it is always free */
+    /* Counts of frames, modulo 2^32. */
+    uint32_t published;
+    uint32_t limit;    /* so many may be published before cell_pool_make_room is needed */
+    uint32_t consumed; /* as last read */
+
+    /* For cell_pool.c. */
+    uint32_t size; /* in cells */
+    uint32_t published_at_sweep;
+    struct ring_producer *prev_borrower, *next_borrower;
+
+    /* For bulk_pool.c. */
+    uint32_t units_held;
+    uint32_t oldest_extent, newest_extent;
+    uint32_t bulk_end; /* the offset after the newest payload */
+    struct ring_producer *prev_holder, *next_holder;
+};
+
+struct ring_consumer {
+    struct cell *cell; /* of the next frame */
+    struct cell *cells;
+    struct ring_control *control;
+    uint32_t cell_count;
+    uint32_t consumed;
+};
 
 static inline bool ring_needs_second_line(uint32_t bytes)
 {
-    return bytes > RING_INLINE_BYTES - RING_LINE && bytes <= RING_INLINE_BYTES;
+    return bytes > CELL_INLINE_BYTES - CACHE_LINE_BYTES && bytes <= CELL_INLINE_BYTES;
 }
 
-/* The limit of a quarter leaves room for the bytes that are skipped at the end of the bulk area. */
-static inline bool ring_can_hold(const struct ring_end *end, uint32_t bytes)
+static inline void ring_read_position(struct ring_producer *ring)
 {
-    return likely(bytes <= RING_INLINE_BYTES) || bytes <= end->bulk_size / 4;
+    if (ring->consumed != ring->published)
+        ring->consumed = atomic_load_explicit(&ring->control->consumed, memory_order_acquire);
 }
 
-/* Where the next payload of this size lies. It never wraps around. */
-static inline unsigned char *ring_place_payload(struct ring_end *end, struct ring_cell *cell, uint32_t bytes)
+/* The ring is short of its limit, and the cell is filled in. */
+static inline void ring_publish(struct ring_producer *ring, uint32_t bytes)
 {
-    end->bulk_bytes_after = end->bulk_bytes;
-    if (likely(bytes <= RING_INLINE_BYTES))
-        return cell->payload;
-    uint32_t offset = end->bulk_bytes & (end->bulk_size - 1);
-    if (offset + bytes > end->bulk_size) {
-        end->bulk_bytes_after += end->bulk_size - offset;
-        offset = 0;
-    }
-    end->bulk_bytes_after += (bytes + RING_LINE - 1) & -RING_LINE;
-    return end->bulk + offset;
-}
-
-static inline bool ring_is_within_limits(const struct ring_end *end)
-{
-    return end->cells != end->cell_limit && (int32_t)(end->bulk_limit - end->bulk_bytes_after) >= 0;
-}
-
-/* Whether the frame last asked of ring_reserve fits now. */
-static inline bool ring_has_room(struct ring_end *end)
-{
-    end->cell_limit = atomic_load_explicit(&end->ring->cells_consumed, memory_order_acquire) + RING_CELLS;
-    end->bulk_limit = atomic_load_explicit(&end->ring->bulk_consumed, memory_order_acquire) + end->bulk_size;
-    return ring_is_within_limits(end);
-}
-
-/* `bytes` satisfies ring_can_hold. Nothing shared is written until ring_publish. False
- * unless the frame is known to fit; ring_has_room then looks again. */
-static inline bool ring_reserve(struct ring_end *end, uint32_t bytes, struct frame_space *space)
-{
-    struct ring_cell *cell = ring_cell(end, 0);
-    *space = (struct frame_space){
-        .header = cell->header, .payload = ring_place_payload(end, cell, bytes), .payload_bytes = bytes};
-    return ring_is_within_limits(end);
-}
-
-static inline void ring_publish(struct ring_end *end, uint32_t bytes)
-{
-    struct ring_cell *cell = ring_cell(end, 0);
-    cell->payload_bytes = bytes;
-    end->bulk_bytes = end->bulk_bytes_after;
-    atomic_store_explicit(&cell->sequence, ++end->cells, memory_order_release);
-    __builtin_prefetch(ring_cell(end, RING_WRITE_AHEAD), 1);
+    struct cell *cells = ring->cells;
+    struct cell *cell = &cells[ring->cell];
+    struct cell_links links = ring->links[ring->cell];
+    uint16_t sequence = (uint16_t)++ring->published;
+    ring->cell = links.next;
+    uint64_t tag = (uint64_t)sequence << TAG_SEQUENCE | (uint64_t)bytes << TAG_PAYLOAD_BYTES |
+                   (uint64_t)links.next << TAG_NEXT | (uint64_t)links.read_ahead << TAG_READ_AHEAD;
+    atomic_store_explicit(&cell->tag, tag, memory_order_release);
+    __builtin_prefetch(&cells[links.write_ahead], 1);
     if (ring_needs_second_line(bytes))
-        __builtin_prefetch((char *)ring_cell(end, RING_WRITE_AHEAD) + RING_LINE, 1);
+        __builtin_prefetch((char *)&cells[links.write_ahead] + CACHE_LINE_BYTES, 1);
 }
 
-/* The next frame, or NULL. */
-static inline struct ring_cell *ring_peek(const struct ring_end *end)
+/* Whether there is a next frame. If so, `*tag` is that of its cell. */
+static inline bool ring_peek(const struct ring_consumer *ring, uint64_t *tag)
 {
-    struct ring_cell *cell = ring_cell(end, 0);
-    if (atomic_load_explicit(&cell->sequence, memory_order_acquire) != end->cells + 1)
-        return NULL;
-    __builtin_prefetch(ring_cell(end, RING_READ_AHEAD));
-    if (ring_needs_second_line(cell->payload_bytes))
-        __builtin_prefetch((char *)ring_cell(end, RING_READ_AHEAD) + RING_LINE);
-    return cell;
+    *tag = atomic_load_explicit(&ring->cell->tag, memory_order_acquire);
+    return tag_field(*tag, TAG_SEQUENCE) == (uint16_t)(ring->consumed + 1);
 }
 
-/* Gives back the frame whose payload was placed last. */
-static inline void ring_consume(struct ring_end *end)
+static inline void ring_read_ahead(const struct ring_consumer *ring, uint64_t tag)
 {
-    end->bulk_bytes = end->bulk_bytes_after;
-    atomic_store_explicit(&end->ring->bulk_consumed, end->bulk_bytes, memory_order_release);
-    atomic_store_explicit(&end->ring->cells_consumed, ++end->cells, memory_order_release);
+    const struct cell *ahead = &ring->cells[tag_field(tag, TAG_READ_AHEAD)];
+    __builtin_prefetch(ahead);
+    if (ring_needs_second_line(tag_field(tag, TAG_PAYLOAD_BYTES)))
+        __builtin_prefetch((const char *)ahead + CACHE_LINE_BYTES);
 }
 
-/* A hint that the producer will write these bytes of the bulk area, counted from its position. */
-static inline void ring_prefetch_bulk(const struct ring_end *end, uint32_t first, uint32_t bytes)
+/* Gives back the frame that has this tag, and its payload. */
+static inline void ring_consume(struct ring_consumer *ring, uint64_t tag)
 {
-    for (uint32_t offset = first; offset < first + bytes; offset += RING_LINE)
-        __builtin_prefetch(end->bulk + ((end->bulk_bytes + offset) & (end->bulk_size - 1)), 1);
+    ring->cell = &ring->cells[tag_field(tag, TAG_NEXT)];
+    atomic_store_explicit(&ring->control->consumed, ++ring->consumed, memory_order_release);
 }

@@ -1,126 +1,195 @@
 #include "transport/shm/ring_channel.h"
 
-#include "base/clock.h"
-#include "transport/resource_shortage.h"
+#include "base/settings.h"
 #include "transport/shm/cma.h"
+#include "transport/shm/doorbell.h"
+#include "transport/shm/segment.h"
+#include "transport/shm/wakeup.h"
 
 #include <errno.h>
 #include <sys/param.h>
-#include <sys/socket.h>
+#include <utlist.h>
 
 /* A message is cut into fragments so that the receiver copies one out while the sender copies the next in. */
-enum { FRAGMENT_UNIT = 4096, FRAGMENTS = 8 };
+enum { FRAGMENT_UNIT = 4096, FRAGMENTS = 8, MAX_FRAGMENT = 32 * 1024 };
 enum { MAX_PREFETCHED = 24 * 1024, PREFETCHED_AT_ONCE = 1024 };
-/* In nanoseconds. A cache line takes about 25 between cores that share a cache, and over 100 between others.
- */
-enum { SLOW_LINE_TRANSFER = 85 };
+enum { POPULATED_AFTER = 8 * 1024 };
 enum { TIMED_TRANSFERS = 8 }; /* the bits of slow_transfers */
 
-static COLD void wake(struct shm_pair *pair)
-{
-    if (!atomic_exchange(&pair->theirs->wake_for, 0) || pair->state != PAIR_OPEN)
-        return;
-    /* If the socket is full, a wake-up is waiting already. If the peer has gone, reading it will show that.
-     */
-    if (send(pair->socket, "", 1, MSG_NOSIGNAL) < 0 && shortage_is_cause_of(errno))
-        shortage_exit("wake a process of this host", errno, LIMIT_DESCRIPTOR, 0);
-}
-
-/* There is no fence for the processor here, only for the compiler; see SETTLING_TIME in shm_transport.c. */
-static inline void wake_if_asleep(struct shm_pair *pair, uint32_t reason)
-{
-    atomic_signal_fence(memory_order_seq_cst);
-    if (unlikely(atomic_load_explicit(&pair->theirs->wake_for, memory_order_relaxed) & reason))
-        wake(pair);
-}
+/* Sending */
 
 static uint32_t fragment_bytes(const struct shm_pair *pair, size_t wanted)
 {
-    size_t fragment = pair->out.bulk_size / FRAGMENTS;
+    size_t fragment = MAX_FRAGMENT;
     /* On an oversubscribed host the two copies do not overlap, so the largest fragment is best. */
     if (!pair->transport->setup.oversubscribed)
         fragment = MIN(fragment, roundup(wanted / FRAGMENTS, FRAGMENT_UNIT));
     return (uint32_t)MIN(wanted, fragment);
 }
 
-/* The peer has read the bulk area last, so each cache line of it must come back to this core before it can be
+/* A peer has read the bulk area last, so each cache line of it must come back to this core before it can be
  * written. A process that has sent a longer message will probably send another, so it prefetches the lines
  * for that while it has nothing to do. */
 static void plan_prefetch(struct shm_pair *pair, size_t bytes)
 {
-    pair->prefetched = 0;
-    if (bytes > pair->to_prefetch && !pair->transport->setup.oversubscribed &&
+    struct shm_transport *transport = pair->transport;
+    transport->prefetched = 0;
+    if (bytes > MAX(transport->to_prefetch, PREFETCHED_AT_ONCE) && !transport->setup.oversubscribed &&
         !pair->channel.prefers_nontemporal)
-        pair->to_prefetch = (uint32_t)MIN(bytes, MAX_PREFETCHED);
+        transport->to_prefetch = (uint32_t)MIN(bytes, MAX_PREFETCHED);
 }
 
-static void prefetch_some(struct shm_pair *pair)
+static __attribute__((noinline)) void prefetch_some(struct shm_transport *transport)
 {
-    ring_prefetch_bulk(&pair->out, pair->prefetched, PREFETCHED_AT_ONCE);
-    pair->prefetched += PREFETCHED_AT_ONCE;
-    if (pair->prefetched >= pair->to_prefetch)
-        pair->to_prefetch = 0;
+    uint32_t start = bulk_pool_next_offset(transport->bulk_pool) + transport->prefetched;
+    for (uint32_t offset = start; offset < start + PREFETCHED_AT_ONCE; offset += CACHE_LINE_BYTES)
+        __builtin_prefetch(&transport->segment->bulk[offset % BULK_BYTES], 1);
+    transport->prefetched += PREFETCHED_AT_ONCE;
+    if (transport->prefetched >= transport->to_prefetch)
+        transport->to_prefetch = 0;
+}
+
+/* Otherwise the next hundred messages to reach a new page would each wait for a fault. */
+static void populate_if_used(struct shm_transport *transport, struct bulk_space space)
+{
+    if (transport->is_populated || transport->setup.oversubscribed || space.offset < POPULATED_AFTER)
+        return;
+    transport->is_populated = true;
+    shm_segment_populate_bulk(transport->segment, (size_t)transport->bulk_pool->ring_share * BULK_UNIT);
 }
 
 /* The peer's position comes from its cache, so the time that reading it takes shows how far away its core is.
  * The topology does not, since a scheduler or a hypervisor may move either process. */
-static __attribute__((noinline)) bool look_for_room(struct shm_pair *pair)
+static void read_position(struct shm_pair *pair)
 {
-    pair_populate_if_used(pair);
-    uint32_t old_limit = pair->out.cell_limit;
+    if (pair->transport->setup.oversubscribed) {
+        ring_read_position(&pair->out);
+        return;
+    }
+    uint32_t old_position = pair->out.consumed;
     int64_t first_reading = clock_now();
     int64_t start = clock_now();
-    bool has_room = ring_has_room(&pair->out);
+    ring_read_position(&pair->out);
     int64_t clock_cost = start - first_reading;
     int64_t transfer_time = clock_now() - start - clock_cost;
 
     /* If the position is unchanged, its line was in this core's cache already. */
-    if (pair->out.cell_limit != old_limit && !pair->transport->setup.oversubscribed) {
-        pair->slow_transfers = (uint8_t)(pair->slow_transfers << 1);
-        if (transfer_time > SLOW_LINE_TRANSFER)
-            pair->slow_transfers |= 1;
-        pair->channel.prefers_nontemporal = __builtin_popcount(pair->slow_transfers) > TIMED_TRANSFERS / 2;
+    if (pair->out.consumed == old_position)
+        return;
+    pair->slow_transfers = (uint8_t)(pair->slow_transfers << 1);
+    if (transfer_time > settings.shm_far_core_time)
+        pair->slow_transfers |= 1;
+    pair->channel.prefers_nontemporal = __builtin_popcount(pair->slow_transfers) > TIMED_TRANSFERS / 2;
+}
+
+static bool has_room_for_cell(struct shm_pair *pair)
+{
+    if (pair->out.published != pair->out.limit)
+        return true;
+    read_position(pair);
+    /* At each round of the ring, so that no extent gets too old for its count of frames to be compared. */
+    bulk_pool_release(pair->transport->bulk_pool, &pair->out);
+    return cell_pool_make_room(&pair->transport->cell_pool, &pair->out);
+}
+
+static inline void reserve_in_cell(struct shm_pair *pair, size_t bytes, struct frame_space *space)
+{
+    struct cell *cell = &pair->out.cells[pair->out.cell];
+    pair->reserved.bytes = (uint32_t)bytes;
+    *space = (struct frame_space){.header = cell->header, .payload = cell->payload, .payload_bytes = bytes};
+}
+
+static bool reserve_in_bulk(struct shm_pair *pair, size_t wanted, struct frame_space *space)
+{
+    struct shm_transport *transport = pair->transport;
+    uint32_t fragment = fragment_bytes(pair, wanted);
+    pair->reserved = bulk_pool_find(transport->bulk_pool, &pair->out, fragment);
+    if (pair->reserved.bytes < fragment) {
+        read_position(pair);
+        pair->reserved = bulk_pool_reclaim(transport->bulk_pool, &pair->out, fragment);
     }
+    if (!pair->reserved.bytes)
+        return false;
+    populate_if_used(transport, pair->reserved);
+    plan_prefetch(pair, wanted);
+    *space = (struct frame_space){.header = pair->out.cells[pair->out.cell].header,
+                                  .payload = &transport->segment->bulk[pair->reserved.offset],
+                                  .payload_bytes = pair->reserved.bytes};
+    return true;
+}
+
+static __attribute__((noinline)) bool reserve_slowly(struct shm_pair *pair, size_t wanted,
+                                                     struct frame_space *space)
+{
+    if (pair->state != PAIR_OPEN)
+        return false;
+    bool has_room = has_room_for_cell(pair);
+    if (has_room && wanted <= CELL_INLINE_BYTES)
+        reserve_in_cell(pair, wanted, space);
+    else if (has_room)
+        has_room = reserve_in_bulk(pair, wanted, space);
+    if (!has_room)
+        doorbell_await_room(pair);
     return has_room;
 }
 
+/* Nothing that another process reads is written before commit. */
 static bool reserve(struct channel *channel, size_t wanted, struct frame_space *space)
 {
     struct shm_pair *pair = pair_of(channel);
-    if (unlikely(pair->state != PAIR_OPEN))
-        return false;
-    pair->reserved_bytes = (uint32_t)wanted;
-    if (unlikely(wanted > PREFETCHED_AT_ONCE)) {
-        pair->reserved_bytes = fragment_bytes(pair, wanted);
-        plan_prefetch(pair, wanted);
-    }
-    pair->wants_room =
-        unlikely(!ring_reserve(&pair->out, pair->reserved_bytes, space)) && !look_for_room(pair);
-    return !pair->wants_room;
+    if (unlikely(wanted > CELL_INLINE_BYTES || pair->out.published == pair->out.limit ||
+                 pair->state != PAIR_OPEN))
+        return reserve_slowly(pair, wanted, space);
+    reserve_in_cell(pair, wanted, space);
+    return true;
+}
+
+static inline void publish(struct shm_pair *pair)
+{
+    ring_publish(&pair->out, pair->reserved.bytes);
+    if (unlikely(doorbell_is_needed(pair)))
+        doorbell_ring(pair);
+}
+
+static __attribute__((noinline)) void commit_in_bulk(struct shm_pair *pair)
+{
+    bulk_pool_take(pair->transport->bulk_pool, &pair->out, pair->reserved);
+    pair->out.cells[pair->out.cell].bulk_offset = pair->reserved.offset;
+    publish(pair);
 }
 
 static void commit(struct channel *channel)
 {
     struct shm_pair *pair = pair_of(channel);
-    ring_publish(&pair->out, pair->reserved_bytes);
-    wake_if_asleep(pair, WAKE_FOR_FRAMES);
+    if (likely(pair->reserved.bytes <= CELL_INLINE_BYTES))
+        publish(pair);
+    else
+        commit_in_bulk(pair);
 }
 
 /* Either the peer's last reading sees the frames, or this sees that it has stopped reading. */
 static bool is_delivery_certain(struct channel *channel)
 {
     atomic_thread_fence(memory_order_seq_cst);
-    return pair_of(channel)->theirs->is_reading;
+    return pair_of(channel)->out.control->is_reading;
 }
 
 static void drain(struct channel *channel)
 {
-    pair_set_state(pair_of(channel), PAIR_DRAINING);
+    pair_advance(pair_of(channel), PAIR_DRAINING);
 }
 
 static void close_channel(struct channel *channel)
 {
-    pair_close(pair_of(channel));
+    struct shm_pair *pair = pair_of(channel);
+    if (pair->state >= PAIR_CLOSED)
+        return;
+    cma_abandon_pending_get(pair);
+    pair->transport->registered -= pair->registered;
+    pair->registered = 0;
+    pair_advance(pair, PAIR_CLOSED);
+    pair->out.control->is_closed = true;
+    doorbell_ring(pair);
 }
 
 const struct channel_operations ring_channel_operations = {.reserve = reserve,
@@ -132,41 +201,77 @@ const struct channel_operations ring_channel_operations = {.reserve = reserve,
                                                            .drain = drain,
                                                            .close = close_channel};
 
+/* Receiving */
+
 static COLD bool refuse_frame(struct shm_pair *pair)
 {
-    pair_set_error(pair, EPROTO, "it sent a frame that is longer than the ring allows");
-    pair_set_state(pair, PAIR_DRAINING);
+    pair_fail(pair, EPROTO, "it sent a frame that lies outside its shared memory");
     return false;
 }
 
-static inline bool deliver(struct shm_pair *pair)
+static COLD void report_room(struct shm_pair *pair)
 {
-    struct ring_cell *cell = ring_peek(&pair->in);
-    if (!cell)
+    if (atomic_exchange(&pair->in.control->wants_room, false))
+        wakeup_if_asleep(pair->transport, pair->peer_segment, &pair->peer_address);
+}
+
+static ALWAYS_INLINE bool deliver(struct shm_pair *pair)
+{
+    uint64_t tag;
+    if (!ring_peek(&pair->in, &tag))
         return false;
-    uint32_t bytes = cell->payload_bytes;
-    if (unlikely(!ring_can_hold(&pair->in, bytes)))
+    ring_read_ahead(&pair->in, tag);
+    const struct cell *cell = pair->in.cell;
+    const unsigned char *payload = cell->payload;
+    uint32_t bytes = tag_field(tag, TAG_PAYLOAD_BYTES);
+    if (unlikely(bytes > CELL_INLINE_BYTES)) {
+        uint32_t offset = cell->bulk_offset;
+        if (offset > BULK_BYTES - bytes)
+            return refuse_frame(pair);
+        payload = &pair->peer_segment->bulk[offset];
+    }
+    if (unlikely(tag_field(tag, TAG_NEXT) >= pair->in.cell_count))
         return refuse_frame(pair);
-    pair->transport->setup.events->received(&pair->channel, cell->header,
-                                            ring_place_payload(&pair->in, cell, bytes), bytes);
-    ring_consume(&pair->in);
-    wake_if_asleep(pair, WAKE_FOR_ROOM);
+    pair->transport->setup.events->received(&pair->channel, cell->header, payload, bytes);
+    ring_consume(&pair->in, tag);
+    atomic_signal_fence(memory_order_seq_cst); /* see SETTLING_TIME in doorbell.c */
+    if (unlikely(atomic_load_explicit(&pair->in.control->wants_room, memory_order_relaxed)))
+        report_room(pair);
     return true;
 }
 
-bool ring_channel_poll_all(struct transport *transport)
+static ALWAYS_INLINE bool serve(struct shm_pair *pair)
 {
-    bool busy = false;
-    for (struct shm_pair *pair = shm_transport_of(transport)->pairs; pair; pair = pair->next) {
-        if (unlikely(pair->state != PAIR_OPEN))
-            continue;
-        if (deliver(pair))
+    if (unlikely(pair->state >= PAIR_DRAINING))
+        return false;
+    return deliver(pair) || (unlikely(pair->registered) && cma_serve_request(pair));
+}
+
+static __attribute__((noinline)) bool serve_signalled_pairs(struct shm_transport *transport)
+{
+    bool busy = doorbell_has_rung(transport) && doorbell_answer(transport);
+    struct shm_pair *pair, *next;
+    DL_FOREACH_SAFE2 (transport->signalled, pair, next, next_watched) {
+        if (serve(pair)) {
             busy = true;
-        else if (unlikely(pair->registered))
-            busy |= cma_serve_request(pair);
-        else if (unlikely(pair->to_prefetch))
-            prefetch_some(pair);
+            doorbell_note_busy(pair);
+        } else {
+            doorbell_note_empty(pair);
+        }
     }
+    return busy;
+}
+
+bool ring_channel_poll_all(struct transport *base)
+{
+    struct shm_transport *transport = shm_transport_of(base);
+    bool busy = false;
+    for (struct shm_pair *pair = transport->polled; pair; pair = pair->next_watched)
+        busy |= serve(pair);
+    if (unlikely(transport->signalled || doorbell_has_rung(transport)))
+        return serve_signalled_pairs(transport) || busy;
+    if (unlikely(transport->to_prefetch) && !busy)
+        prefetch_some(transport);
     return busy;
 }
 
@@ -174,7 +279,7 @@ bool ring_channel_deliver_rest(struct shm_pair *pair)
 {
     /* At most one ring's worth: a peer that was declared failed but still runs must not hold us here. */
     int delivered = 0;
-    while (delivered < RING_CELLS && pair->state == PAIR_DRAINING && deliver(pair))
+    while (delivered < RING_MAX_FRAMES && pair->state == PAIR_DRAINING && deliver(pair))
         delivered++;
     return delivered > 0;
 }

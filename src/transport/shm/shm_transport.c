@@ -4,110 +4,58 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/resource_limit.h"
+#include "base/settings.h"
 #include "transport/shm/connection.h"
+#include "transport/shm/doorbell.h"
+#include "transport/shm/pair_lifecycle.h"
 #include "transport/shm/ring_channel.h"
+#include "transport/shm/segment.h"
+#include "transport/shm/wakeup.h"
 
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <unistd.h>
-#include <utlist.h>
-
-enum { EVENTS_AT_ONCE = 64 };
-
-/* A waker does not fence between publishing and looking for a sleeper, so each can miss the other's last
- * store. A sleeper therefore looks again after this time, when any such store has long been visible. */
-#define SETTLING_TIME (1 * MILLISECOND)
-
-static bool handle_state_changes(struct shm_transport *transport)
-{
-    bool busy = false;
-    struct shm_pair *pair, *next;
-    transport->has_state_changes = false;
-    transport->armed_at = clock_now();
-    DL_FOREACH (transport->pairs, pair) {
-        if (pair->state < PAIR_OPEN) {
-            shm_continue_connecting(pair);
-            busy |= pair->state == PAIR_OPEN;
-        }
-        if (pair->state == PAIR_DRAINING)
-            busy |= ring_channel_deliver_rest(pair);
-        /* A handler may have closed it meanwhile. */
-        if (pair->state == PAIR_DRAINING) {
-            transport->setup.events->closed(&pair->channel);
-            busy = true;
-        }
-    }
-    DL_FOREACH_SAFE (transport->pairs, pair, next) {
-        if (pair->state == PAIR_CLOSED)
-            pair_free(&transport->pairs, pair);
-    }
-    return busy;
-}
 
 static bool poll_connections(struct transport *base)
 {
     struct shm_transport *transport = shm_transport_of(base);
-    struct epoll_event events[EVENTS_AT_ONCE];
-    int count = epoll_wait(base->descriptor, events, EVENTS_AT_ONCE, 0);
+    struct epoll_event events[2 + MAX_UNAUTHENTICATED];
+    int count = epoll_wait(base->descriptor, events, array_length(events), 0);
+    bool has_handshakes = false;
     for (int i = 0; i < count; i++) {
-        if (events[i].data.ptr)
-            shm_on_socket_readable(events[i].data.ptr);
-        else
-            shm_accept_all(transport);
-    }
-    /* The caller counts on having seen every connection that was made before the call. */
-    if (count == EVENTS_AT_ONCE) {
-        struct shm_pair *pair, *next;
-        DL_FOREACH_SAFE (transport->unauthenticated, pair, next) {
-            shm_on_socket_readable(pair);
+        if (events[i].data.fd != transport->wakeup_receiver) {
+            has_handshakes = true;
+            continue;
         }
-        shm_accept_all(transport);
+        wakeup_receive_all(transport);
+        /* The progress thread leaves the transport armed when the application returns. */
+        doorbell_disarm(transport);
     }
-    bool changed = transport->has_state_changes && handle_state_changes(transport);
-    return changed || count > 0;
+    if (has_handshakes)
+        shm_receive_handshakes(transport);
+    int64_t now = clock_now();
+    doorbell_check_idle_pairs(transport, now);
+    bool is_due = transport->has_state_changes || now >= transport->retry_at || now >= transport->probe_at;
+    return (is_due && pair_lifecycle_advance_all(transport, now)) || count > 0;
 }
 
 static int64_t arm(struct transport *base)
 {
     struct shm_transport *transport = shm_transport_of(base);
-    bool settling = false;
-    struct shm_pair *pair;
-    DL_FOREACH (transport->pairs, pair) {
-        if (pair->state == PAIR_DRAINING)
-            return 0;
-        if (pair->state != PAIR_OPEN)
-            continue;
-        uint32_t reasons = WAKE_FOR_FRAMES;
-        if (pair->wants_room)
-            reasons |= WAKE_FOR_ROOM;
-        settling |= atomic_exchange(&pair->mine->wake_for, reasons) != reasons;
-        if (ring_peek(&pair->in))
-            return 0;
-        if (pair->wants_room && ring_has_room(&pair->out)) {
-            pair->wants_room = false;
-            return 0;
-        }
-    }
     int64_t now = clock_now();
-    if (settling)
-        transport->armed_at = now;
-    if (now - transport->armed_at < SETTLING_TIME)
-        return SETTLING_TIME;
-    /* No descriptor tells when a pair that is still connecting can go on, so it is tried after each settling
-     * time. */
-    return transport->has_state_changes ? 0 : NEVER;
+    if (transport->has_state_changes || now >= transport->retry_at)
+        return 0;
+    int64_t timeout = doorbell_arm(transport, now);
+    return transport->retry_at == NEVER ? timeout : MIN(timeout, transport->retry_at - now);
 }
 
 static void disarm(struct transport *transport)
 {
-    struct shm_pair *pair;
-    DL_FOREACH (shm_transport_of(transport)->pairs, pair) {
-        if (pair->state == PAIR_OPEN)
-            atomic_store_explicit(&pair->mine->wake_for, 0, memory_order_relaxed);
-    }
+    doorbell_disarm(shm_transport_of(transport));
 }
 
 static bool reaches(const struct transport *transport, const struct contact *peer)
@@ -117,24 +65,26 @@ static bool reaches(const struct transport *transport, const struct contact *pee
 
 static struct channel *connect_to(struct transport *transport, const struct contact *peer, void *owner)
 {
-    struct shm_pair *pair = shm_connect(shm_transport_of(transport), peer);
-    pair->channel.owner = owner;
-    return &pair->channel;
+    return &pair_lifecycle_connect(shm_transport_of(transport), peer, owner)->channel;
 }
 
 static void close_transport(struct transport *base)
 {
     struct shm_transport *transport = shm_transport_of(base);
-    while (transport->pairs)
-        pair_free(&transport->pairs, transport->pairs);
-    while (transport->unauthenticated)
-        pair_free(&transport->unauthenticated, transport->unauthenticated);
-    close(transport->listener);
+    pair_lifecycle_close_all(transport);
+    shm_stop_listening(transport);
+    if (transport->segment) {
+        shm_segment_unmap(transport->segment, transport->capacity);
+        close(transport->memfd);
+    }
+    cell_pool_close(&transport->cell_pool);
+    free(transport->bulk_pool);
+    free(transport->by_index);
     close(base->descriptor);
     free(transport);
 }
 
-struct transport *shm_transport_open(const struct transport_setup *setup, char *problem)
+struct transport *shm_transport_open(const struct transport_setup *setup, uint32_t local_size, char *problem)
 {
     static const struct transport_operations operations = {.reaches = reaches,
                                                            .connect = connect_to,
@@ -143,12 +93,24 @@ struct transport *shm_transport_open(const struct transport_setup *setup, char *
                                                            .arm = arm,
                                                            .disarm = disarm,
                                                            .close = close_transport};
+    if (MAX(settings.shm_eager_limit, settings.shm_oversubscribed_eager_limit) > CHANNEL_MAX_EAGER_LIMIT) {
+        snprintf(problem, TRANSPORT_PROBLEM_BYTES,
+                 "the eager limits of shared memory can be at most %d bytes", CHANNEL_MAX_EAGER_LIMIT);
+        return NULL;
+    }
     struct shm_transport *transport = memory_allocate(sizeof *transport);
     *transport = (struct shm_transport){.transport = {.operations = &operations,
                                                       .descriptor = epoll_create1(EPOLL_CLOEXEC),
-                                                      .shares_memory = true},
+                                                      .shares_memory = true,
+                                                      .has_slot_area = true},
                                         .setup = *setup,
-                                        .listener = -1};
+                                        .local_size = local_size,
+                                        .address = shm_address_of(setup->self, &setup->key),
+                                        .listener = -1,
+                                        .wakeup_receiver = -1,
+                                        .wakeup_sender = -1,
+                                        .retry_at = NEVER,
+                                        .probe_at = NEVER};
     if (transport->transport.descriptor < 0 || !shm_listen(transport)) {
         snprintf(problem, TRANSPORT_PROBLEM_BYTES, "cannot listen for the processes of this host: %s",
                  limit_explain(errno, LIMIT_DESCRIPTOR, 0).text);

@@ -3,5 +3,6 @@
 
 #include "transport/channel.h"
 
-/* NULL, with the reason in `problem` (TRANSPORT_PROBLEM_BYTES), if it cannot be opened. */
-struct transport *shm_transport_open(const struct transport_setup *setup, char *problem);
+/* `local_size` is how many ranks the world has on this host. The thresholds come from base/settings.h. NULL,
+ * with the reason in `problem` (TRANSPORT_PROBLEM_BYTES), if it cannot be opened. */
+struct transport *shm_transport_open(const struct transport_setup *setup, uint32_t local_size, char *problem);

@@ -10,6 +10,7 @@
 #include "launcher/common/libev_helpers.h"
 #include "launcher/common/signal_watch.h"
 #include "launcher/front/console_output.h"
+#include "launcher/front/deterministic_run.h"
 #include "launcher/front/event_log.h"
 #include "launcher/front/fault_injection.h"
 #include "launcher/front/fault_schedule.h"
@@ -68,7 +69,7 @@ static void log_event(UNUSED struct job *job, const struct job_event *event)
 
 static void draw_random_bytes(UNUSED struct job *job, void *bytes, size_t count)
 {
-    randombytes_buf(bytes, count);
+    deterministic_run_random_bytes(bytes, count);
 }
 
 static void on_restarting(UNUSED struct job *job)
@@ -85,6 +86,7 @@ static void on_launched(struct job *job)
 static void on_verdict(UNUSED struct job *job, int status, const char *line)
 {
     fault_injection_report_unfired();
+    status = deterministic_run_finish(status);
     if (line)
         console_print("%s", line);
     event_log_write(NULL, "verdict", "{s:i, s:o}", "status", status, "text",
@@ -237,6 +239,7 @@ static void try_placement(void)
 /* Also runs at exit, for a startup_error when some agents have been started. */
 static void kill_descendants(void)
 {
+    deterministic_run_stop();
     descendants_kill(KILL_TIMEOUT);
     srun_kill_all();
 }
@@ -269,10 +272,12 @@ int front_end_run(int argc, char **argv, agent_entry *run_agent)
     signal_watch_block();
     descendants_adopt();
     atexit(kill_descendants);
+    deterministic_run_start(&options.hosts);
     remote_launch_start(&options.hosts, run_agent);
 
     libev_start_loop();
     start_policy();
+    deterministic_run_watch();
     fault_schedule_start();
     signal_handlers_install();
     signal_step_watch();

@@ -7,16 +7,13 @@
 #include "base/deterministic/turn.h"
 #include "base/procfs.h"
 #include "base/random_source_interface.h"
-#include "base/resource_limit.h"
 #include "base/settings.h"
 #include "core/deterministic/application_thread.h"
 #include "core/deterministic/call_steps.h"
 #include "core/deterministic/program_calls.h"
-#include "core/engine/engine.h"
 #include "core/engine/library_engine.h"
 #include "core/pmi/pmi.h"
 #include "core/runtime/error_detail.h"
-#include "transport/scheduled/scheduled_transport.h"
 
 #include <errno.h>
 #include <sodium.h>
@@ -136,25 +133,13 @@ int scheduled_rank_check(void)
                         obstacle);
 }
 
-static int add_transport(const struct transport_setup *setup, bool is_within_host)
-{
-    struct transport *transport = scheduled_transport_open(setup, is_within_host);
-    if (!transport)
-        return error_detail(MPI_ERR_OTHER, "cannot create an eventfd: %s",
-                            limit_explain(errno, LIMIT_DESCRIPTOR, 0).text);
-    engine_add_transport(library_engine, transport);
-    return MPI_SUCCESS;
-}
-
-int scheduled_rank_add_transports(const struct transport_setup *setup)
+void scheduled_rank_adapt_engine(void)
 {
     /* The number of processors must not choose a collective's algorithm. */
     library_engine->self->contact.oversubscribed = false;
     /* Nothing happens while this rank has the turn, so it gives way whenever it has found nothing. */
     library_progress->setup.oversubscribed = true;
     library_progress->setup.sleeps_at_once = true;
-    int error = add_transport(setup, true);
-    return error || !launch_info->may_span_hosts ? error : add_transport(setup, false);
 }
 
 int scheduled_rank_watch_calls(void)

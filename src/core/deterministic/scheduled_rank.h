@@ -4,18 +4,18 @@
  * these. */
 #pragma once
 
-#include "transport/channel.h"
+#include <stdbool.h>
 
 /* When the library is loaded. It does nothing unless mpiexec has started this rank with --deterministic. */
 void scheduled_rank_attach(void);
 /* Whether this process is a rank of a deterministic run. */
 bool scheduled_rank_is_attached(void);
+/* Once the engine is open, and before the addresses are exchanged. */
+void scheduled_rank_adapt_engine(void);
 
 /* Steps of the start-up, which return an explained error. Before the process talks to its launcher: */
 int scheduled_rank_begin_init(void);
 /* Once it has. It refuses a process that is a rank and takes no turns: */
 int scheduled_rank_check(void);
-/* In place of the other transports: */
-int scheduled_rank_add_transports(const struct transport_setup *setup);
 /* After fault injection has set its hooks: */
 int scheduled_rank_watch_calls(void);

@@ -2,7 +2,9 @@
 
 #include "base/clock.h"
 #include "base/processor_count.h"
+#include "base/resource_limit.h"
 #include "base/settings.h"
+#include "core/deterministic/scheduled_rank.h"
 #include "core/engine/engine.h"
 #include "core/engine/frame_dispatch.h"
 #include "core/engine/library_engine.h"
@@ -13,8 +15,10 @@
 #include "core/progress/progress_thread.h"
 #include "core/runtime/error_detail.h"
 #include "transport/ofi/ofi_transport.h"
+#include "transport/scheduled/scheduled_transport.h"
 #include "transport/shm/shm_transport.h"
 
+#include <errno.h>
 #include <unistd.h>
 
 /* How many failure timeouts a connection may stall. That is longer than the verdict on a partition takes, and
@@ -68,6 +72,23 @@ static int add_fabric(struct transport_setup *setup)
     return MPI_SUCCESS;
 }
 
+static int add_scheduled_transport(const struct transport_setup *setup, bool is_within_host)
+{
+    struct transport *transport = scheduled_transport_open(setup, is_within_host);
+    if (!transport)
+        return error_detail(MPI_ERR_OTHER, "cannot create an eventfd: %s",
+                            limit_explain(errno, LIMIT_DESCRIPTOR, 0).text);
+    engine_add_transport(library_engine, transport);
+    return MPI_SUCCESS;
+}
+
+static int add_scheduled_transports(const struct transport_setup *setup)
+{
+    scheduled_rank_adapt_engine();
+    int error = add_scheduled_transport(setup, true);
+    return error || !launch_info->may_span_hosts ? error : add_scheduled_transport(setup, false);
+}
+
 int engine_startup_add_transports(void)
 {
     struct transport_setup setup = {
@@ -79,6 +100,8 @@ int engine_startup_add_transports(void)
         .launcher_pid = launch_info->launcher_pid,
         .oversubscribed = library_engine->self->contact.oversubscribed,
         .timeout = settings.failure_timeout == NEVER ? 0 : STALL_FAILURE_TIMEOUTS * settings.failure_timeout};
+    if (scheduled_rank_is_attached())
+        return add_scheduled_transports(&setup);
     /* A job on one host that names an interface may be connected to by jobs on others. */
     bool needs_network = launch_info->may_span_hosts || settings.interface[0] != '\0';
     int error = MPI_SUCCESS;

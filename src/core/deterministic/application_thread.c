@@ -3,6 +3,12 @@
 #include "base/deterministic/notice.h"
 #include "base/deterministic/turn.h"
 #include "base/thread.h"
+#include "core/deterministic/spin_detection.h"
+
+#include <sys/param.h>
+
+#define FIRST_SPIN_SLEEP (100 * MICROSECOND)
+#define LONGEST_SPIN_SLEEP (100 * MILLISECOND)
 
 static _Atomic pid_t main_thread, entered_thread;
 static THREAD_LOCAL pid_t own_id;
@@ -43,6 +49,8 @@ void application_thread_enter(void)
         notice_refuse("order the threads of %s: one has called MPI while another was in MPI or asleep",
                       notice_name_of(own_process).text);
     own_thread = &own_process->threads[0];
+    if (own_id == main_thread)
+        spin_detection_suspend();
     static bool has_told;
     if (own_id != main_thread && !has_told) {
         has_told = true;
@@ -55,7 +63,26 @@ void application_thread_leave(void)
 {
     if (is_library_thread() || !depth || --depth)
         return;
-    if (own_id != main_thread)
+    if (own_id == main_thread)
+        spin_detection_resume();
+    else
         own_thread = NULL;
     entered_thread = 0;
+}
+
+/* Finding a spin takes milliseconds of real time, so the sleeps grow quickly. */
+static void give_way_in_spin(void)
+{
+    static int64_t duration, last_end;
+    duration = turn_now() == last_end ? MIN(4 * duration, LONGEST_SPIN_SLEEP) : FIRST_SPIN_SLEEP;
+    application_thread_enter();
+    turn_sleep(duration);
+    application_thread_leave();
+    last_end = turn_now();
+}
+
+void application_thread_watch_for_spins(void)
+{
+    if (own_thread_id() == main_thread)
+        spin_detection_start(give_way_in_spin);
 }

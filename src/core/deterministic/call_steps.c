@@ -16,9 +16,11 @@
 #include <inttypes.h>
 #include <mpi.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/prctl.h>
 
 #define CALL_TIME (1 * MICROSECOND)
+#define WINDOW_CALL_PREFIX "MPI_Win_"
 #define DEBUGGER_POLL_INTERVAL (20 * MILLISECOND)
 
 static void (*next_hook)(enum call call, enum call_moment moment);
@@ -71,6 +73,8 @@ static void take_step(enum call call)
         turn_sleep(delay);
     turn_spend(CALL_TIME);
     uint64_t step = steps_note_call(call_name(call));
+    if (strncmp(call_name(call), WINDOW_CALL_PREFIX, strlen(WINDOW_CALL_PREFIX)) == 0)
+        application_thread_watch_for_spins();
     if (step_log >= 0)
         log_step(step, call);
     if (step == shared_state->hold_step)

@@ -11,6 +11,7 @@
 #include "core/deterministic/application_thread.h"
 #include "core/deterministic/call_steps.h"
 #include "core/deterministic/program_calls.h"
+#include "core/deterministic/spin_detection.h"
 #include "core/engine/library_engine.h"
 #include "core/pmi/pmi.h"
 #include "core/runtime/error_detail.h"
@@ -38,6 +39,12 @@ static void announce_output(void)
     if (has_unread(STDOUT_FILENO) || has_unread(STDERR_FILENO) || agent->has_output_set_aside)
         turn_send_errand(agent);
     errno = error;
+}
+
+static void before_waiting(void)
+{
+    announce_output();
+    spin_detection_stop_timer();
 }
 
 static uint64_t draw_by_count(UNUSED struct random_source *source)
@@ -107,7 +114,7 @@ void scheduled_rank_attach(void)
     program_calls_redirect();
     application_thread_adopt();
     pthread_atfork(NULL, NULL, leave_in_forked_child);
-    turn_hooks.before_waiting = announce_output;
+    turn_hooks.before_waiting = before_waiting;
     system_random_source.next = draw_by_count;
 }
 

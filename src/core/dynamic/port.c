@@ -1,7 +1,9 @@
 #include "core/dynamic/port.h"
 
 #include "base/memory.h"
+#include "base/settings.h"
 #include "core/engine/library_engine.h"
+#include "core/pmi/launch_info.h"
 #include "core/progress/progress.h"
 #include "core/runtime/error_detail.h"
 
@@ -99,6 +101,8 @@ int port_parse_name(const char *name, struct port_address *address)
         return error_detail(MPI_ERR_ARG, "port_name is NULL");
     if (!decode_name(name, address))
         return error_detail(MPI_ERR_PORT, "port_name is '%.20s...', which MPI_Open_port did not make", name);
+    if (settings.deterministic && address->owner.job != launch_info->job)
+        return error_detail(MPI_ERR_PORT, "port_name is of another job, which --deterministic cannot reach");
     return MPI_SUCCESS;
 }
 

@@ -51,6 +51,27 @@ int datatype_vector(bool large, enum spacing spacing, MPI_Count count, MPI_Count
     return typemap_finish_datatype(&builder, typemap_repeat(&builder, block, count, step), newtype);
 }
 
+static struct typemap join_blocks(struct builder *builder, const struct datatype *oldtype,
+                                  const struct indexed_blocks *blocks)
+{
+    struct typemap block = {0};
+    if (typemap_of_runs(builder, oldtype, blocks, &block))
+        return block;
+    struct typemap_list list = {0};
+    for (MPI_Count i = 0, block_length = 0; i < blocks->count && !builder->error; i++) {
+        MPI_Count length = indexed_blocks_length(blocks, i);
+        if (!length)
+            continue;
+        /* Equal blocks share their dataloop, by which they are found to be regular. */
+        if (length != block_length)
+            block = block_of(builder, oldtype, length);
+        block_length = length;
+        MPI_Count displacement = builder_multiply(builder, counts_at(blocks->displacements, i), blocks->unit);
+        typemap_list_append(builder, &list, typemap_shift(builder, block, displacement));
+    }
+    return typemap_list_finish(builder, &list);
+}
+
 int datatype_indexed(bool large, enum spacing spacing, MPI_Count count, struct counts blocklengths,
                      struct counts displacements, struct datatype *oldtype, struct datatype **newtype)
 {
@@ -64,15 +85,11 @@ int datatype_indexed(bool large, enum spacing spacing, MPI_Count count, struct c
     struct builder builder =
         builder_start_from(spacing == IN_BYTES ? MPI_COMBINER_HINDEXED : MPI_COMBINER_INDEXED, arguments,
                            array_length(arguments), oldtype);
-    struct typemap_list blocks = {0};
-    for (MPI_Count i = 0; i < count && !builder.error; i++) {
-        if (!counts_at(blocklengths, i))
-            continue;
-        struct typemap block = block_of(&builder, oldtype, counts_at(blocklengths, i));
-        MPI_Count displacement = in_bytes(&builder, spacing, counts_at(displacements, i), oldtype);
-        typemap_list_append(&builder, &blocks, typemap_shift(&builder, block, displacement));
-    }
-    return typemap_finish_datatype(&builder, typemap_list_finish(&builder, &blocks), newtype);
+    struct indexed_blocks blocks = {.count = count,
+                                    .lengths = blocklengths,
+                                    .displacements = displacements,
+                                    .unit = spacing == IN_BYTES ? 1 : oldtype->extent};
+    return typemap_finish_datatype(&builder, join_blocks(&builder, oldtype, &blocks), newtype);
 }
 
 int datatype_indexed_block(bool large, enum spacing spacing, MPI_Count count, MPI_Count blocklength,
@@ -84,13 +101,11 @@ int datatype_indexed_block(bool large, enum spacing spacing, MPI_Count count, MP
         arg_values(array_of_distances(large, spacing), count, displacements)};
     int combiner = spacing == IN_BYTES ? MPI_COMBINER_HINDEXED_BLOCK : MPI_COMBINER_INDEXED_BLOCK;
     struct builder builder = builder_start_from(combiner, arguments, array_length(arguments), oldtype);
-    struct typemap block = block_of(&builder, oldtype, count ? blocklength : 0);
-    struct typemap_list blocks = {0};
-    for (MPI_Count i = 0; i < count && blocklength && !builder.error; i++) {
-        MPI_Count displacement = in_bytes(&builder, spacing, counts_at(displacements, i), oldtype);
-        typemap_list_append(&builder, &blocks, typemap_shift(&builder, block, displacement));
-    }
-    return typemap_finish_datatype(&builder, typemap_list_finish(&builder, &blocks), newtype);
+    struct indexed_blocks blocks = {.count = count,
+                                    .common_length = blocklength,
+                                    .displacements = displacements,
+                                    .unit = spacing == IN_BYTES ? 1 : oldtype->extent};
+    return typemap_finish_datatype(&builder, join_blocks(&builder, oldtype, &blocks), newtype);
 }
 
 int datatype_struct(bool large, MPI_Count count, struct counts blocklengths, struct counts displacements,

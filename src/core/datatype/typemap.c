@@ -244,6 +244,71 @@ struct typemap typemap_list_finish(struct builder *builder, struct typemap_list 
     return builder->error ? empty : list->total;
 }
 
+/* Lists the blocks in the body, joining adjacent ones, and finds the bounds. False for an overflow. */
+static bool list_runs(const struct datatype *datatype, const struct indexed_blocks *blocks,
+                      struct dataloop_body *body, struct typemap *total)
+{
+    MPI_Count size = 0, lower = INT64_MAX, upper = INT64_MIN, end = 0;
+    size_t count = 0;
+    bool overflows = false;
+    for (MPI_Count i = 0; i < blocks->count && !overflows; i++) {
+        MPI_Count length = indexed_blocks_length(blocks, i);
+        if (!length)
+            continue;
+        MPI_Count start;
+        overflows = __builtin_mul_overflow(length, datatype->size, &length);
+        overflows |= __builtin_mul_overflow(counts_at(blocks->displacements, i), blocks->unit, &start);
+        overflows |= __builtin_add_overflow(start, datatype->true_lower_bound, &start);
+        if (!count || start != end)
+            body->runs[count++] = (struct dataloop_run){.displacement = start, .start = size};
+        overflows |= __builtin_add_overflow(start, length, &end);
+        overflows |= __builtin_add_overflow(size, length, &size);
+        lower = MIN(lower, start);
+        upper = MAX(upper, end);
+    }
+    body->count = count;
+    body->runs[count].start = size;
+    *total = (struct typemap){.size = size,
+                              .true_lower = lower,
+                              .true_upper = upper,
+                              .padded_upper = upper,
+                              .alignment = datatype->alignment};
+    return !overflows && !__builtin_sub_overflow(upper, lower, &end);
+}
+
+static struct dataloop join_runs(struct builder *builder, struct dataloop_body *body)
+{
+    struct dataloop_run *runs = body->runs;
+    struct dataloop first = {.displacement = runs[0].displacement, .count = 1, .size = runs[1].start};
+    MPI_Count spacing = body->count > 1 ? runs[1].displacement - first.displacement : 0;
+    bool has_common_size = true, is_evenly_spaced = true;
+    runs[0].displacement = 0;
+    for (size_t i = 1; i < body->count; i++) {
+        runs[i].displacement -= first.displacement;
+        has_common_size &= runs[i + 1].start - runs[i].start == first.size;
+        is_evenly_spaced &= runs[i].displacement - runs[i - 1].displacement == spacing;
+    }
+    if (has_common_size && is_evenly_spaced)
+        return repeat_loop(builder, first, (MPI_Count)body->count, spacing);
+    body->depth = 1;
+    body->common_size = has_common_size ? first.size : 0;
+    return (struct dataloop){
+        .displacement = first.displacement, .count = 1, .size = runs[body->count].start, .body = body};
+}
+
+bool typemap_of_runs(struct builder *builder, const struct datatype *datatype,
+                     const struct indexed_blocks *blocks, struct typemap *result)
+{
+    if (!datatype->dense || !datatype->size || datatype->marked)
+        return false;
+    struct dataloop_body *body =
+        builder_allocate(builder, sizeof *body, (size_t)blocks->count + 1, sizeof(struct dataloop_run));
+    if (!body || !list_runs(datatype, blocks, body, result) || !result->size)
+        return false;
+    result->dataloop = join_runs(builder, body);
+    return true;
+}
+
 static void set_bounds(struct builder *builder, const struct typemap *typemap)
 {
     struct datatype *datatype = builder->datatype;

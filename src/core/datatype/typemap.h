@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/datatype/constructor_common.h"
+#include "core/runtime/count_array.h"
 
 /* A type map without its types. All zeros is the empty one. */
 struct typemap {
@@ -32,6 +33,25 @@ struct typemap typemap_resize(struct builder *builder, struct typemap typemap, M
 void typemap_list_append(struct builder *builder, struct typemap_list *list, struct typemap typemap);
 /* Frees the list. */
 struct typemap typemap_list_finish(struct builder *builder, struct typemap_list *list);
+
+/* Blocks of one datatype, as the indexed constructors give them. */
+struct indexed_blocks {
+    MPI_Count count;
+    struct counts lengths; /* in elements; without values, each has `common_length` */
+    MPI_Count common_length;
+    struct counts displacements;
+    MPI_Count unit; /* of the displacements, in bytes */
+};
+
+static inline MPI_Count indexed_blocks_length(const struct indexed_blocks *blocks, MPI_Count index)
+{
+    return blocks->lengths.values ? counts_at(blocks->lengths, index) : blocks->common_length;
+}
+
+/* The same as a list of those blocks, and several times quicker. False if that list has to be made after all:
+ * for a datatype that is not a plain run, for no data, or to explain an overflow. */
+bool typemap_of_runs(struct builder *builder, const struct datatype *datatype,
+                     const struct indexed_blocks *blocks, struct typemap *result);
 
 /* Gives the builder's datatype this type map and hands it out with one reference, or frees it and returns the
  * error. */

@@ -3,23 +3,14 @@
 #include "base/memory.h"
 #include "core/engine/library_engine.h"
 #include "core/p2p/p2p_request.h"
+#include "core/p2p/partition_receive.h"
+#include "core/p2p/partition_send.h"
 #include "core/progress/progress.h"
 #include "core/progress/wait.h"
 #include "core/runtime/error_detail.h"
 
 #include <stdlib.h>
-
-struct partitioned {
-    struct transfer transfer;
-    /* A send has no transfer until all its partitions are ready, and the threads that fill them may give up
-     * after an error. Meanwhile this receive, which no message matches, fails as the send would. */
-    struct transfer failure_watch;
-    struct envelope envelope; /* no peer for MPI_PROC_NULL */
-    struct buffer buffer;
-    bool sending;
-    int partitions, unready;
-    bool ready[];
-};
+#include <utlist.h>
 
 /* Operations match in the order of their initialization, so each side counts those with the same peer and
  * tag. */
@@ -78,8 +69,6 @@ static unsigned next_ordinal(struct partitioned_state *state, bool sending, int 
     return counter->count++;
 }
 
-enum { SOURCE_OF_NO_MESSAGE = INT_MAX };
-
 /* The source field holds the ordinal as well as the sender's rank. */
 static struct envelope make_envelope(struct comm *comm, bool sending, int rank, int tag)
 {
@@ -100,68 +89,65 @@ static struct partitioned *partitioned_of(struct request *request)
     return container_of(request, struct partitioned, transfer.request);
 }
 
-static void start_transfer(struct partitioned *operation)
-{
-    if (!operation->envelope.peer)
-        p2p_complete_proc_null(&operation->transfer);
-    else if (operation->sending)
-        transfer_send(&operation->transfer, &operation->envelope, &operation->buffer, false);
-    else
-        transfer_receive(&operation->transfer, &operation->envelope, &operation->buffer);
-}
-
-static void on_failure_watch_complete(struct request *failure_watch)
-{
-    struct partitioned *operation = container_of(failure_watch, struct partitioned, failure_watch.request);
-    if (!failure_watch->error)
-        return;
-    operation->transfer.envelope = operation->envelope; /* for the explanation */
-    request_complete(library_progress, &operation->transfer.request, failure_watch->error);
-}
-
-static void start_failure_watch(struct partitioned *operation)
-{
-    struct envelope envelope = operation->envelope;
-    envelope.source = SOURCE_OF_NO_MESSAGE;
-    request_create(&operation->failure_watch.request, &transfer_class, NULL);
-    operation->failure_watch.request.on_complete = on_failure_watch_complete;
-    transfer_receive(&operation->failure_watch, &envelope,
-                     &(struct buffer){NULL, 0, datatype_predefined(MPI_BYTE)});
-    transfer_allow_cancel(&operation->failure_watch);
-}
-
 static int start(struct request *request)
 {
     struct partitioned *operation = partitioned_of(request);
+    operation->error = MPI_SUCCESS;
     operation->unready = operation->sending ? operation->partitions : 0;
-    memset(operation->ready, false, (size_t)operation->unready);
+    if (operation->sending)
+        memset(operation->is_ready, false, (size_t)operation->partitions);
     progress_check_events(library_progress);
-    if (!operation->unready)
-        start_transfer(operation);
-    else if (operation->envelope.peer)
-        start_failure_watch(operation);
+    if (!operation->transfer.envelope.peer && !operation->unready)
+        p2p_complete_proc_null(&operation->transfer);
+    else if (operation->transfer.envelope.peer && operation->sending)
+        partition_send_start(operation);
+    else if (operation->transfer.envelope.peer)
+        partition_receive_start(operation);
     return MPI_SUCCESS;
 }
 
 static int collect(struct request *request)
 {
     struct partitioned *operation = partitioned_of(request);
-    if (operation->envelope.peer && !operation->sending)
-        request->source = group_rank_of(request_comm(request)->peers, operation->envelope.peer);
+    struct process *peer = operation->transfer.envelope.peer;
+    if (peer && !operation->sending)
+        request->source = group_rank_of(request_comm(request)->peers, peer);
+    if (request->error == MPI_ERR_TRUNCATE)
+        return error_detail(
+            MPI_ERR_TRUNCATE, "the message from %s has %lld bytes, but the buffer holds only %lld",
+            process_name(peer), (long long)operation->total_bytes, (long long)partitioned_bytes(operation));
     return transfer_collect(request);
 }
 
 static int diagnose(struct request *request)
 {
-    return partitioned_of(request)->unready ? MPI_SUCCESS : transfer_diagnose(request);
+    struct partitioned *operation = partitioned_of(request);
+    if (operation->unready || !operation->under_way)
+        return MPI_SUCCESS;
+    return transfer_diagnose(&operation->under_way->transfer.request);
+}
+
+static void abandon(struct request *request, int error)
+{
+    struct partitioned *operation = partitioned_of(request);
+    if (request->complete)
+        return;
+    partitioned_hold(operation);
+    operation->expects_more = false;
+    operation->error = error;
+    struct piece_transfer *piece, *next;
+    DL_FOREACH_SAFE (operation->under_way, piece, next)
+        transfer_abandon(&piece->transfer, error);
+    partitioned_let_go(operation);
 }
 
 static void describe(struct request *request, struct wait_description *description)
 {
-    if (partitioned_of(request)->unready) /* some thread has yet to call MPI_Pready */
+    struct partitioned *operation = partitioned_of(request);
+    if (operation->unready) /* some thread has yet to call MPI_Pready */
         wait_description_add(description, (struct wait_node){.kind = WAIT_OWN_THREAD});
     else
-        transfer_describe(request, description);
+        transfer_describe(&operation->under_way->transfer.request, description);
 }
 
 static void release(struct request *request)
@@ -177,13 +163,14 @@ static const struct request_class partitioned_class = {.release = release,
                                                        .collect = collect,
                                                        .diagnose = diagnose,
                                                        .describe = describe,
-                                                       .abandon = transfer_abandon_request};
+                                                       .abandon = abandon};
 
 int partitioned_init(bool sending, const void *address, int partitions, MPI_Count count,
                      struct datatype *datatype, int rank, int tag, struct comm *comm,
                      struct request **request)
 {
-    struct partitioned *operation = calloc(1, sizeof *operation + (sending ? (size_t)partitions : 0));
+    size_t each = sending ? sizeof(bool) : sizeof(MPI_Count);
+    struct partitioned *operation = calloc(1, sizeof *operation + (size_t)partitions * each);
     if (!operation)
         return error_detail(MPI_ERR_NO_MEM, "there is no memory for %d partitions", partitions);
     request_create(&operation->transfer.request, &partitioned_class, &comm_retain(comm)->object);
@@ -191,8 +178,13 @@ int partitioned_init(bool sending, const void *address, int partitions, MPI_Coun
     operation->buffer = (struct buffer){(void *)address, partitions * count, datatype};
     operation->sending = sending;
     operation->partitions = partitions;
+    operation->partition_count = count;
+    if (sending)
+        operation->is_ready = (bool *)(operation + 1);
+    else
+        operation->arrived_bytes = (MPI_Count *)(operation + 1);
     if (rank != MPI_PROC_NULL)
-        operation->envelope = make_envelope(comm, sending, rank, tag);
+        operation->transfer.envelope = make_envelope(comm, sending, rank, tag);
     *request = &operation->transfer.request;
     return MPI_SUCCESS;
 }
@@ -210,28 +202,30 @@ static int check_partition(struct request *request, bool sending, int partition)
         error = request_collect(request);
     else if (sending && !request->active)
         error = error_detail(MPI_ERR_REQUEST, "request has not been started");
-    else if (sending && partitioned_of(request)->ready[partition])
+    else if (sending && partitioned_of(request)->is_ready[partition])
         error = error_detail(MPI_ERR_ARG, "partition %d is ready already", partition);
     if (error)
         error_object_set(request->parent);
     return error;
 }
 
-static int mark_ready(struct request *request, int partition)
+/* Those before one that is in error still leave. */
+static int mark_ready(struct request *request, int first, int last)
 {
-    int error = check_partition(request, true, partition);
-    if (error)
-        return error;
     struct partitioned *operation = partitioned_of(request);
-    operation->ready[partition] = true;
-    operation->unready--;
-    /* A send that has failed meanwhile is complete, and its wait reports that. */
-    if (operation->unready || request->complete)
-        return MPI_SUCCESS;
-    if (operation->envelope.peer)
-        transfer_cancel(&operation->failure_watch);
-    start_transfer(operation);
-    return MPI_SUCCESS;
+    int error = MPI_SUCCESS, count = 0;
+    for (; first + count <= last; count++) {
+        error = check_partition(request, true, first + count);
+        if (error)
+            break;
+        operation->is_ready[first + count] = true;
+        operation->unready--;
+    }
+    if (count && operation->transfer.envelope.peer)
+        partition_send_ready(operation, first, count);
+    else if (count && !operation->unready)
+        p2p_complete_proc_null(&operation->transfer);
+    return error;
 }
 
 int partitioned_ready_range(int low, int high, struct request *request)
@@ -239,16 +233,17 @@ int partitioned_ready_range(int low, int high, struct request *request)
     if (low > high)
         return error_detail(MPI_ERR_ARG, "partition_low is %d, which is above partition_high, %d", low, high);
     int error = check_partition(request, true, high);
-    for (int partition = low; !error && partition <= high; partition++)
-        error = mark_ready(request, partition);
-    return error;
+    return error ? error : mark_ready(request, low, high);
 }
 
 int partitioned_ready_list(int length, const int *partitions, struct request *request)
 {
     int error = MPI_SUCCESS;
-    for (int i = 0; !error && i < length; i++)
-        error = mark_ready(request, partitions[i]);
+    for (int first = 0, last = 0; !error && first < length; first = ++last) {
+        while (last + 1 < length && partitions[last + 1] == partitions[last] + 1LL)
+            last++;
+        error = mark_ready(request, partitions[first], partitions[last]);
+    }
     return error;
 }
 
@@ -262,10 +257,12 @@ int partitioned_arrived(MPI_Request handle, int partition, int *arrived)
         *arrived = true;
         return MPI_SUCCESS;
     }
-    if (!request->complete && !progress_poll(library_progress))
+    struct partitioned *operation = partitioned_of(request);
+    if (!request->complete && !partition_receive_has(operation, partition) &&
+        !progress_poll(library_progress))
         wait_yield_after_test(library_progress);
     /* Another thread may have waited for the request during the yield. */
-    *arrived = !request->active || request->complete;
+    *arrived = !request->active || request->complete || partition_receive_has(operation, partition);
     if (request->active && request->complete && request->error) {
         error_object_set(request->parent);
         return request_collect(request);

@@ -1,5 +1,5 @@
-/* Partitioned communication. The partitions travel as one message, when the last is ready. Errors are
- * explained. Call with the global lock held. */
+/* Partitioned communication. Its requests, and the order in which they match. A partition leaves when it is
+ * ready. Errors are explained. Call with the global lock held. */
 #pragma once
 
 #include "core/comm/comm.h"

@@ -1,5 +1,9 @@
 """Views, atomic mode, and files after a failure."""
 
+import platform
+import re
+import subprocess
+
 import pytest
 
 
@@ -39,3 +43,35 @@ def test_threads_write_at_the_shared_pointer_at_once(mpi):
 # Rules: IO-9
 def test_hints_shape_collective_writes(mpi):
     mpi.passes(4, "file_hints")
+
+
+# Rules: IO-11
+@pytest.mark.threads
+@pytest.mark.parametrize("case", [
+    "accesses_overlap_with_computing", "accesses_keep_their_order", "the_wait_reports_an_error",
+    "closing_finishes_the_accesses", "a_quit_finishes_them_before_the_exit_handlers"])
+def test_nonblocking_accesses(mpi, case):
+    mpi.passes(1, "file_background", case)
+
+
+def maps_writes(folder):
+    kind = subprocess.run(["stat", "-f", "-c", "%T", folder], capture_output=True, text=True, check=True).stdout
+    kernel = tuple(int(number) for number in re.findall(r"\d+", platform.release())[:2])
+    return kind.strip() in ("ext2/ext3", "xfs", "tmpfs", "overlayfs") and kernel >= (5, 14)
+
+
+# Rules: IO-10
+def test_interleaved_pieces_take_few_calls_where_the_file_can_be_mapped(mpi):
+    calls = [int(line) for line in mpi.passes(3, "file_interleaved", "print_calls").lines]
+    assert calls == [20 if maps_writes(mpi.folder) else 20000] * 3
+
+
+# Rules: IO-10
+def test_a_hint_forbids_mapped_writes(mpi):
+    mpi.passes(2, "file_interleaved", "the_hint_forbids_the_mapping")
+
+
+# Rules: IO-2
+@pytest.mark.parametrize("case", ["a_killed_writer_spoils_nothing", "a_frozen_writer_spoils_nothing"])
+def test_a_writer_that_stops_leaves_its_neighbours_bytes_alone(mpi, case):
+    assert mpi.recovers(3, "file_interleaved", case, options=["--failure-timeout", "1s"]).lines == ["done"] * 2

@@ -6,8 +6,10 @@
 #include "core/constructor/all_constructors.h"
 #include "core/constructor/failure_handling.h"
 #include "core/io/atomic_mode.h"
+#include "core/io/background_access.h"
 #include "core/io/injected_error.h"
 #include "core/io/lustre.h"
+#include "core/io/mapped_write.h"
 #include "core/io/nfs.h"
 #include "core/rma/collective_error.h"
 #include "core/rma/window_create.h"
@@ -21,7 +23,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-int file_explain_growth(int number, const char *path, MPI_Offset size)
+int file_error_class(int number)
 {
     static const int classes[] = {
         [ENOENT] = MPI_ERR_NO_SUCH_FILE, [EACCES] = MPI_ERR_ACCESS,         [EPERM] = MPI_ERR_ACCESS,
@@ -29,9 +31,13 @@ int file_explain_growth(int number, const char *path, MPI_Offset size)
         [EROFS] = MPI_ERR_READ_ONLY,     [ENAMETOOLONG] = MPI_ERR_BAD_FILE, [EISDIR] = MPI_ERR_BAD_FILE,
         [ENOTDIR] = MPI_ERR_BAD_FILE,    [ELOOP] = MPI_ERR_BAD_FILE,        [EBUSY] = MPI_ERR_FILE_IN_USE,
         [ETXTBSY] = MPI_ERR_FILE_IN_USE, [ENOMEM] = MPI_ERR_NO_MEM};
-    int error = (size_t)number < array_length(classes) && classes[number] ? classes[number] : MPI_ERR_IO;
+    return (size_t)number < array_length(classes) && classes[number] ? classes[number] : MPI_ERR_IO;
+}
+
+int file_explain_growth(int number, const char *path, MPI_Offset size)
+{
     return error_detail(
-        error, "%.300s: %s", path,
+        file_error_class(number), "%.300s: %s", path,
         limit_explain(number, size ? LIMIT_FILE_SIZE : LIMIT_DESCRIPTOR, (uint64_t)size).text);
 }
 
@@ -108,6 +114,7 @@ static int open_here(struct file *file)
     if (fstat(file->descriptor, &status) == 0 && S_ISDIR(status.st_mode))
         return file_explain(EISDIR, file->path);
     file->is_on_nfs = nfs_holds(file->descriptor);
+    file->is_local = mapped_write_suits(file->descriptor);
     /* A file that is only read may be cached until MPI_File_sync. */
     int number = file->is_on_nfs && !(file->mode & MPI_MODE_RDONLY) ? nfs_bypass_cache(file->descriptor) : 0;
     return number ? file_explain(number, file->path) : MPI_SUCCESS;
@@ -125,6 +132,7 @@ static int open_everywhere(struct file *file, bool *all_have_error)
 
 static void destroy(struct file *file)
 {
+    background_access_detach(file);
     if (file->counter)
         window_destroy(file->counter);
     if (file->descriptor >= 0)
@@ -197,6 +205,7 @@ int file_open(struct comm *comm, const char *name, int mode, struct info *info, 
  * data may be lost. Every rank then returns it and keeps its handle, which a second call frees. */
 int file_close(struct file *file)
 {
+    background_access_await(file);
     bool all_have_error = false;
     int own_error =
         file->descriptor < 0 || close(file->descriptor) == 0 ? MPI_SUCCESS : file_explain(errno, file->path);
@@ -225,6 +234,7 @@ int file_delete(const char *name)
 
 int file_get_size(struct file *file, MPI_Offset *size)
 {
+    background_access_await(file);
     int error = file_injected_error(file->path);
     if (error)
         return error;
@@ -260,6 +270,7 @@ static int check_resize(const struct file *file, MPI_Offset size)
 
 int file_resize(struct file *file, MPI_Offset size, bool only_grow)
 {
+    background_access_await(file);
     int error = file_share_error(file, check_resize(file, size));
     if (!error)
         error = check_same(file, "size", size);
@@ -281,6 +292,7 @@ int file_get_mode(struct file *file, int *mode)
 
 int file_set_info(struct file *file, struct info *info)
 {
+    background_access_await(file);
     file_hints_update(&file->hints, info);
     return MPI_SUCCESS;
 }
@@ -294,6 +306,7 @@ int file_get_info(struct file *file, struct info **info)
 
 int file_set_atomicity(struct file *file, int flag)
 {
+    background_access_await(file);
     int error = check_same(file, "flag", flag != 0);
     if (!error && flag && file->locks == FILE_LOCKS_UNKNOWN)
         error = atomic_mode_choose_locks(file);
@@ -310,6 +323,7 @@ int file_get_atomicity(struct file *file, int *flag)
 
 int file_sync(struct file *file)
 {
+    background_access_await(file);
     if (file->split_flags)
         return file_share_error(file, error_detail(MPI_ERR_IO, "a split collective is under way"));
     bool is_synced = file->mode & MPI_MODE_RDONLY || fdatasync(file->descriptor) == 0 || errno == EINVAL;

@@ -28,6 +28,7 @@ struct file {
     int descriptor, mode;
     char *path;
     bool is_on_nfs;
+    bool is_local; /* as mapped_write_suits says */
     bool is_atomic;
     enum file_locks locks;
     pthread_mutex_t window_lock_turn;    /* of atomic_mode.c */
@@ -38,6 +39,8 @@ struct file {
     int split_flags;        /* of the split collective that is under way, or 0 */
     MPI_Count split_bytes;
     struct file_hints hints;
+    struct background_access *requests; /* of background_access.c: those that the user has not given up */
+    int accesses_under_way;             /* of those */
 };
 
 int file_open(struct comm *comm, const char *name, int mode, struct info *info, struct file **result);
@@ -61,6 +64,8 @@ static inline struct comm *file_comm(struct file *file)
  * process, so its threads take turns. */
 void file_await_turn(pthread_mutex_t *turn);
 
+/* The error class of an errno value. */
+int file_error_class(int number);
 /* The explained error for an errno value. */
 int file_explain(int number, const char *path);
 /* The same for a call that was to make the file this long. */

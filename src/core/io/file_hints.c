@@ -15,6 +15,7 @@ static long long positive_or(long long value, long long otherwise)
 struct file_hints file_hints_at_open(const struct info *info)
 {
     struct file_hints hints = {.collective_buffering = true,
+                               .mapped_write = true,
                                .striping_factor =
                                    positive_or(info_find_integer(info, "striping_factor", 0), 0),
                                .striping_unit = positive_or(info_find_integer(info, "striping_unit", 0), 0)};
@@ -26,6 +27,7 @@ void file_hints_update(struct file_hints *hints, const struct info *info)
 {
     hints->collective_buffering =
         info_find_boolean(info, "collective_buffering", hints->collective_buffering);
+    hints->mapped_write = info_find_boolean(info, "exeunt_mapped_write", hints->mapped_write);
     hints->cb_nodes = positive_or(info_find_integer(info, "cb_nodes", 0), hints->cb_nodes);
     hints->cb_buffer_size = positive_or(info_find_integer(info, "cb_buffer_size", 0), hints->cb_buffer_size);
 }
@@ -37,6 +39,8 @@ struct info *file_hints_describe(const struct file_hints *hints, int rank_count)
     info_put(info, "mpi_memory_alloc_kinds", "mpi,system");
     info_put_integer(info, "cb_nodes", file_hints_aggregator_count(hints, rank_count));
     info_put_integer(info, "cb_buffer_size", file_hints_part_bytes(hints));
+    if (!hints->mapped_write)
+        info_put(info, "exeunt_mapped_write", "false");
     if (hints->striping_factor)
         info_put_integer(info, "striping_factor", hints->striping_factor);
     if (hints->striping_unit)

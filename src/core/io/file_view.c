@@ -1,6 +1,7 @@
 #include "core/io/file_view.h"
 
 #include "core/datatype/contiguous_runs.h"
+#include "core/io/background_access.h"
 #include "core/io/datarep.h"
 #include "core/io/datarep_layout.h"
 #include "core/io/file_pointer.h"
@@ -123,6 +124,7 @@ int view_set(struct file *file, MPI_Offset displacement, struct datatype *etype,
                              .filetype = filetype,
                              .representation = datarep_find(representation)};
     MPI_Offset former = 0;
+    background_access_await(file);
     int error = check_view(file, &view, representation);
     if (!error)
         error = lay_out(&view);

@@ -1,5 +1,6 @@
 #include "core/io/independent_io.h"
 
+#include "core/io/mapped_write.h"
 #include "core/runtime/global_lock.h"
 
 #include <errno.h>
@@ -13,7 +14,6 @@ enum { BATCH = 1024, SIEVE_GAP = 16 * 1024, SIEVE_BYTES = 1 << 20 };
 static MPI_Offset transfer_extent(const struct file *file, bool writes, struct file_extent extent,
                                   char *bytes)
 {
-    struct global_lock_saved_state pause = global_lock_suspend();
     MPI_Offset done = 0;
     for (ssize_t count = 1; count && done >= 0 && done < extent.length;) {
         size_t rest = (size_t)(extent.length - done);
@@ -24,43 +24,74 @@ static MPI_Offset transfer_extent(const struct file *file, bool writes, struct f
         else if (errno != EINTR)
             done = -1;
     }
-    int number = errno;
-    global_lock_resume(pause);
-    errno = number;
     return done;
 }
 
-int independent_write_extent(const struct file *file, struct file_extent extent, const char *bytes)
-{
-    MPI_Offset done = transfer_extent(file, true, extent, (char *)bytes);
-    return done == extent.length
-               ? MPI_SUCCESS
-               : file_explain_growth(done < 0 ? errno : ENOSPC, file->path, extent.offset + extent.length);
-}
-
-int independent_write(const struct file *file, MPI_Offset position, const char *bytes, MPI_Offset length)
-{
-    struct file_extent extents[BATCH];
-    int error = MPI_SUCCESS;
-    for (MPI_Offset done = 0; done < length && !error;) {
-        size_t count = view_list_extents(&file->view, position + done, length - done, extents, BATCH);
-        for (size_t i = 0; i < count && !error; done += extents[i++].length)
-            error = independent_write_extent(file, extents[i], bytes + done);
-    }
-    return error;
-}
-
-/* How many of the extents can be read as one, and that one. */
-static size_t find_sieve(const struct file_extent *extents, size_t count, struct file_extent *whole)
+/* How many of the extents form a run with no wider gap and no greater span than these, and what it spans. */
+static size_t find_run(const struct file_extent *extents, size_t count, MPI_Offset widest_gap,
+                       MPI_Offset greatest_span, struct file_extent *whole)
 {
     size_t taken = 1;
     for (*whole = extents[0]; taken < count; taken++) {
         MPI_Offset gap = extents[taken].offset - (whole->offset + whole->length);
-        if (gap < 0 || gap > SIEVE_GAP || whole->length + gap + extents[taken].length > SIEVE_BYTES)
+        if (gap < 0 || gap > widest_gap || whole->length + gap + extents[taken].length > greatest_span)
             break;
         whole->length += gap + extents[taken].length;
     }
     return taken;
+}
+
+static MPI_Offset bytes_in(const struct file_extent *extents, size_t count)
+{
+    MPI_Offset bytes = 0;
+    for (size_t i = 0; i < count; i++)
+        bytes += extents[i].length;
+    return bytes;
+}
+
+static bool write_extent(const struct file *file, struct independent_access *access,
+                         struct file_extent extent, char *bytes)
+{
+    MPI_Offset done = transfer_extent(file, true, extent, bytes);
+    if (done == extent.length)
+        return true;
+    access->number = done < 0 ? errno : ENOSPC;
+    access->size_needed = extent.offset + extent.length;
+    return false;
+}
+
+static bool write_run(struct mapped_write *mapped, struct independent_access *access,
+                      const struct file_extent *extents, size_t count, struct file_extent whole, char *bytes)
+{
+    /* Writing the last piece lengthens the file, which a store cannot. */
+    if (mapped_write_pays(mapped, count, whole)) {
+        if (!write_extent(mapped->file, access, extents[count - 1], bytes + bytes_in(extents, count - 1)))
+            return false;
+        count--;
+        if (mapped_write_store(mapped, extents, count, whole, bytes))
+            return true;
+    }
+    for (size_t i = 0; i < count; bytes += extents[i++].length)
+        if (!write_extent(mapped->file, access, extents[i], bytes))
+            return false;
+    return true;
+}
+
+static void perform_write(const struct file *file, struct independent_access *access)
+{
+    struct file_extent extents[BATCH], whole;
+    struct mapped_write mapped = {.file = file};
+    for (MPI_Offset done = 0; done < access->length && !access->number;) {
+        size_t count =
+            view_list_extents(&file->view, access->position + done, access->length - done, extents, BATCH);
+        for (size_t first = 0, taken; first < count; first += taken) {
+            taken = find_run(extents + first, count - first, MAPPED_WRITE_GAP, MAPPED_WRITE_SPAN, &whole);
+            if (!write_run(&mapped, access, extents + first, taken, whole, access->bytes + done))
+                break;
+            done += bytes_in(extents + first, taken);
+        }
+    }
+    mapped_write_end(&mapped);
 }
 
 /* Returns the bytes delivered, or -1. Fewer than asked for mean the end of the file. */
@@ -78,28 +109,72 @@ static MPI_Offset read_sieved(const struct file *file, const struct file_extent 
     return done;
 }
 
-int independent_read(const struct file *file, MPI_Offset position, char *bytes, MPI_Offset *length)
+static void perform_read(const struct file *file, struct independent_access *access)
 {
     struct file_extent extents[BATCH], whole;
-    for (MPI_Offset done = 0; done < *length;) {
-        size_t count = view_list_extents(&file->view, position + done, *length - done, extents, BATCH);
-        for (size_t first = 0, taken; first < count && done < *length; first += taken) {
-            taken = find_sieve(extents + first, count - first, &whole);
+    for (MPI_Offset done = 0; done < access->length;) {
+        size_t count =
+            view_list_extents(&file->view, access->position + done, access->length - done, extents, BATCH);
+        for (size_t first = 0, taken; first < count && done < access->length; first += taken) {
+            taken = find_run(extents + first, count - first, SIEVE_GAP, SIEVE_BYTES, &whole);
             char *sieve = taken > 1 ? malloc((size_t)whole.length) : NULL;
+            char *bytes = access->bytes + done;
             taken = sieve ? taken : 1; /* without memory, piece by piece */
-            MPI_Offset found = sieve ? read_sieved(file, extents + first, taken, whole, sieve, bytes + done)
-                                     : transfer_extent(file, false, extents[first], bytes + done);
-            int error = found < 0 ? file_explain(errno, file->path) : MPI_SUCCESS;
+            MPI_Offset found = sieve ? read_sieved(file, extents + first, taken, whole, sieve, bytes)
+                                     : transfer_extent(file, false, extents[first], bytes);
+            access->number = found < 0 ? errno : 0;
             free(sieve);
-            if (error)
-                return error;
-            MPI_Offset wanted = 0;
-            for (size_t i = first; i < first + taken; i++)
-                wanted += extents[i].length;
+            if (found < 0)
+                return;
             done += found;
-            if (found < wanted)
-                *length = done; /* the end of the file */
+            if (found < bytes_in(extents + first, taken))
+                access->length = done; /* the end of the file */
         }
     }
-    return MPI_SUCCESS;
+}
+
+void independent_perform(const struct file *file, struct independent_access *access)
+{
+    if (access->writes)
+        perform_write(file, access);
+    else
+        perform_read(file, access);
+}
+
+int independent_explain(const char *path, const struct independent_access *access)
+{
+    return access->number ? file_explain_growth(access->number, path, access->size_needed) : MPI_SUCCESS;
+}
+
+static int perform_now(const struct file *file, struct independent_access *access)
+{
+    struct global_lock_saved_state pause = global_lock_suspend();
+    independent_perform(file, access);
+    global_lock_resume(pause);
+    return independent_explain(file->path, access);
+}
+
+int independent_write_extent(const struct file *file, struct file_extent extent, const char *bytes)
+{
+    struct independent_access access = {.writes = true};
+    struct global_lock_saved_state pause = global_lock_suspend();
+    write_extent(file, &access, extent, (char *)bytes);
+    global_lock_resume(pause);
+    return independent_explain(file->path, &access);
+}
+
+int independent_write(const struct file *file, MPI_Offset position, const char *bytes, MPI_Offset length)
+{
+    return perform_now(file,
+                       &(struct independent_access){
+                           .writes = true, .position = position, .bytes = (char *)bytes, .length = length});
+}
+
+// NOLINTNEXTLINE(readability-non-const-parameter): the bytes are written through the structure
+int independent_read(const struct file *file, MPI_Offset position, char *bytes, MPI_Offset *length)
+{
+    struct independent_access access = {.position = position, .bytes = bytes, .length = *length};
+    int error = perform_now(file, &access);
+    *length = access.length;
+    return error;
 }

@@ -6,6 +6,7 @@
 #include "core/datatype/external32.h"
 #include "core/engine/library_engine.h"
 #include "core/io/atomic_mode.h"
+#include "core/io/background_access.h"
 #include "core/io/collective_write.h"
 #include "core/io/datarep.h"
 #include "core/io/file_pointer.h"
@@ -18,6 +19,7 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 static int check_access(int flags, const struct file *file, MPI_Offset offset, MPI_Count bytes)
 {
@@ -124,36 +126,72 @@ static MPI_Count bytes_read(const struct file_view *view, const struct datatype 
     return each ? length / each * datatype->basic->size : 0;
 }
 
-/* `*bytes` is of the buffer's packed form, and `*length` of the file; both shrink if a read meets the end. */
+/* Makes room for the buffer's form in the file, unless that is the buffer itself, and fills it for a write.
+ * `bytes` is of the buffer's packed form, and `length` of the file. The caller frees `*converted`. */
+static int prepare_conversion(int flags, const struct file_view *view, struct buffer buffer, MPI_Count bytes,
+                              MPI_Offset length, char **converted)
+{
+    *converted = NULL;
+    if (bytes <= 0 || (buffer.datatype->dense && !view->representation))
+        return MPI_SUCCESS;
+    MPI_Offset room = bytes > length ? bytes : length;
+    // NOLINTNEXTLINE(*UnixAPI): the size is positive
+    *converted = malloc((size_t)room);
+    if (!*converted)
+        return error_detail(MPI_ERR_NO_MEM, "cannot allocate %lld bytes to convert the data: %s",
+                            (long long)room, limit_explain(ENOMEM, LIMIT_MEMORY, (uint64_t)room).text);
+    return flags & IO_WRITE ? datarep_convert(view, true, buffer, bytes, *converted) : MPI_SUCCESS;
+}
+
+/* `*bytes` and `*length` shrink if a read meets the end. */
 static int convert_and_transfer(int flags, struct file *file, MPI_Offset position, struct buffer buffer,
                                 MPI_Count *bytes, MPI_Offset *length)
 {
     const struct file_view *view = &file->view;
-    if (*bytes <= 0 || (buffer.datatype->dense && !view->representation)) {
-        int error = transfer(flags, file, position, buffer_start(&buffer), length);
-        *bytes = *length;
-        return error;
-    }
     MPI_Offset asked = *length;
-    MPI_Offset room = *bytes > asked ? *bytes : asked;
-    // NOLINTNEXTLINE(*UnixAPI): the size is positive
-    char *converted = malloc((size_t)room);
-    int error = converted
-                    ? MPI_SUCCESS
-                    : error_detail(MPI_ERR_NO_MEM, "cannot allocate %lld bytes to convert the data: %s",
-                                   (long long)room, limit_explain(ENOMEM, LIMIT_MEMORY, (uint64_t)room).text);
-    if (!error && flags & IO_WRITE)
-        error = datarep_convert(view, true, buffer, *bytes, converted);
+    char *converted;
+    background_access_await(file);
+    int error = prepare_conversion(flags, view, buffer, *bytes, asked, &converted);
     if (error)
         error = skip_transfer(flags, file, error);
     else
-        error = transfer(flags, file, position, converted, length);
+        error = transfer(flags, file, position, converted ? converted : buffer_start(&buffer), length);
     if (*length < asked)
         *bytes = bytes_read(view, buffer.datatype, *length);
-    if (!error && !(flags & IO_WRITE))
+    if (!error && converted && !(flags & IO_WRITE))
         error = datarep_convert(view, false, buffer, *bytes, converted);
     free(converted);
     return error;
+}
+
+static bool suits_background(int flags, struct file *file, MPI_Offset position, MPI_Offset length)
+{
+    if (!background_access_suits(file, flags & IO_WRITE, length))
+        return false;
+    if (flags & (IO_WRITE | IO_EXPLICIT_OFFSET | IO_SHARED_POINTER))
+        return true;
+    /* The individual pointer moves by what is read, which must be known before the call returns. */
+    struct stat status;
+    MPI_Offset last = position + length - file->view.etype_bytes;
+    return fstat(file->descriptor, &status) == 0 &&
+           view_locate(&file->view, last) <= status.st_size - file->view.etype_bytes;
+}
+
+static int start_in_background(int flags, struct file *file, MPI_Offset position, struct buffer buffer,
+                               MPI_Count bytes, MPI_Offset length, struct request **request)
+{
+    char *converted;
+    int error = prepare_conversion(flags, &file->view, buffer, bytes, length, &converted);
+    if (error) {
+        free(converted);
+        return error;
+    }
+    struct independent_access access = {.writes = flags & IO_WRITE,
+                                        .position = position,
+                                        .bytes = converted ? converted : buffer_start(&buffer),
+                                        .length = length};
+    *request = background_access_start(file, &access, converted, buffer, bytes);
+    return MPI_SUCCESS;
 }
 
 static void fill_status(MPI_Status *status, MPI_Count bytes)
@@ -197,7 +235,10 @@ int io_access(int flags, struct file *file, MPI_Offset offset, const void *addre
         return skip_transfer(flags, file, error);
 
     struct buffer buffer = {.address = (void *)address, .count = count, .datatype = datatype};
-    error = convert_and_transfer(flags, file, offset * etype_bytes, buffer, &bytes, &length);
+    MPI_Offset position = offset * etype_bytes;
+    bool is_in_background = request && suits_background(flags, file, position, length);
+    error = is_in_background ? start_in_background(flags, file, position, buffer, bytes, length, request)
+                             : convert_and_transfer(flags, file, position, buffer, &bytes, &length);
     if (error)
         return error;
     if (uses_individual_pointer)
@@ -207,7 +248,7 @@ int io_access(int flags, struct file *file, MPI_Offset offset, const void *addre
         file->split_bytes = bytes;
     }
     fill_status(status, bytes);
-    if (request)
+    if (request && !is_in_background)
         *request = request_create_completed(NULL, MPI_SUCCESS, bytes);
     return MPI_SUCCESS;
 }

@@ -1,5 +1,5 @@
-/* The standard's reads and writes. Every access is made before its call returns, also in the nonblocking and
- * split forms. Call with the global lock held. */
+/* The standard's reads and writes. A nonblocking one may go on in the background. Any other is made before
+ * its call returns, also in the split forms. Call with the global lock held. */
 #pragma once
 
 #include "core/engine/transfer.h"

@@ -11,6 +11,7 @@
 #include "core/init/exit_flush.h"
 #include "core/init/fabric_choice.h"
 #include "core/init/ft_events.h"
+#include "core/inject/faulty_transport.h"
 #include "core/pmi/launch_info.h"
 #include "core/progress/progress_thread.h"
 #include "core/runtime/error_detail.h"
@@ -54,7 +55,7 @@ static int add_shared_memory(const struct transport_setup *setup)
     struct transport *transport = shm_transport_open(setup, launch_info->local_size, reason);
     if (!transport)
         return error_detail(MPI_ERR_OTHER, "%s", reason);
-    engine_add_transport(library_engine, transport);
+    engine_add_transport(library_engine, faulty_transport_wrap(transport));
     return MPI_SUCCESS;
 }
 
@@ -67,7 +68,7 @@ static int add_fabric(struct transport_setup *setup)
     struct transport *transport = ofi_transport_open(setup, &library_engine->self->contact.fabric, reason);
     if (!transport)
         return error_detail(MPI_ERR_OTHER, "%s", reason);
-    engine_add_transport(library_engine, transport);
+    engine_add_transport(library_engine, faulty_transport_wrap(transport));
     exit_flush_enable();
     return MPI_SUCCESS;
 }
@@ -78,7 +79,7 @@ static int add_scheduled_transport(const struct transport_setup *setup, bool is_
     if (!transport)
         return error_detail(MPI_ERR_OTHER, "cannot create an eventfd: %s",
                             limit_explain(errno, LIMIT_DESCRIPTOR, 0).text);
-    engine_add_transport(library_engine, transport);
+    engine_add_transport(library_engine, faulty_transport_wrap(transport));
     return MPI_SUCCESS;
 }
 
@@ -95,7 +96,7 @@ int engine_startup_add_transports(void)
         .self = launch_info->self,
         .key = launch_info->key,
         .host = launch_info->host,
-        .events = &frame_dispatch_events,
+        .events = faulty_transport_events(&frame_dispatch_events),
         .listen_address = launch_info->listen_address,
         .launcher_pid = launch_info->launcher_pid,
         .oversubscribed = library_engine->self->contact.oversubscribed,

@@ -12,10 +12,7 @@
 
 #include <utlist.h>
 
-enum {
-    FAN_OUT = 8, /* of the tree along which contributions are gathered */
-    REMEMBERED_CLOSINGS = 256,
-};
+enum { REMEMBERED_CLOSINGS = 256 };
 
 /* A message that came before this process's first agreement on the communicator. */
 struct early_agree_message {
@@ -281,7 +278,7 @@ static void attach_instance(struct comm *comm)
     comm->parts[COMM_PART_RECOVERY] = memory_copy(&part, sizeof part);
     struct agreement_setup setup = {.self = (uint32_t)members->rank,
                                     .size = (uint32_t)members->size,
-                                    .fan_out = FAN_OUT,
+                                    .fan_out = AGREEMENT_FAN_OUT,
                                     .one_host = shares_memory_with_all(members),
                                     .send = send_message};
     agreement_create(&instance->machine, &setup);

@@ -39,7 +39,8 @@ struct agreement;
 typedef bool agreement_sender(struct agreement *agreement, uint32_t member,
                               const struct agreement_message *message, const uint32_t *absent);
 
-enum { AGREEMENT_FAN_OUT_LIMIT = 63 };
+/* Of the tree along which contributions are gathered: the library's, and the most that the machine takes. */
+enum { AGREEMENT_FAN_OUT = 8, AGREEMENT_FAN_OUT_LIMIT = 63 };
 
 /* The size and the fan-out must be the same in every member. */
 struct agreement_setup {

@@ -147,7 +147,9 @@ static void record_silence(const struct node *node, struct membership *membershi
     if (!membership->lately_silent.count || ranks.first < membership->lately_silent.lowest)
         membership->lately_silent.lowest = ranks.first;
     membership->lately_silent.count += ranks.end - ranks.first;
-    membership->lately_silent.until = node->setup.timeout == NEVER ? 0 : node->now + 2 * node->setup.timeout;
+    int64_t sweeps = 4 * node_sweep_time(node->setup.size);
+    membership->lately_silent.until =
+        node->setup.timeout == NEVER ? 0 : node->now + 2 * node->setup.timeout + sweeps;
 }
 
 static struct rank_set *ranks_with_cause(struct membership *membership, enum termination_cause cause)
@@ -215,11 +217,11 @@ enum termination_cause membership_termination_of(const struct node *node, struct
     return TERMINATION_NONE;
 }
 
-uint32_t membership_count_live(const struct membership *membership, const struct rank_set *ranks)
+uint32_t membership_count_live(const struct membership *membership)
 {
     uint32_t count = 0;
-    for (uint32_t i = 0; i < ranks->run_count; i++) {
-        struct rank_range run = ranks->runs[i];
+    for (uint32_t i = 0; i < membership->members.run_count; i++) {
+        struct rank_range run = membership->members.runs[i];
         struct rank_range live = rank_set_next_gap(&membership->terminated, run.first, run.end);
         for (; live.first < live.end; live = rank_set_next_gap(&membership->terminated, live.end, run.end))
             count += live.end - live.first;

@@ -68,8 +68,7 @@ uint32_t membership_stride(uint32_t size);
 
 /* TERMINATION_NONE while the process is live. */
 enum termination_cause membership_termination_of(const struct node *node, struct process_id process);
-/* How many of these ranks have not terminated. */
-uint32_t membership_count_live(const struct membership *membership, const struct rank_set *ranks);
+uint32_t membership_count_live(const struct membership *membership);
 
 /* The time between two pings of the failure detector. */
 static inline int64_t detector_period(const struct node *node)

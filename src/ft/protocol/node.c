@@ -7,6 +7,7 @@
  *     quorum_vote, gossip_facts
  *     gossip
  *     membership, node_output
+ *     answer_set
  *     rank_set */
 #include "ft/protocol/node.h"
 

@@ -123,3 +123,13 @@ bool node_gossip_is_flushed(const struct node *node);
 enum termination_cause node_termination_of(const struct node *node, struct process_id process);
 /* True while it may be on the losing side of a partition, and so must report no death. */
 bool node_may_lack_quorum(const struct node *node);
+
+/* A node that asks a whole world sends so many datagrams a millisecond, so that the answers do not overflow
+ * its socket. */
+enum { NODE_BURST = 256 };
+
+/* How long that takes. It is 4 s for a million ranks, so no time limit of such a round may leave it out. */
+static inline int64_t node_sweep_time(uint32_t size)
+{
+    return (size - 1) / NODE_BURST * MILLISECOND;
+}

@@ -7,7 +7,6 @@
 #include <stdlib.h>
 
 enum { CREDIBLE_ONE_IN = 8 }; /* with fewer answers than this, the fault may be in its own receiving */
-enum { BURST = 256 };         /* datagrams a millisecond, so that the answers do not overflow the socket */
 
 static bool is_own(const struct node *node, const struct membership *membership)
 {
@@ -33,17 +32,18 @@ static int64_t earliest_start(const struct node *node, const struct membership *
 static void begin(struct node *node, struct membership *membership)
 {
     membership->quorum = memory_allocate(sizeof *membership->quorum);
-    *membership->quorum = (struct quorum_round){.began = node->now, .next_burst = node->now};
+    *membership->quorum =
+        (struct quorum_round){.began = node->now, .all_called_at = NEVER, .next_burst = node->now};
     if (is_own(node, membership))
-        rank_set_add(&membership->quorum->present, node_rank(node), node_rank(node) + 1);
+        answer_set_add(&membership->quorum->present, node_rank(node));
 }
 
 void quorum_abandon(struct membership *membership)
 {
     if (!membership->quorum)
         return;
-    rank_set_clear(&membership->quorum->present);
-    rank_set_clear(&membership->quorum->votes);
+    answer_set_clear(&membership->quorum->present);
+    answer_set_clear(&membership->quorum->votes);
     free(membership->quorum);
     membership->quorum = NULL;
 }
@@ -54,11 +54,14 @@ static void send_burst(struct node *node, const struct membership *membership)
     struct quorum_round *quorum = membership->quorum;
     uint32_t span = membership->members.runs[membership->members.run_count - 1].end,
              stride = membership_stride(span);
+    /* Where a sweep takes time, each round begins at another place, so that together they soon reach every
+     * watcher. */
+    uint32_t start = span > NODE_BURST ? node_rank(node) : 0;
     bool credible = quorum->called && CREDIBLE_ONE_IN * (uint64_t)quorum->present.total >= quorum->called;
-    for (int sent = 0; sent < BURST && quorum->cursor < span; quorum->cursor++) {
-        uint32_t rank = (uint32_t)((uint64_t)quorum->cursor * stride % span);
-        bool present = rank_set_contains(&quorum->present, rank);
-        if (!membership_is_live(membership, rank) || rank_set_contains(&quorum->votes, rank) ||
+    for (int sent = 0; sent < NODE_BURST && quorum->cursor < span; quorum->cursor++) {
+        uint32_t rank = (uint32_t)((start + (uint64_t)quorum->cursor * stride) % span);
+        bool present = answer_set_contains(&quorum->present, rank);
+        if (!membership_is_live(membership, rank) || answer_set_contains(&quorum->votes, rank) ||
             (present && quorum->state == QUORUM_PINGING))
             continue;
         node_send(node, present ? DATAGRAM_VOTE_REQUEST : DATAGRAM_QUORUM_PING,
@@ -67,6 +70,8 @@ static void send_burst(struct node *node, const struct membership *membership)
         sent++;
     }
     quorum->called = quorum->cursor > quorum->called ? quorum->cursor : quorum->called;
+    if (quorum->cursor >= span && quorum->all_called_at == NEVER)
+        quorum->all_called_at = node->now;
     quorum->cursor = quorum->cursor >= span ? 0 : quorum->cursor;
     quorum->next_burst = node->now + (quorum->cursor ? MILLISECOND : detector_period(node) / 2);
 }
@@ -88,20 +93,20 @@ static void declare_failed(struct node *node, struct membership *membership, str
 
 static void declare_absent_failed(struct node *node, struct membership *membership)
 {
-    const struct rank_set *present = &membership->quorum->present;
+    const struct answer_set *present = &membership->quorum->present;
     for (uint32_t i = 0; i < membership->members.run_count; i++) {
         struct rank_range run = membership->members.runs[i];
-        struct rank_range absent = rank_set_next_gap(present, run.first, run.end);
-        for (; absent.first < absent.end; absent = rank_set_next_gap(present, absent.end, run.end))
+        struct rank_range absent = answer_set_next_gap(present, run.first, run.end);
+        for (; absent.first < absent.end; absent = answer_set_next_gap(present, absent.end, run.end))
             declare_failed(node, membership, absent);
     }
 }
 
 static void give_up(struct node *node, const struct membership *membership)
 {
-    const struct rank_set *present = &membership->quorum->present;
-    for (uint32_t rank = 0; (rank = rank_set_next_inside(present, rank)) != RANK_NONE; rank++)
-        if (rank != node_rank(node))
+    const struct answer_set *present = &membership->quorum->present;
+    for (uint32_t rank = 0; rank < node->setup.size; rank++)
+        if (rank != node_rank(node) && answer_set_contains(present, rank))
             node_send(node, DATAGRAM_NO_QUORUM, membership_member(membership, rank), 0, node->setup.self, 0);
     node_expel(node, TERMINATION_NO_QUORUM);
 }
@@ -114,11 +119,12 @@ static int64_t extra_wait(const struct node *node, const struct membership *memb
     if (needs_vote(node, membership))
         return 0;
     /* Some who answered may have terminated since. Counting takes time, so the bound comes first. */
-    const struct rank_set *present = &membership->quorum->present;
+    struct answer_set *present = &membership->quorum->present;
     bool reaches_half =
         2 * present->total + membership->terminated.total >= node->setup.size &&
-        2 * membership_count_live(membership, present) + membership->terminated.total >= node->setup.size;
-    return reaches_half ? 0 : node->setup.timeout;
+        2 * answer_set_count_live(present, &membership->terminated) + membership->terminated.total >=
+            node->setup.size;
+    return reaches_half ? 0 : node->setup.timeout + node_sweep_time(node->setup.size);
 }
 
 static void decide_if_due(struct node *node, struct membership *membership)
@@ -127,8 +133,8 @@ static void decide_if_due(struct node *node, struct membership *membership)
     int64_t timeout = node->setup.timeout;
     int64_t time = node->now - extra_wait(node, membership);
     /* The suspect's silence began within a period of its last answer; that of the others counts from the
-     * call. */
-    bool all_due = time >= quorum->began + timeout;
+     * last call. */
+    bool all_due = time - timeout >= quorum->all_called_at;
     bool suspect_due = membership->suspects && !quorum->has_declared_suspect &&
                        time >= membership->last_acked_ping + detector_period(node) + timeout &&
                        time >= quorum->began + quorum_answer_time(node);
@@ -154,14 +160,14 @@ static void decide_if_due(struct node *node, struct membership *membership)
 
 static bool is_needless(const struct node *node, const struct membership *membership)
 {
-    const struct quorum_round *quorum = membership->quorum;
+    struct quorum_round *quorum = membership->quorum;
     if (node->leaving || !membership->members.total)
         return true;
     if (!membership->suspects && !quorum->has_declared_suspect && !quorum->is_forced)
         return true;
     return quorum->present.total + membership->terminated.total >= membership->members.total &&
-           membership_count_live(membership, &quorum->present) ==
-               membership_count_live(membership, &membership->members);
+           answer_set_count_live(&quorum->present, &membership->terminated) ==
+               membership_count_live(membership);
 }
 
 void quorum_settle(struct node *node, struct membership *membership)
@@ -207,10 +213,10 @@ static void on_answer(struct node *node, const struct datagram *answer)
         return;
     if (answer->kind == DATAGRAM_VOTE && quorum->state == QUORUM_VOTING &&
         answer->value == quorum->vote_opened)
-        rank_set_add(&quorum->votes, rank, rank + 1);
+        answer_set_add(&quorum->votes, rank);
     if (answer->kind != DATAGRAM_QUORUM_ACK || answer->value != quorum->began)
         return;
-    rank_set_add(&quorum->present, rank, rank + 1);
+    answer_set_add(&quorum->present, rank);
     if (rank == membership->target && membership->last_acked_ping < quorum->began) {
         membership->last_acked_ping = quorum->began;
         membership->suspects = false;

@@ -5,7 +5,7 @@
 #include "ft/protocol/quorum_state.h"
 
 /* Those lately declared silent still count in the electorate. A tie goes to the side with the lowest rank. */
-bool vote_is_majority(const struct membership *membership, const struct rank_set *side);
+bool vote_is_majority(const struct membership *membership, struct answer_set *side);
 /* Opens a vote when it may, and gives up one that has taken too long. True once it is won. */
 bool vote_advance(struct node *node, struct membership *membership);
 void vote_close(struct quorum_round *quorum);

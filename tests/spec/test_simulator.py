@@ -46,9 +46,9 @@ def test_a_planted_bug_is_caught(mpi, name, right, wrong, promise):
     source_root = mpi.root / "src"
     machines = [*source_root.glob("ft/protocol/*.c"), *source_root.glob("launcher/policy/*.c")]
     others = [path for path in machines if path != source_root / name]
-    subprocess.run(["cc", "-D_GNU_SOURCE", f"-I{mpi.root}/src", "-o", "flawed", "flawed.c", *others,
+    subprocess.run(["cc", "-D_GNU_SOURCE", f"-I{mpi.root}/src", f"-I{mpi.build}", "-o", "flawed", "flawed.c", *others,
                     *(mpi.root / "tools/mpisim").glob("*.c"), mpi.build / "src/launcher/libexeunt_launcher.a",
-                    mpi.build / "src/base/libexeunt_base.a", "-lsodium"], cwd=mpi.folder, check=True)
+                    mpi.build / "src/base/libexeunt_base.a", "-lsodium", "-lm"], cwd=mpi.folder, check=True)
     outcome = simulate(mpi, "--schedules", 10000, program=mpi.folder / "flawed")
     assert outcome.status == 1 and re.match(rf"seed \d+: .*({promise})", outcome.stdout)
 

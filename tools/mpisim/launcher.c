@@ -20,8 +20,8 @@ static struct simulated_launcher {
     struct host_list hosts;
     struct launch_plan plan;
     struct message_in_flight *queue; /* in order of arrival */
-    bool is_agent_dead[MAX_RANKS];
-    bool has_exit_report[MAX_RANKS];
+    bool *is_agent_dead;             /* by host */
+    bool *has_exit_report;           /* by rank */
     int verdict_count;
     int status;
 } launcher;
@@ -136,7 +136,9 @@ static void on_send(UNUSED struct job *job, const struct host *host, struct agen
 /* An agent that has lost mpiexec terminates its ranks. */
 static void on_drop_host(UNUSED struct job *job, const struct host *host)
 {
-    if (is_reachable(host->index))
+    bool is_network_timely =
+        world.conditions.max_delay <= world.conditions.timeout / 20; /* as DETECT-1 asks */
+    if (is_network_timely && is_reachable(host->index))
         violate("mpiexec gives up no host that answers", first_rank_of(host->index));
     launcher.is_agent_dead[host->index] = true;
     for (uint32_t rank = first_rank_of(host->index);
@@ -185,7 +187,9 @@ void launcher_create(void)
                                              .verdict = on_verdict,
                                              .stop_waiting = ignore};
     uint32_t size = world.conditions.size;
-    launcher = (struct simulated_launcher){0};
+    launcher =
+        (struct simulated_launcher){.is_agent_dead = memory_zeroed(host_of(size - 1) + 1, sizeof(bool)),
+                                    .has_exit_report = memory_zeroed(size, sizeof(bool))};
     for (uint32_t host = 0; first_rank_of(host) < size; host++) {
         char entry[32];
         snprintf(entry, sizeof entry, "simulated%u:%u", host, world.conditions.host_size);
@@ -195,10 +199,10 @@ void launcher_create(void)
     struct job_setup setup = {.hosts = &launcher.hosts,
                               .plan = &launcher.plan,
                               .on_failure = ON_FAILURE_CONTINUE,
-                              .failure_timeout = TIMEOUT,
+                              .failure_timeout = world.conditions.timeout,
                               .launch_timeout = NEVER,
                               .time_limit = NEVER,
-                              .failure_timeout_text = "5s",
+                              .failure_timeout_text = "the timeout",
                               .quit_grace_text = "off",
                               .driver = &driver};
     policy_create(&launcher.job, &setup, world.now);
@@ -222,4 +226,6 @@ void launcher_destroy(void)
     policy_destroy(&launcher.job);
     host_list_clear(&launcher.hosts);
     launch_plan_clear(&launcher.plan);
+    free(launcher.is_agent_dead);
+    free(launcher.has_exit_report);
 }

@@ -1,62 +1,112 @@
 /* mpisim: runs the control plane under seeded faults. docs/simulator.md describes it. */
-#include "world.h"
+#include "csv_tables.h"
+#include "launcher/common/text.h"
+#include "options.h"
+#include "schedule.h"
+#include "study.h"
+#include "usage.h"
 
-#include <getopt.h>
+#include <errno.h>
+#include <sodium.h>
 #include <stdlib.h>
+#include <string.h>
 
-static _Noreturn void usage(void)
+static struct options options;
+
+/* NULL for no path. */
+static FILE *create_file(const char *path)
 {
-    fputs("usage: mpisim [--seed FIRST] [--schedules COUNT] [--events FILE]\n       mpisim --study RANKS\n",
-          stderr);
-    exit(2);
+    FILE *file = path ? fopen(path, "w") : NULL;
+    if (path && !file)
+        usage_error("cannot write %s: %s", path, strerror(errno));
+    return file;
 }
 
-static uint64_t number(uint64_t least, uint64_t most)
+static void flush_file(FILE *file, const char *path)
 {
-    char *end = NULL;
-    uint64_t value = strtoull(optarg, &end, 10);
-    if (end == optarg || *end || value < least || value > most) {
-        fprintf(stderr, "mpisim: '%s' is not a number from %llu to %llu\n", optarg, (unsigned long long)least,
-                (unsigned long long)most);
-        usage();
+    if (file && (fflush(file) != 0 || ferror(file)))
+        usage_error("cannot write %s: %s", path ? path : "the output", strerror(errno));
+}
+
+static void open_event_log(void)
+{
+    world.log = create_file(options.events_path);
+    if (world.log)
+        fputs("{\"time\":0,\"event\":\"log\",\"format\":\"exeunt-events\",\"version\":1}\n", world.log);
+}
+
+static void run_schedules(void)
+{
+    unsigned long long split = 0;
+    for (uint64_t i = 0; i < options.seed_count; i++)
+        split += !schedule_run(options.first_seed + i);
+    printf("%llu schedules passed (%llu had a scope across a cut, and were only checked to end)\n",
+           (unsigned long long)options.seed_count, split);
+}
+
+/* By default one rank goes silent, at a random moment between two heartbeats. */
+static void plan_faults(struct fault_plan *plan, const struct conditions *conditions, uint64_t seed)
+{
+    long long period = conditions->timeout / 10 / MICROSECOND;
+    char *text = options.faults.count
+                     ? string_list_join(&options.faults, ";")
+                     : text_format("freeze rank=random time=%lldus..%lldus", period, 2 * period);
+    fault_plan_create(plan, text, conditions, seed);
+    free(text);
+}
+
+/* So that a mistake shows at once, and costs no file. */
+static void check_measurements(struct fault_plan *plan)
+{
+    struct conditions conditions;
+    uint64_t count = 0;
+    for (; options_conditions(&options, count, &conditions); count++) {
+        plan_faults(plan, &conditions, options.first_seed);
+        if (options.duration == NEVER && fault_plan_is_endless(plan))
+            usage_error("a fault with mtbf= or every= needs count=, or --duration");
+        fault_plan_destroy(plan);
     }
-    return value;
+    if (options.events_path && (count > 1 || options.seed_count > 1))
+        usage_error("--events takes one run: one seed, and no lists");
+}
+
+static void run_measurements(void)
+{
+    static struct fault_plan plan;
+    check_measurements(&plan);
+    open_event_log();
+    struct csv_tables tables = {.runs = options.runs_path ? create_file(options.runs_path) : stdout,
+                                .failures = create_file(options.failures_path)};
+    csv_tables_write_headings(tables);
+    struct conditions conditions;
+    for (uint64_t number = 0; options_conditions(&options, number, &conditions); number++) {
+        for (uint64_t seed = options.first_seed; seed - options.first_seed < options.seed_count; seed++) {
+            plan_faults(&plan, &conditions, seed);
+            struct measurement measurement = measurement_run(conditions, &plan, options.duration, seed);
+            csv_tables_write_run(tables, &conditions, seed, &measurement);
+            flush_file(tables.runs, options.runs_path);
+            flush_file(tables.failures, options.failures_path);
+            free(measurement.failures);
+            fault_plan_destroy(&plan);
+        }
+    }
 }
 
 int main(int argc, char **argv)
 {
-    static const struct option options[] = {{"seed", 1, NULL, 's'},
-                                            {"schedules", 1, NULL, 'n'},
-                                            {"events", 1, NULL, 'e'},
-                                            {"study", 1, NULL, 'r'},
-                                            {0}};
-    uint64_t first = 1, count = 1, ranks = 0;
-    for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
-        if (option == 's')
-            first = number(0, INT64_MAX);
-        else if (option == 'n')
-            count = number(1, INT64_MAX);
-        else if (option == 'r')
-            ranks = number(4, 1 << 20);
-        else if (option != 'e')
-            usage();
-        else if (!(world.log = fopen(optarg, "w")))
-            return perror(optarg), 2;
+    options_parse(argc, argv, &options);
+    if (sodium_init() < 0)
+        usage_error("cannot initialize libsodium");
+    if (options.mode == MODE_MEASUREMENT) {
+        run_measurements();
+    } else {
+        open_event_log();
+        if (options.mode == MODE_STUDY)
+            study_run(options.study_ranks);
+        else
+            run_schedules();
     }
-    if (optind < argc)
-        usage();
-    if (world.log)
-        fputs("{\"time\":0,\"event\":\"log\",\"format\":\"exeunt-events\",\"version\":1}\n", world.log);
-    if (ranks) {
-        study_run((uint32_t)ranks);
-        return 0;
-    }
-    unsigned long long split = 0;
-    for (uint64_t seed = first; seed < first + count; seed++) {
-        schedule_run(seed);
-        split += world.scope_is_split;
-    }
-    printf("%llu schedules passed (%llu had a scope across a cut, and were only checked to end)\n",
-           (unsigned long long)count, split);
-    return 0;
+    flush_file(world.log, options.events_path);
+    flush_file(stdout, NULL);
+    return EXIT_SUCCESS;
 }

@@ -1,17 +1,89 @@
-/* One random schedule: faults first, then a calm in which all that was promised must come true. */
+#include "schedule.h"
+
 #include "launcher.h"
 #include "world.h"
 
-enum { MAX_FAULTS = 4, CONTEXT = 77, BROKEN_CONNECTION_PERIOD = 20 };
+#include <string.h>
+
+enum { AGREEMENT_ROUNDS = 3, MAX_FAULTS = 4, CONTEXT = 77, BROKEN_CONNECTION_PERIOD = 20 };
 
 /* As bits. */
 static uint32_t troubled, scope;
 static uint32_t announcer;
 static bool has_ending, has_revocation, was_cut;
 
+static uint32_t rounds_wanted[MAX_RANKS];
+
+/* What the checks need to know of the past. */
+static struct history {
+    uint32_t wrongly_accused; /* ranks that were declared failed or expelled while running, as bits */
+    uint32_t accused_before_cut;
+    int64_t cut_at;
+    bool has_declared_failed[2]; /* whether each side has heard of the failure of a running rank of the other
+                                  */
+    /* An ending's scope lies across the cut, so that one side takes running ranks for gone (spec/limits.md).
+     */
+    bool scope_is_split;
+    struct {
+        bool is_known;
+        uint64_t digest;
+    } decisions[AGREEMENT_ROUNDS];
+} history;
+
 static uint32_t size(void)
 {
     return world.conditions.size;
+}
+
+static void on_learnt(uint32_t rank, struct rank_range ranks, enum termination_cause cause)
+{
+    for (uint32_t other = ranks.first; other < ranks.end; other++) {
+        if (!termination_is_failure(cause) || world.ranks[other].condition != RUNNING)
+            continue;
+        history.wrongly_accused |= 1U << other;
+        /* The vote may have been cast before the cut. */
+        history.accused_before_cut |= (uint32_t)(world.now < history.cut_at + TIMEOUT / 4) << other;
+        history.has_declared_failed[rank < world.cut] |=
+            (rank < world.cut) != (other < world.cut) && !(history.accused_before_cut >> other & 1);
+    }
+}
+
+static void on_expelled(uint32_t rank)
+{
+    history.wrongly_accused |= 1U << rank;
+}
+
+static bool wants_agreement(uint32_t rank)
+{
+    return world.ranks[rank].agreement.round < rounds_wanted[rank];
+}
+
+/* It was declared failed, and all who knew that have died (spec/limits.md). */
+static bool has_outlived_its_judges(uint32_t index)
+{
+    for (uint32_t other = 0; other < world.conditions.size; other++)
+        if (world.ranks[other].condition == RUNNING &&
+            node_termination_of(&world.ranks[other].node, (struct process_id){WORLD_ID, index}) !=
+                TERMINATION_NONE)
+            return false;
+    return history.wrongly_accused >> index & 1;
+}
+
+static void check_decision(uint32_t index)
+{
+    const struct agreement *agreement = &world.ranks[index].agreement;
+    const struct agreement_value *decision = &agreement->decision;
+    uint64_t absent = 0;
+    for (uint32_t i = 0; i < decision->absent_count; i++)
+        absent |= UINT64_C(1) << decision->absent[i];
+    uint64_t digest = (decision->flags & 0xffff) | absent << 16 | (uint64_t)decision->unacked_failure << 40;
+    if ((decision->flags & ~absent) & ((UINT64_C(1) << world.conditions.size) - 1))
+        violate("a decision has the flags of every member that is not absent", index);
+    if (!history.scope_is_split && history.decisions[agreement->round - 1].is_known &&
+        history.decisions[agreement->round - 1].digest != digest && !has_outlived_its_judges(index))
+        violate("agreement is uniform", index);
+    history.decisions[agreement->round - 1].is_known = true;
+    history.decisions[agreement->round - 1].digest = digest;
 }
 
 static void announce(uint32_t rank)
@@ -37,8 +109,8 @@ static void announce(uint32_t rank)
 static void cut(uint32_t rank)
 {
     was_cut = true;
-    world.cut_at = world.now;
-    world.accused_before_cut = world.wrongly_accused;
+    history.cut_at = world.now;
+    history.accused_before_cut = history.wrongly_accused;
     world.cut = rank - rank % world.conditions.host_size;
     world.blocks_upward = below(4);
     world.blocks_downward = !world.blocks_upward || below(4);
@@ -84,14 +156,14 @@ static void inject_fault(void)
         has_revocation = world.ranks[rank].has_revocation = true;
         node_revoke(&world.ranks[rank].node, CONTEXT, world.now);
     }
-    world.scope_is_split = is_scope_split();
+    history.scope_is_split = is_scope_split();
     world_settle(rank);
 }
 
 static void want_rounds(uint32_t rounds)
 {
     for (uint32_t rank = 0; rank < size(); rank++) {
-        world.ranks[rank].rounds_wanted = rounds;
+        rounds_wanted[rank] = rounds;
         if (world_is_awake(rank))
             world_settle(rank);
     }
@@ -131,9 +203,9 @@ static void check_outcome(void)
             check_survivor(rank, running);
     bool keeps_majority = world.conditions.rule == PARTITION_ANCHOR ||
                           2 * __builtin_popcount(troubled) + __builtin_popcount(scope) < (int)size();
-    if (!was_cut && keeps_majority && world.wrongly_accused & ~troubled & ~(troubled ? scope : 0))
-        violate("no live rank is accused", (uint32_t)__builtin_ctz(world.wrongly_accused & ~troubled));
-    if (world.has_declared_failed[0] && world.has_declared_failed[1] && world.blocks_upward &&
+    if (!was_cut && keeps_majority && history.wrongly_accused & ~troubled & ~(troubled ? scope : 0))
+        violate("no live rank is accused", (uint32_t)__builtin_ctz(history.wrongly_accused & ~troubled));
+    if (history.has_declared_failed[0] && history.has_declared_failed[1] && world.blocks_upward &&
         world.blocks_downward)
         violate("at most one side of a partition hears of the other's failure", world.cut);
 }
@@ -148,14 +220,15 @@ static void finalize(void)
         world_run_until(world.now + (int64_t)below(TIMEOUT / 20));
         for (uint32_t later = rank + 1; later < size(); later++)
             if (world.ranks[later].condition == RUNNING && world.ranks[rank].condition == FINALIZED &&
-                !world.scope_is_split)
+                !history.scope_is_split)
                 violate("MPI_Finalize waits for all", rank);
     }
     world_run_until(world.now + 12 * TIMEOUT);
     if (!world_is_quiet())
         violate("all is quiet in the end", 0);
     /* A lost farewell cannot be sent again, and a slow one may be overtaken by its author's exit. */
-    if (world.conditions.loss_percent || world.conditions.max_delay > MILLISECOND || was_cut || has_ending)
+    if (world.conditions.loss_percent > 0 || world.conditions.max_delay > MILLISECOND || was_cut ||
+        has_ending)
         return;
     for (uint32_t index = 0; index < size(); index++) {
         const struct simulated_rank *rank = &world.ranks[index];
@@ -199,16 +272,24 @@ static void break_connection(void)
             violate("a broken connection terminates its higher end, and no other", rank);
 }
 
-void schedule_run(uint64_t seed)
+bool schedule_run(uint64_t seed)
 {
     world.random = seed;
-    struct conditions conditions = {.agrees = true, .min_delay = 10 * MICROSECOND};
+    struct conditions conditions = {.timeout = TIMEOUT,
+                                    .min_delay = 10 * MICROSECOND,
+                                    .fan_out = 2,
+                                    .observer = {.learnt = on_learnt,
+                                                 .expelled = on_expelled,
+                                                 .wants_agreement = wants_agreement,
+                                                 .decided = check_decision}};
     conditions.size = 2 + (uint32_t)below(MAX_RANKS - 1);
     conditions.host_size = 1 + (uint32_t)below(4);
     conditions.rule = below(3) ? PARTITION_MAJORITY : PARTITION_ANCHOR;
-    conditions.loss_percent = (unsigned)below(3) * 5;
+    conditions.loss_percent = (double)below(3) * 5;
     conditions.repeat_percent = (unsigned)below(2) * 10;
     conditions.max_delay = below(2) ? MILLISECOND : TIMEOUT / 20;
+    history = (struct history){0};
+    memset(rounds_wanted, 0, sizeof rounds_wanted);
     world_create(&conditions, seed);
     troubled = scope = 0;
     has_ending = has_revocation = was_cut = false;
@@ -227,10 +308,11 @@ void schedule_run(uint64_t seed)
     act_as_agents();
     want_rounds(AGREEMENT_ROUNDS);
     world_run_until(world.now + 12 * TIMEOUT);
-    if (!world.scope_is_split)
+    if (!history.scope_is_split)
         check_outcome();
     finalize();
     if (conditions.rule == PARTITION_ANCHOR)
         check_verdict();
     world_destroy();
+    return !history.scope_is_split;
 }

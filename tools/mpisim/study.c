@@ -1,4 +1,5 @@
-/* How the control plane scales, on a network that takes 50 to 100 microseconds and loses nothing. */
+#include "study.h"
+
 #include "world.h"
 
 #include <malloc.h>
@@ -7,9 +8,14 @@ enum { HOST_SIZE = 128 };
 
 static void create(uint32_t size)
 {
-    world_create(&(struct conditions){size, HOST_SIZE, PARTITION_MAJORITY, 0, 0, 50 * MICROSECOND,
-                                      100 * MICROSECOND, false},
-                 size);
+    struct conditions conditions = {.size = size,
+                                    .host_size = HOST_SIZE,
+                                    .rule = PARTITION_MAJORITY,
+                                    .timeout = TIMEOUT,
+                                    .min_delay = 50 * MICROSECOND,
+                                    .max_delay = 100 * MICROSECOND,
+                                    .fan_out = 2};
+    world_create(&conditions, size);
 }
 
 /* In timeouts, until every survivor knows of all. */

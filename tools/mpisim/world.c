@@ -24,7 +24,7 @@ static struct item *heap;
 static size_t heap_size, heap_room;
 static uint64_t next_order;
 static uint32_t current, current_hops;
-static int64_t *channel_free_at; /* keeps the letters between two ranks in order */
+static int64_t *channel_free_at; /* keeps the agreement's messages between two ranks in order */
 
 uint64_t below(uint64_t bound)
 {
@@ -96,6 +96,15 @@ static void log_line(uint32_t rank, const char *event, const char *fields)
                 (double)world.now * 1e-9, event, rank, fields);
 }
 
+static void log_start(uint32_t rank)
+{
+    char fields[48];
+    if (!world.log)
+        return;
+    snprintf(fields, sizeof fields, ",\"host\":\"simulated%u\"", rank / world.conditions.host_size);
+    log_line(rank, "start", fields);
+}
+
 static void log_event(const struct event *event)
 {
     char fields[96];
@@ -112,15 +121,28 @@ void world_note(uint32_t rank, const char *fault)
     log_line(rank, "fault", fields);
 }
 
+static bool is_lost(void)
+{
+    enum { FRACTION_STEPS = 1000000 };
+    double margin = world.conditions.loss_percent - (double)below(100);
+    return margin >= 1 || (margin > 0 && (double)below(FRACTION_STEPS) < margin * FRACTION_STEPS);
+}
+
 static void on_send(struct node *node, const struct datagram *datagram)
 {
     uint32_t to = (uint32_t)datagram->to.rank, bytes = (uint32_t)datagram_bytes(datagram);
     world.datagrams++;
-    if (world_is_blocked(rank_of(node), to) || below(100) < world.conditions.loss_percent)
+    world.datagram_bytes += bytes;
+    if (world_is_blocked(rank_of(node), to) || is_lost())
         return;
     for (int copies = 1 + (below(100) < world.conditions.repeat_percent); copies; copies--)
         push((struct item){world_arrival_time(), 0, DATAGRAM, to, world.ranks[rank_of(node)].hops + 1, bytes,
                            memory_copy(datagram, bytes)});
+}
+
+static bool has_agreements(void)
+{
+    return world.conditions.observer.wants_agreement;
 }
 
 static void note_news(struct simulated_rank *rank)
@@ -135,17 +157,10 @@ static void on_ended(struct node *node, UNUSED uint64_t id, struct rank_range ru
     struct simulated_rank *rank = (struct simulated_rank *)node;
     rank->known_ends += run.end - run.first;
     note_news(rank);
-    for (uint32_t other = run.first; world.conditions.agrees && other < run.end; other++) {
-        if (termination_is_failure(cause) && world.ranks[other].condition == RUNNING) {
-            world.wrongly_accused |= 1U << other;
-            /* The vote may have been cast before the cut. */
-            world.accused_before_cut |= (uint32_t)(world.now < world.cut_at + TIMEOUT / 4) << other;
-            world.has_declared_failed[rank_of(node) < world.cut] |=
-                (rank_of(node) < world.cut) != (other < world.cut) &&
-                !(world.accused_before_cut >> other & 1);
-        }
+    if (world.conditions.observer.learnt)
+        world.conditions.observer.learnt(rank_of(node), run, cause);
+    for (uint32_t other = run.first; has_agreements() && other < run.end; other++)
         agreement_note_termination(&rank->agreement, other, termination_is_failure(cause));
-    }
 }
 
 static void stop(struct node *node, enum condition condition, int64_t timeout)
@@ -171,7 +186,8 @@ static void on_revoked(struct node *node, UNUSED uint64_t context)
 
 static void on_expelled(struct node *node, UNUSED enum termination_cause why)
 {
-    world.wrongly_accused |= 1U << rank_of(node) % 32;
+    if (world.conditions.observer.expelled)
+        world.conditions.observer.expelled(rank_of(node));
     stop(node, EXPELLED, 0);
 }
 
@@ -185,6 +201,17 @@ static void on_accuse(struct node *node, struct process_id process)
     launcher_accuse(rank_of(node), (uint32_t)process.rank);
 }
 
+/* In a large world all the messages of one sender keep their order, since there is no room for every pair. */
+static bool has_channel_for_each_pair(void)
+{
+    return world.conditions.size <= MAX_RANKS;
+}
+
+static int64_t *channel_between(uint32_t from, uint32_t to)
+{
+    return &channel_free_at[has_channel_for_each_pair() ? from * MAX_RANKS + to : from];
+}
+
 static bool send_agreement_message(struct agreement *agreement, uint32_t to,
                                    const struct agreement_message *message, const uint32_t *absent)
 {
@@ -194,37 +221,11 @@ static bool send_agreement_message(struct agreement *agreement, uint32_t to,
     *letter = *message;
     if (absent)
         memcpy(letter + 1, absent, bytes - sizeof *message);
-    int64_t *free_at = &channel_free_at[from * world.conditions.size + to], time = world_arrival_time();
+    int64_t *free_at = channel_between(from, to), time = world_arrival_time();
     *free_at = time > *free_at ? time : *free_at;
+    world.agreement_messages++;
     push((struct item){*free_at, 0, AGREEMENT_MESSAGE, to, from, bytes, letter});
     return false;
-}
-
-/* It was declared failed, and all who knew that have died (spec/limits.md). */
-static bool has_outlived_its_judges(uint32_t index)
-{
-    for (uint32_t other = 0; other < world.conditions.size; other++)
-        if (world.ranks[other].condition == RUNNING &&
-            node_termination_of(&world.ranks[other].node, (struct process_id){WORLD_ID, index}) !=
-                TERMINATION_NONE)
-            return false;
-    return world.wrongly_accused >> index & 1;
-}
-
-static void check_decision(uint32_t index, const struct agreement *agreement)
-{
-    const struct agreement_value *decision = &agreement->decision;
-    uint64_t absent = 0;
-    for (uint32_t i = 0; i < decision->absent_count; i++)
-        absent |= UINT64_C(1) << decision->absent[i];
-    uint64_t digest = (decision->flags & 0xffff) | absent << 16 | (uint64_t)decision->unacked_failure << 40;
-    if ((decision->flags & ~absent) & ((UINT64_C(1) << world.conditions.size) - 1))
-        violate("a decision has the flags of every member that is not absent", index);
-    if (!world.scope_is_split && world.decisions[agreement->round - 1].is_known &&
-        world.decisions[agreement->round - 1].digest != digest && !has_outlived_its_judges(index))
-        violate("agreement is uniform", index);
-    world.decisions[agreement->round - 1].is_known = true;
-    world.decisions[agreement->round - 1].digest = digest;
 }
 
 static void drive_agreement(uint32_t index)
@@ -233,11 +234,11 @@ static void drive_agreement(uint32_t index)
     agreement_advance(&rank->agreement);
     while (rank->agreement.phase == AGREEMENT_IDLE) {
         if (rank->is_agreeing)
-            check_decision(index, &rank->agreement);
-        rank->is_agreeing = rank->agreement.round < rank->rounds_wanted;
+            world.conditions.observer.decided(index);
+        rank->is_agreeing = world.conditions.observer.wants_agreement(index);
         if (!rank->is_agreeing)
             return;
-        agreement_start(&rank->agreement, ~(UINT64_C(1) << index), false);
+        agreement_start(&rank->agreement, ~(UINT64_C(1) << index % 64), false);
     }
 }
 
@@ -266,7 +267,7 @@ static bool has_launcher(void)
 void world_settle(uint32_t index)
 {
     struct simulated_rank *rank = &world.ranks[index];
-    if (world.conditions.agrees && rank->condition == RUNNING)
+    if (has_agreements() && rank->condition == RUNNING)
         drive_agreement(index);
     if (rank->condition != RUNNING && node_gossip_is_flushed(&rank->node))
         rank->exits_at = 0;
@@ -294,10 +295,8 @@ void world_crash(uint32_t index, bool is_noticed)
 
 void world_fence(uint32_t rank)
 {
-    if (world.ranks[rank].condition != RUNNING)
-        return;
-    world.wrongly_accused |= 1U << rank;
-    stop(&world.ranks[rank].node, EXPELLED, 0);
+    if (world.ranks[rank].condition == RUNNING)
+        on_expelled(&world.ranks[rank].node, TERMINATION_SILENCE);
 }
 
 static void take(const struct item *item)
@@ -339,8 +338,8 @@ void world_run_until(int64_t time)
         world.now = item.time;
         if (!has_exited(rank) && rank->paused_until > world.now) {
             item.time = rank->paused_until;
-            if (item.item_kind == AGREEMENT_MESSAGE)
-                channel_free_at[item.other * world.conditions.size + item.rank] += item.time - world.now;
+            if (item.item_kind == AGREEMENT_MESSAGE && has_channel_for_each_pair())
+                *channel_between(item.other, item.rank) += item.time - world.now;
             push(item);
             continue;
         } else if (!has_exited(rank)) {
@@ -369,19 +368,21 @@ void world_create(const struct conditions *conditions, uint64_t seed)
     world = (struct simulated_world){
         .conditions = *conditions, .seed = seed, .random = seed * 7919, .now = SECOND, .log = world.log};
     world.ranks = memory_zeroed(size, sizeof *world.ranks);
-    channel_free_at = conditions->agrees ? memory_zeroed((size_t)size * size, sizeof *channel_free_at) : NULL;
+    channel_free_at =
+        memory_zeroed(has_channel_for_each_pair() ? MAX_RANKS * MAX_RANKS : size, sizeof *channel_free_at);
     trace_event_hook = world.log ? log_event : NULL;
     if (has_launcher())
         launcher_create();
     for (uint32_t index = 0; index < size; index++) {
         struct simulated_rank *rank = &world.ranks[index];
         rank->tick_at = NEVER;
-        node_create(&rank->node,
-                    &(struct node_setup){{WORLD_ID, index}, size, TIMEOUT, conditions->rule, &driver},
-                    world.now - (int64_t)below(TIMEOUT / 10));
-        agreement_create(&rank->agreement,
-                         &(struct agreement_setup){index, size, 2, false, send_agreement_message});
-        log_line(index, "start", "");
+        node_create(
+            &rank->node,
+            &(struct node_setup){{WORLD_ID, index}, size, conditions->timeout, conditions->rule, &driver},
+            world.now - (int64_t)below((uint64_t)conditions->timeout / 10));
+        agreement_create(&rank->agreement, &(struct agreement_setup){index, size, conditions->fan_out, false,
+                                                                     send_agreement_message});
+        log_start(index);
         world_settle(index);
     }
 }

@@ -8,8 +8,8 @@
 
 #include <stdio.h>
 
-#define TIMEOUT (5 * SECOND)
-enum { WORLD_ID = 1, AGREEMENT_ROUNDS = 3 };
+#define TIMEOUT (5 * SECOND) /* unless a measurement sets another */
+enum { WORLD_ID = 1 };
 enum { MAX_RANKS = 16 }; /* of a random schedule */
 
 enum condition { RUNNING, CRASHED, EXPELLED, ENDED, FINALIZED };
@@ -21,17 +21,36 @@ struct simulated_rank {
     int64_t paused_until, tick_at, exits_at;
     bool is_agreeing, has_revocation;
     bool had_late_heartbeat; /* from a rank that had finalized since sending it */
-    uint32_t known_ends, hops, rounds_wanted;
+    uint32_t known_ends, hops;
     int64_t learnt_at; /* the latest news */
+};
+
+/* Whoever runs a world learns by these what happens in it. Each may be NULL. */
+struct world_observer {
+    /* The rank has learnt that these have terminated. */
+    void (*learnt)(uint32_t rank, struct rank_range ranks, enum termination_cause cause);
+    /* It has stopped, although it was running and had not asked to. */
+    void (*expelled)(uint32_t rank);
+    /* Whether it begins another agreement now. Without this, no agreement runs. */
+    bool (*wants_agreement)(uint32_t rank);
+    void (*decided)(uint32_t rank);
 };
 
 struct conditions {
     uint32_t size, host_size;
     enum partition_rule rule;
-    unsigned loss_percent, repeat_percent;
+    int64_t timeout;
+    double loss_percent;
+    unsigned repeat_percent;
     int64_t min_delay, max_delay;
-    bool agrees;
+    uint32_t fan_out; /* of the agreement's tree */
+    struct world_observer observer;
 };
+
+static inline uint32_t conditions_host_count(const struct conditions *conditions)
+{
+    return (conditions->size + conditions->host_size - 1) / conditions->host_size;
+}
 
 struct simulated_world {
     struct conditions conditions;
@@ -41,19 +60,7 @@ struct simulated_world {
     /* Datagrams between the ranks below `cut` and the others are dropped, in these directions. */
     uint32_t cut;
     bool blocks_upward, blocks_downward;
-    bool has_declared_failed[2]; /* whether each side has heard of the failure of a running rank of the other
-                                  */
-    uint32_t wrongly_accused;    /* ranks that were declared failed or expelled while running, as bits */
-    int64_t cut_at;
-    uint32_t accused_before_cut;
-    /* An ending's scope lies across the cut, so that one side takes running ranks for gone (spec/limits.md).
-     */
-    bool scope_is_split;
-    uint64_t datagrams;
-    struct {
-        bool is_known;
-        uint64_t digest;
-    } decisions[AGREEMENT_ROUNDS];
+    uint64_t datagrams, datagram_bytes, agreement_messages; /* that were sent */
     FILE *log;
 };
 extern struct simulated_world world;
@@ -80,8 +87,3 @@ bool world_is_blocked(uint32_t from, uint32_t to);
 /* Of a message that is sent now. */
 int64_t world_arrival_time(void);
 void world_note(uint32_t rank, const char *fault);
-
-/* schedule.c: one random schedule, with its checks. */
-void schedule_run(uint64_t seed);
-/* study.c: prints one row of measurements. */
-void study_run(uint32_t size);

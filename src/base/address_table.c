@@ -23,10 +23,10 @@ struct block_header {
     uint32_t span_count;
 };
 
-/* Consecutive ranks of one block. The offsets are from the start of the first block. */
+/* Consecutive ranks of one block. The offsets are from the start of the table. */
 struct index_entry {
     struct rank_span ranks;
-    uint32_t block;
+    uint32_t header;
     uint32_t varying_bytes; /* of the first rank */
 };
 
@@ -34,7 +34,9 @@ struct address_table {
     uint64_t bytes;
     uint32_t world_size;
     uint32_t entry_count;
-    struct index_entry entries[]; /* ascending. The blocks follow */
+    /* Ascending. The header and offsets of each block follow, and then the bytes of all ranks. So a walk over
+     * the hosts touches few pages. */
+    struct index_entry entries[];
 };
 
 static uint32_t find_varying(const struct link_process_address *addresses, uint32_t count,
@@ -81,8 +83,9 @@ struct block_reader {
     const uint8_t *blocks;
     size_t bytes, position;
     uint32_t world_size;
-    struct index_entry *entries; /* NULL while they are only counted */
+    struct address_table *table; /* NULL while its parts are only measured */
     size_t entry_count;
+    size_t next_header, next_varying; /* offsets in the table */
 };
 
 /* NULL if there are not so many left. */
@@ -94,9 +97,15 @@ static const uint8_t *take(struct block_reader *reader, uint64_t bytes)
     return reader->blocks + reader->position - bytes;
 }
 
+static void copy_to_table(const struct block_reader *reader, size_t *offset, const uint8_t *bytes, size_t count)
+{
+    if (reader->table)
+        memcpy((uint8_t *)reader->table + *offset, bytes, count);
+    *offset += count;
+}
+
 static bool read_block(struct block_reader *reader)
 {
-    uint32_t block = (uint32_t)reader->position;
     struct block_header header;
     const uint8_t *start = take(reader, sizeof header);
     if (!start)
@@ -109,14 +118,18 @@ static bool read_block(struct block_reader *reader)
     for (uint32_t i = 0; i < header.varying_count; i++)
         if (offsets[i] >= ADDRESS_BYTES)
             return false;
+    struct index_entry entry = {.header = (uint32_t)reader->next_header};
+    copy_to_table(reader, &reader->next_header, start, sizeof header + header.varying_count);
     for (uint32_t i = 0; i < header.span_count; i++) {
-        struct index_entry entry = {.block = block, .varying_bytes = (uint32_t)reader->position};
         memcpy(&entry.ranks, spans + i * sizeof entry.ranks, sizeof entry.ranks);
-        if (entry.ranks.first >= entry.ranks.end || entry.ranks.end > reader->world_size ||
-            !take(reader, (uint64_t)(entry.ranks.end - entry.ranks.first) * header.varying_count))
+        uint64_t bytes = (uint64_t)(entry.ranks.end - entry.ranks.first) * header.varying_count;
+        const uint8_t *varying = take(reader, bytes);
+        if (entry.ranks.first >= entry.ranks.end || entry.ranks.end > reader->world_size || !varying)
             return false;
-        if (reader->entries)
-            reader->entries[reader->entry_count] = entry;
+        entry.varying_bytes = (uint32_t)reader->next_varying;
+        copy_to_table(reader, &reader->next_varying, varying, bytes);
+        if (reader->table)
+            reader->table->entries[reader->entry_count] = entry;
         reader->entry_count++;
     }
     return true;
@@ -124,8 +137,6 @@ static bool read_block(struct block_reader *reader)
 
 static bool read_blocks(struct block_reader *reader)
 {
-    reader->position = 0;
-    reader->entry_count = 0;
     while (reader->position < reader->bytes)
         if (!read_block(reader))
             return false;
@@ -141,17 +152,20 @@ static int compare_entries(const void *first, const void *second)
 
 struct address_table *address_table_build(uint32_t world_size, const void *blocks, size_t bytes)
 {
-    struct block_reader reader = {.blocks = blocks, .bytes = bytes, .world_size = world_size};
-    if (bytes > UINT32_MAX || !read_blocks(&reader))
+    struct block_reader sizes = {.blocks = blocks, .bytes = bytes, .world_size = world_size};
+    struct block_reader copier = sizes;
+    if (!read_blocks(&sizes))
         return NULL;
-    size_t total = sizeof(struct address_table) + reader.entry_count * sizeof(struct index_entry) + bytes;
+    copier.next_header = sizeof(struct address_table) + sizes.entry_count * sizeof(struct index_entry);
+    copier.next_varying = copier.next_header + sizes.next_header;
+    size_t total = copier.next_varying + sizes.next_varying;
+    if (total > UINT32_MAX)
+        return NULL;
     struct address_table *table = memory_allocate(total);
     *table = (struct address_table){
-        .bytes = total, .world_size = world_size, .entry_count = (uint32_t)reader.entry_count};
-    reader.entries = table->entries;
-    read_blocks(&reader);
-    if (bytes)
-        memcpy(table->entries + table->entry_count, blocks, bytes);
+        .bytes = total, .world_size = world_size, .entry_count = (uint32_t)sizes.entry_count};
+    copier.table = table;
+    read_blocks(&copier);
     qsort(table->entries, table->entry_count, sizeof *table->entries, compare_entries);
     for (uint32_t i = 1; i < table->entry_count; i++) {
         if (table->entries[i].ranks.first < table->entries[i - 1].ranks.end) {
@@ -232,13 +246,12 @@ struct rank_span address_table_read_field(const struct address_table *table, uin
         memset(field, 0, bytes);
         return only_this;
     }
-    const uint8_t *blocks = (const uint8_t *)(table->entries + table->entry_count);
-    const uint8_t *block = blocks + entry->block;
+    const uint8_t *block = (const uint8_t *)table + entry->header;
     uint32_t varying_count;
     memcpy(&varying_count, block + offsetof(struct block_header, varying_count), sizeof varying_count);
     memcpy(field, block + offsetof(struct block_header, common) + offset, bytes);
     const uint8_t *offsets = block + sizeof(struct block_header);
-    const uint8_t *own = blocks + entry->varying_bytes + (size_t)(rank - entry->ranks.first) * varying_count;
+    const uint8_t *own = (const uint8_t *)table + entry->varying_bytes + (size_t)(rank - entry->ranks.first) * varying_count;
     bool varies = false;
     for (uint32_t i = 0; i < varying_count; i++) {
         if (offsets[i] >= offset && offsets[i] < offset + bytes) {

@@ -15,3 +15,4 @@ endforeach()
 set_tests_properties(test_collective_costs PROPERTIES LABELS unsanitized)
 
 add_subdirectory(engine_simulator)
+add_subdirectory(large_world)

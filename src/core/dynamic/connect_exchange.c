@@ -5,6 +5,7 @@
 #include "core/coll/coll.h"
 #include "core/constructor/all_constructors.h"
 #include "core/constructor/failure_handling.h"
+#include "core/dynamic/group_encoding.h"
 #include "core/engine/engine.h"
 #include "core/engine/library_engine.h"
 #include "core/progress/progress.h"
@@ -15,28 +16,28 @@
 #include <stdio.h>
 #include <string.h>
 
-static int make_intercomm(uint64_t id, const struct process_address *addresses, int size, struct comm *comm,
-                          struct comm **result)
+static int check_remote_group(const struct group *remote, const struct group *local)
 {
-    struct process **members = memory_zeroed((size_t)size, sizeof(struct process *));
-    int error = MPI_SUCCESS;
-    for (int rank = 0; rank < size; rank++) {
-        struct process *member = process_address_resolve(&addresses[rank]);
-        members[rank] = member;
-        if (group_rank_of(comm->group, member) != MPI_UNDEFINED)
-            error = error_detail(MPI_ERR_COMM, "%s is in both groups", process_name(member));
-        else if (process_is_live(member) && !engine_can_reach(library_engine, &member->contact))
-            error = error_detail(MPI_ERR_PORT, "%s is on another host; start both jobs with --interface",
-                                 process_name(member));
+    for (int rank = 0; rank < remote->size; rank++)
+        if (group_rank_of_id(local, group_member_id(remote, rank)) != MPI_UNDEFINED)
+            return error_detail(MPI_ERR_COMM, "%s is in both groups",
+                                process_name(group_process(remote, rank)));
+    /* The ranks of one world have agreed on a network. */
+    for (int rank = group_next_of_other_world(remote, 0); rank < remote->size;
+         rank = group_next_of_other_world(remote, rank + 1)) {
+        const struct process *member = group_process(remote, rank);
+        if (process_is_live(member) && !engine_can_reach(library_engine, &member->contact))
+            return error_detail(MPI_ERR_PORT, "%s is on another host; start both jobs with --interface",
+                                process_name(member));
     }
-    struct group *remote = group_create(size, members);
-    remote->session = comm->group->session;
+    return MPI_SUCCESS;
+}
+
+static int make_intercomm(uint64_t id, struct group *remote, struct comm *comm, struct comm **result)
+{
+    int error = check_remote_group(remote, comm->group);
     if (!error)
         *result = comm_create(id, comm->group, remote, comm);
-    group_release(remote);
-    for (int rank = 0; rank < size; rank++)
-        process_release(members[rank]);
-    free(members);
     trace_point(POINT_MID_CONSTRUCTOR);
     return error;
 }
@@ -46,36 +47,51 @@ struct exchange_outcome {
     uint64_t id; /* of the intercommunicator */
     uint64_t remote_nonce;
     int error;
-    int size; /* of the remote group */
+    uint32_t group_bytes; /* of the remote group, which is broadcast next */
     char reason[400];
 };
 
-/* Collective over `comm`. Gives the remote group's addresses, which the caller frees, unless there is an
- * error in the outcome or in the broadcasts. Returns the second kind. */
-static int broadcast_outcome(const struct connect_exchange *exchange, int root, struct comm *comm,
-                             struct exchange_outcome *outcome, struct process_address **addresses)
+/* The leader encodes the group anew, since its members may know other addresses than it does. */
+static void *describe_success(const struct connect_exchange *exchange, const struct comm *comm,
+                              struct exchange_outcome *outcome, struct group **remote)
 {
     const struct connect_message *received = exchange->received;
+    /* Both leaders derive the same id, with no further message. */
+    static const char label[] = "meeting";
+    outcome->id = context_derive(exchange->own_nonce ^ received->header.nonce, label, strlen(label));
+    outcome->remote_nonce = received->header.nonce;
+    *remote = group_decode(comm->group, received->group, received->group_bytes);
+    bool is_one_world = group_next_of_other_world(comm->group, 0) == comm->size;
+    size_t bytes;
+    void *encoded = group_encode(*remote, is_one_world ? library_engine->self->contact.id.world : 0, &bytes);
+    outcome->group_bytes = (uint32_t)bytes;
+    return encoded;
+}
+
+/* Collective over `comm`. Gives the remote group unless there is an error in the outcome or in the
+ * broadcasts, and returns the second kind. The caller releases a group that it gets, also after an error. */
+static int broadcast_outcome(const struct connect_exchange *exchange, int root, struct comm *comm,
+                             struct exchange_outcome *outcome, struct group **remote)
+{
     if (exchange->error && comm->rank != root)
         return exchange->error;
+    void *encoded = NULL;
     if (exchange->error) {
         outcome->error = exchange->error;
         snprintf(outcome->reason, sizeof outcome->reason, "%s", error_detail_take(exchange->error));
     } else if (comm->rank == root) {
-        /* Both leaders derive the same id, with no further message. */
-        static const char label[] = "meeting";
-        outcome->id = context_derive(exchange->own_nonce ^ received->header.nonce, label, strlen(label));
-        outcome->remote_nonce = received->header.nonce;
-        outcome->size = received->header.size;
+        encoded = describe_success(exchange, comm, outcome, remote);
     }
     int error = coll_scope_bcast(outcome, sizeof *outcome, root, comm, COLL_LOCAL_GROUP, &coll_blocking);
-    if (error || outcome->error)
-        return error;
-    *addresses = memory_zeroed((size_t)outcome->size, sizeof **addresses);
-    if (comm->rank == root)
-        memcpy(*addresses, received->members, (size_t)outcome->size * sizeof **addresses);
-    return coll_scope_bcast(*addresses, outcome->size * (MPI_Count)sizeof **addresses, root, comm,
-                            COLL_LOCAL_GROUP, &coll_blocking);
+    if (!error && !outcome->error) {
+        if (!encoded)
+            encoded = memory_allocate(outcome->group_bytes);
+        error = coll_scope_bcast(encoded, outcome->group_bytes, root, comm, COLL_LOCAL_GROUP, &coll_blocking);
+        if (!error && !*remote)
+            *remote = group_decode(comm->group, encoded, outcome->group_bytes);
+    }
+    free(encoded);
+    return error;
 }
 
 /* Has the intercommunicator revoked when a member of either group fails to make it. */
@@ -129,22 +145,23 @@ int connect_exchange_finish(struct connect_exchange exchange, int root, struct c
     /* A failure in the broadcasts revokes only this duplicate, and not the user's communicator. */
     struct comm *duplicate = constructor_duplicate_internal(comm);
     struct exchange_outcome outcome = {0};
-    struct process_address *addresses = NULL;
+    struct group *remote = NULL;
     struct construction construction;
     construction_begin(&construction, comm, duplicate->id);
-    int error = broadcast_outcome(&exchange, root, duplicate, &outcome, &addresses);
+    int error = broadcast_outcome(&exchange, root, duplicate, &outcome, &remote);
     error = construction_end(&construction, error);
     comm_abandon(duplicate);
     if (outcome.error)
         error = error_detail(outcome.error, "%s", outcome.reason);
-    assert(error || addresses);
+    assert(error || remote);
     if (!error)
-        error = make_intercomm(outcome.id, addresses, outcome.size, comm, result);
+        error = make_intercomm(outcome.id, remote, comm, result);
     if (error)
         revoke_exchange(&exchange, exchange_id);
     else
         follow_revocations(*result, exchange_id, outcome.remote_nonce);
-    free(addresses);
+    if (remote)
+        group_release(remote);
     connect_message_free(exchange.received);
     return error;
 }

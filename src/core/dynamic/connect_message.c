@@ -1,6 +1,7 @@
 #include "core/dynamic/connect_message.h"
 
 #include "base/memory.h"
+#include "core/dynamic/group_encoding.h"
 #include "core/engine/active_message.h"
 
 #include <string.h>
@@ -40,12 +41,11 @@ enum connect_tag_kind connect_tag_kind(uint64_t tag)
 
 void connect_message_send(struct process *leader, uint64_t tag, uint64_t nonce, const struct group *group)
 {
+    size_t bytes;
+    void *encoded = group_encode(group, leader->contact.id.world, &bytes);
     struct connect_header header = {.tag = tag, .nonce = nonce, .size = group->size};
-    struct process_address *members = memory_zeroed((size_t)group->size, sizeof *members);
-    for (int rank = 0; rank < group->size; rank++)
-        members[rank] = process_address_of(group_process(group, rank));
-    am_send(leader, AM_DYNAMIC, &header, sizeof header, members, (size_t)group->size * sizeof *members);
-    free(members);
+    am_send(leader, AM_DYNAMIC, &header, sizeof header, encoded, bytes);
+    free(encoded);
 }
 
 void connect_message_answer(struct process *leader, uint64_t tag, int error)
@@ -65,12 +65,13 @@ struct connect_message *connect_message_decode(struct process *sender, const voi
     const struct connect_header *header = bytes;
     if (length < sizeof *header)
         return NULL;
-    size_t member_bytes = length - sizeof *header;
-    if (member_bytes != (size_t)header->size * sizeof(struct process_address))
+    size_t group_bytes = length - sizeof *header;
+    if (header->size ? !group_encoding_is_whole(header + 1, group_bytes) : group_bytes > 0)
         return NULL;
-    struct connect_message *message = memory_allocate(sizeof *message + member_bytes);
-    *message = (struct connect_message){.sender = process_retain(sender), .header = *header};
-    memcpy(message->members, header + 1, member_bytes);
+    struct connect_message *message = memory_allocate(sizeof *message + group_bytes);
+    *message = (struct connect_message){
+        .sender = process_retain(sender), .header = *header, .group_bytes = group_bytes};
+    memcpy(message->group, header + 1, group_bytes);
     return message;
 }
 

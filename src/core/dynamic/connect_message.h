@@ -3,7 +3,6 @@
 #pragma once
 
 #include "core/group/group.h"
-#include "core/pmi/process_address.h"
 
 struct connect_header {
     uint64_t tag;   /* says which call it is for; see below */
@@ -20,7 +19,8 @@ struct connect_message {
     struct connect_message *next;
     struct process *sender;
     struct connect_header header;
-    struct process_address members[];
+    size_t group_bytes;
+    uint64_t group[]; /* as group_encode gives it */
 };
 
 /* The low bits of a tag give its kind, and the others a key: for a request the port's id, and for a reply or

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/dynamic/connect_message.h"
+#include "core/pmi/process_address.h"
 
 /* MPI_Open_port and MPI_Close_port. */
 int port_open(char *name);

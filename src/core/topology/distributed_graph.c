@@ -1,9 +1,9 @@
 #include "core/topology/distributed_graph.h"
 
-#include "base/memory.h"
 #include "core/constructor/all_constructors.h"
 #include "core/constructor/failure_handling.h"
 #include "core/runtime/error_detail.h"
+#include "core/topology/edge_routing.h"
 #include "core/topology/topology.h"
 
 static bool is_array(const int *weights)
@@ -84,76 +84,45 @@ int distributed_create_adjacent(struct comm *comm, int indegree, const int *sour
     return error;
 }
 
-/* An edge, as one of its two ends is told of it. */
-struct half_edge {
-    int other, weight, outgoing;
-};
-
-/* Half edges in blocks, one for each rank. Sizes and offsets are in bytes. */
-struct edge_blocks {
-    MPI_Count *sizes, *offsets;
-    struct half_edge *edges;
-    size_t count;
-};
-
-static int lay_out(struct edge_blocks *blocks, int ranks)
+/* Both halves of each edge that this process names. */
+static int list_edges(const struct comm *comm, int count, const int *sources, const int *degrees,
+                      const int *destinations, const int *weights, struct half_edges *list)
 {
-    MPI_Count total = 0;
-    for (int rank = 0; rank < ranks; total += blocks->sizes[rank++])
-        blocks->offsets[rank] = total;
-    blocks->count = total / sizeof(struct half_edge);
-    blocks->edges = topology_allocate((size_t)total);
-    return blocks->edges ? MPI_SUCCESS : MPI_ERR_NO_MEM;
-}
-
-/* Only counts until there is room. */
-static void add_half_edge(struct edge_blocks *blocks, int rank, struct half_edge edge)
-{
-    if (blocks->edges)
-        blocks->edges[(blocks->offsets[rank] + blocks->sizes[rank]) / sizeof edge] = edge;
-    blocks->sizes[rank] += sizeof edge;
-}
-
-static void add_edges(struct edge_blocks *blocks, int count, const int *sources, const int *degrees,
-                      const int *destinations, const int *weights)
-{
+    size_t edge_count = 0;
+    for (int i = 0; i < count; i++)
+        edge_count += (size_t)degrees[i];
+    list->edges = topology_allocate(2 * edge_count * sizeof *list->edges);
+    if (!list->edges)
+        return MPI_ERR_NO_MEM;
     for (int i = 0, edge = 0; i < count; i++)
         for (int end = edge + degrees[i]; edge < end; edge++) {
-            int weight = is_array(weights) ? weights[edge] : 0;
-            add_half_edge(
-                blocks, sources[i],
-                (struct half_edge){.other = destinations[edge], .weight = weight, .outgoing = true});
-            add_half_edge(blocks, destinations[edge],
-                          (struct half_edge){.other = sources[i], .weight = weight});
+            struct half_edge half = {
+                .weight = is_array(weights) ? weights[edge] : 0, .named_by = comm->rank, .index = edge};
+            half.owner = destinations[edge];
+            half.other = sources[i];
+            list->edges[list->count++] = half;
+            half.owner = sources[i];
+            half.other = destinations[edge];
+            half.outgoing = true;
+            list->edges[list->count++] = half;
         }
-}
-
-static int exchange_edges(struct comm *comm, const struct edge_blocks *sent, struct edge_blocks *received)
-{
-    int error = coll_scope_alltoall(sent->sizes, received->sizes, sizeof(MPI_Count), comm, COLL_LOCAL_GROUP,
-                                    &coll_blocking);
-    if (!error)
-        error = lay_out(received, comm->size);
-    if (error)
-        return error;
-    return coll_scope_alltoallv(sent->edges, sent->sizes, sent->offsets, received->edges, received->sizes,
-                                received->offsets, comm, COLL_LOCAL_GROUP, &coll_blocking);
+    return MPI_SUCCESS;
 }
 
 /* `room` holds two integers for each half edge. */
-static struct edge_side select_side(const struct edge_blocks *blocks, bool outgoing, int *room)
+static struct edge_side select_side(const struct half_edges *list, bool outgoing, int *room)
 {
     int degree = 0;
-    int *weights = room + blocks->count;
-    for (size_t i = 0; i < blocks->count; i++)
-        if (blocks->edges[i].outgoing == outgoing) {
-            room[degree] = blocks->edges[i].other;
-            weights[degree++] = blocks->edges[i].weight;
+    int *weights = room + list->count;
+    for (size_t i = 0; i < list->count; i++)
+        if (list->edges[i].outgoing == outgoing) {
+            room[degree] = list->edges[i].other;
+            weights[degree++] = list->edges[i].weight;
         }
     return (struct edge_side){degree, room, weights};
 }
 
-static int attach_received(struct comm *comm, const struct edge_blocks *received, bool weighted,
+static int attach_received(struct comm *comm, const struct half_edges *received, bool weighted,
                            struct info *info)
 {
     int *room = topology_allocate(4 * received->count * sizeof *room);
@@ -188,29 +157,20 @@ int distributed_create(struct comm *comm, int count, const int *sources, const i
         error = constructor_create_from_first_ranks(comm, comm->size, &graph);
     if (error)
         return error;
-    size_t ranks = comm->size;
-    MPI_Count *table = memory_zeroed(4 * ranks, sizeof *table);
-    struct edge_blocks sent = {.sizes = table, .offsets = table + ranks};
-    struct edge_blocks received = {.sizes = table + 2 * ranks, .offsets = table + 3 * ranks};
-    add_edges(&sent, count, sources, degrees, destinations, weights);
+    struct half_edges edges = {0};
     struct construction construction;
     construction_begin(&construction, comm, graph->id);
-    error = lay_out(&sent, comm->size);
-    if (!error) {
-        memset(sent.sizes, 0, ranks * sizeof *sent.sizes);
-        add_edges(&sent, count, sources, degrees, destinations, weights);
-        error = exchange_edges(graph, &sent, &received);
-    }
+    error = list_edges(comm, count, sources, degrees, destinations, weights, &edges);
     if (!error)
-        error = attach_received(graph, &received, weights != MPI_UNWEIGHTED, info);
+        error = edges_route(graph, &edges);
+    if (!error)
+        error = attach_received(graph, &edges, weights != MPI_UNWEIGHTED, info);
     error = construction_end(&construction, error);
     if (error)
         construction_discard(graph);
     else
         *result = graph;
-    free(sent.edges);
-    free(received.edges);
-    free(table);
+    free(edges.edges);
     return error;
 }
 

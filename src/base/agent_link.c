@@ -119,6 +119,7 @@ bool link_is_valid_from_rank(const struct link_message *message, size_t bytes)
     case LINK_NO_PARENT:
     case LINK_DISCARD:
     case LINK_SPARED:
+    case LINK_RESUMED:
         return bytes == 0;
     case LINK_EXPLAIN:
     case LINK_WAIT_REPORT:

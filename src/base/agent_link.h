@@ -130,6 +130,10 @@ enum link_type {
     /* From the agent in place of LINK_WELCOME, with a link_refusal as `value`. The link then closes. */
     LINK_NOT_WELCOME,
 
+    /* From the rank: its service thread has not run for a long time, and runs now. So an accusation that is
+     * on its way is out of date. It stays with the agent. */
+    LINK_RESUMED,
+
     LINK_TYPE_COUNT,
 };
 

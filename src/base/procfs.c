@@ -1,5 +1,6 @@
 #include "base/procfs.h"
 
+#include <dirent.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -48,6 +49,26 @@ void procfs_read_thread_file(pid_t pid, pid_t thread, const char *name, char *te
     text[file ? fread(text, 1, size - 1, file) : 0] = '\0';
     if (file)
         fclose(file);
+}
+
+pid_t procfs_find_thread(pid_t pid, const char *name)
+{
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d/task", (int)pid);
+    DIR *threads = opendir(path);
+    if (!threads)
+        return 0;
+    pid_t found = 0;
+    for (const struct dirent *entry; !found && (entry = readdir(threads));) {
+        pid_t thread = (pid_t)strtol(entry->d_name, NULL, 10);
+        char text[32];
+        procfs_read_thread_file(pid, thread, "comm", text, sizeof text);
+        text[strcspn(text, "\n")] = '\0';
+        if (strcmp(text, name) == 0)
+            found = thread;
+    }
+    closedir(threads);
+    return found;
 }
 
 char procfs_thread_state(pid_t pid, pid_t thread)

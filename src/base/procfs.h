@@ -19,5 +19,7 @@ uint64_t procfs_status_field(pid_t pid, const char *label);
 
 /* The start of /proc/PID/task/THREAD/NAME. */
 void procfs_read_thread_file(pid_t pid, pid_t thread, const char *name, char *text, size_t size);
+/* One of the process's threads that has this name. */
+pid_t procfs_find_thread(pid_t pid, const char *name);
 /* As ps(1) shows it: 'R', 'S', 'T' and so on. */
 char procfs_thread_state(pid_t pid, pid_t thread);

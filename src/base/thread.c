@@ -5,6 +5,7 @@
 #include "base/valgrind.h"
 
 #include <link.h>
+#include <sched.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
@@ -113,6 +114,29 @@ void thread_set_default_stack(void)
     pthread_attr_setstacksize(&attributes, STACK_BYTES + thread_local_bytes());
     pthread_setattr_default_np(&attributes);
     pthread_attr_destroy(&attributes);
+}
+
+/* The first version of the kernel's struct sched_attr, which glibc has only from 2.41. */
+struct scheduling_attributes {
+    uint32_t size;
+    uint32_t policy;
+    uint64_t flags;
+    int32_t nice;
+    uint32_t priority;
+    uint64_t runtime; /* the slice in nanoseconds, or 0 for the default */
+    uint64_t deadline;
+    uint64_t period;
+};
+
+void thread_set_short_slices(bool are_short)
+{
+    enum { SHORTEST_SLICE = 100 * 1000 };
+    struct scheduling_attributes attributes = {0};
+    if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0 ||
+        (attributes.policy != SCHED_OTHER && attributes.policy != SCHED_BATCH))
+        return;
+    attributes.runtime = are_short ? SHORTEST_SLICE : 0;
+    syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
 pid_t thread_id(void)

@@ -166,6 +166,7 @@ int ft_events_start(void)
                      .finalized = on_finalized,
                      .claim_won = quit_claim_on_won,
                      .accuse = pmi_accuse,
+                     .resumed = pmi_report_resumed,
                      .polling = on_polling,
                      .dumping_core = on_core_dump}});
     if (error)

@@ -173,6 +173,12 @@ void pmi_accuse(struct process_id process)
         launcher->accuse(process);
 }
 
+void pmi_report_resumed(void)
+{
+    if (launcher->report_resumed)
+        launcher->report_resumed();
+}
+
 void pmi_explain(const char *text)
 {
     if (launcher->explain)

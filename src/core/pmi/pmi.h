@@ -118,6 +118,8 @@ void pmi_report_connection(uint64_t world, enum pmi_connection state);
 
 /* Asks the launcher to declare a silent process failed. Repeat it while the silence lasts. */
 void pmi_accuse(struct process_id process);
+/* Tells the launcher that this process has been held up, and answers heartbeats again. */
+void pmi_report_resumed(void);
 
 /* Gives the user one line on why this process terminates: in the verdict if there is one, else by pmi_print.
  */

@@ -345,6 +345,11 @@ static void accuse(struct process_id process)
     send_empty((struct link_message){.type = LINK_ACCUSE, .subject = process});
 }
 
+static void report_resumed(void)
+{
+    send_empty((struct link_message){.type = LINK_RESUMED});
+}
+
 static void explain(const char *text)
 {
     link_send(agent_link, (struct link_message){.type = LINK_EXPLAIN}, text, strlen(text));
@@ -481,6 +486,7 @@ const struct pmi_ops pmi_mpiexec = {
     .report_fault = report_fault,
     .report_connection = report_connection,
     .accuse = accuse,
+    .report_resumed = report_resumed,
     .explain = explain,
     .flush_reports = flush_reports,
     .open_kept_memory = open_kept_memory,

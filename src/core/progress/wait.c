@@ -1,5 +1,6 @@
 #include "core/progress/wait.h"
 
+#include "base/settings.h"
 #include "base/thread.h"
 #include "core/runtime/global_lock.h"
 
@@ -11,10 +12,6 @@
 
 enum { POLLS_PER_CLOCK_READING = 128 }; /* reading the clock costs as much as several polls */
 
-/* How long after the last event a wait spins, and how long it yields. */
-#define SPIN_TIME (10 * MICROSECOND)
-#define YIELD_TIME (5 * MILLISECOND)
-#define OVERSUBSCRIBED_YIELD_TIME (1 * MILLISECOND)
 /* How long a wait lasts before it counts as stalled. */
 #define STALL_TIME (50 * MILLISECOND)
 
@@ -124,9 +121,9 @@ static bool idle(struct progress *progress, struct wait *wait, int64_t now)
         wait->stalls_at = now + STALL_TIME;
     int64_t idle_time = now - wait->idle_since;
     bool oversubscribed = progress->setup.oversubscribed;
-    if (!oversubscribed && idle_time < SPIN_TIME)
+    if (!oversubscribed && idle_time < settings.spin_time)
         return false;
-    int64_t yield_time = oversubscribed ? OVERSUBSCRIBED_YIELD_TIME : YIELD_TIME;
+    int64_t yield_time = oversubscribed ? settings.oversubscribed_yield_time : settings.yield_time;
     if (!progress->setup.sleeps_at_once && now >= progress->no_yields_until && idle_time < yield_time) {
         yield(progress, now);
         return false;
@@ -213,7 +210,7 @@ void wait_yield_after_test(struct progress *progress)
         return;
     /* A caller that does real work between its tests keeps its processor. */
     int64_t now = progress_now(progress);
-    if (now - progress->last_failed_test < SPIN_TIME) {
+    if (now - progress->last_failed_test < settings.spin_time) {
         yield(progress, now);
         now = progress_now(progress);
     }

@@ -109,6 +109,7 @@ static int run_timers(void)
 
 static void *serve(UNUSED void *argument)
 {
+    thread_set_short_slices(true);
     for (;;) {
         struct epoll_event event;
         int ready = epoll_wait(poller, &event, 1, run_timers());

@@ -4,9 +4,6 @@
 
 #include <stdint.h>
 
-/* Other processes know by it that this one has initialized MPI. */
-#define SERVICE_THREAD_NAME "exeunt-service"
-
 /* The caller owns it, zeroes all but `run`, and keeps it in place while it is watched or set. It runs on the
  * service thread, where no heartbeat is answered meanwhile, so it must be short. */
 struct task {

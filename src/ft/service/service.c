@@ -45,6 +45,7 @@ static struct service_handlers handlers;
 static struct rank_span (*host_of)(uint32_t rank, uint64_t *host);
 static struct member own_member;
 static struct service_event *events;
+static int64_t last_tick; /* or the time of service_open */
 static struct task socket_task, clock_task, event_task, watch_task, core_dump_check;
 static struct process_id watched; /* the process of this host whose exit is watched; world 0 for none */
 
@@ -137,6 +138,10 @@ static void read_socket(void)
 /* Answers that have come count before any silence is judged. */
 static void tick(UNUSED struct task *task)
 {
+    int64_t now = clock_now();
+    if (now - last_tick > node.setup.timeout / 2)
+        handlers.resumed();
+    last_tick = now;
     lock();
     read_socket();
     node_tick(&node, clock_now());
@@ -282,6 +287,7 @@ int service_open(const char *listen_address, uint64_t host, bool is_alone, struc
     if (descriptor < 0)
         return -descriptor;
     socket_task.run = tick;
+    last_tick = clock_now();
     return task_watch(&socket_task, descriptor);
 }
 

@@ -32,6 +32,8 @@ struct service_handlers {
     void (*polling)(struct process_id process, enum polling_step step);
     /* PARTITION_ANCHOR only: the process is silent; report it to mpiexec, which decides. */
     void (*accuse)(struct process_id process);
+    /* This thread has not run for half the failure timeout, so this process may have been accused. */
+    void (*resumed)(void);
     /* PARTITION_MAJORITY only: a process of this host is dumping core, for this signal or an unknown one (0).
      * If this returns, the process is reported as crashed. */
     void (*dumping_core)(struct process_id process, int signal);

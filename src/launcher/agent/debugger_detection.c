@@ -5,10 +5,14 @@
 #include "base/settings.h"
 #include "launcher/common/libev_helpers.h"
 
+#include <sys/param.h>
 #include <utlist.h>
 
 /* A hold that is long enough to cause an accusation spans several checks. */
 enum { CHECKS_PER_TIMEOUT = 4 };
+/* Hundreds at once would take milliseconds. An agent that shares a processor with as many busy ranks gets
+ * that much only in seconds, and would answer no ping meanwhile. */
+enum { CHILDREN_AT_ONCE = 8 };
 
 static ev_timer check_timer;
 
@@ -20,18 +24,24 @@ static void check_for_debugger(struct local_rank *child)
     child->was_debugged = procfs_status_field(child_program_pid(child), "TracerPid:") != 0;
 }
 
-static void check_all_children(UNUSED struct ev_loop *loop, UNUSED ev_timer *timer, UNUSED int events)
+static void check_some_children(UNUSED struct ev_loop *loop, UNUSED ev_timer *timer, UNUSED int events)
 {
+    static int turn;
+    int count = 0;
     struct local_rank *child;
     DL_FOREACH (agent.children, child)
-        check_for_debugger(child);
-    timer_arm(&check_timer, check_all_children, to_seconds(settings.failure_timeout / CHECKS_PER_TIMEOUT));
+        if (count++ / CHILDREN_AT_ONCE == turn)
+            check_for_debugger(child);
+    int turns = MAX(howmany(count, CHILDREN_AT_ONCE), 1);
+    turn = (turn + 1) % turns;
+    timer_arm(&check_timer, check_some_children,
+              to_seconds(settings.failure_timeout / CHECKS_PER_TIMEOUT / turns));
 }
 
 void debugger_detection_start(void)
 {
     if (settings.failure_timeout != NEVER && !settings.deterministic)
-        check_all_children(EV_DEFAULT, &check_timer, 0);
+        check_some_children(EV_DEFAULT, &check_timer, 0);
 }
 
 bool debugger_explains_silence(struct local_rank *child)

@@ -1,5 +1,6 @@
 #include "launcher/agent/link_server.h"
 
+#include "base/clock.h"
 #include "base/memory.h"
 #include "base/settings.h"
 #include "launcher/agent/kept_memory.h"
@@ -139,16 +140,23 @@ static void read_packets(UNUSED struct ev_loop *loop, ev_io *reader, UNUSED int 
             continue;
         if (message.type == LINK_KEPT_MEMORY)
             send_kept_memory(child, message, payload);
+        else if (message.type == LINK_RESUMED)
+            child->fence_refused_until = clock_now() + settings.failure_timeout;
         else
             forward_to_front_end(child, message, payload, bytes);
     }
+}
+
+void link_server_read(struct local_rank *child)
+{
+    read_packets(EV_DEFAULT, &child->link_reader, EV_READ);
 }
 
 void link_server_drain(void)
 {
     struct local_rank *child;
     DL_FOREACH (agent.children, child)
-        read_packets(EV_DEFAULT, &child->link_reader, EV_READ);
+        link_server_read(child);
 }
 
 /* Each program has its own, so that it accepts no late datagram of the one before. */
@@ -217,7 +225,7 @@ static bool answer_hello(int descriptor, pid_t pid, const struct link_message *h
         child = child->next;
     /* An earlier program may have exited, with its last messages unread. */
     if (child)
-        read_packets(EV_DEFAULT, &child->link_reader, EV_READ);
+        link_server_read(child);
     if (!child || !takes_program(child)) {
         refuse(child, descriptor, hello);
         return false;

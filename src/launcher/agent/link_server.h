@@ -19,6 +19,7 @@ void link_server_send(struct local_rank *child, struct link_message message, con
  */
 void link_server_send_descriptor(struct local_rank *child, struct link_message message, const void *payload,
                                  size_t bytes, int descriptor);
-/* Reads what every rank has sent so far. */
+/* Read what one rank, or every rank, has sent so far. */
+void link_server_read(struct local_rank *child);
 void link_server_drain(void);
 void link_server_close(struct local_rank *child);

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/resource_limit.h"
 #include "base/settings.h"
+#include "base/thread.h"
 #include "launcher/agent/abi_translation.h"
 #include "launcher/agent/cpu_binding.h"
 #include "launcher/agent/embedded_pmix.h"
@@ -130,6 +131,7 @@ static _Noreturn void exec_rank(struct exec_setup *exec_setup)
     signal(SIGPIPE, SIG_DFL);
     ignore_warning_signals();
     setpgid(0, 0);
+    thread_set_short_slices(false);
     for (int i = 0; i < 3; i++)
         dup2(exec_setup->descriptors[i], i);
     /* PMIx leaves its accepted sockets open across exec. */

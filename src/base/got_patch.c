@@ -21,7 +21,8 @@ enum { PLT_RELOCATION = R_AARCH64_JUMP_SLOT, GOT_RELOCATION = R_AARCH64_GLOB_DAT
 
 #ifndef KNOWS_RELOCATIONS
 
-bool got_patch_replace(UNUSED const void *address, UNUSED const char *name, UNUSED void (*replacement)(void))
+bool got_patch_replace_all(UNUSED const void *address, UNUSED const struct got_patch *patches,
+                           UNUSED size_t count)
 {
     return false;
 }
@@ -33,6 +34,7 @@ struct loaded_library {
     uintptr_t base;
     const Elf64_Phdr *segments;
     int segment_count;
+    uintptr_t unprotected_page; /* that is to be made read-only again, or 0 */
 };
 
 /* The segment of this type that holds the address, or NULL. */
@@ -82,7 +84,14 @@ static const void *dynamic_table(const struct loaded_library *library, Elf64_Sxw
     return segment_at(library, PT_LOAD, address) ? (const void *)address : NULL;
 }
 
-static bool write_slot(const struct loaded_library *library, uintptr_t slot, void (*replacement)(void))
+static void protect_again(struct loaded_library *library)
+{
+    if (library->unprotected_page)
+        mprotect((void *)library->unprotected_page, (size_t)sysconf(_SC_PAGESIZE), PROT_READ);
+    library->unprotected_page = 0;
+}
+
+static bool write_slot(struct loaded_library *library, uintptr_t slot, void (*replacement)(void))
 {
     const Elf64_Phdr *segment = segment_at(library, PT_LOAD, slot);
     if (!segment || !(segment->p_flags & PF_W) || slot % sizeof replacement != 0)
@@ -92,16 +101,18 @@ static bool write_slot(const struct loaded_library *library, uintptr_t slot, voi
     uintptr_t page_bytes = (uintptr_t)sysconf(_SC_PAGESIZE);
     uintptr_t page = slot / page_bytes * page_bytes;
     bool is_read_only = segment_at(library, PT_GNU_RELRO, page + page_bytes - 1) != NULL;
-    if (is_read_only && mprotect((void *)page, page_bytes, PROT_READ | PROT_WRITE) != 0)
-        return false;
+    if (is_read_only && page != library->unprotected_page) {
+        protect_again(library);
+        if (mprotect((void *)page, page_bytes, PROT_READ | PROT_WRITE) != 0)
+            return false;
+        library->unprotected_page = page;
+    }
     __atomic_store_n((uintptr_t *)slot, (uintptr_t)replacement, __ATOMIC_RELAXED);
-    if (is_read_only)
-        mprotect((void *)page, page_bytes, PROT_READ);
     return true;
 }
 
-static bool replace_in(const struct loaded_library *library, Elf64_Sxword table_tag, Elf64_Sxword size_tag,
-                       const char *name, void (*replacement)(void))
+static bool replace_in(struct loaded_library *library, Elf64_Sxword table_tag, Elf64_Sxword size_tag,
+                       const struct got_patch *patches, size_t patch_count)
 {
     const Elf64_Sym *symbols = dynamic_table(library, DT_SYMTAB);
     const char *names = dynamic_table(library, DT_STRTAB);
@@ -116,22 +127,29 @@ static bool replace_in(const struct loaded_library *library, Elf64_Sxword table_
         if ((type != PLT_RELOCATION && type != GOT_RELOCATION) || relocation->r_addend != 0)
             continue;
         const Elf64_Sym *symbol = &symbols[ELF64_R_SYM(relocation->r_info)];
-        if (symbol->st_shndx == SHN_UNDEF && strcmp(names + symbol->st_name, name) == 0)
-            replaced |= write_slot(library, library->base + relocation->r_offset, replacement);
+        const char *name = names + symbol->st_name;
+        for (size_t i = 0; i < patch_count && symbol->st_shndx == SHN_UNDEF; i++)
+            if (name[0] == patches[i].name[0] && strcmp(name, patches[i].name) == 0)
+                replaced |= write_slot(library, library->base + relocation->r_offset, patches[i].replacement);
     }
     return replaced;
 }
 
-bool got_patch_replace(const void *address, const char *name, void (*replacement)(void))
+bool got_patch_replace_all(const void *address, const struct got_patch *patches, size_t count)
 {
     struct loaded_library library = {.known_address = (uintptr_t)address};
     if (!dl_iterate_phdr(on_library, &library))
         return false;
-    bool replaced =
-        replace_in(&library, DT_RELA, DT_RELASZ, name, replacement); /* code built with -fno-plt */
+    bool replaced = replace_in(&library, DT_RELA, DT_RELASZ, patches, count); /* code built with -fno-plt */
     if (dynamic_value(&library, DT_PLTREL) == DT_RELA)
-        replaced |= replace_in(&library, DT_JMPREL, DT_PLTRELSZ, name, replacement);
+        replaced |= replace_in(&library, DT_JMPREL, DT_PLTRELSZ, patches, count);
+    protect_again(&library);
     return replaced;
 }
 
 #endif
+
+bool got_patch_replace(const void *address, const char *name, void (*replacement)(void))
+{
+    return got_patch_replace_all(address, &(struct got_patch){name, replacement}, 1);
+}

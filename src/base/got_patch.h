@@ -8,6 +8,16 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 
 /* `address` is any address in the library. False if the library keeps calling the original. */
 bool got_patch_replace(const void *address, const char *name, void (*replacement)(void));
+
+struct got_patch {
+    const char *name;
+    void (*replacement)(void);
+};
+
+/* The same for several functions in one pass. One that the library does not import is passed over. False if
+ * none was replaced. */
+bool got_patch_replace_all(const void *address, const struct got_patch *patches, size_t count);

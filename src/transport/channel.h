@@ -148,6 +148,7 @@ struct transport {
     int descriptor;     /* becomes readable when, after arm, there is something to poll */
     void *owner;        /* for the event accepted */
     bool shares_memory; /* with all that it reaches, so a frame is with the peer as soon as it is committed */
+    bool accepts_unpolled; /* a peer's first frame leaves although this process does not poll */
     /* Zeroed pages that the peers map too, for the owner's use, from the first channel until the transport
      * closes. NULL until then, and where there is no such memory. */
     void *slot_area;

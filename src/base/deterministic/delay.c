@@ -52,7 +52,7 @@ static struct style draw_style(enum delay_kind kind)
     static const struct {
         unsigned octaves;
         uint64_t expected_count;
-    } lengths[] = {{7, 2048}, {12, 256}, {12, 256}, {15, 32}, {18, 6}};
+    } lengths[] = {{7, 2048}, {12, 256}, {12, 256}, {15, 24}, {18, 3}};
     enum { RARITY_OCTAVES = 6, RARITY_OCTAVES_FOR_SOME = 2 };
     uint64_t bits = draw(FOR_STYLE, kind, 0, 0);
     struct style style = {.victims = victims[take(&bits, array_length(victims))]};

@@ -6,23 +6,13 @@
  * Call before the process has other threads. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-
-struct redirection {
-    const char *name;
-    void (*replacement)(void);
-};
+#include "base/got_patch.h"
 
 /* The conditional makes the compiler compare the two types. */
 #define REDIRECTION(name, replacement)                         \
     {                                                          \
 #name, (void (*)(void))(true ? (replacement) : (name)) \
     }
-
-/* For the loaded object that holds the address. A name that it does not import is passed over. Returns how
- * many were redirected. */
-size_t redirect_apply(const void *address, const struct redirection *table, size_t count);
 
 /* For the object that holds this code: the library, or mpiexec. False where the system does not allow it. */
 bool redirect_own_calls(void);

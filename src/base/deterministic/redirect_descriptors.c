@@ -15,6 +15,14 @@ static int64_t duration_of_milliseconds(int milliseconds)
     return milliseconds < 0 ? NEVER : milliseconds * MILLISECOND;
 }
 
+/* By thread: a bit_of each descriptor for which its present wait surely is not. It spares most wake-ups. */
+static uint64_t unwatched_descriptors[SCHEDULED_THREAD_LIMIT];
+
+static uint64_t bit_of(int descriptor)
+{
+    return UINT64_C(1) << (unsigned)descriptor % 64;
+}
+
 struct poll_wait {
     struct pollfd *descriptors;
     nfds_t count;
@@ -33,10 +41,16 @@ static bool is_poll_over(void *subject, int64_t *look_again)
 static int wait_for_descriptors(struct pollfd *descriptors, nfds_t count, int64_t timeout)
 {
     struct poll_wait wait = {descriptors, count, .wake_reasons = WAKE_ON_DESCRIPTOR};
-    for (nfds_t i = 0; i < count; i++)
-        wait.wake_reasons |= mailbox_wake_reason_of(descriptors[i].fd) |
-                             (descriptors[i].events & POLLOUT ? WAKE_ON_ANYONE : 0);
+    uint64_t *unwatched = &unwatched_descriptors[own_thread - own_process->threads];
+    *unwatched = UINT64_MAX;
+    for (nfds_t i = 0; i < count; i++) {
+        *unwatched &= ~bit_of(descriptors[i].fd);
+        wait.wake_reasons |= mailbox_wake_reason_of(descriptors[i].fd);
+        if (descriptors[i].events & POLLOUT)
+            wait.wake_reasons |= WAKE_ON_ANYONE;
+    }
     turn_wait((struct turn_wait){turn_time_after(timeout), wait.wake_reasons, is_poll_over, &wait});
+    *unwatched = 0;
     return wait.result;
 }
 
@@ -107,21 +121,43 @@ static int scheduled_epoll_wait(int poller, struct epoll_event *events, int coun
     return wait.result;
 }
 
-/* Wakes whoever may have the socket's other end. It keeps errno. */
+/* The kernel names the process that has connected or listened, or else that has made the pair. */
+static bool may_have_other_end(const struct scheduled_process *process, pid_t peer)
+{
+    if (!peer) /* it is not connected, and may send to anyone */
+        return true;
+    if (peer == own_process->pid && !own_process->is_rank)
+        return !process->is_rank;
+    return peer == process->pid || peer == process->program_pid;
+}
+
+/* It keeps errno. */
 static void wake_other_end(int descriptor)
 {
     if (!own_thread)
         return;
     int error = errno;
     struct ucred peer;
-    if (getsockopt(descriptor, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0) {
-        turn_wake_launcher();
-        for (uint32_t i = 0; i < shared_state->live_count; i++)
-            /* A socket that is not connected has no peer, and may send to any. */
-            if (live_process(i)->program_pid == peer.pid || !peer.pid)
-                turn_wake(live_process(i), WAKE_ON_DESCRIPTOR, turn_now());
-    }
+    bool is_socket = getsockopt(descriptor, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0;
+    for (uint32_t i = 0; is_socket && i < shared_state->live_count; i++)
+        if (may_have_other_end(live_process(i), peer.pid))
+            turn_wake(live_process(i), WAKE_ON_DESCRIPTOR, turn_now());
     errno = error;
+}
+
+static size_t count_bytes(const struct msghdr *message)
+{
+    size_t bytes = 0;
+    for (size_t i = 0; i < message->msg_iovlen; i++)
+        bytes += message->msg_iov[i].iov_len;
+    return bytes;
+}
+
+static void wake_senders(void)
+{
+    for (uint32_t i = 0; i < shared_state->live_count; i++)
+        if (live_process(i)->has_lacked_room)
+            turn_wake(live_process(i), WAKE_ON_DESCRIPTOR, turn_now());
 }
 
 static bool would_block(int descriptor, int flags, ssize_t result)
@@ -140,6 +176,8 @@ static ssize_t scheduled_sendmsg(int descriptor, const struct msghdr *message, i
     for (bool is_first = true;; is_first = false) {
         ssize_t result = libc.sendmsg(descriptor, message, flags | MSG_DONTWAIT);
         wake_other_end(descriptor);
+        if (!own_process->is_rank && (result < 0 ? errno == EAGAIN : (size_t)result < count_bytes(message)))
+            own_process->has_lacked_room = true;
         if (!would_block(descriptor, flags, result))
             return result;
         /* An agent empties its rank's link at once, so that costs the rank no place in the order. */
@@ -165,7 +203,7 @@ static ssize_t scheduled_recvmsg(int descriptor, struct msghdr *message, int fla
     for (;;) {
         ssize_t result = libc.recvmsg(descriptor, message, flags | MSG_DONTWAIT);
         if (result > 0)
-            turn_wake_launcher(); /* it may wait for room */
+            wake_senders();
         if (!would_block(descriptor, flags, result))
             return result;
         wait_for_descriptors(&(struct pollfd){.fd = descriptor, .events = POLLIN}, 1, NEVER);
@@ -207,8 +245,9 @@ static int scheduled_close(int descriptor)
 
 static int scheduled_eventfd_write(int descriptor, eventfd_t value)
 {
-    if (own_thread)
-        turn_wake(own_process, WAKE_ON_DESCRIPTOR, turn_now());
+    for (uint32_t i = 0; own_thread && i < own_process->thread_count; i++)
+        if (!(unwatched_descriptors[i] & bit_of(descriptor)))
+            turn_wake_thread(&own_process->threads[i], WAKE_ON_DESCRIPTOR, turn_now());
     return libc.eventfd_write(descriptor, value);
 }
 
@@ -216,7 +255,7 @@ static int scheduled_eventfd_write(int descriptor, eventfd_t value)
 static ssize_t scheduled_write(int descriptor, const void *bytes, size_t count)
 {
     if (own_thread && !own_process->is_rank)
-        turn_wake_launcher();
+        turn_wake(own_process, WAKE_ON_DESCRIPTOR, turn_now());
     return libc.write(descriptor, bytes, count);
 }
 
@@ -248,7 +287,7 @@ static int scheduled_fcntl(int descriptor, int command, ...)
 
 bool redirect_descriptors(const void *address)
 {
-    const struct redirection table[] = {
+    const struct got_patch table[] = {
         REDIRECTION(poll, scheduled_poll),
         REDIRECTION(ppoll, scheduled_ppoll),
         {"__poll_chk", (void (*)(void))scheduled_checked_poll},
@@ -267,5 +306,5 @@ bool redirect_descriptors(const void *address)
         REDIRECTION(fcntl, scheduled_fcntl),
         {"fcntl64", (void (*)(void))scheduled_fcntl},
     };
-    return redirect_apply(address, table, array_length(table)) > 0;
+    return got_patch_replace_all(address, table, array_length(table));
 }

@@ -100,7 +100,6 @@ bool scheduled_is_stopped(pid_t pid)
 
 bool redirect_signals(const void *address)
 {
-    const struct redirection table[] = {REDIRECTION(kill, scheduled_kill),
-                                        REDIRECTION(raise, scheduled_raise)};
-    return redirect_apply(address, table, array_length(table)) > 0;
+    const struct got_patch table[] = {REDIRECTION(kill, scheduled_kill), REDIRECTION(raise, scheduled_raise)};
+    return got_patch_replace_all(address, table, array_length(table));
 }

@@ -166,7 +166,7 @@ __attribute__((no_sanitize_address)) static long scheduled_syscall(long number, 
 
 bool redirect_threads(const void *address)
 {
-    const struct redirection table[] = {
+    const struct got_patch table[] = {
         REDIRECTION(pthread_create, scheduled_pthread_create),
         REDIRECTION(fork, scheduled_fork),
         REDIRECTION(pthread_mutex_lock, scheduled_mutex_lock),
@@ -176,5 +176,5 @@ bool redirect_threads(const void *address)
         REDIRECTION(sem_wait, scheduled_sem_wait),
         REDIRECTION(syscall, scheduled_syscall),
     };
-    return redirect_apply(address, table, array_length(table)) > 0;
+    return got_patch_replace_all(address, table, array_length(table));
 }

@@ -102,11 +102,11 @@ void scheduled_yield_reset(void)
 
 bool redirect_time(const void *address)
 {
-    const struct redirection table[] = {
+    const struct got_patch table[] = {
         REDIRECTION(clock_gettime, scheduled_clock_gettime),
         REDIRECTION(nanosleep, scheduled_nanosleep),
         REDIRECTION(pause, scheduled_pause),
         REDIRECTION(sched_yield, scheduled_yield),
     };
-    return redirect_apply(address, table, array_length(table)) > 0;
+    return got_patch_replace_all(address, table, array_length(table));
 }

@@ -66,6 +66,7 @@ struct scheduled_process {
     _Atomic bool has_output_set_aside; /* of an agent: it has emptied a rank's pipe without the turn */
     bool is_stopped;                   /* by SIGSTOP, which is never really sent */
     bool is_signalled;                 /* and has not run since */
+    bool has_lacked_room;              /* of mpiexec's: in a socket, so it is woken whenever one is read */
     bool has_errand;  /* of mpiexec's: its event loop is to go round once, for output or notices */
     bool awaits_exit; /* of `pid`, which has been sent SIGKILL */
     bool awaits_exit_of_program;

@@ -38,20 +38,16 @@ struct scheduled_process *turn_holder(void)
     return holder == HOLDER_SUPERVISOR ? NULL : &shared_state->processes[holder / SCHEDULED_THREAD_LIMIT];
 }
 
-void turn_wake(struct scheduled_process *process, unsigned reasons, int64_t time)
+void turn_wake_thread(struct scheduled_thread *thread, unsigned reasons, int64_t time)
 {
-    for (uint32_t i = 0; i < process->thread_count; i++) {
-        struct scheduled_thread *thread = &process->threads[i];
-        if (thread->wake_reasons & reasons && time < thread->due)
-            thread->due = time;
-    }
+    if (thread->wake_reasons & reasons && time < thread->due)
+        thread->due = time;
 }
 
-void turn_wake_launcher(void)
+void turn_wake(struct scheduled_process *process, unsigned reasons, int64_t time)
 {
-    for (uint32_t i = 0; i < shared_state->live_count; i++)
-        if (!live_process(i)->is_rank)
-            turn_wake(live_process(i), WAKE_ON_DESCRIPTOR, turn_now());
+    for (uint32_t i = 0; i < process->thread_count; i++)
+        turn_wake_thread(&process->threads[i], reasons, time);
 }
 
 void turn_send_errand(struct scheduled_process *process)

@@ -120,7 +120,7 @@ static bool is_applications(const struct dl_phdr_info *object)
 
 static int redirect_in_object(struct dl_phdr_info *object, UNUSED size_t size, void *is_program)
 {
-    const struct redirection everywhere[] = {
+    const struct got_patch everywhere[] = {
         REDIRECTION(nanosleep, program_nanosleep),
         REDIRECTION(usleep, program_usleep),
         REDIRECTION(sleep, program_sleep),
@@ -133,12 +133,12 @@ static int redirect_in_object(struct dl_phdr_info *object, UNUSED size_t size, v
         REDIRECTION(raise, scheduled_raise),
     };
     /* In a library, such as OpenMP's, it waits for the process's own threads. */
-    const struct redirection in_program[] = {REDIRECTION(sched_yield, program_yield)};
+    const struct got_patch in_program[] = {REDIRECTION(sched_yield, program_yield)};
     const void *address = object->dlpi_phdr;
     if (is_applications(object))
-        redirect_apply(address, everywhere, array_length(everywhere));
+        got_patch_replace_all(address, everywhere, array_length(everywhere));
     if (*(bool *)is_program)
-        redirect_apply(address, in_program, array_length(in_program));
+        got_patch_replace_all(address, in_program, array_length(in_program));
     *(bool *)is_program = false;
     return 0;
 }

@@ -63,7 +63,7 @@ int engine_open(struct engine *engine, const struct engine_setup *setup)
  * computes. So the progress thread is held for as long as such a transport is in use. */
 static bool needs_progress_thread(const struct transport *transport)
 {
-    return !transport->shares_memory;
+    return !transport->shares_memory && !transport->accepts_unpolled;
 }
 
 void engine_add_transport(struct engine *engine, struct transport *transport)

@@ -157,6 +157,8 @@ static void settle_exits(struct scheduled_process *holder)
         sleep_until_event(POLL_MILLISECONDS);
         note_exits();
     }
+    for (uint32_t i = 0; i < shared_state->live_count; i++) /* what is left cannot be killed */
+        live_process(i)->awaits_exit = live_process(i)->awaits_exit_of_program = false;
     /* The kernel makes a pidfd readable just before it signals the parent, under a lock that this takes. */
     waitpid(-1, NULL, WNOHANG);
     shared_state->supervisor_wants_turn = false;

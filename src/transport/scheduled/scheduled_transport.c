@@ -342,9 +342,11 @@ struct transport *scheduled_transport_open(const struct transport_setup *setup, 
     if (descriptor < 0)
         return NULL;
     struct scheduled_transport *transport = memory_allocate(sizeof *transport);
-    *transport = (struct scheduled_transport){
-        .base = {.operations = &operations, .descriptor = descriptor, .shares_memory = is_within_host},
-        .setup = *setup,
-        .kind = kind};
+    *transport = (struct scheduled_transport){.base = {.operations = &operations,
+                                                       .descriptor = descriptor,
+                                                       .shares_memory = is_within_host,
+                                                       .accepts_unpolled = true},
+                                              .setup = *setup,
+                                              .kind = kind};
     return &transport->base;
 }

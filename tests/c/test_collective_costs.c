@@ -1,10 +1,12 @@
 /* Counts the steps and bytes of each collective on 4,096 ranks. The real algorithms record their schedules,
  * which are then played on a logical clock: a rank sends one message a step, and it arrives in that step. */
 #include "base/memory.h"
+#include "base/settings.h"
 #include "core/coll/buffer_blocks.h"
 #include "core/coll/coll.h"
+#include "core/coll/gather_scatter_algorithms.h"
 #include "core/coll/scratch_memory.h"
-#include "core/coll/team.h"
+#include "core/coll/team_hierarchy.h"
 #include "core/datatype/predefined.h"
 #include "core/engine/engine_state.h"
 #include "core/op/op.h"
@@ -33,6 +35,8 @@ struct job {
     enum collective collective;
     MPI_Count bytes; /* of the buffer, or of each block where there are blocks */
     int ranks, host_ranks;
+    enum host_layout layout;
+    int root;
 };
 
 struct move {
@@ -46,10 +50,11 @@ struct script {
     int count, next, clock, arrivals;
 };
 
-/* Each is the maximum of any rank, but for the last. */
+/* Each is the maximum of any rank, but for the last two, which are sums. */
 struct cost {
     int steps, messages;
-    MPI_Count sent, received, between_hosts;
+    MPI_Count sent, received;
+    MPI_Count between_hosts, messages_between_hosts;
 };
 
 static void issue(struct schedule *schedule, const struct team *team, const struct job *job)
@@ -65,10 +70,10 @@ static void issue(struct schedule *schedule, const struct team *team, const stru
         algorithm_barrier(schedule, team);
         break;
     case BCAST:
-        algorithm_bcast(schedule, team, in, 0);
+        algorithm_bcast(schedule, team, in, job->root);
         break;
     case REDUCE:
-        algorithm_reduce(schedule, team, in, out, 0);
+        algorithm_reduce(schedule, team, in, out, job->root);
         break;
     case ALLREDUCE:
         algorithm_allreduce(schedule, team, in, out);
@@ -82,10 +87,10 @@ static void issue(struct schedule *schedule, const struct team *team, const stru
         algorithm_reduce_scatter(schedule, team, in, out, bounds);
         break;
     case GATHER:
-        algorithm_gather(schedule, team, in, &received, 0);
+        algorithm_gather(schedule, team, in, &received, job->root);
         break;
     case SCATTER:
-        algorithm_scatter(schedule, team, &received, in, 0);
+        algorithm_scatter(schedule, team, &received, in, job->root);
         break;
     case ALLGATHER:
         algorithm_allgather(schedule, team, block_at(&received, team->rank), &received);
@@ -97,7 +102,7 @@ static void issue(struct schedule *schedule, const struct team *team, const stru
 
 static bool is_local(const struct schedule_step *step)
 {
-    return step->kind == STEP_COPY || step->kind == STEP_COMBINE;
+    return step->kind == STEP_COPY || step->kind == STEP_COMBINE || step->kind == STEP_TRANSPOSE;
 }
 
 static size_t count_moves(const struct schedule *schedule)
@@ -109,25 +114,45 @@ static size_t count_moves(const struct schedule *schedule)
     return count;
 }
 
+static int host_of(const struct job *job, int rank)
+{
+    if (job->layout == LAYOUT_BLOCKS)
+        return rank / job->host_ranks;
+    /* The square spreads the ranks over the hosts unevenly, and with no period that is short. */
+    int hosts = job->ranks / job->host_ranks;
+    return (job->layout == LAYOUT_CYCLIC ? rank : rank * rank / 37) % hosts;
+}
+
+static int host_run(const void *subject, int rank, uint64_t *host)
+{
+    const struct job *job = subject;
+    *host = (uint64_t)host_of(job, rank) * 7919 % 10007;
+    return job->layout == LAYOUT_BLOCKS ? job->host_ranks - rank % job->host_ranks : 1;
+}
+
+static struct team_hierarchy *hierarchy_of(const struct job *job, int rank)
+{
+    return job->host_ranks > 1 ? team_hierarchy_create((struct placement){job->ranks, host_run, job}, rank)
+                               : NULL;
+}
+
 static struct script record(const struct job *job, int rank)
 {
-    static uint64_t hosts[RANKS];
     static struct group *members;
     if (!members)
         members = group_create_world(1, RANKS);
     static struct comm comm;
     static const struct op sum = {.code = OP_SUM, .commutative = true};
-    struct coll_state state = {.group = {.size = job->ranks, .rank = rank}};
-    for (int i = 0; i < job->ranks; i++)
-        hosts[i] = (uint64_t)(i / job->host_ranks);
-    if (job->host_ranks > 1)
-        team_build_from_hosts(&state, hosts, job->ranks, rank, false);
+    struct team_hierarchy *hierarchy = hierarchy_of(job, rank);
+    struct team team = team_of_range(0, job->ranks, rank);
+    team.hierarchy = hierarchy;
     struct schedule schedule = {
         .comm = &comm,
         .participants = {.first = members, .first_size = job->ranks, .size = job->ranks, .self = rank},
         .op = &sum,
+        .thresholds = &settings.collectives,
         .recording = true};
-    issue(&schedule, &state.group, job);
+    issue(&schedule, &team, job);
     assert_int_equal(schedule.error, MPI_SUCCESS);
     struct script script = {.moves = memory_zeroed(count_moves(&schedule) + 1, sizeof(struct move))};
     for (size_t i = 0; i < schedule.step_count; i++) {
@@ -139,7 +164,7 @@ static struct script record(const struct job *job, int rank)
     }
     scratch_free_all(&schedule);
     free(schedule.steps);
-    free(state.memory);
+    team_hierarchy_free(hierarchy);
     return script;
 }
 
@@ -155,8 +180,10 @@ static void add_up(const struct job *job, int rank, const struct script *script,
         } else {
             own.received += move->bytes;
         }
-        if (move->kind == STEP_SEND && move->peer / job->host_ranks != rank / job->host_ranks)
+        if (move->kind == STEP_SEND && host_of(job, move->peer) != host_of(job, rank)) {
             cost->between_hosts += move->bytes;
+            cost->messages_between_hosts++;
+        }
     }
     RAISE(cost->messages, own.messages);
     RAISE(cost->sent, own.sent);
@@ -219,7 +246,7 @@ static struct cost play(struct job job)
 
 static struct cost on_own_hosts(enum collective collective, MPI_Count bytes)
 {
-    return play((struct job){collective, bytes, RANKS, 1});
+    return play((struct job){collective, bytes, RANKS, 1, LAYOUT_BLOCKS, 0});
 }
 
 static void small_collectives_take_logarithmic_steps(UNUSED void **state)
@@ -234,7 +261,8 @@ static void small_collectives_take_logarithmic_steps(UNUSED void **state)
 static void a_size_that_is_no_power_of_two_costs_at_most_two_more_steps(UNUSED void **state)
 {
     for (enum collective collective = BARRIER; collective <= SCAN; collective++)
-        assert_in_range(play((struct job){collective, 8, RANKS - 97, 1}).steps, LOG - 1, LOG + 1);
+        assert_in_range(play((struct job){collective, 8, RANKS - 97, 1, LAYOUT_BLOCKS, 0}).steps, LOG - 1,
+                        LOG + 1);
 }
 
 static void gathering_and_scattering_move_each_block_once_at_the_root(UNUSED void **state)
@@ -270,7 +298,7 @@ static void a_small_alltoall_trades_bytes_for_steps(UNUSED void **state)
 static void large_blocks_travel_once_each(UNUSED void **state)
 {
     for (enum collective collective = ALLGATHER; collective <= ALLTOALL; collective++) {
-        struct job job = {collective, LARGE, RANKS, 1};
+        struct job job = {collective, LARGE, RANKS, 1, LAYOUT_BLOCKS, 0};
         struct script script = record(&job, 1234);
         struct cost cost = {0};
         add_up(&job, 1234, &script, &cost);
@@ -283,14 +311,52 @@ static void large_blocks_travel_once_each(UNUSED void **state)
 static void only_one_rank_of_a_host_talks_to_other_hosts(UNUSED void **state)
 {
     for (enum collective collective = BCAST; collective <= REDUCE; collective++) {
-        struct cost cost = play((struct job){collective, 8, RANKS, HOST_RANKS});
+        struct cost cost = play((struct job){collective, 8, RANKS, HOST_RANKS, LAYOUT_BLOCKS, 0});
         assert_int_equal(cost.steps, LOG);
         assert_int_equal(cost.between_hosts, 8 * (HOSTS - 1));
     }
-    struct cost cost = play((struct job){ALLREDUCE, LARGE, RANKS, HOST_RANKS});
+    struct cost cost = play((struct job){ALLREDUCE, LARGE, RANKS, HOST_RANKS, LAYOUT_BLOCKS, 0});
     assert_int_equal(cost.between_hosts, 2 * (MPI_Count)LARGE * (HOSTS - 1));
     /* Up a host of 128, among 32 hosts, and down again. */
-    assert_int_equal(play((struct job){ALLREDUCE, 8, RANKS, HOST_RANKS}).steps, 7 + 5 + 7);
+    assert_int_equal(play((struct job){ALLREDUCE, 8, RANKS, HOST_RANKS, LAYOUT_BLOCKS, 0}).steps, 7 + 5 + 7);
+}
+
+enum { FEW_RANKS = 256, FEW_HOSTS = 16 };
+
+static struct cost on_few_hosts(enum collective collective, MPI_Count bytes, enum host_layout layout)
+{
+    return play((struct job){collective, bytes, FEW_RANKS, FEW_RANKS / FEW_HOSTS, layout, 101});
+}
+
+static void blocks_travel_between_hosts_together_in_any_layout(UNUSED void **state)
+{
+    for (enum host_layout layout = LAYOUT_BLOCKS; layout <= LAYOUT_IRREGULAR; layout++) {
+        assert_int_equal(on_few_hosts(GATHER, 8, layout).messages_between_hosts, FEW_HOSTS - 1);
+        assert_int_equal(on_few_hosts(SCATTER, 8, layout).messages_between_hosts, FEW_HOSTS - 1);
+        assert_int_equal(on_few_hosts(ALLGATHER, 8, layout).messages_between_hosts, FEW_HOSTS * 4);
+        assert_int_equal(on_few_hosts(ALLTOALL, 8, layout).messages_between_hosts,
+                         FEW_HOSTS * (FEW_HOSTS - 1));
+    }
+}
+
+static void a_block_of_an_allgather_enters_each_host_once(UNUSED void **state)
+{
+    assert_int_equal(on_few_hosts(ALLGATHER, 8, LAYOUT_CYCLIC).between_hosts,
+                     8 * FEW_RANKS * (FEW_HOSTS - 1));
+    assert_int_equal(on_few_hosts(ALLGATHER, LARGE, LAYOUT_CYCLIC).between_hosts,
+                     (MPI_Count)LARGE * (FEW_RANKS - 1) * FEW_HOSTS);
+}
+
+static void a_regular_layout_takes_no_table(UNUSED void **state)
+{
+    for (enum host_layout layout = LAYOUT_BLOCKS; layout <= LAYOUT_CYCLIC; layout++) {
+        struct job job = {.ranks = 131072, .host_ranks = HOST_RANKS, .layout = layout};
+        struct team_hierarchy *hierarchy = hierarchy_of(&job, 70001);
+        assert_true(!hierarchy->host.peers && !hierarchy->leaders.peers && !hierarchy->by_identity);
+        assert_int_equal(team_peer(&hierarchy->host, hierarchy->host.rank), 70001);
+        assert_int_equal(team_hierarchy_host_of(hierarchy, 99999), host_of(&job, 99999));
+        team_hierarchy_free(hierarchy);
+    }
 }
 
 int main(void)
@@ -303,7 +369,13 @@ int main(void)
         cmocka_unit_test(a_small_alltoall_trades_bytes_for_steps),
         cmocka_unit_test(large_blocks_travel_once_each),
         cmocka_unit_test(only_one_rank_of_a_host_talks_to_other_hosts),
+        cmocka_unit_test(blocks_travel_between_hosts_together_in_any_layout),
+        cmocka_unit_test(a_block_of_an_allgather_enters_each_host_once),
+        cmocka_unit_test(a_regular_layout_takes_no_table),
     };
+    char problem[SETTINGS_PROBLEM_BYTES];
+    if (!settings_load(problem))
+        return 1;
     datatype_predefine_all();
     op_predefine_all();
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -3,11 +3,14 @@
 #include "core/coll/argument_checks.h"
 #include "core/coll/bcast.h"
 #include "core/coll/begin_end.h"
+#include "core/coll/coll_state.h"
 #include "core/coll/partial_result.h"
 #include "core/coll/power_of_two.h"
 #include "core/coll/recursive_halving.h"
 #include "core/coll/reduce.h"
+#include "core/coll/slot_reduction.h"
 #include "core/coll/team.h"
+#include "core/coll/team_hierarchy.h"
 #include "core/op/op.h"
 
 static void allreduce_recursive_doubling(struct schedule *schedule, const struct team *team, struct buffer in,
@@ -39,8 +42,13 @@ static void allreduce_recursive_doubling(struct schedule *schedule, const struct
 void algorithm_allreduce(struct schedule *schedule, const struct team *team, struct buffer in, void *out)
 {
     bool by_host = team->hierarchy && schedule->op->commutative;
-    if (!by_host && team->size > 1 && halving_pays(schedule, team, in)) {
+    bool is_large = !by_host && team->size > 1 && halving_pays(schedule, team, in);
+    if (is_large && slots_pay(schedule, team, buffer_bytes(in)) && team->tree->is_flat) {
+        slot_reduce_in_parts(schedule, team->tree, in, out, SLOT_ALL_RANKS);
+    } else if (is_large) {
         halving_reduce(schedule, team, in, out, HALVING_ALL_RANKS);
+    } else if (slot_tree_pays(schedule, team, in)) {
+        slot_allreduce(schedule, team->tree, in, out);
     } else if (by_host || team_prefers_one_root(team)) {
         const struct team *host = by_host ? &team->hierarchy->host : team;
         algorithm_reduce(schedule, host, in, out, 0);

@@ -1,13 +1,15 @@
 #include "core/coll/alltoall.h"
 
+#include "base/memory.h"
 #include "core/coll/argument_checks.h"
 #include "core/coll/begin_end.h"
+#include "core/coll/coll_state.h"
 #include "core/coll/direct_exchange.h"
+#include "core/coll/gather_scatter_algorithms.h"
 #include "core/coll/scratch_memory.h"
+#include "core/coll/slot_movement.h"
 #include "core/coll/team.h"
-
-/* Bruck's algorithm saves messages but moves each block several times, which pays for many small blocks. */
-enum { BRUCK_MIN_RANKS = 16, BRUCK_MAX_BLOCK_BYTES = 256 };
+#include "core/coll/team_hierarchy.h"
 
 /* Moves the runs of blocks whose index has this bit into a message, or out of it. Returns their size. */
 static MPI_Count pack_or_unpack(struct schedule *schedule, struct buffer blocks, struct buffer message,
@@ -69,12 +71,72 @@ static void alltoall_in_place(struct schedule *schedule, const struct team *team
     }
 }
 
+/* `rows` has a row for each member of this host, with its blocks host by host. Afterwards each row has the
+ * blocks for that member instead. */
+static void exchange_among_leaders(struct schedule *schedule, const struct team *team, struct buffer rows,
+                                   MPI_Count each)
+{
+    const struct team_hierarchy *hierarchy = team->hierarchy;
+    int host_count = hierarchy->leaders.size;
+    int members = hierarchy->host.size;
+    struct buffer out = scratch_bytes(schedule, rows.count);
+    struct buffer in = scratch_bytes(schedule, rows.count);
+    MPI_Count *lengths = memory_zeroed(2 * (size_t)host_count, sizeof *lengths);
+    MPI_Count *starts = lengths + host_count;
+    for (int host = 0; host < host_count; host++) {
+        MPI_Count first = team_hierarchy_ranks_before(hierarchy, host) * each;
+        MPI_Count width = team_hierarchy_ranks_before(hierarchy, host + 1) * each - first;
+        starts[host] = members * first;
+        lengths[host] = members * width;
+        for (MPI_Count row = 0; row < members; row++) {
+            MPI_Count from = row * team->size * each + first;
+            MPI_Count to = starts[host] + row * width;
+            schedule_copy(schedule, buffer_slice(rows, from, from + width),
+                          buffer_slice(out, to, to + width));
+        }
+    }
+    struct blocks_view send = blocks_of_bytes(out.address, lengths, starts);
+    struct blocks_view receive = blocks_of_bytes(in.address, lengths, starts);
+    direct_exchange_and_copy(schedule, &hierarchy->leaders, &send, &receive);
+    schedule_transpose(schedule, in, rows, team->size, members);
+    free(lengths);
+}
+
+/* One message goes from each host to each other, and each block crosses the network once. */
+static void alltoall_by_host(struct schedule *schedule, const struct team *team,
+                             const struct blocks_view *send, const struct blocks_view *receive,
+                             MPI_Count each)
+{
+    const struct team *host = &team->hierarchy->host;
+    int *order = team_hierarchy_order(team->hierarchy);
+    MPI_Count row_bytes = team->size * each;
+    struct buffer rows = scratch_bytes(schedule, host->rank == 0 ? host->size * row_bytes : row_bytes);
+    struct buffer own_row = buffer_slice(rows, 0, row_bytes);
+    struct blocks_view by_member = blocks_even(rows.address, row_bytes, rows.datatype);
+    blocks_pack(schedule, send, order, team->size, own_row);
+    algorithm_gather(schedule, host, own_row, &by_member, 0);
+    if (host->rank == 0)
+        exchange_among_leaders(schedule, team, rows, each);
+    algorithm_scatter(schedule, host, &by_member, own_row, 0);
+    blocks_unpack(schedule, own_row, receive, order, team->size);
+    free(order);
+}
+
 void algorithm_alltoall(struct schedule *schedule, const struct team *team, const struct blocks_view *send,
                         const struct blocks_view *receive)
 {
+    const struct collective_thresholds *thresholds = schedule->thresholds;
     MPI_Count each = receive->varied ? 0 : buffer_bytes(block_at(receive, 0));
-    bool has_small_blocks = each > 0 && each <= BRUCK_MAX_BLOCK_BYTES;
-    if (has_small_blocks && team->size >= BRUCK_MIN_RANKS && !team->oversubscribed) {
+    /* Saving messages means moving each block several times, which pays for many small blocks. */
+    bool saves_messages = each > 0 && each <= thresholds->alltoall_bruck_max_bytes &&
+                          team->size >= thresholds->alltoall_bruck_min_ranks && !team->oversubscribed;
+    if (each > 0 && send && slots_pay_among_all(schedule, team, team->size * each)) {
+        slot_alltoall(schedule, team->tree, send, receive);
+    } else if (saves_messages && team->hierarchy &&
+               each * team->size <=
+                   thresholds->alltoall_leader_max_bytes / team->hierarchy->largest_host_size) {
+        alltoall_by_host(schedule, team, send ? send : receive, receive, each);
+    } else if (saves_messages) {
         alltoall_bruck(schedule, team, send ? send : receive, receive, each);
     } else if (!send) {
         alltoall_in_place(schedule, team, receive);

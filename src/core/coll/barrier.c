@@ -2,11 +2,18 @@
 
 #include "core/coll/bcast.h"
 #include "core/coll/begin_end.h"
+#include "core/coll/coll_state.h"
+#include "core/coll/slot_movement.h"
 #include "core/coll/team.h"
+#include "core/coll/team_hierarchy.h"
 
 static void fan_in_to_rank_0(struct schedule *schedule, const struct team *team)
 {
     struct buffer nothing = buffer_of_bytes(NULL, 0);
+    if (team->tree) {
+        slot_fan_in(schedule, team->tree);
+        return;
+    }
     if (team->rank)
         schedule_send(schedule, team_peer(team, 0), nothing);
     for (int rank = 1; team->rank == 0 && rank < team->size; rank++)
@@ -17,6 +24,10 @@ static void fan_in_to_rank_0(struct schedule *schedule, const struct team *team)
 void algorithm_barrier(struct schedule *schedule, const struct team *team)
 {
     struct buffer nothing = buffer_of_bytes(NULL, 0);
+    if (team->tree) {
+        slot_barrier(schedule, team->tree);
+        return;
+    }
     if (team->hierarchy || team_prefers_one_root(team)) {
         const struct team *host = team->hierarchy ? &team->hierarchy->host : team;
         fan_in_to_rank_0(schedule, host);

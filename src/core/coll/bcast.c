@@ -3,16 +3,12 @@
 #include "core/coll/allgather.h"
 #include "core/coll/argument_checks.h"
 #include "core/coll/begin_end.h"
-#include "core/coll/gather_scatter.h"
+#include "core/coll/coll_state.h"
+#include "core/coll/gather_scatter_algorithms.h"
 #include "core/coll/scratch_memory.h"
+#include "core/coll/slot_movement.h"
 #include "core/coll/team.h"
-
-enum {
-    LINEAR_MAX_RANKS = 3, /* up to here a tree would be flat anyway */
-    /* From here on a broadcast is limited by bandwidth, and is split among the members. */
-    SCATTER_ALLGATHER_MIN_BYTES = 512 * 1024,
-    SCATTER_ALLGATHER_MIN_RANKS = 8,
-};
+#include "core/coll/team_hierarchy.h"
 
 static void bcast_linear(struct schedule *schedule, const struct team *team, struct buffer buffer, int root)
 {
@@ -64,12 +60,9 @@ static void bcast_by_host(struct schedule *schedule, const struct team *team, st
 {
     const struct team_hierarchy *hierarchy = team->hierarchy;
     const struct team *host = &hierarchy->host;
-    int root_host = hierarchy->host_of[root];
+    int root_host = team_hierarchy_host_of(hierarchy, root);
     /* A root that is not the leader of its host serves that host first, which includes the leader. */
-    int local_root = 0;
-    bool is_root_host = root_host == hierarchy->leaders.rank;
-    while (is_root_host && team_peer(host, local_root) != root)
-        local_root++;
+    int local_root = root_host == hierarchy->leaders.rank ? team_find_peer(host, root) : 0;
     if (local_root)
         algorithm_bcast(schedule, host, buffer, local_root);
     if (host->rank == 0)
@@ -80,11 +73,15 @@ static void bcast_by_host(struct schedule *schedule, const struct team *team, st
 
 void algorithm_bcast(struct schedule *schedule, const struct team *team, struct buffer buffer, int root)
 {
+    const struct collective_thresholds *thresholds = schedule->thresholds;
     if (team->hierarchy)
         bcast_by_host(schedule, team, buffer, root);
-    else if (team->oversubscribed || team->size <= LINEAR_MAX_RANKS)
+    else if (slots_pay(schedule, team, buffer_bytes(buffer)))
+        slot_bcast(schedule, team->tree, buffer, root);
+    else if (team->oversubscribed || team->size <= thresholds->bcast_linear_max_ranks)
         bcast_linear(schedule, team, buffer, root);
-    else if (team->size >= SCATTER_ALLGATHER_MIN_RANKS && buffer_bytes(buffer) >= SCATTER_ALLGATHER_MIN_BYTES)
+    else if (team->size >= thresholds->bcast_scatter_min_ranks &&
+             buffer_bytes(buffer) >= thresholds->bcast_scatter_min_bytes)
         bcast_scatter_allgather(schedule, team, buffer, root);
     else
         bcast_binomial(schedule, team, buffer, root);

@@ -1,5 +1,6 @@
 #include "core/coll/begin_end.h"
 
+#include "core/coll/coll_state.h"
 #include "core/coll/failure_timeout.h"
 #include "core/coll/schedule_request.h"
 #include "core/coll/scratch_memory.h"
@@ -10,12 +11,12 @@
 /* Members call collectives in the same order, so a count gives all the same tag. One group of an
  * intercommunicator may run collectives that the other does not, and a persistent collective keeps its tag
  * for long, so each of those has a series of its own. */
-static int next_tag(struct coll_state *state, enum coll_mode mode, bool both_groups)
+static uint64_t next_serial(struct coll_state *state, enum coll_mode mode, bool both_groups)
 {
     unsigned series = both_groups ? TAG_SERIES_BOTH_GROUPS : 0;
     if (mode == COLL_PERSISTENT)
         series |= TAG_SERIES_PERSISTENT;
-    return (int)((state->issued[series]++ * TAG_SERIES_COUNT + series) & INT_MAX);
+    return state->issued[series]++ * TAG_SERIES_COUNT + series;
 }
 
 struct schedule *coll_begin(struct schedule *storage, struct comm *comm, enum coll_scope scope,
@@ -28,7 +29,9 @@ struct schedule *coll_begin(struct schedule *storage, struct comm *comm, enum co
     schedule->comm = comm;
     schedule->participants = participants_of(comm, both_groups);
     schedule->recording = form->mode != COLL_BLOCKING;
-    schedule->tag = next_tag(state, form->mode, both_groups);
+    schedule->thresholds = state->thresholds;
+    schedule->serial = next_serial(state, form->mode, both_groups);
+    schedule->tag = (int)(schedule->serial & INT_MAX);
     progress_check_events(library_progress);
     if (unlikely(state->terminations_seen != library_engine->terminated_count)) {
         if (comm_failed_member(comm, state->terminations_seen))

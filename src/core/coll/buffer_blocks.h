@@ -37,6 +37,14 @@ static inline struct blocks_view blocks_varied(const void *address, struct count
                                 .varied = true};
 }
 
+static inline struct blocks_view blocks_of_bytes(const void *address, const MPI_Count *bytes,
+                                                 const MPI_Count *offsets)
+{
+    return blocks_varied(address, (struct counts){.values = bytes, .wide = true},
+                         (struct counts){.values = offsets, .wide = true}, datatype_predefined(MPI_BYTE),
+                         NULL);
+}
+
 static inline struct buffer block_at(const struct blocks_view *blocks, int index)
 {
     struct buffer whole = {(void *)blocks->address, blocks->count, blocks->datatype};
@@ -51,3 +59,9 @@ static inline struct buffer block_at(const struct blocks_view *blocks, int index
                            count ? object_from_handle(blocks->datatypes[index], OBJECT_DATATYPE)
                                  : datatype_predefined(MPI_BYTE)};
 }
+
+/* Copy the blocks that `order` names to or from bytes in which they follow each other. */
+void blocks_pack(struct schedule *schedule, const struct blocks_view *blocks, const int *order, int count,
+                 struct buffer packed);
+void blocks_unpack(struct schedule *schedule, struct buffer packed, const struct blocks_view *blocks,
+                   const int *order, int count);

@@ -1,7 +1,5 @@
 #include "core/coll/direct_exchange.h"
 
-enum { BATCH_PEERS = 64 }; /* with which one member exchanges at a time */
-
 static void exchange_batch(struct schedule *schedule, const struct team *team, const struct blocks_view *send,
                            const struct blocks_view *receive, int first, int end)
 {
@@ -24,7 +22,7 @@ void direct_exchange(struct schedule *schedule, const struct team *team, const s
      * to size. Two groups of different sizes have no common batches. */
     bool is_remote = team->rank < 0;
     int end = is_remote ? team->size + 1 : team->size;
-    int batch = is_remote ? team->size : BATCH_PEERS;
+    int batch = is_remote ? team->size : schedule->thresholds->exchange_batch_ranks;
     for (int first = 1; first < end; first += batch) {
         exchange_batch(schedule, team, send, receive, first, first + batch < end ? first + batch : end);
         schedule_wait(schedule);
@@ -35,7 +33,7 @@ void direct_exchange(struct schedule *schedule, const struct team *team, const s
 void direct_exchange_and_copy(struct schedule *schedule, const struct team *team,
                               const struct blocks_view *send, const struct blocks_view *receive)
 {
-    bool at_once = team->size <= BATCH_PEERS;
+    bool at_once = team->size <= schedule->thresholds->exchange_batch_ranks;
     if (at_once)
         exchange_batch(schedule, team, send, receive, 1, team->size);
     schedule_copy(schedule, block_at(send, team->rank), block_at(receive, team->rank));

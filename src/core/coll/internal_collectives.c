@@ -6,6 +6,7 @@
 #include "core/coll/bcast.h"
 #include "core/coll/begin_end.h"
 #include "core/coll/buffer_blocks.h"
+#include "core/coll/coll_state.h"
 #include "core/coll/team.h"
 #include "core/op/op.h"
 
@@ -30,13 +31,6 @@ int coll_scope_allgather(const void *mine, void *all, MPI_Count bytes_each, stru
         mine == MPI_IN_PLACE ? block_at(&blocks, team.rank) : buffer_of_bytes(mine, bytes_each);
     algorithm_allgather(schedule, &team, own, &blocks);
     return coll_end(schedule, form);
-}
-
-static struct blocks_view varied_bytes(const void *address, const MPI_Count *bytes, const MPI_Count *offsets)
-{
-    return blocks_varied(address, (struct counts){.values = bytes, .wide = true},
-                         (struct counts){.values = offsets, .wide = true}, datatype_predefined(MPI_BYTE),
-                         NULL);
 }
 
 int coll_scope_allreduce(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype,
@@ -74,6 +68,6 @@ int coll_scope_alltoallv(const void *sendbuf, const MPI_Count *sendbytes, const 
                          void *recvbuf, const MPI_Count *recvbytes, const MPI_Count *rdispls,
                          struct comm *comm, enum coll_scope scope, const struct coll_form *form)
 {
-    return alltoall(varied_bytes(sendbuf, sendbytes, sdispls), varied_bytes(recvbuf, recvbytes, rdispls),
-                    comm, scope, form);
+    return alltoall(blocks_of_bytes(sendbuf, sendbytes, sdispls),
+                    blocks_of_bytes(recvbuf, recvbytes, rdispls), comm, scope, form);
 }

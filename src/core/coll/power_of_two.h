@@ -5,6 +5,8 @@
 
 #include "core/coll/team.h"
 
+#include <limits.h>
+
 enum { POF2_SITS_OUT = -1 };
 
 struct pof2 {

@@ -3,15 +3,16 @@
  * Call with the global lock held. */
 #pragma once
 
+#include "core/coll/schedule.h"
 #include "core/coll/team.h"
 #include "core/op/op.h"
 
-enum { HALVING_MIN_BYTES = 32 * 1024 };
 enum { HALVING_ALL_RANKS = -1 }; /* as a root: an allreduce */
 
 static inline bool halving_pays(const struct schedule *schedule, const struct team *team, struct buffer in)
 {
-    return buffer_bytes(in) >= HALVING_MIN_BYTES && in.count >= team->size && schedule->op->commutative;
+    return buffer_bytes(in) >= schedule->thresholds->halving_min_bytes && in.count >= team->size &&
+           schedule->op->commutative;
 }
 
 void halving_reduce(struct schedule *schedule, const struct team *team, struct buffer in, void *out,

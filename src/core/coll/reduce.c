@@ -2,10 +2,13 @@
 
 #include "core/coll/argument_checks.h"
 #include "core/coll/begin_end.h"
+#include "core/coll/coll_state.h"
 #include "core/coll/partial_result.h"
 #include "core/coll/recursive_halving.h"
 #include "core/coll/scratch_memory.h"
+#include "core/coll/slot_reduction.h"
 #include "core/coll/team.h"
+#include "core/coll/team_hierarchy.h"
 #include "core/op/op.h"
 
 /* A binomial tree; on an oversubscribed host, one in which all are children of the top. An operation that
@@ -65,7 +68,7 @@ static void reduce_by_host(struct schedule *schedule, const struct team *team, s
                            int root)
 {
     const struct team_hierarchy *hierarchy = team->hierarchy;
-    int root_host = hierarchy->host_of[root];
+    int root_host = team_hierarchy_host_of(hierarchy, root);
     int root_leader = team_peer(&hierarchy->leaders, root_host);
     struct buffer sum = buffer_at(in, out);
     if (hierarchy->host.rank == 0 && team->rank != root)
@@ -83,10 +86,15 @@ static void reduce_by_host(struct schedule *schedule, const struct team *team, s
 void algorithm_reduce(struct schedule *schedule, const struct team *team, struct buffer in, void *out,
                       int root)
 {
+    bool is_large = team->size > 1 && halving_pays(schedule, team, in);
     if (team->hierarchy && schedule->op->commutative) {
         reduce_by_host(schedule, team, in, out, root);
-    } else if (!halving_pays(schedule, team, in) || team->size == 1) {
+    } else if (!is_large && slot_tree_pays(schedule, team, in)) {
+        slot_reduce(schedule, team->tree, in, out, root);
+    } else if (!is_large) {
         reduce_tree(schedule, team, in, out, root);
+    } else if (slots_pay(schedule, team, buffer_bytes(in)) && team->tree->is_flat && !team->oversubscribed) {
+        slot_reduce_in_parts(schedule, team->tree, in, out, root);
     } else if ((team->size == 2 || team->oversubscribed) && schedule_can_combine_on_arrival(schedule, in)) {
         reduce_linear(schedule, team, in, out, root);
     } else {

@@ -3,9 +3,11 @@
 #include "base/memory.h"
 #include "core/coll/argument_checks.h"
 #include "core/coll/begin_end.h"
+#include "core/coll/coll_state.h"
 #include "core/coll/recursive_halving.h"
 #include "core/coll/reduce.h"
 #include "core/coll/scratch_memory.h"
+#include "core/coll/slot_reduction.h"
 #include "core/coll/team.h"
 #include "core/op/op.h"
 #include "core/runtime/error_detail.h"
@@ -25,6 +27,10 @@ static void scatter_from_rank_0(struct schedule *schedule, const struct team *te
 void algorithm_reduce_scatter(struct schedule *schedule, const struct team *team, struct buffer in, void *out,
                               const MPI_Count *bounds)
 {
+    if (slots_pay_among_all(schedule, team, buffer_bytes(in))) {
+        slot_reduce_scatter(schedule, team->tree, in, out, bounds);
+        return;
+    }
     if (schedule->op->commutative && team->size > 1) {
         halving_reduce_scatter(schedule, team, in, out, bounds);
         return;

@@ -2,31 +2,87 @@
 
 #include "core/coll/argument_checks.h"
 #include "core/coll/begin_end.h"
+#include "core/coll/coll_state.h"
 #include "core/coll/scratch_memory.h"
+#include "core/coll/slot_reduction.h"
 #include "core/coll/team.h"
 
+/* The members that send in a round of recursive doubling, and those that receive. */
+static bool sends_at(const struct team *team, int distance)
+{
+    return team->rank + distance < team->size;
+}
+
+static bool receives_at(const struct team *team, int distance)
+{
+    return team->rank >= distance;
+}
+
 /* After the round at a distance, `sum` covers twice that many ranks, up to this one. */
-void algorithm_scan(struct schedule *schedule, const struct team *team, struct buffer in, void *out,
-                    bool inclusive)
+static void scan_inclusive(struct schedule *schedule, const struct team *team, struct buffer in, void *out)
 {
     struct buffer result = buffer_at(in, out);
     struct buffer arrival = scratch_like(schedule, in);
-    struct buffer sum = inclusive ? result : scratch_like(schedule, in);
-    schedule_copy(schedule, in, sum);
+    struct buffer sum = in;
     for (int distance = 1; distance < team->size; distance *= 2) {
-        if (team->rank + distance < team->size)
+        if (sends_at(team, distance))
             schedule_send(schedule, team_peer(team, team->rank + distance), sum);
-        if (team->rank >= distance)
-            schedule_receive(schedule, team_peer(team, team->rank - distance), arrival);
-        schedule_wait(schedule);
-        if (team->rank < distance)
+        if (!receives_at(team, distance))
             continue;
-        if (!inclusive && distance == 1)
-            schedule_copy(schedule, arrival, result);
-        else if (!inclusive)
-            schedule_combine(schedule, arrival.address, result.address, result);
-        schedule_combine(schedule, arrival.address, sum.address, sum);
+        int peer = team_peer(team, team->rank - distance);
+        bool is_result_being_sent = sends_at(team, distance) && sum.address == out;
+        if (!is_result_being_sent && schedule_can_combine_on_arrival(schedule, in) &&
+            schedule_shares_memory_with(schedule, peer)) {
+            schedule_receive_combine(schedule, peer, sum.address, result);
+            schedule_wait(schedule);
+        } else {
+            schedule_receive(schedule, peer, arrival);
+            schedule_wait(schedule);
+            schedule_combine(schedule, arrival.address, sum.address, result);
+        }
+        sum = result;
     }
+    schedule_copy(schedule, sum, result);
+    schedule_wait(schedule);
+}
+
+/* The same, but the result lacks this rank, and `sum` is kept up only while it is still to be sent. */
+static void scan_exclusive(struct schedule *schedule, const struct team *team, struct buffer in, void *out)
+{
+    struct buffer result = buffer_at(in, out);
+    struct buffer scratch = scratch_like(schedule, in);
+    struct buffer later_sum = receives_at(team, 1) && sends_at(team, 2) ? scratch_like(schedule, in) : in;
+    struct buffer sum = in;
+    for (int distance = 1; distance < team->size; distance *= 2) {
+        if (sends_at(team, distance))
+            schedule_send(schedule, team_peer(team, team->rank + distance), sum);
+        if (!receives_at(team, distance))
+            continue;
+        struct buffer arrival = distance == 1 && in.address != out ? result : scratch;
+        schedule_receive(schedule, team_peer(team, team->rank - distance), arrival);
+        schedule_wait(schedule);
+        if (sends_at(team, 2 * distance)) {
+            schedule_combine(schedule, arrival.address, sum.address, later_sum);
+            sum = later_sum;
+        }
+        if (distance == 1)
+            schedule_copy(schedule, arrival, result);
+        else
+            schedule_combine(schedule, arrival.address, result.address, result);
+    }
+    schedule_wait(schedule);
+}
+
+void algorithm_scan(struct schedule *schedule, const struct team *team, struct buffer in, void *out,
+                    bool inclusive)
+{
+    if (slots_pay_among_all(schedule, team, buffer_bytes(in)) &&
+        slot_all_may_combine(schedule, team->tree, in))
+        slot_scan(schedule, team->tree, in, out, inclusive);
+    else if (inclusive)
+        scan_inclusive(schedule, team, in, out);
+    else
+        scan_exclusive(schedule, team, in, out);
 }
 
 static int scan(struct buffer in, void *out, bool inclusive, struct op *op, struct comm *comm,

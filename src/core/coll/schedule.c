@@ -5,6 +5,7 @@
 #include "core/datatype/pack.h"
 #include "core/engine/engine.h"
 #include "core/engine/library_engine.h"
+#include "core/engine/payload_memcpy.h"
 #include "core/op/apply.h"
 #include "core/op/op.h"
 #include "core/progress/progress.h"
@@ -12,8 +13,10 @@
 #include "core/runtime/error_detail.h"
 #include "core/runtime/free_list.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <string.h>
+#include <sys/param.h>
 
 enum {
     PIECE_MULTIPLE = 64, /* transfer_receive_into cuts a message at multiples of this many bytes */
@@ -37,7 +40,11 @@ static void on_transfer_complete(struct request *request)
     if (unlikely(request->error))
         schedule_fail(schedule, request->error, entry->transfer.envelope.peer);
     schedule->abandoned |= request->diagnosed;
-    if (--schedule->pending == 0 && schedule->recording)
+    if (entry->watch.receive)
+        slot_unwatch(&entry->watch);
+    schedule->pending--;
+    schedule->pending_receives -= entry->is_receive;
+    if (schedule->recording && schedule_wait_is_over(schedule))
         schedule->on_transfers_complete(schedule);
 }
 
@@ -47,9 +54,19 @@ static struct schedule_transfer *add_transfer(struct schedule *schedule)
     request_create(&entry->transfer.request, &transfer_class, NULL);
     entry->transfer.request.on_complete = on_transfer_complete;
     entry->schedule = schedule;
+    entry->is_receive = false;
+    entry->watch.receive = NULL;
     entry->next = schedule->transfers;
     schedule->transfers = entry;
     schedule->pending++;
+    return entry;
+}
+
+struct schedule_transfer *schedule_add_receive(struct schedule *schedule)
+{
+    struct schedule_transfer *entry = add_transfer(schedule);
+    entry->is_receive = true;
+    schedule->pending_receives++;
     return entry;
 }
 
@@ -63,16 +80,22 @@ static struct envelope envelope_for(const struct schedule *schedule, int peer, i
         .context = schedule->comm->collective, .peer = process, .source = source, .tag = schedule->tag};
 }
 
+void schedule_send_now(struct schedule *schedule, const struct envelope *envelope,
+                       const struct buffer *buffer)
+{
+    if (unlikely(schedule->error)) {
+        if (!schedule->abandoned)
+            transfer_send_error(envelope, schedule->error);
+    } else if (!buffer->datatype->dense ||
+               !transfer_send_now(envelope, buffer_start(buffer), (size_t)buffer_bytes(*buffer))) {
+        transfer_send(&add_transfer(schedule)->transfer, envelope, buffer, false);
+    }
+}
+
 static void execute_send(struct schedule *schedule, int peer, const struct buffer *buffer)
 {
     struct envelope envelope = envelope_for(schedule, peer, schedule->participants.self);
-    if (unlikely(schedule->error)) {
-        if (!schedule->abandoned)
-            transfer_send_error(&envelope, schedule->error);
-    } else if (!buffer->datatype->dense ||
-               !transfer_send_now(&envelope, buffer_start(buffer), (size_t)buffer_bytes(*buffer))) {
-        transfer_send(&add_transfer(schedule)->transfer, &envelope, buffer, false);
-    }
+    schedule_send_now(schedule, &envelope, buffer);
     trace_point(POINT_MID_COLLECTIVE);
 }
 
@@ -82,14 +105,37 @@ static void execute_receive(struct schedule *schedule, int peer, const struct bu
     struct buffer nothing = buffer_of_bytes(NULL, 0);
     /* After an error the message is still taken, so that its sender can go on, but not kept. */
     if (likely(!schedule->abandoned))
-        transfer_receive(&add_transfer(schedule)->transfer, &envelope, schedule->error ? &nothing : buffer);
+        transfer_receive(&schedule_add_receive(schedule)->transfer, &envelope,
+                         schedule->error ? &nothing : buffer);
 }
 
-static void combine_arrival(struct transfer *transfer, MPI_Count offset, const void *bytes, size_t length)
+void schedule_store(const struct schedule *schedule, const struct step_destination *to, MPI_Count offset,
+                    const void *bytes, size_t length)
+{
+    MPI_Count first = MAX(offset, to->offset);
+    MPI_Count end = MIN(offset + (MPI_Count)length, to->offset + buffer_bytes(to->buffer));
+    if (first >= end)
+        return;
+    const struct datatype *datatype = to->buffer.datatype;
+    const char *from = (const char *)bytes + (first - offset);
+    MPI_Count at = first - to->offset;
+    size_t used = (size_t)(end - first);
+    if (to->combines) {
+        struct buffer right = buffer_at(to->buffer, to->right);
+        op_find_kernel(schedule->op, datatype)(from, buffer_start(&right) + at,
+                                               buffer_start(&to->buffer) + at,
+                                               used / (size_t)datatype->basic->size);
+    } else if (likely(datatype->dense)) {
+        payload_copy(buffer_start(&to->buffer) + at, from, used);
+    } else {
+        datatype_unpack(datatype, to->buffer.address, at, from, used);
+    }
+}
+
+void schedule_store_arrival(struct transfer *transfer, MPI_Count offset, const void *bytes, size_t length)
 {
     const struct schedule_transfer *entry = container_of(transfer, struct schedule_transfer, transfer);
-    op_find_kernel(entry->schedule->op, entry->datatype)(bytes, entry->right + offset, entry->out + offset,
-                                                         length / (size_t)entry->datatype->basic->size);
+    schedule_store(entry->schedule, &entry->destination, offset, bytes, length);
 }
 
 static void execute_receive_combine(struct schedule *schedule, const struct schedule_step *step)
@@ -99,11 +145,10 @@ static void execute_receive_combine(struct schedule *schedule, const struct sche
         return;
     }
     struct envelope envelope = envelope_for(schedule, step->peer, step->peer);
-    struct schedule_transfer *entry = add_transfer(schedule);
-    entry->datatype = step->buffer.datatype;
-    entry->out = buffer_start(&step->buffer);
-    entry->right = buffer_start(&(struct buffer){(void *)step->right, 0, step->buffer.datatype});
-    transfer_receive_into(&entry->transfer, &envelope, buffer_bytes(step->buffer), combine_arrival);
+    struct schedule_transfer *entry = schedule_add_receive(schedule);
+    entry->destination =
+        (struct step_destination){.buffer = step->buffer, .right = step->right, .combines = true};
+    transfer_receive_into(&entry->transfer, &envelope, buffer_bytes(step->buffer), schedule_store_arrival);
 }
 
 bool schedule_can_combine_on_arrival(const struct schedule *schedule, struct buffer buffer)
@@ -131,6 +176,16 @@ static void execute_copy(struct schedule *schedule, const struct buffer *from, c
         datatype_copy(from->datatype, from->address, to->datatype, to->address, bytes);
 }
 
+static void execute_transpose(const struct schedule_step *step)
+{
+    size_t rows = (size_t)step->matrix.rows, columns = (size_t)step->matrix.columns;
+    size_t each = (size_t)step->from.count / (rows * columns);
+    for (size_t row = 0; row < rows; row++)
+        for (size_t column = 0; column < columns; column++)
+            payload_copy((char *)step->buffer.address + (column * rows + row) * each,
+                         (const char *)step->from.address + (row * columns + column) * each, each);
+}
+
 void schedule_free_transfers(struct schedule *schedule)
 {
     struct schedule_transfer *next;
@@ -145,7 +200,8 @@ void schedule_describe(const struct schedule *schedule, struct wait_description 
 {
     wait_description_begin(description, WAIT_ALL_OF);
     for (struct schedule_transfer *entry = schedule->transfers; entry; entry = entry->next)
-        request_describe(&entry->transfer.request, description);
+        if (entry->is_receive || schedule->waits_for_sends)
+            request_describe(&entry->transfer.request, description);
     wait_description_end(description);
 }
 
@@ -160,7 +216,7 @@ static inline bool transfers_are_complete(void *subject)
     struct schedule *schedule = subject;
     if (unlikely(schedule->abandoned))
         schedule_abandon_transfers(schedule);
-    return schedule->pending == 0;
+    return schedule_wait_is_over(schedule);
 }
 
 static void describe_transfers(void *subject, struct wait_description *description)
@@ -179,15 +235,17 @@ static void diagnose_transfers(void *subject)
         request_abandon_if_hopeless(&entry->transfer.request);
 }
 
-static void wait_for_transfers(struct schedule *schedule)
+static void wait_for_transfers(struct schedule *schedule, bool waits_for_sends)
 {
     static const struct wait_class class = {
         .is_over = transfers_are_complete, .describe = describe_transfers, .stalled = diagnose_transfers};
-    if (schedule->pending) {
+    schedule->waits_for_sends = waits_for_sends;
+    if (!schedule_wait_is_over(schedule)) {
         wait_until(library_progress, &class, schedule);
         progress_flush(library_progress);
     }
-    schedule_free_transfers(schedule);
+    if (!schedule->pending)
+        schedule_free_transfers(schedule);
     trace_point(POINT_MID_COLLECTIVE);
 }
 
@@ -206,14 +264,23 @@ static ALWAYS_INLINE void execute(struct schedule *schedule, const struct schedu
     case STEP_COPY:
         execute_copy(schedule, &step->from, &step->buffer);
         break;
+    case STEP_TRANSPOSE:
+        if (!schedule->error)
+            execute_transpose(step);
+        break;
     case STEP_COMBINE:
         if (!schedule->error)
             op_combine(schedule->op, step->from.address, step->right, step->buffer.address,
                        step->buffer.count, step->buffer.datatype);
         break;
     case STEP_WAIT:
-        wait_for_transfers(schedule);
+    case STEP_WAIT_FOR_RECEIVES:
+        wait_for_transfers(schedule, step->kind == STEP_WAIT);
         break;
+    case STEP_PUBLISH:
+    case STEP_TAKE:
+    case STEP_TAKE_COMBINE:
+        assert(false); /* slot_steps.c executes these */
     }
 }
 
@@ -222,7 +289,7 @@ void schedule_execute(struct schedule *schedule, const struct schedule_step *ste
     execute(schedule, step);
 }
 
-static void record(struct schedule *schedule, struct schedule_step step)
+void schedule_record(struct schedule *schedule, struct schedule_step step)
 {
     size_t count = schedule->step_count++;
     /* The capacity is not stored: it is a power of two. */
@@ -236,7 +303,7 @@ static void record(struct schedule *schedule, struct schedule_step step)
 static ALWAYS_INLINE void issue(struct schedule *schedule, struct schedule_step step)
 {
     if (schedule->recording)
-        record(schedule, step);
+        schedule_record(schedule, step);
     else
         execute(schedule, &step);
 }
@@ -263,6 +330,13 @@ void schedule_copy(struct schedule *schedule, struct buffer from, struct buffer 
         issue(schedule, (struct schedule_step){.kind = STEP_COPY, .buffer = to, .from = from});
 }
 
+void schedule_transpose(struct schedule *schedule, struct buffer from, struct buffer to, int rows,
+                        int columns)
+{
+    issue(schedule, (struct schedule_step){
+                        .kind = STEP_TRANSPOSE, .buffer = to, .from = from, .matrix = {rows, columns}});
+}
+
 void schedule_combine(struct schedule *schedule, const void *left, const void *right, struct buffer out)
 {
     issue(schedule, (struct schedule_step){
@@ -272,6 +346,11 @@ void schedule_combine(struct schedule *schedule, const void *left, const void *r
 void schedule_wait(struct schedule *schedule)
 {
     issue(schedule, (struct schedule_step){.kind = STEP_WAIT});
+}
+
+void schedule_wait_for_receives(struct schedule *schedule)
+{
+    issue(schedule, (struct schedule_step){.kind = STEP_WAIT_FOR_RECEIVES});
 }
 
 int schedule_explain(const struct schedule *schedule)

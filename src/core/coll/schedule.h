@@ -7,17 +7,51 @@
  * the global lock held. */
 #pragma once
 
+#include "base/collective_thresholds.h"
 #include "core/coll/participants.h"
+#include "core/engine/slot_reader.h"
 #include "core/engine/transfer.h"
 
-enum step_kind { STEP_SEND, STEP_RECEIVE, STEP_RECEIVE_COMBINE, STEP_COPY, STEP_COMBINE, STEP_WAIT };
+enum step_kind {
+    STEP_SEND,
+    STEP_RECEIVE,
+    STEP_RECEIVE_COMBINE,
+    STEP_COPY,
+    STEP_TRANSPOSE,
+    STEP_COMBINE,
+    STEP_WAIT,
+    STEP_WAIT_FOR_RECEIVES,
+    /* Those of slot_steps.h. */
+    STEP_PUBLISH,
+    STEP_TAKE,
+    STEP_TAKE_COMBINE,
+};
+
+/* The members [first, end) of the team, or with no team those ranks themselves. */
+struct slot_readers {
+    const struct team *team;
+    int first, end, skipped;
+};
+
+/* Where the bytes that a step wants begin in a publication, and how many that has in all. */
+struct slot_part {
+    MPI_Count offset, whole;
+};
 
 struct schedule_step {
     enum step_kind kind;
-    int peer; /* its number among the participants */
+    int peer;   /* its number among the participants; of a slot, its writer's rank on the host */
+    int number; /* of a publication */
     struct buffer buffer;
     struct buffer from; /* of a copy; the address is also the left operand of a combination */
     const void *right;  /* the right operand */
+    union {
+        struct slot_readers readers;
+        struct slot_part part;
+        struct {
+            int rows, columns;
+        } matrix;
+    };
 };
 
 enum { SCHEDULE_ARENA_BYTES = 512, SCRATCH_ALIGNMENT = 16 };
@@ -28,14 +62,22 @@ struct schedule {
     struct comm *comm;
     struct coll_participants participants;
     const struct op *op;
+    const struct collective_thresholds *thresholds;
+    uint64_t serial; /* among the collectives of the communicator; the tag is its low bits */
     int tag;
-    bool recording; /* it is not blocking */
+    /* For slot_steps.c. */
+    int publications;             /* how many numbers one run takes */
+    uint64_t earlier_starts;      /* of a persistent collective */
+    const struct host_tree *tree; /* NULL if it takes none */
+    bool recording;               /* it is not blocking */
     bool abandoned; /* a wait was hopeless. That error is not sent on: the others will find it too */
     int error;
     size_t missing_bytes;                /* the size of scratch memory that could not be allocated, or 0 */
     struct process *failed_peer;         /* whose transfer brought the error, or NULL */
     struct schedule_transfer *transfers; /* the transfers since the last wait */
     unsigned pending;                    /* how many of them are incomplete */
+    unsigned pending_receives;
+    bool waits_for_sends; /* the latest wait is not one for the receives alone */
     void (*on_transfers_complete)(struct schedule *schedule); /* for schedule_request.c */
     struct schedule_step *steps;
     size_t step_count;
@@ -48,6 +90,9 @@ struct schedule {
 void schedule_send(struct schedule *schedule, int peer, struct buffer buffer);
 void schedule_receive(struct schedule *schedule, int peer, struct buffer buffer);
 void schedule_copy(struct schedule *schedule, struct buffer from, struct buffer to);
+/* `from` is bytes, in rows of equal elements. They go to `to` column by column. */
+void schedule_transpose(struct schedule *schedule, struct buffer from, struct buffer to, int rows,
+                        int columns);
 /* out = left op right; `out` may be `right`, and may be `left` if the operation is predefined. */
 void schedule_combine(struct schedule *schedule, const void *left, const void *right, struct buffer out);
 /* out = what arrives op `right`, with no copy in between. Only where schedule_can_combine_on_arrival. */
@@ -57,6 +102,8 @@ bool schedule_can_combine_on_arrival(const struct schedule *schedule, struct buf
  */
 bool schedule_shares_memory_with(const struct schedule *schedule, int peer);
 void schedule_wait(struct schedule *schedule);
+/* Leaves the sends under way, for a member whose peers may not post their receives until later. */
+void schedule_wait_for_receives(struct schedule *schedule);
 
 /* Only the first error counts. `failed_peer` may be NULL. */
 void schedule_fail(struct schedule *schedule, int error, struct process *failed_peer);
@@ -86,17 +133,41 @@ static inline struct buffer buffer_slice(struct buffer buffer, MPI_Count first, 
     return (struct buffer){(void *)address, end - first, buffer.datatype};
 }
 
-/* The rest is for schedule_request.c. */
+/* The rest is for schedule_request.c and slot_steps.c. */
+
+/* Where the bytes of a receive go, if they are not simply copied. */
+struct step_destination {
+    struct buffer buffer;
+    MPI_Count offset; /* in the message, of the first byte that is wanted */
+    const void *right;
+    bool combines; /* buffer = those bytes op `right` */
+};
 
 struct schedule_transfer {
     struct transfer transfer;
     struct schedule *schedule;
     struct schedule_transfer *next;
-    /* Of a step that combines on arrival. */
-    const char *right;
-    char *out;
-    const struct datatype *datatype;
+    bool is_receive;
+    struct slot_watch watch;
+    struct step_destination destination;
 };
+
+void schedule_record(struct schedule *schedule, struct schedule_step step);
+/* Starts a send, or sends the schedule's error in its place. */
+void schedule_send_now(struct schedule *schedule, const struct envelope *envelope,
+                       const struct buffer *buffer);
+/* The caller starts the transfer. */
+struct schedule_transfer *schedule_add_receive(struct schedule *schedule);
+/* Uses what the destination wants of the bytes [offset, offset + length) of a message. */
+void schedule_store(const struct schedule *schedule, const struct step_destination *to, MPI_Count offset,
+                    const void *bytes, size_t length);
+/* The same, as the sink of a transfer. */
+transfer_sink schedule_store_arrival;
+
+static inline bool schedule_wait_is_over(const struct schedule *schedule)
+{
+    return (schedule->waits_for_sends ? schedule->pending : schedule->pending_receives) == 0;
+}
 
 void schedule_execute(struct schedule *schedule, const struct schedule_step *step);
 /* Adds the transfers that are under way, below one WAIT_ALL_OF. */

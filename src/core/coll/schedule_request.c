@@ -4,6 +4,7 @@
 #include "base/memory.h"
 
 #include "core/coll/scratch_memory.h"
+#include "core/coll/slot_steps.h"
 #include "core/engine/library_engine.h"
 #include "core/op/op.h"
 #include "core/progress/progress.h"
@@ -35,17 +36,25 @@ static void advance(struct schedule_request *owner)
         progress_start_timer(library_progress, &owner->retry, USER_OP_RETRY_DELAY);
         return;
     }
+    progress_stop_timer(library_progress, &owner->retry);
     owner->advancing = true;
     for (; owner->next_step < schedule->step_count; owner->next_step++) {
         const struct schedule_step *step = &schedule->steps[owner->next_step];
-        if (step->kind == STEP_WAIT && schedule->pending)
+        bool is_wait = step->kind == STEP_WAIT || step->kind == STEP_WAIT_FOR_RECEIVES;
+        schedule->waits_for_sends = step->kind != STEP_WAIT_FOR_RECEIVES;
+        if (is_wait && !schedule_wait_is_over(schedule))
             break;
-        schedule_execute(schedule, step);
+        if (step->kind >= STEP_PUBLISH)
+            slot_step_execute(schedule, step);
+        else
+            schedule_execute(schedule, step);
     }
     owner->advancing = false;
+    schedule->waits_for_sends |= owner->next_step == schedule->step_count;
     if (schedule->pending)
         return;
     schedule_free_transfers(schedule);
+    schedule->earlier_starts++;
     request_complete(library_progress, &owner->request, schedule->error);
 }
 
@@ -56,7 +65,7 @@ static void run_work_item(struct work_item *work)
 
 static void retry(struct timer *timer)
 {
-    advance(container_of(timer, struct schedule_request, retry));
+    progress_defer(library_progress, &container_of(timer, struct schedule_request, retry)->work);
 }
 
 /* The next steps are deferred, since this is called from inside the engine. */

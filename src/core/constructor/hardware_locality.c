@@ -1,5 +1,7 @@
 #include "core/constructor/hardware_locality.h"
 
+#include "base/locality.h"
+
 #include <hwloc.h>
 #include <string.h>
 
@@ -43,4 +45,25 @@ int hardware_locate(const char *type)
         index = find_enclosing_resource(topology, depth, binding);
     hwloc_bitmap_free(binding);
     return index;
+}
+
+uint32_t hardware_locality_of(hwloc_topology_t topology, hwloc_const_bitmap_t binding)
+{
+    int cache = -1;
+    /* The outermost cache is the last one on the way up. */
+    for (hwloc_obj_t each = hwloc_get_obj_covering_cpuset(topology, binding); each; each = each->parent)
+        if (hwloc_obj_type_is_dcache(each->type))
+            cache = hwloc_bitmap_first(each->complete_cpuset);
+    return locality_of(find_enclosing_resource(topology, HWLOC_TYPE_DEPTH_NUMANODE, binding), cache);
+}
+
+uint32_t hardware_own_locality(void)
+{
+    hwloc_topology_t topology = load_topology();
+    hwloc_bitmap_t binding = hwloc_bitmap_alloc();
+    uint32_t locality = 0;
+    if (topology && binding && hwloc_get_cpubind(topology, binding, HWLOC_CPUBIND_PROCESS) == 0)
+        locality = hardware_locality_of(topology, binding);
+    hwloc_bitmap_free(binding);
+    return locality;
 }

@@ -19,7 +19,7 @@ enum {
 };
 
 /* Written by the owner. The first 32 bytes of the payload share a cache line with the key. */
-struct slot {
+struct shared_slot {
     _Alignas(SLOT_APART) _Atomic uint64_t key; /* stored last; 0 while the rest is being written */
     uint64_t context;
     int32_t source, tag;
@@ -27,7 +27,7 @@ struct slot {
     uint32_t first_page;
     unsigned char payload[SLOT_INLINE_BYTES];
 };
-_Static_assert(sizeof(struct slot) == SLOT_BYTES, "the payload fills the slot");
+_Static_assert(sizeof(struct shared_slot) == SLOT_BYTES, "the payload fills the slot");
 
 enum subscription_state { SUBSCRIPTION_UNUSED, SUBSCRIPTION_ACTIVE, SUBSCRIPTION_ENDED };
 
@@ -40,7 +40,7 @@ struct slot_subscription {
 /* The arrays are by the number that the owner has given a reader. A slot's bit flips in `published` each time
  * that the slot is filled for that reader, and in `consumed` when the reader is done with it. */
 struct slot_area {
-    struct slot slots[SLOT_COUNT];
+    struct shared_slot slots[SLOT_COUNT];
     _Atomic uint64_t published[SLOT_MAX_READERS];
     _Atomic bool is_withdrawn[SLOT_MAX_READERS]; /* the owner reuses slots without waiting for this reader */
     struct slot_subscription subscriptions[SLOT_MAX_READERS];

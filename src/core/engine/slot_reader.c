@@ -27,7 +27,7 @@ static bool is_published(const struct peer *peer, struct slot_address address)
 /* Even a slot that was overwritten meanwhile gives bytes that are inside the area. */
 static struct slot_view view_of(const struct slot_area *area, unsigned index)
 {
-    const volatile struct slot *slot = &area->slots[index];
+    const volatile struct shared_slot *slot = &area->slots[index];
     size_t length = slot->length;
     if (likely(length <= SLOT_INLINE_BYTES))
         return (struct slot_view){area->slots[index].payload, length};
@@ -209,7 +209,7 @@ static void sweep(struct peer *peer)
 static void deliver_as_message(struct peer *peer, unsigned index)
 {
     struct slot_source *source = &peer->slot_source;
-    const struct slot *slot = &source->area->slots[index];
+    const struct shared_slot *slot = &source->area->slots[index];
     struct slot_view view = view_of(source->area, index);
     struct frame frame = {.kind = FRAME_EAGER,
                           .source = slot->source,

@@ -5,7 +5,6 @@
  * receive. Call with the global lock held. */
 #pragma once
 
-#include "core/engine/peer.h"
 #include "core/engine/slot_layout.h"
 #include "core/engine/transfer.h"
 
@@ -34,6 +33,9 @@ void slot_watch(struct slot_watch *watch, struct transfer *receive, struct slot_
 void slot_unwatch(struct slot_watch *watch);
 
 /* The rest is for the engine. */
+
+struct frame;
+struct lane;
 
 /* FRAME_SLOT_GRANT, FRAME_SLOT_WAKE and FRAME_SLOT_SWEEP. */
 void slot_reader_on_frame(struct lane *lane, const struct frame *frame);

@@ -158,7 +158,7 @@ bool slot_publish(const struct envelope *envelope, struct slot_address address, 
                   struct process *const *readers, int reader_count)
 {
     struct slot_writer *writer = envelope->context->engine->slot_writer;
-    struct slot *slot = &writer->area->slots[address.index];
+    struct shared_slot *slot = &writer->area->slots[address.index];
     size_t length = (size_t)(buffer->count * buffer->datatype->size);
     if (unlikely(writer->unread_by[address.index]) && !free_slot(writer, address.index))
         return false;

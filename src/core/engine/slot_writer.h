@@ -5,7 +5,6 @@
  * (slot_reader.h) takes whichever comes. Call with the global lock held. */
 #pragma once
 
-#include "core/engine/peer.h"
 #include "core/engine/slot_layout.h"
 #include "core/engine/transfer.h"
 
@@ -17,6 +16,8 @@ bool slot_publish(const struct envelope *envelope, struct slot_address address, 
                   struct process *const *readers, int reader_count);
 
 /* The rest is for the engine. */
+
+struct lane;
 
 /* FRAME_SLOT_SUBSCRIBE. */
 void slot_writer_on_subscribe(struct lane *lane);

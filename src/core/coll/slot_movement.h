@@ -1,0 +1,33 @@
+/* The algorithms that move data through the slots of a host, without combining it. Ranks are those of the
+ * tree's `host`. coll.h has the rules of all collectives. */
+#pragma once
+
+#include "core/coll/buffer_blocks.h"
+#include "core/coll/host_tree.h"
+
+/* Whether the team does better with publications of this size than with messages. Between two ranks only the
+ * smallest gain, since a long message is copied out while it is still being copied in. */
+static inline bool slots_pay(const struct schedule *schedule, const struct team *team, MPI_Count bytes)
+{
+    return team->tree && (team->size > 2 || bytes <= schedule->thresholds->slot_pair_max_bytes);
+}
+
+/* The same for an algorithm in which each reads every other's one publication. */
+static inline bool slots_pay_among_all(const struct schedule *schedule, const struct team *team,
+                                       MPI_Count bytes)
+{
+    return slots_pay(schedule, team, bytes) && team->tree->is_flat &&
+           bytes <= schedule->thresholds->slot_chunk_bytes;
+}
+
+void slot_barrier(struct schedule *schedule, const struct host_tree *tree);
+/* Half of a barrier: rank 0 returns once all have called it. */
+void slot_fan_in(struct schedule *schedule, const struct host_tree *tree);
+void slot_bcast(struct schedule *schedule, const struct host_tree *tree, struct buffer buffer, int root);
+
+/* For a flat tree. `mine` may be the member's own block of `all`. */
+void slot_allgather(struct schedule *schedule, const struct host_tree *tree, struct buffer mine,
+                    const struct blocks_view *all);
+/* For a flat tree, and blocks of one size. */
+void slot_alltoall(struct schedule *schedule, const struct host_tree *tree, const struct blocks_view *send,
+                   const struct blocks_view *receive);

@@ -1,0 +1,182 @@
+#include "core/coll/slot_steps.h"
+
+#include "base/tracepoint.h"
+#include "core/coll/coll_state.h"
+#include "core/engine/library_engine.h"
+#include "core/engine/slot_writer.h"
+
+enum {
+    /* Successive collectives start this many slots apart, so that the few publications of one do not stand in
+     * the way of the next. It shares no factor with SLOT_COUNT. */
+    SLOTS_PER_COLLECTIVE = 5,
+    SOURCE_OF_PUBLICATION = 1 << 30, /* above every rank */
+    /* A process that always finds its slots filled never waits, and must still serve its other peers. */
+    TAKES_PER_POLL = 64,
+};
+
+/* 2^64 over the golden ratio, whose multiples stay far apart. */
+#define KEYS_PER_COLLECTIVE UINT64_C(0x9e3779b97f4a7c15)
+
+/* The numbers of a persistent collective go on from one start to the next. */
+static uint64_t running_number(const struct schedule *schedule, int number)
+{
+    return schedule->earlier_starts * (uint64_t)schedule->publications + (uint64_t)number;
+}
+
+static struct slot_address address_of(const struct schedule *schedule, int number)
+{
+    uint64_t running = running_number(schedule, number);
+    uint64_t context = schedule->comm->collective->id;
+    uint64_t key = context + schedule->serial * KEYS_PER_COLLECTIVE + running;
+    uint64_t first_slot = context + schedule->serial / TAG_SERIES_COUNT * SLOTS_PER_COLLECTIVE;
+    return (struct slot_address){.key = key ? key : UINT64_MAX, .index = (first_slot + running) % SLOT_COUNT};
+}
+
+/* Slots and messages may overtake each other, so no two publications that can be under way together have the
+ * same envelope. */
+static struct envelope envelope_of(const struct schedule *schedule, int number, int writer,
+                                   struct process *peer)
+{
+    uint64_t distinction =
+        running_number(schedule, number) * (uint64_t)schedule->tree->host.size + (uint64_t)writer;
+    return (struct envelope){.context = schedule->comm->collective,
+                             .peer = peer,
+                             .source = SOURCE_OF_PUBLICATION | (int)(distinction % SOURCE_OF_PUBLICATION),
+                             .tag = schedule->tag};
+}
+
+static struct process *process_of(const struct schedule *schedule, int rank)
+{
+    return group_process(schedule->participants.first, team_peer(&schedule->tree->host, rank));
+}
+
+/* Publishing */
+
+static void execute_publish(struct schedule *schedule, int number, const struct slot_readers *readers,
+                            const struct buffer *buffer)
+{
+    int self = schedule->tree->host.rank;
+    struct envelope envelope = envelope_of(schedule, number, self, NULL);
+    bool may_use_slot = !schedule->error && !envelope.context->error;
+    struct process *subscribers[SLOT_MAX_READERS];
+    int count = 0;
+    for (int i = readers->first; i < readers->end; i++) {
+        int rank = readers->team ? team_peer(readers->team, i) : i;
+        if (rank == self || rank == readers->skipped)
+            continue;
+        envelope.peer = process_of(schedule, rank);
+        if (likely(may_use_slot && slot_writer_reaches(envelope.peer)))
+            subscribers[count++] = envelope.peer;
+        else
+            schedule_send_now(schedule, &envelope, buffer);
+    }
+    if (count &&
+        unlikely(!slot_publish(&envelope, address_of(schedule, number), buffer, subscribers, count))) {
+        for (int i = 0; i < count; i++) {
+            envelope.peer = subscribers[i];
+            schedule_send_now(schedule, &envelope, buffer);
+        }
+    }
+    trace_point(POINT_MID_COLLECTIVE);
+}
+
+/* Taking */
+
+static __attribute__((noinline)) void post_and_watch(struct schedule *schedule, int number, int writer,
+                                                     MPI_Count whole, const struct step_destination *to)
+{
+    struct envelope envelope = envelope_of(schedule, number, writer, process_of(schedule, writer));
+    struct schedule_transfer *entry = schedule_add_receive(schedule);
+    entry->destination = *to;
+    /* A plain receive may be copied directly. */
+    if (!to->combines && buffer_bytes(to->buffer) == whole)
+        transfer_receive(&entry->transfer, &envelope, &to->buffer);
+    else
+        transfer_receive_into(&entry->transfer, &envelope, whole, schedule_store_arrival);
+    if (transfer_is_posted(&entry->transfer))
+        slot_watch(&entry->watch, &entry->transfer, address_of(schedule, number));
+}
+
+static void poll_now_and_then(void)
+{
+    static unsigned takes;
+    if (unlikely(++takes % TAKES_PER_POLL == 0))
+        progress_poll(library_progress);
+}
+
+static void execute_take(struct schedule *schedule, int number, int writer, MPI_Count whole,
+                         struct step_destination to)
+{
+    if (!schedule->recording)
+        poll_now_and_then();
+    if (unlikely(schedule->abandoned))
+        return;
+    /* After an error the publication is still taken, so that its writer can go on, but not kept. */
+    if (unlikely(schedule->error)) {
+        to = (struct step_destination){.buffer = buffer_of_bytes(NULL, 0)};
+        whole = 0;
+    }
+    struct process *process = process_of(schedule, writer);
+    struct slot_address address = address_of(schedule, number);
+    bool may_spin = !schedule->recording && !library_progress->setup.oversubscribed;
+    struct slot_view view;
+    if (likely(!schedule->comm->collective->error) && slot_find(process, address, may_spin, &view)) {
+        schedule_store(schedule, &to, 0, view.bytes, view.length);
+        if (unlikely((MPI_Count)view.length > whole))
+            schedule_fail(schedule, MPI_ERR_TRUNCATE, process);
+        if (likely(slot_consume(process, address)))
+            return;
+    }
+    post_and_watch(schedule, number, writer, whole, &to);
+}
+
+void slot_step_execute(struct schedule *schedule, const struct schedule_step *step)
+{
+    if (step->kind == STEP_PUBLISH)
+        execute_publish(schedule, step->number, &step->readers, &step->buffer);
+    else
+        execute_take(schedule, step->number, step->peer, step->part.whole,
+                     (struct step_destination){step->buffer, step->part.offset, step->right,
+                                               step->kind == STEP_TAKE_COMBINE});
+}
+
+/* Issuing */
+
+void slot_step_publish(struct schedule *schedule, int number, struct slot_readers readers,
+                       struct buffer buffer)
+{
+    if (schedule->recording)
+        schedule_record(schedule,
+                        (struct schedule_step){
+                            .kind = STEP_PUBLISH, .number = number, .readers = readers, .buffer = buffer});
+    else
+        execute_publish(schedule, number, &readers, &buffer);
+}
+
+void slot_step_take_part(struct schedule *schedule, int number, int writer, struct slot_part part,
+                         struct buffer buffer)
+{
+    if (schedule->recording)
+        schedule_record(
+            schedule,
+            (struct schedule_step){
+                .kind = STEP_TAKE, .number = number, .peer = writer, .part = part, .buffer = buffer});
+    else
+        execute_take(schedule, number, writer, part.whole,
+                     (struct step_destination){.buffer = buffer, .offset = part.offset});
+}
+
+void slot_step_combine(struct schedule *schedule, int number, int writer, struct slot_part part,
+                       const void *right, struct buffer out)
+{
+    if (schedule->recording)
+        schedule_record(schedule, (struct schedule_step){.kind = STEP_TAKE_COMBINE,
+                                                         .number = number,
+                                                         .peer = writer,
+                                                         .part = part,
+                                                         .buffer = out,
+                                                         .right = right});
+    else
+        execute_take(schedule, number, writer, part.whole,
+                     (struct step_destination){out, part.offset, right, true});
+}

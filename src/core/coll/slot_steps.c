@@ -52,29 +52,39 @@ static struct process *process_of(const struct schedule *schedule, int rank)
 
 /* Publishing */
 
-static void execute_publish(struct schedule *schedule, int number, const struct slot_readers *readers,
-                            const struct buffer *buffer)
+/* NULL if the one at this index is left out. */
+static struct process *reader_at(const struct schedule *schedule, const struct slot_readers *readers, int index)
 {
-    int self = schedule->tree->host.rank;
-    struct envelope envelope = envelope_of(schedule, number, self, NULL);
-    bool may_use_slot = !schedule->error && !envelope.context->error;
+    int rank = readers->team ? team_peer(readers->team, index) : index;
+    return rank == schedule->tree->host.rank || rank == readers->skipped ? NULL : process_of(schedule, rank);
+}
+
+/* The slot is for all readers or none: one that has only just subscribed could not tell that it is not meant. */
+static bool try_slot(struct schedule *schedule, int number, const struct envelope *envelope,
+                     const struct slot_readers *readers, const struct buffer *buffer)
+{
     struct process *subscribers[SLOT_MAX_READERS];
     int count = 0;
     for (int i = readers->first; i < readers->end; i++) {
-        int rank = readers->team ? team_peer(readers->team, i) : i;
-        if (rank == self || rank == readers->skipped)
-            continue;
-        envelope.peer = process_of(schedule, rank);
-        if (likely(may_use_slot && slot_writer_reaches(envelope.peer)))
-            subscribers[count++] = envelope.peer;
-        else
-            schedule_send_now(schedule, &envelope, buffer);
+        struct process *reader = reader_at(schedule, readers, i);
+        if (reader && unlikely(!slot_writer_reaches(reader)))
+            return false;
+        if (reader)
+            subscribers[count++] = reader;
     }
-    if (count &&
-        unlikely(!slot_publish(&envelope, address_of(schedule, number), buffer, subscribers, count))) {
-        for (int i = 0; i < count; i++) {
-            envelope.peer = subscribers[i];
-            schedule_send_now(schedule, &envelope, buffer);
+    return !count || slot_publish(envelope, address_of(schedule, number), buffer, subscribers, count);
+}
+
+static void execute_publish(struct schedule *schedule, int number, const struct slot_readers *readers,
+                            const struct buffer *buffer)
+{
+    struct envelope envelope = envelope_of(schedule, number, schedule->tree->host.rank, NULL);
+    bool has_failed = schedule->error || envelope.context->error;
+    if (unlikely(has_failed || !try_slot(schedule, number, &envelope, readers, buffer))) {
+        for (int i = readers->first; i < readers->end; i++) {
+            envelope.peer = reader_at(schedule, readers, i);
+            if (envelope.peer)
+                schedule_send_now(schedule, &envelope, buffer);
         }
     }
     trace_point(POINT_MID_COLLECTIVE);

@@ -49,11 +49,18 @@ static int count_in_shared_memory(uint64_t value)
     return count;
 }
 
+/* Later messages overwrite what has gone through the rings, but not a slot. */
 static void print_copies_of_a_bcast(void)
 {
     uint64_t value = UINT64_C(0x5107510751075107);
     subscribe();
     MPI_Bcast(&value, 1, MPI_UINT64_T, 0, MPI_COMM_WORLD);
+    for (int i = 0; i < 5000; i++)
+        for (int rank = 1; rank < world_size; rank++)
+            if (world_rank == 0)
+                MPI_Send((char[32]){0}, 32, MPI_CHAR, rank, TOKEN_TAG, MPI_COMM_WORLD);
+            else if (world_rank == rank)
+                MPI_Recv((char[32]){0}, 32, MPI_CHAR, 0, TOKEN_TAG, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     if (world_rank == 0)
         printf("%d\n", count_in_shared_memory(value));
     pass_token();

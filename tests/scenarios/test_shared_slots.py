@@ -9,10 +9,10 @@ trees = pytest.mark.parametrize("options", [FLAT, DEEP, [*DEEP, "--virtual-hosts
                                 ids=["flat", "deep", "two hosts"])
 
 
-@pytest.mark.parametrize("fan_in, copies", [(8, 1), (1, 0)])
+@pytest.mark.parametrize("fan_in, copies", [(8, 10), (1, 0)])
 def test_a_bcast_is_written_once_for_all_its_readers(mpi, fan_in, copies):
     options = ["--transport", "auto", "--coll-slot-fan-in", fan_in]
-    assert int(mpi.passes(4, "shared_slots", "print_copies_of_a_bcast", options=options).stdout) == copies
+    assert int(mpi.passes(4, "shared_slots", "print_slots_of_ten_bcasts", options=options).stdout) == copies
 
 
 @trees

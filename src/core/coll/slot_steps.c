@@ -53,13 +53,15 @@ static struct process *process_of(const struct schedule *schedule, int rank)
 /* Publishing */
 
 /* NULL if the one at this index is left out. */
-static struct process *reader_at(const struct schedule *schedule, const struct slot_readers *readers, int index)
+static struct process *reader_at(const struct schedule *schedule, const struct slot_readers *readers,
+                                 int index)
 {
     int rank = readers->team ? team_peer(readers->team, index) : index;
     return rank == schedule->tree->host.rank || rank == readers->skipped ? NULL : process_of(schedule, rank);
 }
 
-/* The slot is for all readers or none: one that has only just subscribed could not tell that it is not meant. */
+/* The slot is for all readers or none: one that has only just subscribed could not tell that it is not meant.
+ */
 static bool try_slot(struct schedule *schedule, int number, const struct envelope *envelope,
                      const struct slot_readers *readers, const struct buffer *buffer)
 {

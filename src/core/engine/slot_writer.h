@@ -11,7 +11,8 @@
 /* Whether it can be among the readers of a publication. */
 bool slot_writer_reaches(const struct process *process);
 
-/* False if there is no room. No other process may look for this address. The envelope's peer is not used, and its context must not have failed. */
+/* False if there is no room. No other process may look for this address. The envelope's peer is not used, and
+ * its context must not have failed. */
 bool slot_publish(const struct envelope *envelope, struct slot_address address, const struct buffer *buffer,
                   struct process *const *readers, int reader_count);
 

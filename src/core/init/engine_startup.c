@@ -4,6 +4,8 @@
 #include "base/processor_count.h"
 #include "base/resource_limit.h"
 #include "base/settings.h"
+#include "core/coll/coll_state.h"
+#include "core/constructor/hardware_locality.h"
 #include "core/deterministic/scheduled_rank.h"
 #include "core/engine/engine.h"
 #include "core/engine/frame_dispatch.h"
@@ -34,6 +36,16 @@ static long count_processors(void)
     return allowed ? allowed : sysconf(_SC_NPROCESSORS_ONLN);
 }
 
+/* Reading the topology takes milliseconds, so only a rank does it whose collectives may use the answer. */
+static uint32_t find_locality(void)
+{
+    int fan_in = settings.collectives.slot_fan_in;
+    bool may_have_tree = fan_in > 1 && launch_info->local_size > fan_in;
+    return may_have_tree && processor_count_allowed() < sysconf(_SC_NPROCESSORS_ONLN)
+               ? hardware_own_locality()
+               : 0;
+}
+
 int engine_startup_open(void)
 {
     struct engine_setup setup = {.self = {.id = launch_info->self,
@@ -45,6 +57,8 @@ int engine_startup_open(void)
                                  .random_source = &system_random_source,
                                  .channel_lost = ft_events_channel_lost,
                                  .channel_silent = ft_events_channel_silent};
+    setup.self.collective_digest = coll_digest();
+    setup.self.locality = find_locality();
     int error = engine_open(library_engine, &setup);
     return error ? error : progress_thread_start(library_progress);
 }

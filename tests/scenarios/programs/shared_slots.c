@@ -33,36 +33,32 @@ static void pass_token(void)
         MPI_Send(NULL, 0, MPI_INT, rank, TOKEN_TAG, MPI_COMM_WORLD);
 }
 
-static int count_in_shared_memory(uint64_t value)
+/* Looks at the first word of the payload wherever in shared memory a slot could be (slot_layout.h). */
+static int count_slots_that_hold(uint64_t value)
 {
+    enum { SLOT_BYTES = 256, HEADER_BYTES = 32 };
     int count = 0;
     char line[512];
     FILE *maps = fopen("/proc/self/maps", "r");
     while (fgets(line, sizeof line, maps)) {
         char *rest;
-        const uint64_t *word = (const uint64_t *)strtoul(line, &rest, 16);
-        const uint64_t *end = (const uint64_t *)strtoul(rest + 1, &rest, 16);
-        for (; strncmp(rest, " rw-s", 5) == 0 && word < end; word++)
-            count += *word == value;
+        uintptr_t slot = strtoul(line, &rest, 16);
+        uintptr_t end = strtoul(rest + 1, &rest, 16);
+        for (; strncmp(rest, " rw-s", 5) == 0 && slot < end; slot += SLOT_BYTES)
+            count += *(const uint64_t *)(slot + HEADER_BYTES) == value;
     }
     fclose(maps);
     return count;
 }
 
-/* Later messages overwrite what has gone through the rings, but not a slot. */
-static void print_copies_of_a_bcast(void)
+static void print_slots_of_ten_bcasts(void)
 {
     uint64_t value = UINT64_C(0x5107510751075107);
     subscribe();
-    MPI_Bcast(&value, 1, MPI_UINT64_T, 0, MPI_COMM_WORLD);
-    for (int i = 0; i < 5000; i++)
-        for (int rank = 1; rank < world_size; rank++)
-            if (world_rank == 0)
-                MPI_Send((char[32]){0}, 32, MPI_CHAR, rank, TOKEN_TAG, MPI_COMM_WORLD);
-            else if (world_rank == rank)
-                MPI_Recv((char[32]){0}, 32, MPI_CHAR, 0, TOKEN_TAG, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    for (int i = 0; i < 10; i++)
+        MPI_Bcast(&value, 1, MPI_UINT64_T, 0, MPI_COMM_WORLD);
     if (world_rank == 0)
-        printf("%d\n", count_in_shared_memory(value));
+        printf("%d\n", count_slots_that_hold(value));
     pass_token();
 }
 
@@ -177,7 +173,7 @@ static void deadlock(void)
 
 int main(int argc, char **argv)
 {
-    const struct test_case cases[] = {CASE(print_copies_of_a_bcast),
+    const struct test_case cases[] = {CASE(print_slots_of_ten_bcasts),
                                       CASE(root_runs_ahead),
                                       CASE(communicators_share_the_slots),
                                       CASE(threads_sleep_and_are_woken),

@@ -40,7 +40,7 @@ static long count_processors(void)
 static uint32_t find_locality(void)
 {
     int fan_in = settings.collectives.slot_fan_in;
-    bool may_have_tree = fan_in > 1 && launch_info->local_size > fan_in;
+    bool may_have_tree = fan_in > 1 && launch_info->local_size > (uint32_t)fan_in;
     return may_have_tree && processor_count_allowed() < sysconf(_SC_NPROCESSORS_ONLN)
                ? hardware_own_locality()
                : 0;
@@ -58,7 +58,7 @@ int engine_startup_open(void)
                                  .channel_lost = ft_events_channel_lost,
                                  .channel_silent = ft_events_channel_silent};
     setup.self.collective_digest = coll_digest();
-    setup.self.locality = find_locality();
+    setup.self.locality = setup.self.oversubscribed ? 0 : find_locality();
     int error = engine_open(library_engine, &setup);
     return error ? error : progress_thread_start(library_progress);
 }

@@ -16,3 +16,4 @@ set_tests_properties(test_collective_costs PROPERTIES LABELS unsanitized)
 
 add_subdirectory(engine_simulator)
 add_subdirectory(large_world)
+add_subdirectory(stand_in_agent)

@@ -90,7 +90,7 @@ HOST_FILES = {"distinct": lambda: "".join(f"h{number:x}\n" for number in range(1
     ("-f distinct", 2, "more than 65536 hosts"),
     ("-f repeated", 2, "at most 4194304 ranks"),
     ("-f many", 2, "at most 1024"),
-    ("-f many --launcher false --interface lo", 1, "ulimit -n, is 1000"),
+    ("-f many --launcher false --interface lo --agent-fan-out 60000", 1, "ulimit -n, is 1000"),
     ("-n 100000", 1, "ulimit -n, is 1000"),
     (" ".join(f"-H h{number}" for number in range(20000)), 2, "at most 1024")],
     ids=lambda value: str(value)[:30])

@@ -24,11 +24,13 @@
 #include "launcher/agent/scheduled_ranks.h"
 #include "launcher/agent/stop_detection.h"
 #include "launcher/agent/watchdog.h"
+#include "launcher/common/agent_command.h"
 #include "launcher/common/descendants.h"
 #include "launcher/common/fatal_error.h"
 #include "launcher/common/libev_helpers.h"
 #include "launcher/common/signal_watch.h"
 #include "launcher/common/text.h"
+#include "launcher/relay/relay.h"
 
 #include <assert.h>
 #include <errno.h>
@@ -41,7 +43,6 @@
 
 /* Keeps TCP_USER_TIMEOUT within an int. */
 #define MAX_TCP_FAILURE_TIMEOUT (3600 * SECOND)
-enum { CONNECT_RETRIES = 3 };
 
 static struct string_list environment; /* for the ranks */
 static struct byte_buffer next_world;  /* the payload of the last AGENT_WORLD */
@@ -52,11 +53,15 @@ static void send_line(struct agent_message message, char *line)
     free(line);
 }
 
-static _Noreturn void finish(void)
+static void finish(void)
 {
     descendants_spare_none();
     attempt_clear();
     agent_send((struct agent_message){.type = AGENT_FINISHED}, NULL, 0);
+    agent.has_finished = true;
+    /* The hosts below may not have finished yet. */
+    if (agent.is_in_tree && !agent.has_lost_front_end)
+        return;
     message_stream_flush(&agent.front_end, -1);
     _exit(EXIT_SUCCESS);
 }
@@ -76,12 +81,20 @@ static void abandon_job(void)
         finish();
 }
 
-static void on_broken(UNUSED struct message_stream *stream)
+static void on_front_end_lost(void)
 {
+    if (agent.has_finished)
+        _exit(EXIT_SUCCESS);
+    agent.has_lost_front_end = true;
     /* mpiexec may be alive, and about to start these ranks elsewhere. */
     if (settings.on_failure == ON_FAILURE_RESTART)
         watchdog_stop_host();
     abandon_job();
+}
+
+static void on_broken(UNUSED struct message_stream *stream)
+{
+    on_front_end_lost();
 }
 
 /* The kernel answers for a front end that is only stopped, so only a lost host ends the connection. */
@@ -105,6 +118,8 @@ static char *apply_settings(void)
     union socket_address own;
     if (!settings_load(reason))
         return text_format("%s", reason);
+    if (agent.is_in_tree)
+        memcpy(agent.setup.address, relay_own_address(), sizeof agent.setup.address);
     if (agent.front_end.is_encrypted &&
         getsockname(agent.front_end.reader.fd, &own.any, &(socklen_t){sizeof own}) == 0) {
         socket_address_format(&own, agent.setup.address);
@@ -124,7 +139,10 @@ static char *apply_settings(void)
 /* Returns NULL, or what the system has denied. */
 static char *start_watchdog(void)
 {
-    int error = watchdog_start(agent.front_end.reader.fd, rank_signals_on_signal_to_watchdog);
+    struct watchdog_lease lease = {.connection = agent.front_end.reader.fd};
+    if (agent.is_in_tree)
+        lease = (struct watchdog_lease){.connection = -1, .last_contact = relay_last_contact()};
+    int error = watchdog_start(lease, rank_signals_on_signal_to_watchdog);
     return error ? text_format("cannot start a watchdog: %s", limit_explain(error, LIMIT_TASK, 0).text)
                  : NULL;
 }
@@ -235,9 +253,10 @@ static bool is_addressed(const struct local_rank *child, struct process_id recip
            (recipient.rank == EVERY_RANK || recipient.rank == child->id.rank);
 }
 
-static void handle_message(UNUSED struct message_stream *stream, const struct agent_message *order,
-                           const char *payload, size_t bytes)
+static void handle_message(const struct agent_message *order, const char *payload, size_t bytes)
 {
+    if (agent.has_finished)
+        return;
     struct agent_message echo = *order;
     struct local_rank *child;
     switch (order->type) {
@@ -296,6 +315,7 @@ static void handle_message(UNUSED struct message_stream *stream, const struct ag
         break;
     case AGENT_FINISH:
         finish();
+        break;
     default:
         DL_FOREACH (agent.children, child)
             if (is_addressed(child, order->rank))
@@ -303,50 +323,56 @@ static void handle_message(UNUSED struct message_stream *stream, const struct ag
     }
 }
 
-void agent_run(int socket, const struct message_stream_keys *keys)
+static void on_stream_message(UNUSED struct message_stream *stream, const struct agent_message *order,
+                              const char *payload, size_t bytes)
 {
-    /* Signals from the terminal go to the front end alone, which passes them on. */
-    if (!keys)
-        setsid();
+    handle_message(order, payload, bytes);
+}
+
+static void open_stream(int socket, const struct agent_bootstrap *bootstrap)
+{
+    agent.front_end = (struct message_stream){.on_message = on_stream_message, .on_broken = on_broken};
+    if (!bootstrap) {
+        message_stream_open(&agent.front_end, socket, NULL);
+        return;
+    }
+    struct message_stream_keys keys;
+    memcpy(keys.sending, bootstrap->upward_key, sizeof keys.sending);
+    memcpy(keys.receiving, bootstrap->downward_key, sizeof keys.receiving);
+    message_stream_open(&agent.front_end, socket, &keys);
+    message_stream_send_token(&agent.front_end, bootstrap->token, sizeof bootstrap->token);
+}
+
+static _Noreturn void run(int socket, const struct agent_bootstrap *bootstrap)
+{
+    if (bootstrap)
+        socket = agent_command_connect(bootstrap);
     signal(SIGPIPE, SIG_IGN);
     descendants_adopt();
     libev_start_loop();
     rank_signals_catch();
-    agent.front_end = (struct message_stream){.on_message = handle_message, .on_broken = on_broken};
-    message_stream_open(&agent.front_end, socket, keys);
+    agent.is_in_tree = bootstrap && bootstrap->joins_tree;
+    if (agent.is_in_tree)
+        relay_start(bootstrap, socket, (struct relay_handlers){handle_message, on_front_end_lost});
+    else
+        open_stream(socket, bootstrap);
     ev_run(EV_DEFAULT, 0);
     finish();
+    _exit(EXIT_SUCCESS);
+}
+
+void agent_run(int socket, const struct agent_bootstrap *bootstrap)
+{
+    /* Signals from the terminal go to the front end alone, which passes them on. */
+    setsid();
+    run(socket, bootstrap);
 }
 
 void agent_run_remote(void)
 {
     struct agent_bootstrap bootstrap;
-    char line[2 * sizeof bootstrap + 2];
-    size_t length = 0;
-    if (!fgets(line, sizeof line, stdin) ||
-        sodium_hex2bin((uint8_t *)&bootstrap, sizeof bootstrap, line, 2 * sizeof bootstrap, NULL, &length,
-                       NULL) != 0 ||
-        strncmp(bootstrap.version, EXEUNT_VERSION, sizeof bootstrap.version) != 0)
-        startup_error(STATUS_USAGE, "--agent is for mpiexec " EXEUNT_VERSION " to use");
+    agent_command_read_bootstrap(&bootstrap);
     signal_watch_block();
-    const char *node = getenv("SLURMD_NODENAME");
-    if (bootstrap.is_shared)
-        agent_bootstrap_derive(&bootstrap, node ? node : "");
     unsetenv("SLURM_PTY_PORT"); /* it was meant for srun */
-    bootstrap.address[sizeof bootstrap.address - 1] = '\0';
-    union socket_address front;
-    if (!socket_address_parse(bootstrap.address, (uint16_t)bootstrap.port, &front))
-        startup_error(STATUS_USAGE, "--agent is for mpiexec " EXEUNT_VERSION " to use");
-    int descriptor = socket(front.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (descriptor < 0)
-        startup_error_errno(LIMIT_DESCRIPTOR, "cannot open a socket");
-    setsockopt(descriptor, IPPROTO_TCP, TCP_SYNCNT, &(int){CONNECT_RETRIES}, sizeof(int));
-    if (connect(descriptor, &front.any, socket_address_length(&front)) != 0 ||
-        send(descriptor, bootstrap.token, sizeof bootstrap.token, MSG_NOSIGNAL) != sizeof bootstrap.token)
-        startup_error(EXIT_FAILURE, "cannot connect back to %s (see --interface): %m", bootstrap.address);
-    setsockopt(descriptor, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-    struct message_stream_keys keys;
-    memcpy(keys.sending, bootstrap.upward_key, sizeof keys.sending);
-    memcpy(keys.receiving, bootstrap.downward_key, sizeof keys.receiving);
-    agent_run(descriptor, &keys);
+    run(-1, &bootstrap);
 }

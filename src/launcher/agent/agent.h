@@ -4,7 +4,7 @@
 
 #include "launcher/common/message_stream.h"
 
-/* `keys` is NULL for an agent that the front end has forked. */
-_Noreturn void agent_run(int socket, const struct message_stream_keys *keys);
+/* In a fork of the front end. It has either a socket to that, or a bootstrap with which to join the tree. */
+_Noreturn void agent_run(int socket, const struct agent_bootstrap *bootstrap);
 /* On another machine: reads the bootstrap from standard input, connects, and runs. */
 _Noreturn void agent_run_remote(void);

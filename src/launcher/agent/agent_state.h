@@ -89,7 +89,10 @@ static inline pid_t shown_pid(pid_t pid)
 }
 
 struct agent {
-    struct message_stream front_end;
+    struct message_stream front_end; /* unless it is in the tree of agents */
+    bool is_in_tree;
+    bool has_lost_front_end;
+    bool has_finished; /* it only relays */
     struct host_setup setup;
     uint64_t host;
     int64_t epoch;
@@ -102,7 +105,4 @@ struct agent {
 };
 extern struct agent agent;
 
-static inline void agent_send(struct agent_message message, const void *payload, size_t bytes)
-{
-    message_stream_send(&agent.front_end, message, payload, bytes);
-}
+void agent_send(struct agent_message message, const void *payload, size_t bytes);

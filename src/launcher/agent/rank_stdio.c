@@ -57,7 +57,7 @@ void rank_stdio_print_error(struct process_id rank, const char *lines, size_t by
 {
     agent_send((struct agent_message){.type = AGENT_OUTPUT, .number = STDERR_FILENO, .rank = rank}, lines,
                bytes);
-    if (agent.front_end.is_open)
+    if (!agent.has_lost_front_end)
         rank_stdio_add_credit(-(int)bytes);
 }
 
@@ -76,7 +76,7 @@ static void forward(struct rank_output *stream, size_t count)
         stream->partial.data[count - 1] != '\n' && (stream->is_in_long_line || count >= LONG_LINE_BYTES);
     byte_buffer_consume(&stream->partial, count);
     ev_timer_stop(EV_DEFAULT, &stream->partial_timer);
-    if (agent.front_end.is_open)
+    if (!agent.has_lost_front_end)
         rank_stdio_add_credit(-(int)count);
 }
 

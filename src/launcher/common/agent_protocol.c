@@ -99,6 +99,8 @@ bool agent_message_is_valid(const struct agent_message *message, const char *pay
         return is_valid_world(payload, bytes);
     case AGENT_LAUNCH:
         return bytes == sizeof(struct machine_share);
+    case AGENT_START_OTHER:
+        return bytes > sizeof(struct agent_bootstrap) && payload[bytes - 1] == '\0';
     case AGENT_ADDRESSES:
         return true; /* address_table_build checks them */
     case AGENT_TO_RANK:

@@ -49,6 +49,8 @@ enum agent_message_type {
     /* No rank is left, and restart `number` follows: remove what they have left, and answer
      * AGENT_ATTEMPT_CLEARED. */
     AGENT_CLEAR_ATTEMPT,
+    /* Start the agent of host `number`: its struct agent_bootstrap, then the command's words. */
+    AGENT_START_OTHER,
     AGENT_FINISH, /* no rank is left: clean up, answer AGENT_FINISHED and exit */
 
     /* From an agent. */
@@ -75,7 +77,11 @@ enum agent_message_type {
     AGENT_SETUP_FAILED,       /* a line that says why this host cannot take part; `number` is the status */
     AGENT_SINGLETON,          /* a later MPI program of `rank` runs as a job of its own */
     AGENT_ATTEMPT_CLEARED,
+    AGENT_OTHER_NOT_STARTED, /* the command of the AGENT_START_OTHER with this `number` has failed */
     AGENT_FINISHED,
+
+    /* The one message on a link of the tree of agents: a struct tree_header, then its piece. */
+    AGENT_TREE_FRAME,
     AGENT_MESSAGE_TYPE_COUNT,
 };
 
@@ -149,6 +155,9 @@ struct agent_bootstrap {
     uint32_t is_shared; /* all the agents of a Slurm step read this one */
     uint8_t token[32];
     uint8_t upward_key[32], downward_key[32];
+    uint32_t joins_tree;     /* then launcher/relay/tree_ticket.h says how the three are used */
+    uint32_t leaves_command; /* --tree-launch */
+    int64_t failure_timeout; /* the tree needs it before AGENT_SETUP */
 };
 
 /* Makes the token and the keys of a shared bootstrap those of one node. */
@@ -162,6 +171,9 @@ static inline int64_t agent_lease(int64_t failure_timeout)
 }
 /* How much later they are certainly dead. */
 #define AGENT_LEASE_MARGIN (500 * MILLISECOND)
+
+/* Has a watchdog on the front end's machine stop its host. One in the tree has no connection to go by. */
+#define WATCHDOG_STOP_SIGNAL SIGRTMIN
 
 /* How long an agent waits for a process that it has sent SIGKILL. */
 #define KILL_TIMEOUT (2 * SECOND)

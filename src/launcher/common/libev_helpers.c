@@ -1,5 +1,6 @@
 #include "launcher/common/libev_helpers.h"
 
+#include "base/clock.h"
 #include "launcher/common/fatal_error.h"
 #include "launcher/common/process_setup.h"
 
@@ -30,6 +31,16 @@ void timer_arm(ev_timer *timer, void (*fired)(struct ev_loop *, ev_timer *, int)
     ev_now_update(EV_DEFAULT);
     ev_timer_init(timer, fired, seconds, 0);
     ev_timer_start(EV_DEFAULT, timer);
+}
+
+void deadline_timer_set(struct deadline_timer *timer, void (*fired)(struct ev_loop *, ev_timer *, int),
+                        int64_t deadline)
+{
+    if (deadline == NEVER)
+        ev_timer_stop(EV_DEFAULT, &timer->timer);
+    else if (deadline != timer->armed_for || !ev_is_active(&timer->timer))
+        timer_arm(&timer->timer, fired, to_seconds(deadline - clock_now()));
+    timer->armed_for = deadline;
 }
 
 void io_watch(ev_io *watcher, void (*ready)(struct ev_loop *, ev_io *, int), int descriptor, int events)

@@ -89,10 +89,15 @@ static void write_some(struct message_stream *stream)
     ssize_t count =
         send(stream->writer.fd, stream->outgoing.data, stream->outgoing.length, MSG_DONTWAIT | MSG_NOSIGNAL);
     /* After an error the output is dropped. The reader reports the break, after what the peer had sent. */
-    if (count >= 0)
+    if (count >= 0) {
         byte_buffer_consume(&stream->outgoing, (size_t)count);
-    else if (errno != EAGAIN && errno != EINTR)
+    } else if (errno != EAGAIN && errno != EINTR) {
+        if (!stream->write_error)
+            stream->write_error = errno;
         byte_buffer_consume(&stream->outgoing, stream->outgoing.length);
+    }
+    if (stream->on_written)
+        stream->on_written(stream);
     if (stream->outgoing.length)
         ev_io_start(EV_DEFAULT, &stream->writer);
     else
@@ -109,6 +114,7 @@ void message_stream_open(struct message_stream *stream, int descriptor,
 {
     *stream = (struct message_stream){.on_message = stream->on_message,
                                       .on_broken = stream->on_broken,
+                                      .on_written = stream->on_written,
                                       .is_open = true,
                                       .is_encrypted = keys != NULL};
     if (keys)
@@ -140,6 +146,12 @@ void message_stream_send(struct message_stream *stream, struct agent_message mes
     stream->outgoing.length += length;
     if (!ev_is_active(&stream->writer))
         ev_feed_event(EV_DEFAULT, &stream->writer, EV_WRITE);
+}
+
+void message_stream_send_token(struct message_stream *stream, const void *token, size_t bytes)
+{
+    byte_buffer_append(&stream->outgoing, token, bytes);
+    ev_io_start(EV_DEFAULT, &stream->writer);
 }
 
 void message_stream_flush(struct message_stream *stream, int milliseconds)

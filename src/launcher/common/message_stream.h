@@ -29,7 +29,9 @@ struct message_stream {
     message_stream_receiver *on_message;
     void (*on_broken)(
         struct message_stream *stream); /* the peer has closed it or sent nonsense; it is closed by now */
-    int error; /* why it broke: an errno value, EBADMSG for nonsense, or 0 if the peer closed it */
+    void (*on_written)(struct message_stream *stream); /* after each write; it may send. May be NULL */
+    int write_error; /* the first errno value that a write has met, which the reads then do not */
+    int error;       /* why it broke: an errno value, EBADMSG for nonsense, or 0 if the peer closed it */
     bool is_open;
     bool is_encrypted;
     ev_io reader;
@@ -41,12 +43,14 @@ struct message_stream {
     uint64_t received_count;
 };
 
-/* Set the two callbacks first. `keys` is NULL for a socket that no other process can reach. */
+/* Set the callbacks first. `keys` is NULL for a socket that no other process can reach. */
 void message_stream_open(struct message_stream *stream, int descriptor,
                          const struct message_stream_keys *keys);
 /* Does nothing on a closed stream. */
 void message_stream_send(struct message_stream *stream, struct agent_message message, const void *payload,
                          size_t bytes);
+/* The same for bytes that go as they are, ahead of the first message. */
+void message_stream_send_token(struct message_stream *stream, const void *token, size_t bytes);
 /* Blocks until all is sent, but not if nothing moves for that long. -1 is no limit. */
 void message_stream_flush(struct message_stream *stream, int milliseconds);
 void message_stream_close(struct message_stream *stream);

@@ -36,7 +36,6 @@ void agent_binding_send(struct agent_handle *agent)
         const struct byte_buffer *lists = lists_of_host(mapping, agent->index);
         byte_buffer_append(&payload, lists->data, lists->length);
     }
-    message_stream_send(&agent->stream, (struct agent_message){.type = AGENT_BINDING}, payload.data,
-                        payload.length);
+    front_send(agent, (struct agent_message){.type = AGENT_BINDING}, payload.data, payload.length);
     byte_buffer_clear(&payload);
 }

@@ -9,6 +9,7 @@
 #include "launcher/common/fatal_error.h"
 #include "launcher/common/libev_helpers.h"
 #include "launcher/common/signal_watch.h"
+#include "launcher/front/agent_tree.h"
 #include "launcher/front/console_output.h"
 #include "launcher/front/deterministic_run.h"
 #include "launcher/front/event_log.h"
@@ -43,7 +44,19 @@ static void leave_loop(void)
 static void send_to_agent(UNUSED struct job *job, const struct host *host, struct agent_message message,
                           const void *payload, size_t bytes)
 {
-    message_stream_send(&front.agents[host->index].stream, message, payload, bytes);
+    front_send(&front.agents[host->index], message, payload, bytes);
+}
+
+static void broadcast(UNUSED struct job *job, struct agent_message message, const void *payload, size_t bytes)
+{
+    front_broadcast(message, payload, bytes);
+}
+
+static const struct host *find_relay(const struct job *job, const struct host *host)
+{
+    const struct agent_handle *relay =
+        host->entry->is_in_tree ? agent_tree_relay_of(&front.agents[host->index]) : NULL;
+    return relay ? &job->hosts[relay->index] : NULL;
 }
 
 static char *add_host(UNUSED struct job *job, const struct host *host)
@@ -107,6 +120,8 @@ static void stop_waiting(UNUSED struct job *job)
 }
 
 static const struct job_driver driver = {.send = send_to_agent,
+                                         .broadcast = broadcast,
+                                         .relay_of = find_relay,
                                          .add_host = add_host,
                                          .drop_host = drop_host,
                                          .print = print_line,
@@ -117,10 +132,9 @@ static const struct job_driver driver = {.send = send_to_agent,
                                          .verdict = on_verdict,
                                          .stop_waiting = stop_waiting};
 
-static void on_agent_message(struct message_stream *stream, const struct agent_message *message,
+static void on_agent_message(struct agent_handle *agent, const struct agent_message *message,
                              const char *payload, size_t bytes)
 {
-    struct agent_handle *agent = container_of(stream, struct agent_handle, stream);
     const struct rank *rank = job_find_rank_on_host(&front.job, agent->index, message->rank);
     bool is_from_live_rank = message->type == AGENT_FROM_RANK && rank && !rank_is_gone(rank);
     if (message->type == AGENT_OUTPUT)
@@ -149,14 +163,8 @@ static void on_policy_timer(UNUSED struct ev_loop *loop, UNUSED ev_timer *timer,
 /* Runs before each wait of the loop, and so after whatever may have moved the deadline. */
 static void arm_policy_timer(UNUSED struct ev_loop *loop, UNUSED ev_prepare *watcher, UNUSED int events)
 {
-    static ev_timer timer;
-    static int64_t armed_for;
-    int64_t deadline = policy_deadline(&front.job);
-    if (deadline == NEVER)
-        ev_timer_stop(EV_DEFAULT, &timer);
-    else if (deadline != armed_for || !ev_is_active(&timer))
-        timer_arm(&timer, on_policy_timer, to_seconds(deadline - clock_now()));
-    armed_for = deadline;
+    static struct deadline_timer timer;
+    deadline_timer_set(&timer, on_policy_timer, policy_deadline(&front.job));
 }
 
 static void on_outside_parent_exit(UNUSED struct ev_loop *loop, ev_io *watcher, UNUSED int events)

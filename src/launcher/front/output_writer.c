@@ -101,8 +101,7 @@ static void *write_chunks(UNUSED void *argument)
 void output_writer_return_credit(struct agent_handle *agent, int credit)
 {
     if (agent && credit)
-        message_stream_send(&agent->stream,
-                            (struct agent_message){.type = AGENT_OUTPUT_CREDIT, .number = credit}, NULL, 0);
+        front_send(agent, (struct agent_message){.type = AGENT_OUTPUT_CREDIT, .number = credit}, NULL, 0);
 }
 
 static void collect_written(UNUSED struct ev_loop *loop, UNUSED ev_async *watcher, UNUSED int events)

@@ -6,22 +6,24 @@
 #include "base/process_handle.h"
 #include "base/resource_limit.h"
 #include "base/settings.h"
+#include "launcher/common/agent_command.h"
 #include "launcher/common/fatal_error.h"
 #include "launcher/common/libev_helpers.h"
-#include "launcher/common/process_setup.h"
 #include "launcher/common/text.h"
 #include "launcher/front/agent_binding.h"
 #include "launcher/front/agent_listener.h"
+#include "launcher/front/agent_tree.h"
+#include "launcher/front/launch_command.h"
 #include "launcher/front/signal_step.h"
 #include "launcher/front/srun.h"
 #include "launcher/front/stdio_control.h"
+#include "launcher/front/tree_launch.h"
 #include "launcher/options/environment_options.h"
 #include "launcher/policy/policy.h"
 #include "launcher/scheduler/allocation.h"
 #include "launcher/scheduler/slurm_allocation.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/resource.h>
@@ -29,120 +31,65 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#include <utlist.h>
 
 #define LAUNCH_COMMAND_EXIT_TIMEOUT SECOND
 
-static message_stream_receiver *message_receiver;
+static agent_receiver *message_receiver;
 static uint16_t own_umask;
 static uint32_t listed_host_count; /* without those that spawns add */
 
-static void add_words(struct string_list *words, const char *text)
-{
-    char *copy = memory_copy_string(text), *rest = NULL;
-    for (const char *word = strtok_r(copy, " \t", &rest); word; word = strtok_r(NULL, " \t", &rest))
-        string_list_add(words, word);
-    free(copy);
-}
-
-/* ssh hands its words to a shell. Only this program's path is among them, and it is quoted if it needs that.
- */
-static void add_quoted(struct string_list *words, const char *text)
-{
-    struct byte_buffer quoted = {0};
-    for (; *text; text++) {
-        if (!strchr("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-+", *text))
-            byte_buffer_append(&quoted, "\\", 1);
-        byte_buffer_append(&quoted, text, 1);
-    }
-    byte_buffer_append(&quoted, "", 1);
-    string_list_add(words, quoted.data);
-    byte_buffer_clear(&quoted);
-}
-
-static const char *choose_launcher(void)
-{
-    return settings.launcher[0] ? settings.launcher : allocation_launcher();
-}
-
-static bool uses_srun(void)
-{
-    return strcmp(choose_launcher(), "srun") == 0;
-}
-
 static bool is_node_of_step(const struct host_entry *host)
 {
-    return uses_srun() && slurm_allocation_component_of(host->name) != SLURM_NO_COMPONENT;
+    return launch_command_is("srun") && slurm_allocation_component_of(host->name) != SLURM_NO_COMPONENT;
 }
 
-static _Noreturn void run_launcher(const char *host_name)
+static bool uses_tree_launch(void)
 {
-    const char *launcher = choose_launcher();
-    struct string_list words = {0};
-    add_words(&words, strcmp(launcher, "ssh") == 0 ? "ssh -x -T -o BatchMode=yes --" : launcher);
-    string_list_add(&words, host_name);
-    add_quoted(&words, process_own_path());
-    string_list_add(&words, "--agent");
-    execvp(words.items[0], words.items);
-    startup_error(STATUS_NOT_FOUND, "cannot run %s: %m", words.items[0]);
+    if (!front.has_tree || launch_command_is("srun") || launch_command_is("fork"))
+        return false;
+    return settings.tree_launch == TREE_LAUNCH_AUTO ? launch_command_runs_ssh()
+                                                    : settings.tree_launch == TREE_LAUNCH_YES;
 }
 
-/* A fork is no agent once this process has its loop and its threads. */
-static _Noreturn void run_local_agent(void)
+static void make_bootstrap(struct agent_bootstrap *bootstrap, bool is_shared)
 {
-    execl(process_own_path(), process_own_path(), "--agent", (char *)NULL);
-    startup_error(STATUS_NOT_FOUND, "cannot run %s: %m", process_own_path());
-}
-
-/* False, with errno set, if there is no process for it. */
-static bool start_launcher(struct agent_handle *agent, int input)
-{
-    if (uses_srun() && agent->host->is_remote) {
-        agent->srun_pidfd =
-            srun_start(agent->host->name, "--agent", (int[]){input, STDERR_FILENO, STDERR_FILENO});
-        return agent->srun_pidfd >= 0;
-    }
-    pid_t parent = getpid();
-    agent->pid = fork();
-    if (agent->pid == 0) {
-        process_setup_child(parent);
-        setsid();
-        dup2(input, STDIN_FILENO);
-        dup2(STDERR_FILENO, STDOUT_FILENO);
-        if (!agent->host->is_remote)
-            run_local_agent();
-        run_launcher(agent->host->name);
-    }
-    return agent->pid > 0;
-}
-
-/* The bootstrap holds the keys, so it goes through standard input. Returns that, or -1 with errno set. */
-static int make_bootstrap(struct agent_bootstrap *bootstrap, bool is_shared)
-{
-    char line[2 * sizeof *bootstrap + 1];
     randombytes_buf(bootstrap, sizeof *bootstrap);
     snprintf(bootstrap->version, sizeof bootstrap->version, "%s", EXEUNT_VERSION);
     memcpy(bootstrap->address, agent_listener_address(), sizeof bootstrap->address);
     bootstrap->port = agent_listener_port();
     bootstrap->is_shared = is_shared;
-    sodium_bin2hex(line, sizeof line, (const uint8_t *)bootstrap, sizeof *bootstrap);
-    line[sizeof line - 1] = '\n';
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) != 0)
-        return -1;
-    /* An empty pipe takes this much at once. */
-    bool is_written = write(ends[1], line, sizeof line) == sizeof line;
-    close(ends[1]);
-    return is_written ? ends[0] : -1;
+    bootstrap->joins_tree = front.has_tree;
+    bootstrap->leaves_command = uses_tree_launch();
+    bootstrap->failure_timeout = settings.failure_timeout;
+}
+
+/* False, with errno set, if there is no process for it. */
+static bool start_launcher(struct agent_handle *agent)
+{
+    if (launch_command_is("srun") && agent->host->is_remote) {
+        int input = agent_command_make_input(&agent->bootstrap);
+        if (input < 0)
+            return false;
+        agent->srun_pidfd =
+            srun_start(agent->host->name, "--agent", (int[]){input, STDERR_FILENO, STDERR_FILENO});
+        close(input);
+        return agent->srun_pidfd >= 0;
+    }
+    struct string_list words = launch_command_words(agent->host);
+    pid_t pid = agent_command_start(&words, &agent->bootstrap, STDERR_FILENO);
+    string_list_clear(&words);
+    agent->pid = pid > 0 ? pid : 0;
+    return pid > 0;
 }
 
 /* Starts an agent that connects back. False, with errno set, if it cannot. */
 static bool start_awaited_agent(struct agent_handle *agent)
 {
-    int input = make_bootstrap(&agent->bootstrap, false);
-    if (input < 0)
-        return false;
-    bool is_started = start_launcher(agent, input);
-    close(input);
+    make_bootstrap(&agent->bootstrap, false);
+    if (!agent->host->is_remote)
+        agent->bootstrap.leaves_command = false;
+    bool is_started = start_launcher(agent);
     if (is_started)
         agent_listener_await(agent);
     return is_started;
@@ -160,7 +107,8 @@ static void start_step(struct agent_handle *first)
 {
     int component = slurm_allocation_component_of(first->host->name);
     struct agent_bootstrap shared;
-    int input = make_bootstrap(&shared, true);
+    make_bootstrap(&shared, true);
+    int input = agent_command_make_input(&shared);
     struct string_list nodes = {0};
     for (struct agent_handle *agent = first; agent < front.agents + front.agent_count; agent++)
         if (slurm_allocation_component_of(agent->host->name) == component)
@@ -200,14 +148,30 @@ static void fork_agent(struct agent_handle *agent, agent_entry *run_agent)
     agent->local_socket = ends[0];
 }
 
-/* mpiexec keeps a descriptor for each host. */
+/* A virtual host connects to the tree as another machine would. */
+static void fork_agent_of_tree(struct agent_handle *agent, agent_entry *run_agent)
+{
+    make_bootstrap(&agent->bootstrap, false);
+    agent->pid = fork();
+    if (agent->pid < 0)
+        startup_error_errno(LIMIT_TASK, "cannot start the agent for %s", agent->host->name);
+    if (agent->pid == 0) {
+        inherited_descriptors_close(STDERR_FILENO + 1);
+        dup2(STDERR_FILENO, STDOUT_FILENO);
+        run_agent(-1, &agent->bootstrap);
+    }
+    agent_listener_await(agent);
+}
+
+/* Without a tree, mpiexec keeps a descriptor for each host. */
 static void check_host_count(void)
 {
     struct rlimit descriptors;
     if (strcmp(settings.launcher, "fork") == 0 && front.agent_count > VIRTUAL_HOST_LIMIT)
         startup_error(STATUS_USAGE, "there are %u hosts, but one machine can stand for at most %d",
                       front.agent_count, VIRTUAL_HOST_LIMIT);
-    if (getrlimit(RLIMIT_NOFILE, &descriptors) == 0 && front.agent_count > descriptors.rlim_cur) {
+    if (!front.has_tree && getrlimit(RLIMIT_NOFILE, &descriptors) == 0 &&
+        front.agent_count > descriptors.rlim_cur) {
         errno = EMFILE;
         startup_error_errno(LIMIT_DESCRIPTOR, "cannot connect to %u hosts", front.agent_count);
     }
@@ -243,10 +207,20 @@ static bool mark_remote_hosts(struct host_list *hosts)
     return has_remote;
 }
 
+/* The agent of mpiexec's own host is forked, and keeps its socket. */
+static void mark_hosts_of_tree(struct host_list *hosts)
+{
+    for (struct host_entry *host = hosts->entries; host < hosts->entries + hosts->count; host++)
+        host->is_in_tree = host->is_remote || launch_command_is("fork");
+    agent_tree_create(hosts->count + ADDED_HOST_LIMIT);
+}
+
 void remote_launch_start(struct host_list *hosts, agent_entry *run_agent)
 {
     front.agent_count = hosts->count;
     listed_host_count = hosts->count;
+    /* A deterministic run has no network. */
+    front.has_tree = hosts->count > (unsigned)settings.agent_fan_out && !settings.deterministic;
     check_host_count();
     own_umask = (uint16_t)umask(0);
     umask(own_umask);
@@ -254,25 +228,31 @@ void remote_launch_start(struct host_list *hosts, agent_entry *run_agent)
     for (uint32_t i = 0; i < hosts->count; i++)
         front.agents[i] = (struct agent_handle){.index = i, .host = &hosts->entries[i], .srun_pidfd = -1};
     bool has_remote = mark_remote_hosts(hosts);
-    if (has_remote)
-        agent_listener_open();
+    if (front.has_tree)
+        mark_hosts_of_tree(hosts);
+    if (has_remote || front.has_tree)
+        agent_listener_open(has_remote);
     /* One host that cannot be reached fails the launch, so the rest of a long list need not be tried. */
     for (uint32_t i = 0; i < hosts->count && !has_launcher_failed(); i++) {
         struct agent_handle *agent = &front.agents[i];
-        if (!agent->host->is_remote)
+        if (!agent->host->is_remote && agent->host->is_in_tree)
+            fork_agent_of_tree(agent, run_agent);
+        else if (!agent->host->is_remote)
             fork_agent(agent, run_agent);
+        else if (uses_tree_launch())
+            continue;
         else if (!is_node_of_step(agent->host))
             start_remote_agent(agent);
         else if (!agent->is_awaited)
             start_step(agent);
     }
-    if (uses_srun() && !has_remote)
+    if (launch_command_is("srun") && !has_remote)
         signal_step_start();
 }
 
 static void list_variables(const struct host_entry *host, struct byte_buffer *words)
 {
-    bool is_started_by_srun = uses_srun();
+    bool is_started_by_srun = launch_command_is("srun");
     if (is_started_by_srun)
         slurm_allocation_list_requests(host->name, words);
     for (char **variable = environ; *variable; variable++) {
@@ -298,7 +278,7 @@ static void on_broken(struct message_stream *stream)
     free(why);
 }
 
-static void open_stream(struct agent_handle *agent, int descriptor, const struct message_stream_keys *keys)
+static void send_setup(struct agent_handle *agent)
 {
     struct host_setup setup = {.job = front.job_id,
                                .age = clock_now() - front.epoch,
@@ -314,13 +294,42 @@ static void open_stream(struct agent_handle *agent, int descriptor, const struct
     byte_buffer_append(&payload, &setup, sizeof setup);
     if (agent->host->is_remote)
         list_variables(agent->host, &payload);
-    agent->stream = (struct message_stream){.on_message = message_receiver, .on_broken = on_broken};
     policy_on_agent_connected(&front.job, agent->index);
-    message_stream_open(&agent->stream, descriptor, keys);
     agent_binding_send(agent);
-    message_stream_send(&agent->stream, (struct agent_message){.type = AGENT_SETUP}, payload.data,
-                        payload.length);
+    front_send(agent, (struct agent_message){.type = AGENT_SETUP}, payload.data, payload.length);
     byte_buffer_clear(&payload);
+}
+
+static void on_message(struct agent_handle *agent, const struct agent_message *message, const char *payload,
+                       size_t bytes)
+{
+    if (message->type == AGENT_OTHER_NOT_STARTED) {
+        tree_launch_on_not_started((uint32_t)message->number);
+        return;
+    }
+    if (message->type == AGENT_READY)
+        tree_launch_on_ready(agent);
+    message_receiver(agent, message, payload, bytes);
+}
+
+static void on_stream_message(struct message_stream *stream, const struct agent_message *message,
+                              const char *payload, size_t bytes)
+{
+    on_message(container_of(stream, struct agent_handle, stream), message, payload, bytes);
+}
+
+static void open_stream(struct agent_handle *agent, int descriptor, const struct message_stream_keys *keys)
+{
+    agent->stream = (struct message_stream){.on_message = on_stream_message, .on_broken = on_broken};
+    message_stream_open(&agent->stream, descriptor, keys);
+    LL_APPEND2(front.first_with_stream, agent, next_with_stream);
+    send_setup(agent);
+}
+
+static void on_joined_tree(struct agent_handle *agent)
+{
+    agent_listener_stop_awaiting(agent);
+    send_setup(agent);
 }
 
 static void report_if_awaited(const struct agent_handle *agent)
@@ -340,7 +349,10 @@ static void on_exit_of_launcher(UNUSED struct ev_loop *loop, ev_child *watcher, 
     struct agent_handle *agent = container_of(watcher, struct agent_handle, exit_watcher);
     ev_child_stop(EV_DEFAULT, watcher);
     agent->pid = 0;
-    report_if_awaited(agent);
+    if (!agent->bootstrap.leaves_command || watcher->rstatus != 0)
+        report_if_awaited(agent);
+    if (agent->bootstrap.leaves_command)
+        tree_launch_on_command_ended();
 }
 
 static void watch_launcher(struct agent_handle *agent)
@@ -353,16 +365,41 @@ static void watch_launcher(struct agent_handle *agent)
     ev_child_start(EV_DEFAULT, &agent->exit_watcher);
 }
 
-void remote_launch_connect(message_stream_receiver *receiver)
+static void start_for_tree_launch(struct agent_handle *agent, const struct agent_handle *starter)
+{
+    if (!starter) {
+        start_remote_agent(agent);
+        watch_launcher(agent);
+        return;
+    }
+    make_bootstrap(&agent->bootstrap, false);
+    agent_listener_await(agent);
+    struct byte_buffer payload = {0};
+    byte_buffer_append(&payload, &agent->bootstrap, sizeof agent->bootstrap);
+    struct string_list words = launch_command_words(agent->host);
+    for (size_t i = 0; i < words.count; i++)
+        byte_buffer_append(&payload, words.items[i], strlen(words.items[i]) + 1);
+    struct agent_message order = {.type = AGENT_START_OTHER, .number = (int32_t)agent->index};
+    agent_tree_send(starter, order, payload.data, payload.length);
+    string_list_clear(&words);
+    byte_buffer_clear(&payload);
+}
+
+void remote_launch_connect(agent_receiver *receiver)
 {
     message_receiver = receiver;
     agent_listener_watch(
         (struct agent_listener_handlers){.on_connected = open_stream, .on_lost = report_lost});
     for (struct agent_handle *agent = front.agents; agent < front.agents + front.agent_count; agent++) {
         watch_launcher(agent);
-        if (agent->pid && !agent->host->is_remote)
+        if (agent->pid && !agent->host->is_remote && !agent->host->is_in_tree)
             open_stream(agent, agent->local_socket, NULL);
     }
+    if (front.has_tree)
+        agent_tree_watch((struct agent_tree_handlers){
+            .on_joined = on_joined_tree, .on_message = on_message, .on_lost = report_lost});
+    if (uses_tree_launch())
+        tree_launch_begin(start_for_tree_launch);
     /* One may have exited before the loop was there to notice. */
     ev_feed_signal_event(EV_DEFAULT, SIGCHLD);
 }
@@ -370,6 +407,7 @@ void remote_launch_connect(message_stream_receiver *receiver)
 char *remote_launch_add(struct host_entry *host)
 {
     host->is_remote = is_other_machine(host->name);
+    host->is_in_tree = front.has_tree;
     struct agent_handle *agent = &front.agents[front.agent_count];
     *agent =
         (struct agent_handle){.index = front.agent_count++, .host = host, .srun_pidfd = -1, .is_added = true};
@@ -394,12 +432,13 @@ static void await_exit(int pidfd, int64_t limit)
     poll(&(struct pollfd){.fd = pidfd, .events = POLLIN}, 1, left > 0 ? (int)(left / MILLISECOND) : 0);
 }
 
-/* It exits when it has killed the processes of its host, which it does when the connection closes. */
+/* It exits when it has killed the processes of its host. */
 static void await_watchdog(pid_t pid)
 {
     int descriptor = process_handle_open(pid);
     if (descriptor < 0)
         return;
+    kill(pid, WATCHDOG_STOP_SIGNAL);
     kill(pid, SIGCONT);
     await_exit(descriptor, clock_now() + KILL_TIMEOUT + LAUNCH_COMMAND_EXIT_TIMEOUT);
     close(descriptor);
@@ -409,6 +448,8 @@ void remote_launch_drop(struct agent_handle *agent)
 {
     agent_listener_stop_awaiting(agent);
     message_stream_close(&agent->stream);
+    if (agent->host->is_in_tree)
+        agent_tree_remove(agent);
     if (agent->pid && !agent->host->is_remote && settings.on_failure == ON_FAILURE_RESTART)
         await_watchdog(agent->pid);
     if (agent->srun_pidfd >= 0 && !agent->shares_step)
@@ -420,6 +461,9 @@ void remote_launch_drop(struct agent_handle *agent)
 void remote_launch_await_launchers(void)
 {
     int64_t limit = clock_now() + LAUNCH_COMMAND_EXIT_TIMEOUT;
+    agent_listener_close();
+    if (front.has_tree)
+        agent_tree_end(limit);
     for (struct agent_handle *agent = front.agents; agent < front.agents + front.agent_count; agent++) {
         message_stream_close(&agent->stream);
         if (agent->srun_pidfd >= 0)

@@ -56,12 +56,17 @@ static void on_readable(UNUSED struct ev_loop *loop, UNUSED ev_io *watcher, UNUS
         timer_arm(&retry_timer, resume_reading, RETRY_SECONDS);
         return;
     }
+    /* An agent that has no reader drops it. */
+    bool is_broadcast = recipient_count > 1;
+    struct agent_message message = {.type = AGENT_INPUT};
+    if (is_broadcast)
+        front_broadcast(message, chunk, (size_t)count);
     for (uint32_t host = 0; host < front.agent_count; host++) {
         if (states[host] == NO_RECIPIENT)
             continue;
         states[host] = count ? HAS_CHUNK : NO_RECIPIENT;
-        message_stream_send(&front.agents[host].stream, (struct agent_message){.type = AGENT_INPUT}, chunk,
-                            (size_t)count);
+        if (!is_broadcast)
+            front_send(&front.agents[host], message, chunk, (size_t)count);
     }
     unanswered_count = recipient_count;
 }

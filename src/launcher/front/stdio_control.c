@@ -39,9 +39,7 @@ struct stdio_setup stdio_control_setup(const struct agent_handle *agent)
 static void on_resize(UNUSED struct ev_loop *loop, UNUSED ev_signal *watcher, UNUSED int events)
 {
     struct window_size size = window_size();
-    for (uint32_t i = 0; i < front.agent_count; i++)
-        message_stream_send(&front.agents[i].stream, (struct agent_message){.type = AGENT_RESIZE}, &size,
-                            sizeof size);
+    front_broadcast((struct agent_message){.type = AGENT_RESIZE}, &size, sizeof size);
     front_send_to_all_agents(
         (struct agent_message){.type = AGENT_SIGNAL, .number = SIGWINCH, .rank = every_rank_of(EVERY_WORLD)});
 }

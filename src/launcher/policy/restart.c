@@ -74,11 +74,10 @@ void restart_on_host_cleared(UNUSED struct job *job, struct host *host)
     host->is_being_cleared = false;
 }
 
-/* On its own machine and outside the tree, the front end waits for the watchdog when it drops the host. */
+/* On its own machine, the front end waits for the watchdog when it drops the host. */
 void restart_on_silent_host(struct job *job, const struct host *host)
 {
-    bool has_lease = host->entry->is_remote || host->entry->is_in_tree;
-    if (job->setup.on_failure == ON_FAILURE_RESTART && has_lease && host->entry->slots)
+    if (job->setup.on_failure == ON_FAILURE_RESTART && host->entry->is_remote && host->entry->slots)
         job_set_timer(job, TIMER_HOST_LEASE, agent_lease(job->setup.failure_timeout) + AGENT_LEASE_MARGIN);
 }
 

@@ -7,6 +7,7 @@
 #include "base/listen_address.h"
 #include "base/resource_limit.h"
 #include "base/settings.h"
+#include "base/thread.h"
 #include "launcher/agent/attempt.h"
 #include "launcher/agent/core_dumps.h"
 #include "launcher/agent/cpu_binding.h"
@@ -22,6 +23,7 @@
 #include "launcher/agent/rank_start.h"
 #include "launcher/agent/rank_stdio.h"
 #include "launcher/agent/scheduled_ranks.h"
+#include "launcher/agent/starvation_detection.h"
 #include "launcher/agent/stop_detection.h"
 #include "launcher/agent/watchdog.h"
 #include "launcher/common/agent_command.h"
@@ -237,7 +239,7 @@ static void handle_for_child(struct local_rank *child, const struct agent_messag
         rank_monitor_signal(child, order->number);
         break;
     case AGENT_FENCE:
-        if (debugger_explains_silence(child) || child->is_leaving)
+        if (debugger_explains_silence(child) || starvation_explains_silence(child) || child->is_leaving)
             agent_send((struct agent_message){.type = AGENT_FENCE_REFUSED, .rank = child->id}, NULL, 0);
         else
             rank_monitor_kill(child, TERMINATION_SILENCE);
@@ -348,6 +350,7 @@ static _Noreturn void run(int socket, const struct agent_bootstrap *bootstrap)
     if (bootstrap)
         socket = agent_command_connect(bootstrap);
     signal(SIGPIPE, SIG_IGN);
+    thread_set_short_slices(true);
     descendants_adopt();
     libev_start_loop();
     rank_signals_catch();

@@ -37,7 +37,7 @@ def test_a_quit_ends_all_hosts_while_mpiexec_is_stopped(mpi, cluster):
     assert job.finish().status == 0
 
 
-@pytest.mark.parametrize("host", ["n99", "n3"])
+@pytest.mark.parametrize("host", ["n253", "n3"])
 def test_an_unreachable_host_is_named(mpi, cluster, host):
     cluster.drop("n3", incoming="")
     outcome = mpi.act(2, "init finalize", options=["-host", f"n1,{host}", "--launch-timeout", "4s"], deadline=15)

@@ -95,12 +95,14 @@ class Testbed:
         else:
             self.ip("head", f"link add to-{host} type veth peer name eth0 netns {self.namespace(host)}",
                     f"link set to-{host} master eth0 up")
-        # Fixed hardware addresses, so that the hosts need no ARP: the machine's one table of neighbours is too small.
         self.ip(host, f"link set eth0 address {self.hardware_address(host)} up", "link set lo up",
                 *(f"addr add {address(host).replace('77', net, 1)}/24 dev eth0" for net in ("77", "78")))
-        for other in self.hosts[:-1]:
-            for here, there in ((host, other), (other, host)):
-                self.ip(here, f"neigh add {address(there)} lladdr {self.hardware_address(there)} dev eth0")
+
+    def introduce(self, new):
+        """Fixes hardware addresses, so that no host needs ARP: the machine's one table of neighbours is too small."""
+        for here in self.hosts:
+            self.ip(here, *(f"neigh add {address(there)} lladdr {self.hardware_address(there)} dev eth0"
+                            for there in (self.hosts if here in new else new) if there != here))
 
     @staticmethod
     def hardware_address(host):
@@ -127,7 +129,7 @@ class Testbed:
         run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", self.folder / "key")
         (self.folder / "sshd.conf").write_text(SSHD.format(folder=self.folder))
         (self.folder / "ssh.conf").write_text(SSH.format(folder=self.folder) + "".join(
-            f"Host n{i}\n    HostName {address(f'n{i}')}\n" for i in range(1, 100)))
+            f"Host n{i}\n    HostName {address(f'n{i}')}\n" for i in range(1, 254)))
         (self.folder / "bin/ssh").write_text(f'#!/bin/sh\nexec /usr/bin/ssh -F {self.folder}/ssh.conf "$@"\n')
         (self.folder / "bin/ssh").chmod(0o755)
         self.add_host("head")
@@ -138,6 +140,8 @@ class Testbed:
         for host in new:
             self.add_host(host)
             self.start_daemon(host, "/usr/sbin/sshd", "-D", "-e", "-f", self.folder / "sshd.conf")
+        if new:
+            self.introduce(new)
         self.until(lambda: all("listening" in (self.folder / f"{host}.log").read_text() for host in new), self.logs)
 
     def start_slurm(self):

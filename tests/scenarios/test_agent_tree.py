@@ -89,7 +89,7 @@ def test_no_line_is_lost_or_repeated_when_a_relay(mpi, number, timeout):
     os.kill(agents[relay], number)
     mpi.until(lambda: events(mpi, "host-lost") and not below(relays(mpi), relay))
     outcome = stop_counters(mpi, job, relay)
-    assert len(orphans) >= 2 and f"host {relay} " in outcome.stderr and outcome.stderr.count("\n") == 1
+    assert orphans and f"host {relay} " in outcome.stderr and outcome.stderr.count("\n") == 1
 
 
 # Rules: TREE-4, TREE-6

@@ -38,6 +38,13 @@ def test_a_scenario_of_version_1_replays_its_finding(mpi):
     assert "the file" not in outcome.stdout
 
 
+def test_a_schedule_of_version_1_gives_its_order_of_messages(mpi):
+    options = ["--deterministic", "--transport", "auto", "--record-schedule", "now", "--schedule"]
+    outcome = mpi.run(4, "determinism", "arrivals", options=[*options, SAMPLES / "schedule-1.json"])
+    assert (outcome.status, outcome.lines) == (0, ["3 1 2"])
+    assert (SAMPLES / f"schedule-{json.loads((mpi.folder / 'now').read_text())['version']}.json").exists()
+
+
 def test_a_log_of_version_1_is_read_whole_and_drawn(mpi):
     sample = SAMPLES / "events-1.jsonl"
     log = events.read(sample)

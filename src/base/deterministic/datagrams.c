@@ -25,26 +25,26 @@ void datagrams_send(uint16_t port, const void *datagram, size_t bytes)
     if (port >= shared_state->process_count)
         return;
     struct scheduled_process *receiver = &shared_state->processes[port];
-    const struct letter *oldest = shared_pointer(receiver->mailboxes[MAILBOX_DATAGRAMS].first);
+    const struct mail *oldest = shared_pointer(receiver->mailboxes[MAILBOX_DATAGRAMS].first);
     if (!receiver->program_pid || (oldest && turn_now() - oldest->due > OLDEST_DATAGRAM))
         return;
-    struct letter *letter = letter_create(bytes);
-    memcpy(letter->body, datagram, bytes);
-    mailbox_post(receiver, MAILBOX_DATAGRAMS, letter, turn_now() + delay_choose(DELAY_DATAGRAM, receiver));
+    struct mail *mail = mail_create(bytes);
+    memcpy(mail->body, datagram, bytes);
+    mailbox_post(receiver, MAILBOX_DATAGRAMS, mail, turn_now() + delay_choose(DELAY_DATAGRAM, receiver));
 }
 
 ssize_t datagrams_receive(const struct iovec *parts, size_t part_count, uint16_t *sender_port)
 {
-    struct letter *letter = mailbox_take(MAILBOX_DATAGRAMS);
-    if (!letter)
+    struct mail *mail = mailbox_take(MAILBOX_DATAGRAMS);
+    if (!mail)
         return -1;
     size_t done = 0;
     for (size_t i = 0; i < part_count; i++) {
-        size_t bytes = MIN(parts[i].iov_len, letter->bytes - done);
-        memcpy(parts[i].iov_base, letter->body + done, bytes);
+        size_t bytes = MIN(parts[i].iov_len, mail->bytes - done);
+        memcpy(parts[i].iov_base, mail->body + done, bytes);
         done += bytes;
     }
-    *sender_port = (uint16_t)letter->sender;
-    letter_free(letter);
+    *sender_port = (uint16_t)mail->sender;
+    mail_free(mail);
     return (ssize_t)done;
 }

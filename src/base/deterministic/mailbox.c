@@ -8,25 +8,25 @@ static struct {
     int descriptor;
 } own[MAILBOX_KIND_COUNT];
 
-struct letter *letter_create(size_t bytes)
+struct mail *mail_create(size_t bytes)
 {
-    struct letter *letter = shared_pointer(shared_allocate(sizeof *letter + bytes));
-    *letter = (struct letter){.bytes = (uint32_t)bytes, .sender = process_index_of(own_process)};
-    return letter;
+    struct mail *mail = shared_pointer(shared_allocate(sizeof *mail + bytes));
+    *mail = (struct mail){.bytes = (uint32_t)bytes, .sender = process_index_of(own_process)};
+    return mail;
 }
 
-void letter_free(struct letter *letter)
+void mail_free(struct mail *mail)
 {
-    shared_free(shared_offset_of(letter), sizeof *letter + letter->bytes);
+    shared_free(shared_offset_of(mail), sizeof *mail + mail->bytes);
 }
 
 void mailbox_clear(struct scheduled_process *process, enum mailbox_kind kind)
 {
     struct shared_mailbox *mailbox = &process->mailboxes[kind];
     while (mailbox->first) {
-        struct letter *letter = shared_pointer(mailbox->first);
-        mailbox->first = letter->next;
-        letter_free(letter);
+        struct mail *mail = shared_pointer(mailbox->first);
+        mailbox->first = mail->next;
+        mail_free(mail);
     }
     *mailbox = (struct shared_mailbox){0};
 }
@@ -47,64 +47,63 @@ void mailbox_close(enum mailbox_kind kind)
     own[kind].is_open = false;
 }
 
-/* The field that leads forward from this letter, which is the mailbox's own for NULL. */
-static shared_offset *link_after(struct shared_mailbox *mailbox, struct letter *letter)
+/* The field that leads forward from this mail, which is the mailbox's own for NULL. */
+static shared_offset *link_after(struct shared_mailbox *mailbox, struct mail *mail)
 {
-    return letter ? &letter->next : &mailbox->first;
+    return mail ? &mail->next : &mailbox->first;
 }
 
-static shared_offset *link_before(struct shared_mailbox *mailbox, struct letter *letter)
+static shared_offset *link_before(struct shared_mailbox *mailbox, struct mail *mail)
 {
-    return letter ? &letter->previous : &mailbox->last;
+    return mail ? &mail->previous : &mailbox->last;
 }
 
-void mailbox_post(struct scheduled_process *receiver, enum mailbox_kind kind, struct letter *letter,
-                  int64_t due)
+void mailbox_post(struct scheduled_process *receiver, enum mailbox_kind kind, struct mail *mail, int64_t due)
 {
     struct shared_mailbox *mailbox = &receiver->mailboxes[kind];
-    struct letter *before = shared_pointer(mailbox->last);
+    struct mail *before = shared_pointer(mailbox->last);
     while (before && before->due > due)
         before = shared_pointer(before->previous);
-    letter->due = due;
-    letter->previous = before ? shared_offset_of(before) : 0;
-    letter->next = *link_after(mailbox, before);
-    *link_after(mailbox, before) = shared_offset_of(letter);
-    *link_before(mailbox, shared_pointer(letter->next)) = shared_offset_of(letter);
+    mail->due = due;
+    mail->previous = before ? shared_offset_of(before) : 0;
+    mail->next = *link_after(mailbox, before);
+    *link_after(mailbox, before) = shared_offset_of(mail);
+    *link_before(mailbox, shared_pointer(mail->next)) = shared_offset_of(mail);
     turn_wake(receiver, WAKE_ON_MAIL << kind, due);
 }
 
-void mailbox_poke(struct scheduled_process *receiver, enum mailbox_kind kind)
+void mailbox_signal(struct scheduled_process *receiver, enum mailbox_kind kind)
 {
-    receiver->mailboxes[kind].is_poked = true;
+    receiver->mailboxes[kind].is_signalled = true;
     turn_wake(receiver, WAKE_ON_MAIL << kind, turn_now());
 }
 
-bool mailbox_take_poke(enum mailbox_kind kind)
+bool mailbox_take_signal(enum mailbox_kind kind)
 {
-    bool was_poked = own_process->mailboxes[kind].is_poked;
-    own_process->mailboxes[kind].is_poked = false;
-    return was_poked;
+    bool was_signalled = own_process->mailboxes[kind].is_signalled;
+    own_process->mailboxes[kind].is_signalled = false;
+    return was_signalled;
 }
 
-struct letter *mailbox_first(enum mailbox_kind kind)
+struct mail *mailbox_first(enum mailbox_kind kind)
 {
     return shared_pointer(own_process->mailboxes[kind].first);
 }
 
-void mailbox_remove(enum mailbox_kind kind, struct letter *letter)
+void mailbox_remove(enum mailbox_kind kind, struct mail *mail)
 {
     struct shared_mailbox *mailbox = &own_process->mailboxes[kind];
-    *link_after(mailbox, shared_pointer(letter->previous)) = letter->next;
-    *link_before(mailbox, shared_pointer(letter->next)) = letter->previous;
+    *link_after(mailbox, shared_pointer(mail->previous)) = mail->next;
+    *link_before(mailbox, shared_pointer(mail->next)) = mail->previous;
 }
 
-struct letter *mailbox_take(enum mailbox_kind kind)
+struct mail *mailbox_take(enum mailbox_kind kind)
 {
-    struct letter *letter = mailbox_first(kind);
-    if (!letter || letter->due > turn_now())
+    struct mail *mail = mailbox_first(kind);
+    if (!mail || mail->due > turn_now())
         return NULL;
-    mailbox_remove(kind, letter);
-    return letter;
+    mailbox_remove(kind, mail);
+    return mail;
 }
 
 unsigned mailbox_wake_reason_of(int descriptor)
@@ -120,10 +119,10 @@ void mailbox_refresh(unsigned wake_reasons, int64_t *look_again)
     for (int kind = 0; kind < MAILBOX_KIND_COUNT; kind++) {
         if (!own[kind].is_open || !(wake_reasons & WAKE_ON_MAIL << kind))
             continue;
-        const struct letter *letter = mailbox_first(kind);
-        bool is_readable = own_process->mailboxes[kind].is_poked || (letter && letter->due <= turn_now());
-        if (letter && letter->due < *look_again)
-            *look_again = letter->due;
+        const struct mail *mail = mailbox_first(kind);
+        bool is_readable = own_process->mailboxes[kind].is_signalled || (mail && mail->due <= turn_now());
+        if (mail && mail->due < *look_again)
+            *look_again = mail->due;
         eventfd_t count;
         if (is_readable && !own[kind].is_readable)
             libc.eventfd_write(own[kind].descriptor, 1);

@@ -1,11 +1,11 @@
-/* How frames and datagrams travel in a deterministic run. Each process has a mailbox of each kind. A letter
+/* How frames and datagrams travel in a deterministic run. Each process has a mailbox of each kind. Each mail
  * in it has a time, and the receiver sees it from then on. An eventfd stands for the mailbox in the
  * receiver's polls. Call with the turn (turn.h). */
 #pragma once
 
 #include "base/deterministic/shared_state.h"
 
-struct letter {
+struct mail {
     shared_offset previous, next;
     uint32_t bytes; /* of the body */
     uint32_t sender;
@@ -14,30 +14,29 @@ struct letter {
 };
 
 /* It is its maker's until it is posted, and then the receiver's to take and free. */
-struct letter *letter_create(size_t bytes);
-void letter_free(struct letter *letter);
+struct mail *mail_create(size_t bytes);
+void mail_free(struct mail *mail);
 
 /* Empties this process's mailbox. Returns its descriptor, or -1 with errno set. */
 int mailbox_open(enum mailbox_kind kind);
 void mailbox_close(enum mailbox_kind kind);
-/* Frees the letters. */
+/* Frees the mail. */
 void mailbox_clear(struct scheduled_process *process, enum mailbox_kind kind);
 
-/* Letters with the same time stay in the order in which they were posted. */
-void mailbox_post(struct scheduled_process *receiver, enum mailbox_kind kind, struct letter *letter,
-                  int64_t due);
-/* Makes the descriptor readable with no letter, until mailbox_take_poke. */
-void mailbox_poke(struct scheduled_process *receiver, enum mailbox_kind kind);
-bool mailbox_take_poke(enum mailbox_kind kind);
+/* Mail with the same time stays in the order in which it was posted. */
+void mailbox_post(struct scheduled_process *receiver, enum mailbox_kind kind, struct mail *mail, int64_t due);
+/* Makes the descriptor readable with no mail, until mailbox_take_signal. */
+void mailbox_signal(struct scheduled_process *receiver, enum mailbox_kind kind);
+bool mailbox_take_signal(enum mailbox_kind kind);
 
-/* The soonest letter, whether it is due or not, or NULL. Its `next` leads to the others. */
-struct letter *mailbox_first(enum mailbox_kind kind);
-void mailbox_remove(enum mailbox_kind kind, struct letter *letter);
+/* The soonest mail, whether it is due or not, or NULL. Its `next` leads to the others. */
+struct mail *mailbox_first(enum mailbox_kind kind);
+void mailbox_remove(enum mailbox_kind kind, struct mail *mail);
 /* NULL if none is due. */
-struct letter *mailbox_take(enum mailbox_kind kind);
+struct mail *mailbox_take(enum mailbox_kind kind);
 
 /* The wake_reason of the open mailbox that has this descriptor, or 0. */
 unsigned mailbox_wake_reason_of(int descriptor);
-/* Before a poll: makes the descriptors of the mailboxes among these reasons readable if they have a letter
+/* Before a poll: makes the descriptors of the mailboxes among these reasons readable if they have mail
  * that is due, and lowers `*look_again` to the time of the next. */
 void mailbox_refresh(unsigned wake_reasons, int64_t *look_again);

@@ -19,7 +19,7 @@ void notice_post(const char *format, ...)
     va_start(arguments, format);
     vsnprintf(shared_state->notices[shared_state->notice_count++], NOTICE_BYTES, format, arguments);
     va_end(arguments);
-    turn_send_errand(&shared_state->processes[0]);
+    turn_wake_event_loop(&shared_state->processes[0]);
 }
 
 void notice_refuse(const char *format, ...)

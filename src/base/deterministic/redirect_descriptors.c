@@ -96,9 +96,9 @@ static bool is_epoll_over(void *subject, int64_t *look_again)
     struct epoll_wait *wait = subject;
     mailbox_refresh(WAKE_ON_MAIL << MAILBOX_DATAGRAMS, look_again);
     wait->result = libc.epoll_wait(wait->poller, wait->events, wait->count, 0);
-    bool has_errand = own_process->has_errand;
-    own_process->has_errand = false;
-    return wait->result != 0 || has_errand;
+    bool must_run_event_loop = own_process->must_run_event_loop;
+    own_process->must_run_event_loop = false;
+    return wait->result != 0 || must_run_event_loop;
 }
 
 /* It is the sleep of mpiexec's event loops, and of a rank's service thread. */

@@ -72,9 +72,9 @@ static bool has_been_woken(void *has_slept, int64_t *look_again)
         return true;
     *(bool *)has_slept = true;
     for (int kind = MAILBOX_HOST_FRAMES; kind <= MAILBOX_NETWORK_FRAMES; kind++) {
-        const struct letter *letter = mailbox_first(kind);
-        if (letter && letter->due > turn_now())
-            *look_again = MIN(*look_again, letter->due);
+        const struct mail *mail = mailbox_first(kind);
+        if (mail && mail->due > turn_now())
+            *look_again = MIN(*look_again, mail->due);
     }
     return false;
 }

@@ -52,7 +52,7 @@ struct scheduled_thread {
 
 struct shared_mailbox {
     shared_offset first, last; /* soonest first */
-    bool is_poked;
+    bool is_signalled;
 };
 
 /* One of mpiexec's processes, or a rank together with its wrappers. Thread 0 is the main thread. */
@@ -67,8 +67,8 @@ struct scheduled_process {
     bool is_stopped;                   /* by SIGSTOP, which is never really sent */
     bool is_signalled;                 /* and has not run since */
     bool has_lacked_room;              /* of mpiexec's: in a socket, so it is woken whenever one is read */
-    bool has_errand;  /* of mpiexec's: its event loop is to go round once, for output or notices */
-    bool awaits_exit; /* of `pid`, which has been sent SIGKILL */
+    bool must_run_event_loop; /* of mpiexec's: its event loop is to go round once, for output or notices */
+    bool awaits_exit;         /* of `pid`, which has been sent SIGKILL */
     bool awaits_exit_of_program;
     struct process_id id;
     uint32_t world_serial; /* as in the event log */

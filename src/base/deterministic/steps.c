@@ -66,7 +66,7 @@ uint64_t steps_note_call(const char *name)
     }
     compare_with_given_check(step, name);
     if (step == shared_state->step_limit)
-        turn_send_errand(&shared_state->processes[0]);
+        turn_wake_event_loop(&shared_state->processes[0]);
     return step;
 }
 

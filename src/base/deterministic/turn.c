@@ -50,9 +50,9 @@ void turn_wake(struct scheduled_process *process, unsigned reasons, int64_t time
         turn_wake_thread(&process->threads[i], reasons, time);
 }
 
-void turn_send_errand(struct scheduled_process *process)
+void turn_wake_event_loop(struct scheduled_process *process)
 {
-    process->has_errand = true;
+    process->must_run_event_loop = true;
     turn_wake(process, WAKE_ON_DESCRIPTOR, turn_now());
 }
 

@@ -57,7 +57,7 @@ void turn_let_child_run(struct scheduled_process *child, pid_t pid);
 /* Has those threads of the process look again by this time that wait for one of the reasons. */
 void turn_wake(struct scheduled_process *process, unsigned reasons, int64_t time);
 void turn_wake_thread(struct scheduled_thread *thread, unsigned reasons, int64_t time);
-void turn_send_errand(struct scheduled_process *process);
+void turn_wake_event_loop(struct scheduled_process *process);
 
 /* For a thread that is about to be started. It is due now. */
 struct scheduled_thread *turn_add_thread(void);

@@ -37,7 +37,7 @@ static void announce_output(void)
     struct scheduled_process *agent = &shared_state->processes[own_process->parent];
     int error = errno;
     if (has_unread(STDOUT_FILENO) || has_unread(STDERR_FILENO) || agent->has_output_set_aside)
-        turn_send_errand(agent);
+        turn_wake_event_loop(agent);
     errno = error;
 }
 

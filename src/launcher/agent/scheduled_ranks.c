@@ -92,7 +92,7 @@ void scheduled_ranks_run(pid_t pid)
         turn_let_child_run(starting, pid);
     else
         shared_state_remove_process(starting);
-    turn_send_errand(own_process);
+    turn_wake_event_loop(own_process);
 }
 
 static struct output_pipe *find_pipe(int descriptor)

@@ -120,8 +120,8 @@ static void note_exit(struct scheduled_process *process, pid_t pid)
         /* The kernel kills an agent's children when it dies. */
         if (other->is_rank && other->parent == process_index_of(process) && other->pid)
             other->awaits_exit = true;
-        mailbox_poke(other, MAILBOX_HOST_FRAMES);
-        mailbox_poke(other, MAILBOX_NETWORK_FRAMES);
+        mailbox_signal(other, MAILBOX_HOST_FRAMES);
+        mailbox_signal(other, MAILBOX_NETWORK_FRAMES);
         turn_wake(other, WAKE_ON_DESCRIPTOR | WAKE_ON_ANYONE, turn_now());
     }
 }

@@ -15,11 +15,11 @@
 
 enum {
     EAGER_LIMIT = 64 * 1024,        /* as through shared memory */
-    MAX_PAYLOAD = 128 * 1024 - 128, /* so that its letter fills a block */
+    MAX_PAYLOAD = 128 * 1024 - 128, /* so that its mail fills a block */
     WINDOW_BYTES = 256 * 1024,      /* that may be on their way in one direction */
 };
 
-/* A connection lies in the shared memory, and is never freed, since letters may still name it. */
+/* A connection lies in the shared memory, and is never freed, since mail may still name it. */
 struct connection {
     struct connection_end {
         uint32_t process;
@@ -27,13 +27,13 @@ struct connection {
         bool is_closed;
         bool waits_for_room;
         size_t bytes_on_way;               /* from this end */
-        int64_t last_due;                  /* of the letters from this end */
+        int64_t last_due;                  /* of the mail from this end */
         struct scheduled_channel *channel; /* an address in that process; NULL until it has accepted */
     } ends[2];
 };
 
-struct channel_letter {
-    enum { LETTER_CONNECT, LETTER_FRAME, LETTER_CLOSE } kind;
+struct channel_packet {
+    enum { PACKET_CONNECT, PACKET_FRAME, PACKET_CLOSE } kind;
     shared_offset connection;
     uint32_t side; /* of the receiver */
     _Alignas(8) unsigned char header[FRAME_HEADER_BYTES];
@@ -45,7 +45,7 @@ struct scheduled_channel {
     struct scheduled_transport *transport;
     struct connection *connection;
     uint32_t side;
-    struct letter *reserved;
+    struct mail *reserved;
     bool knows_of_exit; /* of the peer, and has posted the closing to itself */
     bool is_draining;
     struct scheduled_channel *prev, *next;
@@ -90,35 +90,35 @@ static bool has_exited(const struct connection_end *end)
     return !process_at(end)->program_pid || process_at(end)->program_count != end->program_count;
 }
 
-static struct channel_letter *body_of(struct letter *letter)
+static struct channel_packet *body_of(struct mail *mail)
 {
-    return (struct channel_letter *)letter->body;
+    return (struct channel_packet *)mail->body;
 }
 
-static struct letter *create_letter(const struct scheduled_channel *channel, int kind, size_t payload_bytes)
+static struct mail *create_mail(const struct scheduled_channel *channel, int kind, size_t payload_bytes)
 {
-    struct letter *letter = letter_create(sizeof(struct channel_letter) + payload_bytes);
-    *body_of(letter) = (struct channel_letter){
+    struct mail *mail = mail_create(sizeof(struct channel_packet) + payload_bytes);
+    *body_of(mail) = (struct channel_packet){
         .kind = kind, .connection = shared_offset_of(channel->connection), .side = 1 - channel->side};
-    return letter;
+    return mail;
 }
 
-/* A letter that nobody will take keeps its room, as in a real network. */
-static void post(struct scheduled_channel *channel, struct letter *letter, int64_t delay)
+/* Mail that nobody will take keeps its room, as in a real network. */
+static void post(struct scheduled_channel *channel, struct mail *mail, int64_t delay)
 {
     struct connection_end *own = own_end(channel), *other = other_end(channel);
-    own->bytes_on_way += letter->bytes;
+    own->bytes_on_way += mail->bytes;
     own->last_due = MAX(own->last_due, turn_now() + delay);
     if (other->is_closed || has_exited(other))
-        letter_free(letter);
+        mail_free(mail);
     else
-        mailbox_post(process_at(other), channel->transport->kind, letter, own->last_due);
+        mailbox_post(process_at(other), channel->transport->kind, mail, own->last_due);
 }
 
 static void drop_reserved(struct scheduled_channel *channel)
 {
     if (channel->reserved)
-        letter_free(channel->reserved);
+        mail_free(channel->reserved);
     channel->reserved = NULL;
 }
 
@@ -131,8 +131,8 @@ static bool reserve(struct channel *base, size_t wanted, struct frame_space *spa
     }
     drop_reserved(channel);
     size_t bytes = MIN(wanted, (size_t)MAX_PAYLOAD);
-    channel->reserved = create_letter(channel, LETTER_FRAME, bytes);
-    struct channel_letter *body = body_of(channel->reserved);
+    channel->reserved = create_mail(channel, PACKET_FRAME, bytes);
+    struct channel_packet *body = body_of(channel->reserved);
     *space = (struct frame_space){.header = body->header, .payload = body->payload, .payload_bytes = bytes};
     return true;
 }
@@ -155,7 +155,7 @@ static void close_channel(struct channel *base)
 {
     struct scheduled_channel *channel = channel_of(base);
     drop_reserved(channel);
-    post(channel, create_letter(channel, LETTER_CLOSE, 0), 0);
+    post(channel, create_mail(channel, PACKET_CLOSE, 0), 0);
     own_end(channel)->is_closed = true;
     own_end(channel)->channel = NULL;
     DL_DELETE(channel->transport->channels, channel);
@@ -202,7 +202,7 @@ static struct channel *connect_to(struct transport *base, const struct contact *
     struct scheduled_channel *channel = create_channel(transport_of(base), connection, 0);
     channel->base.owner = owner;
     /* With no delay, so that a drain finds every channel on which a dead peer had sent. */
-    post(channel, create_letter(channel, LETTER_CONNECT, 0), 0);
+    post(channel, create_mail(channel, PACKET_CONNECT, 0), 0);
     return &channel->base;
 }
 
@@ -216,27 +216,27 @@ static void accept_connection(struct scheduled_transport *transport, struct conn
 }
 
 /* It has been taken from the mailbox. */
-static void deliver(struct scheduled_transport *transport, struct letter *letter)
+static void deliver(struct scheduled_transport *transport, struct mail *mail)
 {
-    const struct channel_letter *body = body_of(letter);
+    const struct channel_packet *body = body_of(mail);
     struct connection *connection = shared_pointer(body->connection);
     struct scheduled_channel *channel = connection->ends[body->side].channel;
     struct connection_end *sender = &connection->ends[1 - body->side];
-    sender->bytes_on_way -= MIN(sender->bytes_on_way, letter->bytes);
+    sender->bytes_on_way -= MIN(sender->bytes_on_way, mail->bytes);
     if (sender->waits_for_room)
-        mailbox_poke(process_at(sender), transport->kind);
+        mailbox_signal(process_at(sender), transport->kind);
     sender->waits_for_room = false;
-    size_t payload_bytes = letter->bytes - sizeof *body;
-    if (body->kind == LETTER_CONNECT) {
+    size_t payload_bytes = mail->bytes - sizeof *body;
+    if (body->kind == PACKET_CONNECT) {
         accept_connection(transport, connection);
-    } else if (channel && body->kind == LETTER_FRAME) {
+    } else if (channel && body->kind == PACKET_FRAME) {
         steps_note_frame(process_at(sender), payload_bytes);
         scheduled_yield_reset();
         transport->setup.events->received(&channel->base, body->header, body->payload, payload_bytes);
     } else if (channel) {
         transport->setup.events->closed(&channel->base);
     }
-    letter_free(letter);
+    mail_free(mail);
 }
 
 /* A process that exits closes nothing, so its peers do that for it, behind what it had sent. */
@@ -251,31 +251,31 @@ static void look_for_exits(struct scheduled_transport *transport)
         if (channel->knows_of_exit || !has_exited(other_end(channel)))
             continue;
         channel->knows_of_exit = true;
-        struct letter *letter = create_letter(channel, LETTER_CLOSE, 0);
-        body_of(letter)->side = channel->side;
+        struct mail *mail = create_mail(channel, PACKET_CLOSE, 0);
+        body_of(mail)->side = channel->side;
         int64_t due = turn_now() + delay_choose(DELAY_NEWS, NULL);
-        mailbox_post(own_process, transport->kind, letter, MAX(due, other_end(channel)->last_due));
+        mailbox_post(own_process, transport->kind, mail, MAX(due, other_end(channel)->last_due));
     }
 }
 
 static bool poll_frames(struct transport *base)
 {
     struct scheduled_transport *transport = transport_of(base);
-    mailbox_take_poke(transport->kind);
+    mailbox_take_signal(transport->kind);
     look_for_exits(transport);
     bool busy = false;
-    for (struct letter *letter; (letter = mailbox_take(transport->kind)); busy = true)
-        deliver(transport, letter);
+    for (struct mail *mail; (mail = mailbox_take(transport->kind)); busy = true)
+        deliver(transport, mail);
     return busy;
 }
 
-static struct letter *first_letter_for(const struct scheduled_channel *channel)
+static struct mail *first_mail_for(const struct scheduled_channel *channel)
 {
-    struct letter *letter = mailbox_first(channel->transport->kind);
-    while (letter && (body_of(letter)->connection != shared_offset_of(channel->connection) ||
-                      body_of(letter)->side != channel->side))
-        letter = shared_pointer(letter->next);
-    return letter;
+    struct mail *mail = mailbox_first(channel->transport->kind);
+    while (mail && (body_of(mail)->connection != shared_offset_of(channel->connection) ||
+                    body_of(mail)->side != channel->side))
+        mail = shared_pointer(mail->next);
+    return mail;
 }
 
 /* Takes one step. Any event may close any channel, so the search begins anew each time. */
@@ -286,10 +286,10 @@ static bool drain_some(struct scheduled_transport *transport)
         channel = channel->next;
     if (!channel)
         return false;
-    struct letter *letter = first_letter_for(channel);
-    if (letter) {
-        mailbox_remove(transport->kind, letter);
-        deliver(transport, letter);
+    struct mail *mail = first_mail_for(channel);
+    if (mail) {
+        mailbox_remove(transport->kind, mail);
+        deliver(transport, mail);
     } else {
         transport->setup.events->closed(&channel->base);
     }

@@ -1,4 +1,4 @@
-/* The transport of a deterministic run, in place of shared memory and libfabric. A frame is a letter
+/* The transport of a deterministic run, in place of shared memory and libfabric. A frame is one mail
  * (base/deterministic/mailbox.h), which arrives when the schedule says, but never before an earlier one of
  * its channel. Call with the turn. */
 #pragma once

@@ -29,6 +29,7 @@ static void no_overtaking(void)
     enum { MESSAGES = 40, LONGEST = 100000 };
     static int sent[MESSAGES][LONGEST], received[LONGEST];
     MPI_Request requests[MESSAGES];
+    MPI_Barrier(MPI_COMM_WORLD); /* or a wildcard of an earlier case could take one of these */
     for (int i = 0; world_rank > 0 && i < MESSAGES; i++) {
         int count = i % 8 == 3 ? LONGEST : 1;
         sent[i][0] = sent[i][count - 1] = i;
@@ -203,6 +204,15 @@ static void spawn_and_sum(void)
     MPI_Comm_disconnect(&other);
 }
 
+static void spawn_on_new_host(void)
+{
+    MPI_Info info;
+    MPI_Comm other;
+    MPI_Info_create(&info);
+    MPI_Info_set(info, "add-host", "new");
+    MPI_Comm_spawn("true", MPI_ARGV_NULL, 1, info, 0, MPI_COMM_WORLD, &other, MPI_ERRCODES_IGNORE);
+}
+
 /* The ranks take numbers from a window and write through the shared pointer, in whatever order they come. */
 static void tickets(void)
 {
@@ -241,11 +251,11 @@ static void connect_to_port(void)
 int main(int argc, char **argv)
 {
     static const struct test_case cases[] = {
-        CASE(arrivals),        CASE(no_overtaking), CASE(sleeps),
-        CASE(busy_wait),       CASE(shared_flags),  CASE(long_output),
-        CASE(echo_input),      CASE(own_random),    CASE(threads_in_sequence),
-        CASE(threads_at_once), CASE(poll_for_ever), CASE(keep_turn),
-        CASE(spawn_and_sum),   CASE(tickets),       CASE(open_port),
-        CASE(connect_to_port)};
+        CASE(arrivals),        CASE(no_overtaking),     CASE(sleeps),
+        CASE(busy_wait),       CASE(shared_flags),      CASE(long_output),
+        CASE(echo_input),      CASE(own_random),        CASE(threads_in_sequence),
+        CASE(threads_at_once), CASE(poll_for_ever),     CASE(keep_turn),
+        CASE(spawn_and_sum),   CASE(spawn_on_new_host), CASE(tickets),
+        CASE(open_port),       CASE(connect_to_port)};
     return RUN_CASES(argc, argv, MPI_THREAD_MULTIPLE, cases);
 }

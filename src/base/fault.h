@@ -36,7 +36,7 @@ enum fault_trigger {
     TRIGGER_PROGRAM_POINT,
     TRIGGER_TIME,
     TRIGGER_FAULT,
-    /* The scheduled faults: mpiexec keeps their times, and picks a target for each firing. */
+    /* The series: mpiexec keeps their times, and picks a target for each firing. */
     TRIGGER_PERIOD,
     TRIGGER_MTBF,
     TRIGGER_TRACE,
@@ -44,7 +44,7 @@ enum fault_trigger {
 
 /* When it may fire, under --on-failure restart. */
 enum fault_attempts {
-    FAULT_ANY_ATTEMPT, /* the first that gets to its trigger; all, for a scheduled fault */
+    FAULT_ANY_ATTEMPT, /* the first that gets to its trigger; all, for a series */
     FAULT_ONE_ATTEMPT,
     FAULT_EVERY_ATTEMPT,
 };
@@ -65,7 +65,7 @@ struct fault_range {
 
 struct fault_target {
     bool is_host;
-    /* Ranks, or indices of hosts. Only a scheduled fault has more than one: for the others it has been drawn.
+    /* Ranks, or indices of hosts. Only a series has more than one: for the others it has been drawn.
      */
     struct fault_range range;
     char host_name[FAULT_NAME_BYTES]; /* in place of the range, unless it is empty */
@@ -132,14 +132,14 @@ static inline bool fault_range_has(struct fault_range range, uint64_t number)
     return number >= range.first && number < range.end;
 }
 
-static inline bool fault_is_scheduled(const struct fault *fault)
+static inline bool fault_is_series(const struct fault *fault)
 {
     return fault->trigger >= TRIGGER_PERIOD;
 }
 
 static inline bool fault_repeats(const struct fault *fault)
 {
-    return fault->period || fault_is_scheduled(fault);
+    return fault->period || fault_is_series(fault);
 }
 
 static inline bool fault_separates(const struct fault *fault)
@@ -156,7 +156,7 @@ static inline bool fault_spreads(const struct fault *fault)
 /* Whether it may fire in a process although it had fired before that one was launched. */
 static inline bool fault_outlasts_processes(const struct fault *fault)
 {
-    if (fault_is_scheduled(fault))
+    if (fault_is_series(fault))
         return false; /* it counts as fired only when it is over */
     return fault->attempts == FAULT_EVERY_ATTEMPT || fault->target.generation == GENERATION_EVERY_REPLACEMENT;
 }

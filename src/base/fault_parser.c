@@ -73,9 +73,9 @@ static const char *const keys[KEYS] = {
 #define BIT(key) (1u << (key))
 #define TARGET_KEYS (BIT(KEY_RANK) | BIT(KEY_HOST) | BIT(KEY_SPAWN) | BIT(KEY_REPLACEMENT) | BIT(KEY_ATTEMPT))
 #define PLACE_KEYS (BIT(KEY_AT) | BIT(KEY_AFTER) | BIT(KEY_POINT))
-#define SCHEDULE_KEYS (BIT(KEY_EVERY) | BIT(KEY_MTBF) | BIT(KEY_TRACE))
-#define TRIGGER_KEYS                                                                                     \
-    (PLACE_KEYS | SCHEDULE_KEYS | BIT(KEY_TIME) | BIT(KEY_FOLLOWING) | BIT(KEY_SHAPE) | BIT(KEY_SPEED) | \
+#define SERIES_KEYS (BIT(KEY_EVERY) | BIT(KEY_MTBF) | BIT(KEY_TRACE))
+#define TRIGGER_KEYS                                                                                   \
+    (PLACE_KEYS | SERIES_KEYS | BIT(KEY_TIME) | BIT(KEY_FOLLOWING) | BIT(KEY_SHAPE) | BIT(KEY_SPEED) | \
      BIT(KEY_COUNT))
 #define PEER_KEYS (BIT(KEY_TO) | BIT(KEY_WITH) | BIT(KEY_RANKS))
 #define NETWORK_KEYS (BIT(KEY_FOR) | BIT(KEY_MESSAGES))
@@ -320,14 +320,14 @@ static int64_t last_rank(const struct fault_reader *reader)
     return has(reader, BIT(KEY_SPAWN)) ? MAX_NUMBER : reader->bounds.rank_count - 1;
 }
 
-/* A scheduled fault keeps the range, from which mpiexec picks at each firing. */
+/* A series keeps the range, from which mpiexec picks at each firing. */
 static bool read_target_range(struct fault_reader *reader, char *text, int64_t max)
 {
     int64_t range[2] = {0, max};
     bool is_random = strcasecmp(text, "random") == 0;
     if (!is_random && !read_range(reader, text, parse_number, 0, max, range))
         return false;
-    if (!fault_is_scheduled(reader->fault)) {
+    if (!fault_is_series(reader->fault)) {
         if (is_random && has(reader, BIT(KEY_SPAWN)))
             return refuse(reader, "the size of a spawned world is not known; give a range such as rank=0..3");
         range[0] = range[1] = draw(reader, range[0], range[1]);
@@ -379,7 +379,7 @@ static bool read_target_value(struct fault_reader *reader, enum fault_key key, c
 static bool read_period(struct fault_reader *reader, char *text)
 {
     struct fault *fault = reader->fault;
-    if (!fault_is_scheduled(fault))
+    if (!fault_is_series(fault))
         return read_drawn(reader, text, parse_number, 1, MAX_NUMBER, &fault->period);
     if (!read_drawn(reader, text, duration_parse, 0, MAX_TIME, &fault->period))
         return false;
@@ -469,7 +469,7 @@ static bool check_key_pairs(const struct fault_reader *reader)
         unsigned needs;
     } dependents[] = {{KEY_SHAPE, BIT(KEY_MTBF)},
                       {KEY_SPEED, BIT(KEY_TRACE)},
-                      {KEY_COUNT, SCHEDULE_KEYS},
+                      {KEY_COUNT, SERIES_KEYS},
                       {KEY_SPAWN, BIT(KEY_RANK)},
                       {KEY_REPLACEMENT, BIT(KEY_RANK)}};
     static const struct {
@@ -491,9 +491,9 @@ static int count_triggers(const struct fault_reader *reader)
 {
     int places = __builtin_popcount(reader->given & PLACE_KEYS);
     /* With a place, every= counts its passes. */
-    int schedules = __builtin_popcount(reader->given & SCHEDULE_KEYS & ~(places ? BIT(KEY_EVERY) : 0));
-    /* time= delays a schedule, or a fault that follows another. */
-    int delayable = schedules + has(reader, BIT(KEY_FOLLOWING));
+    int series = __builtin_popcount(reader->given & SERIES_KEYS & ~(places ? BIT(KEY_EVERY) : 0));
+    /* time= delays a series, or a fault that follows another. */
+    int delayable = series + has(reader, BIT(KEY_FOLLOWING));
     return places + (delayable ? delayable : has(reader, BIT(KEY_TIME)));
 }
 
@@ -527,7 +527,7 @@ static void set_defaults(const struct fault_reader *reader)
     else if (has(reader, BIT(KEY_EVERY)) && !has(reader, PLACE_KEYS))
         fault->trigger = TRIGGER_PERIOD;
     fault->target.range.end = 1;
-    fault->target.generation = fault_is_scheduled(fault) ? GENERATION_ANY : 0;
+    fault->target.generation = fault_is_series(fault) ? GENERATION_ANY : 0;
     fault->shape = fault->speed = 1;
     fault->max_firings = UINT64_MAX;
     fault->number = actions[fault->action].default_number;

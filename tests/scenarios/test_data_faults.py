@@ -69,3 +69,8 @@ def test_a_file_error_fails_the_write_of_a_checkpoint(mpi):
     outcome = mpi.run(1, "checkpointed_steps", 3, 2, options=[
         "--checkpoint-dir", "saved", "--checkpoint-every", 0, "--inject", "file-error rank=0 at=MPI_Init error=EDQUOT"])
     assert "quota" in outcome.stderr
+
+
+def test_in_a_deterministic_run_a_message_is_no_later_than_its_delay(mpi):
+    outcome = run(mpi, 3, "latency", "delay rank=0 by=3s point=send messages=application", "--deterministic")
+    assert 3 <= float(outcome.stdout) < 3.5

@@ -12,7 +12,7 @@ static void check_fault(const struct fault *fault)
     const struct fault_target *target = &fault->target;
     if (fault->action != FAULT_KILL && fault->action != FAULT_FREEZE && fault->action != FAULT_KILL_HOST)
         usage_error("bad fault '%s': the simulator has kill, freeze and kill-host", fault->text);
-    if (fault->trigger != TRIGGER_TIME && !fault_is_scheduled(fault))
+    if (fault->trigger != TRIGGER_TIME && !fault_is_series(fault))
         usage_error("bad fault '%s': the simulator has time=, every=, mtbf= and trace=", fault->text);
     bool names_replacement = target->generation != 0 && target->generation != GENERATION_ANY;
     if (target->host_name[0] || target->spawn || names_replacement || fault->attempts != FAULT_ANY_ATTEMPT)

@@ -173,7 +173,7 @@ static bool can_fire_while_all_are_blocked(int index)
     const struct fault *fault = &list.faults[index];
     const struct fault_state *state = &states[index];
     /* A spawned process or a replacement may never exist, so only it reckons with its own timer. */
-    bool may_lack_target = !fault_is_scheduled(fault) && (fault->target.spawn || fault->target.generation);
+    bool may_lack_target = !fault_is_series(fault) && (fault->target.spawn || fault->target.generation);
     if (!state->is_for_this_attempt || state->is_over || (may_lack_target && !state->is_here))
         return false;
     if (fault->trigger == TRIGGER_FAULT)
@@ -235,8 +235,8 @@ static int prepare_fault(int index, struct lineage lineage)
     state->timer.run = on_timer;
     state->world = launch_info->self.world;
     state->is_for_this_attempt = !is_for_other_attempt && !has_fired_before_launch(index);
-    state->is_here = state->is_for_this_attempt && !fault_is_scheduled(fault) &&
-                     fault_target_matches(&fault->target, &self);
+    state->is_here =
+        state->is_for_this_attempt && !fault_is_series(fault) && fault_target_matches(&fault->target, &self);
     if (fault->action == FAULT_FLIP || fault->messages & MESSAGES_APPLICATION)
         faulty_transport_enable();
     if (fault->action == FAULT_FILE_ERROR)

@@ -22,7 +22,7 @@ struct failure_trace {
 char *failure_trace_read(struct failure_trace *trace, const char *path);
 void failure_trace_clear(struct failure_trace *trace);
 
-/* The times of one scheduled fault, in turn. The caller sets the first three fields. */
+/* The times of one series of faults, in turn. The caller sets the first three fields. */
 struct failure_times {
     const struct fault *fault;
     int index; /* of the fault, in its list */

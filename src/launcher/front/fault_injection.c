@@ -8,7 +8,7 @@
 #include "launcher/front/console_output.h"
 #include "launcher/front/event_log.h"
 #include "launcher/front/fault_order.h"
-#include "launcher/front/fault_schedule.h"
+#include "launcher/front/fault_series.h"
 #include "launcher/front/front_state.h"
 #include "launcher/policy/policy.h"
 
@@ -44,7 +44,7 @@ void fault_injection_prepare(uint32_t world_size, const struct host_list *hosts)
         return;
     for (int i = 0; i < list.count; i++)
         check_host_name(&list.faults[i], hosts);
-    fault_schedule_prepare(&list, hosts);
+    fault_series_prepare(&list, hosts);
     char *bounds = text_format("%u %u", world_size, hosts->count);
     setenv(FAULT_BOUNDS_VARIABLE, bounds, true);
     free(bounds);
@@ -103,19 +103,19 @@ void fault_injection_on_fired(const struct rank *rank, int index, const char *pa
                                  fault_action_name(fault->action), "fault", event_log_text(fault->text),
                                  "where", event_log_text(report.where), "host", rank->host->entry->name,
                                  "whole_host", fault->target.is_host || fault->action == FAULT_KILL_HOST));
-    if (!fault_is_scheduled(fault))
+    if (!fault_is_series(fault))
         policy_on_fault_fired(&front.job, index);
     if (fault_spreads(fault) && !fault_repeats(fault) && is_first_of_attempt)
         fault_order_send_to_host(index, rank->host, rank);
     /* Later firings are news only to those whose messages they stop, and to processes that are new. */
     if (is_first_of_attempt || fault_separates(fault) || fault_outlasts_processes(fault))
-        fault_order_announce(index, rank, report.host, !fault_is_scheduled(fault));
+        fault_order_announce(index, rank, report.host, !fault_is_series(fault));
     carry_out(fault, rank);
 }
 
 void fault_injection_report_unfired(void)
 {
-    fault_schedule_report_missed();
+    fault_series_report_missed();
     for (int i = 0; i < list.count; i++) {
         if (states[i].report_count)
             continue;

@@ -14,7 +14,7 @@
 #include "launcher/front/deterministic_run.h"
 #include "launcher/front/event_log.h"
 #include "launcher/front/fault_injection.h"
-#include "launcher/front/fault_schedule.h"
+#include "launcher/front/fault_series.h"
 #include "launcher/front/remote_launch.h"
 #include "launcher/front/signal_handlers.h"
 #include "launcher/front/signal_step.h"
@@ -286,7 +286,7 @@ int front_end_run(int argc, char **argv, agent_entry *run_agent)
     libev_start_loop();
     start_policy();
     deterministic_run_watch();
-    fault_schedule_start();
+    fault_series_start();
     signal_handlers_install();
     signal_step_watch();
     console_open(on_closed_output);

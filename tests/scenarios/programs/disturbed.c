@@ -2,7 +2,6 @@
 #include "check.h"
 
 #include <mpix_fault.h>
-#include <time.h>
 
 enum { MESSAGE_COUNT = 4 };
 
@@ -45,14 +44,6 @@ static void sum_of_zeros(void)
     printf("%d sum %d\n", world_rank, sum);
 }
 
-/* The same in every process of the machine. */
-static double now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
-}
-
 /* Rank 0 passes the point, sends numbered messages to the last rank, and stays out of MPI until they have
  * arrived. */
 static void latency(void)
@@ -60,7 +51,7 @@ static void latency(void)
     int count = (int)(message_bytes() / sizeof(double)), last = world_size - 1;
     double *numbers = calloc((size_t)count + 1, sizeof *numbers);
     MPI_Barrier(MPI_COMM_WORLD);
-    numbers[0] = now();
+    numbers[0] = MPI_Wtime();
     MPIX_Fault_point("send");
     for (int message = 0; message < MESSAGE_COUNT; message++) {
         for (int i = 1; i <= count && world_rank == 0; i++)
@@ -72,7 +63,7 @@ static void latency(void)
         for (int i = 1; i <= count && world_rank == last; i++)
             CHECK(numbers[i] == i + message);
         if (world_rank == last && message == 0)
-            printf("%f\n", now() - numbers[0]);
+            printf("%f\n", MPI_Wtime() - numbers[0]);
     }
     if (world_rank == last)
         fclose(fopen("arrived", "w"));

@@ -90,6 +90,14 @@ def test_random_failures_go_on_across_restarts(mpi):
     assert outcome.status == 128 + 9 and fired(mpi, "world", "rank") == [(0, 1), (1, 1), (2, 1)]
 
 
+def test_a_deterministic_run_replays_random_failures_and_their_times(mpi):
+    def log(seed):
+        kill_all(mpi, 4, "kill rank=random mtbf=10s shape=0.7", "--deterministic", "--seed", seed)
+        return fired(mpi, "time", "rank")
+    first = log(5)
+    assert len(first) == 4 and first == log(5) != log(6)
+
+
 def test_a_trace_is_replayed_as_users_type_it(mpi):
     (mpi.folder / "trace").write_bytes(
         b"\xef\xbb\xbftime,rank\r\n# a comment\r\n\r\n5h,\t0\r\n1h 2 # late\r\n4h,2\r\n2h 1")
@@ -139,7 +147,7 @@ def test_a_bad_fault_is_refused_before_anything_starts(mpi, fault, trace, words)
     assert (outcome.status, outcome.stdout) == (2, "") and words in outcome.stderr
 
 
-def test_without_mpiexec_a_schedule_is_refused_and_a_repeated_call_is_not(mpi):
+def test_without_mpiexec_a_series_is_refused_and_a_repeated_call_is_not(mpi):
     def alone(fault):
         return mpi.command([mpi.program("run_script"), "init", "point=p", "point=p", "finalize"],
                            env={"EXEUNT_INJECT": fault}).finish()

@@ -1,4 +1,4 @@
-#include "launcher/front/fault_schedule.h"
+#include "launcher/front/fault_series.h"
 
 #include "launcher/common/failure_model.h"
 #include "launcher/common/fatal_error.h"
@@ -10,14 +10,14 @@
 #include "launcher/policy/policy.h"
 #include "launcher/policy/rank_lineage.h"
 
-struct schedule {
-    struct failure_times times; /* after `origin`. Its fault is NULL if that of this index is not scheduled */
+struct series {
+    struct failure_times times; /* after `origin`. Its fault is NULL if that of this index is no series */
     ev_timer timer;
     uint64_t fired;  /* how many of its times had a target */
     uint64_t missed; /* those without, in the attempts that it is for */
 };
 
-static struct schedule schedules[FAULT_LIMIT];
+static struct series all_series[FAULT_LIMIT];
 static const struct host_list *job_hosts;
 static int64_t origin;
 
@@ -38,7 +38,7 @@ static bool narrow_target(struct fault_target *target, const char *text)
 
 static char *check_traced_target(const struct failure_trace *trace, const char *text)
 {
-    struct fault_target target = container_of(trace, const struct schedule, times.trace)->times.fault->target;
+    struct fault_target target = container_of(trace, const struct series, times.trace)->times.fault->target;
     if (narrow_target(&target, text))
         return NULL;
     const char *key = target.is_host ? "host" : "rank";
@@ -69,61 +69,61 @@ static uint64_t list_candidates(const struct fault_target *target, uint64_t want
 }
 
 /* NULL if none is running. */
-static const struct rank *pick_target(const struct schedule *schedule)
+static const struct rank *pick_target(const struct series *series)
 {
-    struct fault_target target = schedule->times.fault->target;
-    const char *traced = failure_times_target(&schedule->times);
+    struct fault_target target = series->times.fault->target;
+    const char *traced = failure_times_target(&series->times);
     if (traced)
         narrow_target(&target, traced);
     const struct rank *rank = NULL;
     uint64_t count = list_candidates(&target, 0, &rank);
     if (count > 1)
-        list_candidates(&target, failure_times_pick(&schedule->times, count), &rank);
+        list_candidates(&target, failure_times_pick(&series->times, count), &rank);
     return rank;
 }
 
 /* Times */
 
-static void fire(struct schedule *schedule)
+static void fire(struct series *series)
 {
-    const struct fault *fault = schedule->times.fault;
+    const struct fault *fault = series->times.fault;
     if (fault->attempts == FAULT_ONE_ATTEMPT && fault->restart_count != front.job.restart.count)
         return;
-    const struct rank *rank = pick_target(schedule);
+    const struct rank *rank = pick_target(series);
     if (!rank) {
-        schedule->missed++;
-        event_log_write(NULL, "missed", "{s:i, s:o}", "number", schedule->times.index + 1, "fault",
+        series->missed++;
+        event_log_write(NULL, "missed", "{s:i, s:o}", "number", series->times.index + 1, "fault",
                         event_log_text(fault->text));
         return;
     }
-    schedule->fired++;
+    series->fired++;
     if (fault_spreads(fault))
-        fault_order_send_to_host(schedule->times.index, rank->host, NULL);
+        fault_order_send_to_host(series->times.index, rank->host, NULL);
     else
-        fault_order_send(schedule->times.index, rank);
+        fault_order_send(series->times.index, rank);
 }
 
 static void on_due(struct ev_loop *loop, ev_timer *timer, int events);
 
-static void arm(struct schedule *schedule)
+static void arm(struct series *series)
 {
-    if (schedule->times.due != NEVER && schedule->fired < schedule->times.fault->max_firings) {
-        timer_arm(&schedule->timer, on_due, to_seconds(origin + schedule->times.due - clock_now()));
+    if (series->times.due != NEVER && series->fired < series->times.fault->max_firings) {
+        timer_arm(&series->timer, on_due, to_seconds(origin + series->times.due - clock_now()));
         return;
     }
-    policy_on_fault_fired(&front.job, schedule->times.index);
-    fault_order_announce(schedule->times.index, NULL, 0, true);
+    policy_on_fault_fired(&front.job, series->times.index);
+    fault_order_announce(series->times.index, NULL, 0, true);
 }
 
 static void on_due(UNUSED struct ev_loop *loop, ev_timer *timer, UNUSED int events)
 {
-    struct schedule *schedule = container_of(timer, struct schedule, timer);
+    struct series *series = container_of(timer, struct series, timer);
     /* The ranks have nothing more to survive. */
     if (front.job.stage != JOB_RUNNING || job_is_canceled(&front.job))
         return;
-    fire(schedule);
-    failure_times_advance(&schedule->times);
-    arm(schedule);
+    fire(series);
+    failure_times_advance(&series->times);
+    arm(series);
 }
 
 static bool is_random(const struct fault *fault)
@@ -140,26 +140,26 @@ static void start_once_initialized(struct ev_loop *loop, ev_prepare *watcher, UN
     ev_prepare_stop(loop, watcher);
     origin = clock_now();
     bool uses_seed = false;
-    for (struct schedule *schedule = schedules; schedule < schedules + FAULT_LIMIT; schedule++) {
-        if (!schedule->times.fault)
+    for (struct series *series = all_series; series < all_series + FAULT_LIMIT; series++) {
+        if (!series->times.fault)
             continue;
-        arm(schedule);
-        uses_seed |= is_random(schedule->times.fault);
-        for (size_t i = 0; i < schedule->times.trace.count; i++)
-            uses_seed |= !schedule->times.trace.failures[i].target;
+        arm(series);
+        uses_seed |= is_random(series->times.fault);
+        for (size_t i = 0; i < series->times.trace.count; i++)
+            uses_seed |= !series->times.trace.failures[i].target;
     }
     if (uses_seed)
         console_print("the random faults are those of --seed %s", settings.seed);
 }
 
-void fault_schedule_prepare(const struct fault_list *list, const struct host_list *hosts)
+void fault_series_prepare(const struct fault_list *list, const struct host_list *hosts)
 {
     job_hosts = hosts;
     for (int i = 0; i < list->count; i++) {
         const struct fault *fault = &list->faults[i];
-        if (!fault_is_scheduled(fault))
+        if (!fault_is_series(fault))
             continue;
-        struct failure_times *times = &schedules[i].times;
+        struct failure_times *times = &all_series[i].times;
         *times =
             (struct failure_times){.fault = fault, .index = i, .trace.check_target = check_traced_target};
         char *problem =
@@ -170,19 +170,19 @@ void fault_schedule_prepare(const struct fault_list *list, const struct host_lis
     }
 }
 
-void fault_schedule_start(void)
+void fault_series_start(void)
 {
     static ev_prepare watcher;
     ev_prepare_init(&watcher, start_once_initialized);
     for (int i = 0; i < FAULT_LIMIT; i++)
-        if (schedules[i].times.fault)
+        if (all_series[i].times.fault)
             ev_prepare_start(EV_DEFAULT, &watcher);
 }
 
-void fault_schedule_report_missed(void)
+void fault_series_report_missed(void)
 {
-    for (const struct schedule *schedule = schedules; schedule < schedules + FAULT_LIMIT; schedule++)
-        if (schedule->missed)
+    for (const struct series *series = all_series; series < all_series + FAULT_LIMIT; series++)
+        if (series->missed)
             console_print("the fault '%s' found no running target at %llu of its times",
-                          schedule->times.fault->text, (unsigned long long)schedule->missed);
+                          series->times.fault->text, (unsigned long long)series->missed);
 }

@@ -23,13 +23,18 @@ static void dequeue(struct packet_lock *lock, struct window_member *member)
     target_resume(member);
 }
 
+static void add_holder(struct window_member *member, int type)
+{
+    member->granted_lock = type;
+    if (type == MPI_LOCK_EXCLUSIVE)
+        member->window->lock.writer = member;
+    else
+        member->window->lock.readers++;
+}
+
 static void grant(struct window *window, struct window_member *member)
 {
-    member->granted_lock = member->requested_lock;
-    if (member->granted_lock == MPI_LOCK_EXCLUSIVE)
-        window->lock.writer = member;
-    else
-        window->lock.readers++;
+    add_holder(member, member->requested_lock);
     dequeue(&window->lock, member);
     packet_send(member, (struct packet){.kind = PACKET_LOCK_GRANTED}, NULL, 0);
 }
@@ -121,6 +126,16 @@ void packet_lock_request(struct window_member *member, int type, bool is_ahead)
     member->is_locking_ahead = is_ahead;
     DL_APPEND(window->lock.queue, member);
     serve_queue(window);
+}
+
+bool packet_lock_take_own(struct window_member *self, int type)
+{
+    const struct packet_lock *lock = &self->window->lock;
+    bool conflicts = lock->writer || (type == MPI_LOCK_EXCLUSIVE && lock->readers);
+    if (conflicts || lock->queue || self->granted_lock || self->pending_replies)
+        return false;
+    add_holder(self, type);
+    return true;
 }
 
 void packet_lock_release(struct window_member *member)

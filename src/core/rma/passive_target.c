@@ -3,10 +3,9 @@
 #include "core/progress/wait.h"
 #include "core/rma/epoch.h"
 #include "core/rma/lost_member.h"
+#include "core/rma/packet_lock.h"
 #include "core/rma/packet_origin.h"
 #include "core/rma/segment_lock.h"
-
-enum { SEGMENT_FLUSHES_PER_POLL = 64 };
 
 static bool is_member(const struct window *window, int rank)
 {
@@ -21,6 +20,11 @@ static COLD int check_null_rank(const struct window *window, int rank)
     return error_detail(MPI_ERR_RANK, "rank is %d, but the window has %d ranks", rank, window->comm->size);
 }
 
+static bool is_self(const struct window_member *member)
+{
+    return member->rank == member->window->comm->rank;
+}
+
 static ALWAYS_INLINE int lock_member(struct window_member *member, int type, int assertion)
 {
     struct window *window = member->window;
@@ -28,7 +32,7 @@ static ALWAYS_INLINE int lock_member(struct window_member *member, int type, int
     int error = window_check_member(window, member->rank);
     if (!error && !is_nocheck && window->segment) {
         error = segment_lock(window, member->rank, type);
-    } else if (!error && !is_nocheck) {
+    } else if (!error && !is_nocheck && !(is_self(member) && packet_lock_take_own(member, type))) {
         origin_send_control(member, PACKET_LOCK, type);
         error = origin_wait_for_replies(member);
     }
@@ -44,6 +48,8 @@ static ALWAYS_INLINE void unlock_member(struct window_member *member)
 {
     if (!member->is_nocheck && member->window->segment)
         segment_unlock(member->window, member->rank, member->lock);
+    else if (!member->is_nocheck && is_self(member) && !member->needs_flush && !member->pending_replies)
+        packet_lock_release(member);
     else if (!member->is_nocheck)
         origin_send_control(member, PACKET_UNLOCK, 0);
     member->lock = 0;
@@ -155,10 +161,7 @@ int rma_unlock_all(struct window *window)
  * MPI_Win_sync in a loop, so this makes progress too. */
 static ALWAYS_INLINE void sync_memory_and_poll(struct window *window)
 {
-    if (window->has_stored)
-        atomic_thread_fence(memory_order_seq_cst);
-    atomic_thread_fence(memory_order_acquire);
-    window->has_stored = false;
+    window_order_accesses(window);
     if (window->segment) {
         window->flush_count++;
         if (likely(window->flush_count % SEGMENT_FLUSHES_PER_POLL != 0)) {
@@ -175,7 +178,7 @@ static COLD int explain_missing_epoch(void)
     return error_detail(MPI_ERR_RMA_SYNC, "no passive epoch is open");
 }
 
-int rma_flush(int rank, bool remote, struct window *window)
+int rma_flush_in_general(int rank, bool remote, struct window *window)
 {
     if (unlikely(!is_member(window, rank)))
         return check_null_rank(window, rank);

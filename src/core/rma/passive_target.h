@@ -11,6 +11,7 @@ int rma_lock_all(int assertion, struct window *window);
 int rma_unlock(int rank, struct window *window);
 int rma_unlock_all(struct window *window);
 /* With `remote`, the operations are complete at the target too. */
-int rma_flush(int rank, bool remote, struct window *window);
+/* The entry points try fast_path.h first. */
+int rma_flush_in_general(int rank, bool remote, struct window *window);
 int rma_flush_all(bool remote, struct window *window);
 int rma_sync(struct window *window);

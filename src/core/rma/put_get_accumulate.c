@@ -1,9 +1,9 @@
 #include "core/rma/put_get_accumulate.h"
 
-#include "core/comm/completed_request.h"
 #include "core/datatype/pack.h"
 #include "core/engine/library_engine.h"
 #include "core/engine/payload_memcpy.h"
+#include "core/op/apply.h"
 #include "core/progress/progress.h"
 #include "core/rma/lost_member.h"
 #include "core/rma/packet_origin.h"
@@ -11,7 +11,9 @@
 #include "core/rma/window.h"
 #include "core/runtime/error_detail.h"
 
-enum { STAGING_BYTES = 4096 };
+#include <sys/param.h>
+
+enum { STAGING_BYTES = 4096, VALUES_PER_PIECE = 1024 };
 
 static inline int check_epoch(struct window *window, int rank, bool needs_lock)
 {
@@ -121,13 +123,6 @@ static inline bool resolve_direct_address(const struct window *window, int rank,
     return true;
 }
 
-static inline int finish_at_once(int error, struct request **request)
-{
-    if (request && !error)
-        *request = request_create_completed(NULL, MPI_SUCCESS, 0);
-    return error;
-}
-
 static ALWAYS_INLINE void copy(const struct buffer *from, const struct buffer *to, size_t bytes)
 {
     if (likely(from->datatype->dense && to->datatype->dense))
@@ -158,7 +153,7 @@ static ALWAYS_INLINE int put_or_get(enum rma_kind kind, struct buffer origin, co
     size_t length;
     int error = check_and_locate(window, target, bytes, room, request, &target_buffer, &length);
     if (unlikely(!length))
-        return finish_at_once(error, request);
+        return rma_finish_at_once(error, request);
     if (unlikely(!resolve_direct_address(window, target->rank, &target_buffer))) {
         struct rma_operation operation = {.kind = kind, .target = target_buffer, .length = length};
         return send_put_or_get(window, target->rank, operation, origin, request);
@@ -169,30 +164,49 @@ static ALWAYS_INLINE int put_or_get(enum rma_kind kind, struct buffer origin, co
     } else {
         copy(&target_buffer, &origin, length);
     }
-    return finish_at_once(MPI_SUCCESS, request);
+    return rma_finish_at_once(MPI_SUCCESS, request);
 }
 
-int rma_put(const void *address, MPI_Count count, struct datatype *datatype, const struct rma_target *target,
-            struct window *window, struct request **request)
+int rma_put_in_general(const void *address, MPI_Count count, struct datatype *datatype,
+                       const struct rma_target *target, struct window *window, struct request **request)
 {
     return put_or_get(RMA_PUT, RMA_BUFFER(address, count, datatype), target, window, request);
 }
 
-int rma_get(void *address, MPI_Count count, struct datatype *datatype, const struct rma_target *target,
-            struct window *window, struct request **request)
+int rma_get_in_general(void *address, MPI_Count count, struct datatype *datatype,
+                       const struct rma_target *target, struct window *window, struct request **request)
 {
     return put_or_get(RMA_GET, RMA_BUFFER(address, count, datatype), target, window, request);
 }
 
-static int apply_atomically(struct window *window, int rank, struct rma_operation operation,
-                            struct buffer origin, struct buffer result)
+/* For buffers that are all dense, so that nothing is packed. The former values are read a piece at a time,
+ * which is then still in the cache when it is combined. */
+static ALWAYS_INLINE void accumulate_dense(const struct rma_operation *operation, const struct buffer *origin,
+                                           const struct buffer *result)
+{
+    const struct datatype *basic = operation->target.datatype->basic;
+    op_kernel *kernel = origin->datatype ? op_find_kernel(operation->op, basic) : NULL;
+    char *values = buffer_start(&operation->target);
+    size_t size = (size_t)basic->size;
+    size_t total = operation->length;
+    size_t max_length = result->datatype ? VALUES_PER_PIECE * size : total;
+    for (size_t offset = 0; offset < total; offset += max_length) {
+        size_t length = MIN(total - offset, max_length);
+        if (result->datatype)
+            payload_copy(buffer_start(result) + offset, values + offset, length);
+        if (kernel)
+            kernel(buffer_start(origin) + offset, values + offset, values + offset,
+                   length == size ? 1 : length / size);
+    }
+}
+
+static __attribute__((noinline)) void accumulate_staged(struct rma_operation operation, struct buffer origin,
+                                                        struct buffer result)
 {
     char operand[STAGING_BYTES], former[STAGING_BYTES];
     size_t total = operation.length;
     size_t max_length = STAGING_BYTES - STAGING_BYTES % (size_t)operation.target.datatype->basic->size;
-    int error = window->segment ? segment_lock(window, rank, SEGMENT_LOCK_ACCUMULATE) : MPI_SUCCESS;
-    window->has_stored = true;
-    for (size_t offset = 0; offset < total && !error; offset += operation.length) {
+    for (size_t offset = 0; offset < total; offset += operation.length) {
         operation.offset = (MPI_Count)offset;
         operation.length = total - offset < max_length ? total - offset : max_length;
         operation.former = result.datatype ? former : NULL;
@@ -205,9 +219,49 @@ static int apply_atomically(struct window *window, int rank, struct rma_operatio
         if (result.datatype)
             datatype_unpack(result.datatype, result.address, operation.offset, former, operation.length);
     }
-    if (window->segment && !error)
+}
+
+/* Without a segment the memory is this process's own, and the global lock keeps other operations away. */
+static ALWAYS_INLINE int begin_atomic_access(struct window *window, int rank)
+{
+    window->has_stored = true;
+    return window->segment ? segment_lock(window, rank, SEGMENT_LOCK_ACCUMULATE) : MPI_SUCCESS;
+}
+
+static ALWAYS_INLINE void end_atomic_access(struct window *window, int rank)
+{
+    if (window->segment)
         segment_unlock(window, rank, SEGMENT_LOCK_ACCUMULATE);
-    return error;
+}
+
+static bool is_dense_or_absent(const struct buffer *buffer)
+{
+    return !buffer->datatype || buffer->datatype->dense;
+}
+
+/* The standard wants them apart, but programs do pass one variable as both. */
+static bool overlap(const struct buffer *origin, const struct buffer *result, size_t length)
+{
+    if (!origin->datatype || !result->datatype)
+        return false;
+    uintptr_t first = (uintptr_t)buffer_start(origin), second = (uintptr_t)buffer_start(result);
+    return first < second + length && second < first + length;
+}
+
+static ALWAYS_INLINE int accumulate_directly(struct window *window, int rank,
+                                             const struct rma_operation *operation,
+                                             const struct buffer *origin, const struct buffer *result)
+{
+    int error = begin_atomic_access(window, rank);
+    if (error)
+        return error;
+    if (operation->target.datatype->dense && is_dense_or_absent(origin) && is_dense_or_absent(result) &&
+        !overlap(origin, result, operation->length))
+        accumulate_dense(operation, origin, result);
+    else
+        accumulate_staged(*operation, *origin, *result);
+    end_atomic_access(window, rank);
+    return MPI_SUCCESS;
 }
 
 int rma_accumulate(struct buffer origin, struct buffer result, struct rma_target target, struct op *op,
@@ -235,10 +289,11 @@ int rma_accumulate(struct buffer origin, struct buffer result, struct rma_target
     if (!error)
         error = check_and_locate(window, &target, bytes, room, request, &operation.target, &operation.length);
     if (!operation.length)
-        return finish_at_once(error, request);
+        return rma_finish_at_once(error, request);
     if (!resolve_direct_address(window, target.rank, &operation.target))
         return origin_send_operation(window_member(window, target.rank), &operation, origin, result, request);
-    return finish_at_once(apply_atomically(window, target.rank, operation, origin, result), request);
+    return rma_finish_at_once(accumulate_directly(window, target.rank, &operation, &origin, &result),
+                              request);
 }
 
 int rma_compare_and_swap(const void *value, const void *expected, void *result, struct rma_target target,
@@ -259,11 +314,17 @@ int rma_compare_and_swap(const void *value, const void *expected, void *result, 
         check_and_locate(window, &target, type->size, type->size, NULL, &operation.target, &operation.length);
     if (!operation.length)
         return error;
-    memcpy(operand, value, operation.length);
-    memcpy(operand + operation.length, expected, operation.length);
+    payload_copy(operand, value, operation.length);
+    payload_copy(operand + operation.length, expected, operation.length);
     if (!resolve_direct_address(window, target.rank, &operation.target))
         return origin_send_operation(window_member(window, target.rank), &operation,
                                      RMA_BUFFER(operand, 2, type), RMA_BUFFER(result, 1, type), NULL);
-    return apply_atomically(window, target.rank, operation, RMA_BUFFER(operand, 2, type),
-                            RMA_BUFFER(result, 1, type));
+    error = begin_atomic_access(window, target.rank);
+    if (error)
+        return error;
+    payload_copy(result, operation.target.address, operation.length);
+    if (memcmp(result, operand + operation.length, operation.length) == 0)
+        payload_copy(operation.target.address, operand, operation.length);
+    end_atomic_access(window, target.rank);
+    return MPI_SUCCESS;
 }

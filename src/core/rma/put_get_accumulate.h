@@ -2,6 +2,7 @@
  * process can reach, or sends packets. Errors are explained. Call with the global lock held. */
 #pragma once
 
+#include "core/comm/completed_request.h"
 #include "core/engine/transfer.h"
 #include "core/op/op.h"
 
@@ -22,11 +23,20 @@ struct rma_target {
 #define RMA_BUFFER(address_, count_, datatype_) \
     ((struct buffer){.address = (void *)(address_), .count = (count_), .datatype = (datatype_)})
 
+/* The result of an operation that is complete when its call returns. */
+static inline int rma_finish_at_once(int error, struct request **request)
+{
+    if (request && !error)
+        *request = request_create_completed(NULL, MPI_SUCCESS, 0);
+    return error;
+}
+
 /* Each makes a request unless `request` is NULL. */
-int rma_put(const void *address, MPI_Count count, struct datatype *datatype, const struct rma_target *target,
-            struct window *window, struct request **request);
-int rma_get(void *address, MPI_Count count, struct datatype *datatype, const struct rma_target *target,
-            struct window *window, struct request **request);
+/* The entry points try fast_path.h before these two. */
+int rma_put_in_general(const void *address, MPI_Count count, struct datatype *datatype,
+                       const struct rma_target *target, struct window *window, struct request **request);
+int rma_get_in_general(void *address, MPI_Count count, struct datatype *datatype,
+                       const struct rma_target *target, struct window *window, struct request **request);
 /* A `result` with no datatype is not wanted. */
 int rma_accumulate(struct buffer origin, struct buffer result, struct rma_target target, struct op *op,
                    struct window *window, struct request **request);

@@ -35,7 +35,7 @@ struct packet_lock {
     struct timer report_timer;         /* tells those in the queue who holds the lock */
 };
 
-enum { WINDOW_PREDEFINED_ATTRIBUTES = 5 };
+enum { WINDOW_PREDEFINED_ATTRIBUTES = 5, SEGMENT_FLUSHES_PER_POLL = 64 };
 
 struct window {
     union {
@@ -96,6 +96,16 @@ static inline const struct window_part *window_part(const struct window *window,
     if (likely(window->parts))
         return &window->parts[rank];
     return rank == window->comm->rank ? &window->own : &window->common;
+}
+
+/* Orders this process's loads and stores before a flush with those after it. */
+static inline void window_order_accesses(struct window *window)
+{
+    if (window->has_stored) {
+        atomic_thread_fence(memory_order_seq_cst);
+        window->has_stored = false;
+    }
+    atomic_thread_fence(memory_order_acquire);
 }
 
 static inline struct comm *window_comm(struct window *window)

@@ -28,7 +28,7 @@ static ALWAYS_INLINE char *rma_locate_fast(const struct window *window, MPI_Coun
         !rma_is_fast_target(window, target.rank))
         return NULL;
     const struct window_part *part = &window->parts[target.rank];
-    uint64_t offset, bytes, end;
+    uint64_t offset = 0, bytes = 0, end = 0;
     bool overflows = __builtin_mul_overflow((uint64_t)target.displacement, (uint64_t)part->unit, &offset) ||
                      __builtin_mul_overflow((uint64_t)count, (uint64_t)datatype->size, &bytes) ||
                      __builtin_add_overflow(offset, bytes, &end);

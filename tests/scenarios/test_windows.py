@@ -83,6 +83,14 @@ def test_long_operations_travel_as_messages(mpi, transport):
                "values_that_straddle_frames_accumulate_whole", "a_refused_one_leaves_the_next_intact")
 
 
+def test_a_post_and_a_completion_wake_a_sleeper(mpi):
+    mpi.passes(2, "window_locks", "a_post_and_a_completion_wake_a_sleeper", env={"FLAVOR": "allocate"})
+
+
+def test_one_variable_may_be_operand_and_result(mpi):
+    mpi.passes(2, "window_locks", "one_variable_may_be_operand_and_result", env={"FLAVOR": "allocate"})
+
+
 def test_bytes_accumulate_as_unsigned_integers(mpi, implementation):
     mpi.passes(3, "window_ranges", "bytes_accumulate_as_unsigned_integers")
 

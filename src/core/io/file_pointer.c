@@ -12,9 +12,9 @@ static int change_in_window(struct file *file, MPI_Offset value, bool adds, MPI_
     int error = rma_lock(MPI_LOCK_SHARED, 0, MPI_MODE_NOCHECK, file->counter);
     if (error)
         return error;
-    error =
-        rma_accumulate(RMA_BUFFER(&value, 1, type), RMA_BUFFER(former, 1, type), RMA_TARGET(0, 0, 1, type),
-                       op_predefined(adds ? MPI_SUM : MPI_REPLACE), file->counter, NULL);
+    error = rma_accumulate_in_general(RMA_BUFFER(&value, 1, type), RMA_BUFFER(former, 1, type),
+                                      RMA_TARGET(0, 0, 1, type), op_predefined(adds ? MPI_SUM : MPI_REPLACE),
+                                      file->counter, NULL);
     int late_error = rma_unlock(0, file->counter);
     return error ? error : late_error;
 }

@@ -4,6 +4,7 @@
 #include "core/engine/engine.h"
 #include "core/progress/wait.h"
 #include "core/rma/epoch.h"
+#include "core/rma/epoch_signal.h"
 #include "core/rma/lost_member.h"
 #include "core/rma/packet_origin.h"
 #include "core/rma/window_wait_description.h"
@@ -28,32 +29,32 @@ int rma_fence(int assertion, struct window *window)
     return first_of(error, coll_barrier(window->comm, &coll_blocking));
 }
 
-/* MPI_Win_start waits for a PACKET_POST from each member of its group, and MPI_Win_wait for a
- * PACKET_COMPLETE. */
+/* A signal in a segment wakes nobody, so a wait for one sleeps this long at a time, until it has stalled. */
+#define MAX_SLEEP (100 * MICROSECOND)
+
+/* MPI_Win_start waits for a SIGNAL_POST from each member of its group, and MPI_Win_wait for a
+ * SIGNAL_COMPLETE. */
 struct group_wait {
     struct window *window;
-    enum packet_kind kind;
+    enum epoch_signal signal;
     struct window_member *member; /* those before it are dealt with */
-    bool is_finalizing;           /* that member is in MPI_Finalize, so its packet will never come */
-    int error;                    /* the first */
+    bool is_finalizing;           /* that member is in MPI_Finalize, so its signal will never come */
+    bool has_stalled;
+    int error; /* the first */
 };
 
-/* How many of the awaited packets have come from the member. NULL if it is not in the group. */
-static unsigned *arrivals_from(const struct group_wait *wait, struct window_member *member)
+static bool is_in_group(const struct group_wait *wait, const struct window_member *member)
 {
-    if (wait->kind == PACKET_POST)
-        return member->is_started ? &member->posts : NULL;
-    return member->is_exposed ? &member->completions : NULL;
+    return wait->signal == SIGNAL_POST ? member->is_started : member->is_exposed;
 }
 
-/* Consumes the packet of the current member, or notes why it cannot come. False if it still may. */
+/* Matches the signal of the current member, or notes why it cannot come. False if it still may. */
 static bool settle_current_member(struct group_wait *wait)
 {
-    unsigned *arrivals = arrivals_from(wait, wait->member);
-    if (!arrivals)
+    if (!is_in_group(wait, wait->member))
         return true;
-    if (*arrivals) {
-        (*arrivals)--;
+    if (signal_has_arrived(wait->member, wait->signal)) {
+        wait->member->matched_signals[wait->signal]++;
         return true;
     }
     int error = wait->is_finalizing ? process_explain_finalizing(wait->member->process)
@@ -82,9 +83,8 @@ static void describe_group_wait(void *subject, struct wait_description *descript
     const struct group_wait *wait = subject;
     wait_description_begin(description, WAIT_ALL_OF);
     for (struct window_member *member = wait->member; member; member = member->hh.next) {
-        const unsigned *arrivals = arrivals_from(wait, member);
         bool is_lost = !process_is_live(member->process) || member->freed_error;
-        if (arrivals && !*arrivals && !is_lost)
+        if (is_in_group(wait, member) && !signal_has_arrived(member, wait->signal) && !is_lost)
             window_wait_add(description, WAIT_PEER_CALL, wait->window, member->rank);
     }
     wait_description_end(description);
@@ -97,12 +97,32 @@ static void ask_if_finalizing(void *subject)
     wait->is_finalizing = process_is_finalizing(wait->member->process) && !wait->member->held;
 }
 
-static int wait_for_group(struct window *window, enum packet_kind kind)
+static bool is_over_or_has_stalled(void *subject)
 {
-    static const struct wait_class class = {
+    return is_group_wait_over(subject) || ((const struct group_wait *)subject)->has_stalled;
+}
+
+static void note_stall(void *subject)
+{
+    ((struct group_wait *)subject)->has_stalled = true;
+}
+
+static int wait_for_group(struct window *window, enum epoch_signal signal)
+{
+    static const struct wait_class polling = {.is_over = is_over_or_has_stalled,
+                                              .describe = describe_group_wait,
+                                              .stalled = note_stall,
+                                              .max_sleep = MAX_SLEEP};
+    static const struct wait_class sleeping = {
         .is_over = is_group_wait_over, .describe = describe_group_wait, .stalled = ask_if_finalizing};
-    struct group_wait wait = {.window = window, .kind = kind, .member = window->members.all};
-    wait_until(library_progress, &class, &wait);
+    struct group_wait wait = {.window = window, .signal = signal, .member = window->members.all};
+    if (window->segment)
+        wait_until(library_progress, &polling, &wait);
+    if (wait.member) {
+        signal_begin_sleeping(window);
+        wait_until(library_progress, &sleeping, &wait);
+        signal_end_sleeping(window);
+    }
     return wait.error;
 }
 
@@ -132,7 +152,7 @@ int rma_post(struct group *group, int assertion, struct window *window)
         struct window_member *member = member_in_group(window, group, i);
         member->is_exposed = true;
         if (!(assertion & MPI_MODE_NOCHECK))
-            origin_send_control(member, PACKET_POST, 0);
+            signal_send(member, SIGNAL_POST);
     }
     return MPI_SUCCESS;
 }
@@ -147,14 +167,14 @@ int rma_start(struct group *group, int assertion, struct window *window)
     window->is_started = true;
     for (int i = 0; i < group->size; i++)
         member_in_group(window, group, i)->is_started = true;
-    return assertion & MPI_MODE_NOCHECK ? MPI_SUCCESS : wait_for_group(window, PACKET_POST);
+    return assertion & MPI_MODE_NOCHECK ? MPI_SUCCESS : wait_for_group(window, SIGNAL_POST);
 }
 
 static void send_completion(struct window_member *target)
 {
     if (target->window->only_target_knows_range && target->needs_flush)
         origin_send_control(target, PACKET_FLUSH, 0);
-    origin_send_control(target, PACKET_COMPLETE, 0);
+    signal_send(target, SIGNAL_COMPLETE);
 }
 
 int rma_complete(struct window *window)
@@ -189,7 +209,7 @@ int rma_wait(struct window *window)
     if (error)
         return error;
     window->is_posted = false;
-    error = wait_for_group(window, PACKET_COMPLETE);
+    error = wait_for_group(window, SIGNAL_COMPLETE);
     MEMBERS_FOREACH (&window->members, member)
         member->is_exposed = false;
     return error;
@@ -203,7 +223,8 @@ int rma_test(struct window *window, int *flag)
     progress_poll(library_progress);
     *flag = true;
     MEMBERS_FOREACH (&window->members, member) {
-        if (!member->is_exposed || member->completions || window_check_member(window, member->rank))
+        if (!member->is_exposed || signal_has_arrived(member, SIGNAL_COMPLETE) ||
+            window_check_member(window, member->rank))
             continue;
         *flag = false;
         origin_watch(member);

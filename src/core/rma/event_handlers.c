@@ -47,7 +47,7 @@ static void on_packet(struct process *sender, const void *bytes, size_t length)
         reply_freed(sender, packet);
         return;
     }
-    if (window->comm->messages->error || !process_is_live(sender))
+    if (window->comm->messages->error || !process_is_live(sender) || packet->kind == PACKET_WAKE)
         return;
     assert(packet_is_well_formed(packet, length, window->comm->size));
     if (packet->kind == PACKET_FREED) {

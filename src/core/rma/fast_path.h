@@ -1,6 +1,6 @@
-/* The usual put, get and flush on a segment, inline in the entry points. Each is a few loads and a copy, so a
- * call and its saved registers would cost as much again. Whatever is unusual or wrong goes on to the general
- * function. Call with the global lock held. */
+/* The usual put, get, accumulation and flush on a segment, inline in the entry points. Each is a few loads
+ * and a copy, so a call and its saved registers would cost as much again. Whatever is unusual or wrong goes
+ * on to the general function. Call with the global lock held. */
 #pragma once
 
 #include "core/engine/payload_memcpy.h"
@@ -58,6 +58,27 @@ static ALWAYS_INLINE int rma_get(void *address, MPI_Count count, struct datatype
             &RMA_TARGET(target.rank, target.displacement, target.count, target.datatype), window, request);
     payload_copy(address, from, (size_t)(count * datatype->size));
     return rma_finish_at_once(MPI_SUCCESS, request);
+}
+
+static ALWAYS_INLINE int rma_accumulate(struct buffer origin, struct buffer result, struct rma_target target,
+                                        struct op *op, struct window *window, struct request **request)
+{
+    char *values = rma_locate_fast(window, origin.count, origin.datatype, target);
+    bool has_usual_result = result.datatype
+                                ? result.datatype == target.datatype && result.count == target.count
+                                : op->code != OP_NO_OP;
+    struct dense_accumulation what = {.op = op,
+                                      .basic = target.datatype,
+                                      .count = (size_t)target.count,
+                                      .operand = origin.address,
+                                      .former = result.address};
+    if (unlikely(!values || target.datatype->basic != target.datatype || !has_usual_result ||
+                 !rma_has_separate_buffers(&what)))
+        return rma_accumulate_in_general(origin, result, target, op, window, request);
+    int error = op_check_accumulate(op, target.datatype);
+    if (!error)
+        error = rma_accumulate_dense(window, target.rank, values, &what);
+    return rma_finish_at_once(error, request);
 }
 
 static ALWAYS_INLINE int rma_flush(int rank, bool remote, struct window *window)

@@ -10,11 +10,14 @@
 
 struct window;
 
+enum epoch_signal { SIGNAL_POST, SIGNAL_COMPLETE, EPOCH_SIGNALS };
+
 struct window_member {
     int rank;
     int freed_error; /* not 0: it has freed the window after a failure, and serves nothing more */
     struct window *window;
     struct process *process;
+    uint8_t arrived_signals[EPOCH_SIGNALS], matched_signals[EPOCH_SIGNALS]; /* see epoch_signal.h */
 
     /* This process is the origin, and the member the target. */
     int lock;         /* the type that is held, or 0 */
@@ -23,7 +26,6 @@ struct window_member {
     bool needs_flush; /* packets have changed its memory, and no later reply has been asked for */
     bool is_watched;  /* it has been sent PACKET_WATCH */
     unsigned pending_replies;    /* to flushes, locks and unlocks, and the pending operations */
-    unsigned posts;              /* its calls of MPI_Win_post that no MPI_Win_start has matched yet */
     int deferred_error;          /* from a reply, for the call that waits for the replies */
     int lost_holder;             /* who never released its lock, once it has said so. Else -1 */
     size_t in_flight;            /* bytes with no receipt yet */
@@ -41,7 +43,6 @@ struct window_member {
     bool is_awaited_reader; /* it counts in the lock's awaited_readers */
     bool is_resuming;       /* its held packets are looked at in the next poll */
     bool has_broken_off;    /* one of its operations is half done for good, so no later packet is served */
-    unsigned completions;   /* its calls of MPI_Win_complete that no MPI_Win_wait has matched yet */
     int error;              /* of its operations, for its next flush */
     struct served_message *messages;   /* of its operations, while they are under way */
     struct held_packet *held;          /* oldest first */

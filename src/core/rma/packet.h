@@ -35,6 +35,7 @@ enum packet_kind {
     PACKET_LOCK_HOLDERS, /* to a waiter; count: how many ranks follow, each an int32_t */
     PACKET_DATA,         /* value: an error, in which case no data follow */
     PACKET_RECEIPT,      /* length: as was asked */
+    PACKET_WAKE,         /* only ends a sleep, so it is never answered either */
     PACKET_FREED,        /* the sender no longer has the window, nor knows its rank in it */
     PACKET_KINDS,
     PACKET_FIRST_REPLY = PACKET_DONE,

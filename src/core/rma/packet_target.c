@@ -149,10 +149,10 @@ static void serve(struct window_member *origin, const struct packet *packet)
         origin->is_watching = true;
         break;
     case PACKET_POST:
-        origin->posts++;
+        origin->arrived_signals[SIGNAL_POST]++;
         break;
     case PACKET_COMPLETE:
-        origin->completions++;
+        origin->arrived_signals[SIGNAL_COMPLETE]++;
         break;
     default:
         serve_operation(origin, packet);

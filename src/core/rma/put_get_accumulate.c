@@ -179,29 +179,7 @@ int rma_get_in_general(void *address, MPI_Count count, struct datatype *datatype
     return put_or_get(RMA_GET, RMA_BUFFER(address, count, datatype), target, window, request);
 }
 
-/* For buffers that are all dense, so that nothing is packed. The former values are read a piece at a time,
- * which is then still in the cache when it is combined. */
-static ALWAYS_INLINE void accumulate_dense(const struct rma_operation *operation, const struct buffer *origin,
-                                           const struct buffer *result)
-{
-    const struct datatype *basic = operation->target.datatype->basic;
-    op_kernel *kernel = origin->datatype ? op_find_kernel(operation->op, basic) : NULL;
-    char *values = buffer_start(&operation->target);
-    size_t size = (size_t)basic->size;
-    size_t total = operation->length;
-    size_t max_length = result->datatype ? VALUES_PER_PIECE * size : total;
-    for (size_t offset = 0; offset < total; offset += max_length) {
-        size_t length = MIN(total - offset, max_length);
-        if (result->datatype)
-            payload_copy(buffer_start(result) + offset, values + offset, length);
-        if (kernel)
-            kernel(buffer_start(origin) + offset, values + offset, values + offset,
-                   length == size ? 1 : length / size);
-    }
-}
-
-static __attribute__((noinline)) void accumulate_staged(struct rma_operation operation, struct buffer origin,
-                                                        struct buffer result)
+static void accumulate_staged(struct rma_operation operation, struct buffer origin, struct buffer result)
 {
     char operand[STAGING_BYTES], former[STAGING_BYTES];
     size_t total = operation.length;
@@ -234,38 +212,55 @@ static ALWAYS_INLINE void end_atomic_access(struct window *window, int rank)
         segment_unlock(window, rank, SEGMENT_LOCK_ACCUMULATE);
 }
 
+/* The former values are read a piece at a time, which is then still in the cache when it is combined. */
+int rma_accumulate_dense(struct window *window, int rank, char *values, const struct dense_accumulation *what)
+{
+    size_t size = (size_t)what->basic->size;
+    size_t step = what->former ? VALUES_PER_PIECE : what->count;
+    op_kernel *kernel = what->op->code == OP_NO_OP ? NULL : op_find_kernel(what->op, what->basic);
+    int error = begin_atomic_access(window, rank);
+    if (error)
+        return error;
+    for (size_t done = 0; done < what->count; done += step) {
+        size_t count = MIN(what->count - done, step);
+        size_t offset = done * size;
+        if (what->former)
+            payload_copy(what->former + offset, values + offset, count * size);
+        if (kernel)
+            kernel(what->operand + offset, values + offset, values + offset, count);
+    }
+    end_atomic_access(window, rank);
+    return MPI_SUCCESS;
+}
+
 static bool is_dense_or_absent(const struct buffer *buffer)
 {
     return !buffer->datatype || buffer->datatype->dense;
 }
 
-/* The standard wants them apart, but programs do pass one variable as both. */
-static bool overlap(const struct buffer *origin, const struct buffer *result, size_t length)
+static int accumulate_directly(struct window *window, int rank, const struct rma_operation *operation,
+                               const struct buffer *origin, const struct buffer *result)
 {
-    if (!origin->datatype || !result->datatype)
-        return false;
-    uintptr_t first = (uintptr_t)buffer_start(origin), second = (uintptr_t)buffer_start(result);
-    return first < second + length && second < first + length;
-}
-
-static ALWAYS_INLINE int accumulate_directly(struct window *window, int rank,
-                                             const struct rma_operation *operation,
-                                             const struct buffer *origin, const struct buffer *result)
-{
+    const struct datatype *basic = operation->target.datatype->basic;
+    if (operation->target.datatype->dense && is_dense_or_absent(origin) && is_dense_or_absent(result)) {
+        struct dense_accumulation what = {.op = operation->op,
+                                          .basic = basic,
+                                          .count = operation->length / (size_t)basic->size,
+                                          .operand = origin->datatype ? buffer_start(origin) : NULL,
+                                          .former = result->datatype ? buffer_start(result) : NULL};
+        if (rma_has_separate_buffers(&what))
+            return rma_accumulate_dense(window, rank, buffer_start(&operation->target), &what);
+    }
     int error = begin_atomic_access(window, rank);
     if (error)
         return error;
-    if (operation->target.datatype->dense && is_dense_or_absent(origin) && is_dense_or_absent(result) &&
-        !overlap(origin, result, operation->length))
-        accumulate_dense(operation, origin, result);
-    else
-        accumulate_staged(*operation, *origin, *result);
+    accumulate_staged(*operation, *origin, *result);
     end_atomic_access(window, rank);
     return MPI_SUCCESS;
 }
 
-int rma_accumulate(struct buffer origin, struct buffer result, struct rma_target target, struct op *op,
-                   struct window *window, struct request **request)
+int rma_accumulate_in_general(struct buffer origin, struct buffer result, struct rma_target target,
+                              struct op *op, struct window *window, struct request **request)
 {
     struct rma_operation operation = {.kind = RMA_ACCUMULATE, .op = op};
     if (op->code == OP_NO_OP && !result.datatype)

@@ -3,6 +3,7 @@
 #include "base/resource_limit.h"
 #include "core/rma/collective_error.h"
 #include "core/rma/descriptor_passing.h"
+#include "core/rma/epoch_signal.h"
 #include "core/rma/segment_lock.h"
 #include "core/rma/window.h"
 #include "core/runtime/error_detail.h"
@@ -23,7 +24,8 @@ static size_t round_up(size_t bytes, size_t unit)
  * can count. */
 static size_t lay_out(struct window *window, bool contiguous)
 {
-    size_t offset = round_up(segment_lock_bytes(window->comm->size), PAGE);
+    size_t offset =
+        round_up(segment_lock_bytes(window->comm->size) + signal_segment_bytes(window->comm->size), PAGE);
     for (int rank = 0; rank < window->comm->size; rank++) {
         struct window_part *part = &window->parts[rank];
         bool has_address = window->segment && (part->size || contiguous);

@@ -1,5 +1,5 @@
-/* A window's shared segment: its locks, and then the members' parts. It has no name, so it goes with its last
- * user. Call with the global lock held. */
+/* A window's shared segment: its locks, the counts of epoch_signal.h, and then the members' parts. It has no
+ * name, so it goes with its last user. Call with the global lock held. */
 #pragma once
 
 #include <stdbool.h>

@@ -175,6 +175,42 @@ static void a_reader_may_wait_for_another_while_a_writer_waits(void)
     MPI_Win_free(&window);
 }
 
+/* Each lingers until the other sleeps with no time limit, which only a packet ends. */
+static void a_post_and_a_completion_wake_a_sleeper(void)
+{
+    MPI_Win window = make_window(1);
+    MPI_Group world, other;
+    MPI_Comm_group(MPI_COMM_WORLD, &world);
+    MPI_Group_incl(world, 1, &(int){!world_rank}, &other);
+    if (world_rank == 0) {
+        usleep(2 * LINGER_MICROSECONDS);
+        MPI_Win_post(other, 0, window);
+        CHECK_CLASS(MPI_Win_wait(window), MPI_SUCCESS);
+        tell(1);
+    } else if (world_rank == 1) {
+        CHECK_CLASS(MPI_Win_start(other, 0, window), MPI_SUCCESS);
+        usleep(2 * LINGER_MICROSECONDS);
+        CHECK_CLASS(MPI_Win_complete(window), MPI_SUCCESS);
+        hear(0);
+    }
+    MPI_Win_free(&window);
+}
+
+static void one_variable_may_be_operand_and_result(void)
+{
+    MPI_Win window = make_window(1);
+    long value = 5;
+    if (world_rank == 1) {
+        lock(MPI_LOCK_EXCLUSIVE, window);
+        add_to_cell(window, 0, 2);
+        MPI_Fetch_and_op(&value, &value, MPI_LONG, 0, 0, MPI_SUM, window);
+        CHECK_EQUAL(add_to_cell(window, 0, 0), 7);
+        CHECK_EQUAL(value, 2);
+        unlock(window);
+    }
+    MPI_Win_free(&window);
+}
+
 /* LOSS says how rank 1 is lost to the window. It can free the window early only after another's end. */
 static int lose_the_holder(MPI_Win *window)
 {
@@ -273,6 +309,8 @@ static void an_accumulator_dies(void)
 int main(int argc, char **argv)
 {
     const struct test_case cases[] = {CASE(conflicting_locks_wait),
+                                      CASE(a_post_and_a_completion_wake_a_sleeper),
+                                      CASE(one_variable_may_be_operand_and_result),
                                       CASE(locking_all_waits_for_a_writer),
                                       CASE(locking_all_needs_only_the_targets_of_operations),
                                       CASE(operations_under_a_refused_lock_fail),

@@ -13,13 +13,23 @@
 /* `hosts` has a letter for each rank's store, and `holders` a digit for its holder, or a dash. */
 static void check_holders(const char *hosts, const char *holders)
 {
-    struct placement placements[10];
+    struct color_runs stores = {0};
     int count = (int)strlen(hosts);
     for (int rank = 0; rank < count; rank++)
-        placements[rank].store = (uint64_t)hosts[rank];
-    placement_choose_holders(placements, count);
-    for (int rank = 0; rank < count; rank++)
-        assert_int_equal(placements[rank].holder, holders[rank] == '-' ? NO_HOLDER : holders[rank] - '0');
+        color_runs_add(&stores, (uint64_t)hosts[rank], rank, 0);
+    for (int self = 0; self < count; self++) {
+        struct placement placement = placement_create(&stores, (uint64_t)hosts[self], true);
+        for (int rank = 0; rank < count; rank++) {
+            int holder = holders[rank] == '-' ? NO_HOLDER : holders[rank] - '0';
+            bool is_held_here = holder != NO_HOLDER && hosts[holder] == hosts[self];
+            assert_int_equal(placement_has_first_copy(&placement, rank), hosts[rank] == hosts[self]);
+            assert_int_equal(placement_holder_here(&placement, rank), is_held_here ? holder : NO_HOLDER);
+            if (rank == self)
+                assert_int_equal(placement_holder_of(&placement, rank), holder);
+        }
+        placement_destroy(&placement);
+    }
+    color_runs_clear(&stores);
 }
 
 /* Rules: SAVE-2 */

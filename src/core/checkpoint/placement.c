@@ -4,50 +4,80 @@
 
 #include <stdlib.h>
 
-static int compare_by_store(const void *left, const void *right, void *table)
+static struct store_ranks list_ranks(const struct color_runs *stores, uint64_t store)
 {
-    const struct placement *placements = table;
-    int first = *(const int *)left;
-    int second = *(const int *)right;
-    if (placements[first].store != placements[second].store)
-        return placements[first].store < placements[second].store ? -1 : 1;
-    return first - second;
+    struct store_ranks list = {
+        .ranks = memory_zeroed((size_t)color_runs_count_members(stores, store), sizeof *list.ranks)};
+    for (size_t i = 0; i < stores->count; i++)
+        for (int j = 0; stores->runs[i].color == store && j < stores->runs[i].count; j++)
+            list.ranks[list.count++] = stores->runs[i].first + j * stores->runs[i].stride;
+    return list;
 }
 
-/* The ranks of one store, in ascending order. */
-struct store_ranks {
-    const int *ranks;
-    int count;
-};
-
-static int compare_by_lowest_rank(const void *left, const void *right)
+struct placement placement_create(const struct color_runs *stores, uint64_t own_store, bool has_second_copies)
 {
-    return ((const struct store_ranks *)left)->ranks[0] - ((const struct store_ranks *)right)->ranks[0];
+    struct placement placement = {.own = list_ranks(stores, own_store)};
+    /* Identities are random. The stores follow each other by their lowest ranks, in a ring, so that a user
+     * can tell which host has whose copies. The unsigned distance from this store's wraps round. */
+    uint32_t nearest = UINT32_MAX, farthest = 0;
+    uint64_t next = own_store, previous = own_store;
+    for (size_t i = 0; has_second_copies && i < stores->count; i++) {
+        const struct color_run *run = &stores->runs[i];
+        if (run->color == own_store || (i > 0 && run->color == stores->runs[i - 1].color))
+            continue;
+        uint32_t distance = (uint32_t)run->first - (uint32_t)placement.own.ranks[0];
+        if (distance <= nearest) {
+            nearest = distance;
+            next = run->color;
+        }
+        if (distance >= farthest) {
+            farthest = distance;
+            previous = run->color;
+        }
+    }
+    if (next != own_store) {
+        placement.next = list_ranks(stores, next);
+        placement.previous = list_ranks(stores, previous);
+    }
+    return placement;
 }
 
-void placement_choose_holders(struct placement *placements, int rank_count)
+void placement_destroy(struct placement *placement)
 {
-    int *ranks = memory_zeroed((size_t)rank_count, sizeof *ranks);
-    for (int rank = 0; rank < rank_count; rank++)
-        ranks[rank] = rank;
-    qsort_r(ranks, (size_t)rank_count, sizeof *ranks, compare_by_store, placements);
+    free(placement->own.ranks);
+    free(placement->previous.ranks);
+    free(placement->next.ranks);
+}
 
-    struct store_ranks *stores = memory_zeroed((size_t)rank_count, sizeof *stores);
-    int store_count = 0;
-    for (int i = 0; i < rank_count; i++) {
-        if (i == 0 || placements[ranks[i]].store != placements[ranks[i - 1]].store)
-            stores[store_count++].ranks = &ranks[i];
-        stores[store_count - 1].count++;
-    }
-    /* Identities are random. In this order a user can tell which host has whose copies. */
-    qsort(stores, (size_t)store_count, sizeof *stores, compare_by_lowest_rank);
+static int compare_ranks(const void *first, const void *second)
+{
+    return *(const int *)first - *(const int *)second;
+}
 
-    for (int store = 0; store < store_count; store++) {
-        const struct store_ranks *next = &stores[(store + 1) % store_count];
-        for (int i = 0; i < stores[store].count; i++)
-            placements[stores[store].ranks[i]].holder =
-                store_count > 1 ? next->ranks[i % next->count] : NO_HOLDER;
-    }
-    free(stores);
-    free(ranks);
+/* NULL if the rank is not of that store. */
+static const int *find_rank(const struct store_ranks *store, int rank)
+{
+    return store->count ? bsearch(&rank, store->ranks, (size_t)store->count, sizeof rank, compare_ranks)
+                        : NULL;
+}
+
+static int find_holder(const struct store_ranks *store, const struct store_ranks *next, int rank)
+{
+    const int *found = find_rank(store, rank);
+    return found && next->count ? next->ranks[(found - store->ranks) % next->count] : NO_HOLDER;
+}
+
+bool placement_has_first_copy(const struct placement *placement, int rank)
+{
+    return find_rank(&placement->own, rank) != NULL;
+}
+
+int placement_holder_of(const struct placement *placement, int rank)
+{
+    return find_holder(&placement->own, &placement->next, rank);
+}
+
+int placement_holder_here(const struct placement *placement, int rank)
+{
+    return find_holder(&placement->previous, &placement->own, rank);
 }

@@ -26,11 +26,11 @@ static void name_loss(const struct survey *survey, const char *line)
 
 static int find_in_stores(const struct survey *survey, uint64_t *id)
 {
-    *id = survey_committed_before(survey, UINT64_MAX);
+    *id = survey->all.committed;
     /* As when the ranks of a job's only host have moved to a spare. */
     if (!*id && launch_info->had_checkpoint && !has_named_loss)
         name_loss(survey, "the job's last checkpoint is no longer in memory: no host has any part");
-    for (; *id; *id = survey_committed_before(survey, *id)) {
+    while (*id) {
         int lost_rank;
         int error = copy_repair(survey, *id, &lost_rank);
         if (error || lost_rank == NO_RANK_LOST)
@@ -40,6 +40,9 @@ static int find_in_stores(const struct survey *survey, uint64_t *id)
                  "checkpoint %" PRIu32 " is no longer in memory: no host has rank %d's part",
                  checkpoint_number(*id), lost_rank);
         name_loss(survey, line);
+        error = survey_find_older(survey, id);
+        if (error)
+            return error;
     }
     return MPI_SUCCESS;
 }

@@ -1,7 +1,6 @@
 #include "core/checkpoint/save.h"
 
 #include "base/clock.h"
-#include "base/memory.h"
 #include "base/tracepoint.h"
 #include "core/checkpoint/folder.h"
 #include "core/checkpoint/folder_writer.h"
@@ -43,30 +42,45 @@ static bool is_progress(const struct slot *saved)
     return !part_has_same_buffers(saved->part, restored->part);
 }
 
+/* Collective. Each rank tells its holder the size of its part. */
+static int list_second_copies(const struct survey *survey, uint64_t own_bytes,
+                              struct part_transfers *transfers)
+{
+    const struct placement *placement = &survey->placement;
+    int self = survey->comm->rank;
+    int holder = placement_holder_of(placement, self);
+    part_transfers_add(transfers, (struct part_transfer){
+                                      .part = self, .sender = self, .receiver = holder, .bytes = own_bytes});
+    for (int i = 0; i < placement->previous.count; i++) {
+        int rank = placement->previous.ranks[i];
+        if (placement_holder_here(placement, rank) == self)
+            part_transfers_add(transfers,
+                               (struct part_transfer){.part = rank, .sender = rank, .receiver = self});
+    }
+    return part_transfer_send_sizes(survey->comm, transfers);
+}
+
 /* Success shows that every copy of every part is sealed. */
 static int write_copies(const struct survey *survey, uint64_t id, struct slot **own)
 {
     struct comm *comm = survey->comm;
     /* After a failure only some stores may know that this one counts. Its predecessor is about to be
      * overwritten, so the loss of those stores must not make it unknown. */
-    uint64_t spared_id = survey_committed_before(survey, UINT64_MAX);
+    uint64_t spared_id = survey->all.committed;
     store_commit(spared_id);
 
-    int error = store_open_for_writing(comm->rank, spared_id, survey->entries[comm->rank].part_bytes, own);
+    uint64_t bytes = part_bytes_needed();
+    int error = store_open_for_writing(comm->rank, spared_id, bytes, own);
     if (!error) {
         part_pack((*own)->part, id, comm->rank, comm->size);
         store_seal(*own);
     }
     trace_point(POINT_MID_SAVE);
 
-    struct part_transfer *transfers = memory_zeroed((size_t)comm->size, sizeof *transfers);
-    for (int rank = 0; rank < comm->size; rank++)
-        if (survey->placements[rank].holder != NO_HOLDER)
-            transfers[rank] = (struct part_transfer){.sender = rank,
-                                                     .receiver = survey->placements[rank].holder,
-                                                     .bytes = survey->entries[rank].part_bytes};
-    error = part_transfer_run(comm, transfers, id, spared_id, error);
-    free(transfers);
+    struct part_transfers transfers = {.exist = survey->placement.next.count > 0};
+    int list_error = transfers.exist ? list_second_copies(survey, bytes, &transfers) : MPI_SUCCESS;
+    error = part_transfer_run(comm, &transfers, id, spared_id, list_error ? list_error : error);
+    free(transfers.list);
     return error;
 }
 
@@ -92,9 +106,7 @@ static int write_to_folder(const struct survey *survey, const struct slot *own, 
 {
     struct comm *comm = survey->comm;
     struct folder_task task = {.part = own->part, .is_awaited = is_warned || !survey->outlives_ranks};
-    for (int rank = 0; rank < comm->size; rank++)
-        if (survey->entries[rank].unwritten_id)
-            task.abandoned_id = survey->entries[rank].unwritten_id;
+    task.abandoned_id = survey->all.unwritten_id;
     folder_writer_start(task);
     return task.is_awaited ? shared_error(comm, folder_writer_wait_for_error()) : MPI_SUCCESS;
 }

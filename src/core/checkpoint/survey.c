@@ -1,7 +1,6 @@
 #include "core/checkpoint/survey.h"
 
 #include "base/clock.h"
-#include "base/memory.h"
 #include "core/checkpoint/folder.h"
 #include "core/checkpoint/folder_lock.h"
 #include "core/checkpoint/folder_writer.h"
@@ -10,6 +9,7 @@
 #include "core/checkpoint/shared_error.h"
 #include "core/checkpoint/store.h"
 #include "core/coll/internal_collectives.h"
+#include "core/constructor/color_exchange.h"
 #include "core/pmi/pmi.h"
 
 #include <sodium.h>
@@ -43,7 +43,7 @@ static int look_into_folder(void)
     return MPI_SUCCESS;
 }
 
-static int describe_self(struct comm *comm, struct survey_entry *entry)
+static int describe_self(struct comm *comm, struct survey_summary *entry)
 {
     entry->unwritten_id = folder_writer_wait();
     int error = store_open();
@@ -53,51 +53,45 @@ static int describe_self(struct comm *comm, struct survey_entry *entry)
         entry->has_error = true;
         return error;
     }
-    entry->store = store_identity();
     entry->committed = store_committed();
     note_id(entry->committed);
     entry->highest_id = highest_id;
-    entry->part_bytes = part_bytes_needed();
-    entry->random_bits = randombytes_random();
-    entry->keeps_memory = pmi_features()->keeps_memory;
+    entry->random_bits = comm->rank == 0 ? randombytes_random() : 0;
+    entry->lacks_kept_memory = !pmi_features()->keeps_memory;
     entry->has_lost_owner = ownership_is_owner_lost(comm);
     return MPI_SUCCESS;
 }
 
-static void place_copies(struct survey *survey)
-{
-    const struct comm *comm = survey->comm;
-    survey->outlives_ranks = true;
-    survey->leads_store = true;
-    for (int rank = 0; rank < comm->size; rank++) {
-        const struct survey_entry *entry = &survey->entries[rank];
-        survey->placements[rank] = (struct placement){.store = entry->store, .holder = NO_HOLDER};
-        if (!entry->keeps_memory)
-            survey->outlives_ranks = false;
-        if (rank < comm->rank && entry->store == store_identity())
-            survey->leads_store = false;
-    }
-    /* Otherwise the folder is what makes a part safe. */
-    if (survey->outlives_ranks)
-        placement_choose_holders(survey->placements, comm->size);
-}
-
-static int exchange_entries(struct survey *survey)
+static int place_copies(struct survey *survey)
 {
     struct comm *comm = survey->comm;
-    int own_error = describe_self(comm, &survey->entries[comm->rank]);
-    int error = coll_scope_allgather(MPI_IN_PLACE, survey->entries, sizeof *survey->entries, comm,
-                                     COLL_LOCAL_GROUP, &coll_blocking);
+    /* A store that ends with its process is nobody else's concern. */
+    uint64_t shared_store = survey->own.lacks_kept_memory ? NO_COLOR : store_identity();
+    struct color_runs stores;
+    int error = color_exchange_all(comm, shared_store, &stores);
+    if (!error) {
+        if (shared_store == NO_COLOR)
+            color_runs_add(&stores, store_identity(), comm->rank, 0);
+        survey->outlives_ranks = !survey->all.lacks_kept_memory;
+        /* Otherwise the folder is what makes a part safe. */
+        survey->placement = placement_create(&stores, store_identity(), survey->outlives_ranks);
+        survey->leads_store = survey->placement.own.ranks[0] == comm->rank;
+    }
+    color_runs_clear(&stores);
+    return error;
+}
+
+static int exchange_summaries(struct survey *survey)
+{
+    struct comm *comm = survey->comm;
+    int own_error = describe_self(comm, &survey->own);
+    int error = coll_scope_allreduce(&survey->own, &survey->all, sizeof survey->own / sizeof(uint64_t),
+                                     MPI_UINT64_T, MPI_MAX, comm, COLL_LOCAL_GROUP, &coll_blocking);
     if (error)
         return error;
-    bool has_error = false;
-    bool has_lost_owner = false;
-    for (int rank = 0; rank < comm->size; rank++) {
-        has_error |= survey->entries[rank].has_error;
-        has_lost_owner |= survey->entries[rank].has_lost_owner;
-        note_id(survey->entries[rank].highest_id);
-    }
-    return has_error ? shared_error(comm, own_error) : ownership_claim(comm, has_lost_owner);
+    note_id(survey->all.highest_id);
+    return survey->all.has_error ? shared_error(comm, own_error)
+                                 : ownership_claim(comm, survey->all.has_lost_owner);
 }
 
 int survey_begin(struct survey *survey, struct comm *comm)
@@ -105,41 +99,35 @@ int survey_begin(struct survey *survey, struct comm *comm)
     int error = protected_buffers_freeze();
     if (error)
         return error;
-    *survey = (struct survey){.comm = comm,
-                              .entries = memory_zeroed((size_t)comm->size, sizeof *survey->entries),
-                              .placements = memory_zeroed((size_t)comm->size, sizeof *survey->placements)};
-    error = exchange_entries(survey);
+    *survey = (struct survey){.comm = comm};
+    error = exchange_summaries(survey);
+    if (!error)
+        error = place_copies(survey);
     if (error) {
         survey_end(survey);
         return error;
     }
-    place_copies(survey);
     survey->start_time = clock_now();
     return MPI_SUCCESS;
 }
 
 void survey_end(struct survey *survey)
 {
-    free(survey->entries);
-    free(survey->placements);
+    placement_destroy(&survey->placement);
     protected_buffers_thaw();
 }
 
-uint64_t survey_committed_before(const struct survey *survey, uint64_t id)
+int survey_find_older(const struct survey *survey, uint64_t *id)
 {
-    uint64_t newest = NO_CHECKPOINT;
-    for (int rank = 0; rank < survey->comm->size; rank++) {
-        uint64_t committed = survey->entries[rank].committed;
-        if (committed < id && committed > newest)
-            newest = committed;
-    }
-    return newest;
+    uint64_t own = survey->own.committed < *id ? survey->own.committed : NO_CHECKPOINT;
+    return coll_scope_allreduce(&own, id, 1, MPI_UINT64_T, MPI_MAX, survey->comm, COLL_LOCAL_GROUP,
+                                &coll_blocking);
 }
 
 uint64_t survey_new_id(const struct survey *survey)
 {
     /* Every rank has noted the highest of all. */
-    return checkpoint_id(checkpoint_number(highest_id) + 1, survey->entries[0].random_bits);
+    return checkpoint_id(checkpoint_number(highest_id) + 1, (uint32_t)survey->all.random_bits);
 }
 
 void survey_discard_misplaced_copies(const struct survey *survey)
@@ -149,14 +137,9 @@ void survey_discard_misplaced_copies(const struct survey *survey)
     if (!survey->leads_store || tidied_comm_id == survey->comm->id)
         return;
     tidied_comm_id = survey->comm->id;
-    const struct placement *placements = survey->placements;
     int rank_limit = store_rank_limit();
-    for (int rank = 0; rank < rank_limit; rank++) {
-        bool is_member = rank < survey->comm->size;
-        bool is_first_here = is_member && placements[rank].store == store_identity();
-        bool is_second_here = is_member && placements[rank].holder != NO_HOLDER &&
-                              placements[placements[rank].holder].store == store_identity();
-        if (!is_first_here && !is_second_here)
+    for (int rank = 0; rank < rank_limit; rank++)
+        if (!placement_has_first_copy(&survey->placement, rank) &&
+            placement_holder_here(&survey->placement, rank) == NO_HOLDER)
             store_discard(rank);
-    }
 }

@@ -6,24 +6,21 @@
 #include "core/checkpoint/placement.h"
 #include "core/comm/comm.h"
 
-/* What each rank tells the others. */
-struct survey_entry {
-    uint64_t store;
-    uint64_t committed;    /* the commit record of that store */
-    uint64_t part_bytes;   /* of its protected buffers */
+/* What the ranks tell each other. Of each field the largest counts. */
+struct survey_summary {
+    uint64_t committed;    /* the commit record of the rank's store */
     uint64_t highest_id;   /* that it has seen, in memory or in the folder */
     uint64_t unwritten_id; /* the checkpoint whose part it has failed to write to the folder */
-    uint32_t random_bits;
-    uint8_t keeps_memory; /* its launcher does */
-    uint8_t has_lost_owner;
-    uint8_t has_error;
-    uint8_t unused;
+    uint64_t random_bits;  /* of rank 0 */
+    uint64_t lacks_kept_memory;
+    uint64_t has_lost_owner;
+    uint64_t has_error;
 };
 
 struct survey {
     struct comm *comm;
-    struct survey_entry *entries; /* by rank, like the next */
-    struct placement *placements;
+    struct survey_summary own, all;
+    struct placement placement;
     bool outlives_ranks; /* every store does */
     bool leads_store;    /* this is the lowest rank that has its store */
     int64_t start_time;  /* when the last rank had come */
@@ -33,8 +30,8 @@ struct survey {
 int survey_begin(struct survey *survey, struct comm *comm);
 void survey_end(struct survey *survey);
 
-/* The newest of the stores' commit records that is older than `id`, or NO_CHECKPOINT. */
-uint64_t survey_committed_before(const struct survey *survey, uint64_t id);
+/* Collective. Replaces the id by the newest of the stores' commit records that is older, or NO_CHECKPOINT. */
+int survey_find_older(const struct survey *survey, uint64_t *id);
 /* An id that is newer than all that any rank has seen, and is the same in every rank. */
 uint64_t survey_new_id(const struct survey *survey);
 /* Discards what this store has of ranks whose copies now go elsewhere. Call once a checkpoint counts that has

@@ -55,6 +55,7 @@ struct color_runs color_exchange_receive(struct schedule *schedule, int peer)
 struct tree {
     int size, self;
     int *members; /* NULL if it has all */
+    bool spreads_every_color;
 };
 
 static int member_at(const struct tree *tree, int node)
@@ -85,7 +86,9 @@ static void exchange_in_tree(struct schedule *schedule, const struct tree *tree,
         if (self + distance >= tree->size)
             continue;
         int child = member_at(tree, self + distance);
-        struct color_runs of_child = color_runs_select(runs, child, member_at(tree, self + 2 * distance));
+        struct color_runs of_child =
+            tree->spreads_every_color ? color_runs_select(runs, 0, INT_MAX)
+                                      : color_runs_select(runs, child, member_at(tree, self + 2 * distance));
         color_exchange_send(schedule, child, &of_child);
         color_runs_clear(&of_child);
     }
@@ -138,5 +141,19 @@ int color_exchange(struct comm *comm, const struct split_entry *own, bool has_ho
     exchange_in_tree(schedule, &all, &colors->of_all);
     if (has_host_colors)
         exchange_on_this_host(schedule, own, &colors->of_host);
+    return coll_end(schedule, &coll_blocking);
+}
+
+int color_exchange_all(struct comm *comm, uint64_t color, struct color_runs *runs)
+{
+    struct schedule storage;
+    struct schedule *schedule = coll_begin(&storage, comm, COLL_BOTH_GROUPS, &coll_blocking);
+    struct tree all = {.size = schedule->participants.size,
+                       .self = schedule->participants.self,
+                       .spreads_every_color = true};
+    *runs = (struct color_runs){0};
+    if (color != NO_COLOR)
+        color_runs_add(runs, color, all.self, 0);
+    exchange_in_tree(schedule, &all, runs);
     return coll_end(schedule, &coll_blocking);
 }

@@ -25,6 +25,9 @@ struct split_colors {
 int color_exchange(struct comm *comm, const struct split_entry *own, bool has_host_colors,
                    struct split_colors *colors);
 
+/* The same with no keys, but every member gets the runs of every color. */
+int color_exchange_all(struct comm *comm, uint64_t color, struct color_runs *runs);
+
 /* What travels on each edge of a tree, once upwards and once downwards. After an error it is empty. */
 void color_exchange_send(struct schedule *schedule, int peer, const struct color_runs *runs);
 struct color_runs color_exchange_receive(struct schedule *schedule, int peer);

@@ -107,11 +107,11 @@ static void destroy(void)
 static void claim(uint32_t rank)
 {
     struct process *process = &rig.processes[rank];
-    struct process_id members[MAX_SIZE];
+    struct process_span members[MAX_SIZE];
     if (process->has_claimed || process->is_gone)
         return;
     for (uint32_t i = 0; i < rig.size; i++)
-        members[i] = id_of((rank + i) % rig.size);
+        members[i] = process_span_of(id_of((rank + i) % rig.size));
     process->has_claimed = true;
     node_claim(&process->node, CONTEXT, members, rig.size, rig.now);
 }
@@ -130,7 +130,7 @@ static void quit(uint32_t rank, uint32_t other)
     struct process *process = &rig.processes[rank];
     if (process->is_gone || process->has_won || process->must_exit)
         return;
-    struct process_id scope[] = {id_of(rank), id_of(other)};
+    struct process_span scope[] = {process_span_of(id_of(rank)), process_span_of(id_of(other))};
     node_announce(&process->node, &(struct termination){id_of(rank), TERMINATION_QUIT, 0}, scope, 2, rig.now);
     process->must_exit = true;
 }

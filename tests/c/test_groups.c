@@ -74,6 +74,17 @@ static void assert_matches(struct group *group, const struct model *model)
     for (struct process_id id = {1, 0}; id.world <= WORLDS; id.world++)
         for (id.rank = 0; id.rank < WORLD_SIZE; id.rank++)
             assert_int_equal(group_rank_of_id(group, id), model_rank(model, id));
+    struct process_span *spans = NULL;
+    size_t span_count = 0;
+    int covered = 0;
+    member_list_add_spans(&group->members, &spans, &span_count);
+    member_list_add_spans(&group->members, &spans, &span_count);
+    span_count = process_spans_join(spans, span_count);
+    for (size_t i = 0; i < span_count; i++)
+        for (uint32_t j = 0; j < spans[i].count; j++, covered++)
+            assert_true(model->rank_of[spans[i].world][spans[i].first + j]);
+    assert_int_equal(covered, model->size);
+    free(spans);
     /* However it was made. */
     struct group *plain = group_of(model);
     int comparison;

@@ -18,6 +18,11 @@ def test_the_hosts_and_slots_of_a_slurm_allocation_are_used(mpi, tasks, hosts):
     assert "".join(host for _, host in starts) == hosts
 
 
+def test_under_a_pmix_launcher_the_ranks_of_a_host_map_one_table_of_addresses(mpi):
+    outcome = mpi.command([mpi.mpiexec, "-n", 4, "env", "-u", "EXEUNT_LINK", mpi.program("address_table")]).finish()
+    assert (outcome.status, outcome.stderr) == (0, "")
+
+
 def test_under_a_pmix_launcher_an_outvoted_rank_aborts_the_job(mpi):
     """Only the launcher can end a frozen rank. Without their link, ranks take mpiexec for any PMIx launcher."""
     outcome = mpi.command([mpi.mpiexec, "--failure-timeout", "1s", "-n", 2, "env", "-u", "EXEUNT_LINK",

@@ -188,7 +188,7 @@ def test_a_rank_speaks_pmi1_from_init_to_finalize(mpi):
 # Rules: JOIN-1
 @pytest.mark.parametrize("answers, complaint", [
     ({"init": "response_to_init rc=1"}, "answered PMI's cmd=init with 'cmd=response_to_init rc=1'"),
-    ({"get": "get_result rc=0 value=00"}, "cut or changed the host of rank 0"),
+    ({"get": "get_result rc=0 value=00"}, "cut or changed the secret of rank 0"),
     ({"barrier_in": None}, "not every rank has called MPI_Init within EXEUNT_LAUNCH_TIMEOUT")])
 def test_a_fault_of_pmi1_is_named(mpi, answers, complaint):
     if "barrier_in" in answers:

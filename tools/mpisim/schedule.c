@@ -88,7 +88,7 @@ static void check_decision(uint32_t index)
 
 static void announce(uint32_t rank)
 {
-    struct process_id members[MAX_RANKS];
+    struct process_span members[MAX_RANKS];
     struct termination news = {{WORLD_ID, rank}, TERMINATION_QUIT, 0};
     bool everyone = below(3) == 0;
     size_t count = 0;
@@ -96,7 +96,7 @@ static void announce(uint32_t rank)
         if (other != rank && !everyone && below(3))
             continue;
         scope |= 1U << other;
-        members[count++] = (struct process_id){WORLD_ID, other};
+        members[count++] = process_span_of((struct process_id){WORLD_ID, other});
     }
     has_ending = true;
     announcer = rank;

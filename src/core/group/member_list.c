@@ -213,6 +213,25 @@ int member_list_find(const struct member_list *list, struct process_id id)
     return position;
 }
 
+void member_list_add_spans(const struct member_list *list, struct process_span **spans, size_t *count)
+{
+    size_t total = *count;
+    for (int i = 0; i < list->range_count; i++)
+        total += abs(list->ranges[i].stride) == 1 ? 1 : (size_t)list->ranges[i].count;
+    *spans = memory_resize(*spans, total, sizeof **spans);
+    for (int i = 0; i < list->range_count; i++) {
+        const struct member_range *range = &list->ranges[i];
+        if (abs(range->stride) == 1) {
+            int lowest = range->stride > 0 ? range->first : range->first - range->count + 1;
+            (*spans)[(*count)++] =
+                (struct process_span){range->world, (uint32_t)lowest, (uint32_t)range->count};
+            continue;
+        }
+        for (int position = range->position; position < member_range_end(range); position++)
+            (*spans)[(*count)++] = process_span_of(member_range_at(range, position));
+    }
+}
+
 bool member_list_equal(const struct member_list *a, const struct member_list *b)
 {
     return a->range_count == b->range_count &&

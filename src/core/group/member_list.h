@@ -4,7 +4,7 @@
  * find; any may read a list that is complete. */
 #pragma once
 
-#include "base/process_id.h"
+#include "base/process_span.h"
 
 #include <stddef.h>
 
@@ -58,5 +58,8 @@ static inline struct process_id member_list_at(const struct member_list *list, i
  * The second visits every range and makes no index, for a caller that will not search again. */
 int member_list_find(const struct member_list *list, struct process_id id);
 int member_list_scan(const struct member_list *list, struct process_id id);
+
+/* Adds the members to an array, which it resizes. That is a span for each, where a range leaves gaps. */
+void member_list_add_spans(const struct member_list *list, struct process_span **spans, size_t *count);
 
 bool member_list_equal(const struct member_list *a, const struct member_list *b);

@@ -86,7 +86,7 @@ void pmi_report_reinitialized(void)
         launcher->report_reinitialized();
 }
 
-void pmi_report_leaving(enum termination_cause cause, int status, const struct process_id *scope,
+void pmi_report_leaving(enum termination_cause cause, int status, const struct process_span *scope,
                         size_t count)
 {
     if (launcher->report_leaving)

@@ -7,6 +7,7 @@
 
 #include "base/address_table.h"
 #include "base/blocked_report.h"
+#include "base/process_span.h"
 #include "base/termination.h"
 #include "base/tracepoint.h"
 #include "core/pmi/launch_info.h"
@@ -82,7 +83,7 @@ void pmi_report_finalized(bool has_passed_barrier);
 void pmi_report_reinitialized(void);
 /* This process has decided to quit or to abort, and takes `scope` with it: with a `count` of 0, every
  * connected process. Report it before any gossip. */
-void pmi_report_leaving(enum termination_cause cause, int status, const struct process_id *scope,
+void pmi_report_leaving(enum termination_cause cause, int status, const struct process_span *scope,
                         size_t count);
 /* It is terminated by another process or by the launcher, so its exit status will not count. Report it before
  * the termination handler runs. */

@@ -237,12 +237,7 @@ static void report_reinitialized(void)
     send_empty((struct link_message){.type = LINK_INITIALIZED});
 }
 
-static bool is_next_in_range(const struct link_range *range, struct process_id process)
-{
-    return range->world == process.world && range->first + range->count == process.rank;
-}
-
-static void report_leaving(enum termination_cause cause, int status, const struct process_id *scope,
+static void report_leaving(enum termination_cause cause, int status, const struct process_span *scope,
                            size_t count)
 {
     enum { MAX_RANGES = 256 };
@@ -250,16 +245,12 @@ static void report_leaving(enum termination_cause cause, int status, const struc
     struct link_range ranges[MAX_RANGES];
     size_t used = 0;
     for (size_t i = 0; i < count; i++) {
-        if (used > 0 && is_next_in_range(&ranges[used - 1], scope[i])) {
-            ranges[used - 1].count++;
-            continue;
-        }
         if (used == MAX_RANGES) {
             link_send(agent_link, message, ranges, sizeof ranges);
             used = 0;
         }
         ranges[used++] =
-            (struct link_range){.world = scope[i].world, .first = (uint32_t)scope[i].rank, .count = 1};
+            (struct link_range){.world = scope[i].world, .first = scope[i].first, .count = scope[i].count};
     }
     link_send(agent_link, message, ranges, used * sizeof *ranges);
 }

@@ -30,7 +30,7 @@ struct pmi_ops {
     int (*listen)(const struct pmi_handlers *handlers);
     void (*report_finalized)(bool has_passed_barrier);
     void (*report_reinitialized)(void);
-    void (*report_leaving)(enum termination_cause cause, int status, const struct process_id *scope,
+    void (*report_leaving)(enum termination_cause cause, int status, const struct process_span *scope,
                            size_t count);
     void (*report_terminated)(const struct termination *termination, bool everyone);
     void (*report_spared)(void);

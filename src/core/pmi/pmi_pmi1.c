@@ -259,7 +259,7 @@ static void report_finalized(bool has_passed_barrier)
 }
 
 static void report_leaving(UNUSED enum termination_cause cause, UNUSED int status,
-                           UNUSED const struct process_id *scope, UNUSED size_t count)
+                           UNUSED const struct process_span *scope, UNUSED size_t count)
 {
     finalize();
 }

@@ -1,7 +1,6 @@
 #include "core/termination/quit_claim.h"
 
 #include "base/clock.h"
-#include "base/memory.h"
 #include "base/settings.h"
 #include "core/engine/engine.h"
 #include "core/engine/library_engine.h"
@@ -20,8 +19,8 @@
 /* The one claim in which this process takes part. Its first caller makes it. */
 static struct {
     uint64_t context;
-    struct process_id *members; /* NULL until there is a claim */
-    size_t member_count;
+    struct process_span *members; /* NULL until there is a claim */
+    size_t span_count;
     _Atomic bool has_won;
 } claim;
 
@@ -52,21 +51,13 @@ static void describe_later_caller(UNUSED void *subject, struct wait_description 
     wait_description_add(description, (struct wait_node){.kind = WAIT_OWN_THREAD, .context = claim.context});
 }
 
-static void add_members(const struct group *group)
-{
-    for (int rank = 0; rank < group->size; rank++)
-        claim.members[claim.member_count++] = group_member_id(group, rank);
-}
-
 static void begin(const struct comm *comm)
 {
-    size_t remote_size = comm->inter ? (size_t)comm->peers->size : 0;
     claim.context = comm->id;
-    claim.members = memory_zeroed((size_t)comm->size + remote_size, sizeof *claim.members);
-    add_members(comm->group);
+    member_list_add_spans(&comm->group->members, &claim.members, &claim.span_count);
     if (comm->inter)
-        add_members(comm->peers);
-    service_claim(claim.context, claim.members, claim.member_count);
+        member_list_add_spans(&comm->peers->members, &claim.members, &claim.span_count);
+    service_claim(claim.context, claim.members, claim.span_count);
 }
 
 int quit_claim(struct comm *comm)
@@ -155,8 +146,8 @@ void quit_claim_on_spared(void)
         task_schedule(&watchdog, clock_now() + settings.quit_grace);
 }
 
-const struct process_id *quit_claim_members(size_t *count)
+const struct process_span *quit_claim_members(size_t *count)
 {
-    *count = claim.has_won ? claim.member_count : 0;
+    *count = claim.has_won ? claim.span_count : 0;
     return claim.has_won ? claim.members : NULL;
 }

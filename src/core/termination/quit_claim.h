@@ -19,4 +19,4 @@ void quit_claim_on_spared(void);
 
 /* The members of the communicator whose claim this process has won; none if it has not. Any thread may call
  * it. */
-const struct process_id *quit_claim_members(size_t *count);
+const struct process_span *quit_claim_members(size_t *count);

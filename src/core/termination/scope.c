@@ -9,22 +9,17 @@
 
 void scope_announce(const struct comm *comm, enum termination_cause cause, int status)
 {
-    struct process_id *scope = NULL;
+    struct process_span *scope = NULL;
     size_t count = 0;
     if (comm) {
-        int remote_size = comm->inter ? comm->peers->size : 0;
         /* The callers that have lost a claim wait for the winner's quit, whichever communicator that names.
          */
-        size_t claimed_count = 0;
-        const struct process_id *claimed =
-            cause == TERMINATION_QUIT ? quit_claim_members(&claimed_count) : NULL;
-        scope = memory_zeroed(claimed_count + (size_t)comm->size + (size_t)remote_size, sizeof *scope);
-        for (size_t i = 0; i < claimed_count; i++)
-            scope[count++] = claimed[i];
-        for (int rank = 0; rank < comm->size; rank++)
-            scope[count++] = group_member_id(comm->group, rank);
-        for (int rank = 0; rank < remote_size; rank++)
-            scope[count++] = group_member_id(comm->peers, rank);
+        const struct process_span *claimed = cause == TERMINATION_QUIT ? quit_claim_members(&count) : NULL;
+        scope = memory_copy(claimed, count * sizeof *scope);
+        member_list_add_spans(&comm->group->members, &scope, &count);
+        if (comm->inter)
+            member_list_add_spans(&comm->peers->members, &scope, &count);
+        count = process_spans_join(scope, count);
     }
     pmi_report_leaving(cause, status, scope, count);
     service_announce(&(struct termination){.origin = launch_info->self, .cause = cause, .status = status},

@@ -36,9 +36,11 @@ struct rival {
 /* This process's own claim. */
 struct claim {
     struct claim_record *record;
-    struct process_id *members;
-    size_t member_count;
-    size_t arbiter; /* an index of `members`, which only grows */
+    struct process_span *members;
+    size_t span_count;
+    /* It only moves on through the members. Beyond the last, `arbiter_span` is `span_count`. */
+    struct process_id arbiter;
+    size_t arbiter_span;
     enum claim_stage stage;
     struct process_id replaced; /* the last holder that was found to be out, or nobody */
     /* The holder while it waits, and every member while it queries. Those before `first_rival` are out. */
@@ -75,15 +77,41 @@ static struct process_id grant(struct claim_record *record, struct process_id cl
 
 /* The claimant. */
 
-static void enter_stage(struct claim *claim, enum claim_stage stage, const struct process_id *rivals,
-                        size_t rival_count)
+static void enter_stage(struct claim *claim, enum claim_stage stage, const struct process_span *rivals,
+                        size_t span_count)
 {
     claim->stage = stage;
     claim->retry_at = claim->pause = 0;
     claim->first_rival = 0;
-    claim->rival_count = rival_count;
-    for (size_t i = 0; i < rival_count; i++)
-        claim->rivals[i] = (struct rival){.process = rivals[i]};
+    size_t count = 0;
+    for (size_t i = 0; i < span_count; i++)
+        count += rivals[i].count;
+    claim->rivals = memory_resize(claim->rivals, count, sizeof *claim->rivals);
+    claim->rival_count = 0;
+    for (size_t i = 0; i < span_count; i++)
+        for (uint32_t j = 0; j < rivals[i].count; j++)
+            claim->rivals[claim->rival_count++] =
+                (struct rival){.process = {rivals[i].world, rivals[i].first + j}};
+}
+
+static struct process_id first_of(const struct process_span *span)
+{
+    return (struct process_id){.world = span->world, .rank = span->first};
+}
+
+static bool has_arbiter(const struct claim *claim)
+{
+    return claim->arbiter_span < claim->span_count;
+}
+
+static void pass_over_arbiter(struct claim *claim)
+{
+    const struct process_span *span = &claim->members[claim->arbiter_span];
+    if (++claim->arbiter.rank < (uint64_t)span->first + span->count)
+        return;
+    claim->arbiter_span++;
+    if (has_arbiter(claim))
+        claim->arbiter = first_of(span + 1);
 }
 
 /* The processes of a world that has entered MPI_Finalize claim nothing, and may exit without a word. */
@@ -105,22 +133,23 @@ static bool can_arbitrate(const struct node *node, struct process_id process)
 static bool choose_arbiter(struct node *node)
 {
     struct claim *claim = node->claim;
-    while (claim->arbiter < claim->member_count && !can_arbitrate(node, claim->members[claim->arbiter])) {
-        claim->arbiter++;
+    while (has_arbiter(claim) && !can_arbitrate(node, claim->arbiter)) {
+        pass_over_arbiter(claim);
         enter_stage(claim, CLAIM_REQUESTING, NULL, 0);
     }
-    return claim->arbiter < claim->member_count;
+    return has_arbiter(claim);
 }
 
 static void on_holder(struct node *node, struct process_id holder)
 {
     struct claim *claim = node->claim;
+    struct process_span only_holder = process_span_of(holder);
     if (!is_self(node, holder))
-        enter_stage(claim, CLAIM_WAITING, &holder, 1);
-    else if (claim->arbiter == 0)
+        enter_stage(claim, CLAIM_WAITING, &only_holder, 1);
+    else if (process_id_equal(claim->arbiter, first_of(claim->members)))
         enter_stage(claim, CLAIM_QUERYING, NULL, 0); /* there was no earlier arbiter */
     else
-        enter_stage(claim, CLAIM_QUERYING, claim->members, claim->member_count);
+        enter_stage(claim, CLAIM_QUERYING, claim->members, claim->span_count);
 }
 
 static bool has_left(const struct node *node, struct process_id process)
@@ -161,8 +190,8 @@ static void query_rivals(struct node *node)
             rival->silence += claim->pause;
         if (rival->silence > limit)
             membership_set_done(node, rival->process);
-        node_send(node, DATAGRAM_CLAIM_QUERY, rival->process, (int64_t)claim->record->context,
-                  claim->members[claim->arbiter], 0);
+        node_send(node, DATAGRAM_CLAIM_QUERY, rival->process, (int64_t)claim->record->context, claim->arbiter,
+                  0);
     }
 }
 
@@ -171,7 +200,7 @@ static void advance(struct node *node)
 {
     struct claim *claim = node->claim;
     for (;;) {
-        if (claim->stage == CLAIM_REQUESTING && is_self(node, claim->members[claim->arbiter])) {
+        if (claim->stage == CLAIM_REQUESTING && is_self(node, claim->arbiter)) {
             on_holder(node, grant(claim->record, node->setup.self, claim->replaced));
         } else if (claim->stage == CLAIM_WAITING && are_rivals_out(node)) {
             claim->replaced = claim->rivals[0].process;
@@ -198,8 +227,8 @@ void claim_settle(struct node *node)
         return;
     if (claim->retry_at <= node->now) {
         if (claim->stage == CLAIM_REQUESTING)
-            node_send(node, DATAGRAM_CLAIM_REQUEST, claim->members[claim->arbiter],
-                      (int64_t)claim->record->context, claim->replaced, 0);
+            node_send(node, DATAGRAM_CLAIM_REQUEST, claim->arbiter, (int64_t)claim->record->context,
+                      claim->replaced, 0);
         else
             query_rivals(node);
         claim->pause = pause_after(claim->pause);
@@ -208,15 +237,15 @@ void claim_settle(struct node *node)
     node_wake_by(node, claim->retry_at);
 }
 
-void claim_begin(struct node *node, uint64_t context, struct process_id *members, size_t count)
+void claim_begin(struct node *node, uint64_t context, struct process_span *members, size_t count)
 {
     assert(!node->claim && count > 0);
     node->claim = memory_allocate(sizeof *node->claim);
     *node->claim = (struct claim){.record = record_of(node, context),
                                   .members = members,
-                                  .member_count = count,
-                                  .stage = CLAIM_REQUESTING,
-                                  .rivals = memory_zeroed(count, sizeof(struct rival))};
+                                  .span_count = count,
+                                  .arbiter = first_of(members),
+                                  .stage = CLAIM_REQUESTING};
 }
 
 static int compare_with_rival(const void *key, const void *element)
@@ -231,9 +260,9 @@ static int compare_with_rival(const void *key, const void *element)
 static void on_answer(struct node *node, const struct datagram *answer)
 {
     struct claim *claim = node->claim;
-    if (!claim || claim->record->context != (uint64_t)answer->value || claim->arbiter == claim->member_count)
+    if (!claim || claim->record->context != (uint64_t)answer->value || !has_arbiter(claim))
         return;
-    struct process_id arbiter = claim->members[claim->arbiter];
+    struct process_id arbiter = claim->arbiter;
     if (answer->kind == DATAGRAM_CLAIM_HOLDER) {
         /* One that names the replaced holder answers an earlier request. */
         if (claim->stage == CLAIM_REQUESTING && process_id_equal(answer->from, arbiter) &&

@@ -3,10 +3,11 @@
  * only it knows the members. spec/claim.md has the protocol. Only the parts of the node include this. */
 #pragma once
 
+#include "base/process_span.h"
 #include "ft/protocol/membership.h"
 
 /* As node_claim, with the members in ascending order. It takes over their memory. */
-void claim_begin(struct node *node, uint64_t context, struct process_id *members, size_t count);
+void claim_begin(struct node *node, uint64_t context, struct process_span *members, size_t count);
 void claim_receive(struct node *node, const struct datagram *datagram);
 /* Does what a change of membership or the time has made due. */
 void claim_settle(struct node *node);

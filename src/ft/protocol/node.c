@@ -208,43 +208,23 @@ void node_send_polling(struct node *node, struct process_id process, enum pollin
     settle(node);
 }
 
-static int compare_processes(const void *a, const void *b)
+static void announce_scope(struct node *node, struct fact fact, const struct process_span *scope,
+                           size_t count)
 {
-    const struct process_id *first = a, *second = b;
-    if (first->world != second->world)
-        return first->world < second->world ? -1 : 1;
-    if (first->rank != second->rank)
-        return first->rank < second->rank ? -1 : 1;
-    return 0;
-}
-
-static bool continues_run(const struct process_id *sorted, size_t index)
-{
-    return index && sorted[index].world == sorted[index - 1].world &&
-           sorted[index].rank <= sorted[index - 1].rank + 1;
-}
-
-static void announce_scope(struct node *node, struct fact fact, const struct process_id *scope, size_t count)
-{
-    struct process_id *sorted = memory_copy(scope, count * sizeof *scope);
-    qsort(sorted, count, sizeof *sorted, compare_processes);
-    for (size_t i = 0; i < count; i++)
-        if (!continues_run(sorted, i))
-            fact.number++;
+    struct process_span *sorted = memory_copy(scope, count * sizeof *scope);
+    count = process_spans_join(sorted, count);
+    fact.number += count;
     for (size_t i = 0; i < count; i++) {
-        if (!continues_run(sorted, i))
-            fact.first = (uint32_t)sorted[i].rank;
-        if (i + 1 < count && continues_run(sorted, i + 1))
-            continue;
         fact.world = sorted[i].world;
-        fact.end = (uint32_t)sorted[i].rank + 1;
+        fact.first = sorted[i].first;
+        fact.end = sorted[i].first + sorted[i].count;
         fact.number--;
         facts_learn(node, fact);
     }
     free(sorted);
 }
 
-void node_announce(struct node *node, const struct termination *termination, const struct process_id *scope,
+void node_announce(struct node *node, const struct termination *termination, const struct process_span *scope,
                    size_t count, int64_t now)
 {
     struct fact fact = {.kind = FACT_SCOPE,
@@ -275,11 +255,11 @@ void node_finalize(struct node *node, bool connected, int64_t now)
     settle(node);
 }
 
-void node_claim(struct node *node, uint64_t context, const struct process_id *members, size_t count,
+void node_claim(struct node *node, uint64_t context, const struct process_span *members, size_t count,
                 int64_t now)
 {
-    struct process_id *sorted = memory_copy(members, count * sizeof *members);
-    qsort(sorted, count, sizeof *sorted, compare_processes);
+    struct process_span *sorted = memory_copy(members, count * sizeof *members);
+    count = process_spans_join(sorted, count);
     begin(node, now);
     claim_begin(node, context, sorted, count);
     settle(node);

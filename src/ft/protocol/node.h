@@ -7,6 +7,7 @@
 #pragma once
 
 #include "base/clock.h"
+#include "base/process_span.h"
 #include "ft/protocol/datagram.h"
 #include "ft/protocol/rank_set.h"
 
@@ -89,13 +90,13 @@ void node_report(struct node *node, struct process_id process, enum termination_
 void node_report_broken(struct node *node, struct process_id process, int64_t now);
 void node_send_polling(struct node *node, struct process_id process, enum polling_step step, int64_t now);
 /* The scope is in any order. NULL stands for every connected process. */
-void node_announce(struct node *node, const struct termination *termination, const struct process_id *scope,
+void node_announce(struct node *node, const struct termination *termination, const struct process_span *scope,
                    size_t count, int64_t now);
 void node_revoke(struct node *node, uint64_t context, int64_t now);
 void node_finalize(struct node *node, bool connected, int64_t now);
 /* Competes for the claim of a communicator, at most once in a node's life. The members, in any order, are
  * this process, others of its world and partners. The driver's claim_won follows if it wins. */
-void node_claim(struct node *node, uint64_t context, const struct process_id *members, size_t count,
+void node_claim(struct node *node, uint64_t context, const struct process_span *members, size_t count,
                 int64_t now);
 /* The other process that holds that claim; world 0 while none is known. */
 struct process_id node_claim_holder(const struct node *node);

@@ -364,7 +364,7 @@ bool service_gossip_is_flushed(void)
     return is_flushed;
 }
 
-void service_announce(const struct termination *termination, const struct process_id *scope, size_t count)
+void service_announce(const struct termination *termination, const struct process_span *scope, size_t count)
 {
     lock();
     node_announce(&node, termination, scope, count, clock_now());
@@ -406,7 +406,7 @@ void service_finalize(bool connected)
     reschedule_and_unlock();
 }
 
-void service_claim(uint64_t context, const struct process_id *members, size_t count)
+void service_claim(uint64_t context, const struct process_span *members, size_t count)
 {
     lock();
     node_claim(&node, context, members, count, clock_now());

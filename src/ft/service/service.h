@@ -7,6 +7,7 @@
 #pragma once
 
 #include "base/address_table.h"
+#include "base/process_span.h"
 #include "ft/service/udp.h"
 
 /* They run on the service thread, one at a time and with no lock held. No heartbeat is answered meanwhile, so
@@ -61,7 +62,7 @@ int service_start(const struct service_setup *setup);
 
 /* Announces that the processes in `scope` terminate: any number, of any connected worlds, in any order.
  * NULL stands for every connected process. */
-void service_announce(const struct termination *termination, const struct process_id *scope, size_t count);
+void service_announce(const struct termination *termination, const struct process_span *scope, size_t count);
 /* Tells the neighbours that this process is about to exit. With `wait`, returns when they have all that it
  * knows. That takes a round trip, or a quarter of a second if one does not answer. */
 void service_flush_gossip(bool wait);
@@ -81,7 +82,7 @@ void service_send_polling(struct process_id process, enum polling_step step);
 void service_finalize(bool connected);
 
 /* As node_claim and node_claim_holder. */
-void service_claim(uint64_t context, const struct process_id *members, size_t count);
+void service_claim(uint64_t context, const struct process_span *members, size_t count);
 struct process_id service_claim_holder(void);
 
 /* A process of another world that shares a communicator with this one. It is `supervised` if the same mpiexec

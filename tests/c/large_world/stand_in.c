@@ -50,15 +50,27 @@ static void split_by_host(int self, int size)
     assert(!error && count == RANKS_PER_HOST);
 }
 
+/* Of the ranks first, ..., first + count - 1, merged as their tree would. */
+static struct color_runs gather_runs(enum split split, int first, int count)
+{
+    struct color_runs runs = {0};
+    if (count == 1) {
+        color_runs_add(&runs, (uint64_t)split_color(split, first) + 1, first, split_key(split, first));
+        return runs;
+    }
+    runs = gather_runs(split, first, count / 2);
+    struct color_runs later = gather_runs(split, first + count / 2, count / 2);
+    color_runs_merge(&runs, &later);
+    color_runs_clear(&later);
+    return runs;
+}
+
 static void split_by_color(enum split split, int self, int size)
 {
     int expected = 0;
-    struct color_runs subtree = {0};
-    for (int rank = 0; rank < size; rank++) {
+    for (int rank = 0; rank < size; rank++)
         expected += split_color(split, rank) == split_color(split, self);
-        if (rank >= self && rank < 2 * self)
-            color_runs_add(&subtree, (uint64_t)split_color(split, rank) + 1, rank, split_key(split, rank));
-    }
+    struct color_runs subtree = gather_runs(split, self, self);
     struct schedule storage;
     struct schedule *schedule = coll_begin(&storage, comm_world, COLL_BOTH_GROUPS, &coll_blocking);
     int count = exchange(schedule, &subtree, (uint64_t)split_color(split, self) + 1);

@@ -190,3 +190,13 @@ def test_mpiexec_stays_small_with_many_hosts_whose_ranks_are_stand_ins(mpi):
     assert outcome.status == 0 and outcome.stderr.count("lost its agent") == 1, outcome.stderr
     figures = json.loads(outcome.stdout)
     assert figures["orphans"] >= 2 and figures["mpiexec_sockets"] < 100 and figures["mpiexec_mb"] < hosts / 5
+
+
+@pytest.mark.parametrize("wrapper", [[], ["env"]], ids=["linked_to_exeunt", "unknown"])
+def test_a_large_world_is_described_to_pmix_only_for_programs_that_may_need_it(mpi, wrapper):
+    job = mpi.command([mpi.mpiexec, "--launcher", mpi.program("stand_in_agent"), "--interface", "lo", "--agent-fan-out",
+                       1, "-host", "localhost,far:16384", *wrapper, mpi.program("run_script"), "pid", "hang"])
+    pid = job.await_output("\n").split()[2]
+    assert (b"PMIX_NAMESPACE=" in Path("/proc", pid, "environ").read_bytes()) == bool(wrapper)
+    job.process.kill()
+    job.finish(orphans=True)

@@ -372,7 +372,7 @@ void embedded_pmix_remove_world(const struct local_world *world)
 
 void embedded_pmix_add_child(const struct local_rank *child, struct string_list *environment)
 {
-    if (!is_serving)
+    if (!child->world->pmix_name[0])
         return;
     pmix_proc_t process;
     char **variables = NULL;

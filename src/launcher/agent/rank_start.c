@@ -265,6 +265,31 @@ static struct start_failure check_rank_count(const struct local_world *world)
                                                   limit_explain(EMFILE, LIMIT_DESCRIPTOR, 0).text)};
 }
 
+static enum linked_mpi find_library(const struct app_context *application,
+                                    const struct string_list *environment)
+{
+    char *program = find_program(application, environment);
+    char *path = text_format("%s/%s", program[0] == '/' ? "" : application->folder, program);
+    enum linked_mpi linked = linked_mpi_find(path, environment);
+    free(path);
+    free(program);
+    return linked;
+}
+
+/* On every host, the PMIx server takes 2 KB and 10 us for each rank of the whole world. Exeunt's library does
+ * not use it. */
+static bool needs_pmix(const struct local_world *world, const struct launch_plan *plan,
+                       const struct string_list *environment)
+{
+    enum { LARGEST_WORLD_ALWAYS_SERVED = 16384 };
+    if (world->setup.size <= LARGEST_WORLD_ALWAYS_SERVED)
+        return true;
+    for (size_t i = 0; i < plan->count; i++)
+        if (find_library(&plan->applications[i], environment) != LINKED_TO_EXEUNT)
+            return true;
+    return false;
+}
+
 /* Open MPI's ranks would wait for the others in PMIx, and those for them in the link. */
 static struct start_failure check_libraries(const struct launch_plan *plan,
                                             const struct string_list *environment)
@@ -272,15 +297,11 @@ static struct start_failure check_libraries(const struct launch_plan *plan,
     const char *with_open_mpi = NULL, *with_other = NULL;
     for (size_t i = 0; plan->count > 1 && i < plan->count; i++) {
         const struct app_context *application = &plan->applications[i];
-        char *program = find_program(application, environment);
-        char *path = text_format("%s/%s", program[0] == '/' ? "" : application->folder, program);
-        enum linked_mpi linked = linked_mpi_find(path, environment);
+        enum linked_mpi linked = find_library(application, environment);
         if (linked == LINKED_TO_OPEN_MPI)
             with_open_mpi = application->command.items[0];
         else if (linked != LINKED_TO_UNKNOWN)
             with_other = application->command.items[0];
-        free(path);
-        free(program);
     }
     if (!with_open_mpi || !with_other)
         return (struct start_failure){0};
@@ -311,7 +332,7 @@ void rank_start_world(uint64_t id, struct machine_share share, const char *paylo
     struct start_failure failure = check_rank_count(world);
     if (!failure.text)
         failure = check_libraries(&plan, environment);
-    if (!failure.text)
+    if (!failure.text && needs_pmix(world, &plan, environment))
         embedded_pmix_add_world(world, &plan);
     struct rank_place *places = cpu_binding_choose_places(world, &plan);
     uint32_t rank = 0;

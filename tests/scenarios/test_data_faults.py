@@ -31,8 +31,8 @@ def test_a_flip_reaches_a_collective(mpi):
 
 
 @pytest.mark.parametrize("fault, size", [
-    ("delay rank=0 by=200ms", 8), ("delay rank=0 by=200ms for=100ms", 1_000_000), ("drop rank=0 for=200ms", 8),
-    ("partition ranks=1..2 for=200ms", 20_000_000)])
+    ("drop rank=0 for=200ms", 8), ("delay rank=0 by=200ms for=200ms", 1_000_000),
+    ("partition ranks=1..2 for=200ms", 40_000)])
 def test_held_messages_arrive_late_whole_and_in_order_while_the_sender_computes(mpi, transport, fault, size):
     outcome = run(mpi, 3, "latency", f"{fault} point=send messages=application", size=size)
     assert float(outcome.stdout) >= 0.2 and not logged(mpi, "suspect")

@@ -28,7 +28,7 @@ static struct fault_state {
     bool is_here;              /* this process watches for its trigger */
     _Atomic uint64_t firings;  /* in this process */
     _Atomic uint64_t world;    /* whose ranks its ranges name */
-    _Atomic bool is_ordered;   /* by mpiexec, while this process was still in MPI_Init */
+    _Atomic uint64_t orders;   /* of mpiexec, that have yet to be carried out */
     _Atomic bool is_announced; /* mpiexec has said that it has fired, and has done its own part */
     _Atomic bool is_over;      /* nor will mpiexec order it again */
 } states[FAULT_LIMIT];
@@ -125,10 +125,12 @@ static int on_file_access(void)
 
 /* What mpiexec says */
 
-static void fire_if_ordered(int index)
+/* Those that come while this process is still in MPI_Init wait for its end. */
+static void carry_out_orders(UNUSED struct task *task)
 {
-    if (has_started && atomic_exchange(&states[index].is_ordered, false))
-        task_schedule(&states[index].timer, 0);
+    for (int i = 0; i < list.count && has_started; i++)
+        for (; states[i].orders; states[i].orders--)
+            fire(i, NULL, 0);
 }
 
 static void schedule_followers(int index)
@@ -146,12 +148,8 @@ void injection_on_news(const struct fault_news *news)
     const struct fault *fault = &list.faults[index];
     if (news->is_order) {
         states[index].world = news->world;
-        if (has_started) {
-            fire(index, NULL, 0);
-        } else {
-            states[index].is_ordered = true;
-            fire_if_ordered(index);
-        }
+        states[index].orders++;
+        carry_out_orders(NULL);
         return;
     }
     /* Where it has fired it is in force already. A cut needs its other end too. */
@@ -276,11 +274,12 @@ void injection_start(void)
         return;
     service_set_filter(network_faults_datagram_delay);
     has_started = true;
-    for (int i = 0; i < list.count; i++) {
+    static struct task early_orders = {.run = carry_out_orders};
+    if (list.count)
+        task_schedule(&early_orders, 0);
+    for (int i = 0; i < list.count; i++)
         if (states[i].is_here && is_timed_from_init(&list.faults[i]))
             task_schedule(&states[i].timer, clock_now() + list.faults[i].time);
-        fire_if_ordered(i);
-    }
     /* The hooks were not yet set when the call that is under way began. */
     for (enum call call = 0; call < CALL_COUNT; call++)
         if (strcmp(call_name(call), global_lock.call) == 0)

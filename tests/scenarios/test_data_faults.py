@@ -74,3 +74,9 @@ def test_a_file_error_fails_the_write_of_a_checkpoint(mpi):
 def test_in_a_deterministic_run_a_message_is_no_later_than_its_delay(mpi):
     outcome = run(mpi, 3, "latency", "delay rank=0 by=3s point=send messages=application", "--deterministic")
     assert 3 <= float(outcome.stdout) < 3.5
+
+
+def test_every_kind_of_send_and_receive_works_with_delays(mpi):
+    mpi.passes(2, "point_to_point", "long_messages_reach_every_kind_of_receive", "probes_and_cancels",
+               "persistent_and_partitioned",
+               options=["--inject", "delay rank=0 by=200us at=MPI_Init_thread messages=application"])

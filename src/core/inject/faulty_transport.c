@@ -374,7 +374,8 @@ struct transport *faulty_transport_wrap(struct transport *transport)
     struct faulty_transport *faulty = memory_allocate(sizeof *faulty);
     *faulty = (struct faulty_transport){.transport = {.operations = &operations,
                                                       .descriptor = transport->descriptor,
-                                                      .shares_memory = transport->shares_memory},
+                                                      .shares_memory = transport->shares_memory,
+                                                      .accepts_unpolled = transport->accepts_unpolled},
                                         .inner = transport};
     transport->owner = faulty;
     return &faulty->transport;

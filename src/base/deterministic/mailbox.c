@@ -106,28 +106,31 @@ struct mail *mailbox_take(enum mailbox_kind kind)
     return mail;
 }
 
-unsigned mailbox_wake_reason_of(int descriptor)
+enum mailbox_kind mailbox_kind_of(int descriptor)
 {
     for (int kind = 0; kind < MAILBOX_KIND_COUNT; kind++)
         if (own[kind].is_open && own[kind].descriptor == descriptor)
-            return WAKE_ON_MAIL << kind;
-    return 0;
+            return kind;
+    return MAILBOX_KIND_COUNT;
 }
 
-void mailbox_refresh(unsigned wake_reasons, int64_t *look_again)
+bool mailbox_is_ready(enum mailbox_kind kind, int64_t *look_again)
 {
-    for (int kind = 0; kind < MAILBOX_KIND_COUNT; kind++) {
-        if (!own[kind].is_open || !(wake_reasons & WAKE_ON_MAIL << kind))
-            continue;
-        const struct mail *mail = mailbox_first(kind);
-        bool is_readable = own_process->mailboxes[kind].is_signalled || (mail && mail->due <= turn_now());
-        if (mail && mail->due < *look_again)
-            *look_again = mail->due;
-        eventfd_t count;
-        if (is_readable && !own[kind].is_readable)
-            libc.eventfd_write(own[kind].descriptor, 1);
-        else if (!is_readable && own[kind].is_readable)
-            eventfd_read(own[kind].descriptor, &count);
-        own[kind].is_readable = is_readable;
-    }
+    const struct mail *mail = mailbox_first(kind);
+    if (mail && mail->due < *look_again)
+        *look_again = mail->due;
+    return own_process->mailboxes[kind].is_signalled || (mail && mail->due <= turn_now());
+}
+
+void mailbox_refresh(enum mailbox_kind kind, int64_t *look_again)
+{
+    if (!own[kind].is_open)
+        return;
+    bool is_readable = mailbox_is_ready(kind, look_again);
+    eventfd_t count;
+    if (is_readable && !own[kind].is_readable)
+        libc.eventfd_write(own[kind].descriptor, 1);
+    else if (!is_readable && own[kind].is_readable)
+        eventfd_read(own[kind].descriptor, &count);
+    own[kind].is_readable = is_readable;
 }

@@ -35,8 +35,9 @@ void mailbox_remove(enum mailbox_kind kind, struct mail *mail);
 /* NULL if none is due. */
 struct mail *mailbox_take(enum mailbox_kind kind);
 
-/* The wake_reason of the open mailbox that has this descriptor, or 0. */
-unsigned mailbox_wake_reason_of(int descriptor);
-/* Before a poll: makes the descriptors of the mailboxes among these reasons readable if they have mail
- * that is due, and lowers `*look_again` to the time of the next. */
-void mailbox_refresh(unsigned wake_reasons, int64_t *look_again);
+/* Of the open mailbox that has this descriptor, or MAILBOX_KIND_COUNT. */
+enum mailbox_kind mailbox_kind_of(int descriptor);
+/* Whether it has mail that is due, or a signal. It lowers `*look_again` to the time of the next mail. */
+bool mailbox_is_ready(enum mailbox_kind kind, int64_t *look_again);
+/* The same, for a descriptor that the kernel is to poll: makes that readable, or not. */
+void mailbox_refresh(enum mailbox_kind kind, int64_t *look_again);

@@ -33,8 +33,17 @@ struct poll_wait {
 static bool is_poll_over(void *subject, int64_t *look_again)
 {
     struct poll_wait *wait = subject;
-    mailbox_refresh(wait->wake_reasons, look_again);
-    wait->result = libc.poll(wait->descriptors, wait->count, 0);
+    /* Most waits end with mail, which needs no call of the kernel. */
+    wait->result = 0;
+    for (struct pollfd *entry = wait->descriptors; entry < wait->descriptors + wait->count; entry++) {
+        enum mailbox_kind kind = mailbox_kind_of(entry->fd);
+        if (kind == MAILBOX_DATAGRAMS)
+            mailbox_refresh(kind, look_again);
+        entry->revents = kind != MAILBOX_KIND_COUNT && mailbox_is_ready(kind, look_again) ? POLLIN : 0;
+        wait->result += entry->revents != 0;
+    }
+    if (!wait->result)
+        wait->result = libc.poll(wait->descriptors, wait->count, 0);
     return wait->result != 0;
 }
 
@@ -45,7 +54,9 @@ static int wait_for_descriptors(struct pollfd *descriptors, nfds_t count, int64_
     *unwatched = UINT64_MAX;
     for (nfds_t i = 0; i < count; i++) {
         *unwatched &= ~bit_of(descriptors[i].fd);
-        wait.wake_reasons |= mailbox_wake_reason_of(descriptors[i].fd);
+        enum mailbox_kind kind = mailbox_kind_of(descriptors[i].fd);
+        if (kind != MAILBOX_KIND_COUNT)
+            wait.wake_reasons |= WAKE_ON_MAIL << kind;
         if (descriptors[i].events & POLLOUT)
             wait.wake_reasons |= WAKE_ON_ANYONE;
     }
@@ -94,7 +105,7 @@ struct epoll_wait {
 static bool is_epoll_over(void *subject, int64_t *look_again)
 {
     struct epoll_wait *wait = subject;
-    mailbox_refresh(WAKE_ON_MAIL << MAILBOX_DATAGRAMS, look_again);
+    mailbox_refresh(MAILBOX_DATAGRAMS, look_again);
     wait->result = libc.epoll_wait(wait->poller, wait->events, wait->count, 0);
     bool must_run_event_loop = own_process->must_run_event_loop;
     own_process->must_run_event_loop = false;

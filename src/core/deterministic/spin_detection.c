@@ -15,7 +15,7 @@
 #define WATCH_INTERVAL (2 * MILLISECOND)
 /* That timer is too coarse for the samples, which have one of real time. */
 #define SAMPLE_INTERVAL (100 * MICROSECOND)
-enum { SAMPLES = 40, MAX_STATES = 12, STACK_BYTES = 256 };
+enum { SAMPLES = 64, MAX_STATES = 24, STACK_BYTES = 256 };
 
 static void (*on_spin)(void); /* NULL until it is started */
 static int watch_timer, sample_timer;

@@ -260,27 +260,10 @@ static void export_grace(void)
         setenv(grace->variable, setting_text(grace), true);
 }
 
-int front_end_run(int argc, char **argv, agent_entry *run_agent)
+/* Not inline, or it might keep the address of a function from before a deterministic run has redirected that.
+ */
+static __attribute__((noinline)) int run_job(agent_entry *run_agent)
 {
-    front.epoch = clock_now();
-    command_line_parse(argc, argv, &options);
-    if (options.sweeps)
-        return journal_sweep(settings.journal_dir, report_sweep) ? EXIT_FAILURE : EXIT_SUCCESS;
-    if (options.where_pid) {
-        where_client_run(options.where_pid);
-        return EXIT_SUCCESS;
-    }
-    randombytes_buf(&front.job_id, sizeof front.job_id);
-    host_list_reserve(&options.hosts, ADDED_HOST_LIMIT);
-    try_placement();
-    stdin_forward_note_position();
-    fault_injection_prepare((uint32_t)launch_plan_size(&options.plan), &options.hosts);
-    event_log_open(settings.events, (uint32_t)launch_plan_size(&options.plan));
-    export_grace();
-    signal_watch_block();
-    descendants_adopt();
-    atexit(kill_descendants);
-    deterministic_run_start(&options.hosts);
     remote_launch_start(&options.hosts, run_agent);
 
     libev_start_loop();
@@ -303,4 +286,28 @@ int front_end_run(int argc, char **argv, agent_entry *run_agent)
     if (exit_status == EXIT_SUCCESS && console_has_lost_output())
         return EXIT_FAILURE;
     return exit_status;
+}
+
+int front_end_run(int argc, char **argv, agent_entry *run_agent)
+{
+    front.epoch = clock_now();
+    command_line_parse(argc, argv, &options);
+    if (options.sweeps)
+        return journal_sweep(settings.journal_dir, report_sweep) ? EXIT_FAILURE : EXIT_SUCCESS;
+    if (options.where_pid) {
+        where_client_run(options.where_pid);
+        return EXIT_SUCCESS;
+    }
+    randombytes_buf(&front.job_id, sizeof front.job_id);
+    host_list_reserve(&options.hosts, ADDED_HOST_LIMIT);
+    try_placement();
+    stdin_forward_note_position();
+    fault_injection_prepare((uint32_t)launch_plan_size(&options.plan), &options.hosts);
+    event_log_open(settings.events, (uint32_t)launch_plan_size(&options.plan));
+    export_grace();
+    signal_watch_block();
+    descendants_adopt();
+    atexit(kill_descendants);
+    deterministic_run_start(&options.hosts);
+    return run_job(run_agent);
 }

@@ -258,3 +258,19 @@ def test_a_signal_to_mpiexec_reaches_ranks_that_take_turns(mpi):
     job.process.send_signal(signal.SIGTERM)
     outcome = job.finish()
     assert outcome.status == 128 + signal.SIGTERM and "the job was ended by signal 15" in outcome.stderr
+
+
+# Rules: SEED-1
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("binary", ["bin/mpiexec", "lib/libmpi_abi.so"])
+def test_the_product_waits_in_no_function_that_is_not_redirected(mpi, binary):
+    table = subprocess.run(["nm", "-D", "-u", mpi.build / binary], capture_output=True, text=True, check=True).stdout
+    imported = set(re.findall(r" U (\w+)", table))
+    sources = "".join(path.read_text() for path in (mpi.root / "src/base/deterministic").glob("redirect_*.c"))
+    redirected = set(re.findall(r"REDIRECTION\((\w+),", sources))
+    waits = {"poll", "ppoll", "pselect", "epoll_wait", "epoll_pwait", "epoll_pwait2", "sleep", "usleep", "nanosleep",
+             "pause", "sigsuspend", "sched_yield", "pthread_join", "pthread_barrier_wait", "pthread_mutex_lock",
+             "pthread_mutex_timedlock", "pthread_rwlock_rdlock", "pthread_rwlock_wrlock", "pthread_spin_lock",
+             "pthread_cond_wait", "pthread_cond_timedwait", "pthread_cond_clockwait", "sem_wait", "sem_timedwait",
+             "sem_clockwait", "recv", "recvmsg", "recvmmsg", "send", "sendmsg", "sendmmsg"}
+    assert "epoll_wait" in imported and imported & waits <= redirected

@@ -10,16 +10,34 @@
 
 /* Only the pages that are touched take memory. */
 #define SEGMENT_BYTES (UINT64_C(4095) << 20)
-enum { SMALLEST_SIZE_CLASS = 6 };
+enum { SMALLEST_SIZE_CLASS = 6, GROWTH_BYTES = 1 << 20 };
 
 struct shared_state *shared_state;
 struct scheduled_process *own_process;
+
+/* The rest is kept from whatever touches all that it can read, such as valgrind's search for leaks. */
+static uint64_t accessible_bytes;
+
+static uint64_t round_up_to_growth(uint64_t bytes)
+{
+    return (bytes + GROWTH_BYTES - 1) / GROWTH_BYTES * GROWTH_BYTES;
+}
+
+void shared_state_follow_growth(void)
+{
+    if (shared_state->used_bytes <= accessible_bytes)
+        return;
+    accessible_bytes = round_up_to_growth(shared_state->used_bytes);
+    mprotect(shared_state, accessible_bytes, PROT_READ | PROT_WRITE);
+}
 
 static struct shared_state *map(int id)
 {
     void *address = shmat(id, NULL, 0);
     if ((intptr_t)address == -1)
         return NULL;
+    accessible_bytes = round_up_to_growth(sizeof *shared_state);
+    mprotect((char *)address + accessible_bytes, SEGMENT_BYTES - accessible_bytes, PROT_NONE);
     madvise(address, SEGMENT_BYTES, MADV_DONTDUMP);
     return address;
 }
@@ -99,6 +117,7 @@ shared_offset shared_allocate(size_t bytes)
         notice_refuse("hold more than 4 GiB of messages on their way and of recorded delays");
     block = (shared_offset)shared_state->used_bytes;
     shared_state->used_bytes += block_bytes;
+    shared_state_follow_growth();
     return block;
 }
 

@@ -141,6 +141,9 @@ int shared_state_create(void);
 /* False if the segment is gone, or is of another version. */
 bool shared_state_attach(int id);
 
+/* Whenever this process gets the turn: lets it reach what the others have allocated. */
+void shared_state_follow_growth(void);
+
 /* The new process's main thread is due now. */
 struct scheduled_process *shared_state_add_process(void);
 void shared_state_remove_process(const struct scheduled_process *process);

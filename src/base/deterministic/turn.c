@@ -124,6 +124,7 @@ static void await_turn(void)
         }
     }
     own_thread->wake_reasons = 0;
+    shared_state_follow_growth();
 }
 
 /* A thread that has only looked at its condition wakes nobody, or two such would wake each other for ever. */

@@ -48,10 +48,25 @@ static bool is_in_doubt(void)
            injection_is_pending() || process_has_pending_timer() || may_be_held();
 }
 
+/* OpenMP's threads spin for a while before they sleep. That is real time, which a deterministic run must sit
+ * out so that it reports at the same virtual time in every run. */
+static bool are_threads_parked(uint64_t *switch_count)
+{
+    enum { MAX_MILLISECONDS = 1000 };
+    static int milliseconds;
+    for (; !process_threads_are_parked(is_waiting_thread, switch_count); milliseconds++) {
+        if (!settings.deterministic || milliseconds == MAX_MILLISECONDS)
+            return false;
+        clock_nanosleep(CLOCK_MONOTONIC, 0, &(struct timespec){.tv_nsec = MILLISECOND}, NULL);
+    }
+    milliseconds = 0;
+    return true;
+}
+
 static struct snapshot take_snapshot(void)
 {
     struct snapshot snapshot = {0};
-    if (!is_in_doubt() && process_threads_are_parked(is_waiting_thread, &snapshot.switch_count))
+    if (!is_in_doubt() && are_threads_parked(&snapshot.switch_count))
         snapshot.report = blocked_report_build();
     return snapshot;
 }

@@ -151,6 +151,7 @@ static bool awaits_any_exit(void)
 /* Call with the turn, which was that of `holder` if it has exited. */
 static void settle_exits(struct scheduled_process *holder)
 {
+    shared_state_follow_growth();
     watch_new_processes();
     note_exits();
     for (int64_t limit = libc_real_time() + KILL_TIMEOUT; awaits_any_exit() && libc_real_time() < limit;) {

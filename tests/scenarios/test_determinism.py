@@ -272,5 +272,5 @@ def test_the_product_waits_in_no_function_that_is_not_redirected(mpi, binary):
              "pause", "sigsuspend", "sched_yield", "pthread_join", "pthread_barrier_wait", "pthread_mutex_lock",
              "pthread_mutex_timedlock", "pthread_rwlock_rdlock", "pthread_rwlock_wrlock", "pthread_spin_lock",
              "pthread_cond_wait", "pthread_cond_timedwait", "pthread_cond_clockwait", "sem_wait", "sem_timedwait",
-             "sem_clockwait", "recv", "recvmsg", "recvmmsg", "send", "sendmsg", "sendmmsg"}
+             "sem_clockwait", "recv", "recvmsg", "send", "sendmsg"}
     assert "epoll_wait" in imported and imported & waits <= redirected

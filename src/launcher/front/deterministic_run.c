@@ -181,7 +181,7 @@ void deterministic_run_start(const struct host_list *hosts)
     }
     turn_hooks.while_waiting = look_outside;
     turn_enter(&own_process->threads[0]);
-    front.epoch = turn_now();
+    front.epoch = clock_now();
 }
 
 static void print_notices(void)

@@ -107,8 +107,8 @@ def test_the_plot_has_a_line_for_each_loss_and_a_point_for_each_timeout(mpi):
     def plot(command):
         return mpi.command(["sh", "-c", f'{command} | "$0" "$1" plot.svg', sys.executable,
                             mpi.build / "bin/mpisim-plot"], env={"MPLCONFIGDIR": str(mpi.folder)}).finish()
-    assert plot("mpisim --ranks 16 --timeout 250ms,750ms --loss 0,55 --duration 10s --seeds 2").status == 0
+    assert plot("mpisim --ranks 16 --timeout 250ms,750ms --loss 0,65 --duration 10s --seeds 2").status == 0
     texts = re.findall("<!-- (.*) -->", (mpi.folder / "plot.svg").read_text())
-    assert {"loss 0%", "loss 55%"} < set(texts) and texts.count("0.25 s") == texts.count("0.75 s") == 2
+    assert {"loss 0%", "loss 65%"} < set(texts) and texts.count("0.25 s") == texts.count("0.75 s") == 2
     outcome = plot("printf 'a,b\\n1,2\\n'")
     assert outcome.status == 1 and "not mpisim's table" in outcome.stderr

@@ -56,19 +56,25 @@ def find_lines(runs: list[Run]) -> dict[str, list[Point]]:
 
 
 def draw(axes: Any, lines: dict[str, list[Point]]) -> None:
-    for label, points in lines.items():
+    from matplotlib.ticker import LogLocator, NullFormatter  # type: ignore[import]
+
+    for number, (label, points) in enumerate(lines.items()):
         line, = axes.plot([point.detect for point in points], [point.rate for point in points], label=label)
         for point in points:
             color = line.get_color()
             axes.plot(point.detect, point.rate, "o" if point.false_accusations else "v", color=color,
                       markerfacecolor=color if point.false_accusations else "white")
-            axes.annotate(f"{point.timeout:g} s", (point.detect, point.rate), xytext=(5, 4),
-                          textcoords="offset points", fontsize=8, color=color)
+            # The points with none lie on top of each other.
+            if point.false_accusations or number == 0:
+                axes.annotate(f"{point.timeout:g} s", (point.detect, point.rate), textcoords="offset points",
+                              xytext=(5, 4 if point.false_accusations else -11), fontsize=8, color=color)
     axes.plot([], [], "v", color="gray", markerfacecolor="white", label="none seen; one would be here")
     axes.set(xscale="log", yscale="log", xlabel="median time to detect a failure (s)",
-             ylabel="false accusations in a rank-hour", title="Each point is labelled with its timeout")
+             ylabel="false accusations in a rank-hour", title="The labels are timeouts")
     for axis in axes.xaxis, axes.yaxis:
         axis.set_major_formatter("{x:g}")
+        axis.set_minor_formatter(NullFormatter())
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     axes.grid(alpha=0.3, which="both")
     axes.legend()
 

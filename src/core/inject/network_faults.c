@@ -29,12 +29,14 @@ void network_faults_begin(const struct fault *fault, struct network_endpoint ori
                              .world = world,
                              .until = fault->duration == NEVER ? NEVER : now + fault->duration};
     pthread_mutex_lock(&lock);
-    struct firing *firing, *next;
-    LL_FOREACH_SAFE (firings, firing, next) {
+    for (struct firing **link = &firings; *link;) {
+        struct firing *firing = *link;
         bool is_renewed = firing->fault == fault && process_id_equal(firing->origin.id, origin.id);
         if (is_renewed || firing->until <= now) {
-            LL_DELETE(firings, firing);
+            *link = firing->next;
             free(firing);
+        } else {
+            link = &firing->next;
         }
     }
     LL_PREPEND(firings, added);

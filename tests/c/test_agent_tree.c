@@ -1,6 +1,6 @@
 /* The real root, nodes and policy of the tree of agents, on a model of TCP. Seeded messages flow both ways
- * while hosts die, freeze and are cut off, links are reset, and the front end is stopped. Then all is calm,
- * and the job ends.
+ * while hosts die, freeze and are cut off, links are reset, and the front end is slow or stopped. Then all is
+ * calm, and the job ends.
  *
  * The argument is the number of seeds. A failure prints its seed. */
 #include "launcher/policy/policy.h"
@@ -54,6 +54,7 @@ static struct simulation {
     uint32_t host_count;
     uint32_t message_count;
     bool was_root_stopped;
+    int64_t root_slow_until; /* it reads so slowly that frames queue up on its links */
     struct model_host hosts[MAX_HOSTS + 1];
     int64_t cut_until[MAX_HOSTS + 1][MAX_HOSTS + 1];
     struct link_end *ends;
@@ -204,7 +205,10 @@ static void deliver_packets(struct link_end *end)
             packet->has_arrived = true;
         }
     }
-    while (end->packets && end->packets->has_arrived && is_running(end->owner)) {
+    bool is_slow = end->owner == ROOT && sim.now < sim.root_slow_until;
+    for (int room = is_slow ? draw(20) == 0 : INT32_MAX; room > 0; room--) {
+        if (!end->packets || !end->packets->has_arrived || !is_running(end->owner))
+            return;
         struct packet *packet = end->packets;
         DL_DELETE(end->packets, packet);
         hand_over(end, packet);
@@ -317,7 +321,8 @@ static void node_deliver(struct tree_node *node, struct byte_buffer message)
         require(model->got_count < model->due_count, "a message came that was not sent", host_of(node));
         check_message(message.data, message.length, model->due[model->got_count++], host_of(node));
     } else if (head.type == AGENT_PING) {
-        tree_node_send(node, wrap(&(struct agent_message){.type = AGENT_PING_ACK}, false));
+        head.type = AGENT_PING_ACK;
+        tree_node_send(node, wrap(&head, false));
     }
     byte_buffer_clear(&message);
 }
@@ -350,6 +355,11 @@ static struct tree_piece *root_make_ticket(UNUSED struct tree_root *root, const 
 static void root_route_changed(UNUSED struct tree_root *root, uint32_t host)
 {
     policy_on_route_changed(&sim.job, host, sim.now);
+}
+
+static void root_heard(UNUSED struct tree_root *root, uint32_t host)
+{
+    policy_on_host_heard(&sim.job, host, sim.now);
 }
 
 static void root_attached(UNUSED struct tree_root *root, uint32_t host, bool is_first_time)
@@ -425,8 +435,9 @@ static void create(void)
 {
     static const struct tree_node_driver node_driver = {node_ask,   node_join,    node_send, node_last_packet,
                                                         node_close, node_deliver, node_ended};
-    static const struct tree_root_driver root_driver = {
-        root_send, root_close, root_make_ticket, root_route_changed, root_attached, root_deliver, root_lost};
+    static const struct tree_root_driver root_driver = {root_send,          root_close, root_make_ticket,
+                                                        root_route_changed, root_heard, root_attached,
+                                                        root_deliver,       root_lost};
     static const struct job_driver job_driver = {.send = job_send,
                                                  .broadcast = job_broadcast,
                                                  .relay_of = job_relay_of,
@@ -532,7 +543,7 @@ static void inject_lasting_fault(uint32_t host)
 
 static void inject_fault(void)
 {
-    uint32_t host = draw(sim.host_count), kind = draw(10);
+    uint32_t host = draw(sim.host_count), kind = draw(11);
     const struct tree_member *relay = tree_root_relay_of(&sim.root, host);
     if (kind < 5) {
         inject_lasting_fault(relay ? relay->host : host);
@@ -547,6 +558,8 @@ static void inject_fault(void)
     } else if (kind == 9 && !sim.was_root_stopped) {
         sim.was_root_stopped = true;
         freeze(ROOT, sim.now + draw_time(4 * TIMEOUT));
+    } else if (kind == 10) {
+        sim.root_slow_until = sim.now + 5 * TIMEOUT;
     }
 }
 

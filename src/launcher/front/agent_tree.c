@@ -46,6 +46,11 @@ static void on_route_changed(UNUSED struct tree_root *caller, uint32_t host)
     policy_on_route_changed(&front.job, host, clock_now());
 }
 
+static void on_heard(UNUSED struct tree_root *caller, uint32_t host)
+{
+    policy_on_host_heard(&front.job, host, clock_now());
+}
+
 static void on_attached(UNUSED struct tree_root *caller, uint32_t host, bool is_first)
 {
     const struct agent_handle *relay = agent_tree_relay_of(&front.agents[host]);
@@ -75,6 +80,7 @@ void agent_tree_create(uint32_t host_limit)
                                                    .close = close_link,
                                                    .make_ticket = make_ticket,
                                                    .route_changed = on_route_changed,
+                                                   .heard = on_heard,
                                                    .attached = on_attached,
                                                    .deliver = deliver,
                                                    .lost = on_lost};

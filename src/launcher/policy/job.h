@@ -29,9 +29,12 @@ struct host {
     struct host_entry *entry; /* its name and slots */
     enum host_state state;
     int64_t last_ack_time;
-    bool is_accused;              /* one of its ranks is, and the host has acknowledged no ping since */
-    unsigned core_dumps;          /* that are being written there */
-    bool is_inspecting;           /* its agent has yet to send AGENT_INSPECTION_OVER */
+    uint32_t last_acked_ping; /* its `number` */
+    int64_t
+        last_heard_time; /* in the tree, where an acknowledgement may queue behind other hosts' messages */
+    bool is_accused;     /* one of its ranks is, and the host has acknowledged no ping since */
+    unsigned core_dumps; /* that are being written there */
+    bool is_inspecting;  /* its agent has yet to send AGENT_INSPECTION_OVER */
     unsigned signal_counts[NSIG]; /* of its agent, as in struct signal_counts */
     bool is_being_cleared;        /* its agent has yet to send AGENT_ATTEMPT_CLEARED */
     /* added_hosts.c, for a host that a spawn has added. */
@@ -317,6 +320,7 @@ struct job {
     enum job_cancel_state cancel_state;
     bool are_core_dumps_killed;
 
+    uint32_t ping_count;              /* host_monitor.c */
     struct job_restart restart;       /* restart.c */
     struct report_collection reports; /* rank_reports.c */
     /* signal_forwarding.c */

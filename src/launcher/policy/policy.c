@@ -305,6 +305,12 @@ void policy_on_route_changed(struct job *job, uint32_t host, int64_t now)
     job->hosts[host].last_ack_time = now;
 }
 
+void policy_on_host_heard(struct job *job, uint32_t host, int64_t now)
+{
+    assert(host < job->host_count);
+    job->hosts[host].last_heard_time = now;
+}
+
 void policy_on_host_lost(struct job *job, uint32_t host, const char *why, int64_t now)
 {
     assert(host < job->host_count);

@@ -21,6 +21,8 @@ void policy_on_agent_connected(struct job *job, uint32_t host);
 /* The host has lost its way through the tree of agents, or has asked for a new one. Its silence so far does
  * not count. This decides nothing, so the driver's functions may call it. */
 void policy_on_route_changed(struct job *job, uint32_t host, int64_t now);
+/* A frame has come through the tree that this host has sent or relayed. The same holds for it. */
+void policy_on_host_heard(struct job *job, uint32_t host, int64_t now);
 /* The message has passed agent_message_is_valid. The standard streams, and the ranks' log events and injected
  * faults, are not the policy's business, and are ignored. */
 void policy_on_message(struct job *job, uint32_t host, const struct agent_message *message,

@@ -242,6 +242,8 @@ static void note_ack(struct tree_root *root, struct tree_member *member, uint64_
 
 static void receive(struct tree_root *root, struct tree_member *member, const struct tree_frame *frame)
 {
+    for (const struct tree_member *sender = member; sender != &root->self; sender = sender->parent)
+        root->driver->heard(root, sender->host);
     note_ack(root, member, frame->header.acknowledged);
     struct byte_buffer message = tree_inbox_add(&member->inbox, frame);
     if (tree_inbox_owes_ack(&member->inbox))

@@ -40,7 +40,7 @@ struct tree_member {
 struct tree_root;
 
 struct tree_root_driver {
-    /* These four may not call the root. */
+    /* These five may not call the root. */
     void (*send)(struct tree_root *root, void *link, const struct tree_frame *frame);
     /* A short frame that was sent just before still leaves. Nothing more may be delivered from the link. */
     void (*close)(struct tree_root *root, void *link);
@@ -48,6 +48,8 @@ struct tree_root_driver {
     struct tree_piece *(*make_ticket)(struct tree_root *root, const struct tree_member *member);
     /* The host has lost its place, or has asked for one. */
     void (*route_changed)(struct tree_root *root, uint32_t host);
+    /* The host has sent or relayed a frame. */
+    void (*heard)(struct tree_root *root, uint32_t host);
 
     /* These three may send, broadcast and remove. */
     void (*attached)(struct tree_root *root, uint32_t host, bool is_first_time);

@@ -37,7 +37,8 @@ install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION share/doc/exeunt)
 
 # Puts the Python package of this name in lib/exeunt/python.
 function(exeunt_python_package package)
-  file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${package}/*.py ${package}/py.typed)
+  file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${package}/*.py ${package}/py.typed
+       ${package}/*.js ${package}/*.css)
   foreach(module IN LISTS modules)
     configure_file(${module} ${PROJECT_BINARY_DIR}/lib/exeunt/python/${module} COPYONLY)
   endforeach()
@@ -46,6 +47,7 @@ endfunction()
 
 exeunt_python_package(exeunt)
 exeunt_python_package(mpiscenario)
+exeunt_python_package(mpiscenario/explore)
 configure_file(wrappers/mpiscenario.in ${PROJECT_BINARY_DIR}/bin/mpiscenario COPYONLY)
 install(PROGRAMS ${PROJECT_BINARY_DIR}/bin/mpiscenario DESTINATION bin)
 

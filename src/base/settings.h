@@ -68,6 +68,7 @@ struct settings {
     int deterministic;
     const char *schedule, *record_schedule, *step_log;
     const char *hold_at, *max_steps; /* mpiexec alone reads and checks these two */
+    int64_t max_turn;
     const char *events;
     int trace_calls;
     int check;

@@ -28,6 +28,7 @@ set_target_properties(program_matrix PROPERTIES OUTPUT_NAME matrix
                       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/programs)
 
 add_subdirectory(programs/mpich)
+add_subdirectory(programs/planted)
 
 # Takes libfabric's place, in a folder of its own.
 add_library(strict_fabric SHARED strict_fabric/strict_fabric.c)

@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import signal
 import stat
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,7 @@ VERSION = 1
 MAX_LINE_BYTES = 16 * MIB
 MAX_STREAM_BYTES = 256 * MIB
 MAX_BLANK_LINES = 100_000
+CRASH_SIGNALS = (signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGABRT)
 Process = tuple[int, int]
 
 
@@ -110,3 +112,33 @@ def failed_ranks(events: list[Event]) -> list[int]:
               or (event.name == "start" and event.fields.get("host") in lost and event.process not in exited)}
     worlds = first_worlds(events)
     return sorted({rank for world, rank in filter(None, failed) if world in worlds})
+
+
+def crashes(events: list[Event]) -> list[Event]:
+    """The exits of processes that died of an error of their own, and not of a fault."""
+    injected = {event.process for event in events if event.name == "fault" and event.fields.get("action") == "signal"}
+    return [event for event in events if event.name == "exit" and event.fields.get("how") == "signal"
+            and event.fields.get("code") in CRASH_SIGNALS and event.process not in injected]
+
+
+def fault_targets(events: list[Event]) -> dict[Process, str]:
+    """Each process that has started, as a fault names it."""
+    replaced = {event.process: event.subject for event in events if event.name == "replace"}
+    replacement_worlds = {process[0] for process in replaced if process}
+    origins, attempt, spawn = {0: (0, 0)}, 0, 0
+    for event in events:
+        if event.name == "restart":
+            attempt, spawn = attempt + 1, 0
+            origins[event.fields["first_world"]] = attempt, spawn
+        elif event.name == "spawn" and event.fields["new_world"] not in replacement_worlds:
+            spawn += 1
+            origins[event.fields["new_world"]] = attempt, spawn
+
+    def name(process: Process) -> str:
+        generation = 0
+        while earlier := replaced.get(process):
+            process, generation = earlier, generation + 1
+        attempt, spawn = origins.get(process[0], (0, 0))
+        keys = {"spawn": spawn, "replacement": generation, "attempt": attempt}
+        return f"rank={process[1]}" + "".join(f" {key}={value}" for key, value in keys.items() if value)
+    return {event.process: name(event.process) for event in events if event.name == "start" and event.process}

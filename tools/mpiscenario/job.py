@@ -69,6 +69,11 @@ def _exits_by(pid: int, deadline: float) -> bool:
     return bool(events)
 
 
+def _process_entries() -> set[tuple[int, int]]:
+    """Each pid with the inode of its folder, which a later process with the same pid does not share."""
+    return {(int(entry.name), entry.inode()) for entry in os.scandir("/proc") if entry.name.isdigit()}
+
+
 class Job:
     """A running command. Its descendants are known by a mark in their environment."""
 
@@ -80,6 +85,7 @@ class Job:
         self.tmpdir = self._scratch / "tmp"
         self.tmpdir.mkdir()
         (self._scratch / "stdin").write_bytes(stdin)
+        self._older_processes = _process_entries()
         self._started = time.monotonic()
         self._deadline = self._started + deadline
         environment = {**os.environ, "TMPDIR": str(self.tmpdir), **(env or {}), MARK: self._mark}
@@ -110,10 +116,10 @@ class Job:
         """The live processes of the job."""
         mark = f"{MARK}={self._mark}".encode()
         found = []
-        for pid in filter(str.isdigit, os.listdir("/proc")):
+        for pid, _ in sorted(_process_entries() - self._older_processes):
             try:
-                if mark in Path("/proc", pid, "environ").read_bytes():
-                    found.append(int(pid))
+                if mark in Path(f"/proc/{pid}/environ").read_bytes():
+                    found.append(pid)
             except OSError:
                 continue  # it ended meanwhile, or is another user's
         return found

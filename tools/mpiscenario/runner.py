@@ -1,25 +1,38 @@
 """Runs a scenario, with its own faults or with others, and says what was not as expected."""
 
-import difflib
 import re
+import resource
 import shutil
 import subprocess
 import tempfile
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
 from pathlib import Path
-from typing import Iterator, Sequence
+from typing import Iterator
 
-from . import bounded_read, copy_inputs, events
+from . import bounded_read, copy_inputs, events, place_trace, schedule, user_check
+from .comparison import Comparison
 from .job import Job, JobHung, JobLeftovers, Outcome
-from .scenario import Scenario, ScenarioError, seconds
+from .log_summary import label
+from .scenario import Expectations, Scenario, ScenarioError, seconds
 
 COMPILERS = {".c": "mpicc", **dict.fromkeys((".cc", ".cpp", ".cxx"), "mpicxx"),
              **dict.fromkeys((".f", ".f90", ".f08"), "mpifort")}
 TIMED_OUT, BAD_USAGE = 124, 2
 SHUTDOWN_TIMEOUT = 15  # seconds for mpiexec to end a job after its own timeout
+CHECK_DEADLINE = 60  # seconds, unless the job has longer
+REFUSAL = "--deterministic cannot"
 
 
+class NotDeterministic(ScenarioError):
+    """mpiexec cannot run this job deterministically."""
+
+
+class CleanRunFailed(ScenarioError):
+    """The job does not succeed with no faults."""
+
+
+@cache
 def find_tool(name: str) -> str:
     """That of the prefix in which this package is installed, else the one on PATH."""
     found = shutil.which(name, path=Path(__file__, "../../../../../bin").resolve()) or shutil.which(name)
@@ -28,13 +41,22 @@ def find_tool(name: str) -> str:
     return found
 
 
+def _processor_seconds_of_children() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
 @dataclass
 class RunResult:
     outcome: Outcome
     log: list[events.Event] = field(default_factory=list)
     hang: str = ""
     leftovers: str = ""
-    file_problems: list[str] = field(default_factory=list)
+    folder: Path | None = None  # in which the job ran, if that is kept
+    file_problems: list[str] = field(default_factory=list)  # and those that the check has found
+    trace: place_trace.Trace = field(default_factory=place_trace.Trace)
+    record: schedule.Record | None = None
+    processor_seconds: float = 0  # of a clean run
 
     @property
     def unfired(self) -> list[str]:
@@ -70,25 +92,36 @@ class Runner:
             raise ScenarioError(f"source is {self.scenario.source!r}, which is no C, C++ or Fortran file")
         program = Path(self._scratch.name, source.stem)
         modules = [f"-J{self._scratch.name}"] if COMPILERS[source.suffix.lower()] == "mpifort" else []
-        built = subprocess.run([find_tool(COMPILERS[source.suffix.lower()]), "-o", str(program), str(source), *modules,
-                                *self.scenario.flags, "-lm"], cwd=self.home, capture_output=True, errors="replace")
+        built = subprocess.run([find_tool(COMPILERS[source.suffix.lower()]), "-g", "-o", str(program), str(source),
+                                *modules, *self.scenario.flags, "-lm"], cwd=self.home, capture_output=True,
+                               errors="replace")
         if built.returncode:
             raise ScenarioError(f"{self.scenario.source} does not compile:\n{built.stderr}")
         return str(program)
 
-    def _command(self, faults: Sequence[str], deadline: float, log: Path, traced: bool) -> list[str]:
-        scenario = self.scenario
+    def store(self, text: str) -> str:
+        """The path of a new file with this text, which lasts as long as the runner."""
+        with tempfile.NamedTemporaryFile("w", dir=self._scratch.name, delete=False) as file:
+            file.write(text)
+        return file.name
+
+    def _command(self, scenario: Scenario, scratch: Path, traced: bool) -> list[str]:
         command = [find_tool("mpiexec"), "--on-failure", scenario.policy, "--seed", str(scenario.seed),
-                   "--timeout", f"{deadline:.3f}", "--events", str(log)]
+                   "--timeout", f"{seconds(scenario.expect.deadline):.3f}", "--events", str(scratch / "log")]
         if scenario.expect.status == TIMED_OUT:
             # It may expect the words and the time of the limit, also of a job that is deadlocked.
             command += ["--on-deadlock", "off"]
-        if traced:
-            command.append("--trace-calls")
+        if scenario.deterministic:
+            command.append("--deterministic")
+            if traced:
+                command += ["--record-schedule", str(scratch / "schedule")]
+        if scenario.schedule:
+            is_plain = scenario.schedule == schedule.PLAIN
+            command += ["--schedule", schedule.PLAIN if is_plain else str(self.home / scenario.schedule)]
         if scenario.hosts > 1:
             command += ["--virtual-hosts", str(scenario.hosts)]
         command += scenario.options
-        for fault in faults:
+        for fault in scenario.faults:
             command += ["--inject", fault]
         return [*command, "-n", str(scenario.ranks), self.program, *scenario.arguments]
 
@@ -100,57 +133,102 @@ class Runner:
             except OSError as error:
                 raise ScenarioError(f"inputs has {name!r}: {error}") from None
 
-    def _check_files(self, folder: Path) -> Iterator[str]:
-        for name, text in self.scenario.expect.files.items():
+    def _check_files(self, expect: Expectations, folder: Path, stdout: str, is_clean: bool) -> Iterator[str]:
+        for name, text in expect.files.items():
             if not (folder / name).is_file():
                 yield f"the file {name} is missing"
             elif text not in bounded_read.read_text(folder / name):
                 yield f"the file {name} lacks {text!r}"
-        yield from (f"the file {name} exists" for name in self.scenario.expect.absent if (folder / name).exists())
+        yield from (f"the file {name} exists" for name in expect.absent if (folder / name).exists())
+        if not expect.same_files and not expect.check:
+            return
+        clean = folder if is_clean else self.baseline.folder
+        assert clean
+        if expect.same_files and not is_clean:
+            yield from Comparison(expect).folder(clean, folder)
+        if expect.check:
+            yield from user_check.failures(user_check.with_program_from(self.home, expect.check), stdout, folder, clean,
+                                           self.scenario.environment, max(seconds(expect.deadline), CHECK_DEADLINE))
 
-    def run(self, faults: Sequence[str], deadline: float = 0, traced: bool = False) -> RunResult:
-        """Runs the job in an empty folder. Several threads may call, once `program` has been read."""
-        deadline = deadline or seconds(self.scenario.expect.deadline)
-        with tempfile.TemporaryDirectory(dir=self._scratch.name) as scratch:
-            folder, log = Path(scratch, "work"), Path(scratch, "log")
-            self._copy_inputs(folder)
-            job = Job(self._command(faults, deadline, log, traced), deadline=deadline + SHUTDOWN_TIMEOUT, cwd=folder,
-                      env=self.scenario.environment)
-            try:
-                outcome = job.finish(orphans=any("kill-launcher" in fault.lower() for fault in faults))
-            except JobHung as error:
-                return RunResult(Outcome(TIMED_OUT, "", "", deadline), hang=str(error))
-            except JobLeftovers as error:
-                return RunResult(Outcome(0, "", "", 0), leftovers=str(error))
-            record = events.read(log) if log.exists() else []
-            if outcome.status == BAD_USAGE and not any(event.name == "verdict" for event in record):
-                raise ScenarioError(outcome.stderr.strip())
-            is_late = outcome.status == TIMED_OUT and outcome.seconds >= deadline
-            hang = f"it was still running after {deadline:g} s" if is_late else ""
-            if outcome.status == TIMED_OUT and (deadlock := re.search("deadlock: .*", outcome.stderr)):
-                hang = deadlock[0]
-            return RunResult(outcome, record, hang=hang, file_problems=list(self._check_files(folder)))
+    def _run_job(self, scenario: Scenario, scratch: Path, traced: bool, time_limit: float) -> RunResult:
+        deadline, folder, log = seconds(scenario.expect.deadline), scratch / "work", scratch / "log"
+        self._copy_inputs(folder)
+        environment = dict(scenario.environment)
+        if traced:
+            (scratch / "places").touch()
+            environment[place_trace.PATH_VARIABLE] = str(scratch / "places")
+        job = Job(self._command(scenario, scratch, traced), deadline=time_limit or deadline + SHUTDOWN_TIMEOUT,
+                  cwd=folder, env=environment)
+        try:
+            outcome = job.finish(orphans=any("kill-launcher" in fault.lower() for fault in scenario.faults))
+        except JobHung as error:
+            return RunResult(Outcome(TIMED_OUT, "", "", deadline), hang=str(error))
+        except JobLeftovers as error:
+            return RunResult(Outcome(0, "", "", 0), leftovers=str(error))
+        refusal = re.search(f"({REFUSAL}.*)", outcome.stderr) if scenario.deterministic else None
+        if refusal and outcome.status not in (0, TIMED_OUT):
+            raise NotDeterministic(refusal[1])
+        record = events.read(log) if log.exists() else []
+        verdicts = [str(event.fields.get("text")) for event in record if event.name == "verdict"]
+        if outcome.status == BAD_USAGE and not verdicts:
+            raise ScenarioError(outcome.stderr.strip())
+        outcome.stdout = outcome.stdout.replace(str(folder), ".")  # each run has another
+        hang = ""
+        if outcome.status == TIMED_OUT and (deadlock := re.search("deadlock: .*", outcome.stderr)):
+            hang = deadlock[0]
+        elif outcome.status == TIMED_OUT and scenario.deterministic:
+            hang = next((text for text in verdicts if text.startswith("the job's") and "limit" in text), "")
+        elif outcome.status == TIMED_OUT and outcome.seconds >= deadline:
+            hang = f"it was still running after {deadline:g} s"
+        return RunResult(outcome, record, hang=hang)
+
+    def run(self, scenario: Scenario, *, traced: bool = False, keep: bool = False, is_clean: bool = False,
+            time_limit: float = 0) -> RunResult:
+        """Runs a variant of the runner's scenario, with the same program and inputs, in an empty folder.
+
+        With `keep` that stays as long as the runner, and the log is beside it. `time_limit` is in real seconds, which
+        the deadline of a deterministic job is not. Several threads may call, once `baseline` has been read."""
+        scratch = Path(tempfile.mkdtemp(dir=self._scratch.name))
+        try:
+            result = self._run_job(scenario, scratch, traced, time_limit)
+            result.folder = scratch / "work" if keep else None
+            if traced:
+                result.trace = place_trace.read(scratch / "places")
+                result.record = schedule.read_record(scratch / "schedule")
+            has_ended = not result.leftovers and (result.log or not result.hang)
+            if has_ended and result.outcome.status == scenario.expect.status:
+                result.file_problems = list(self._check_files(scenario.expect, scratch / "work",
+                                                              result.outcome.stdout, is_clean))
+            return result
+        finally:
+            if not keep:
+                shutil.rmtree(scratch, ignore_errors=True)
+
+    def undisturbed(self) -> Scenario:
+        return replace(self.scenario, faults=[], schedule=schedule.PLAIN if self.scenario.deterministic else "")
+
+    def run_clean(self, scenario: Scenario, traced: bool = False) -> RunResult:
+        before = _processor_seconds_of_children()
+        clean = self.run(scenario, traced=traced, keep=True, is_clean=True)
+        clean.processor_seconds = _processor_seconds_of_children() - before
+        if clean.outcome.status or clean.leftovers:
+            raise CleanRunFailed(f"with no faults the job must succeed, but its status was {clean.outcome.status}\n"
+                                 + (clean.leftovers or clean.outcome.stderr or clean.hang))
+        return clean
 
     @cached_property
     def baseline(self) -> RunResult:
-        clean = self.run([], traced=True)
-        if clean.outcome.status or clean.leftovers:
-            raise ScenarioError(f"with no faults the job must succeed, but its status was {clean.outcome.status}\n"
-                                + (clean.leftovers or clean.outcome.stderr))
-        return clean
-
-    def _significant(self, outcome: Outcome) -> list[str]:
-        return sorted(line for line in outcome.lines
-                      if not any(re.search(pattern, line) for pattern in self.scenario.expect.ignore))
+        """The run with which others are compared. The explorer sets it to one of its own."""
+        return self.run_clean(self.undisturbed())
 
     def wrong_results(self, result: RunResult) -> Iterator[str]:
         expect, outcome = self.scenario.expect, result.outcome
-        lines = self._significant(outcome)
+        comparison = Comparison(expect)
         if expect.lines is not None:
-            yield from _difference("expect.lines", sorted(expect.lines), lines)
+            yield from comparison.output("expect.lines", expect.lines, outcome.lines, distinct=False)
         if expect.same_output:
-            yield from _difference("that with no faults", sorted(set(self._significant(self.baseline.outcome))),
-                                   sorted(set(lines)))
+            yield from comparison.output("that with no faults", self.baseline.outcome.lines, outcome.lines,
+                                         distinct=True)
         yield from (f"the output lacks {text!r}" for text in expect.stdout if text not in outcome.stdout)
         yield from result.file_problems
 
@@ -167,20 +245,16 @@ class Runner:
         restart_count = len(events.restarts(result.log))
         if expect.restarts is not None and restart_count != expect.restarts:
             found.append(f"the job was restarted {restart_count} times, not {expect.restarts}")
+        if expect.no_crash:
+            found += [f"{label(crash.process)} crashed, of signal {crash.fields['code']}"
+                      for crash in events.crashes(result.log)]
         found += [f"standard error lacks {text!r}" for text in expect.stderr if text not in outcome.stderr]
         return found + list(self.wrong_results(result))
 
     def check(self) -> str:
         """Runs the scenario as it is written. The report is empty if it passed."""
-        result = self.run(self.scenario.faults)
+        result = self.run(self.scenario)
         mismatches, stderr = self.mismatches(result), result.outcome.stderr[-4000:].rstrip()
         if mismatches and stderr:
             mismatches += ["standard error was:", stderr]
         return "\n".join(mismatches)
-
-
-def _difference(source: str, expected: list[str], actual: list[str]) -> Iterator[str]:
-    if expected != actual:
-        changes = [line for line in difflib.unified_diff(expected, actual, n=0)][2:]
-        yield "\n".join([f"the output (+) differs from {source} (-):",
-                         *(line for line in changes[:40] if not line.startswith("@@"))])

@@ -38,7 +38,14 @@ class Expectations:
     stdout: list[str] = field(default_factory=list)
     stderr: list[str] = field(default_factory=list)
     same_output: bool = False
+    same_files: bool = False
     ignore: list[str] = field(default_factory=list)
+    ignore_files: list[str] = field(default_factory=list)
+    varying: list[str] = field(default_factory=list)
+    tolerance: float = 0
+    absolute_tolerance: float = 0
+    check: str = ""
+    no_crash: bool = False
     failed: list[int] | None = None
     restarts: int | None = None
     files: dict[str, str] = field(default_factory=dict)
@@ -60,6 +67,8 @@ class Scenario:
     options: list[str] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
     seed: int = 1
+    deterministic: bool = False
+    schedule: str = ""
     environment: dict[str, str] = field(default_factory=dict)
     expect: Expectations = Expectations()
 
@@ -124,6 +133,11 @@ def check(scenario: Scenario) -> Scenario:
             re.compile(pattern)
         except (re.error, RecursionError, OverflowError) as error:
             raise ScenarioError(f"expect.ignore has {pattern!r:.80}, which is no regular expression: {error}") from None
+    for key, tolerance in (("tolerance", expect.tolerance), ("absolute_tolerance", expect.absolute_tolerance)):
+        if not 0 <= tolerance < 1e300:
+            raise ScenarioError(f"expect.{key} is {tolerance!r:.80}, but must be a finite number that is not negative")
+    if scenario.schedule and not scenario.deterministic:
+        raise ScenarioError("schedule needs deterministic = true")
     seconds(expect.deadline)
     return scenario
 

@@ -33,19 +33,23 @@ static int64_t wtime_jump;
 static _Atomic uint64_t place_count;
 
 struct code_address {
-    uintptr_t address; /* in memory; once the file is found, as addr2line takes it */
+    uintptr_t address; /* in memory; once the file is found, from the file's first mapping */
     const char *file;
 };
 
 static int find_file(struct dl_phdr_info *object, UNUSED size_t size, void *argument)
 {
     struct code_address *code = argument;
+    uintptr_t first_mapping = 0;
     for (int i = 0; i < object->dlpi_phnum; i++) {
         const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
+        if (segment->p_type != PT_LOAD)
+            continue;
         uintptr_t start = object->dlpi_addr + segment->p_vaddr;
-        if (segment->p_type == PT_LOAD && code->address >= start &&
-            code->address < start + segment->p_memsz) {
-            code->address -= object->dlpi_addr;
+        if (!first_mapping)
+            first_mapping = start - segment->p_offset;
+        if (code->address >= start && code->address < start + segment->p_memsz) {
+            code->address -= first_mapping;
             code->file = object->dlpi_name[0] ? object->dlpi_name : program_path;
             return true;
         }

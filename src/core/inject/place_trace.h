@@ -12,6 +12,7 @@ enum place_kind {
     PLACE_PROTOCOL_POINT = 'P',
     PLACE_PROGRAM_POINT = 'N',
     PLACE_WILDCARD = 'W', /* the present call receives from MPI_ANY_SOURCE */
+    PLACE_ERROR = 'E',    /* it raises an error */
     PLACE_LIMIT = 'L',    /* the process's later places are left out */
 };
 

@@ -39,6 +39,8 @@ static void refuse_options_without_it(void)
     for (size_t i = 0; i < array_length(flags); i++)
         if (setting_text(setting_find(flags[i]))[0])
             startup_error(STATUS_USAGE, "--%s goes only with --deterministic", flags[i]);
+    if (settings.max_turn != NEVER)
+        startup_error(STATUS_USAGE, "--max-turn goes only with --deterministic");
 }
 
 static void refuse_what_is_real(const struct host_list *hosts)
@@ -120,13 +122,45 @@ static int find_pending_signal(void)
     return 0;
 }
 
+/* 0 if it cannot be read. */
+static int64_t processor_time_of(const struct scheduled_process *process)
+{
+    pid_t pid = process->program_pid ? process->program_pid : process->pid;
+    clockid_t clock;
+    struct timespec used;
+    if (!pid || clock_getcpuclockid(pid, &clock) != 0 || libc.clock_gettime(clock, &used) != 0)
+        return 0;
+    return nanoseconds_of(&used);
+}
+
+/* Processor time, unlike real time, does not grow with the machine's load. */
+static void limit_processor_time(const struct scheduled_process *holder, bool is_new_turn)
+{
+    static int64_t used_before;
+    if (settings.max_turn == NEVER || !holder || !holder->is_rank || shared_state->is_held)
+        return;
+    int64_t used = processor_time_of(holder);
+    if (is_new_turn || !used_before)
+        used_before = used;
+    if (used - used_before < settings.max_turn)
+        return;
+    event_log_write(NULL, "stuck", "{s:i, s:i, s:s, s:s, s:[]}", "world", (int)holder->world_serial, "rank",
+                    (int)holder->id.rank, "why", "timeout", "state", "is computing", "details");
+    abandon(termination_exit_status(TERMINATION_JOB_TIMEOUT, 0),
+            text_format(
+                "the job's limit of %g s for one turn has been reached: %s computes, and makes no MPI call",
+                (double)settings.max_turn / SECOND, notice_name_of(holder).text));
+}
+
 static void limit_turn(void)
 {
     static uint64_t turn_count, step_count;
     static int64_t unchanged_since, signalled_since;
     int64_t now = libc_real_time();
     const struct scheduled_process *holder = turn_holder();
-    if (turn_count != shared_state->turn_count || step_count != shared_state->step_count || !holder) {
+    bool is_new_turn = turn_count != shared_state->turn_count || step_count != shared_state->step_count;
+    limit_processor_time(holder, is_new_turn);
+    if (is_new_turn || !holder) {
         turn_count = shared_state->turn_count;
         step_count = shared_state->step_count;
         unchanged_since = signalled_since = now;

@@ -1,0 +1,1 @@
+"""mpiscenario explore. command.py has its steps in order."""

@@ -7,7 +7,7 @@
  *
  * A function algorithm_X issues one member's steps, and has waited for all of them when it returns. Its ranks
  * are those of a team (team.h). Every member picks the same algorithm, from the team and from sizes that all
- * know. docs/performance.md gives the costs.
+ * know. docs/collectives.md gives the costs.
  *
  * In a reduction, the order of operands depends on the team and the size alone, never on who arrives first,
  * and all members that compute a value compute it alike. So every rank and every run gets the same bits.

@@ -248,7 +248,16 @@ def test_a_signal_to_mpiexec_ends_a_job_whose_rank_keeps_the_turn(mpi, number):
     job.process.send_signal(number)
     outcome = job.finish(orphans=number == signal.SIGKILL)
     assert outcome.status == 128 + number
-    assert number == signal.SIGKILL or "rank 0 does not give up its turn" in outcome.stderr
+    assert number == signal.SIGKILL or (outcome.lines == ["last words"] and "ended by signal 15" in outcome.stderr)
+
+
+# Rules: SEED-13
+@pytest.mark.unsanitized
+def test_the_time_limit_passes_in_real_time_for_a_rank_that_keeps_the_turn(mpi):
+    outcome = mpi.run(2, "determinism", "keep_turn",
+                      options=[*PLAIN, "--timeout", "1s", "--record-schedule", "schedule"])
+    assert (outcome.status, outcome.lines) == (124, ["last words"]) and schedule_of(mpi)["steps"] > 0
+    assert "rank 0 has not given up its turn" in outcome.stderr and "is computing" in outcome.stderr
 
 
 # Rules: SEED-13

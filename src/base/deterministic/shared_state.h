@@ -28,6 +28,8 @@ enum {
     SHARED_SIZE_CLASSES = 32,
 };
 
+enum { TURN_REVOKED = -1 };
+
 /* An address within the segment, which each process maps elsewhere. 0 is none. */
 typedef uint32_t shared_offset;
 
@@ -61,6 +63,8 @@ struct scheduled_process {
     _Atomic pid_t program_pid; /* that has loaded the library, and is often the same; else 0 */
     uint32_t program_count;    /* that have done so */
     uint32_t parent;
+    /* The application's thread that is in MPI or asleep, 0 if none is, or TURN_REVOKED. */
+    _Atomic pid_t entered_thread;
     bool is_rank;
     _Atomic bool has_exited;
     _Atomic bool has_output_set_aside; /* of an agent: it has emptied a rank's pipe without the turn */

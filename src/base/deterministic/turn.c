@@ -38,6 +38,13 @@ struct scheduled_process *turn_holder(void)
     return holder == HOLDER_SUPERVISOR ? NULL : &shared_state->processes[holder / SCHEDULED_THREAD_LIMIT];
 }
 
+bool turn_take_from(const struct scheduled_process *exited)
+{
+    int32_t holder = shared_state->holder;
+    return holder / SCHEDULED_THREAD_LIMIT == (int32_t)process_index_of(exited) &&
+           atomic_compare_exchange_strong(&shared_state->holder, &holder, HOLDER_SUPERVISOR);
+}
+
 void turn_wake_thread(struct scheduled_thread *thread, unsigned reasons, int64_t time)
 {
     if (thread->wake_reasons & reasons && time < thread->due)
@@ -61,7 +68,7 @@ void turn_pass_to(struct scheduled_process *process, struct scheduled_thread *th
     if (thread->due > turn_now())
         set_time(thread->due);
     shared_state->turn_end = turn_now() + TURN_LENGTH;
-    if (thread == own_thread)
+    if (shared_state->holder == number_of(process, thread))
         return;
     shared_state->turn_count++;
     shared_state->holder = number_of(process, thread);
@@ -247,6 +254,22 @@ void turn_let_child_run(struct scheduled_process *child, pid_t pid)
     turn_pass_to(child, &child->threads[0]);
     libc.kill(shared_state->supervisor_pid, SIGUSR1);
     await_turn();
+}
+
+bool turn_revoke(struct scheduled_process *rank)
+{
+    pid_t none = 0;
+    int32_t number = number_of(rank, &rank->threads[0]);
+    if (shared_state->holder != number ||
+        !atomic_compare_exchange_strong(&rank->entered_thread, &none, TURN_REVOKED))
+        return false;
+    /* If it has just exited, the supervisor has the turn already. */
+    if (!atomic_compare_exchange_strong(&shared_state->holder, &number, number_of(own_process, own_thread)))
+        return true;
+    rank->threads[0].due = NEVER;
+    rank->threads[0].wake_reasons = 0;
+    turn_wake_event_loop(&shared_state->processes[rank->parent]); /* for what it has written */
+    return true;
 }
 
 struct scheduled_thread *turn_add_thread(void)

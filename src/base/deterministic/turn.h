@@ -59,6 +59,11 @@ void turn_wake(struct scheduled_process *process, unsigned reasons, int64_t time
 void turn_wake_thread(struct scheduled_thread *thread, unsigned reasons, int64_t time);
 void turn_wake_event_loop(struct scheduled_process *process);
 
+/* For turn_hooks.while_waiting, in a job that is to end: takes the turn from a rank that keeps it in the
+ * application's code. That code runs on, until it calls MPI or sleeps. False if the rank is somewhere else.
+ */
+bool turn_revoke(struct scheduled_process *rank);
+
 /* For a thread that is about to be started. It is due now. */
 struct scheduled_thread *turn_add_thread(void);
 /* Call without the turn, in a new thread or process. Returns with it. */
@@ -69,5 +74,7 @@ void turn_leave(void);
 /* For the supervisor, which is no scheduled thread: passes the turn to the next, or to this one. */
 void turn_pass(void);
 void turn_pass_to(struct scheduled_process *process, struct scheduled_thread *thread);
+/* False if the process no longer has it. */
+bool turn_take_from(const struct scheduled_process *exited);
 /* The process whose thread has the turn, or NULL. It may be called without the turn. */
 struct scheduled_process *turn_holder(void);

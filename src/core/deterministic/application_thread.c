@@ -1,5 +1,6 @@
 #include "core/deterministic/application_thread.h"
 
+#include "base/deterministic/libc.h"
 #include "base/deterministic/notice.h"
 #include "base/deterministic/turn.h"
 #include "base/thread.h"
@@ -10,7 +11,7 @@
 #define FIRST_SPIN_SLEEP (100 * MICROSECOND)
 #define LONGEST_SPIN_SLEEP (100 * MILLISECOND)
 
-static _Atomic pid_t main_thread, entered_thread;
+static _Atomic pid_t main_thread;
 static THREAD_LOCAL pid_t own_id;
 static THREAD_LOCAL unsigned depth;
 
@@ -44,8 +45,11 @@ void application_thread_enter(void)
 {
     if (is_library_thread() || depth++)
         return;
-    pid_t none = 0;
-    if (!atomic_compare_exchange_strong(&entered_thread, &none, own_thread_id()))
+    pid_t other = 0;
+    bool has_entered = atomic_compare_exchange_strong(&own_process->entered_thread, &other, own_thread_id());
+    while (other == TURN_REVOKED)
+        libc.pause(); /* until the job has been ended */
+    if (!has_entered)
         notice_refuse("order the threads of %s: one has called MPI while another was in MPI or asleep",
                       notice_name_of(own_process).text);
     own_thread = &own_process->threads[0];
@@ -67,7 +71,7 @@ void application_thread_leave(void)
         spin_detection_resume();
     else
         own_thread = NULL;
-    entered_thread = 0;
+    own_process->entered_thread = 0;
 }
 
 /* Finding a spin takes milliseconds of real time, so the sleeps grow quickly. */

@@ -107,6 +107,7 @@ void scheduled_rank_attach(void)
         return;
     libc.kill(shared_state->supervisor_pid, SIGUSR1);
     turn_enter(&own_process->threads[0]);
+    own_process->entered_thread = 0; /* an earlier program may have exited within MPI */
     own_process->program_count++;
     own_process->thread_count = 1; /* an exec has ended the others */
     if (!redirect_own_calls())
@@ -128,7 +129,8 @@ int scheduled_rank_begin_init(void)
     if (!own_process)
         return MPI_SUCCESS;
     application_thread_adopt();
-    program_calls_redirect(); /* in what has been loaded since */
+    application_thread_enter(); /* it leaves at the end of the call, where the hook is set by then */
+    program_calls_redirect();   /* in what has been loaded since */
     return MPI_SUCCESS;
 }
 

@@ -1,6 +1,7 @@
 #include "launcher/agent/scheduled_ranks.h"
 
 #include "base/deterministic/libc.h"
+#include "base/deterministic/notice.h"
 #include "base/deterministic/steps.h"
 #include "base/deterministic/turn.h"
 #include "base/memory.h"
@@ -11,7 +12,7 @@
 #include <sys/param.h>
 #include <utlist.h>
 
-enum { READ_BYTES = 64 * 1024, REFILL_MILLISECONDS = 1 };
+enum { READ_BYTES = 64 * 1024, REFILL_MILLISECONDS = 1, MAX_SET_ASIDE_MIB = 512 };
 
 struct output_pipe {
     int descriptor;
@@ -23,30 +24,33 @@ static struct output_pipe *pipes;
 static struct scheduled_process *starting;
 static void (*output_taker)(void);
 
-/* Returns how many bytes there were. */
-static size_t empty_pipe(struct output_pipe *pipe)
+static bool is_turn_of_own_rank(void)
 {
-    size_t before = pipe->set_aside.length;
-    static char bytes[READ_BYTES];
-    for (ssize_t count; (count = read(pipe->descriptor, bytes, sizeof bytes)) > 0;)
-        byte_buffer_append(&pipe->set_aside, bytes, (size_t)count);
-    return pipe->set_aside.length - before;
+    const struct scheduled_process *holder = turn_holder();
+    return holder && holder->is_rank && holder->parent == process_index_of(own_process);
+}
+
+static void set_some_aside(struct output_pipe *pipe)
+{
+    /* The flag is set before the pipe is empty, so the rank sees one or the other. */
+    own_process->has_output_set_aside = true;
+    ssize_t count = read(pipe->descriptor, byte_buffer_reserve(&pipe->set_aside, READ_BYTES), READ_BYTES);
+    pipe->set_aside.length += (size_t)MAX(count, 0);
+    if (pipe->set_aside.length > (size_t)MAX_SET_ASIDE_MIB << 20)
+        notice_refuse(
+            "keep more than %d MiB of output that a rank writes with no MPI call or sleep in between",
+            MAX_SET_ASIDE_MIB);
 }
 
 static void set_output_aside(void)
 {
-    const struct scheduled_process *holder = turn_holder();
-    if (!holder || !holder->is_rank || holder->parent != process_index_of(own_process))
-        return;
     struct output_pipe *pipe;
     DL_FOREACH (pipes, pipe) {
         struct pollfd source = {.fd = pipe->descriptor, .events = POLLIN};
-        /* The flag is set before the pipe is empty, so the rank sees one or the other. */
-        for (int milliseconds = 0; libc.poll(&source, 1, milliseconds) > 0 && source.revents & POLLIN;
-             milliseconds = REFILL_MILLISECONDS) {
-            own_process->has_output_set_aside = true;
-            empty_pipe(pipe);
-        }
+        for (int milliseconds = 0;
+             is_turn_of_own_rank() && libc.poll(&source, 1, milliseconds) > 0 && source.revents & POLLIN;
+             milliseconds = REFILL_MILLISECONDS)
+            set_some_aside(pipe);
     }
 }
 

@@ -99,6 +99,7 @@ static void note_exit_of_program(struct scheduled_process *process)
     process->threads[0].wake_reasons = 0;
     process->threads[0].due = turn_now();
     process->is_stopped = process->awaits_exit_of_program = false;
+    process->entered_thread = 0;
     process->program_pid = 0;
 }
 
@@ -193,8 +194,7 @@ static _Noreturn void supervise(int signals)
     watch_new_processes();
     for (;;) {
         struct scheduled_process *holder = turn_holder();
-        if (!holder || has_lost_threads(holder)) {
-            shared_state->holder = HOLDER_SUPERVISOR;
+        if (!holder || (has_lost_threads(holder) && turn_take_from(holder))) {
             settle_exits(holder);
             if (count == 1)
                 _exit(EXIT_SUCCESS);

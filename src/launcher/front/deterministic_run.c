@@ -29,9 +29,10 @@
 /* How long a signal waits for the front end to get the turn, in real time. */
 #define SIGNAL_PATIENCE (1 * SECOND)
 /* --timeout also bounds the real time of one turn, but not below this, so that load changes no run. */
-#define MIN_TURN_LIMIT (10 * SECOND)
+#define MIN_TURN_LIMIT (5 * SECOND)
 
 static FILE *record_file;
+static char *overrun; /* the line for a turn that has outlasted --timeout, until the policy has it */
 
 static void refuse_options_without_it(void)
 {
@@ -106,6 +107,9 @@ static _Noreturn void abandon(int status, const char *line)
     event_log_write(NULL, "verdict", "{s:i, s:o}", "status", status, "text", event_log_text(line));
     deterministic_run_stop();
     descendants_kill(KILL_TIMEOUT);
+    shared_state_follow_growth();
+    if (record_file && !schedule_file_write(record_file))
+        startup_print("cannot write the schedule %s: %m", settings.record_schedule);
     journal_sweep(settings.journal_dir, NULL);
     startup_print("%s", line);
     _exit(status);
@@ -157,7 +161,7 @@ static void limit_turn(void)
     static uint64_t turn_count, step_count;
     static int64_t unchanged_since, signalled_since;
     int64_t now = libc_real_time();
-    const struct scheduled_process *holder = turn_holder();
+    struct scheduled_process *holder = turn_holder();
     bool is_new_turn = turn_count != shared_state->turn_count || step_count != shared_state->step_count;
     limit_processor_time(holder, is_new_turn);
     if (is_new_turn || !holder) {
@@ -169,16 +173,20 @@ static void limit_turn(void)
     int signal = find_pending_signal();
     if (!signal)
         signalled_since = now;
-    if (now - signalled_since >= SIGNAL_PATIENCE)
+    if (now - signalled_since >= SIGNAL_PATIENCE && !(holder->is_rank && turn_revoke(holder)))
         abandon(termination_exit_status(TERMINATION_LAUNCHER_SIGNAL, signal),
                 text_format("the job is killed for signal %d, since %s does not give up its turn", signal,
                             notice_name_of(holder).text));
     bool has_overrun = now - unchanged_since >= settings.timeout && now - unchanged_since >= MIN_TURN_LIMIT;
-    if (has_overrun && holder->is_rank && !shared_state->is_held)
-        abandon(termination_exit_status(TERMINATION_JOB_TIMEOUT, 0),
-                text_format("the job's time limit has passed in real time, in which %s has not given up its "
-                            "turn; --deterministic cannot run another rank until it calls MPI or sleeps",
-                            notice_name_of(holder).text));
+    if (!has_overrun || !holder->is_rank || shared_state->is_held || holder != turn_holder())
+        return;
+    overrun =
+        text_format("the job's time limit has passed in real time, in which %s has not given up its turn; "
+                    "--deterministic cannot run another rank until it calls MPI or sleeps",
+                    notice_name_of(holder).text);
+    if (!turn_revoke(holder))
+        abandon(termination_exit_status(TERMINATION_JOB_TIMEOUT, 0), overrun);
+    own_process->must_run_event_loop = true;
 }
 
 static void look_outside(void)
@@ -215,7 +223,7 @@ void deterministic_run_start(const struct host_list *hosts)
     }
     turn_hooks.while_waiting = look_outside;
     turn_enter(&own_process->threads[0]);
-    front.epoch = clock_now();
+    front.epoch = turn_now();
 }
 
 static void print_notices(void)
@@ -230,6 +238,10 @@ static void print_notices(void)
 static void on_round(UNUSED struct ev_loop *loop, UNUSED ev_check *watcher, UNUSED int events)
 {
     print_notices();
+    if (overrun)
+        policy_on_limit(&front.job, overrun, clock_now());
+    free(overrun);
+    overrun = NULL;
     uint64_t limit = shared_state->step_limit;
     if (!limit || shared_state->step_count < limit)
         return;
@@ -257,7 +269,9 @@ int deterministic_run_finish(int status)
                     (uint64_t)shared_state->step_count);
     print_notices();
     event_log_write(NULL, "steps", "{s:I}", "count", (json_int_t)shared_state->step_count);
-    if (!record_file || schedule_file_write(record_file))
+    FILE *file = record_file;
+    record_file = NULL;
+    if (!file || schedule_file_write(file))
         return status;
     console_print("cannot write the schedule %s: %s", settings.record_schedule,
                   limit_explain(errno, LIMIT_FILE_SIZE, 0).text);

@@ -180,6 +180,7 @@ static void keep_turn(void)
     sigset_t none;
     sigemptyset(&none);
     if (world_rank == 0) {
+        printf("last words\n");
         fclose(fopen("kept", "w"));
         sigsuspend(&none);
     }

@@ -95,7 +95,7 @@ def test_seeds_give_orders_that_the_plain_schedule_does_not_and_no_message_overt
 # Rules: SEED-4
 def test_output_comes_in_the_order_in_which_it_was_written_although_it_fills_the_pipes(mpi):
     outcome = mpi.passes(3, "determinism", "long_output", options=[*seeded(3), "--virtual-hosts", 2])
-    assert outcome.lines == [f"{rank} {line:060}" for rank in range(3) for line in range(5000)]
+    assert outcome.lines == [f"{rank} {line:060}" for rank in (2, 1, 0) for line in range(5000)]
 
 
 # Rules: SEED-4

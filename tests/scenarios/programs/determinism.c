@@ -108,16 +108,17 @@ static void shared_flags(void)
     MPI_Win_free(&window);
 }
 
-/* The ranks print in turn, each more than a pipe holds. */
+/* The ranks print in turn from the last to the first, each more than a pipe holds. */
 static void long_output(void)
 {
     enum { LINES = 5000 };
-    if (world_rank > 0)
-        MPI_Recv(NULL, 0, MPI_INT, world_rank - 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    if (world_rank + 1 < world_size)
+        MPI_Recv(NULL, 0, MPI_INT, world_rank + 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     for (int line = 0; line < LINES; line++)
         printf("%d %060d\n", world_rank, line);
-    if (world_rank + 1 < world_size)
-        MPI_Send(NULL, 0, MPI_INT, world_rank + 1, 0, MPI_COMM_WORLD);
+    if (world_rank > 0)
+        MPI_Send(NULL, 0, MPI_INT, world_rank - 1, 0, MPI_COMM_WORLD);
+    MPI_Barrier(MPI_COMM_WORLD);
 }
 
 static void echo_input(void)

@@ -655,12 +655,24 @@ const struct setting *setting_find(const char *flag)
     return NULL;
 }
 
+/* Every rank has these, and comparing them with the settings would slow its start. */
+static bool is_set_by_mpiexec(const char *name)
+{
+    static const char *const names[] = {"LINK", "RANK", "SIZE", "LOCAL_RANK", "LOCAL_SIZE", "RESTART_COUNT"};
+    for (size_t i = 0; i < array_length(names); i++)
+        if (strcmp(name, names[i]) == 0)
+            return true;
+    return false;
+}
+
 /* Names that resemble no setting pass, since environment modules set such as EXEUNT_ROOT. */
 static bool check_name(const char *assignment, char *problem)
 {
     char name[64];
     snprintf(name, sizeof name, "%.*s", (int)strcspn(assignment, "="), assignment);
     struct suggestion suggestion = {.typed = name + strlen(PREFIX)};
+    if (is_set_by_mpiexec(suggestion.typed))
+        return true;
     for (size_t i = 0; i < setting_count; i++)
         suggestion_consider(&suggestion, setting_table[i].variable + strlen(PREFIX));
     if (!suggestion.nearest || strcmp(suggestion.nearest, suggestion.typed) == 0)

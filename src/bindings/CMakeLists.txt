@@ -6,7 +6,8 @@ target_include_directories(mpi_abi INTERFACE ${PROJECT_BINARY_DIR}/include)
 target_link_libraries(mpi_abi PRIVATE exeunt_common)
 target_link_libraries(mpi_abi PRIVATE exeunt_core)
 # The library's threads and exit handlers outlive a dlclose, so it is never unloaded.
-target_link_options(mpi_abi PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
+# It loads PMIx only under a launcher that speaks it, and of the link to that keeps just the run path.
+target_link_options(mpi_abi PRIVATE LINKER:--as-needed,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
                     LINKER:--no-undefined,-z,nodelete,-O1)
 set_target_properties(mpi_abi PROPERTIES SOVERSION 1 BUILD_WITH_INSTALL_RPATH ON
                       LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

@@ -18,9 +18,20 @@ def test_the_hosts_and_slots_of_a_slurm_allocation_are_used(mpi, tasks, hosts):
     assert "".join(host for _, host in starts) == hosts
 
 
+# Rules: LIMIT-13
 def test_under_a_pmix_launcher_the_ranks_of_a_host_map_one_table_of_addresses(mpi):
     outcome = mpi.command([mpi.mpiexec, "-n", 4, "env", "-u", "EXEUNT_LINK", mpi.program("address_table")]).finish()
     assert (outcome.status, outcome.stderr) == (0, "")
+
+
+def test_only_a_rank_of_a_pmix_launcher_loads_pmix(mpi):
+    def loads_pmix(*wrapper):
+        outcome = mpi.command([mpi.mpiexec, "-n", 1, "env", *wrapper, "LD_DEBUG=files", mpi.program("run_script"),
+                               "init", "finalize"]).finish()
+        assert outcome.status == 0, outcome.stderr
+        return "file=libpmix" in outcome.stderr
+
+    assert loads_pmix("-u", "EXEUNT_LINK") and not loads_pmix()
 
 
 def test_under_a_pmix_launcher_an_outvoted_rank_aborts_the_job(mpi):

@@ -7,12 +7,12 @@
 #include "core/pmi/key_value_store.h"
 #include "core/pmi/local_host.h"
 #include "core/pmi/pmi_ops.h"
+#include "core/pmi/pmix_loader.h"
 #include "core/pmi/private_mpiexec.h"
 #include "core/pmi/rank_ancestor.h"
 #include "core/runtime/error_detail.h"
 
 #include <mpi.h>
-#include <pmix.h>
 #include <sodium.h>
 
 #define SECRET_KEY "exeunt.secret"
@@ -28,7 +28,7 @@ static bool is_present(void)
 
 static int explain_status(const char *what, pmix_status_t status)
 {
-    return error_detail(MPI_ERR_OTHER, "%s through PMIx: %s", what, PMIx_Error_string(status));
+    return error_detail(MPI_ERR_OTHER, "%s through PMIx: %s", what, libpmix.Error_string(status));
 }
 
 /* NULL if there is none. The caller releases it. */
@@ -37,7 +37,13 @@ static pmix_value_t *get_value(pmix_rank_t rank, const char *key)
     pmix_proc_t owner = self;
     pmix_value_t *value = NULL;
     owner.rank = rank;
-    return PMIx_Get(&owner, key, NULL, 0, &value) == PMIX_SUCCESS ? value : NULL;
+    return libpmix.Get(&owner, key, NULL, 0, &value) == PMIX_SUCCESS ? value : NULL;
+}
+
+static void release_value(pmix_value_t *value)
+{
+    libpmix.Value_destruct(value);
+    free(value);
 }
 
 static uint32_t get_number(pmix_rank_t rank, const char *key, uint32_t otherwise)
@@ -46,7 +52,7 @@ static uint32_t get_number(pmix_rank_t rank, const char *key, uint32_t otherwise
     if (!value)
         return otherwise;
     uint32_t number = value->type == PMIX_UINT16 ? value->data.uint16 : value->data.uint32;
-    PMIX_VALUE_RELEASE(value);
+    release_value(value);
     return number;
 }
 
@@ -58,7 +64,7 @@ static pmix_status_t get_bytes(pmix_rank_t rank, const char *key, void *bytes, s
     bool fits = value->type == PMIX_BYTE_OBJECT && value->data.bo.size == length;
     if (fits)
         memcpy(bytes, value->data.bo.bytes, length);
-    PMIX_VALUE_RELEASE(value);
+    release_value(value);
     return fits ? PMIX_SUCCESS : PMIX_ERR_NOT_FOUND;
 }
 
@@ -66,17 +72,17 @@ static pmix_status_t get_bytes(pmix_rank_t rank, const char *key, void *bytes, s
 static pmix_status_t put_and_pmix_fence(const char *key, const void *bytes, size_t length)
 {
     pmix_value_t value = {.type = PMIX_BYTE_OBJECT, .data.bo = {.bytes = (char *)bytes, .size = length}};
-    pmix_status_t status = bytes ? PMIx_Put(PMIX_GLOBAL, key, &value) : PMIX_SUCCESS;
+    pmix_status_t status = bytes ? libpmix.Put(PMIX_GLOBAL, key, &value) : PMIX_SUCCESS;
     if (status == PMIX_SUCCESS)
-        status = PMIx_Commit();
+        status = libpmix.Commit();
     if (status != PMIX_SUCCESS)
         return status;
     /* PMIx takes whole seconds, and 0 for no limit. */
     int seconds = settings.launch_timeout == NEVER ? 0 : (int)(settings.launch_timeout / SECOND) + 1;
     pmix_info_t options[2];
-    PMIx_Info_load(&options[0], PMIX_COLLECT_DATA, &(bool){true}, PMIX_BOOL);
-    PMIx_Info_load(&options[1], PMIX_TIMEOUT, &seconds, PMIX_INT);
-    return PMIx_Fence(NULL, 0, options, array_length(options));
+    libpmix.Info_load(&options[0], PMIX_COLLECT_DATA, &(bool){true}, PMIX_BOOL);
+    libpmix.Info_load(&options[1], PMIX_TIMEOUT, &seconds, PMIX_INT);
+    return libpmix.Fence(NULL, 0, options, array_length(options));
 }
 
 /* PMIx gives a job no secret, so rank 0 draws the world's id and key. */
@@ -103,7 +109,10 @@ static int connect_to_server(struct launch_info *info)
         return PMI_NOT_A_RANK;
     info->prefixes_rank = true;
     info->may_be_bound = true;
-    pmix_status_t status = PMIx_Init(&self, NULL, 0);
+    int error = libpmix_load();
+    if (error)
+        return error;
+    pmix_status_t status = libpmix.Init(&self, NULL, 0);
     if (status != PMIX_SUCCESS)
         return explain_status("cannot reach the launcher", status);
     info->self.rank = self.rank;
@@ -112,7 +121,7 @@ static int connect_to_server(struct launch_info *info)
     info->universe_size = get_number(PMIX_RANK_WILDCARD, PMIX_UNIV_SIZE, info->size);
     info->appnum = (int)get_number(self.rank, PMIX_APPNUM, 0);
     info->may_span_hosts = info->local_size < info->size;
-    int error = agree_on_world(info);
+    error = agree_on_world(info);
     return error ? error : local_host_describe(info);
 }
 
@@ -141,14 +150,14 @@ static int exchange_addresses(const struct link_process_address *own, const stru
         status = kvs_read_addresses(get_address, table);
     if (status != PMIX_SUCCESS)
         return explain_status("cannot exchange addresses", status);
-    PMIx_Finalize(NULL, 0);
+    libpmix.Finalize(NULL, 0);
     return MPI_SUCCESS;
 }
 
 static void abort_job(int status)
 {
-    if (PMIx_Init(&self, NULL, 0) == PMIX_SUCCESS)
-        PMIx_Abort(status, "a rank has gone silent", NULL, 0);
+    if (libpmix.Init(&self, NULL, 0) == PMIX_SUCCESS)
+        libpmix.Abort(status, "a rank has gone silent", NULL, 0);
 }
 
 const struct pmi_ops pmi_pmix = {

@@ -39,6 +39,7 @@ struct link_end {
 struct model_host {
     struct tree_node node;
     bool is_dead;
+    bool is_probed;
     bool is_victim; /* it may be given up */
     int64_t frozen_until;
     int64_t given_up_at;
@@ -362,6 +363,11 @@ static void root_heard(UNUSED struct tree_root *root, uint32_t host)
     policy_on_host_heard(&sim.job, host, sim.now);
 }
 
+static void root_probe_port(UNUSED struct tree_root *root, uint32_t host)
+{
+    sim.hosts[host].is_probed = draw(2);
+}
+
 static void root_attached(UNUSED struct tree_root *root, uint32_t host, bool is_first_time)
 {
     if (!is_first_time) {
@@ -435,9 +441,9 @@ static void create(void)
 {
     static const struct tree_node_driver node_driver = {node_ask,   node_join,    node_send, node_last_packet,
                                                         node_close, node_deliver, node_ended};
-    static const struct tree_root_driver root_driver = {root_send,          root_close, root_make_ticket,
-                                                        root_route_changed, root_heard, root_attached,
-                                                        root_deliver,       root_lost};
+    static const struct tree_root_driver root_driver = {root_send,          root_close,   root_make_ticket,
+                                                        root_route_changed, root_heard,   root_probe_port,
+                                                        root_attached,      root_deliver, root_lost};
     static const struct job_driver job_driver = {.send = job_send,
                                                  .broadcast = job_broadcast,
                                                  .relay_of = job_relay_of,
@@ -490,6 +496,8 @@ static void take_step(void)
         struct model_host *model = &sim.hosts[host];
         if (is_running(host) && sim.now >= tree_node_deadline(&model->node))
             tree_node_tick(&model->node, sim.now);
+        if (model->is_probed && model->is_dead && is_running(ROOT))
+            tree_root_on_port_closed(&sim.root, host);
         /* A front end that is stopped refuses no request, and a short cut delays a heartbeat. */
         bool must_expire = model->given_up_at && !model->is_dead && !sim.was_root_stopped;
         require(!must_expire || model->node.last_contact <= model->given_up_at + AGENT_LEASE_MARGIN,

@@ -97,6 +97,17 @@ def test_only_the_relay_is_lost_when_it_is_cut_off(mpi, cluster, cut):
     assert job.finish(orphans=True).status == 0 and lost_hosts(mpi) == ["n1"]
 
 
+# Rules: TREE-4, TREE-7
+def test_no_host_is_lost_when_a_firewall_resets_the_links_between_two(mpi, cluster):
+    job = mpi.command([mpi.mpiexec, *CHAIN, "sh", "-c", "until [ -e stop ]; do hostname; sleep 0.05; done"])
+    job.await_output("n3")
+    cluster.reset_connections("n1", "n2")
+    mpi.until(lambda: len(events(mpi, "attach")) > 3 and relays(mpi)["n2"] != "n1")
+    (mpi.folder / "stop").touch()
+    outcome = job.finish(orphans=True)
+    assert (outcome.status, outcome.stderr) == (0, "")
+
+
 # Rules: TREE-9
 def test_a_subtree_that_is_cut_off_stops_writing_before_the_restart(mpi, cluster):
     script = """

@@ -15,7 +15,7 @@ HOSTS = 7
 TREE = ["--virtual-hosts", HOSTS, "--agent-fan-out", 2, "--events", "log"]
 # Each rank names its agent, and then counts until the file `stop` exists. Its last line is the count.
 COUNTER = """
-echo "agent $PPID on host$EXEUNT_RANK"; i=0
+trap "" USR1; echo "agent $PPID on host$EXEUNT_RANK"; i=0
 while [ ! -e stop ]; do for j in 1 2 3 4 5 6 7 8 9 10; do i=$((i+1)); echo "$EXEUNT_RANK $i"; done; sleep 0.01; done
 echo "$EXEUNT_RANK total $i"
 """
@@ -102,6 +102,19 @@ def test_a_relay_that_is_only_slow_stays_in_the_job(mpi):
     assert stop_counters(mpi, job).status == 0
 
 
+# Rules: TREE-7
+def test_an_agent_that_dies_with_frames_unread_is_lost_before_the_timeout(mpi):
+    job, agents = start_counters(mpi, "--on-failure", "continue", "--failure-timeout", "1h")
+    relay = highest_relay(mpi)
+    os.kill(agents[relay], signal.SIGSTOP)
+    job.process.send_signal(signal.SIGUSR1)  # which the ranks ignore
+    mpi.until(lambda: events(mpi, "signal"))
+    os.kill(agents[relay], signal.SIGKILL)
+    mpi.until(lambda: events(mpi, "host-lost"))
+    stop_counters(mpi, job, relay)
+    assert events(mpi, "host-lost")[0]["time"] - events(mpi, "signal")[0]["time"] < 10
+
+
 # Rules: TREE-10
 def test_the_tree_outlasts_its_lease_while_mpiexec_is_stopped_and_a_relay_dies(mpi):
     job, agents = start_counters(mpi, "--on-failure", "continue", "--failure-timeout", "750ms")
@@ -110,6 +123,7 @@ def test_the_tree_outlasts_its_lease_while_mpiexec_is_stopped_and_a_relay_dies(m
     os.kill(agents[relay], signal.SIGKILL)
     mpi.command(["sleep", 3]).finish()  # the length of the stop; the lease is 2.5 s
     job.process.send_signal(signal.SIGCONT)
+    mpi.until(lambda: events(mpi, "host-lost"))
     stop_counters(mpi, job, relay)
 
 
@@ -177,7 +191,7 @@ def test_strangers_do_not_disturb_the_mending_of_the_tree(mpi):
     with contextlib.ExitStack() as stack:
         pester(ports, stack)
         os.kill(agents[relay], signal.SIGKILL)
-        mpi.until(lambda: not below(relays(mpi), relay))
+        mpi.until(lambda: events(mpi, "host-lost") and not below(relays(mpi), relay))
         assert len(ports) > HOSTS and stop_counters(mpi, job, relay).status == 0
 
 

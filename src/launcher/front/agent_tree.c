@@ -2,6 +2,7 @@
 
 #include "launcher/common/libev_helpers.h"
 #include "launcher/front/event_log.h"
+#include "launcher/front/port_probe.h"
 #include "launcher/policy/policy.h"
 #include "launcher/relay/tree_link.h"
 #include "launcher/tree/tree_root.h"
@@ -51,6 +52,22 @@ static void on_heard(UNUSED struct tree_root *caller, uint32_t host)
     policy_on_host_heard(&front.job, host, clock_now());
 }
 
+static bool is_expected_back(uint32_t host)
+{
+    return root.members[host].return_deadline != NEVER;
+}
+
+static void on_port_closed(uint32_t host)
+{
+    tree_root_on_port_closed(&root, host);
+}
+
+static void probe_port(UNUSED struct tree_root *caller, uint32_t host)
+{
+    static const struct port_probe_handlers probe_handlers = {is_expected_back, on_port_closed};
+    port_probe_start(host, &known_by_host[host].address, &probe_handlers);
+}
+
 static void on_attached(UNUSED struct tree_root *caller, uint32_t host, bool is_first)
 {
     const struct agent_handle *relay = agent_tree_relay_of(&front.agents[host]);
@@ -81,6 +98,7 @@ void agent_tree_create(uint32_t host_limit)
                                                    .make_ticket = make_ticket,
                                                    .route_changed = on_route_changed,
                                                    .heard = on_heard,
+                                                   .probe_port = probe_port,
                                                    .attached = on_attached,
                                                    .deliver = deliver,
                                                    .lost = on_lost};

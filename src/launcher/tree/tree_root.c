@@ -271,6 +271,13 @@ void tree_root_on_link_failed(struct tree_root *root, uint32_t host, bool is_ord
     member->return_deadline = now + root->return_timeout;
     if (member->return_deadline < root->deadline)
         root->deadline = member->return_deadline;
+    root->driver->probe_port(root, host);
+}
+
+void tree_root_on_port_closed(struct tree_root *root, uint32_t host)
+{
+    if (root->members[host].return_deadline != NEVER)
+        lose(root, &root->members[host]);
 }
 
 void tree_root_on_frame(struct tree_root *root, void *link, const struct tree_frame *frame, int64_t now)

@@ -40,7 +40,7 @@ struct tree_member {
 struct tree_root;
 
 struct tree_root_driver {
-    /* These five may not call the root. */
+    /* These six may not call the root. */
     void (*send)(struct tree_root *root, void *link, const struct tree_frame *frame);
     /* A short frame that was sent just before still leaves. Nothing more may be delivered from the link. */
     void (*close)(struct tree_root *root, void *link);
@@ -50,6 +50,8 @@ struct tree_root_driver {
     void (*route_changed)(struct tree_root *root, uint32_t host);
     /* The host has sent or relayed a frame. */
     void (*heard)(struct tree_root *root, uint32_t host);
+    /* Its link has been reset. If its agent's port turns out to be closed, call tree_root_on_port_closed. */
+    void (*probe_port)(struct tree_root *root, uint32_t host);
 
     /* These three may send, broadcast and remove. */
     void (*attached)(struct tree_root *root, uint32_t host, bool is_first_time);
@@ -82,6 +84,7 @@ void tree_root_on_request(struct tree_root *root, void *link, uint32_t host, uin
 void tree_root_on_frame(struct tree_root *root, void *link, const struct tree_frame *frame, int64_t now);
 /* The link to this child of the root has failed. `is_orderly` means that the host has closed it. */
 void tree_root_on_link_failed(struct tree_root *root, uint32_t host, bool is_orderly, int64_t now);
+void tree_root_on_port_closed(struct tree_root *root, uint32_t host);
 void tree_root_tick(struct tree_root *root, int64_t now);
 
 /* Does nothing for a host that has never joined, or has been removed. */

@@ -336,7 +336,7 @@ def test_mpiscenario_runs_and_draws_a_restarted_job(mpi):
     solve(mpi, 3, "; ".join(faults), "--events", "log")
     assert mpi.command(["mpiscenario", "timeline", "log"]).finish().status == 0
     page = (mpi.folder / "log.html").read_text()
-    assert re.search(r"Restart 2 at .*: rank 2 .* died of signal 9", page) and page.count('class="restart"') >= 2
+    assert re.search(r"Restart 2 at .*: rank 2 .* died of signal 9", page) and page.count('["restart",') == 2
     rows = re.findall(r"<tr><td>(rank \d).*<td>(.*)", page)
     assert [cause for cause, _ in rows] == ["rank 1", "rank 2"] and all("s" in recovered for _, recovered in rows)
     assert events.failed_ranks(events.read(mpi.folder / "log")) == [1, 2]

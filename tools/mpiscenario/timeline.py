@@ -1,152 +1,122 @@
-"""mpiscenario timeline: draws a log as one HTML page, which has no scripts, or as a trace for Perfetto."""
+"""mpiscenario timeline: writes a log as one HTML page, or as a trace for Perfetto. The page says how the job ended in
+plain HTML. Its script, timeline.js, draws the chart."""
 
 import json
-import math
+from collections import defaultdict
 from html import escape
+from pathlib import Path
 from typing import Iterator
 
-from . import log_summary
-from .events import Event, restarts
+from . import log_summary, timeline_chart
+from .events import Event, Process, restarts
+from .log_summary import Incident, duration, ranks_text
 
-WIDTH, LEFT, RIGHT, TOP = 1100, 70, 30, 26
 MAX_INCIDENTS = 20
-# The events that are drawn, each with its class in the style sheet and its words in the legend.
-MARKS = {"fault": ("fault", "fault"), "suspect": ("suspect", "suspicion"), "learn-failure": ("news", "hears of it"),
-         "learn-ending": ("news", "hears of it"), "revoke": ("revoke", "revocation"),
-         "learn-revoke": ("revoke", "revocation"), "shrink": ("shrink", "shrunk"), "quit": ("fault", "fault"),
-         "abort": ("fault", "fault")}
-STYLE = """
-body { font: 15px/1.4 system-ui, sans-serif; color: #222; background: #fff; max-width: 1100px; margin: 1em auto }
-h1 { font-size: 1.4em } h2 { font-size: 1.05em; margin-bottom: 0 } h1, h2, td, p { overflow-wrap: anywhere }
-table { border-collapse: collapse } td, th { padding: .2em 1.5em .2em 0; text-align: left }
-th { border-bottom: 1px solid #999 } svg { width: 100% } text { font-size: 11px; fill: #555 }
-.grid { stroke: #eee } .life { --c: #dde3ea } .agree { --c: #8fb8de } .fault { --c: #d1242f } .suspect { --c: #e3b505 }
-.news { --c: #e8710a } .revoke { --c: #8250df } .shrink { --c: #1a7f37 } rect, circle { fill: var(--c) }
-.arrow { stroke: #e8710a; opacity: .45 } .key { margin-right: 1.2em }
-.restart { stroke: #1a7f37; stroke-dasharray: 4 } .key::before { content: "\\25cf  "; color: var(--c) }
-"""
+MAX_STUCK_ROWS = 20
+HEAD = """<!DOCTYPE html>
+<html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; \
+script-src 'unsafe-inline'">"""
 
 
-def duration(seconds: float) -> str:
-    for unit, size in (("s", 1), ("ms", 1e-3)):
-        if seconds >= size:
-            return f"{seconds / size:.4g} {unit}"
-    return f"{seconds * 1e6:.4g} µs" if seconds else "0"
+def _ending(events: list[Event], incidents: list[Incident]) -> tuple[str, str]:
+    """Its class in the style sheet, and its words."""
+    verdict = log_summary.verdict(events)
+    if not verdict:
+        return "unknown", "The log does not say how the job ended"
+    status = verdict.fields.get("status")
+    if log_summary.has_hung(events):
+        is_deadlock = any(event.name == "stuck" and event.fields.get("why") == "deadlock" for event in events)
+        return "bad", "The job hung in a deadlock" if is_deadlock else "The job hung, or ran out of time"
+    if status != 0:
+        return "bad", f"The job ended with status {status}"
+    quitter = next((event.process for event in events if event.name == "quit"), None)
+    if quitter:
+        return "good", f"The job succeeded, and {log_summary.label(quitter)} quit"
+    count = f"{len(incidents)}{' or more' * (len(incidents) == MAX_INCIDENTS)}"
+    return "good", "The job succeeded" + (f" after {count} incident{'s' * (count != '1')}" if incidents else "")
 
 
-def _describe_restart(event: Event) -> str:
-    fields = event.fields
-    return escape(f"Restart {fields.get('count')} at {duration(event.time)}, as world {fields.get('first_world')}: "
-                  f"{fields.get('text')}")
+def _verdict_text(events: list[Event], title: str) -> str:
+    verdict = log_summary.verdict(events)
+    if not verdict:
+        return f"From {title}."
+    words = f": {verdict.fields['text']}" if verdict.fields.get("text") else ""
+    return f"From {title}. Exit status {verdict.fields.get('status')} after {duration(verdict.time)}{words}."
 
 
-class Chart:
-    """A lane for each rank, between two times. The axis counts from `zero`."""
-
-    def __init__(self, events: list[Event], start: float, end: float, zero: float) -> None:
-        self.events, self.start, self.span, self.zero = events, start, max(end - start, 1e-6), zero
-        processes = sorted({event.process for event in events if event.process})
-        self.pitch = max(4, min(22, 512 // max(1, len(processes))))
-        self.lanes = {process: TOP + (index + 0.5) * self.pitch for index, process in enumerate(processes)}
-        self.height = TOP + len(processes) * self.pitch + 6
-        self._drawn: set[tuple[str, int, float]] = set()
-
-    def x(self, time: float) -> float:
-        return LEFT + min(max((time - self.start) / self.span, 0), 1) * (WIDTH - LEFT - RIGHT)
-
-    def _is_new(self, style: str, first: float, last: float, y: float) -> bool:
-        """Whether it is in view, and no shape of its kind has that pixel yet."""
-        key = (style, round(self.x(first)), y)
-        if last < self.start or first > self.start + self.span or key in self._drawn:
-            return False
-        self._drawn.add(key)
-        return True
-
-    def _axes(self) -> Iterator[str]:
-        power = 10 ** math.floor(math.log10(self.span / 5))
-        step = next(power * factor for factor in (1, 2, 5, 10) if self.span / (power * factor) <= 10)
-        offset = self.start - self.zero
-        for tick in range(math.ceil(offset / step), int((offset + self.span) / step) + 1):
-            x = self.x(self.zero + tick * step)
-            yield f'<line class="grid" x1="{x:.1f}" x2="{x:.1f}" y1="{TOP - 6}" y2="{self.height}"/>'
-            yield f'<text x="{x:.1f}" y="14" text-anchor="middle">{duration(tick * step)}</text>'
-        every = 2 ** max(0, math.ceil(math.log2(14 / self.pitch)))
-        for (world, rank), y in list(self.lanes.items())[::every]:
-            name = f"{world}.{rank}" if world else f"rank {rank}"
-            yield f'<text x="{LEFT - 10}" y="{y + 4}" text-anchor="end">{name}</text>'
-
-    def _bar(self, style: str, first: float, last: float, y: float) -> Iterator[str]:
-        if self._is_new(style, first, last, y):
-            yield (f'<rect class="{style}" x="{self.x(first):.1f}" y="{y - self.pitch * 0.3:.1f}" '
-                   f'width="{max(1, self.x(last) - self.x(first)):.1f}" height="{self.pitch * 0.6:.1f}"/>')
-
-    def _bars(self) -> Iterator[str]:
-        born = {event.process: event.time for event in reversed(self.events)}
-        gone = {event.subject: event.time for event in reversed(self.events) if event.name == "learn-failure"}
-        gone |= {event.process: event.time for event in self.events if event.name == "exit"}
-        for process, y in self.lanes.items():
-            yield from self._bar("life", born[process], gone.get(process, self.events[-1].time), y)
-        for first, last in log_summary.agreements(self.events):
-            if first.process:
-                yield from self._bar("agree", first.time, last.time, self.lanes[first.process])
-
-    def _marks(self) -> Iterator[str]:
-        spoke = {}
-        for event in (event for event in self.events if event.name in MARKS and event.process):
-            assert event.process
-            style, x, y = MARKS[event.name][0], self.x(event.time), self.lanes[event.process]
-            if style in ("news", "fault"):
-                spoke[event.process] = x
-            if not self._is_new(style, event.time, event.time, y):
-                continue
-            if style == "news" and event.informant in spoke and event.informant != event.process:
-                yield (f'<line class="arrow" x1="{spoke[event.informant]:.1f}" y1="{self.lanes[event.informant]}" '
-                       f'x2="{x:.1f}" y2="{y}"/>')
-            radius = 6 if style == "fault" else max(2, min(4, self.pitch / 2))
-            yield (f'<circle class="{style}" cx="{x:.1f}" cy="{y}" r="{radius}">'
-                   f'<title>{duration(event.time)}, {escape(log_summary.describe(event))}</title></circle>')
-
-    def _restarts(self) -> Iterator[str]:
-        for event in restarts(self.events):
-            if self._is_new("restart", event.time, event.time, TOP):
-                x = self.x(event.time)
-                yield (f'<line class="restart" x1="{x:.1f}" x2="{x:.1f}" y1="{TOP - 6}" y2="{self.height}">'
-                       f"<title>{_describe_restart(event)}</title></line>")
-
-    def svg(self) -> str:
-        return "\n".join([f'<svg viewBox="0 0 {WIDTH} {self.height}" role="img">', *self._axes(), *self._bars(),
-                          *self._restarts(), *self._marks(), "</svg>"])
+def _stuck_table(events: list[Event]) -> Iterator[str]:
+    places: dict[tuple[str, str], set[Process]] = defaultdict(set)
+    for event in events:
+        if event.name == "stuck" and event.process:
+            details = event.fields.get("details")
+            lines = "; ".join(map(str, details)) if isinstance(details, list) else ""
+            places[str(event.fields.get("state")), lines].add(event.process)
+    if places:
+        yield '<h2>Where the ranks were</h2><table id="stuck"><tr><th>Ranks<th>Each<th>Details'
+        # The few that are elsewhere than the rest are the likely cause.
+        for (state, lines), processes in sorted(places.items(), key=lambda item: len(item[1]))[:MAX_STUCK_ROWS]:
+            yield f"<tr><td>{ranks_text(list(processes))}<td>{escape(state)}<td>{escape(lines)}"
+        yield "</table>"
+    if len(places) > MAX_STUCK_ROWS:
+        yield f"<p>The chart has the other {len(places) - MAX_STUCK_ROWS} places.</p>"
 
 
-def _heading(cause: Event) -> str:
-    return escape(f"{log_summary.label(cause.process)}: {cause.fields.get('fault', cause.name)}")
+def _cause_text(incident: Incident) -> str:
+    fields = incident.cause.fields
+    if incident.host:
+        ranks = f", with {ranks_text(list(incident.victims))}" if incident.victims else ""
+        return f"host {incident.host}{ranks}: {fields.get('fault', 'lost')}"
+    how = f"exit ({fields.get('how')} {fields.get('code')})" if incident.cause.name == "exit" else incident.cause.name
+    return f"{log_summary.label(incident.cause.process)}: {fields.get('fault', how)}"
+
+
+def _recovery_text(incident: Incident, events: list[Event]) -> str:
+    """Only a job that has succeeded shows that its ranks had recovered."""
+    verdict = log_summary.verdict(events)
+    after = "–" if incident.resumed is None else duration(incident.resumed - incident.cause.time)
+    if verdict and verdict.fields.get("status") == 0:
+        return after
+    went_on = "" if incident.resumed is None else f" The ranks went on after {after}."
+    if log_summary.has_hung(events):
+        return "Not recovered: the job did not finish." + went_on
+    return "Not known." + went_on if went_on else after
+
+
+def _incident_table(incidents: list[Incident], events: list[Event]) -> Iterator[str]:
+    if not incidents:
+        return
+    yield ('<h2>Incidents</h2><table id="incidents">'
+           "<tr><th>Cause<th>At<th>Detected after<th>Known to all after<th>Recovered after")
+    for each in incidents:
+        times = ["–" if time is None else duration(time - each.cause.time) for time in (each.detected, each.spread)]
+        cells = [escape(_cause_text(each)), duration(each.cause.time), *times, _recovery_text(each, events)]
+        yield "<tr><td>" + "<td>".join(cells)
+    yield "</table>"
+    if len(incidents) == MAX_INCIDENTS:
+        yield f"<p>Only the first {MAX_INCIDENTS} are listed.</p>"
+
+
+def _beside(name: str) -> str:
+    return Path(__file__).with_name(name).read_text(encoding="utf-8")
 
 
 def page(events: list[Event], title: str) -> str:
     incidents = log_summary.incidents(events, MAX_INCIDENTS)
-    parts = [f'<!DOCTYPE html>\n<html lang="en"><meta charset="utf-8"><title>{escape(title)}</title>',
-             f"<style>{STYLE}</style><h1>{escape(title)}</h1>"]
-    parts += ["<p>" + escape(f"Exit status {event.fields.get('status')}. {event.fields.get('text', '')}") + "</p>"
-              for event in events if event.name == "verdict"]
-    parts += [f"<p>{_describe_restart(event)}</p>" for event in restarts(events)]
-    if incidents:
-        parts.append("<table><tr><th>Cause<th>At<th>Detected after<th>Known to all after<th>Recovered after")
-        parts += [f"<tr><td>{_heading(each.cause)}<td>{duration(each.cause.time)}" + "".join(
-            f"<td>{'–' if time is None else duration(time - each.cause.time)}"
-            for time in (each.detected, each.spread, each.recovered)) for each in incidents]
-        note = f"<p>Only the first {MAX_INCIDENTS} are listed.</p>" if len(incidents) == MAX_INCIDENTS else ""
-        parts.append("</table>" + note)
-    keys = {"life": "running", **dict(MARKS.values()), "agree": "agreeing"}
-    parts.append("<p>" + "".join(f'<span class="key {style}">{words}</span>' for style, words in keys.items()) + "</p>")
-    parts += ["<h2>The whole job</h2>", Chart(events, 0, events[-1].time if events else 0, 0).svg()]
-    for each in (each for each in incidents if each.detected is not None):
-        # A silence lasts far longer than what follows it, so the close-up then starts when it is found.
-        is_silence = each.detected and each.detected - each.cause.time > 10 * (each.end - each.detected)
-        zero = each.detected if each.detected and is_silence else each.cause.time
-        margin = (each.end - zero) * 0.02
-        parts += [f"<h2>{_heading(each.cause)}, from the {'detection' if is_silence else 'cause'} on</h2>",
-                  Chart(events, zero - margin, each.end + margin, zero).svg()]
-    return "\n".join([*parts, "</html>", ""])
+    style, ending = _ending(events, incidents)
+    # With no "<" in it, no text of the log can end the element.
+    chart = json.dumps(timeline_chart.chart(events, incidents), separators=(",", ":")).replace("<", "\\u003c")
+    return "\n".join([
+        HEAD, f"<title>{escape(title)}: {escape(ending)}</title><style>{_beside('timeline.css')}</style>",
+        f'<h1 class="{style}">{escape(ending)}</h1><p>{escape(_verdict_text(events, title))}</p>',
+        *_stuck_table(events), *_incident_table(incidents, events),
+        *(f"<p>{escape(timeline_chart.restart_text(event))}</p>" for event in restarts(events)),
+        '<h2>Timeline</h2><noscript>The chart needs JavaScript.</noscript><p id="views"></p><p id="keys"></p>',
+        '<svg id="axis" aria-hidden="true"></svg><svg id="chart" role="img" aria-label="A lane for each rank"></svg>',
+        '<p class="help">Drag across the chart, or turn the wheel with Ctrl, to zoom. Point at a shape to read it. '
+        "Click the name of a lane of several ranks to divide it.</p>",
+        f'<script type="application/json" id="data">{chart}</script><script>{_beside("timeline.js")}</script>',
+        "</html>", ""])
 
 
 def trace(events: list[Event]) -> str:

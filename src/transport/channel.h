@@ -44,6 +44,8 @@ struct channel {
     /* The peer's core shares no cache with this one, so it reads a long payload sooner if that is written
      * with nontemporal stores. */
     bool prefers_nontemporal;
+    /* A hint, which the event received may set: the owner is ready for the next frame too. */
+    bool expects_frame;
     /* Counted only by a channel that has flush. A frame is sent once it has left this process's memory,
      * which may be within commit. */
     uint64_t frames_committed;

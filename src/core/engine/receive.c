@@ -193,10 +193,11 @@ void receive_on_rts_abort(struct peer *peer, const struct frame *frame)
 
 /* Matching */
 
-void receive_on_envelope(struct lane *lane, const struct frame *frame, const void *payload, size_t bytes)
+static __attribute__((noinline)) void receive_any_envelope(struct context *context, struct lane *lane,
+                                                           const struct frame *frame, const void *payload,
+                                                           size_t bytes)
 {
     struct peer *peer = lane->peer;
-    struct context *context = context_for_arrival(peer->engine, frame->context);
     struct match_entry *entry = match_find_receive(&context->posted, frame->source, frame->tag);
     if (!entry) {
         unexpected_keep(context, lane, frame, payload, bytes);
@@ -217,6 +218,36 @@ void receive_on_envelope(struct lane *lane, const struct frame *frame, const voi
         finish(transfer);
     else
         await_data(transfer, lane);
+}
+
+/* A whole message of a standard send, which the oldest receive accepts and can take as it is. */
+static inline bool is_plain_match(const struct transfer *oldest, const struct frame *frame, size_t bytes)
+{
+    return match_accepts(oldest->entry.source, oldest->entry.tag, frame->source, frame->tag) &&
+           frame->kind == FRAME_EAGER && !frame->flags && bytes == frame->length &&
+           (MPI_Count)bytes <= oldest->buffer_bytes && takes_bytes_directly(oldest);
+}
+
+void receive_on_envelope(struct lane *lane, const struct frame *frame, const void *payload, size_t bytes)
+{
+    struct peer *peer = lane->peer;
+    struct context *context = context_for_arrival(peer->engine, frame->context);
+    struct match_entry *oldest = context->posted.head;
+    struct transfer *transfer = oldest ? container_of(oldest, struct transfer, entry) : NULL;
+    if (unlikely(!transfer || !is_plain_match(transfer, frame, bytes))) {
+        receive_any_envelope(context, lane, frame, payload, bytes);
+        return;
+    }
+    lane->channel->expects_frame = oldest->next && oldest->next->source == frame->source;
+    transfer->envelope.peer = peer->process;
+    transfer->request.source = frame->source;
+    transfer->request.tag = frame->tag;
+    transfer->length = (MPI_Count)bytes;
+    transfer->request.bytes = (MPI_Count)bytes;
+    payload_copy(buffer_start(&transfer->buffer), payload, bytes);
+    match_remove(&context->posted, oldest);
+    peer_return_credit(peer, bytes);
+    inflight_finish(transfer, MPI_SUCCESS);
 }
 
 void receive_unexpected(struct transfer *transfer, struct unexpected *message)

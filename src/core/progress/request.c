@@ -74,7 +74,8 @@ static void diagnose_request_wait(void *subject)
     request_abandon_if_hopeless(((struct request_wait *)subject)->request);
 }
 
-int request_await(struct progress *progress, struct request *request)
+/* With the wait inlined, a message that ends it reaches the caller through three returns fewer. */
+__attribute__((flatten)) int request_await(struct progress *progress, struct request *request)
 {
     static const struct wait_class class = {
         .is_over = request_wait_is_over, .describe = describe_request_wait, .stalled = diagnose_request_wait};

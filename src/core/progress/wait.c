@@ -121,7 +121,10 @@ static bool idle(struct progress *progress, struct wait *wait, int64_t now)
         wait->stalls_at = now + STALL_TIME;
     int64_t idle_time = now - wait->idle_since;
     bool oversubscribed = progress->setup.oversubscribed;
-    if (!oversubscribed && idle_time < settings.spin_time)
+    bool is_spinning = !oversubscribed && idle_time < settings.spin_time;
+    /* In a deterministic run, time passes only when the clock is read. */
+    wait->reads_clock_at_every_poll = !is_spinning || progress->setup.sleeps_at_once;
+    if (is_spinning)
         return false;
     int64_t yield_time = oversubscribed ? settings.oversubscribed_yield_time : settings.yield_time;
     if (!progress->setup.sleeps_at_once && now >= progress->no_yields_until && idle_time < yield_time) {
@@ -157,11 +160,12 @@ void wait_step(struct progress *progress, struct wait *wait)
 {
     unsigned polls = progress_count_poll(progress);
     bool busy = progress_poll_frames(progress);
-    bool is_idle = !busy && (progress->setup.oversubscribed || wait->idle_since);
+    bool is_idle = !busy && (progress->setup.oversubscribed || wait->reads_clock_at_every_poll);
     if (unlikely(polls % POLLS_PER_CLOCK_READING == 0 || is_idle))
         busy = poll_timers_or_idle(progress, wait, busy);
     if (busy) {
         wait->idle_since = 0;
+        wait->reads_clock_at_every_poll = false;
         wait->has_called_stalled = false;
         progress_count_event(progress);
         progress_notify(progress);

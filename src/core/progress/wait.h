@@ -31,6 +31,7 @@ struct wait {
     void *subject;
     int64_t idle_since; /* 0 while things happen */
     int64_t stalls_at;
+    bool reads_clock_at_every_poll;
     bool has_called_stalled; /* since the last sleep */
     pid_t sleeping_thread;   /* 0 while it is awake */
     uint64_t events_at_sleep;

@@ -78,7 +78,7 @@ void bulk_pool_take(struct bulk_pool *pool, struct ring_producer *ring, struct b
 {
     if (space.offset % BULK_UNIT == 0)
         add_extent(pool, ring, space.offset / BULK_UNIT, howmany(space.bytes, BULK_UNIT));
-    pool->extents[ring->newest_extent].free_after = ring->published + 1;
+    pool->extents[ring->newest_extent].free_after = ring->published;
     ring->bulk_end = space.offset + roundup(space.bytes, CACHE_LINE_BYTES);
 }
 

@@ -13,6 +13,7 @@
 /* A message is cut into fragments so that the receiver copies one out while the sender copies the next in. */
 enum { FRAGMENT_UNIT = 4096, FRAGMENTS = 8, MAX_FRAGMENT = 32 * 1024 };
 enum { MAX_PREFETCHED = 24 * 1024, PREFETCHED_AT_ONCE = 1024 };
+enum { MAX_EXPECTED_AT_ONCE = 32 }; /* before the other pairs have their turn */
 enum { POPULATED_AFTER = 8 * 1024 };
 enum { TIMED_TRANSFERS = 8 }; /* the bits of slow_transfers */
 
@@ -20,6 +21,8 @@ enum { TIMED_TRANSFERS = 8 }; /* the bits of slow_transfers */
 
 static uint32_t fragment_bytes(const struct shm_pair *pair, size_t wanted)
 {
+    if (wanted <= FRAGMENT_UNIT)
+        return (uint32_t)wanted;
     size_t fragment = MAX_FRAGMENT;
     /* On an oversubscribed host the two copies do not overlap, so the largest fragment is best. */
     if (!pair->transport->setup.oversubscribed)
@@ -34,16 +37,22 @@ static void plan_prefetch(struct shm_pair *pair, size_t bytes)
 {
     struct shm_transport *transport = pair->transport;
     transport->prefetched = 0;
-    if (bytes > MAX(transport->to_prefetch, PREFETCHED_AT_ONCE) && !transport->setup.oversubscribed &&
+    if (bytes > transport->to_prefetch && !transport->setup.oversubscribed &&
         !pair->channel.prefers_nontemporal)
         transport->to_prefetch = (uint32_t)MIN(bytes, MAX_PREFETCHED);
 }
 
+static inline void prefetch_bulk(const struct shm_transport *transport, uint32_t start, uint32_t bytes)
+{
+    uint32_t end = MIN(start + bytes, BULK_BYTES);
+    for (uint32_t offset = start; offset < end; offset += CACHE_LINE_BYTES)
+        __builtin_prefetch(&transport->segment->bulk[offset], 1);
+}
+
 static __attribute__((noinline)) void prefetch_some(struct shm_transport *transport)
 {
-    uint32_t start = bulk_pool_next_offset(transport->bulk_pool) + transport->prefetched;
-    for (uint32_t offset = start; offset < start + PREFETCHED_AT_ONCE; offset += CACHE_LINE_BYTES)
-        __builtin_prefetch(&transport->segment->bulk[offset % BULK_BYTES], 1);
+    prefetch_bulk(transport, bulk_pool_next_offset(transport->bulk_pool) + transport->prefetched,
+                  PREFETCHED_AT_ONCE);
     transport->prefetched += PREFETCHED_AT_ONCE;
     if (transport->prefetched >= transport->to_prefetch)
         transport->to_prefetch = 0;
@@ -110,8 +119,8 @@ static bool reserve_in_bulk(struct shm_pair *pair, size_t wanted, struct frame_s
     }
     if (!pair->reserved.bytes)
         return false;
-    populate_if_used(transport, pair->reserved);
-    plan_prefetch(pair, wanted);
+    if (wanted > PREFETCHED_AT_ONCE)
+        plan_prefetch(pair, wanted);
     *space = (struct frame_space){.header = pair->out.cells[pair->out.cell].header,
                                   .payload = &transport->segment->bulk[pair->reserved.offset],
                                   .payload_bytes = pair->reserved.bytes};
@@ -153,9 +162,15 @@ static inline void publish(struct shm_pair *pair)
 
 static __attribute__((noinline)) void commit_in_bulk(struct shm_pair *pair)
 {
-    bulk_pool_take(pair->transport->bulk_pool, &pair->out, pair->reserved);
-    pair->out.cells[pair->out.cell].bulk_offset = pair->reserved.offset;
+    struct shm_transport *transport = pair->transport;
+    struct bulk_space space = pair->reserved;
+    pair->out.cells[pair->out.cell].bulk_offset = space.offset;
     publish(pair);
+    /* The peer has no need to wait for the rest. */
+    bulk_pool_take(transport->bulk_pool, &pair->out, space);
+    populate_if_used(transport, space);
+    if (space.bytes <= PREFETCHED_AT_ONCE && !pair->channel.prefers_nontemporal)
+        prefetch_bulk(transport, pair->out.bulk_end, space.bytes);
 }
 
 static void commit(struct channel *channel)
@@ -240,11 +255,24 @@ static ALWAYS_INLINE bool deliver(struct shm_pair *pair)
     return true;
 }
 
+static __attribute__((noinline)) void deliver_expected(struct shm_pair *pair)
+{
+    for (int count = 0; count < MAX_EXPECTED_AT_ONCE && pair->channel.expects_frame; count++) {
+        pair->channel.expects_frame = false;
+        if (pair->state >= PAIR_DRAINING || !deliver(pair))
+            return;
+    }
+}
+
 static ALWAYS_INLINE bool serve(struct shm_pair *pair)
 {
     if (unlikely(pair->state >= PAIR_DRAINING))
         return false;
-    return deliver(pair) || (unlikely(pair->registered) && cma_serve_request(pair));
+    if (!deliver(pair))
+        return unlikely(pair->registered) && cma_serve_request(pair);
+    if (pair->channel.expects_frame)
+        deliver_expected(pair);
+    return true;
 }
 
 static __attribute__((noinline)) bool serve_signalled_pairs(struct shm_transport *transport)

@@ -1,4 +1,5 @@
-"""Draws the figures of the docs from the output of `./dev bench --sweep --json` and of `mpisim --study`."""
+"""Draws the figures of the docs from the output of `./dev bench --sweep --json`, of `mpisim --study`, and of the jobs
+of docs/large-jobs.md."""
 
 import argparse
 import json
@@ -46,8 +47,29 @@ def draw_study(figure: Any, text: str) -> None:
     axes.legend()
 
 
+def draw_scale(figure: Any, text: str) -> None:
+    """One line for each kind of job. Only real jobs have filled markers."""
+    rows = [json.loads(line) for line in text.splitlines()]
+    hollow = dict(fillstyle="none")
+    styles = {("real", 8): dict(label="real ranks, 8 a host", color="C0", marker="o"),
+              ("stand-in", 128): dict(hollow, label="stand-in ranks, 128 a host", color="C1", marker="s", ls="--"),
+              ("stand-in", 16384): dict(hollow, label="stand-in ranks, 16,384 a host", color="C1", marker="D", ls=""),
+              ("simulated", 128): dict(hollow, label="the simulator's own cost", color="C2", marker="^", ls=":")}
+    panels = {"Seconds to start, or to simulate": ("start_s", "simulator_cpu_s"),
+              "Seconds from a host's death to recovery": ("recover_s",),
+              "MB in mpiexec, or in the simulator": ("mpiexec_mb", "simulator_mb")}
+    for axes, (title, keys) in zip(figure.subplots(1, len(panels)), panels.items()):
+        for (kind, per_host), style in styles.items():
+            points = [(row["ranks"], row[key]) for row in rows for key in keys
+                      if row["kind"] == kind and row["ranks"] == per_host * row["hosts"] and key in row]
+            axes.plot([ranks for ranks, _ in points], [value for _, value in points], **style)
+        axes.set(xscale="log", yscale="log", title=title, xlabel="ranks")
+        axes.grid(alpha=0.3)
+    axes.legend(fontsize="small", loc="upper left")
+
+
 def main() -> None:
-    drawings = {"sweep": draw_sweep, "study": draw_study}
+    drawings = {"sweep": draw_sweep, "study": draw_study, "scale": draw_scale}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("kind", choices=drawings)
     parser.add_argument("numbers", type=Path)

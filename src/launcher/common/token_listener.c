@@ -52,12 +52,12 @@ void token_listener_close(struct token_listener *listener)
 }
 
 /* Returns its descriptor. */
-static int remove_pending(struct pending_connection *pending)
+static int remove_pending(struct token_listener *listener, struct pending_connection *pending)
 {
     int descriptor = pending->reader.fd;
     ev_io_stop(EV_DEFAULT, &pending->reader);
-    DL_DELETE(pending->listener->pending, pending);
-    pending->listener->pending_count--;
+    DL_DELETE(listener->pending, pending);
+    listener->pending_count--;
     free(pending);
     return descriptor;
 }
@@ -65,8 +65,8 @@ static int remove_pending(struct pending_connection *pending)
 static void read_token(UNUSED struct ev_loop *loop, ev_io *reader, UNUSED int events)
 {
     struct pending_connection *pending = container_of(reader, struct pending_connection, reader);
-    const struct token_listener *listener = pending->listener;
-    int descriptor = remove_pending(pending);
+    struct token_listener *listener = pending->listener;
+    int descriptor = remove_pending(listener, pending);
     uint8_t token[TOKEN_LISTENER_TOKEN_BYTES];
     setsockopt(descriptor, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     if (recv(descriptor, token, sizeof token, 0) != sizeof token || !listener->on_token(descriptor, token))
@@ -96,7 +96,7 @@ static void accept_connection(UNUSED struct ev_loop *loop, ev_io *watcher, UNUSE
         return;
     }
     if (listener->pending_count >= MAX_PENDING_CONNECTIONS + listener->expected_count)
-        close(remove_pending(listener->pending));
+        close(remove_pending(listener, listener->pending));
     struct pending_connection *pending = memory_zeroed(1, sizeof *pending);
     pending->listener = listener;
     DL_APPEND(listener->pending, pending);

@@ -1,1 +1,1 @@
-exeunt_layer(base)
+exeunt_layer(base ${CMAKE_DL_LIBS})

@@ -112,7 +112,7 @@ static int program_select(int count, fd_set *readable, fd_set *writable, fd_set 
 /* The sanitizers' runtimes call the C library on their own behalf. */
 static bool is_applications(const struct dl_phdr_info *object)
 {
-    extern const ElfW(Ehdr) __ehdr_start; // NOLINT(*reserved-identifier,cert-dcl*): the linker's name for it
+    extern const ElfW(Ehdr) __ehdr_start; /* the linker's name for this library's own header */
     bool is_this_library =
         (const char *)object->dlpi_phdr == (const char *)&__ehdr_start + __ehdr_start.e_phoff;
     return !is_this_library && !strstr(object->dlpi_name, "san.so");

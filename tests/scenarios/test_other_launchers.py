@@ -24,6 +24,13 @@ def test_under_a_pmix_launcher_the_ranks_of_a_host_map_one_table_of_addresses(mp
     assert (outcome.status, outcome.stderr) == (0, "")
 
 
+def test_ranks_whose_leader_cannot_share_the_table_read_the_addresses_themselves(mpi):
+    """The limit on files keeps it from filling a memfd, and so rules shared memory out as well."""
+    script = f"ulimit -f 0; unset EXEUNT_LINK; exec {mpi.program('communicators')} every_constructor"
+    outcome = mpi.command([mpi.mpiexec, "--transport", "ofi", "-n", 6, "sh", "-c", script]).finish()
+    assert (outcome.status, outcome.stderr) == (0, "")
+
+
 def test_only_a_rank_of_a_pmix_launcher_loads_pmix(mpi):
     def loads_pmix(*wrapper):
         outcome = mpi.command([mpi.mpiexec, "-n", 1, "env", *wrapper, "LD_DEBUG=files", mpi.program("run_script"),

@@ -25,7 +25,7 @@ void member_list_append(struct member_list *list, struct process_id id)
             return;
         }
     }
-    if (list->range_count == list->range_capacity) {
+    if (!list->ranges || list->range_count == list->range_capacity) {
         list->range_capacity += list->range_capacity / 2 + 1;
         list->ranges = memory_resize(list->ranges, (size_t)list->range_capacity, sizeof *list->ranges);
     }

@@ -114,7 +114,7 @@ static void split_an_intercommunicator(void)
 static void create_a_graph(void)
 {
     enum { MAX_EDGES = 2 * MAX_RANKS };
-    int from[MAX_EDGES], to[MAX_EDGES], own = 2 * world_rank;
+    int from[MAX_EDGES] = {0}, to[MAX_EDGES] = {0}, own = 2 * world_rank;
     for (int edge = 0; edge < 2 * world_size; edge++) {
         from[edge] = below(world_size);
         to[edge] = below(2) ? below(world_size) : 3;

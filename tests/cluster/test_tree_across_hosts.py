@@ -1,7 +1,9 @@
 """The tree of agents on hosts of their own. With TREE_HOSTS=128, the first test runs 1,024 ranks."""
 
+import contextlib
 import json
 import os
+import signal
 import time
 from pathlib import Path
 
@@ -108,6 +110,11 @@ def test_no_host_is_lost_when_a_firewall_resets_the_links_between_two(mpi, clust
     assert (outcome.status, outcome.stderr) == (0, "")
 
 
+def name_of(pid):
+    with contextlib.suppress(OSError):  # the writer's sleeps come and go
+        return Path(f"/proc/{pid}/comm").read_text().strip()
+
+
 # Rules: TREE-9
 def test_a_subtree_that_is_cut_off_stops_writing_before_the_restart(mpi, cluster):
     script = """
@@ -116,6 +123,9 @@ def test_a_subtree_that_is_cut_off_stops_writing_before_the_restart(mpi, cluster
     options = [*CHAIN, "--on-failure", "restart", "--failure-timeout", "500ms"]
     job = mpi.command([mpi.mpiexec, *options, "sh", "-c", script])
     job.await_output("started", 3)
+    # There only the watchdog is left to see to it.
+    frozen, = (pid for pid in cluster.job_processes("n3") if name_of(pid) == "mpiexec")
+    os.kill(frozen, signal.SIGSTOP)
     outside = f"{{ {address('head')}, {address('n1')} }}"
     for host in ("n2", "n3"):
         cluster.drop(host, incoming=f"ip saddr {outside}", outgoing=f"ip daddr {outside}")

@@ -214,3 +214,16 @@ def test_a_large_world_is_described_to_pmix_only_for_programs_that_may_need_it(m
     assert (b"PMIX_NAMESPACE=" in Path("/proc", pid, "environ").read_bytes()) == bool(wrapper)
     job.process.kill()
     job.finish(orphans=True)
+
+
+# Rules: FAIL-4
+def test_a_job_goes_on_after_all_of_its_launcher_is_suspended_for_longer_than_a_lease(mpi):
+    job, agents = start_counters(mpi, "--on-failure", "restart", "--failure-timeout", "500ms")
+    watchdogs = [int(Path(f"/proc/{pid}/stat").read_text().split()[3]) for pid in agents.values()]
+    launcher = [job.process.pid, *watchdogs, *agents.values()]
+    for pid in launcher:
+        os.kill(pid, signal.SIGSTOP)
+    mpi.command(["sleep", 2.3]).finish()  # the length of the stop; the lease is 2 s
+    for pid in launcher:
+        os.kill(pid, signal.SIGCONT)
+    assert stop_counters(mpi, job).stderr == ""

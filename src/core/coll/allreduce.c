@@ -43,7 +43,7 @@ void algorithm_allreduce(struct schedule *schedule, const struct team *team, str
 {
     bool by_host = team->hierarchy && schedule->op->commutative;
     bool is_large = !by_host && team->size > 1 && halving_pays(schedule, team, in);
-    if (is_large && slots_pay(schedule, team, buffer_bytes(in)) && team->tree->is_flat) {
+    if (is_large && slots_pay(team) && team->tree->is_flat) {
         slot_reduce_in_parts(schedule, team->tree, in, out, SLOT_ALL_RANKS);
     } else if (is_large) {
         halving_reduce(schedule, team, in, out, HALVING_ALL_RANKS);

@@ -76,7 +76,7 @@ void algorithm_bcast(struct schedule *schedule, const struct team *team, struct 
     const struct collective_thresholds *thresholds = schedule->thresholds;
     if (team->hierarchy)
         bcast_by_host(schedule, team, buffer, root);
-    else if (slots_pay(schedule, team, buffer_bytes(buffer)))
+    else if (slots_pay(team))
         slot_bcast(schedule, team->tree, buffer, root);
     else if (team->oversubscribed || team->size <= thresholds->bcast_linear_max_ranks)
         bcast_linear(schedule, team, buffer, root);

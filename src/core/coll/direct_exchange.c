@@ -30,15 +30,28 @@ void direct_exchange(struct schedule *schedule, const struct team *team, const s
 }
 
 /* The member copies its own block while the others travel. */
-void direct_exchange_and_copy(struct schedule *schedule, const struct team *team,
-                              const struct blocks_view *send, const struct blocks_view *receive)
+static void exchange_and_copy(struct schedule *schedule, const struct team *team,
+                              const struct blocks_view *send, const struct blocks_view *receive,
+                              struct buffer own)
 {
     bool at_once = team->size <= schedule->thresholds->exchange_batch_ranks;
     if (at_once)
         exchange_batch(schedule, team, send, receive, 1, team->size);
-    schedule_copy(schedule, block_at(send, team->rank), block_at(receive, team->rank));
+    schedule_copy(schedule, block_at(send, team->rank), own);
     if (at_once)
         schedule_wait(schedule);
     else
         direct_exchange(schedule, team, send, receive);
+}
+
+void direct_exchange_and_copy(struct schedule *schedule, const struct team *team,
+                              const struct blocks_view *send, const struct blocks_view *receive)
+{
+    exchange_and_copy(schedule, team, send, receive, block_at(receive, team->rank));
+}
+
+void direct_scatter(struct schedule *schedule, const struct team *team, const struct blocks_view *all,
+                    struct buffer mine)
+{
+    exchange_and_copy(schedule, team, all, NULL, mine);
 }

@@ -11,3 +11,6 @@ void direct_exchange(struct schedule *schedule, const struct team *team, const s
 /* With both views, and this process's own block too. */
 void direct_exchange_and_copy(struct schedule *schedule, const struct team *team,
                               const struct blocks_view *send, const struct blocks_view *receive);
+/* For the root of a scatter, with its own block too. */
+void direct_scatter(struct schedule *schedule, const struct team *team, const struct blocks_view *all,
+                    struct buffer mine);

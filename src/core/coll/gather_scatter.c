@@ -51,9 +51,9 @@ static void scatter(struct schedule *schedule, const struct team *peers, const s
     const struct comm *comm = schedule->comm;
     if (!comm->inter && !all->varied) {
         algorithm_scatter(schedule, peers, all, mine, root);
+    } else if (!comm->inter && is_root(root, comm)) {
+        direct_scatter(schedule, peers, all, mine);
     } else if (is_root(root, comm)) {
-        if (!comm->inter)
-            schedule_copy(schedule, block_at(all, root), mine);
         direct_exchange(schedule, peers, all, NULL);
     } else if (root != MPI_PROC_NULL && buffer_bytes(mine)) {
         schedule_receive(schedule, team_peer(peers, root), mine);

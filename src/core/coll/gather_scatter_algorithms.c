@@ -164,16 +164,14 @@ void algorithm_gather(struct schedule *schedule, const struct team *team, struct
 void algorithm_scatter(struct schedule *schedule, const struct team *team, const struct blocks_view *all,
                        struct buffer mine, int root)
 {
-    if (team->rank == root) {
-        schedule_copy(schedule, block_at(all, root), mine);
-        mine = block_at(all, root);
-    }
-    if (!buffer_bytes(mine))
+    struct buffer block = team->rank == root ? block_at(all, root) : mine;
+    if (!buffer_bytes(block))
         return;
-    if (uses_tree(schedule, team, buffer_bytes(mine))) {
-        scatter_tree(schedule, team, all, mine, root);
+    if (uses_tree(schedule, team, buffer_bytes(block))) {
+        schedule_copy(schedule, block, mine);
+        scatter_tree(schedule, team, all, block, root);
     } else if (team->rank == root) {
-        direct_exchange(schedule, team, all, NULL);
+        direct_scatter(schedule, team, all, mine);
     } else {
         schedule_receive(schedule, team_peer(team, root), mine);
         schedule_wait(schedule);

@@ -4,7 +4,6 @@
 #include "core/coll/begin_end.h"
 #include "core/coll/coll_state.h"
 #include "core/coll/scratch_memory.h"
-#include "core/coll/slot_reduction.h"
 #include "core/coll/team.h"
 
 /* The members that send in a round of recursive doubling, and those that receive. */
@@ -73,12 +72,35 @@ static void scan_exclusive(struct schedule *schedule, const struct team *team, s
     schedule_wait(schedule);
 }
 
+/* Each member gets the result of the ranks before it from its neighbor, and passes its own on. That is the
+ * least work, and no member waits for a later one. */
+static void scan_chain(struct schedule *schedule, const struct team *team, struct buffer in, void *out,
+                       bool inclusive)
+{
+    struct buffer result = buffer_at(in, out);
+    struct buffer sum = in;
+    struct buffer arrival = result;
+    if (receives_at(team, 1)) {
+        if (inclusive || in.address == out)
+            arrival = scratch_like(schedule, in);
+        schedule_receive(schedule, team_peer(team, team->rank - 1), arrival);
+        schedule_wait(schedule);
+    }
+    if (receives_at(team, 1) && (inclusive || sends_at(team, 1))) {
+        sum = inclusive ? result : scratch_like(schedule, in);
+        schedule_combine(schedule, arrival.address, in.address, sum);
+    }
+    if (sends_at(team, 1))
+        schedule_send(schedule, team_peer(team, team->rank + 1), sum);
+    schedule_copy(schedule, inclusive ? sum : arrival, result);
+    schedule_wait(schedule);
+}
+
 void algorithm_scan(struct schedule *schedule, const struct team *team, struct buffer in, void *out,
                     bool inclusive)
 {
-    if (slots_pay_among_all(schedule, team, buffer_bytes(in)) &&
-        slot_all_may_combine(schedule, team->tree, in))
-        slot_scan(schedule, team->tree, in, out, inclusive);
+    if (team->oversubscribed && team->size > 2)
+        scan_chain(schedule, team, in, out, inclusive);
     else if (inclusive)
         scan_inclusive(schedule, team, in, out);
     else

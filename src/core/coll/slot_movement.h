@@ -5,19 +5,27 @@
 #include "core/coll/buffer_blocks.h"
 #include "core/coll/host_tree.h"
 
-/* Whether the team does better with publications of this size than with messages. Between two ranks only the
- * smallest gain, since a long message is copied out while it is still being copied in. */
-static inline bool slots_pay(const struct schedule *schedule, const struct team *team, MPI_Count bytes)
+/* Whether the team does better with publications than with messages. With one reader, a stream of messages is
+ * faster, and a long one is copied out while it is still being copied in. */
+static inline bool slots_pay(const struct team *team)
 {
-    return team->tree && (team->size > 2 || bytes <= schedule->thresholds->slot_pair_max_bytes);
+    return team->tree && team->size > 2;
 }
 
-/* The same for an algorithm in which each reads every other's one publication. */
+/* The same for an exchange of one publication each, which also pays between two ranks if it is small. */
+static inline bool slots_pay_in_exchange(const struct schedule *schedule, const struct team *team,
+                                         MPI_Count bytes)
+{
+    const struct collective_thresholds *thresholds = schedule->thresholds;
+    return team->tree &&
+           bytes <= (team->size > 2 ? thresholds->slot_chunk_bytes : thresholds->slot_pair_max_bytes);
+}
+
+/* The same where each reads all the others. */
 static inline bool slots_pay_among_all(const struct schedule *schedule, const struct team *team,
                                        MPI_Count bytes)
 {
-    return slots_pay(schedule, team, bytes) && team->tree->is_flat &&
-           bytes <= schedule->thresholds->slot_chunk_bytes;
+    return slots_pay_in_exchange(schedule, team, bytes) && team->tree->is_flat;
 }
 
 void slot_barrier(struct schedule *schedule, const struct host_tree *tree);

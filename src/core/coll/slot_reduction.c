@@ -47,28 +47,21 @@ static void fold_own(struct schedule *schedule, struct fold *fold, const void *o
     fold->has_value = true;
 }
 
-/* Combines what the first `count` members of the top have published, in their order, and waits for all
- * transfers. `own` stands for this member's publication. */
-static void fold_top(struct schedule *schedule, const struct host_tree *tree, int count, struct fold *fold,
-                     const void *own)
-{
-    for (int i = count - 1; i >= 0; i--) {
-        if (i == tree->top.rank)
-            fold_own(schedule, fold, own);
-        else
-            fold_published(schedule, fold, team_peer(&tree->top, i));
-    }
-    schedule_wait(schedule);
-}
-
-/* The same into `out`. If that overlaps what this member has published, the result takes a detour. */
-static void fold_top_into(struct schedule *schedule, const struct host_tree *tree, int count,
-                          struct fold fold, const void *own, bool overlaps)
+/* Combines what the members of the top have published, in their order, and waits for all transfers. `own`
+ * stands for this member's publication. If the result overlaps that, it takes a detour. */
+static void fold_top(struct schedule *schedule, const struct host_tree *tree, struct fold fold,
+                     const void *own, bool overlaps)
 {
     struct buffer out = fold.out;
     if (overlaps)
         fold.out = scratch_like(schedule, out);
-    fold_top(schedule, tree, count, &fold, own);
+    for (int i = tree->top.size - 1; i >= 0; i--) {
+        if (i == tree->top.rank)
+            fold_own(schedule, &fold, own);
+        else
+            fold_published(schedule, &fold, team_peer(&tree->top, i));
+    }
+    schedule_wait(schedule);
     schedule_copy(schedule, buffer_at(out, fold.value), out);
 }
 
@@ -100,7 +93,7 @@ void slot_reduce(struct schedule *schedule, const struct host_tree *tree, struct
     int up = slot_steps_reserve(schedule, tree, 1);
     const void *own = reduce_upwards(schedule, tree, up, in, readers_between(root, root + 1)).address;
     if (tree->host.rank == root)
-        fold_top_into(schedule, tree, tree->top.size, fold_of_whole(up, buffer_at(in, out)), own, own == out);
+        fold_top(schedule, tree, fold_of_whole(up, buffer_at(in, out)), own, own == out);
     else
         schedule_wait(schedule);
 }
@@ -108,7 +101,8 @@ void slot_reduce(struct schedule *schedule, const struct host_tree *tree, struct
 void slot_allreduce(struct schedule *schedule, const struct host_tree *tree, struct buffer in, void *out)
 {
     struct buffer result = buffer_at(in, out);
-    if (!slot_all_may_combine(schedule, tree, in)) {
+    /* If each member of the top combines all values, that saves a step but repeats the work. */
+    if ((tree->top.size - 2) * buffer_bytes(in) > schedule->thresholds->slot_exchange_max_bytes) {
         slot_reduce(schedule, tree, in, out, team_peer(&tree->top, 0));
         slot_bcast(schedule, tree, result, team_peer(&tree->top, 0));
         return;
@@ -117,7 +111,7 @@ void slot_allreduce(struct schedule *schedule, const struct host_tree *tree, str
     int down = up + 1;
     const void *own = reduce_upwards(schedule, tree, up, in, readers_in(&tree->top, -1)).address;
     if (tree->parent == HOST_TREE_NO_PARENT) {
-        fold_top_into(schedule, tree, tree->top.size, fold_of_whole(up, result), own, own == out);
+        fold_top(schedule, tree, fold_of_whole(up, result), own, own == out);
     } else {
         schedule_wait(schedule);
         slot_step_take(schedule, down, tree->parent, result);
@@ -197,19 +191,5 @@ void slot_reduce_scatter(struct schedule *schedule, const struct host_tree *tree
                         .part = {bounds[team->rank] * in.datatype->size, buffer_bytes(in)},
                         .out = buffer_at(own, out)};
     slot_step_publish(schedule, fold.number, readers_in(team, -1), in);
-    fold_top_into(schedule, tree, team->size, fold, own.address, in.address == out);
-}
-
-void slot_scan(struct schedule *schedule, const struct host_tree *tree, struct buffer in, void *out,
-               bool inclusive)
-{
-    const struct team *team = &tree->top;
-    struct fold fold = fold_of_whole(slot_steps_reserve(schedule, tree, 1), buffer_at(in, out));
-    int operands = inclusive ? team->rank + 1 : team->rank;
-    if (team->rank + 1 < team->size)
-        slot_step_publish(schedule, fold.number, readers_between(team->rank + 1, team->size), in);
-    if (operands)
-        fold_top_into(schedule, tree, operands, fold, in.address, in.address == out);
-    else
-        schedule_wait(schedule);
+    fold_top(schedule, tree, fold, own.address, in.address == out);
 }

@@ -8,17 +8,8 @@
 /* Whether the buffer should go along the tree as a whole. Only a flat tree keeps the order of the ranks. */
 static inline bool slot_tree_pays(const struct schedule *schedule, const struct team *team, struct buffer in)
 {
-    return slots_pay(schedule, team, buffer_bytes(in)) &&
-           (schedule->op->commutative || team->tree->is_flat) &&
-           buffer_bytes(in) <= schedule->thresholds->slot_chunk_bytes;
-}
-
-/* Whether each member of the top should combine the values of all. That saves a step, but repeats the work.
- */
-static inline bool slot_all_may_combine(const struct schedule *schedule, const struct host_tree *tree,
-                                        struct buffer in)
-{
-    return (tree->top.size - 2) * buffer_bytes(in) <= schedule->thresholds->slot_exchange_max_bytes;
+    return slots_pay_in_exchange(schedule, team, buffer_bytes(in)) &&
+           (schedule->op->commutative || team->tree->is_flat);
 }
 
 void slot_reduce(struct schedule *schedule, const struct host_tree *tree, struct buffer in, void *out,
@@ -35,5 +26,3 @@ void slot_reduce_in_parts(struct schedule *schedule, const struct host_tree *tre
 /* `bounds` are as in algorithm_reduce_scatter. */
 void slot_reduce_scatter(struct schedule *schedule, const struct host_tree *tree, struct buffer in, void *out,
                          const MPI_Count *bounds);
-void slot_scan(struct schedule *schedule, const struct host_tree *tree, struct buffer in, void *out,
-               bool inclusive);

@@ -74,7 +74,15 @@ static bool try_slot(struct schedule *schedule, int number, const struct envelop
         if (reader)
             subscribers[count++] = reader;
     }
-    return !count || slot_publish(envelope, address_of(schedule, number), buffer, subscribers, count);
+    if (!count)
+        return true;
+    struct slot_address address = address_of(schedule, number);
+    if (unlikely(!slot_publish(envelope, address, buffer, subscribers, count)))
+        return false;
+    unsigned to_next =
+        schedule->serial & TAG_SERIES_PERSISTENT ? (unsigned)schedule->publications : SLOTS_PER_COLLECTIVE;
+    slot_writer_prefetch(library_engine, (address.index + to_next) % SLOT_COUNT);
+    return true;
 }
 
 static void execute_publish(struct schedule *schedule, int number, const struct slot_readers *readers,

@@ -7,7 +7,7 @@
 #include <utlist.h>
 
 enum {
-    SPINS = 1024,
+    SPINS = 4096,          /* each takes about a cycle */
     WATCHES_PER_POLL = 16, /* so that thousands of nonblocking collectives do not slow every poll down */
 };
 

@@ -15,7 +15,7 @@ struct slot_view {
 };
 
 /* Whether the publication is there. If so, read it and then call slot_consume. With `may_spin` it waits for
- * about as long as a cache line takes between cores and back. */
+ * about as long as a few transfers of a cache line between distant cores. */
 bool slot_find(struct process *writer, struct slot_address address, bool may_spin, struct slot_view *view);
 /* False if what was read cannot be trusted, because the writer takes this process for terminated. */
 bool slot_consume(struct process *writer, struct slot_address address);

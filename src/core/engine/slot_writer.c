@@ -189,6 +189,11 @@ bool slot_publish(const struct envelope *envelope, struct slot_address address, 
     return true;
 }
 
+void slot_writer_prefetch(struct engine *engine, unsigned index)
+{
+    __builtin_prefetch(&engine->slot_writer->area->slots[index], 1);
+}
+
 /* Subscriptions */
 
 /* NULL if no transport has a slot area. */

@@ -16,6 +16,10 @@ bool slot_writer_reaches(const struct process *process);
 bool slot_publish(const struct envelope *envelope, struct slot_address address, const struct buffer *buffer,
                   struct process *const *readers, int reader_count);
 
+/* After a publication: takes the cache line of the slot that will probably be next away from its old readers.
+ * A reader that comes after that publication then waits for one transfer of the line, not two. */
+void slot_writer_prefetch(struct engine *engine, unsigned index);
+
 /* The rest is for the engine. */
 
 struct lane;

@@ -46,6 +46,9 @@ struct channel {
     bool prefers_nontemporal;
     /* A hint, which the event received may set: the owner is ready for the next frame too. */
     bool expects_frame;
+    /* Set by the owner, from reserve to commit: another frame or a flush follows before anybody waits for
+     * this one, so a channel that has flush may hold it back. */
+    bool may_hold_frame;
     /* Counted only by a channel that has flush. A frame is sent once it has left this process's memory,
      * which may be within commit. */
     uint64_t frames_committed;

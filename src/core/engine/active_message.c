@@ -18,21 +18,25 @@ void am_register(struct engine *engine, enum am_kind kind, am_handler *handler)
     engine->am_handlers[kind] = handler;
 }
 
-void am_send_batched(struct process *process, enum am_kind kind, const void *head, size_t head_bytes,
-                     const void *body, size_t body_bytes)
+static struct frame first_frame(enum am_kind kind, size_t length)
 {
-    struct frame frame = {
-        .kind = FRAME_ACTIVE_MESSAGE, .active_message.kind = kind, .length = head_bytes + body_bytes};
-    if (process_is_live(process))
-        control_frame_write(peer_of(process), frame, head, head_bytes, body, body_bytes);
+    return (struct frame){.kind = FRAME_ACTIVE_MESSAGE, .active_message.kind = kind, .length = length};
 }
 
 void am_send(struct process *process, enum am_kind kind, const void *head, size_t head_bytes,
              const void *body, size_t body_bytes)
 {
-    am_send_batched(process, kind, head, head_bytes, body, body_bytes);
-    if (process->peer)
-        peer_flush_if_busy(process->peer);
+    if (process_is_live(process))
+        control_frame_send_payload(peer_of(process), first_frame(kind, head_bytes + body_bytes), head,
+                                   head_bytes, body, body_bytes);
+}
+
+void am_send_batched(struct process *process, enum am_kind kind, const void *head, size_t head_bytes,
+                     const void *body, size_t body_bytes)
+{
+    if (process_is_live(process))
+        control_frame_send_batched(peer_of(process), first_frame(kind, head_bytes + body_bytes), head,
+                                   head_bytes, body, body_bytes);
 }
 
 static void deliver(struct process *sender, enum am_kind kind, const void *bytes, size_t length)

@@ -85,8 +85,8 @@ static struct send_queue_item *copy_for_queue(struct peer *peer, struct control_
     return &queued->item;
 }
 
-void control_frame_write(struct peer *peer, struct frame frame, const void *head, size_t head_bytes,
-                         const void *body, size_t body_bytes)
+static void write_or_queue(struct peer *peer, struct frame frame, const void *head, size_t head_bytes,
+                           const void *body, size_t body_bytes)
 {
     struct control_frame control = {.frame = frame,
                                     .head = {.iov_base = (void *)head, .iov_len = head_bytes},
@@ -100,8 +100,19 @@ void control_frame_write(struct peer *peer, struct frame frame, const void *head
 void control_frame_send_payload(struct peer *peer, struct frame frame, const void *head, size_t head_bytes,
                                 const void *body, size_t body_bytes)
 {
-    control_frame_write(peer, frame, head, head_bytes, body, body_bytes);
+    write_or_queue(peer, frame, head, head_bytes, body, body_bytes);
     peer_flush_if_busy(peer);
+}
+
+void control_frame_send_batched(struct peer *peer, struct frame frame, const void *head, size_t head_bytes,
+                                const void *body, size_t body_bytes)
+{
+    struct channel *channel = peer->lane ? peer->lane->channel : NULL;
+    if (channel)
+        channel->may_hold_frame = true;
+    write_or_queue(peer, frame, head, head_bytes, body, body_bytes);
+    if (channel)
+        channel->may_hold_frame = false;
 }
 
 void control_frame_send(struct process *process, struct frame frame)

@@ -10,9 +10,9 @@ void control_frame_send(struct process *process, struct frame frame);
 /* The payload is the head followed by the body. */
 void control_frame_send_payload(struct peer *peer, struct frame frame, const void *head, size_t head_bytes,
                                 const void *body, size_t body_bytes);
-/* The same without a flush of the channel, which is left to the next poll. */
-void control_frame_write(struct peer *peer, struct frame frame, const void *head, size_t head_bytes,
-                         const void *body, size_t body_bytes);
+/* The same, but the channel may hold it back until the next frame or poll. */
+void control_frame_send_batched(struct peer *peer, struct frame frame, const void *head, size_t head_bytes,
+                                const void *body, size_t body_bytes);
 /* Puts a frame with no payload at the front of the queue, which must be in use. */
 void control_frame_queue_first(struct peer *peer, struct frame frame);
 void control_frame_drop_queued(struct peer *peer);

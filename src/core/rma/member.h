@@ -38,6 +38,7 @@ struct window_member {
     int granted_lock, requested_lock; /* types, or 0 */
     int lock_refusal; /* the error of its operations until it unlocks, if PACKET_LOCK_AHEAD was refused */
     bool is_locking_ahead;  /* its request came as that packet */
+    bool knows_holders;     /* it has been sent PACKET_LOCK_HOLDERS for that request */
     bool is_exposed;        /* it is in the group of MPI_Win_post */
     bool is_watching;       /* it has sent PACKET_WATCH */
     bool is_awaited_reader; /* it counts in the lock's awaited_readers */

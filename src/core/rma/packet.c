@@ -86,7 +86,8 @@ bool packet_is_well_formed(const struct packet *packet, size_t bytes, int ranks)
     bool is_lock = packet->kind == PACKET_LOCK || packet->kind == PACKET_LOCK_AHEAD;
     if (is_lock && packet->value != MPI_LOCK_SHARED && packet->value != MPI_LOCK_EXCLUSIVE)
         return false;
-    if (packet->kind == PACKET_LOCK_REFUSED && (!packet->value || packet->address >= (uint64_t)ranks))
+    bool is_refusal = packet->kind == PACKET_LOCK_REFUSED || packet->kind == PACKET_LOCK_AHEAD_REFUSED;
+    if (is_refusal && (!packet->value || packet->address >= (uint64_t)ranks))
         return false;
     return !body_bytes;
 }

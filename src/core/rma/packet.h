@@ -20,23 +20,24 @@ enum packet_kind {
     /* These two are answered by PACKET_DONE. */
     PACKET_FLUSH,
     PACKET_UNLOCK,
-    /* These two are answered by PACKET_LOCK_GRANTED or PACKET_LOCK_REFUSED. value: the type. */
-    PACKET_LOCK,
-    PACKET_LOCK_AHEAD,   /* operations and PACKET_UNLOCK follow, whatever the answer */
+    PACKET_LOCK, /* value: the type. It is answered by PACKET_LOCK_GRANTED or PACKET_LOCK_REFUSED */
+    /* The same, but operations and PACKET_UNLOCK follow at once, and only a refusal is answered. */
+    PACKET_LOCK_AHEAD,
     PACKET_ASK_RECEIPT,  /* length: the bytes to confirm */
     PACKET_ABANDON_LOCK, /* the sender frees the window with the lock held */
     PACKET_WATCH,        /* asks for PACKET_FREED, should it come to that */
     PACKET_POST,
     PACKET_COMPLETE,
     /* Replies. */
-    PACKET_DONE,         /* value: an error of the operations before */
-    PACKET_LOCK_GRANTED, /* value: MPI_ERR_RMA_SYNC if the sender held the lock already */
-    PACKET_LOCK_REFUSED, /* value: the error; address: the rank that never released the lock */
-    PACKET_LOCK_HOLDERS, /* to a waiter; count: how many ranks follow, each an int32_t */
-    PACKET_DATA,         /* value: an error, in which case no data follow */
-    PACKET_RECEIPT,      /* length: as was asked */
-    PACKET_WAKE,         /* only ends a sleep, so it is never answered either */
-    PACKET_FREED,        /* the sender no longer has the window, nor knows its rank in it */
+    PACKET_DONE,               /* value: an error of the operations before */
+    PACKET_LOCK_GRANTED,       /* value: MPI_ERR_RMA_SYNC if the sender held the lock already */
+    PACKET_LOCK_REFUSED,       /* value: the error; address: the rank that never released the lock */
+    PACKET_LOCK_AHEAD_REFUSED, /* the same */
+    PACKET_LOCK_HOLDERS,       /* to a waiter; count: how many ranks follow, each an int32_t */
+    PACKET_DATA,               /* value: an error, in which case no data follow */
+    PACKET_RECEIPT,            /* length: as was asked */
+    PACKET_WAKE,               /* only ends a sleep, so it is never answered either */
+    PACKET_FREED,              /* the sender no longer has the window, nor knows its rank in it */
     PACKET_KINDS,
     PACKET_FIRST_REPLY = PACKET_DONE,
 };

@@ -36,14 +36,19 @@ static void grant(struct window *window, struct window_member *member)
 {
     add_holder(member, member->requested_lock);
     dequeue(&window->lock, member);
-    packet_send(member, (struct packet){.kind = PACKET_LOCK_GRANTED}, NULL, 0);
+    if (!member->is_locking_ahead)
+        packet_send(member, (struct packet){.kind = PACKET_LOCK_GRANTED}, NULL, 0);
+    else if (member->knows_holders)
+        packet_send(member, (struct packet){.kind = PACKET_LOCK_HOLDERS, .count = 0}, NULL, 0);
 }
 
 static void refuse(struct window *window, struct window_member *member)
 {
     int holder = window->lock.lost_holder->rank;
-    struct packet packet = {
-        .kind = PACKET_LOCK_REFUSED, .value = window_loss_error(window, holder), .address = (uint64_t)holder};
+    struct packet packet = {.kind =
+                                member->is_locking_ahead ? PACKET_LOCK_AHEAD_REFUSED : PACKET_LOCK_REFUSED,
+                            .value = window_loss_error(window, holder),
+                            .address = (uint64_t)holder};
     if (member->is_locking_ahead)
         member->lock_refusal = packet.value;
     dequeue(&window->lock, member);
@@ -80,6 +85,7 @@ static void report_holders(struct timer *timer)
         /* A shared request that is only held back gets its turn without any holder's help. */
         bool conflicts = window->lock.writer || member->requested_lock == MPI_LOCK_EXCLUSIVE;
         struct packet packet = {.kind = PACKET_LOCK_HOLDERS, .count = conflicts ? holder_count : 0};
+        member->knows_holders = true;
         packet_send(member, packet, holders, packet.count * sizeof *holders);
     }
     free(holders);
@@ -119,11 +125,16 @@ void packet_lock_request(struct window_member *member, int type, bool is_ahead)
     struct window *window = member->window;
     /* The origin refuses a second lock itself, unless two of its threads ask at once. */
     if (member->granted_lock) {
-        packet_send(member, (struct packet){.kind = PACKET_LOCK_GRANTED, .value = MPI_ERR_RMA_SYNC}, NULL, 0);
+        if (is_ahead)
+            member->error = MPI_ERR_RMA_SYNC;
+        else
+            packet_send(member, (struct packet){.kind = PACKET_LOCK_GRANTED, .value = MPI_ERR_RMA_SYNC}, NULL,
+                        0);
         return;
     }
     member->requested_lock = type;
     member->is_locking_ahead = is_ahead;
+    member->knows_holders = false;
     DL_APPEND(window->lock.queue, member);
     serve_queue(window);
 }

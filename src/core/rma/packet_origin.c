@@ -188,10 +188,8 @@ static void lock_if_first(struct window_member *target)
         return;
     target->lock = MPI_LOCK_SHARED;
     target->is_nocheck = target->window->is_all_nocheck;
-    if (target->is_nocheck)
-        return;
-    target->pending_replies++;
-    packet_send(target, (struct packet){.kind = PACKET_LOCK_AHEAD, .value = MPI_LOCK_SHARED}, NULL, 0);
+    if (!target->is_nocheck)
+        packet_send(target, (struct packet){.kind = PACKET_LOCK_AHEAD, .value = MPI_LOCK_SHARED}, NULL, 0);
 }
 
 int origin_send_operation(struct window_member *target, const struct rma_operation *operation,
@@ -318,10 +316,12 @@ void origin_handle_reply(struct window_member *target, const struct packet *pack
     } else {
         if (packet->kind != PACKET_DONE)
             set_lock_holders(target, NULL, 0);
-        if (packet->kind == PACKET_LOCK_REFUSED)
+        if (packet->kind == PACKET_LOCK_REFUSED || packet->kind == PACKET_LOCK_AHEAD_REFUSED)
             target->lost_holder = (int)packet->address;
-        assert(target->pending_replies);
-        target->pending_replies--;
+        if (packet->kind != PACKET_LOCK_AHEAD_REFUSED) {
+            assert(target->pending_replies);
+            target->pending_replies--;
+        }
     }
 }
 

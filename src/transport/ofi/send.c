@@ -1,5 +1,6 @@
-/* A frame leaves as soon as it is committed, unless it is a small one deep in a burst: a system call costs a
- * hundred times as much as packing it, so those share a packet that leaves at the next flush or poll. */
+/* A frame leaves as soon as it is committed, unless it is a small one deep in a burst or with more to follow:
+ * a system call costs a hundred times as much as packing it, so those share a packet that leaves at the next
+ * flush or poll. */
 #include "transport/ofi/send.h"
 
 #include "base/clock.h"
@@ -24,6 +25,13 @@ enum {
 static bool fits_in_open_packet(const struct ofi_sender *sender, size_t payload_bytes)
 {
     return sender->open && sender->open->used + record_size(payload_bytes) <= sender->open->capacity;
+}
+
+static bool may_wait_for_more(const struct ofi_connection *connection, size_t payload_bytes)
+{
+    bool is_more_likely =
+        connection->sender.burst == BURST_PROMPT_FRAMES || connection->channel.may_hold_frame;
+    return is_more_likely && payload_bytes <= BURST_PAYLOAD_LIMIT;
 }
 
 static void open_packet(struct ofi_connection *connection, size_t payload_bytes)
@@ -53,7 +61,7 @@ static bool open_packet_for_frame(struct ofi_connection *connection, size_t *pay
     if (unlikely(!post_has_room(connection) || !replay_has_room(&sender->replay)))
         return false;
     if (likely(ofi->kept_bytes < ofi->provider.send_budget)) {
-        bool will_be_shared = sender->burst == BURST_PROMPT_FRAMES && *payload_bytes <= BURST_PAYLOAD_LIMIT;
+        bool will_be_shared = may_wait_for_more(connection, *payload_bytes);
         open_packet(connection, will_be_shared ? RECORD_PAYLOAD_LIMIT : *payload_bytes);
         return true;
     }
@@ -102,7 +110,7 @@ void sender_commit(struct channel *channel)
             sender->burst = 0;
         sender->last_commit = now;
     }
-    if (sender->burst == BURST_PROMPT_FRAMES && sender->reserved->payload_bytes <= BURST_PAYLOAD_LIMIT) {
+    if (may_wait_for_more(connection, sender->reserved->payload_bytes)) {
         busy_list_add(connection);
         return;
     }

@@ -157,12 +157,12 @@ static PRINTF_LIKE(2) bool refuse(const struct fault_reader *reader, const char 
 static int look_up(const struct fault_reader *reader, const char *what, const char *typed,
                    const char *(*name_at)(int), int count)
 {
-    struct suggestion suggestion = {.typed = typed};
-    for (int i = 0; i < count; i++) {
+    for (int i = 0; i < count; i++)
         if (strcasecmp(typed, name_at(i)) == 0)
             return i;
+    struct suggestion suggestion = {.typed = typed};
+    for (int i = 0; i < count; i++)
         suggestion_consider(&suggestion, name_at(i));
-    }
     if (suggestion.nearest)
         refuse(reader, "unknown %s '%.40s'; did you mean %s?", what, typed, suggestion.nearest);
     else

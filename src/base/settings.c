@@ -674,8 +674,11 @@ static bool check_name(const char *assignment, char *problem)
     if (is_set_by_mpiexec(suggestion.typed))
         return true;
     for (size_t i = 0; i < setting_count; i++)
+        if (strcmp(setting_table[i].variable, name) == 0)
+            return true;
+    for (size_t i = 0; i < setting_count; i++)
         suggestion_consider(&suggestion, setting_table[i].variable + strlen(PREFIX));
-    if (!suggestion.nearest || strcmp(suggestion.nearest, suggestion.typed) == 0)
+    if (!suggestion.nearest)
         return true;
     snprintf(problem, SETTINGS_PROBLEM_BYTES, "unknown variable %s; did you mean " PREFIX "%s?", name,
              suggestion.nearest);

@@ -7,7 +7,7 @@ enum { ROUNDS = 4, STRIPS = 1200 };
 
 static double share_of_round(int round, MPI_Comm comm)
 {
-    int rank, size;
+    int rank = 0, size = 1;
     MPI_Comm_rank(comm, &rank);
     MPI_Comm_size(comm, &size);
     double sum = 0;

@@ -86,6 +86,7 @@ class Job:
         self.tmpdir.mkdir()
         (self._scratch / "stdin").write_bytes(stdin)
         self._older_processes = _process_entries()
+        self._has_no_process = False
         self._started = time.monotonic()
         self._deadline = self._started + deadline
         environment = {**os.environ, "TMPDIR": str(self.tmpdir), **(env or {}), MARK: self._mark}
@@ -153,6 +154,7 @@ class Job:
             leftovers = [f"process {pid}" for pid in self.processes()] + [str(path) for path in self.tmpdir.iterdir()]
             if leftovers:
                 raise JobLeftovers(self._report("left " + ", ".join(leftovers)))
+            self._has_no_process = True
             return Outcome(128 - status if status < 0 else status, self.stdout, self.stderr, seconds)
         finally:
             self.close()
@@ -162,7 +164,7 @@ class Job:
         if not self._scratch.exists():
             return
         self.process.kill()
-        for pid in self.processes():
+        for pid in [] if self._has_no_process else self.processes():
             try:
                 os.kill(pid, signal.SIGKILL)
             except ProcessLookupError:

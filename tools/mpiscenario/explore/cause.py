@@ -9,7 +9,7 @@ from ..comparison import split_fields
 from ..log_summary import label
 from ..place_trace import CALL, Place
 from ..runner import Runner, RunResult
-from . import source_lines
+from . import calls, source_lines
 from .judge import ABORTED, CRASHED, HUNG, WRONG_ANSWER, Judged, victims
 
 LOOP_CALLS = 50  # the last calls of a rank, which are taken for one turn of an endless loop
@@ -36,7 +36,9 @@ def _where_stuck(result: RunResult, clean: RunResult) -> Iterator[tuple[events.P
     for event in (event for event in result.log if event.name == "stuck"):
         made = _calls_of(result, event.process)
         if event.fields["why"] != "deadlock" and len(made) > 2 * clean_call_count + LOOP_CALLS:
-            lines = sorted({source_lines.describe(place.site) for place in made[-LOOP_CALLS:]})
+            # Calls such as MPI_Comm_rank only make the list longer.
+            turn = [place for place in made[-LOOP_CALLS:] if not calls.is_unseen(place)] or made[-LOOP_CALLS:]
+            lines = sorted({source_lines.describe(place.site) for place in turn})
             yield event.process, "loops without end through " + ", ".join(lines)
         elif made and made[-1].target not in result.trace.truncated:
             is_computing = event.fields["state"].startswith("is computing")

@@ -66,7 +66,7 @@ class FaultTrials:
 
     def _faults(self, places: list[Place]) -> Iterator[tuple[Place, Fault]]:
         by_line = spread(places, lambda place: (place.target, place.name, place.site), self.chance)
-        return ((place, Fault(place.target, place.trigger, action))
+        return ((place, Fault(place.target, place.trigger, action, (place.name, place.site)))
                 for place in by_line for action in self.options.actions)
 
     def singles(self) -> Iterator[Trial]:

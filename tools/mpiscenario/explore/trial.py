@@ -1,8 +1,8 @@
 """One run of a search: which faults it has, and which schedule."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from ..place_trace import Place, Trace
+from ..place_trace import Place, Site, Trace
 from ..schedule import Delay
 
 
@@ -11,6 +11,7 @@ class Fault:
     target: str
     trigger: str
     action: str
+    line: tuple[str, Site | None] = field(compare=False)  # the name and site of its place
 
     def __str__(self) -> str:
         return f"{self.action} {self.target} {self.trigger}"

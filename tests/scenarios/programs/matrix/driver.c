@@ -25,7 +25,7 @@ const struct setup alone = {0}, together = {.is_collective = true};
 
 int rank;
 enum event event;
-int source_data[LARGE];
+int source_data[2 * LARGE];
 MPI_Datatype strided;
 
 enum {

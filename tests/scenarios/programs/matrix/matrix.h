@@ -131,7 +131,7 @@ int *map_integers(size_t count);
 
 /* A message of LARGE integers waits for its receive. */
 enum { LARGE = 1 << 19 };
-extern int source_data[LARGE];
+extern int source_data[2 * LARGE];
 /* Three in four of LARGE integers. Such a message waits too, and is never copied straight from the sender's
  * memory. */
 extern MPI_Datatype strided;

@@ -61,20 +61,21 @@ STARTED_ROW(session_buffer, succeeds, MPI_Bsend(LARGE_TO_VICTIM),
 
 /* Partitioned operations. */
 
-#define PARTITIONS(buffer, peer) buffer, 2, LARGE / 2, MPI_INT, peer, 0, c->comm, MPI_INFO_NULL, &c->request
-#define STARTED_SEND START(MPI_Psend_init(PARTITIONS(source_data, VICTIM)))
+/* Each that is sent is a message that waits for its receive. */
+#define PARTITIONS(buffer, count) buffer, 2, count, MPI_INT, VICTIM, 0, c->comm, MPI_INFO_NULL, &c->request
+#define STARTED_SEND START(MPI_Psend_init(PARTITIONS(source_data, LARGE)))
 
-ROW(alone, waits_and_fails, START_AND_WAIT(MPI_Precv_init(PARTITIONS(c->data, VICTIM))));
-ROW(alone, waits_and_fails, START_AND_WAIT(MPI_Psend_init(PARTITIONS(source_data, VICTIM))));
+ROW(alone, waits_and_fails, START_AND_WAIT(MPI_Precv_init(PARTITIONS(c->data, LARGE / 2))));
+ROW(alone, waits_and_fails, START_AND_WAIT(MPI_Psend_init(PARTITIONS(source_data, LARGE))));
 STARTED_ROW(alone, waits_and_fails, STARTED_SEND, WAIT(MPI_Pready(0, c->request)));
 STARTED_ROW(alone, waits_and_fails, STARTED_SEND, WAIT(MPI_Pready_range(0, 1, c->request)));
 STARTED_ROW(alone, waits_and_fails, STARTED_SEND, WAIT(MPI_Pready_list(2, ((int[]){1, 0}), c->request)));
-STARTED_ROW(alone, waits_and_fails, START(MPI_Precv_init(PARTITIONS(c->data, VICTIM))),
+STARTED_ROW(alone, waits_and_fails, START(MPI_Precv_init(PARTITIONS(c->data, LARGE / 2))),
             POLL(MPI_Parrived(c->request, 0, &c->flag)));
-REQUEST_ROW(alone, succeeds, MPI_Psend_init(PARTITIONS(source_data, VICTIM)));
+REQUEST_ROW(alone, succeeds, MPI_Psend_init(PARTITIONS(source_data, LARGE)));
 REQUEST_ROW(alone, waits_and_fails, STARTED_SEND);
 REQUEST_ROW(alone, waits_and_fails, THEN(STARTED_SEND, MPI_Pready_range(0, 1, c->request)));
-REQUEST_ROW(alone, waits_and_fails, START(MPI_Precv_init(PARTITIONS(c->data, VICTIM))));
+REQUEST_ROW(alone, waits_and_fails, START(MPI_Precv_init(PARTITIONS(c->data, LARGE / 2))));
 
 /* The survivors go on with each other, also once the communicator's collectives have been ended: the
  * bystander's broadcast, which the observer stays away from, fails only then. */

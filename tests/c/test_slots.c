@@ -4,7 +4,7 @@
 #include "core/datatype/predefined.h"
 #include "core/engine/engine.h"
 #include "core/engine/frame_dispatch.h"
-#include "core/engine/peer.h"
+#include "core/engine/peer_close.h"
 #include "core/engine/slot_reader.h"
 #include "core/engine/slot_writer.h"
 
@@ -173,22 +173,31 @@ static void long_payloads_share_the_pages(UNUSED void **state)
     assert_true(publish(5, SLOT_MAX_BYTES));
 }
 
-static struct slot_watch watch;
+struct reading {
+    struct transfer transfer;
+    struct slot_watch watch;
+    int value;
+};
 
-static void stop_watching(UNUSED struct request *request)
+static void stop_watching(struct request *request)
 {
-    slot_unwatch(&watch);
+    slot_unwatch(&container_of(request, struct reading, transfer.request)->watch);
+}
+
+static void start_reading(struct reading *reading, int number)
+{
+    *reading = (struct reading){0};
+    receive(&reading->transfer, number, &reading->value);
+    reading->transfer.request.on_complete = stop_watching;
+    slot_watch(&reading->watch, &reading->transfer, address_of(number));
 }
 
 static void only_a_reader_that_sleeps_is_sent_a_frame(UNUSED void **state)
 {
     for (int sleeps = 0; sleeps <= 1; sleeps++) {
-        struct transfer transfer;
+        struct reading reading;
         struct sleep_plan plan;
-        int value = 0;
-        receive(&transfer, 7 + sleeps, &value);
-        transfer.request.on_complete = stop_watching;
-        slot_watch(&watch, &transfer, address_of(7 + sleeps));
+        start_reading(&reading, 7 + sleeps);
         if (sleeps) {
             progress_arm(&engine.progress, &plan);
             assert_in_range(plan.timeout, 1,
@@ -197,8 +206,8 @@ static void only_a_reader_that_sleeps_is_sent_a_frame(UNUSED void **state)
         assert_true(publish(7 + sleeps, sizeof(int)));
         assert_int_equal(wakes, sleeps);
         progress_poll(&engine.progress);
-        assert_true(transfer.request.complete);
-        assert_int_equal(value, 7 + sleeps);
+        assert_true(reading.transfer.request.complete);
+        assert_int_equal(reading.value, 7 + sleeps);
     }
 }
 
@@ -234,17 +243,66 @@ static void whole_publications_outlive_their_writer(UNUSED void **state)
     }
 }
 
+/* Rules: FAIL-6 */
+static void the_writer_may_end_before_a_watched_slot_is_polled(UNUSED void **state)
+{
+    static struct reading reading;
+    start_reading(&reading, 1);
+    assert_true(publish(1, sizeof(int)));
+    engine_fence_process(mirror, TERMINATION_IN_SCOPE);
+    assert_true(reading.transfer.request.complete);
+    assert_int_equal(reading.transfer.request.error, MPI_SUCCESS);
+    assert_int_equal(reading.value, 1);
+}
+
+static void a_publication_is_taken_before_its_writer_counts_as_finalizing(UNUSED void **state)
+{
+    enum { READINGS = 1000, LAST = READINGS - 1 }; /* far more than one poll looks at */
+    static struct reading readings[READINGS];
+    for (int number = 0; number < READINGS; number++)
+        start_reading(&readings[number], number);
+    assert_int_equal(transfer_diagnose(&readings[LAST].transfer.request), MPI_SUCCESS);
+    assert_true(publish(LAST, sizeof(int)));
+    engine_begin_finalize(&engine);
+    progress_poll(&engine.progress);
+    assert_int_equal(transfer_diagnose(&readings[0].transfer.request), MPI_ERR_OTHER);
+    assert_int_equal(transfer_diagnose(&readings[LAST].transfer.request), MPI_SUCCESS);
+    assert_int_equal(readings[LAST].value, LAST);
+}
+
+/* Returns the old mirror, whose channel stays open. */
+static struct process *connect_another_mirror(void)
+{
+    static struct channel first_channel;
+    struct process *first = mirror;
+    first_channel = channel;
+    first->peer->lanes->channel = &first_channel;
+    connect_mirror(2);
+    return first;
+}
+
+/* MPI_Comm_disconnect ends with a barrier, which one member may leave long before another has read it. */
+static void a_disconnected_reader_keeps_its_slots_until_it_leaves(UNUSED void **state)
+{
+    assert_true(publish(1, sizeof(int)));
+    assert_true(publish(2, sizeof(int)));
+    slot_writer_forget(mirror->peer);
+    struct process *slow = connect_another_mirror();
+    for (int tries = 0; tries < 100; tries++)
+        assert_false(publish(SLOT_COUNT + 1, sizeof(int)));
+    assert_true(slot_find(slow, address_of(1), false, &(struct slot_view){0}));
+    assert_true(slot_consume(slow, address_of(1)));
+    slot_reader_leave_lane(slow->peer->lanes);
+    assert_true(publish(SLOT_COUNT + 2, sizeof(int)));
+}
+
 /* Rules: RECOVER-2 */
 static void a_reader_that_was_given_up_does_not_trust_what_it_reads(UNUSED void **state)
 {
     assert_true(publish(1, sizeof(int)));
     assert_true(slot_find(mirror, address_of(1), false, &(struct slot_view){0}));
-    struct process *given_up = mirror;
-    slot_writer_forget(given_up->peer);
-    static struct channel first_channel;
-    first_channel = channel;
-    given_up->peer->lanes->channel = &first_channel;
-    connect_mirror(2);
+    peer_mark_lost(mirror->peer);
+    struct process *given_up = connect_another_mirror();
     assert_true(publish(SLOT_COUNT + 1, sizeof(int)));
     assert_false(slot_consume(given_up, address_of(1)));
     take(SLOT_COUNT + 1, sizeof(int));
@@ -258,6 +316,12 @@ int main(void)
         cmocka_unit_test_setup_teardown(only_a_reader_that_sleeps_is_sent_a_frame, set_up, tear_down),
         cmocka_unit_test_setup_teardown(the_slots_of_a_revoked_context_come_back, set_up, tear_down),
         cmocka_unit_test_setup_teardown(whole_publications_outlive_their_writer, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(the_writer_may_end_before_a_watched_slot_is_polled, set_up,
+                                        tear_down),
+        cmocka_unit_test_setup_teardown(a_publication_is_taken_before_its_writer_counts_as_finalizing, set_up,
+                                        tear_down),
+        cmocka_unit_test_setup_teardown(a_disconnected_reader_keeps_its_slots_until_it_leaves, set_up,
+                                        tear_down),
         cmocka_unit_test_setup_teardown(a_reader_that_was_given_up_does_not_trust_what_it_reads, set_up,
                                         tear_down),
     };

@@ -120,6 +120,8 @@ static void on_finalize_answer(struct peer *peer, const struct frame *frame, con
                                size_t bytes)
 {
     const struct context_failure *failures = payload;
+    /* From here on a posted receive from this peer counts as hopeless. */
+    slot_reader_complete_watches(peer);
     finalize_query_on_answer(peer, frame);
     for (size_t i = 0; i < bytes / sizeof *failures; i++)
         if (context_find(peer->engine, failures[i].id))

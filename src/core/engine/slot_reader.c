@@ -130,6 +130,15 @@ static bool poll_watches(struct progress *progress)
     return busy;
 }
 
+void slot_reader_complete_watches(const struct peer *writer)
+{
+    struct slot_watch *watch, *next;
+    DL_FOREACH_SAFE (writer->engine->slot_watches, watch, next) {
+        if (watch->receive->envelope.peer == writer->process && is_ready(watch))
+            complete(watch);
+    }
+}
+
 /* The request stands until the writer's next publication for this process, so there is nothing to undo after
  * the sleep. Returns whether it is a new one. */
 static bool request_wake(struct slot_source *source)
@@ -206,8 +215,9 @@ static void sweep(struct peer *peer)
     }
 }
 
-static void deliver_as_message(struct peer *peer, unsigned index)
+static void deliver_as_message(const struct lane *lane, unsigned index)
 {
+    struct peer *peer = lane->peer;
     struct slot_source *source = &peer->slot_source;
     const struct shared_slot *slot = &source->area->slots[index];
     struct slot_view view = view_of(source->area, index);
@@ -221,7 +231,8 @@ static void deliver_as_message(struct peer *peer, unsigned index)
     memcpy(copy, view.bytes, view.length);
     /* Not the real lane, which may be in the middle of a payload. */
     if (!is_withdrawn(source))
-        receive_on_envelope(&(struct lane){.peer = peer}, &frame, copy, view.length);
+        receive_on_envelope(&(struct lane){.peer = peer, .channel = lane->channel}, &frame, copy,
+                            view.length);
     free(copy);
 }
 
@@ -232,7 +243,7 @@ void slot_reader_leave_lane(struct lane *lane)
         return;
     if (source->area) {
         for (uint64_t unread = unread_slots(source); unread;)
-            deliver_as_message(lane->peer, slot_set_pop(&unread));
+            deliver_as_message(lane, slot_set_pop(&unread));
         atomic_store(&source->area->subscriptions[source->number].state, SUBSCRIPTION_ENDED);
     }
     *source = (struct slot_source){0};

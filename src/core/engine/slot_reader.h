@@ -36,8 +36,11 @@ void slot_unwatch(struct slot_watch *watch);
 
 struct frame;
 struct lane;
+struct peer;
 
 /* FRAME_SLOT_GRANT, FRAME_SLOT_WAKE and FRAME_SLOT_SWEEP. */
 void slot_reader_on_frame(struct lane *lane, const struct frame *frame);
+/* Completes every watched receive that the writer has published for. A poll looks only at some. */
+void slot_reader_complete_watches(const struct peer *writer);
 /* Call before the lane's channel is closed. What the peer has published becomes plain messages. */
 void slot_reader_leave_lane(struct lane *lane);

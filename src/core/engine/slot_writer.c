@@ -13,6 +13,7 @@ struct subscriber {
     struct peer *peer;   /* NULL once it is forgotten */
     uint64_t unread;     /* the slots that it was not done with at the last look */
     uint32_t wakes_sent; /* its wake_requests at the last FRAME_SLOT_WAKE */
+    bool is_lost;        /* it was when it was forgotten; otherwise it was only disconnected */
 };
 
 struct slot_writer {
@@ -48,6 +49,18 @@ static void withdraw(struct slot_writer *writer, int number)
     mark_read(writer, &writer->subscribers[number], writer->subscribers[number].unread);
 }
 
+static bool has_ended_subscription(const struct slot_writer *writer, int number)
+{
+    return atomic_load(&writer->area->subscriptions[number].state) == SUBSCRIPTION_ENDED;
+}
+
+/* One that is only disconnected may still be in the barrier of MPI_Comm_disconnect. */
+static bool is_given_up(const struct slot_writer *writer, int number)
+{
+    const struct subscriber *subscriber = &writer->subscribers[number];
+    return !subscriber->peer && (subscriber->is_lost || has_ended_subscription(writer, number));
+}
+
 /* Looks how far the readers of these slots have got. One look frees all that a reader is done with, so its
  * cache line is fetched only once in many publications. */
 static void reclaim(struct slot_writer *writer, uint64_t slots)
@@ -60,7 +73,7 @@ static void reclaim(struct slot_writer *writer, uint64_t slots)
         uint64_t unread = atomic_load_explicit(&area->published[number], memory_order_relaxed) ^
                           atomic_load_explicit(&area->consumed[number].slots, memory_order_acquire);
         mark_read(writer, subscriber, subscriber->unread & ~unread);
-        if (!subscriber->peer && subscriber->unread)
+        if (subscriber->unread && is_given_up(writer, number))
             withdraw(writer, number);
     }
 }
@@ -71,7 +84,7 @@ static void note_miss(struct slot_writer *writer, uint64_t slots_in_the_way)
         return;
     for (int number = 0; number < writer->subscriber_count; number++) {
         const struct subscriber *subscriber = &writer->subscribers[number];
-        if (subscriber->unread & slots_in_the_way)
+        if (subscriber->peer && (subscriber->unread & slots_in_the_way))
             control_frame_send(subscriber->peer->process, (struct frame){.kind = FRAME_SLOT_SWEEP});
     }
 }
@@ -213,11 +226,9 @@ static struct slot_writer *writer_of(struct engine *engine)
  * Returns -1 if there is none. */
 static int find_unused_number(struct slot_writer *writer)
 {
-    for (int number = 0; number < writer->subscriber_count; number++) {
-        bool has_ended = atomic_load(&writer->area->subscriptions[number].state) == SUBSCRIPTION_ENDED;
-        if (has_ended && !writer->subscribers[number].peer)
+    for (int number = 0; number < writer->subscriber_count; number++)
+        if (has_ended_subscription(writer, number) && !writer->subscribers[number].peer)
             return number;
-    }
     return writer->subscriber_count < SLOT_MAX_READERS ? writer->subscriber_count++ : -1;
 }
 
@@ -246,7 +257,10 @@ void slot_writer_on_subscribe(struct lane *lane)
 void slot_writer_forget(struct peer *peer)
 {
     struct slot_writer *writer = peer->engine->slot_writer;
-    if (peer->slot_subscriber)
-        writer->subscribers[number_of(writer, peer)].peer = NULL;
+    if (!peer->slot_subscriber)
+        return;
+    struct subscriber *subscriber = &writer->subscribers[number_of(writer, peer)];
+    subscriber->peer = NULL;
+    subscriber->is_lost = peer->is_lost;
     peer->slot_subscriber = NULL;
 }

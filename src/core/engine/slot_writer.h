@@ -26,5 +26,6 @@ struct lane;
 
 /* FRAME_SLOT_SUBSCRIBE. */
 void slot_writer_on_subscribe(struct lane *lane);
-/* Nothing more is published for the peer. What has been stays until its room is needed. */
+/* Nothing more is published for the peer. What has been stays until the peer has read it or left, or if the
+ * peer is lost, until its room is needed. */
 void slot_writer_forget(struct peer *peer);

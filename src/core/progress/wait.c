@@ -2,6 +2,7 @@
 
 #include "base/settings.h"
 #include "base/thread.h"
+#include "core/progress/processor_balance.h"
 #include "core/runtime/global_lock.h"
 
 #include <linux/futex.h>
@@ -93,6 +94,7 @@ static void yield(struct progress *progress, int64_t now)
         pause = global_lock_suspend();
     sched_yield();
     int64_t after = progress_now(progress);
+    processor_balance_after_yield(now, after);
     global_lock_resume(pause);
     if (after - now > LONG_YIELD)
         note_long_yield(progress, now, after);

@@ -14,6 +14,7 @@
 enum { FRAGMENT_UNIT = 4096, FRAGMENTS = 8, MAX_FRAGMENT = 32 * 1024 };
 enum { MAX_PREFETCHED = 24 * 1024, PREFETCHED_AT_ONCE = 1024 };
 enum { MAX_EXPECTED_AT_ONCE = 32 }; /* before the other pairs have their turn */
+enum { ALWAYS_CACHED = 512 };       /* no shorter payload is written with nontemporal stores */
 enum { POPULATED_AFTER = 8 * 1024 };
 enum { TIMED_TRANSFERS = 8 }; /* the bits of slow_transfers */
 
@@ -169,7 +170,8 @@ static __attribute__((noinline)) void commit_in_bulk(struct shm_pair *pair)
     /* The peer has no need to wait for the rest. */
     bulk_pool_take(transport->bulk_pool, &pair->out, space);
     populate_if_used(transport, space);
-    if (space.bytes <= PREFETCHED_AT_ONCE && !pair->channel.prefers_nontemporal)
+    if (space.bytes < ALWAYS_CACHED ||
+        (space.bytes <= PREFETCHED_AT_ONCE && !pair->channel.prefers_nontemporal))
         prefetch_bulk(transport, pair->out.bulk_end, space.bytes);
 }
 

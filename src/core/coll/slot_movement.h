@@ -5,8 +5,8 @@
 #include "core/coll/buffer_blocks.h"
 #include "core/coll/host_tree.h"
 
-/* Whether the team does better with publications than with messages. With one reader, a stream of messages is
- * faster, and a long one is copied out while it is still being copied in. */
+/* Whether the team does better with publications than with messages. With one reader a slot saves no copy,
+ * and a long message is copied out while it is still being copied in. */
 static inline bool slots_pay(const struct team *team)
 {
     return team->tree && team->size > 2;

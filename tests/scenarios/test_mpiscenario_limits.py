@@ -114,4 +114,4 @@ def test_a_log_is_read_from_a_pipe_whose_writer_is_late(mpi):
     (mpi.folder / "log").write_text(f"{HEADER}{EVENT}\n")
     delay = 2 * bounded_read.WRITER_TIMEOUT
     assert shell(mpi, f"mpiscenario timeline <(sleep {delay}; cat log) -o page") == (0, "page\n")
-    assert "rank 0" in (mpi.folder / "page").read_text()
+    assert '"rank":0' in (mpi.folder / "page").read_text()

@@ -189,7 +189,7 @@ def test_a_rank_file_may_bring_the_hosts_or_count_them(mpi, launch):
 @pytest.mark.parametrize("text, problem", [
     ("rank 0=a slot=0\nrank 0=a slot=1", "line 2"), ("rank 1=a slot=0", "no line for rank 0"),
     ("rank 0=a slot=x", "'x' is not a list"), ("rank 0=c slot=0", "rank 0 on c"), ("0=a", "expected rank N="),
-    ("rank 0=a slot=0", "no line for rank 1"), ("", "names no rank"), ("rank 999999=a", "at most"),
+    ("rank 0=a slot=0", "no line for rank 1"), ("", "names no rank"), ("rank 9999999=a", "at most"),
     ("rank 0=a slot=0\nrank 1=a slot=1:8", "it lacks the CPUs '1:8'")])
 def test_a_bad_rank_file_is_named(mpi, launch, text, problem):
     (mpi.folder / "ranks").write_text(text)

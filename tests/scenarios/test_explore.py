@@ -47,6 +47,12 @@ def test_a_loop_without_end_is_a_hang_with_its_line(mpi, case, words, text):
     assert outcome.status == 1 and re.search(f"{words} .*{line_of(source, text)}", outcome.stdout), outcome.stdout
 
 
+def test_the_delays_of_a_schedule_do_not_count_against_the_deadline(mpi):
+    outcome = tool(mpi, "explore", "--deadline", "500ms", "--budget", 6,
+                   mpi.program("planted/order_next_round"), "mended")
+    assert outcome.status == 0 and "6 unchanged" in outcome.stdout
+
+
 def test_a_long_recovery_is_no_hang(mpi):
     outcome = explore(mpi, "long_recovery", budget=2)
     assert outcome.status == 0 and "2 recovered" in outcome.stdout

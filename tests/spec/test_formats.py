@@ -45,6 +45,15 @@ def test_a_schedule_of_version_1_gives_its_order_of_messages(mpi):
     assert (SAMPLES / f"schedule-{json.loads((mpi.folder / 'now').read_text())['version']}.json").exists()
 
 
+def test_a_deterministic_scenario_of_version_1_replays_its_finding(mpi):
+    shutil.copy(SAMPLES / "scenario-1-deterministic.toml", mpi.folder / "found.scenario.toml")
+    (mpi.folder / "actor").symlink_to(mpi.program("run_script"))
+    outcome = mpi.command([mpi.build / "bin/mpiscenario", "run", "found.scenario.toml"]).finish()
+    assert outcome.status == 1
+    assert outcome.lines[1:4] == ["    the output (+) differs from that with no faults (-):", "    -1 answer",
+                                  "    the check returned 1"]
+
+
 def test_a_log_of_version_1_is_read_whole_and_drawn(mpi):
     sample = SAMPLES / "events-1.jsonl"
     log = events.read(sample)

@@ -2,7 +2,6 @@
 
 import os
 from dataclasses import dataclass, field
-from pathlib import Path
 
 PATH_VARIABLE = "EXEUNT_PLACE_TRACE"
 WTIME_JUMP_VARIABLE = "EXEUNT_PLACE_TRACE_WTIME_JUMP"
@@ -37,11 +36,11 @@ class Trace:
         return [place for place in self.places if place.target == target]
 
 
-def read(path: Path) -> Trace:
+def parse(content: bytes) -> Trace:
     trace = Trace()
     last_calls: dict[str, Place] = {}
     write_counts: dict[str, int] = {}
-    for line in os.fsdecode(path.read_bytes()).split("\0")[:-1]:
+    for line in os.fsdecode(content).split("\0")[:-1]:
         kind, target, name, occurrence, writes, address, file = line.split("\t", 6)
         # Each line of the trace is one write. Where Linux does not count them, the count stays 0.
         follows_write = int(writes) != write_counts.get(target, 0) + 1

@@ -54,9 +54,14 @@ class RunResult:
     leftovers: str = ""
     folder: Path | None = None  # in which the job ran, if that is kept
     file_problems: list[str] = field(default_factory=list)  # and those that the check has found
-    trace: place_trace.Trace = field(default_factory=place_trace.Trace)
+    trace_content: bytes = b""
     record: schedule.Record | None = None
     processor_seconds: float = 0  # of a clean run
+
+    @cached_property
+    def trace(self) -> place_trace.Trace:
+        """Most runs of a search end well, and theirs is never looked at."""
+        return place_trace.parse(self.trace_content)
 
     @property
     def unfired(self) -> list[str]:
@@ -113,7 +118,8 @@ class Runner:
             command += ["--on-deadlock", "off"]
         if scenario.deterministic:
             command.append("--deterministic")
-            if traced:
+            # The explorer needs the counts of a clean run, and the delays that a seed has drawn.
+            if traced and not (scenario.faults and scenario.schedule):
                 command += ["--record-schedule", str(scratch / "schedule")]
         if scenario.schedule:
             is_plain = scenario.schedule == schedule.PLAIN
@@ -193,7 +199,7 @@ class Runner:
             result = self._run_job(scenario, scratch, traced, time_limit)
             result.folder = scratch / "work" if keep else None
             if traced:
-                result.trace = place_trace.read(scratch / "places")
+                result.trace_content = (scratch / "places").read_bytes()
                 result.record = schedule.read_record(scratch / "schedule")
             has_ended = not result.leftovers and (result.log or not result.hang)
             if has_ended and result.outcome.status == scenario.expect.status:

@@ -86,6 +86,8 @@ def prepare(runner: Runner, options: Options) -> None:
     runner.baseline = _first_run(runner)
     if not runner.baseline.trace.places:
         raise ScenarioError("no rank called MPI_Init of this library")
+    if not runner.baseline.log:
+        raise ScenarioError("the search reads the event log itself, so options may not have --events")
     if options.chooses_policy:
         _choose_policy(runner)
     second = _run(runner, runner.undisturbed())

@@ -10,6 +10,7 @@ from .trial import Trial
 
 RECOVERED, UNCHANGED, NOT_REACHED, NO_SURVIVOR = "recovered", "unchanged", "not reached", "left no survivor"
 WRONG_ANSWER, HUNG, ABORTED, CRASHED, LITTERED = "wrong answer", "hung", "aborted", "crashed", "littered"
+STEPS_PER_SECOND = 100_000  # of a --deadline
 ENDS_AT_ONCE = ("kill", "kill-host", "exit", "abort", "quit")
 
 
@@ -58,12 +59,16 @@ class Judge:
         self.deadline = options.deadline or 5 * clean.outcome.seconds + allowance
         self.time_limit = 0.0
         self.limits: Limits | None = None
-        if runner.scenario.deterministic:
-            # Only a rank that blocks outside MPI meets the limit in real time.
-            self.time_limit = options.deadline or 5 * clean.outcome.seconds + 20
-            self.deadline = options.deadline or 5 * max(clean.outcome.seconds, clean.log[-1].time) + 30
-        if clean.record and not options.deadline:
-            self.limits = Limits(steps=5 * clean.record.steps + 1000, turn=max(0.05, 2 * clean.processor_seconds))
+        self.may_widen_limits = not options.deadline
+        if not clean.record:
+            return
+        # Only a rank that blocks outside MPI meets the limit in real time.
+        self.time_limit = (options.deadline or 5 * clean.outcome.seconds) + 20
+        # This is virtual time, of which a schedule's delays take their share.
+        self.deadline = max(options.deadline, 5 * clean.outcome.seconds, 15 * clean.log[-1].time) + 30
+        self.limits = Limits(steps=5 * clean.record.steps + 1000, turn=max(0.05, 2 * clean.processor_seconds))
+        if options.deadline:
+            self.limits = Limits(max(self.limits.steps, int(options.deadline * STEPS_PER_SECOND)), options.deadline)
 
     def scenario_of(self, trial: Trial, limits: Limits | None) -> Scenario:
         """With the plain schedule in place of the trial's delays."""
@@ -104,7 +109,7 @@ class Judge:
 
     def confirm(self, judged: Judged) -> Judged:
         """A run that has met a limit may only be long. If it ends within wider ones, those hold from then on."""
-        if not self.limits or not judged.result.hang.startswith("the job's limit"):
+        if not self.limits or not self.may_widen_limits or not judged.result.hang.startswith("the job's limit"):
             return judged
         again = self._run(judged.trial, self.limits.wider, keep=False)
         if again.result.hang.startswith("the job's limit"):

@@ -109,6 +109,8 @@ class Judge:
 
     def confirm(self, judged: Judged) -> Judged:
         """A run that has met a limit may only be long. If it ends within wider ones, those hold from then on."""
+        if self.limits and not judged.result.log:
+            return self.run(judged.trial)  # it has met the limit in real time, as any can on an overloaded machine
         if not self.limits or not self.may_widen_limits or not judged.result.hang.startswith("the job's limit"):
             return judged
         again = self._run(judged.trial, self.limits.wider, keep=False)

@@ -54,6 +54,11 @@ def test_the_memory_of_a_freed_window_is_left_alone(mpi, transport):
     assert mpi.recovers(3, "window_messages", "freed_memory_is_left_alone").lines == ["done"] * 2
 
 
+# Rules: WIN-11
+def test_detached_memory_is_left_alone(mpi, transport):
+    mpi.passes(2, "window_messages", "detached_memory_is_left_alone")
+
+
 # Rules: WIN-5
 def test_a_request_may_outlive_its_window(mpi, transport):
     assert mpi.recovers(2, "window_faults", "requests_outlive_their_window").lines == ["done"]

@@ -38,7 +38,7 @@ void attached_memory_add(struct attached_memory *memory, uintptr_t base, uintptr
         LL_PREPEND(memory->overlapping, region);
 }
 
-bool attached_memory_remove(struct attached_memory *memory, uintptr_t base)
+bool attached_memory_remove(struct attached_memory *memory, uintptr_t base, uintptr_t *end)
 {
     struct attached_region *region;
     LL_SEARCH_SCALAR(memory->overlapping, region, base, base);
@@ -50,6 +50,7 @@ bool attached_memory_remove(struct attached_memory *memory, uintptr_t base)
             return false;
         tdelete(region, &memory->tree, compare);
     }
+    *end = region->end;
     free(region);
     return true;
 }

@@ -11,8 +11,8 @@ struct attached_memory {
 };
 
 void attached_memory_add(struct attached_memory *memory, uintptr_t base, uintptr_t end);
-/* Removes the latest with this base. False if there is none. */
-bool attached_memory_remove(struct attached_memory *memory, uintptr_t base);
+/* Removes the latest with this base, and gives its end. False if there is none. */
+bool attached_memory_remove(struct attached_memory *memory, uintptr_t base, uintptr_t *end);
 void attached_memory_clear(struct attached_memory *memory);
 /* Whether every byte of [first, end) lies in some region. */
 bool attached_memory_covers(const struct attached_memory *memory, uintptr_t first, uintptr_t end);

@@ -240,7 +240,7 @@ void target_lose_origin(struct window_member *origin)
     packet_lock_lose_member(origin);
 }
 
-/* Freeing the window */
+/* Taking memory back */
 
 void target_announce_free(struct window *window)
 {
@@ -248,6 +248,31 @@ void target_announce_free(struct window *window)
         if (origin->is_watching || origin->requested_lock || origin->held || origin->messages)
             packet_send(origin, (struct packet){.kind = PACKET_FREED}, NULL, 0);
     progress_flush(library_progress);
+}
+
+struct memory_wait {
+    const struct window_member *origin;
+    uintptr_t first, end;
+};
+
+static bool is_memory_unused(void *subject)
+{
+    const struct memory_wait *wait = subject;
+    return !served_message_spans(wait->origin, wait->first, wait->end);
+}
+
+static void describe_memory_wait(void *subject, struct wait_description *description)
+{
+    const struct window_member *origin = ((const struct memory_wait *)subject)->origin;
+    window_wait_add(description, WAIT_PEER_REPLY, origin->window, origin->rank);
+}
+
+void target_wait_for_operations(struct window *window, uintptr_t first, uintptr_t end)
+{
+    static const struct wait_class class = {.is_over = is_memory_unused, .describe = describe_memory_wait};
+    MEMBERS_FOREACH (&window->members, origin)
+        if (origin->messages)
+            wait_until(library_progress, &class, &(struct memory_wait){origin, first, end});
 }
 
 static bool have_messages_ended(void *subject)

@@ -13,5 +13,8 @@ void target_resume(struct window_member *origin);
 void target_lose_origin(struct window_member *origin);
 /* Tells those who wait for this process that it frees the window ahead of them. */
 void target_announce_free(struct window *window);
+/* Returns when no operation that has begun touches the addresses [first, end) any more. That needs only the
+ * libraries of their origins. */
+void target_wait_for_operations(struct window *window, uintptr_t first, uintptr_t end);
 /* The window is out of its table. Returns when no peer and no channel touches its memory any more. */
 void target_stop_serving(struct window *window);

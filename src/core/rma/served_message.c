@@ -98,6 +98,19 @@ bool served_message_is_accumulating(const struct window_member *origin)
     return origin->messages && origin->messages->prev->operation.kind == RMA_ACCUMULATE;
 }
 
+bool served_message_spans(const struct window_member *origin, uintptr_t first, uintptr_t end)
+{
+    for (const struct served_message *message = origin->messages; message; message = message->next) {
+        const struct buffer *target = &message->operation.target;
+        MPI_Count lowest = 0, highest = 0;
+        if (target->count &&
+            rma_find_span((MPI_Count)target->address, target->count, target->datatype, &lowest, &highest) &&
+            (uintptr_t)lowest < end && first < (uintptr_t)highest)
+            return true;
+    }
+    return false;
+}
+
 void served_message_fail_all(struct window_member *origin, int error)
 {
     struct served_message *message, *next;

@@ -1,5 +1,6 @@
 #include "core/rma/window.h"
 
+#include "core/rma/packet_target.h"
 #include "core/runtime/error_detail.h"
 
 #include <stdio.h>
@@ -101,9 +102,12 @@ int window_attach(struct window *window, void *base, MPI_Aint size)
 
 int window_detach(struct window *window, const void *base)
 {
-    if (!attached_memory_remove(&window->attachments, (uintptr_t)base))
+    uintptr_t end = 0;
+    if (!attached_memory_remove(&window->attachments, (uintptr_t)base, &end))
         return error_detail(window->flavor == MPI_WIN_FLAVOR_DYNAMIC ? MPI_ERR_RMA_ATTACH
                                                                      : MPI_ERR_RMA_FLAVOR,
                             "base is %p, which is not attached", base);
+    /* The range of a long operation is checked only as it begins. */
+    target_wait_for_operations(window, (uintptr_t)base, end);
     return MPI_SUCCESS;
 }

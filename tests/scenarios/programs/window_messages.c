@@ -156,11 +156,40 @@ static void freed_memory_is_left_alone(void)
     puts("done");
 }
 
+/* Rank 0 detaches and reuses its memory as soon as rank 1's accumulation has begun to change it. A program
+ * does that when an epoch has ended with an error. */
+static void detached_memory_is_left_alone(void)
+{
+    enum { LONG_COUNT = 4 * 1024 * 1024 };
+    long *cells = calloc(LONG_COUNT, sizeof *cells);
+    MPI_Aint address = (MPI_Aint)cells;
+    MPI_Win window;
+    MPI_Win_create_dynamic(MPI_INFO_NULL, MPI_COMM_WORLD, &window);
+    MPI_Win_attach(window, cells, LONG_COUNT * sizeof *cells);
+    MPI_Bcast(&address, 1, MPI_AINT, 0, MPI_COMM_WORLD);
+    MPI_Win_lock_all(0, window);
+    if (world_rank == 0) {
+        while (!cells[0])
+            MPI_Win_sync(window);
+        CHECK_CLASS(MPI_Win_detach(window, cells), MPI_SUCCESS);
+        cells[LONG_COUNT - 1] = -1;
+    } else {
+        cells[0] = cells[LONG_COUNT - 1] = 1;
+        MPI_Accumulate(cells, LONG_COUNT, MPI_LONG, 0, address, LONG_COUNT, MPI_LONG, MPI_REPLACE, window);
+    }
+    MPI_Win_unlock_all(window);
+    MPI_Win_free(&window);
+    CHECK_EQUAL(cells[LONG_COUNT - 1], world_rank == 0 ? -1 : 1);
+    free(cells);
+}
+
 int main(int argc, char **argv)
 {
-    const struct test_case cases[] = {
-        CASE(each_epoch_completes_them), CASE(a_short_accumulation_does_not_overtake_a_long_one),
-        CASE(values_that_straddle_frames_accumulate_whole), CASE(a_refused_one_leaves_the_next_intact),
-        CASE(freed_memory_is_left_alone)};
+    const struct test_case cases[] = {CASE(each_epoch_completes_them),
+                                      CASE(a_short_accumulation_does_not_overtake_a_long_one),
+                                      CASE(values_that_straddle_frames_accumulate_whole),
+                                      CASE(a_refused_one_leaves_the_next_intact),
+                                      CASE(freed_memory_is_left_alone),
+                                      CASE(detached_memory_is_left_alone)};
     return RUN_CASES(argc, argv, MPI_THREAD_SINGLE, cases);
 }

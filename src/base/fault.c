@@ -7,7 +7,7 @@
 bool fault_target_matches(const struct fault_target *target, const struct fault_candidate *candidate)
 {
     if (target->host_name[0])
-        return strcmp(target->host_name, candidate->host_name) == 0;
+        return strcasecmp(target->host_name, candidate->host_name) == 0;
     if (target->is_host)
         return fault_range_has(target->range, candidate->host_index);
     const struct lineage *lineage = &candidate->lineage;

@@ -27,6 +27,16 @@ def test_the_first_process_of_a_host_to_reach_the_trigger_fires_it_for_all(mpi):
     assert [event["host"] for event in mpi.events("log") if event["event"] == "host-lost"] == [host]
 
 
+def test_the_name_of_a_host_may_be_in_any_case_but_not_another_name_of_it(mpi):
+    def act(host):
+        return mpi.act(1, "init finalize",
+                       options=["--host", "127.0.0.1" if host == "localhost" else "localhost",
+                                "--inject", f"exit host={host} status=5 at=MPI_Finalize"])
+    assert act("LocalHost").status == 5
+    outcome = act("localhost")
+    assert outcome.status == 2 and "the job's name for 'localhost' is 127.0.0.1" in outcome.stderr
+
+
 def test_each_process_of_a_frozen_host_goes_on(mpi):
     mpi.passes(4, "run_script", "init", "barrier", "barrier", "finalize",
                options=options("freeze host=1 at=MPI_Barrier for=50ms", "--virtual-hosts", 2))
@@ -106,6 +116,13 @@ def test_a_trace_is_replayed_as_users_type_it(mpi):
     assert times[2] >= 0.01 and times[1] >= 0.02 and times[0] >= 0.05 and "--seed" not in outcome.stderr
 
 
+@pytest.mark.parametrize("heading", ["timestamp,rank", "Time_s rank"])
+def test_failures_at_one_time_strike_different_ranks(mpi, heading):
+    (mpi.folder / "trace").write_text(heading + "\n" + "0\n" * 6)
+    kill_all(mpi, 6, "kill rank=random trace=trace")
+    assert sorted(fired(mpi, "rank")) == [(rank,) for rank in range(6)]
+
+
 def test_a_failure_whose_target_is_not_running_is_reported(mpi):
     (mpi.folder / "trace").write_text("0\n1ms\n")
     outcome = run_until(mpi, 2, 1, "kill rank=0 spawn=1 trace=trace")
@@ -140,6 +157,7 @@ def test_a_deadlock_is_reported_although_a_call_could_still_fire_a_fault(mpi):
     ("kill rank=0 trace=trace", "", "has no failure"),
     ("kill rank=random trace=trace", "1 0\n2 2", "line 2: '2' is no rank"),
     ("kill rank=random trace=trace", "soon", "'soon' is not a time"),
+    ("kill rank=random trace=trace", "1,0\n,1", "line 2: the time is missing"),
     ("kill rank=random trace=trace", "1 0 1", "at most one")])
 def test_a_bad_fault_is_refused_before_anything_starts(mpi, fault, trace, words):
     (mpi.folder / "trace").write_text(trace)

@@ -28,10 +28,13 @@ static char *read_failure(char *line, void *context)
     struct failure_trace *trace = context;
     char *rest = NULL;
     line[strcspn(line, "#")] = '\0';
+    bool has_empty_first_cell = line[strspn(line, TEXT_FILE_BLANKS)] == ',';
     const char *time = strtok_r(line, SEPARATORS, &rest);
-    bool is_heading = time && trace->count == 0 && strcasecmp(time, "time") == 0;
+    bool is_heading = time && trace->count == 0 && strncasecmp(time, "time", strlen("time")) == 0;
     if (!time || is_heading)
         return NULL;
+    if (has_empty_first_cell)
+        return text_format("the time is missing before the first comma");
     struct traced_failure failure = {.order = trace->count};
     if (!duration_parse(time, &failure.time))
         return text_format("'%.40s' is not a time such as 12.5 or 500ms, of at most 1157 days", time);

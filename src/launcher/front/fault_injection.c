@@ -29,9 +29,16 @@ struct frozen_rank {
 static void check_host_name(const struct fault *fault, const struct host_list *hosts)
 {
     const char *name = fault->target.host_name;
-    if (name[0] && host_list_find(hosts, name) < 0)
+    if (!name[0])
+        return;
+    int index = host_list_find(hosts, name);
+    if (index < 0)
         startup_error(STATUS_USAGE, "bad fault '%.80s': the job has no host '%s'; its first is %s",
                       fault->text, name, hosts->entries[0].name);
+    /* A process knows only one name of its host. */
+    if (strcasecmp(name, hosts->entries[index].name) != 0)
+        startup_error(STATUS_USAGE, "bad fault '%.80s': the job's name for '%s' is %s", fault->text, name,
+                      hosts->entries[index].name);
 }
 
 void fault_injection_prepare(uint32_t world_size, const struct host_list *hosts)

@@ -10,6 +10,8 @@
 #include "launcher/policy/policy.h"
 #include "launcher/policy/rank_lineage.h"
 
+#include <uthash.h>
+
 struct series {
     struct failure_times times; /* after `origin`. Its fault is NULL if that of this index is no series */
     ev_timer timer;
@@ -21,7 +23,44 @@ static struct series all_series[FAULT_LIMIT];
 static const struct host_list *job_hosts;
 static int64_t origin;
 
+/* The processes that a series has ordered to fail. The news of that may come after its next time. */
+static struct victim {
+    struct process_id id;
+    UT_hash_handle hh;
+} * victims;
+
 /* Targets */
+
+static bool is_running(const struct rank *rank)
+{
+    const struct victim *victim = NULL;
+    HASH_FIND(hh, victims, &rank->id, sizeof rank->id, victim);
+    return !victim && fault_order_can_reach(rank);
+}
+
+static void add_victim(const struct rank *rank)
+{
+    struct victim *victim = memory_zeroed(1, sizeof *victim);
+    victim->id = rank->id;
+    HASH_ADD(hh, victims, id, sizeof victim->id, victim);
+}
+
+static void note_victims(const struct fault *fault, const struct rank *target)
+{
+    bool is_fatal = fault->action == FAULT_KILL || fault->action == FAULT_EXIT ||
+                    fault->action == FAULT_KILL_HOST ||
+                    (fault->action == FAULT_FREEZE && fault->duration == NEVER);
+    if (!is_fatal)
+        return;
+    if (!fault->target.is_host && fault->action != FAULT_KILL_HOST) {
+        add_victim(target);
+        return;
+    }
+    for (const struct world *world = front.job.worlds; world; world = world->hh.next)
+        for (const struct rank *rank = world->ranks; rank < world->ranks + world->size; rank++)
+            if (rank->host == target->host && is_running(rank))
+                add_victim(rank);
+}
 
 /* Narrows the target to the rank or host that a line of a trace names. False if it is none of the fault's. */
 static bool narrow_target(struct fault_target *target, const char *text)
@@ -46,8 +85,7 @@ static char *check_traced_target(const struct failure_trace *trace, const char *
 }
 
 /* Numbers the processes that the target may be, one for each host if it is a host. Returns their count, and
- * in
- * `*found` the one with the number `wanted`. */
+ * in `*found` the one with the number `wanted`. */
 static uint64_t list_candidates(const struct fault_target *target, uint64_t wanted, const struct rank **found)
 {
     uint64_t count = 0;
@@ -56,7 +94,7 @@ static uint64_t list_candidates(const struct fault_target *target, uint64_t want
         for (const struct rank *rank = world->ranks; rank < world->ranks + world->size; rank++) {
             struct fault_candidate candidate = {rank_lineage(rank), rank->host->index,
                                                 rank->host->entry->name};
-            if (!fault_order_can_reach(rank) || !fault_target_matches(target, &candidate) ||
+            if (!is_running(rank) || !fault_target_matches(target, &candidate) ||
                 (target->is_host && is_host_listed[rank->host->index]))
                 continue;
             is_host_listed[rank->host->index] = true;
@@ -97,6 +135,7 @@ static void fire(struct series *series)
         return;
     }
     series->fired++;
+    note_victims(fault, rank);
     if (fault_spreads(fault))
         fault_order_send_to_host(series->times.index, rank->host, NULL);
     else

@@ -55,7 +55,8 @@ static struct simulation {
     uint32_t host_count;
     uint32_t message_count;
     bool was_root_stopped;
-    int64_t root_slow_until; /* it reads so slowly that frames queue up on its links */
+    bool are_probes_answered; /* always, and not only at random */
+    int64_t root_slow_until;  /* it reads so slowly that frames queue up on its links */
     struct model_host hosts[MAX_HOSTS + 1];
     int64_t cut_until[MAX_HOSTS + 1][MAX_HOSTS + 1];
     struct link_end *ends;
@@ -365,7 +366,7 @@ static void root_heard(UNUSED struct tree_root *root, uint32_t host)
 
 static void root_probe_port(UNUSED struct tree_root *root, uint32_t host)
 {
-    sim.hosts[host].is_probed = draw(2);
+    sim.hosts[host].is_probed = sim.are_probes_answered || draw(2);
 }
 
 static void root_attached(UNUSED struct tree_root *root, uint32_t host, bool is_first_time)
@@ -587,7 +588,7 @@ static void check_calm(void)
     require(sim.root.self.child_count <= sim.root.fan_out + MAX_FAULTS, "the root has too many links", ROOT);
 }
 
-static void simulate(unsigned seed)
+static void start_job(unsigned seed)
 {
     sim =
         (struct simulation){.seed = seed, .random = {1, (unsigned short)seed, (unsigned short)(seed >> 16)}};
@@ -597,6 +598,11 @@ static void simulate(unsigned seed)
         take_step();
     }
     require(sim.root.self.child_count <= sim.root.fan_out, "the root begins with too many links", ROOT);
+}
+
+static void simulate(unsigned seed)
+{
+    start_job(seed);
     uint32_t faults_left = 1 + draw(MAX_FAULTS);
     uint32_t spacing = draw(2) ? 10 : 100; /* in steps */
     for (int64_t end = sim.now + FAULT_PERIOD; sim.now < end; take_step()) {
@@ -621,12 +627,61 @@ static void simulate(unsigned seed)
     destroy();
 }
 
+static void run_for(int64_t duration)
+{
+    for (int64_t end = sim.now + duration; sim.now < end;)
+        take_step();
+}
+
+/* One that is not the root's child. There are more hosts than the fan-out. */
+static uint32_t find_relayed_host(void)
+{
+    uint32_t host = sim.host_count - 1;
+    while (!tree_root_relay_of(&sim.root, host))
+        host--;
+    return host;
+}
+
+/* Nobody is left to report the host's closed link. Its silence would count only after three timeouts, and
+ * never where there is no timeout. */
+static void kill_a_host_with_its_relay(unsigned seed)
+{
+    start_job(seed);
+    sim.are_probes_answered = true;
+    uint32_t host = find_relayed_host(), relay = tree_root_relay_of(&sim.root, host)->host;
+    sim.hosts[host].is_victim = sim.hosts[relay].is_victim = true;
+    kill_host(relay, TREE_LINK_CLOSED);
+    kill_host(host, TREE_LINK_CLOSED);
+    run_for(2 * TIMEOUT);
+    require(sim.hosts[host].given_up_at, "a host that died with its relay is still awaited", host);
+    destroy();
+}
+
+/* The parent's first heartbeat is then sent long after the link was opened. */
+static void suspend_the_job_while_a_host_joins(unsigned seed)
+{
+    start_job(seed);
+    uint32_t host = find_relayed_host();
+    reset_uplink(host);
+    for (int steps = 0; steps < 20 && sim.hosts[host].node.state != TREE_NODE_JOINING; steps++)
+        take_step();
+    for (uint32_t each = 0; each <= ROOT; each++)
+        freeze(each, sim.now + 5 * TIMEOUT);
+    run_for(CALM_PERIOD);
+    check_calm();
+    destroy();
+}
+
 /* Rules: TREE-2, TREE-4, TREE-5, TREE-6, TREE-7, TREE-8, TREE-9, TREE-10, TREE-11 */
 int main(int argc, char **argv)
 {
     unsigned seeds = argc > 1 ? (unsigned)strtoul(argv[1], NULL, 10) : DEFAULT_SEEDS;
     for (unsigned seed = 1; seed <= seeds; seed++)
         simulate(seed);
+    for (unsigned seed = 1; seed <= 10; seed++) {
+        kill_a_host_with_its_relay(seed);
+        suspend_the_job_while_a_host_joins(seed);
+    }
     printf("%u seeds passed, with %u hosts lost and %u moves\n", seeds, loss_count, move_count);
     return loss_count > 0 && move_count > loss_count ? EXIT_SUCCESS : EXIT_FAILURE;
 }

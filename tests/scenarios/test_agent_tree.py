@@ -115,6 +115,15 @@ def test_an_agent_that_dies_with_frames_unread_is_lost_before_the_timeout(mpi):
     assert events(mpi, "host-lost")[0]["time"] - events(mpi, "signal")[0]["time"] < 10
 
 
+# Rules: TREE-7
+def test_hosts_that_die_with_their_relays_are_lost_before_they_count_as_silent(mpi):
+    job, agents = start_counters(mpi, "--on-failure", "continue", "--failure-timeout", "2s")
+    for number in (signal.SIGSTOP, signal.SIGKILL):  # so that none reports another
+        for pid in agents.values():
+            os.kill(pid, number)
+    assert job.finish(orphans=True).stderr.count("lost its agent") == HOSTS
+
+
 # Rules: TREE-10
 def test_the_tree_outlasts_its_lease_while_mpiexec_is_stopped_and_a_relay_dies(mpi):
     job, agents = start_counters(mpi, "--on-failure", "continue", "--failure-timeout", "750ms")
@@ -147,8 +156,8 @@ def test_input_and_signals_reach_every_level(mpi):
 
 def test_output_that_is_not_read_holds_the_ranks_back_but_no_signal(mpi):
     os.mkfifo(mpi.folder / "pipe")
-    writer = 'trap "touch signalled$EXEUNT_RANK" USR1; (trap "" USR1; yes | head -n 1000000; touch done) & ' \
-             'touch started$EXEUNT_RANK; until wait; do :; done'
+    writer = 'trap "touch signalled$EXEUNT_RANK" USR1; (trap "" USR1; touch started$EXEUNT_RANK; ' \
+             'yes | head -n 1000000; touch done) & until wait; do :; done'
     job = mpi.command(["sh", "-c", 'exec "$@" >pipe', "-", mpi.mpiexec, *TREE, "-n", HOSTS, "sh", "-c", writer])
     with open(mpi.folder / "pipe", "rb") as pipe:
         mpi.until(lambda: len(list(mpi.folder.glob("started*"))) == HOSTS)
@@ -165,7 +174,8 @@ def test_a_restart_waits_for_the_processes_of_a_relay_that(mpi, number):
     script = """
         setsid sh -c 'while :; do echo $EXEUNT_RESTART_COUNT >>writes; sleep 0.05; done' &
         echo "agent $PPID on host$EXEUNT_RANK"
-        if [ $EXEUNT_RESTART_COUNT = 0 ]; then exec sleep 600; fi; sleep 0.2"""
+        if [ $EXEUNT_RESTART_COUNT = 0 ]; then exec sleep 600; fi
+        until grep -qs 1 writes; do sleep 0.02; done; sleep 0.2"""
     job = mpi.command([mpi.mpiexec, "--virtual-hosts", 3, "--agent-fan-out", 1, "--events", "log", "--on-failure",
                        "restart", "--failure-timeout", "500ms", "-n", 3, "sh", "-c", script])
     agents = {line.split()[3]: int(line.split()[1]) for line in job.await_output("agent", 3).splitlines()}

@@ -52,9 +52,9 @@ static void on_heard(UNUSED struct tree_root *caller, uint32_t host)
     policy_on_host_heard(&front.job, host, clock_now());
 }
 
-static bool is_expected_back(uint32_t host)
+static bool is_probed(uint32_t host)
 {
-    return root.members[host].return_deadline != NEVER;
+    return root.members[host].is_probed;
 }
 
 static void on_port_closed(uint32_t host)
@@ -64,7 +64,7 @@ static void on_port_closed(uint32_t host)
 
 static void probe_port(UNUSED struct tree_root *caller, uint32_t host)
 {
-    static const struct port_probe_handlers probe_handlers = {is_expected_back, on_port_closed};
+    static const struct port_probe_handlers probe_handlers = {is_probed, on_port_closed};
     port_probe_start(host, &known_by_host[host].address, &probe_handlers);
 }
 

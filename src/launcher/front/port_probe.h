@@ -10,7 +10,7 @@ struct port_probe_handlers {
     void (*on_refused)(uint32_t host);
 };
 
-/* Connects again and again, until that is refused or the answer is no longer wanted. It does nothing if many
- * probes are under way already. */
+/* Connects again and again, until that is refused or the answer is no longer wanted. Probes take turns at a
+ * few descriptors. */
 void port_probe_start(uint32_t host, const union socket_address *address,
                       const struct port_probe_handlers *handlers);

@@ -235,7 +235,9 @@ static void on_heartbeat(struct tree_node *node, const struct tree_header *heade
 static void watch_parent(struct tree_node *node, int64_t now)
 {
     int64_t silence = now - (node->is_uplink_to_root ? node->root_silent_since : node->parent_silent_since);
-    if (silence >= patience(node)) {
+    /* A parent that was slow to take this node has its clock misjudged, and its heartbeats then look old. */
+    bool is_lease_half_over = now - node->root_silent_since >= agent_lease(node->failure_timeout) / 2;
+    if (silence >= patience(node) || is_lease_half_over) {
         node->former_uplink = node->uplink;
         ask(node, now);
     } else if (node->is_uplink_to_root && silence >= patience(node) / 2) {

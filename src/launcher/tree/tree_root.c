@@ -13,6 +13,7 @@ enum {
     MAX_FAILED_JOINS = 3,
     /* Then the hosts that it waits for may be dead, and it gets a parent that is full. */
     MAX_WAITS = 25,
+    SWEEPS_PER_RETURN_TIMEOUT = 2,
 };
 /* A host whose link is reset has a failure timeout to ask for a place, within these bounds. */
 #define MIN_RETURN_TIMEOUT SECOND
@@ -25,7 +26,6 @@ void tree_root_create(struct tree_root *root, const struct tree_root_driver *dri
     *root = (struct tree_root){.driver = driver,
                                .fan_out = fan_out,
                                .return_timeout = return_timeout,
-                               .deadline = NEVER,
                                .members = memory_zeroed(host_limit, sizeof *root->members),
                                .host_limit = host_limit};
     for (uint32_t host = 0; host < host_limit; host++)
@@ -127,8 +127,16 @@ static void replay(struct tree_root *root, struct tree_member *member)
     }
 }
 
+static void end_absence(struct tree_member *member)
+{
+    member->return_deadline = NEVER;
+    member->absent_sweeps = 0;
+    member->is_probed = false;
+}
+
 static void attach(struct tree_root *root, struct tree_member *member)
 {
+    end_absence(member);
     member->state = TREE_MEMBER_ATTACHED;
     member->is_suspect = false;
     member->failed_joins = member->waits = 0;
@@ -192,7 +200,7 @@ void tree_root_on_request(struct tree_root *root, void *link, uint32_t host, uin
     struct tree_member *member = &root->members[host];
     leave_parent(root, member);
     member->epoch = epoch;
-    member->return_deadline = NEVER;
+    end_absence(member);
     if (member->state == TREE_MEMBER_REMOVED) {
         answer_and_close(root, link, member, TREE_REFUSE);
         return;
@@ -259,6 +267,14 @@ static void lose(struct tree_root *root, const struct tree_member *member)
     root->driver->lost(root, member->host);
 }
 
+static void probe(struct tree_root *root, struct tree_member *member)
+{
+    if (member->is_probed)
+        return;
+    member->is_probed = true;
+    root->driver->probe_port(root, member->host);
+}
+
 /* A reset comes from a host whose agent has died with frames unread, but also from a firewall. */
 void tree_root_on_link_failed(struct tree_root *root, uint32_t host, bool is_orderly, int64_t now)
 {
@@ -271,12 +287,12 @@ void tree_root_on_link_failed(struct tree_root *root, uint32_t host, bool is_ord
     member->return_deadline = now + root->return_timeout;
     if (member->return_deadline < root->deadline)
         root->deadline = member->return_deadline;
-    root->driver->probe_port(root, host);
+    probe(root, member);
 }
 
 void tree_root_on_port_closed(struct tree_root *root, uint32_t host)
 {
-    if (root->members[host].return_deadline != NEVER)
+    if (root->members[host].is_probed)
         lose(root, &root->members[host]);
 }
 
@@ -301,13 +317,28 @@ void tree_root_on_frame(struct tree_root *root, void *link, const struct tree_fr
     }
 }
 
+/* Nobody reports the death of a host that has no parent, as when the two have died together. It may also be
+ * waiting below one that is frozen, so it gets no deadline. */
+static void probe_absent_members(struct tree_root *root)
+{
+    for (struct tree_member *member = root->members; member < root->members + root->host_limit; member++) {
+        bool is_absent = member->state == TREE_MEMBER_UNPLACED || member->state == TREE_MEMBER_PLACED;
+        if (member->epoch && is_absent && ++member->absent_sweeps > SWEEPS_PER_RETURN_TIMEOUT)
+            probe(root, member);
+    }
+}
+
 void tree_root_tick(struct tree_root *root, int64_t now)
 {
     if (now < root->deadline)
         return;
     /* If the front end itself has been stopped, requests may be waiting for it. */
     bool is_late = now - root->deadline > root->return_timeout / 2;
-    root->deadline = NEVER;
+    if (now >= root->next_sweep) {
+        root->next_sweep = now + root->return_timeout / SWEEPS_PER_RETURN_TIMEOUT;
+        probe_absent_members(root);
+    }
+    root->deadline = root->next_sweep;
     for (struct tree_member *member = root->members; member < root->members + root->host_limit; member++) {
         if (member->return_deadline <= now && is_late)
             member->return_deadline = now + root->return_timeout;
@@ -349,7 +380,7 @@ void tree_root_remove(struct tree_root *root, uint32_t host)
     struct tree_member *member = &root->members[host];
     detach(root, member);
     member->state = TREE_MEMBER_REMOVED;
-    member->return_deadline = NEVER;
+    end_absence(member);
     tree_log_clear(&member->log);
     tree_inbox_clear(&member->inbox);
 }

@@ -25,6 +25,9 @@ struct tree_member {
     unsigned failed_joins;
     unsigned waits;
     int64_t return_deadline; /* after its link has broken, or else NEVER */
+    /* Since it last asked or was attached. */
+    unsigned absent_sweeps;
+    bool is_probed;
 
     struct tree_member *parent; /* NULL unless it is placed or attached */
     struct tree_member *children, *prev, *next;
@@ -50,7 +53,8 @@ struct tree_root_driver {
     void (*route_changed)(struct tree_root *root, uint32_t host);
     /* The host has sent or relayed a frame. */
     void (*heard)(struct tree_root *root, uint32_t host);
-    /* Its link has been reset. If its agent's port turns out to be closed, call tree_root_on_port_closed. */
+    /* It may be dead. If its agent's port turns out to be closed while the member `is_probed`, call
+     * tree_root_on_port_closed. */
     void (*probe_port)(struct tree_root *root, uint32_t host);
 
     /* These three may send, broadcast and remove. */
@@ -65,6 +69,7 @@ struct tree_root {
     uint32_t fan_out;
     int64_t return_timeout;
     int64_t deadline;
+    int64_t next_sweep;          /* for the members that are absent */
     struct tree_member self;     /* the parent of the root's children */
     struct tree_member *members; /* by host */
     uint32_t host_limit;

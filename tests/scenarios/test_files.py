@@ -49,7 +49,8 @@ def test_hints_shape_collective_writes(mpi):
 @pytest.mark.threads
 @pytest.mark.parametrize("case", [
     "accesses_overlap_with_computing", "accesses_keep_their_order", "the_wait_reports_an_error",
-    "closing_finishes_the_accesses", "a_quit_finishes_them_before_the_exit_handlers"])
+    "the_error_of_a_freed_request_is_not_lost", "closing_finishes_the_accesses",
+    "a_quit_finishes_them_before_the_exit_handlers"])
 def test_nonblocking_accesses(mpi, case):
     mpi.passes(1, "file_background", case)
 

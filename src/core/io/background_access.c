@@ -18,6 +18,7 @@ struct background_access {
     struct file_job job;
     struct file *file; /* NULL once it is closed */
     char *path;        /* for the explanation; set only after an error */
+    bool is_collected;
     struct independent_access access;
     char *converted;
     struct buffer buffer;
@@ -64,6 +65,7 @@ static void complete(struct work_item *work)
 
 static int collect(struct request *request)
 {
+    access_of(request)->is_collected = true;
     return independent_explain(access_of(request)->path, &access_of(request)->access);
 }
 
@@ -85,6 +87,8 @@ static void describe(struct request *request, struct wait_description *descripti
 static void release(struct request *request)
 {
     struct background_access *self = access_of(request);
+    if (self->file && !self->is_collected && !self->file->unreported_number)
+        self->file->unreported_number = self->access.number;
     if (self->file)
         DL_DELETE(self->file->requests, self);
     object_destroy(&request->object);

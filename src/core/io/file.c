@@ -201,6 +201,13 @@ int file_open(struct comm *comm, const char *name, int mode, struct info *info, 
     return MPI_SUCCESS;
 }
 
+static int take_unreported_error(struct file *file)
+{
+    int number = file->unreported_number;
+    file->unreported_number = 0;
+    return number ? file_explain(number, file->path) : MPI_SUCCESS;
+}
+
 /* A file is closed whoever has failed, so errors of communication do not count. An error of close means that
  * data may be lost. Every rank then returns it and keeps its handle, which a second call frees. */
 int file_close(struct file *file)
@@ -209,6 +216,8 @@ int file_close(struct file *file)
     bool all_have_error = false;
     int own_error =
         file->descriptor < 0 || close(file->descriptor) == 0 ? MPI_SUCCESS : file_explain(errno, file->path);
+    if (!own_error)
+        own_error = take_unreported_error(file);
     if (file->descriptor >= 0 && !own_error)
         own_error = file_injected_error(file->path);
     file->descriptor = -1;
@@ -327,8 +336,8 @@ int file_sync(struct file *file)
     if (file->split_flags)
         return file_share_error(file, error_detail(MPI_ERR_IO, "a split collective is under way"));
     bool is_synced = file->mode & MPI_MODE_RDONLY || fdatasync(file->descriptor) == 0 || errno == EINVAL;
-    int error =
-        file_share_error(file, is_synced ? file_injected_error(file->path) : file_explain(errno, file->path));
+    int error = is_synced ? take_unreported_error(file) : file_explain(errno, file->path);
+    error = file_share_error(file, error ? error : file_injected_error(file->path));
     if (file->is_on_nfs)
         nfs_invalidate_cache(file->descriptor);
     return error;

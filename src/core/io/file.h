@@ -41,6 +41,7 @@ struct file {
     struct file_hints hints;
     struct background_access *requests; /* of background_access.c: those that the user has not given up */
     int accesses_under_way;             /* of those */
+    int unreported_number;              /* 0, or the errno value of one that failed and was freed */
 };
 
 int file_open(struct comm *comm, const char *name, int mode, struct info *info, struct file **result);

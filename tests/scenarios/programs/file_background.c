@@ -119,7 +119,26 @@ static void the_wait_reports_an_error(void)
     int error = MPI_Wait(&request, MPI_STATUS_IGNORE);
     MPI_Error_string(error, text, &(int){0});
     CHECK(class_of(error) == MPI_ERR_NO_SPACE && strstr(text, "data"));
-    MPI_File_close(&file);
+    CHECK_CLASS(MPI_File_close(&file), MPI_SUCCESS);
+}
+
+static void fail_and_free(void)
+{
+    MPI_Request request;
+    next_errno = ENOSPC;
+    CHECK_CLASS(MPI_File_iwrite_at(file, 0, values, INTS, MPI_INT, &request), MPI_SUCCESS);
+    MPI_Request_free(&request);
+}
+
+static void the_error_of_a_freed_request_is_not_lost(void)
+{
+    open_file();
+    fail_and_free();
+    CHECK_CLASS(MPI_File_sync(file), MPI_ERR_NO_SPACE);
+    CHECK_CLASS(MPI_File_sync(file), MPI_SUCCESS);
+    fail_and_free();
+    CHECK_CLASS(MPI_File_close(&file), MPI_ERR_NO_SPACE);
+    CHECK_CLASS(MPI_File_close(&file), MPI_SUCCESS);
 }
 
 static void check_that_all_is_written(void)
@@ -153,8 +172,9 @@ static void a_quit_finishes_them_before_the_exit_handlers(void)
 
 int main(int argc, char **argv)
 {
-    const struct test_case cases[] = {CASE(accesses_overlap_with_computing), CASE(accesses_keep_their_order),
-                                      CASE(the_wait_reports_an_error), CASE(closing_finishes_the_accesses),
-                                      CASE(a_quit_finishes_them_before_the_exit_handlers)};
+    const struct test_case cases[] = {
+        CASE(accesses_overlap_with_computing), CASE(accesses_keep_their_order),
+        CASE(the_wait_reports_an_error),       CASE(the_error_of_a_freed_request_is_not_lost),
+        CASE(closing_finishes_the_accesses),   CASE(a_quit_finishes_them_before_the_exit_handlers)};
     return RUN_CASES(argc, argv, MPI_THREAD_SINGLE, cases);
 }

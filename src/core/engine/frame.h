@@ -50,6 +50,7 @@ struct frame {
         } cts;
         struct {
             uint32_t receive_id;
+            int32_t source; /* as in the RTS; only for injected faults */
         } data_first;
         struct {
             int32_t error;

@@ -35,9 +35,10 @@ bool rendezvous_write_rts(struct transfer *transfer, struct peer *peer)
 
 bool rendezvous_write_data_first(struct transfer *transfer, struct peer *peer)
 {
-    struct frame frame = {.kind = FRAME_DATA_FIRST,
-                          .data_first.receive_id = transfer->remote_id,
-                          .length = (uint64_t)transfer->bytes_to_move};
+    struct frame frame = {
+        .kind = FRAME_DATA_FIRST,
+        .data_first = {.receive_id = transfer->remote_id, .source = transfer->envelope.source},
+        .length = (uint64_t)transfer->bytes_to_move};
     if (!send_write_fragment(transfer, peer, frame))
         return false;
     transfer->stage = STAGE_WRITING_DATA;

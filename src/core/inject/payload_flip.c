@@ -1,6 +1,7 @@
 #include "core/inject/payload_flip.h"
 
 #include "base/settings.h"
+#include "core/p2p/partition_pieces.h"
 #include "core/progress/progress_thread.h"
 #include "core/runtime/global_lock.h"
 
@@ -35,27 +36,31 @@ static bool is_in_call_of_library(void)
     return false;
 }
 
-static void begin_payload(struct payload_flip *flip, uint64_t length)
+static void begin_payload(struct payload_flip *flip, int source, uint64_t length)
 {
+    uint64_t spared = is_source_of_announcement(source) ? ANNOUNCEMENT_HEADER_BYTES : 0;
     *flip = (struct payload_flip){0};
-    for (int i = 0; i < FAULT_LIMIT && length && !flip->is_due; i++) {
+    for (int i = 0; i < FAULT_LIMIT && length > spared && !flip->is_due; i++) {
         if (!flips[i].is_armed || is_in_call_of_library())
             continue;
         flips[i].is_armed = false;
-        *flip = (struct payload_flip){.is_due = true, .bit = flips[i].bit % (length * CHAR_BIT)};
+        *flip = (struct payload_flip){
+            .is_due = true, .spared_bytes = spared, .bit = flips[i].bit % ((length - spared) * CHAR_BIT)};
     }
 }
 
 void payload_flip_apply(struct payload_flip *flip, struct process_id peer, const struct frame_space *frame)
 {
     const struct frame *header = frame->header;
-    if (header->kind == FRAME_EAGER || header->kind == FRAME_DATA_FIRST)
-        begin_payload(flip, header->length);
+    if (header->kind == FRAME_EAGER)
+        begin_payload(flip, header->source, header->length);
+    else if (header->kind == FRAME_DATA_FIRST)
+        begin_payload(flip, header->data_first.source, header->length);
     else if (header->kind != FRAME_DATA)
         flip->is_due = false;
     if (!flip->is_due)
         return;
-    uint64_t offset = flip->bit / CHAR_BIT - flip->bytes_passed;
+    uint64_t offset = flip->spared_bytes + flip->bit / CHAR_BIT - flip->bytes_passed;
     flip->bytes_passed += frame->payload_bytes;
     if (offset >= frame->payload_bytes)
         return;

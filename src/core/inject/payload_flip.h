@@ -10,8 +10,9 @@ void payload_flip_arm(const struct fault *fault, int index, uint64_t firing);
 
 /* One for each channel. Start it zeroed. */
 struct payload_flip {
-    bool is_due;  /* in the payload that is being sent */
-    uint64_t bit; /* from the start of that payload */
+    bool is_due;           /* in the payload that is being sent */
+    uint64_t spared_bytes; /* the library's own, at the start of that payload */
+    uint64_t bit;          /* from the end of those */
     uint64_t bytes_passed;
 };
 

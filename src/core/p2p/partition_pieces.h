@@ -1,10 +1,12 @@
 /* What the two sides of a partitioned operation share. A piece is a run of partitions that became ready
  * together. It travels as an announcement of its place, which holds its bytes if they are few, and is
- * otherwise followed by a message with them. All have one envelope, so they match in order, and the two sides
- * may divide the buffer differently. Call with the global lock held. */
+ * otherwise followed by a message with them. Each of the two kinds has one envelope, so they match in order,
+ * and the two sides may divide the buffer differently. Call with the global lock held. */
 #pragma once
 
 #include "core/engine/transfer.h"
+
+#include <limits.h>
 
 enum { ANNOUNCED_BYTES = 256 };
 
@@ -52,6 +54,22 @@ struct partitioned {
 static inline MPI_Count partitioned_bytes(const struct partitioned *operation)
 {
     return operation->buffer.count * operation->buffer.datatype->size;
+}
+
+/* No message with only the application's data has so high a source, so the fault `flip` can tell which have
+ * a header to spare. */
+enum { FIRST_SOURCE_OF_ANNOUNCEMENTS = INT_MAX / 2 };
+
+static inline struct envelope announcement_envelope(const struct partitioned *operation)
+{
+    struct envelope envelope = operation->transfer.envelope;
+    envelope.source += FIRST_SOURCE_OF_ANNOUNCEMENTS;
+    return envelope;
+}
+
+static inline bool is_source_of_announcement(int source)
+{
+    return source >= FIRST_SOURCE_OF_ANNOUNCEMENTS;
 }
 
 /* These elements of its buffer. */

@@ -89,10 +89,11 @@ static void on_announcement(struct piece_transfer *piece)
 
 static void receive_announcements(struct partitioned *operation)
 {
+    struct envelope envelope = announcement_envelope(operation);
     while (operation->expects_more && !operation->awaits_announcement) {
         struct piece_transfer *piece = piece_transfer_create(operation, on_announcement);
         operation->awaits_announcement = true;
-        transfer_receive(&piece->transfer, &operation->transfer.envelope,
+        transfer_receive(&piece->transfer, &envelope,
                          &(struct buffer){&piece->announcement, sizeof piece->announcement,
                                           datatype_predefined(MPI_BYTE)});
     }

@@ -24,11 +24,12 @@ static void start_failure_watch(struct partitioned *operation)
 static void send_announcement(struct partitioned *operation, const struct announcement *announcement,
                               size_t length)
 {
-    if (transfer_send_now(&operation->transfer.envelope, announcement, length))
+    struct envelope envelope = announcement_envelope(operation);
+    if (transfer_send_now(&envelope, announcement, length))
         return;
     struct piece_transfer *piece = piece_transfer_create(operation, NULL);
     memcpy(&piece->announcement, announcement, length);
-    transfer_send(&piece->transfer, &operation->transfer.envelope,
+    transfer_send(&piece->transfer, &envelope,
                   &(struct buffer){&piece->announcement, (MPI_Count)length, datatype_predefined(MPI_BYTE)},
                   false);
 }

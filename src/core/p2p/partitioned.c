@@ -75,8 +75,8 @@ static struct envelope make_envelope(struct comm *comm, bool sending, int rank, 
     struct partitioned_state *state = state_of(comm);
     int sender = sending ? comm->rank : rank;
     int senders = sending ? comm->size : comm->peers->size;
-    /* Ordinals wrap around so that the source stays well below SOURCE_OF_NO_MESSAGE. */
-    unsigned ordinal_limit = (unsigned)(SOURCE_OF_NO_MESSAGE / 2 / senders);
+    /* Ordinals wrap around so that the sources of announcements stay below SOURCE_OF_NO_MESSAGE. */
+    unsigned ordinal_limit = (unsigned)(FIRST_SOURCE_OF_ANNOUNCEMENTS / senders);
     int ordinal = (int)(next_ordinal(state, sending, rank, tag) % ordinal_limit);
     return (struct envelope){.context = state->context,
                              .peer = group_process(comm->peers, rank),

@@ -154,10 +154,27 @@ static void many_arrive_before_the_start(void)
     MPI_Request_free(&request);
 }
 
+/* Prints the elements that have changed on their way. INTS is the size of a partition. */
+static void print_changes(void)
+{
+    const char *text = getenv("INTS");
+    int ints = text ? (int)strtol(text, NULL, 10) : 1;
+    MPI_Request request = init(2, ints, MPI_INT);
+    fill(0, 2 * ints);
+    MPI_Start(&request);
+    for (int partition = 1; world_rank == 0 && partition >= 0; partition--)
+        MPI_Pready(partition, request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    for (int i = 0; i < 2 * ints; i++)
+        if (values[i] != i)
+            printf("%d %d\n", i, values[i] ^ i);
+    MPI_Request_free(&request);
+}
+
 int main(int argc, char **argv)
 {
     const struct test_case cases[] = {
         CASE(each_leaves_when_it_is_ready), CASE(the_sides_divide_the_buffer_differently),
-        CASE(a_short_buffer_is_not_overrun), CASE(many_arrive_before_the_start)};
+        CASE(a_short_buffer_is_not_overrun), CASE(many_arrive_before_the_start), CASE(print_changes)};
     return RUN_CASES(argc, argv, MPI_THREAD_SINGLE, cases);
 }

@@ -62,7 +62,9 @@ STARTED_ROW(session_buffer, succeeds, MPI_Bsend(LARGE_TO_VICTIM),
 /* Partitioned operations. */
 
 /* Each that is sent is a message that waits for its receive. */
-#define PARTITIONS(buffer, count) buffer, 2, count, MPI_INT, VICTIM, 0, c->comm, MPI_INFO_NULL, &c->request
+#define PARTITIONS_WITH(peer, buffer, count) \
+    buffer, 2, count, MPI_INT, peer, 0, c->comm, MPI_INFO_NULL, &c->request
+#define PARTITIONS(buffer, count) PARTITIONS_WITH(VICTIM, buffer, count)
 #define STARTED_SEND START(MPI_Psend_init(PARTITIONS(source_data, LARGE)))
 
 ROW(alone, waits_and_fails, START_AND_WAIT(MPI_Precv_init(PARTITIONS(c->data, LARGE / 2))));
@@ -82,9 +84,9 @@ REQUEST_ROW(alone, waits_and_fails, START(MPI_Precv_init(PARTITIONS(c->data, LAR
 static int send_partitions_between_survivors(struct cell *c)
 {
     if (rank == OBSERVER)
-        return START_AND_WAIT(MPI_Precv_init(PARTITIONS(c->data, BYSTANDER)));
+        return START_AND_WAIT(MPI_Precv_init(PARTITIONS_WITH(BYSTANDER, c->data, LARGE / 2)));
     REQUIRE(MPI_Bcast(c->data, 1, MPI_INT, OBSERVER, c->comm) != MPI_SUCCESS);
-    MUST(START(MPI_Psend_init(PARTITIONS(source_data, OBSERVER))));
+    MUST(START(MPI_Psend_init(PARTITIONS_WITH(OBSERVER, source_data, LARGE / 2))));
     return WAIT(MPI_Pready_range(0, 1, c->request));
 }
 static const struct expectation outlasts_a_death = {.classes = {MPI_SUCCESS, NOT_APPLICABLE, NOT_APPLICABLE}};

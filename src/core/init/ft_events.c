@@ -127,12 +127,12 @@ static void on_launcher_death_report(const struct termination *death)
 {
     /* The ranks of a spawn that failed are gone for no cause of their own. */
     enum termination_cause cause = death->cause == TERMINATION_NONE ? TERMINATION_IN_SCOPE : death->cause;
-    /* The node passes on only the terminations of this world and of partners. But MPI_Comm_spawn may be
-     * waiting for a child that is no partner yet, so the engine is notified directly too. It ignores a
-     * repeat. */
+    /* The node comes first, so that a revocation which the death causes is gossiped after the death. */
+    service_report(death->origin, cause);
+    /* It passes on only the terminations of this world and of partners. But MPI_Comm_spawn may be waiting for
+     * a child that is no partner yet, so the engine is notified directly too. It ignores a repeat. */
     if (role_is_not_terminating())
         post_termination(death->origin, cause);
-    service_report(death->origin, cause);
 }
 
 static void on_launcher_termination(const struct termination *termination, bool everyone)

@@ -68,6 +68,13 @@ def test_a_job_replays_byte_for_byte_on_one_processor_and_on_several(mpi, job):
         assert run_in_new_folder(mpi, words, PROCESSORS if run % 2 else PROCESSORS[:1]) == first
 
 
+# Rules: SEED-1
+def test_the_id_of_the_segment_does_not_move_the_stack(mpi):
+    """The kernel's ids have 1 to 10 digits, and the stack lies below the environment."""
+    outcome = mpi.command([mpi.mpiexec, *PLAIN, "-n", 1, "sh", "-c", "echo $EXEUNT_TURN_TABLE"]).finish()
+    assert re.fullmatch(r"\d{10}:\d+\n", outcome.stdout)
+
+
 # Rules: SEED-2
 def test_logging_changes_no_step(mpi):
     options = [*seeded(3), *CONTINUE, "--inject", "kill rank=2 at=MPI_Send:2"]
@@ -127,6 +134,11 @@ def test_under_restart_a_lone_rank_that_is_frozen_is_found(mpi):
 def test_a_rank_that_spins_on_a_window_gives_way(mpi):
     first, second = (mpi.passes(2, "determinism", "shared_flags", options=PLAIN) for _ in range(2))
     assert len(first.lines) == 4 and second.stdout == first.stdout
+
+
+# Rules: SEED-6
+def test_the_search_for_spins_interrupts_no_sleep_and_no_poll(mpi):
+    mpi.passes(2, "determinism", "uninterrupted_waits", options=PLAIN)
 
 
 # Rules: SEED-7
@@ -213,6 +225,12 @@ def test_a_second_thread_in_mpi_is_named_and_two_at_once_are_refused(mpi):
     assert in_sequence.stderr.count("rank 1 calls MPI from more than one thread") == 1
     at_once = mpi.run(1, "determinism", "threads_at_once", options=PLAIN)
     assert at_once.status == 2 and "--deterministic cannot order the threads of rank 0" in at_once.stderr
+
+
+# Rules: SEED-6, SEED-11
+def test_a_rank_whose_error_handler_has_jumped_out_of_a_call_is_no_longer_in_it(mpi):
+    outcome = mpi.run(2, "determinism", "jump_out_of_a_call", "threads_in_sequence", "shared_flags", options=PLAIN)
+    assert (outcome.status, len(outcome.lines)) == (0, 8), outcome.stderr
 
 
 # Rules: SEED-12

@@ -42,8 +42,9 @@ static bool is_poll_over(void *subject, int64_t *look_again)
         entry->revents = kind != MAILBOX_KIND_COUNT && mailbox_is_ready(kind, look_again) ? POLLIN : 0;
         wait->result += entry->revents != 0;
     }
+    /* Even a poll that does not sleep can be interrupted, and when that happens must not show. */
     if (!wait->result)
-        wait->result = libc.poll(wait->descriptors, wait->count, 0);
+        wait->result = (int)TEMP_FAILURE_RETRY(libc.poll(wait->descriptors, wait->count, 0));
     return wait->result != 0;
 }
 

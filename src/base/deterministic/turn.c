@@ -172,7 +172,10 @@ static bool deliver_signals(const sigset_t *mask)
     if (!takes_signals())
         return false;
     own_process->is_signalled = false;
-    return libc.ppoll(NULL, 0, &(struct timespec){0}, mask) < 0;
+    sigset_t blocked = *mask;
+    if (turn_hooks.sampling_signal)
+        sigaddset(&blocked, turn_hooks.sampling_signal);
+    return libc.ppoll(NULL, 0, &(struct timespec){0}, &blocked) < 0;
 }
 
 static void wait_until_due(int64_t due, unsigned wake_reasons)

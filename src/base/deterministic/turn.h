@@ -17,12 +17,14 @@ enum { HOLDER_SUPERVISOR = -1 };
 /* NULL in a thread that takes no turns, such as one that the application has started. */
 extern THREAD_LOCAL struct scheduled_thread *own_thread;
 
-/* Each may be NULL. */
+/* Each may be NULL or 0. */
 extern struct turn_hooks {
     /* Runs when a thread that has done something is about to wait. */
     void (*before_waiting)(void);
     /* Runs in the main thread every few milliseconds of real time, while it does not have the turn. */
     void (*while_waiting)(void);
+    /* The library's own timers send it at real times, so it must end no wait. */
+    int sampling_signal;
 } turn_hooks;
 
 static inline int64_t turn_now(void)

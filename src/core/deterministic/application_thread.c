@@ -74,6 +74,11 @@ void application_thread_leave(void)
     own_process->entered_thread = 0;
 }
 
+bool application_thread_has_entered(void)
+{
+    return depth > 0;
+}
+
 /* Finding a spin takes milliseconds of real time, so the sleeps grow quickly. */
 static void give_way_in_spin(void)
 {

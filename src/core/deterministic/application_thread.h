@@ -14,6 +14,7 @@ bool application_thread_takes_turns(void);
 /* Around an MPI call or a sleep. They nest. If another thread is within one, the run is refused. */
 void application_thread_enter(void);
 void application_thread_leave(void);
+bool application_thread_has_entered(void);
 
 /* From now on the thread gives way when it spins on memory (spin_detection.h). */
 void application_thread_watch_for_spins(void);

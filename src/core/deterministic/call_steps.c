@@ -10,6 +10,7 @@
 #include "base/process_activity.h"
 #include "base/resource_limit.h"
 #include "core/deterministic/application_thread.h"
+#include "core/error/errhandler.h"
 #include "core/runtime/error_detail.h"
 
 #include <errno.h>
@@ -95,6 +96,18 @@ static void on_call(enum call call, enum call_moment moment)
         application_thread_leave();
 }
 
+/* The handler runs as the application's own code, since it may never come back into the call. */
+static void invoke_error_handler(errhandler_invoker *invoke, errhandler_function *function, void *handle,
+                                 int *code)
+{
+    bool is_in_step = application_thread_has_entered();
+    if (is_in_step)
+        application_thread_leave();
+    invoke(function, handle, code);
+    if (is_in_step)
+        application_thread_enter();
+}
+
 int call_steps_start(void)
 {
     if (shared_state->step_log_path[0]) {
@@ -105,5 +118,6 @@ int call_steps_start(void)
     }
     next_hook = trace_call_hook;
     trace_call_hook = on_call;
+    errhandler_invoke_hook = invoke_error_handler;
     return MPI_SUCCESS;
 }

@@ -94,19 +94,52 @@ static int program_clock_nanosleep(clockid_t clock, int flags, const struct time
     return sleep_for(MAX(duration, 0)) == 0 ? 0 : errno;
 }
 
+/* For the real waits that a handler ends with EINTR in spite of SA_RESTART. Returns the former mask. */
+static sigset_t block_sampling_signal(void)
+{
+    sigset_t sampling, former;
+    sigemptyset(&sampling);
+    if (turn_hooks.sampling_signal)
+        sigaddset(&sampling, turn_hooks.sampling_signal);
+    pthread_sigmask(SIG_BLOCK, &sampling, &former);
+    return former;
+}
+
 static int program_poll(struct pollfd *descriptors, nfds_t count, int milliseconds)
 {
-    if (count || !application_thread_takes_turns())
-        return libc.poll(descriptors, count, milliseconds);
-    return milliseconds < 0 ? program_pause() : sleep_for(milliseconds * MILLISECOND);
+    if (!count && application_thread_takes_turns())
+        return milliseconds < 0 ? program_pause() : sleep_for(milliseconds * MILLISECOND);
+    sigset_t former = block_sampling_signal();
+    int result = libc.poll(descriptors, count, milliseconds);
+    pthread_sigmask(SIG_SETMASK, &former, NULL);
+    return result;
+}
+
+/* What _FORTIFY_SOURCE calls in its place. */
+static int program_checked_poll(struct pollfd *descriptors, nfds_t count, int milliseconds,
+                                UNUSED size_t room)
+{
+    return program_poll(descriptors, count, milliseconds);
 }
 
 static int program_select(int count, fd_set *readable, fd_set *writable, fd_set *failed,
                           struct timeval *timeout)
 {
-    if (count || !application_thread_takes_turns())
-        return libc.select(count, readable, writable, failed, timeout);
-    return timeout ? sleep_for(timeout->tv_sec * SECOND + timeout->tv_usec * MICROSECOND) : program_pause();
+    if (!count && application_thread_takes_turns())
+        return timeout ? sleep_for(timeout->tv_sec * SECOND + timeout->tv_usec * MICROSECOND)
+                       : program_pause();
+    sigset_t former = block_sampling_signal();
+    int result = libc.select(count, readable, writable, failed, timeout);
+    pthread_sigmask(SIG_SETMASK, &former, NULL);
+    return result;
+}
+
+static int program_epoll_wait(int poller, struct epoll_event *events, int count, int milliseconds)
+{
+    sigset_t former = block_sampling_signal();
+    int result = libc.epoll_wait(poller, events, count, milliseconds);
+    pthread_sigmask(SIG_SETMASK, &former, NULL);
+    return result;
 }
 
 /* The sanitizers' runtimes call the C library on their own behalf. */
@@ -128,7 +161,9 @@ static int redirect_in_object(struct dl_phdr_info *object, UNUSED size_t size, v
         REDIRECTION(clock_nanosleep, program_clock_nanosleep),
         REDIRECTION(clock_gettime, program_clock_gettime),
         REDIRECTION(poll, program_poll),
+        {"__poll_chk", (void (*)(void))program_checked_poll},
         REDIRECTION(select, program_select),
+        REDIRECTION(epoll_wait, program_epoll_wait),
         REDIRECTION(kill, scheduled_kill),
         REDIRECTION(raise, scheduled_raise),
     };

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/compiler.h"
 #include "base/deterministic/libc.h"
+#include "base/deterministic/turn.h"
 #include "base/thread.h"
 
 #include <errno.h>
@@ -11,7 +12,7 @@
 #include <sys/syscall.h>
 #include <ucontext.h>
 
-/* Of processor time, so that it interrupts no call of the kernel that blocks. */
+/* Of processor time, so that it does not fire while the thread blocks. */
 #define WATCH_INTERVAL (2 * MILLISECOND)
 /* That timer is too coarse for the samples, which have one of real time. */
 #define SAMPLE_INTERVAL (100 * MICROSECOND)
@@ -125,6 +126,7 @@ void spin_detection_start(void (*give_way)(void))
         !create_timer(CLOCK_THREAD_CPUTIME_ID, &watch_timer) || !create_timer(CLOCK_MONOTONIC, &sample_timer))
         return;
     on_spin = give_way;
+    turn_hooks.sampling_signal = SIGURG;
     sigaction(SIGURG, &(struct sigaction){.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_RESTART},
               NULL);
 }

@@ -9,6 +9,8 @@
 #include <stdlib.h>
 
 struct errhandler_hooks errhandler_hooks;
+void (*errhandler_invoke_hook)(errhandler_invoker *invoke, errhandler_function *function, void *handle,
+                               int *code);
 MPI_Errhandler errhandler_initial = MPI_ERRORS_ARE_FATAL;
 
 static struct errhandler errors_are_fatal, errors_abort, errors_return;
@@ -97,7 +99,10 @@ static int run_handler(struct error_owner *owner, const char *explanation, int c
     else if (owner->object.kind != OBJECT_NONE)
         handle = object_handle(&owner->object);
     struct global_lock_saved_state pause = global_lock_suspend();
-    invoke(function, handle, &code);
+    if (errhandler_invoke_hook)
+        errhandler_invoke_hook(invoke, function, handle, &code);
+    else
+        invoke(function, handle, &code);
     global_lock_resume(pause);
     return code;
 }

@@ -53,6 +53,11 @@ struct errhandler_hooks {
 };
 extern struct errhandler_hooks errhandler_hooks;
 
+/* If set, it calls `invoke` with the other arguments, outside the global lock. A user's function may leave by
+ * longjmp or an exception, and then the MPI call never returns. */
+extern void (*errhandler_invoke_hook)(errhandler_invoker *invoke, errhandler_function *function, void *handle,
+                                      int *code);
+
 /* The handler of MPI_COMM_WORLD and MPI_COMM_SELF at first, and of errors outside of the world model. It
  * starts as MPI_ERRORS_ARE_FATAL and must be predefined. */
 extern MPI_Errhandler errhandler_initial;

@@ -84,7 +84,8 @@ void scheduled_ranks_prepare(const struct local_rank *child, struct string_list 
     starting->is_rank = true;
     starting->id = child->id;
     starting->world_serial = world_serial_of_id(child->id.world);
-    string_list_assign_format(environment, SHARED_STATE_VARIABLE "=%d:%u", shared_state->id,
+    /* Of one length whatever the id, since the rank's stack begins below its environment. */
+    string_list_assign_format(environment, SHARED_STATE_VARIABLE "=%010d:%u", shared_state->id,
                               process_index_of(starting));
 }
 

@@ -4,8 +4,10 @@
 #include <poll.h>
 #include <pthread.h>
 #include <sched.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <sys/epoll.h>
 #include <sys/random.h>
 #include <sys/select.h>
 #include <time.h>
@@ -108,6 +110,34 @@ static void shared_flags(void)
     MPI_Win_free(&window);
 }
 
+static void compute_for_some_milliseconds(void)
+{
+    for (volatile int i = 0; i < 8000000; i++)
+        continue;
+}
+
+/* A rank that has a window is sampled with SIGURG, which an ordinary run ignores. */
+static void uninterrupted_waits(void)
+{
+    MPI_Win window;
+    int pid = getpid(), ends[2], poller = epoll_create1(0);
+    MPI_Win_create(NULL, 0, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &window);
+    MPI_Bcast(&pid, 1, MPI_INT, 0, MPI_COMM_WORLD);
+    CHECK_EQUAL(usleep(world_rank == 0 ? 2000 : 1000), 0);
+    if (world_rank == 1)
+        kill(pid, SIGURG);
+    CHECK(pipe(ends) == 0);
+    for (int round = 0; world_rank == 0 && round < 5; round++) {
+        compute_for_some_milliseconds();
+        CHECK_EQUAL(poll(&(struct pollfd){.fd = ends[0], .events = POLLIN}, 1, 1), 0);
+        compute_for_some_milliseconds();
+        CHECK_EQUAL(select(1, NULL, NULL, NULL, &(struct timeval){.tv_usec = 1000}), 0);
+        compute_for_some_milliseconds();
+        CHECK_EQUAL(epoll_wait(poller, &(struct epoll_event){0}, 1, 1), 0);
+    }
+    MPI_Win_free(&window);
+}
+
 /* The ranks print in turn from the last to the first, each more than a pipe holds. */
 static void long_output(void)
 {
@@ -151,6 +181,25 @@ static void threads_in_sequence(void)
     pthread_create(&thread, NULL, sum_ranks, NULL);
     pthread_join(thread, NULL);
     sum_ranks(NULL);
+}
+
+static jmp_buf recovery_point;
+
+static void jump_to_recovery(MPI_Comm *comm, int *code, ...)
+{
+    CHECK(*comm == MPI_COMM_WORLD && *code != MPI_SUCCESS);
+    longjmp(recovery_point, 1);
+}
+
+/* The call never returns, as with Fenix or a handler that throws. */
+static void jump_out_of_a_call(void)
+{
+    static MPI_Errhandler handler;
+    MPI_Comm_create_errhandler(jump_to_recovery, &handler);
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, handler);
+    MPI_Errhandler_free(&handler);
+    if (!setjmp(recovery_point))
+        MPI_Send(NULL, 0, MPI_INT, world_size, 0, MPI_COMM_WORLD);
 }
 
 static void *exchange_with_self(void *tag)
@@ -253,11 +302,12 @@ static void connect_to_port(void)
 int main(int argc, char **argv)
 {
     static const struct test_case cases[] = {
-        CASE(arrivals),        CASE(no_overtaking),     CASE(sleeps),
-        CASE(busy_wait),       CASE(shared_flags),      CASE(long_output),
-        CASE(echo_input),      CASE(own_random),        CASE(threads_in_sequence),
-        CASE(threads_at_once), CASE(poll_for_ever),     CASE(keep_turn),
-        CASE(spawn_and_sum),   CASE(spawn_on_new_host), CASE(tickets),
-        CASE(open_port),       CASE(connect_to_port)};
+        CASE(arrivals),          CASE(no_overtaking),     CASE(sleeps),
+        CASE(busy_wait),         CASE(shared_flags),      CASE(long_output),
+        CASE(echo_input),        CASE(own_random),        CASE(threads_in_sequence),
+        CASE(threads_at_once),   CASE(poll_for_ever),     CASE(keep_turn),
+        CASE(spawn_and_sum),     CASE(spawn_on_new_host), CASE(tickets),
+        CASE(open_port),         CASE(connect_to_port),   CASE(uninterrupted_waits),
+        CASE(jump_out_of_a_call)};
     return RUN_CASES(argc, argv, MPI_THREAD_MULTIPLE, cases);
 }

@@ -15,7 +15,6 @@
 #include "core/init/ft_events.h"
 #include "core/inject/faulty_transport.h"
 #include "core/pmi/launch_info.h"
-#include "core/progress/processor_balance.h"
 #include "core/progress/progress_thread.h"
 #include "core/runtime/error_detail.h"
 #include "transport/ofi/ofi_transport.h"
@@ -60,9 +59,9 @@ int engine_startup_open(void)
                                  .channel_silent = ft_events_channel_silent};
     setup.self.collective_digest = coll_digest();
     setup.self.locality = setup.self.oversubscribed ? 0 : find_locality();
-    if (setup.self.oversubscribed && !settings.deterministic)
-        processor_balance_enable(launch_info->local_size);
     int error = engine_open(library_engine, &setup);
+    if (setup.self.oversubscribed && !settings.deterministic)
+        library_progress->ranks_to_balance = launch_info->local_size;
     return error ? error : progress_thread_start(library_progress);
 }
 

@@ -106,13 +106,6 @@ void processor_balance_move(struct processor_balance *balance, enum balance_step
         sched_setaffinity(0, sizeof allowed, &allowed);
 }
 
-static uint32_t ranks_of_host;
-
-void processor_balance_enable(uint32_t local_size)
-{
-    ranks_of_host = local_size;
-}
-
 /* 0 if it cannot be read. */
 static unsigned long count_runnable_threads(void)
 {
@@ -127,10 +120,10 @@ static unsigned long count_runnable_threads(void)
     return field ? strtoul(field, NULL, 10) : 0;
 }
 
-void processor_balance_after_yield(int64_t began, int64_t ended)
+void processor_balance_after_yield(uint32_t ranks_of_host, int64_t began, int64_t ended)
 {
     static THREAD_LOCAL struct processor_balance balance;
-    enum balance_step step = ranks_of_host ? processor_balance_judge(&balance, began, ended) : BALANCE_STAY;
+    enum balance_step step = processor_balance_judge(&balance, began, ended);
     /* Beside another program, a trial may fall between two of its time slices. The rank would stay there, and
      * hold all others up for each later slice. */
     if (step == BALANCE_TRY_ANOTHER && count_runnable_threads() != ranks_of_host) {

@@ -28,7 +28,6 @@ enum balance_step processor_balance_judge(struct processor_balance *balance, int
 /* Moves the calling thread. */
 void processor_balance_move(struct processor_balance *balance, enum balance_step step, int64_t now);
 
-/* Call before any thread waits. Trials are made only while the host runs these ranks and nothing else. */
-void processor_balance_enable(uint32_t local_size);
-/* Decides and moves, after a yield of the calling thread. It does nothing unless it is enabled. */
-void processor_balance_after_yield(int64_t began, int64_t ended);
+/* Decides and moves, after a yield of the calling thread. Trials are made only while the host runs its ranks
+ * and nothing else. */
+void processor_balance_after_yield(uint32_t ranks_of_host, int64_t began, int64_t ended);

@@ -73,7 +73,8 @@ struct progress {
     int64_t (*before_sleep)(int64_t now); /* of any wait; returns how long that may sleep */
 
     /* For wait.c. */
-    struct wait *waits; /* that are under way */
+    struct wait *waits;        /* that are under way */
+    uint32_t ranks_to_balance; /* of the host, for processor_balance.h; 0 for none. The owner sets it */
     int64_t last_failed_test;
     int64_t long_yields_since, long_yields_total, no_yields_until;
 

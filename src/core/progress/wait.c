@@ -94,7 +94,8 @@ static void yield(struct progress *progress, int64_t now)
         pause = global_lock_suspend();
     sched_yield();
     int64_t after = progress_now(progress);
-    processor_balance_after_yield(now, after);
+    if (progress->ranks_to_balance)
+        processor_balance_after_yield(progress->ranks_to_balance, now, after);
     global_lock_resume(pause);
     if (after - now > LONG_YIELD)
         note_long_yield(progress, now, after);

@@ -44,6 +44,8 @@ def test_senders_that_are_frozen_or_killed_at_random_harm_no_other(mpi, seed):
 # Rules: FAIL-17
 @pytest.mark.unsanitized
 def test_a_rank_that_waits_for_a_processor_has_not_failed(mpi):
+    if os.geteuid() != 0 and not os.environ.get("CI"):
+        pytest.skip("a thread needs root to leave SCHED_IDLE")
     job = mpi.start(2, "crowded_host", "starve_the_service_thread",
                     options=["--failure-timeout", "200ms", "--events", "log"])
     log = mpi.folder / "log"

@@ -212,8 +212,8 @@ static void *compute(void *argument)
     return argument;
 }
 
-/* Gives every other thread of this process the least share of the processor that this one is on. */
-static void demote_other_threads(void)
+/* Puts all threads of this process on this one's processor, and gives the others this policy. */
+static void schedule_other_threads(int policy)
 {
     cpu_set_t here = {0};
     CPU_SET(sched_getcpu(), &here);
@@ -223,7 +223,7 @@ static void demote_other_threads(void)
         pid_t thread = (pid_t)strtol(entry->d_name, NULL, 10);
         CHECK(!thread || sched_setaffinity(thread, sizeof here, &here) == 0);
         if (thread && thread != getpid())
-            CHECK(sched_setscheduler(thread, SCHED_IDLE, &(struct sched_param){0}) == 0);
+            CHECK(sched_setscheduler(thread, policy, &(struct sched_param){0}) == 0);
     }
     closedir(folder);
 }
@@ -235,11 +235,13 @@ static void starve_the_service_thread(void)
     MPI_Barrier(MPI_COMM_WORLD);
     if (world_rank == 1) {
         pthread_t threads[THREADS];
-        demote_other_threads();
+        schedule_other_threads(SCHED_IDLE);
         for (int i = 0; i < THREADS; i++)
             CHECK(pthread_create(&threads[i], NULL, compute, NULL) == 0);
         while (access("rest", F_OK) != 0)
             usleep(10000);
+        /* Or on a busy machine the exit of those threads would take longer than the failure timeout. */
+        schedule_other_threads(SCHED_OTHER);
         must_rest = true;
         for (int i = 0; i < THREADS; i++)
             pthread_join(threads[i], NULL);

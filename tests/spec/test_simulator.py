@@ -35,8 +35,7 @@ def test_the_costs_grow_with_the_logarithm_at_most(mpi):
      "(((struct gossip_peer *)edge)->retry_at = NEVER, more_would_fit)", "."),
     ("ft/protocol/broken_connection.c", "process_id_precedes(self, peer)", "process_id_precedes(peer, self)",
      "broken connection"),
-    ("launcher/policy/host_monitor.c", "host->last_ack_time = job->now;\n    host->is_accused", "host->is_accused",
-     "no host that answers"),
+    ("launcher/policy/host_monitor.c", "host->last_ack_time = job->now;", "", "no host that answers"),
     ("launcher/policy/rank_termination.c", "job->verdict.has_survivor = true;", "", "verdict")])
 def test_a_planted_bug_is_caught(mpi, name, right, wrong, promise):
     source = (mpi.root / "src" / name).read_text()

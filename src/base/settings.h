@@ -1,10 +1,11 @@
-/* The run-time options. One table gives each its mpiexec flag, its EXEUNT_ variable, its default and its
- * help. mpiexec turns flags into variables, so a rank reads only its environment, under every launcher.
+/* The values of the run-time options, which setting_table.h lists. mpiexec turns flags into variables, so a
+ * rank reads only its environment, under every launcher.
  *
  * The module owns all the strings. Load and set before other threads start; any thread may then read. */
 #pragma once
 
 #include "base/collective_thresholds.h"
+#include "base/setting_table.h"
 
 #include <signal.h>
 #include <stdbool.h>
@@ -79,30 +80,6 @@ struct settings {
 extern struct settings settings;
 extern struct collective_thresholds default_collective_thresholds;
 
-enum setting_type {
-    SETTING_CHOICE,   /* int: an index into choices */
-    SETTING_SWITCH,   /* int: 0 or 1; the flag takes no value */
-    SETTING_DURATION, /* int64_t */
-    SETTING_LIMIT,    /* int64_t: a positive duration, or off */
-    SETTING_COUNT,    /* int: from 1 up */
-    SETTING_TEXT,     /* const char * */
-    SETTING_LIST,     /* the same; a repeated flag adds an item, after a semicolon */
-    SETTING_SIGNALS,  /* sigset_t */
-};
-
-struct setting {
-    const char *flag; /* without dashes */
-    const char *variable;
-    enum setting_type type;
-    size_t offset; /* in struct settings */
-    const char *default_text;
-    const char *argument; /* how the help names the value; for a choice, the choices between bars */
-    const char *help;
-};
-
-extern const struct setting setting_table[];
-extern const size_t setting_count;
-
 enum { SETTINGS_PROBLEM_BYTES = 256 };
 
 /* Reads the environment. False, with one line in `problem` (no prefix, no newline), for a bad value or for an
@@ -112,8 +89,3 @@ bool settings_load(char *problem);
 bool setting_set(const struct setting *setting, const char *text, const char *source, char *problem);
 /* The value in force, as text that setting_set accepts. */
 const char *setting_text(const struct setting *setting);
-/* NULL if no setting has this flag. */
-const struct setting *setting_find(const char *flag);
-
-/* Reads "500ms", "2s", "1.5m", "1h" or bare seconds. */
-bool duration_parse(const char *text, int64_t *nanoseconds);

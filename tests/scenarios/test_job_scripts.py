@@ -109,7 +109,7 @@ def test_each_option_has_one_row(mpi):
     table = (mpi.root / "src/launcher/options/option_table.c").read_text()
     accepted, refused = ([name for names in re.findall(start + r'"([^"]+)"', table, re.M) for name in names.split("|")]
                          for start in (r"^    \{", r"^    REFUSED\("))
-    settings = re.findall(r'\.flag = "(.+)"', (mpi.root / "src/base/settings.c").read_text())
+    settings = re.findall(r'\.flag = "(.+)"', (mpi.root / "src/base/setting_table.c").read_text())
     assert len(accepted) > 50 and sorted(accepted + refused) == sorted({*accepted, *refused})
     assert not {*refused} & {*settings}
 

@@ -1,7 +1,7 @@
 #include "options.h"
 
+#include "base/duration.h"
 #include "base/memory.h"
-#include "base/settings.h"
 #include "launcher/common/host_list.h"
 #include "usage.h"
 

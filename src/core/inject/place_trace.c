@@ -1,8 +1,8 @@
 #include "core/inject/place_trace.h"
 
 #include "base/compiler.h"
+#include "base/duration.h"
 #include "base/program_symbols.h"
-#include "base/settings.h"
 #include "base/tracepoint.h"
 #include "core/environment/environment.h"
 #include "core/pmi/launch_info.h"

@@ -1,8 +1,8 @@
 #include "launcher/common/failure_model.h"
 
 #include "base/clock.h"
+#include "base/duration.h"
 #include "base/memory.h"
-#include "base/settings.h"
 #include "launcher/common/text.h"
 #include "launcher/common/text_file.h"
 

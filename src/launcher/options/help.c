@@ -1,6 +1,6 @@
 #include "launcher/options/help.h"
 
-#include "base/settings.h"
+#include "base/setting_table.h"
 #include "launcher/options/option_table.h"
 
 #include <stdio.h>
@@ -21,6 +21,15 @@ static void print_row(const struct option_row *row)
     printf(" %s\n      %s\n", row->argument ? row->argument : "", row->help);
 }
 
+static void print_settings(bool is_tuning)
+{
+    for (const struct setting *setting = setting_table; setting < setting_table + setting_count; setting++)
+        if (setting->is_tuning == is_tuning)
+            printf("  --%s %s  (%s%s%s)\n      %s\n", setting->flag,
+                   setting->type == SETTING_SWITCH ? "" : setting->argument, setting->variable,
+                   setting->default_text[0] ? ", default " : "", setting->default_text, setting->help);
+}
+
 void help_option_usage(UNUSED struct option_use *use)
 {
     puts("usage: mpiexec [OPTION...] PROGRAM [ARGUMENT...] [: [OPTION...] PROGRAM [ARGUMENT...]]...\n\n"
@@ -29,10 +38,9 @@ void help_option_usage(UNUSED struct option_use *use)
         if (option_table[i].help)
             print_row(&option_table[i]);
     puts("\nSettings, each of which is also a variable:\n");
-    for (const struct setting *setting = setting_table; setting < setting_table + setting_count; setting++)
-        printf("  --%s %s  (%s%s%s)\n      %s\n", setting->flag,
-               setting->type == SETTING_SWITCH ? "" : setting->argument, setting->variable,
-               setting->default_text[0] ? ", default " : "", setting->default_text, setting->help);
+    print_settings(false);
+    puts("\nSettings for tuning, which few jobs need:\n");
+    print_settings(true);
     exit(EXIT_SUCCESS);
 }
 

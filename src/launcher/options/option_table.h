@@ -1,4 +1,4 @@
-/* The one table of mpiexec's options, but for the settings of base/settings.c. */
+/* The one table of mpiexec's options, but for the settings of base/setting_table.c. */
 #pragma once
 
 #include "launcher/options/option.h"

@@ -14,6 +14,7 @@ foreach(source IN LISTS sources)
 endforeach()
 set_tests_properties(test_collective_costs PROPERTIES LABELS unsanitized)
 
+add_subdirectory(agent_tree)
 add_subdirectory(engine_simulator)
 add_subdirectory(large_world)
 add_subdirectory(stand_in_agent)

@@ -1,0 +1,6 @@
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+add_executable(test_agent_tree ${sources})
+target_link_libraries(test_agent_tree PRIVATE exeunt_launcher exeunt_base)
+set_target_properties(test_agent_tree PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/c)
+add_test(NAME test_agent_tree COMMAND test_agent_tree)
+set_tests_properties(test_agent_tree PROPERTIES TIMEOUT 120)

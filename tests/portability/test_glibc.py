@@ -27,3 +27,11 @@ def test_jobs_run(run, transport_name, ranks, program, case):
 def test_survivors_go_on(run):
     outcome = run(3, "windows", "lock_holder_dies", options=["--on-failure", "continue"])
     assert (outcome.status, outcome.stdout) == (0, "freed\n" * 2), outcome.stderr
+
+
+def test_a_deterministic_run_replays(run):
+    options = ["--deterministic", "--seed", 3, "--virtual-hosts", 2, "--on-failure", "continue",
+               "--inject", "kill rank=2 at=MPI_Send:2"]
+    first, second = (run(4, "task_farm", options=options) for _ in range(2))
+    assert "is lost" in first.stdout, first.stderr
+    assert (second.status, second.stdout, second.stderr) == (first.status, first.stdout, first.stderr)

@@ -36,13 +36,28 @@ static double time_to_learn(uint32_t size, uint32_t lost)
     return (double)(latest - start) / TIMEOUT;
 }
 
+struct allocated_bytes {
+    size_t in_heap, mapped;
+};
+
+static struct allocated_bytes count_allocated(void)
+{
+#if __GLIBC_PREREQ(2, 33)
+    struct mallinfo2 info = mallinfo2();
+    return (struct allocated_bytes){info.uordblks, info.hblkhd};
+#else /* these counts wrap round at 4 GiB */
+    struct mallinfo info = mallinfo();
+    return (struct allocated_bytes){(unsigned)info.uordblks, (unsigned)info.hblkhd};
+#endif
+}
+
 void study_run(uint32_t size)
 {
-    size_t before = mallinfo2().uordblks;
+    size_t before = count_allocated().in_heap;
     create(size);
-    double state = (double)(mallinfo2().uordblks - before) / size;
+    double state = (double)(count_allocated().in_heap - before) / size;
     /* A small table of ranks is in the heap too, and a large one is not. */
-    state += (double)sizeof(struct node) - (mallinfo2().hblkhd >= size * sizeof(struct simulated_rank)
+    state += (double)sizeof(struct node) - (count_allocated().mapped >= size * sizeof(struct simulated_rank)
                                                 ? 0
                                                 : (double)sizeof(struct simulated_rank));
     world_run_until(world.now + TIMEOUT);

@@ -200,7 +200,7 @@ struct link_event {
 struct link_fault {
     int64_t time;   /* since the epoch. The others may learn of a death before mpiexec reads this */
     uint64_t host;  /* as in link_welcome */
-    char where[80]; /* the call or point */
+    char where[80]; /* the call or point. Empty in a second report: the freeze has ended */
 };
 
 struct link_replace {

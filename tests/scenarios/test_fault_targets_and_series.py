@@ -1,5 +1,6 @@
 """Injected faults that name a host, a spawned process or a replacement, and those that fire more than once."""
 
+import os
 import re
 
 import pytest
@@ -35,6 +36,18 @@ def test_the_name_of_a_host_may_be_in_any_case_but_not_another_name_of_it(mpi):
     assert act("LocalHost").status == 5
     outcome = act("localhost")
     assert outcome.status == 2 and "the job's name for 'localhost' is 127.0.0.1" in outcome.stderr
+
+
+def test_a_freeze_ends_although_it_is_over_before_the_rank_has_stopped(mpi):
+    """On one processor, the report of a freeze lets mpiexec run before the rank goes on."""
+    processors = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(processors)})
+    try:
+        mpi.passes(1, "run_script", "init", *["point=p"] * 10, "finalize",
+                   options=options("freeze rank=0 point=p every=1 for=0"))
+    finally:
+        os.sched_setaffinity(0, processors)
+    assert len(fired(mpi)) == 10
 
 
 def test_each_process_of_a_frozen_host_goes_on(mpi):

@@ -5,6 +5,7 @@
 #include "core/inject/network_faults.h"
 #include "core/inject/payload_flip.h"
 #include "core/pmi/launch_info.h"
+#include "core/pmi/pmi.h"
 #include "core/termination/quit.h"
 #include "core/termination/termination.h"
 #include "core/termination/warning.h"
@@ -35,11 +36,14 @@ void fault_actions_carry_out(struct fault_firing firing)
     switch (fault->action) {
     case FAULT_KILL:
     case FAULT_SIGNAL:
-    case FAULT_FREEZE:
         if (firing.is_on_service_thread)
             kill(getpid(), fault->number);
         else
             raise(fault->number); /* to this very thread, so that it goes no further */
+        break;
+    case FAULT_FREEZE:
+        raise(SIGSTOP); /* unlike kill, it returns only after the stop */
+        pmi_report_thaw(firing.index);
         break;
     case FAULT_EXIT:
         _exit(fault->number);

@@ -161,6 +161,11 @@ void pmi_report_fault(int index, const char *where)
         launcher->report_fault(index, where);
 }
 
+void pmi_report_thaw(int index)
+{
+    pmi_report_fault(index, "");
+}
+
 void pmi_report_connection(uint64_t world, enum pmi_connection state)
 {
     if (launcher->report_connection)

@@ -107,6 +107,8 @@ void pmi_report_event(const struct event *event);
 void pmi_report_named_event(const struct event *event, const char *name);
 /* The injected fault with this index has fired here, in the call or at the tracepoint `where`. */
 void pmi_report_fault(int index, const char *where);
+/* This process runs again after the freeze of that fault. */
+void pmi_report_thaw(int index);
 
 enum pmi_connection {
     PMI_DISCONNECTED,

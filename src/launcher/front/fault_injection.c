@@ -11,9 +11,11 @@
 #include "launcher/front/fault_series.h"
 #include "launcher/front/front_state.h"
 #include "launcher/policy/policy.h"
+#include "launcher/policy/rank_state.h"
 
 #include <signal.h>
 #include <unistd.h>
+#include <utlist.h>
 
 static struct fault_list list;
 static struct fault_state {
@@ -21,10 +23,16 @@ static struct fault_state {
     unsigned restart_count; /* at its last report */
 } states[FAULT_LIMIT];
 
-struct frozen_rank {
+/* A rank reports a freeze before it stops, so SIGCONT may come too early. It is repeated after this time,
+ * until the rank reports that it runs again. */
+#define THAW_INTERVAL (200 * MILLISECOND)
+
+static struct frozen_rank {
     ev_timer thaw;
     struct process_id id;
-};
+    int index; /* of the fault */
+    struct frozen_rank *prev, *next;
+} * frozen_ranks;
 
 static void check_host_name(const struct fault *fault, const struct host_list *hosts)
 {
@@ -57,12 +65,34 @@ void fault_injection_prepare(uint32_t world_size, const struct host_list *hosts)
     free(bounds);
 }
 
+static void forget_freeze(struct frozen_rank *frozen)
+{
+    ev_timer_stop(EV_DEFAULT, &frozen->thaw);
+    DL_DELETE(frozen_ranks, frozen);
+    free(frozen);
+}
+
 static void thaw(UNUSED struct ev_loop *loop, ev_timer *timer, UNUSED int events)
 {
-    struct frozen_rank *rank = container_of(timer, struct frozen_rank, thaw);
+    struct frozen_rank *frozen = container_of(timer, struct frozen_rank, thaw);
+    const struct rank *rank = job_find_rank(&front.job, frozen->id);
+    if (!rank || rank_is_gone(rank)) {
+        forget_freeze(frozen);
+        return;
+    }
     front_send_to_all_agents(
-        (struct agent_message){.type = AGENT_SIGNAL, .number = SIGCONT, .rank = rank->id});
-    free(rank);
+        (struct agent_message){.type = AGENT_SIGNAL, .number = SIGCONT, .rank = frozen->id});
+    timer_arm(&frozen->thaw, thaw, to_seconds(THAW_INTERVAL));
+}
+
+static void on_thawed(const struct rank *rank, int index)
+{
+    for (struct frozen_rank *frozen = frozen_ranks; frozen; frozen = frozen->next) {
+        if (frozen->index == index && process_id_equal(frozen->id, rank->id)) {
+            forget_freeze(frozen);
+            return;
+        }
+    }
 }
 
 static void freeze_self(int64_t duration)
@@ -80,6 +110,8 @@ static void carry_out(const struct fault *fault, const struct rank *rank)
     if (fault->action == FAULT_FREEZE && fault->duration != NEVER) {
         struct frozen_rank *frozen = memory_zeroed(1, sizeof *frozen);
         frozen->id = rank->id;
+        frozen->index = (int)(fault - list.faults);
+        DL_APPEND(frozen_ranks, frozen);
         timer_arm(&frozen->thaw, thaw, to_seconds(fault->duration));
     } else if (fault->action == FAULT_KILL_HOST) {
         job_send_to_host(&front.job, rank->host, (struct agent_message){.type = AGENT_CRASH}, NULL, 0);
@@ -97,6 +129,10 @@ void fault_injection_on_fired(const struct rank *rank, int index, const char *pa
         return;
     memcpy(&report, payload, sizeof report);
     report.where[sizeof report.where - 1] = '\0';
+    if (!report.where[0]) {
+        on_thawed(rank, index);
+        return;
+    }
     const struct fault *fault = &list.faults[index];
     struct fault_state *state = &states[index];
     bool is_first_of_attempt = !state->report_count || state->restart_count != front.job.restart.count;

@@ -39,7 +39,8 @@ static void allreduce_recursive_doubling(struct schedule *schedule, const struct
     }
 }
 
-void algorithm_allreduce(struct schedule *schedule, const struct team *team, struct buffer in, void *out)
+static ALWAYS_INLINE void issue_allreduce(struct schedule *schedule, const struct team *team,
+                                          struct buffer in, void *out)
 {
     bool by_host = team->hierarchy && schedule->op->commutative;
     bool is_large = !by_host && team->size > 1 && halving_pays(schedule, team, in);
@@ -48,7 +49,7 @@ void algorithm_allreduce(struct schedule *schedule, const struct team *team, str
     } else if (is_large) {
         halving_reduce(schedule, team, in, out, HALVING_ALL_RANKS);
     } else if (slot_tree_pays(schedule, team, in)) {
-        slot_allreduce(schedule, team->tree, in, out);
+        slot_allreduce(schedule, team->tree, BUFFER_REFERENCE(in), out);
     } else if (by_host || team_prefers_one_root(team)) {
         const struct team *host = by_host ? &team->hierarchy->host : team;
         algorithm_reduce(schedule, host, in, out, 0);
@@ -58,6 +59,11 @@ void algorithm_allreduce(struct schedule *schedule, const struct team *team, str
     } else {
         allreduce_recursive_doubling(schedule, team, in, out);
     }
+}
+
+void algorithm_allreduce(struct schedule *schedule, const struct team *team, struct buffer in, void *out)
+{
+    issue_allreduce(schedule, team, in, out);
 }
 
 int coll_allreduce(const void *sendbuf, void *recvbuf, MPI_Count count, struct datatype *datatype,
@@ -72,7 +78,7 @@ int coll_allreduce(const void *sendbuf, void *recvbuf, MPI_Count count, struct d
     struct schedule *schedule = coll_begin_reduction(&storage, comm, op, form);
     struct team local = team_local(schedule);
     if (buffer_bytes(in) && !comm->inter) {
-        algorithm_allreduce(schedule, &local, in, recvbuf);
+        issue_allreduce(schedule, &local, in, recvbuf);
     } else if (buffer_bytes(in)) {
         reduce_swap_between_groups(schedule, in, out);
         algorithm_bcast(schedule, &local, out, 0);

@@ -62,35 +62,21 @@ int arguments_check_root(int root, const struct comm *comm)
                         comm->inter ? "remote group" : "communicator", comm->peers->size);
 }
 
-int arguments_check_not_aliased(struct buffer send, struct buffer receive)
+int arguments_check_same_address(const struct buffer *send, const struct buffer *receive)
 {
-    if (likely(send.address != receive.address) || send.datatype != receive.datatype || !send.address ||
-        !buffer_bytes(send) || !buffer_bytes(receive))
+    if (send->datatype != receive->datatype || !send->address || !buffer_bytes(*send) ||
+        !buffer_bytes(*receive))
         return MPI_SUCCESS;
     return error_detail(MPI_ERR_BUFFER, "sendbuf and recvbuf are the same memory; use MPI_IN_PLACE");
 }
 
-int reduction_check_op(const struct op *op, struct buffer model)
+int reduction_check_op_on_elements(const struct op *op, MPI_Count count, struct datatype *datatype)
 {
-    model.address = &model; /* the caller checks the addresses */
+    struct buffer model = {&count, count, datatype}; /* the caller checks the addresses */
     int error = arguments_check_buffer("", &model);
     if (error)
         return error;
     if (!op)
         return error_detail(MPI_ERR_OP, "op is MPI_OP_NULL or has been freed");
-    return op_check(op, model.datatype);
-}
-
-int reduction_check_arguments(struct buffer *in, struct buffer out, const struct op *op,
-                              const struct comm *comm)
-{
-    bool in_place = is_in_place(in->address, comm);
-    int error = reduction_check_op(op, *in);
-    if (in_place)
-        in->address = out.address;
-    if (!error)
-        error = arguments_check_buffer("recv", &out);
-    if (!error)
-        error = arguments_check_buffer("send", in);
-    return error || in_place ? error : arguments_check_not_aliased(*in, out);
+    return op_check(op, datatype);
 }

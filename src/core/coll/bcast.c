@@ -10,12 +10,13 @@
 #include "core/coll/team.h"
 #include "core/coll/team_hierarchy.h"
 
-static void bcast_linear(struct schedule *schedule, const struct team *team, struct buffer buffer, int root)
+static ALWAYS_INLINE void bcast_linear(struct schedule *schedule, const struct team *team,
+                                       struct buffer buffer, int root)
 {
     if (team->rank != root)
         schedule_receive(schedule, team_peer(team, root), buffer);
     for (int i = 1; team->rank == root && i < team->size; i++)
-        schedule_send(schedule, team_peer(team, (root + i) % team->size), buffer);
+        schedule_send(schedule, team_peer(team, team_rank_at(team, i)), buffer);
     schedule_wait(schedule);
 }
 
@@ -71,7 +72,8 @@ static void bcast_by_host(struct schedule *schedule, const struct team *team, st
         algorithm_bcast(schedule, host, buffer, 0);
 }
 
-void algorithm_bcast(struct schedule *schedule, const struct team *team, struct buffer buffer, int root)
+static ALWAYS_INLINE void issue_bcast(struct schedule *schedule, const struct team *team,
+                                      struct buffer buffer, int root)
 {
     const struct collective_thresholds *thresholds = schedule->thresholds;
     if (team->hierarchy)
@@ -85,6 +87,11 @@ void algorithm_bcast(struct schedule *schedule, const struct team *team, struct 
         bcast_scatter_allgather(schedule, team, buffer, root);
     else
         bcast_binomial(schedule, team, buffer, root);
+}
+
+void algorithm_bcast(struct schedule *schedule, const struct team *team, struct buffer buffer, int root)
+{
+    issue_bcast(schedule, team, buffer, root);
 }
 
 int coll_bcast(void *buffer, MPI_Count count, struct datatype *datatype, int root, struct comm *comm,
@@ -109,6 +116,6 @@ int coll_bcast(void *buffer, MPI_Count count, struct datatype *datatype, int roo
         schedule_receive(schedule, coll_remote_offset(comm) + root, data);
         schedule_wait(schedule);
     }
-    algorithm_bcast(schedule, &local, data, comm->inter ? 0 : root);
+    issue_bcast(schedule, &local, data, comm->inter ? 0 : root);
     return coll_end(schedule, form);
 }

@@ -19,15 +19,39 @@ static uint64_t next_serial(struct coll_state *state, enum coll_mode mode, bool 
     return state->issued[series]++ * TAG_SERIES_COUNT + series;
 }
 
+/* A memset of this size becomes a string instruction, which takes longer to start than these stores take. */
+static void clear(struct schedule *schedule)
+{
+    schedule->op = NULL;
+    schedule->publications = 0;
+    schedule->earlier_starts = 0;
+    schedule->tree = NULL;
+    schedule->abandoned = false;
+    schedule->error = MPI_SUCCESS;
+    schedule->missing_bytes = 0;
+    schedule->failed_peer = NULL;
+    schedule->transfers = NULL;
+    schedule->pending = 0;
+    schedule->pending_receives = 0;
+    schedule->waits_for_sends = false;
+    schedule->on_transfers_complete = NULL;
+    schedule->steps = NULL;
+    schedule->step_count = 0;
+    schedule->scratch = NULL;
+    schedule->arena_used = 0;
+}
+
 struct schedule *coll_begin(struct schedule *storage, struct comm *comm, enum coll_scope scope,
                             const struct coll_form *form)
 {
     struct coll_state *state = coll_state_of(comm);
     bool both_groups = comm->inter && scope == COLL_BOTH_GROUPS;
     struct schedule *schedule = form->mode == COLL_BLOCKING ? storage : schedule_request_allocate();
-    memset(schedule, 0, offsetof(struct schedule, arena));
+    clear(schedule);
     schedule->comm = comm;
-    schedule->participants = participants_of(comm, both_groups);
+    schedule->participants = participants_of_local_group(comm);
+    if (unlikely(both_groups))
+        schedule->participants = participants_of_both_groups(comm);
     schedule->recording = form->mode != COLL_BLOCKING;
     schedule->thresholds = state->thresholds;
     schedule->serial = next_serial(state, form->mode, both_groups);

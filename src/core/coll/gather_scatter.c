@@ -9,8 +9,8 @@
 
 enum root_direction { TO_ROOT, FROM_ROOT };
 
-static int check_arguments(bool gathers, struct buffer *mine, struct blocks_view *all, int root,
-                           struct comm *comm)
+static ALWAYS_INLINE int check_arguments(bool gathers, struct buffer *mine, struct blocks_view *all, int root,
+                                         struct comm *comm)
 {
     int error = arguments_check_root(root, comm);
     if (error || root == MPI_PROC_NULL)
@@ -30,8 +30,8 @@ static int check_arguments(bool gathers, struct buffer *mine, struct blocks_view
 }
 
 /* Blocks of different sizes, and those between two groups, go straight to the root. */
-static void gather(struct schedule *schedule, const struct team *peers, struct buffer mine,
-                   const struct blocks_view *all, int root)
+static ALWAYS_INLINE void gather(struct schedule *schedule, const struct team *peers, struct buffer mine,
+                                 const struct blocks_view *all, int root)
 {
     const struct comm *comm = schedule->comm;
     if (!comm->inter && !all->varied) {
@@ -45,8 +45,8 @@ static void gather(struct schedule *schedule, const struct team *peers, struct b
     }
 }
 
-static void scatter(struct schedule *schedule, const struct team *peers, const struct blocks_view *all,
-                    struct buffer mine, int root)
+static ALWAYS_INLINE void scatter(struct schedule *schedule, const struct team *peers,
+                                  const struct blocks_view *all, struct buffer mine, int root)
 {
     const struct comm *comm = schedule->comm;
     if (!comm->inter && !all->varied) {
@@ -60,8 +60,9 @@ static void scatter(struct schedule *schedule, const struct team *peers, const s
     }
 }
 
-static int gather_or_scatter(enum root_direction direction, struct buffer mine, struct blocks_view all,
-                             int root, struct comm *comm, const struct coll_form *form)
+static ALWAYS_INLINE int gather_or_scatter(enum root_direction direction, struct buffer mine,
+                                           struct blocks_view all, int root, struct comm *comm,
+                                           const struct coll_form *form)
 {
     int error = check_arguments(direction == TO_ROOT, &mine, &all, root, comm);
     if (error)

@@ -21,15 +21,19 @@ struct coll_participants {
 int coll_local_offset(const struct comm *comm);
 int coll_remote_offset(const struct comm *comm);
 
-static inline struct coll_participants participants_of(const struct comm *comm, bool both_groups)
+static inline struct coll_participants participants_of_local_group(const struct comm *comm)
 {
     const struct group *local = comm->group;
-    if (!both_groups)
-        return (struct coll_participants){
-            .first = local, .first_size = local->size, .size = local->size, .self = comm->rank};
+    return (struct coll_participants){
+        .first = local, .first_size = local->size, .size = local->size, .self = comm->rank};
+}
+
+/* Of an intercommunicator. */
+static inline struct coll_participants participants_of_both_groups(const struct comm *comm)
+{
     int offset = coll_local_offset(comm);
-    const struct group *first = offset ? comm->peers : local;
-    const struct group *second = offset ? local : comm->peers;
+    const struct group *first = offset ? comm->peers : comm->group;
+    const struct group *second = offset ? comm->group : comm->peers;
     return (struct coll_participants){.first = first,
                                       .second = second,
                                       .first_size = first->size,

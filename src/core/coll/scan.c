@@ -18,7 +18,8 @@ static bool receives_at(const struct team *team, int distance)
 }
 
 /* After the round at a distance, `sum` covers twice that many ranks, up to this one. */
-static void scan_inclusive(struct schedule *schedule, const struct team *team, struct buffer in, void *out)
+static ALWAYS_INLINE void scan_inclusive(struct schedule *schedule, const struct team *team, struct buffer in,
+                                         void *out)
 {
     struct buffer result = buffer_at(in, out);
     struct buffer arrival = scratch_like(schedule, in);
@@ -46,7 +47,8 @@ static void scan_inclusive(struct schedule *schedule, const struct team *team, s
 }
 
 /* The same, but the result lacks this rank, and `sum` is kept up only while it is still to be sent. */
-static void scan_exclusive(struct schedule *schedule, const struct team *team, struct buffer in, void *out)
+static ALWAYS_INLINE void scan_exclusive(struct schedule *schedule, const struct team *team, struct buffer in,
+                                         void *out)
 {
     struct buffer result = buffer_at(in, out);
     struct buffer scratch = scratch_like(schedule, in);
@@ -74,8 +76,8 @@ static void scan_exclusive(struct schedule *schedule, const struct team *team, s
 
 /* Each member gets the result of the ranks before it from its neighbor, and passes its own on. That is the
  * least work, and no member waits for a later one. */
-static void scan_chain(struct schedule *schedule, const struct team *team, struct buffer in, void *out,
-                       bool inclusive)
+static ALWAYS_INLINE void scan_chain(struct schedule *schedule, const struct team *team, struct buffer in,
+                                     void *out, bool inclusive)
 {
     struct buffer result = buffer_at(in, out);
     struct buffer sum = in;
@@ -96,8 +98,8 @@ static void scan_chain(struct schedule *schedule, const struct team *team, struc
     schedule_wait(schedule);
 }
 
-void algorithm_scan(struct schedule *schedule, const struct team *team, struct buffer in, void *out,
-                    bool inclusive)
+static ALWAYS_INLINE void issue_scan(struct schedule *schedule, const struct team *team, struct buffer in,
+                                     void *out, bool inclusive)
 {
     if (team->oversubscribed && team->size > 2)
         scan_chain(schedule, team, in, out, inclusive);
@@ -107,8 +109,14 @@ void algorithm_scan(struct schedule *schedule, const struct team *team, struct b
         scan_exclusive(schedule, team, in, out);
 }
 
-static int scan(struct buffer in, void *out, bool inclusive, struct op *op, struct comm *comm,
-                const struct coll_form *form)
+void algorithm_scan(struct schedule *schedule, const struct team *team, struct buffer in, void *out,
+                    bool inclusive)
+{
+    issue_scan(schedule, team, in, out, inclusive);
+}
+
+static ALWAYS_INLINE int scan(struct buffer in, void *out, bool inclusive, struct op *op, struct comm *comm,
+                              const struct coll_form *form)
 {
     bool has_result = inclusive || comm->rank > 0;
     /* Rank 0 of MPI_Exscan needs no output buffer, but must not pass its input as one. */
@@ -123,7 +131,7 @@ static int scan(struct buffer in, void *out, bool inclusive, struct op *op, stru
     struct schedule *schedule = coll_begin_reduction(&storage, comm, op, form);
     struct team team = team_whole(schedule);
     if (buffer_bytes(in))
-        algorithm_scan(schedule, &team, in, out, inclusive);
+        issue_scan(schedule, &team, in, out, inclusive);
     return coll_end(schedule, form);
 }
 

@@ -24,6 +24,7 @@ enum {
 };
 
 static struct free_list transfer_pool;
+static struct free_list step_pool; /* arrays of FIRST_STEP_CAPACITY */
 
 void schedule_fail(struct schedule *schedule, int error, struct process *failed_peer)
 {
@@ -138,17 +139,18 @@ void schedule_store_arrival(struct transfer *transfer, MPI_Count offset, const v
     schedule_store(entry->schedule, &entry->destination, offset, bytes, length);
 }
 
-static void execute_receive_combine(struct schedule *schedule, const struct schedule_step *step)
+static void execute_receive_combine(struct schedule *schedule, int peer, const void *right,
+                                    const struct buffer *out)
 {
     if (unlikely(schedule->error)) {
-        execute_receive(schedule, step->peer, &step->buffer);
+        execute_receive(schedule, peer, out);
         return;
     }
-    struct envelope envelope = envelope_for(schedule, step->peer, step->peer);
+    struct envelope envelope = envelope_for(schedule, peer, peer);
     struct schedule_transfer *entry = schedule_add_receive(schedule);
-    entry->destination =
-        (struct step_destination){.buffer = step->buffer, .right = step->right, .combines = true};
-    transfer_receive_into(&entry->transfer, &envelope, buffer_bytes(step->buffer), schedule_store_arrival);
+    entry->destination = (struct step_destination){
+        .buffer = {out->address, out->count, out->datatype}, .right = right, .combines = true};
+    transfer_receive_into(&entry->transfer, &envelope, buffer_bytes(*out), schedule_store_arrival);
 }
 
 bool schedule_can_combine_on_arrival(const struct schedule *schedule, struct buffer buffer)
@@ -174,6 +176,13 @@ static void execute_copy(struct schedule *schedule, const struct buffer *from, c
         memmove(buffer_start(to), buffer_start(from), (size_t)bytes);
     else
         datatype_copy(from->datatype, from->address, to->datatype, to->address, bytes);
+}
+
+static void execute_combine(struct schedule *schedule, const void *left, const void *right,
+                            const struct buffer *out)
+{
+    if (!schedule->error)
+        op_combine(schedule->op, left, right, out->address, out->count, out->datatype);
 }
 
 static void execute_transpose(const struct schedule_step *step)
@@ -235,7 +244,7 @@ static void diagnose_transfers(void *subject)
         request_abandon_if_hopeless(&entry->transfer.request);
 }
 
-static void wait_for_transfers(struct schedule *schedule, bool waits_for_sends)
+static __attribute__((noinline)) void wait_for_transfers(struct schedule *schedule, bool waits_for_sends)
 {
     static const struct wait_class class = {
         .is_over = transfers_are_complete, .describe = describe_transfers, .stalled = diagnose_transfers};
@@ -246,10 +255,16 @@ static void wait_for_transfers(struct schedule *schedule, bool waits_for_sends)
     }
     if (!schedule->pending)
         schedule_free_transfers(schedule);
+}
+
+static inline void execute_wait(struct schedule *schedule, bool waits_for_sends)
+{
+    if (schedule->transfers)
+        wait_for_transfers(schedule, waits_for_sends);
     trace_point(POINT_MID_COLLECTIVE);
 }
 
-static ALWAYS_INLINE void execute(struct schedule *schedule, const struct schedule_step *step)
+void schedule_execute(struct schedule *schedule, const struct schedule_step *step)
 {
     switch (step->kind) {
     case STEP_SEND:
@@ -259,7 +274,7 @@ static ALWAYS_INLINE void execute(struct schedule *schedule, const struct schedu
         execute_receive(schedule, step->peer, &step->buffer);
         break;
     case STEP_RECEIVE_COMBINE:
-        execute_receive_combine(schedule, step);
+        execute_receive_combine(schedule, step->peer, step->right, &step->buffer);
         break;
     case STEP_COPY:
         execute_copy(schedule, &step->from, &step->buffer);
@@ -269,13 +284,11 @@ static ALWAYS_INLINE void execute(struct schedule *schedule, const struct schedu
             execute_transpose(step);
         break;
     case STEP_COMBINE:
-        if (!schedule->error)
-            op_combine(schedule->op, step->from.address, step->right, step->buffer.address,
-                       step->buffer.count, step->buffer.datatype);
+        execute_combine(schedule, step->from.address, step->right, &step->buffer);
         break;
     case STEP_WAIT:
     case STEP_WAIT_FOR_RECEIVES:
-        wait_for_transfers(schedule, step->kind == STEP_WAIT);
+        execute_wait(schedule, step->kind == STEP_WAIT);
         break;
     case STEP_PUBLISH:
     case STEP_TAKE:
@@ -284,73 +297,104 @@ static ALWAYS_INLINE void execute(struct schedule *schedule, const struct schedu
     }
 }
 
-void schedule_execute(struct schedule *schedule, const struct schedule_step *step)
-{
-    execute(schedule, step);
-}
-
-void schedule_record(struct schedule *schedule, struct schedule_step step)
+__attribute__((noinline)) struct schedule_step *
+schedule_record(struct schedule *schedule, enum step_kind kind, int peer, const struct buffer *buffer)
 {
     size_t count = schedule->step_count++;
     /* The capacity is not stored: it is a power of two. */
     bool is_full = count >= FIRST_STEP_CAPACITY && (count & (count - 1)) == 0;
-    if (count == 0 || is_full)
-        schedule->steps =
-            memory_resize(schedule->steps, is_full ? 2 * count : FIRST_STEP_CAPACITY, sizeof step);
-    schedule->steps[count] = step;
+    if (count == 0)
+        schedule->steps = free_list_take(&step_pool, FIRST_STEP_CAPACITY * sizeof *schedule->steps);
+    else if (is_full)
+        schedule->steps = memory_resize(schedule->steps, 2 * count, sizeof *schedule->steps);
+    struct schedule_step *step = &schedule->steps[count];
+    step->kind = kind;
+    step->peer = peer;
+    step->number = 0;
+    step->buffer = buffer ? *BUFFER_REFERENCE(*buffer) : (struct buffer){0};
+    step->from = (struct buffer){0};
+    step->right = NULL;
+    return step;
 }
 
-static ALWAYS_INLINE void issue(struct schedule *schedule, struct schedule_step step)
+void schedule_free_steps(struct schedule *schedule)
+{
+    if (schedule->step_count > FIRST_STEP_CAPACITY)
+        free(schedule->steps);
+    else if (schedule->step_count)
+        free_list_put(&step_pool, schedule->steps);
+}
+
+void schedule_issue_send(struct schedule *schedule, int peer, const struct buffer *buffer)
 {
     if (schedule->recording)
-        schedule_record(schedule, step);
+        schedule_record(schedule, STEP_SEND, peer, buffer);
     else
-        execute(schedule, &step);
+        execute_send(schedule, peer, buffer);
 }
 
-void schedule_send(struct schedule *schedule, int peer, struct buffer buffer)
+void schedule_issue_receive(struct schedule *schedule, int peer, const struct buffer *buffer)
 {
-    issue(schedule, (struct schedule_step){.kind = STEP_SEND, .peer = peer, .buffer = buffer});
+    if (schedule->recording)
+        schedule_record(schedule, STEP_RECEIVE, peer, buffer);
+    else
+        execute_receive(schedule, peer, buffer);
 }
 
-void schedule_receive(struct schedule *schedule, int peer, struct buffer buffer)
+void schedule_issue_receive_combine(struct schedule *schedule, int peer, const void *right,
+                                    const struct buffer *out)
 {
-    issue(schedule, (struct schedule_step){.kind = STEP_RECEIVE, .peer = peer, .buffer = buffer});
+    if (schedule->recording)
+        schedule_record(schedule, STEP_RECEIVE_COMBINE, peer, out)->right = right;
+    else
+        execute_receive_combine(schedule, peer, right, out);
 }
 
-void schedule_receive_combine(struct schedule *schedule, int peer, const void *right, struct buffer out)
+void schedule_issue_copy(struct schedule *schedule, const struct buffer *from, const struct buffer *to)
 {
-    issue(schedule,
-          (struct schedule_step){.kind = STEP_RECEIVE_COMBINE, .peer = peer, .buffer = out, .right = right});
-}
-
-void schedule_copy(struct schedule *schedule, struct buffer from, struct buffer to)
-{
-    if (from.address != to.address || from.datatype != to.datatype)
-        issue(schedule, (struct schedule_step){.kind = STEP_COPY, .buffer = to, .from = from});
+    if (schedule->recording)
+        schedule_record(schedule, STEP_COPY, 0, to)->from = *from;
+    else
+        execute_copy(schedule, from, to);
 }
 
 void schedule_transpose(struct schedule *schedule, struct buffer from, struct buffer to, int rows,
                         int columns)
 {
-    issue(schedule, (struct schedule_step){
-                        .kind = STEP_TRANSPOSE, .buffer = to, .from = from, .matrix = {rows, columns}});
+    struct schedule_step step = {
+        .kind = STEP_TRANSPOSE, .buffer = to, .from = from, .matrix = {rows, columns}};
+    if (schedule->recording)
+        *schedule_record(schedule, STEP_TRANSPOSE, 0, NULL) = step;
+    else
+        schedule_execute(schedule, &step);
 }
 
-void schedule_combine(struct schedule *schedule, const void *left, const void *right, struct buffer out)
+void schedule_issue_combine(struct schedule *schedule, const void *left, const void *right,
+                            const struct buffer *out)
 {
-    issue(schedule, (struct schedule_step){
-                        .kind = STEP_COMBINE, .buffer = out, .from.address = (void *)left, .right = right});
+    if (!schedule->recording) {
+        execute_combine(schedule, left, right, out);
+        return;
+    }
+    struct schedule_step *step = schedule_record(schedule, STEP_COMBINE, 0, out);
+    step->from.address = (void *)left;
+    step->right = right;
 }
 
 void schedule_wait(struct schedule *schedule)
 {
-    issue(schedule, (struct schedule_step){.kind = STEP_WAIT});
+    if (schedule->recording)
+        schedule_record(schedule, STEP_WAIT, 0, NULL);
+    else
+        execute_wait(schedule, true);
 }
 
 void schedule_wait_for_receives(struct schedule *schedule)
 {
-    issue(schedule, (struct schedule_step){.kind = STEP_WAIT_FOR_RECEIVES});
+    if (schedule->recording)
+        schedule_record(schedule, STEP_WAIT_FOR_RECEIVES, 0, NULL);
+    else
+        execute_wait(schedule, false);
 }
 
 int schedule_explain(const struct schedule *schedule)

@@ -45,7 +45,7 @@ struct schedule_step {
     struct buffer buffer;
     struct buffer from; /* of a copy; the address is also the left operand of a combination */
     const void *right;  /* the right operand */
-    union {
+    union {             /* not set unless the kind uses it */
         struct slot_readers readers;
         struct slot_part part;
         struct {
@@ -58,6 +58,7 @@ enum { SCHEDULE_ARENA_BYTES = 512, SCRATCH_ALIGNMENT = 16 };
 
 struct op;
 
+/* coll_begin sets every field. */
 struct schedule {
     struct comm *comm;
     struct coll_participants participants;
@@ -86,17 +87,56 @@ struct schedule {
     _Alignas(SCRATCH_ALIGNMENT) char arena[SCHEDULE_ARENA_BYTES]; /* scratch memory for small collectives */
 };
 
+/* A copy of a buffer, made field by field, and its address. The compiler copies a whole structure, such as an
+ * argument, with wide loads. If its fields have just been stored, those wait for every earlier store, even
+ * for one whose cache line another core holds. So small collectives pass a buffer by value only to inline
+ * functions, which pass it on like this. */
+#define BUFFER_REFERENCE(name) (&(const struct buffer){(name).address, (name).count, (name).datatype})
+
+/* For the functions below. */
+void schedule_issue_send(struct schedule *schedule, int peer, const struct buffer *buffer);
+void schedule_issue_receive(struct schedule *schedule, int peer, const struct buffer *buffer);
+void schedule_issue_receive_combine(struct schedule *schedule, int peer, const void *right,
+                                    const struct buffer *out);
+void schedule_issue_copy(struct schedule *schedule, const struct buffer *from, const struct buffer *to);
+void schedule_issue_combine(struct schedule *schedule, const void *left, const void *right,
+                            const struct buffer *out);
+
 /* Transfers begin at once and end by the next wait. Copies and combinations are done at once. */
-void schedule_send(struct schedule *schedule, int peer, struct buffer buffer);
-void schedule_receive(struct schedule *schedule, int peer, struct buffer buffer);
-void schedule_copy(struct schedule *schedule, struct buffer from, struct buffer to);
+static ALWAYS_INLINE void schedule_send(struct schedule *schedule, int peer, struct buffer buffer)
+{
+    schedule_issue_send(schedule, peer, BUFFER_REFERENCE(buffer));
+}
+
+static ALWAYS_INLINE void schedule_receive(struct schedule *schedule, int peer, struct buffer buffer)
+{
+    schedule_issue_receive(schedule, peer, BUFFER_REFERENCE(buffer));
+}
+
+static ALWAYS_INLINE void schedule_copy(struct schedule *schedule, struct buffer from, struct buffer to)
+{
+    if (from.address != to.address || from.datatype != to.datatype)
+        schedule_issue_copy(schedule, BUFFER_REFERENCE(from), BUFFER_REFERENCE(to));
+}
+
 /* `from` is bytes, in rows of equal elements. They go to `to` column by column. */
 void schedule_transpose(struct schedule *schedule, struct buffer from, struct buffer to, int rows,
                         int columns);
+
 /* out = left op right; `out` may be `right`, and may be `left` if the operation is predefined. */
-void schedule_combine(struct schedule *schedule, const void *left, const void *right, struct buffer out);
+static ALWAYS_INLINE void schedule_combine(struct schedule *schedule, const void *left, const void *right,
+                                           struct buffer out)
+{
+    schedule_issue_combine(schedule, left, right, BUFFER_REFERENCE(out));
+}
+
 /* out = what arrives op `right`, with no copy in between. Only where schedule_can_combine_on_arrival. */
-void schedule_receive_combine(struct schedule *schedule, int peer, const void *right, struct buffer out);
+static ALWAYS_INLINE void schedule_receive_combine(struct schedule *schedule, int peer, const void *right,
+                                                   struct buffer out)
+{
+    schedule_issue_receive_combine(schedule, peer, right, BUFFER_REFERENCE(out));
+}
+
 bool schedule_can_combine_on_arrival(const struct schedule *schedule, struct buffer buffer);
 /* Whether the peer's messages come through shared memory. The fabric is faster with one piece than with many.
  */
@@ -152,7 +192,9 @@ struct schedule_transfer {
     struct step_destination destination;
 };
 
-void schedule_record(struct schedule *schedule, struct schedule_step step);
+/* Adds a step, whose other fields the caller sets. `buffer` may be NULL. */
+struct schedule_step *schedule_record(struct schedule *schedule, enum step_kind kind, int peer,
+                                      const struct buffer *buffer);
 /* Starts a send, or sends the schedule's error in its place. */
 void schedule_send_now(struct schedule *schedule, const struct envelope *envelope,
                        const struct buffer *buffer);
@@ -176,4 +218,5 @@ void schedule_describe(const struct schedule *schedule, struct wait_description 
 void schedule_abandon_transfers(struct schedule *schedule);
 /* Frees the transfers, which are complete. */
 void schedule_free_transfers(struct schedule *schedule);
+void schedule_free_steps(struct schedule *schedule);
 int schedule_explain(const struct schedule *schedule);

@@ -1,14 +1,13 @@
 #include "core/coll/schedule_request.h"
 
 #include "base/clock.h"
-#include "base/memory.h"
-
 #include "core/coll/scratch_memory.h"
 #include "core/coll/slot_steps.h"
 #include "core/engine/library_engine.h"
 #include "core/op/op.h"
 #include "core/progress/progress.h"
 #include "core/progress/progress_thread.h"
+#include "core/runtime/free_list.h"
 
 /* How soon a schedule that the progress thread may not run is tried again. */
 #define USER_OP_RETRY_DELAY (1 * MILLISECOND)
@@ -21,6 +20,8 @@ struct schedule_request {
     bool advancing;
     struct schedule schedule;
 };
+
+static struct free_list request_pool;
 
 static struct schedule_request *schedule_request_of(struct request *request)
 {
@@ -138,14 +139,14 @@ static void release(struct request *request)
         op_release((struct op *)schedule->op);
     comm_release(schedule->comm);
     scratch_free_all(schedule);
-    free(schedule->steps);
+    schedule_free_steps(schedule);
     object_destroy(&request->object);
-    free(owner);
+    free_list_put(&request_pool, owner);
 }
 
 struct schedule *schedule_request_allocate(void)
 {
-    struct schedule_request *owner = memory_allocate(sizeof *owner);
+    struct schedule_request *owner = free_list_take(&request_pool, sizeof *owner);
     owner->work = (struct work_item){.run = run_work_item};
     owner->retry = (struct timer){.expire = retry};
     return &owner->schedule;

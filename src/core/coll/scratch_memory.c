@@ -44,19 +44,17 @@ struct buffer scratch_bytes(struct schedule *schedule, MPI_Count bytes)
     return buffer_of_bytes(scratch->bytes, bytes);
 }
 
-struct buffer scratch_like(struct schedule *schedule, struct buffer model)
+void *scratch_for_elements(struct schedule *schedule, MPI_Count count, const struct datatype *type)
 {
-    const struct datatype *type = model.datatype;
     /* From the first element to the last. It is negative if the extent is. */
-    MPI_Count reach = model.count ? (model.count - 1) * type->extent : 0;
+    MPI_Count reach = count ? (count - 1) * type->extent : 0;
     MPI_Count lowest = type->true_lower_bound + (reach < 0 ? reach : 0);
     /* A user's function may assign whole structures, with their padding. */
     MPI_Count element = type->extent > type->true_extent ? type->extent : type->true_extent;
     /* The elements are aligned as they would be in an aligned buffer of the user. */
     MPI_Count skew = lowest & (SCRATCH_ALIGNMENT - 1);
     void *memory = scratch_bytes(schedule, skew + llabs(reach) + element).address;
-    model.address = (void *)((uintptr_t)memory + (uintptr_t)(skew - lowest));
-    return model;
+    return (void *)((uintptr_t)memory + (uintptr_t)(skew - lowest));
 }
 
 void scratch_free_all(struct schedule *schedule)

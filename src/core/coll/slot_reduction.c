@@ -19,7 +19,7 @@ struct fold {
     void *arrival;
 };
 
-static void fold_published(struct schedule *schedule, struct fold *fold, int writer)
+static ALWAYS_INLINE void fold_published(struct schedule *schedule, struct fold *fold, int writer)
 {
     bool needs_copy = fold->has_value && !schedule_can_combine_on_arrival(schedule, fold->out);
     if (needs_copy && !fold->has_arrival)
@@ -39,7 +39,7 @@ static void fold_published(struct schedule *schedule, struct fold *fold, int wri
     fold->has_value = true;
 }
 
-static void fold_own(struct schedule *schedule, struct fold *fold, const void *own)
+static ALWAYS_INLINE void fold_own(struct schedule *schedule, struct fold *fold, const void *own)
 {
     if (fold->has_value)
         schedule_combine(schedule, own, fold->value, fold->out);
@@ -49,8 +49,8 @@ static void fold_own(struct schedule *schedule, struct fold *fold, const void *o
 
 /* Combines what the members of the top have published, in their order, and waits for all transfers. `own`
  * stands for this member's publication. If the result overlaps that, it takes a detour. */
-static void fold_top(struct schedule *schedule, const struct host_tree *tree, struct fold fold,
-                     const void *own, bool overlaps)
+static ALWAYS_INLINE void fold_top(struct schedule *schedule, const struct host_tree *tree, struct fold fold,
+                                   const void *own, bool overlaps)
 {
     struct buffer out = fold.out;
     if (overlaps)
@@ -65,14 +65,15 @@ static void fold_top(struct schedule *schedule, const struct host_tree *tree, st
     schedule_copy(schedule, buffer_at(out, fold.value), out);
 }
 
-static struct fold fold_of_whole(int number, struct buffer out)
+static ALWAYS_INLINE struct fold fold_of_whole(int number, struct buffer out)
 {
     return (struct fold){.number = number, .part = part_like(out), .out = out};
 }
 
 /* Combines the subtree's values. The result is published to the parent, or in the top to these readers. */
-static struct buffer reduce_upwards(struct schedule *schedule, const struct host_tree *tree, int number,
-                                    struct buffer in, struct slot_readers readers_of_top)
+static ALWAYS_INLINE struct buffer reduce_upwards(struct schedule *schedule, const struct host_tree *tree,
+                                                  int number, struct buffer in,
+                                                  struct slot_readers readers_of_top)
 {
     if (tree->children.size) {
         struct fold fold = fold_of_whole(number, scratch_like(schedule, in));
@@ -98,8 +99,10 @@ void slot_reduce(struct schedule *schedule, const struct host_tree *tree, struct
         schedule_wait(schedule);
 }
 
-void slot_allreduce(struct schedule *schedule, const struct host_tree *tree, struct buffer in, void *out)
+void slot_allreduce(struct schedule *schedule, const struct host_tree *tree, const struct buffer *input,
+                    void *out)
 {
+    struct buffer in = *BUFFER_REFERENCE(*input);
     struct buffer result = buffer_at(in, out);
     /* If each member of the top combines all values, that saves a step but repeats the work. */
     if ((tree->top.size - 2) * buffer_bytes(in) > schedule->thresholds->slot_exchange_max_bytes) {

@@ -14,7 +14,8 @@ static inline bool slot_tree_pays(const struct schedule *schedule, const struct 
 
 void slot_reduce(struct schedule *schedule, const struct host_tree *tree, struct buffer in, void *out,
                  int root);
-void slot_allreduce(struct schedule *schedule, const struct host_tree *tree, struct buffer in, void *out);
+void slot_allreduce(struct schedule *schedule, const struct host_tree *tree, const struct buffer *input,
+                    void *out);
 
 /* The rest is for a flat tree. */
 

@@ -125,15 +125,17 @@ static void poll_now_and_then(void)
 }
 
 static void execute_take(struct schedule *schedule, int number, int writer, MPI_Count whole,
-                         struct step_destination to)
+                         const struct step_destination *to)
 {
     if (!schedule->recording)
         poll_now_and_then();
     if (unlikely(schedule->abandoned))
         return;
     /* After an error the publication is still taken, so that its writer can go on, but not kept. */
+    struct step_destination nowhere;
     if (unlikely(schedule->error)) {
-        to = (struct step_destination){.buffer = buffer_of_bytes(NULL, 0)};
+        nowhere = (struct step_destination){.buffer = buffer_of_bytes(NULL, 0)};
+        to = &nowhere;
         whole = 0;
     }
     struct process *process = process_of(schedule, writer);
@@ -141,13 +143,13 @@ static void execute_take(struct schedule *schedule, int number, int writer, MPI_
     bool may_spin = !schedule->recording && !library_progress->setup.oversubscribed;
     struct slot_view view;
     if (likely(!schedule->comm->collective->error) && slot_find(process, address, may_spin, &view)) {
-        schedule_store(schedule, &to, 0, view.bytes, view.length);
+        schedule_store(schedule, to, 0, view.bytes, view.length);
         if (unlikely((MPI_Count)view.length > whole))
             schedule_fail(schedule, MPI_ERR_TRUNCATE, process);
         if (likely(slot_consume(process, address)))
             return;
     }
-    post_and_watch(schedule, number, writer, whole, &to);
+    post_and_watch(schedule, number, writer, whole, to);
 }
 
 void slot_step_execute(struct schedule *schedule, const struct schedule_step *step)
@@ -156,47 +158,34 @@ void slot_step_execute(struct schedule *schedule, const struct schedule_step *st
         execute_publish(schedule, step->number, &step->readers, &step->buffer);
     else
         execute_take(schedule, step->number, step->peer, step->part.whole,
-                     (struct step_destination){step->buffer, step->part.offset, step->right,
-                                               step->kind == STEP_TAKE_COMBINE});
+                     &(struct step_destination){*BUFFER_REFERENCE(step->buffer), step->part.offset,
+                                                step->right, step->kind == STEP_TAKE_COMBINE});
 }
 
 /* Issuing */
 
-void slot_step_publish(struct schedule *schedule, int number, struct slot_readers readers,
-                       struct buffer buffer)
+void slot_step_issue_publish(struct schedule *schedule, int number, const struct slot_readers *readers,
+                             const struct buffer *buffer)
 {
-    if (schedule->recording)
-        schedule_record(schedule,
-                        (struct schedule_step){
-                            .kind = STEP_PUBLISH, .number = number, .readers = readers, .buffer = buffer});
-    else
-        execute_publish(schedule, number, &readers, &buffer);
+    if (!schedule->recording) {
+        execute_publish(schedule, number, readers, buffer);
+        return;
+    }
+    struct schedule_step *step = schedule_record(schedule, STEP_PUBLISH, 0, buffer);
+    step->number = number;
+    step->readers = *readers;
 }
 
-void slot_step_take_part(struct schedule *schedule, int number, int writer, struct slot_part part,
-                         struct buffer buffer)
+void slot_step_issue_take(struct schedule *schedule, int number, int writer, MPI_Count whole,
+                          const struct step_destination *to)
 {
-    if (schedule->recording)
-        schedule_record(
-            schedule,
-            (struct schedule_step){
-                .kind = STEP_TAKE, .number = number, .peer = writer, .part = part, .buffer = buffer});
-    else
-        execute_take(schedule, number, writer, part.whole,
-                     (struct step_destination){.buffer = buffer, .offset = part.offset});
-}
-
-void slot_step_combine(struct schedule *schedule, int number, int writer, struct slot_part part,
-                       const void *right, struct buffer out)
-{
-    if (schedule->recording)
-        schedule_record(schedule, (struct schedule_step){.kind = STEP_TAKE_COMBINE,
-                                                         .number = number,
-                                                         .peer = writer,
-                                                         .part = part,
-                                                         .buffer = out,
-                                                         .right = right});
-    else
-        execute_take(schedule, number, writer, part.whole,
-                     (struct step_destination){out, part.offset, right, true});
+    if (!schedule->recording) {
+        execute_take(schedule, number, writer, whole, to);
+        return;
+    }
+    struct schedule_step *step =
+        schedule_record(schedule, to->combines ? STEP_TAKE_COMBINE : STEP_TAKE, writer, &to->buffer);
+    step->number = number;
+    step->right = to->right;
+    step->part = (struct slot_part){to->offset, whole};
 }

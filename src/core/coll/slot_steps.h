@@ -35,17 +35,39 @@ static inline struct slot_part part_like(struct buffer buffer)
     return (struct slot_part){.offset = 0, .whole = buffer_bytes(buffer)};
 }
 
-/* The buffer must stay as it is until the next schedule_wait. */
-void slot_step_publish(struct schedule *schedule, int number, struct slot_readers readers,
-                       struct buffer buffer);
-/* These are receives, which end by the next wait of either kind. */
-void slot_step_take_part(struct schedule *schedule, int number, int writer, struct slot_part part,
-                         struct buffer buffer);
-/* out = the part op `right`, with no copy in between. Only where schedule_can_combine_on_arrival. */
-void slot_step_combine(struct schedule *schedule, int number, int writer, struct slot_part part,
-                       const void *right, struct buffer out);
+/* For the functions below. */
+void slot_step_issue_publish(struct schedule *schedule, int number, const struct slot_readers *readers,
+                             const struct buffer *buffer);
+void slot_step_issue_take(struct schedule *schedule, int number, int writer, MPI_Count whole,
+                          const struct step_destination *to);
 
-static inline void slot_step_take(struct schedule *schedule, int number, int writer, struct buffer buffer)
+/* The buffer must stay as it is until the next schedule_wait. */
+static ALWAYS_INLINE void slot_step_publish(struct schedule *schedule, int number,
+                                            struct slot_readers readers, struct buffer buffer)
+{
+    slot_step_issue_publish(schedule, number,
+                            &(struct slot_readers){readers.team, readers.first, readers.end, readers.skipped},
+                            BUFFER_REFERENCE(buffer));
+}
+
+/* These are receives, which end by the next wait of either kind. */
+static ALWAYS_INLINE void slot_step_take_part(struct schedule *schedule, int number, int writer,
+                                              struct slot_part part, struct buffer buffer)
+{
+    struct step_destination to = {{buffer.address, buffer.count, buffer.datatype}, part.offset, NULL, false};
+    slot_step_issue_take(schedule, number, writer, part.whole, &to);
+}
+
+/* out = the part op `right`, with no copy in between. Only where schedule_can_combine_on_arrival. */
+static ALWAYS_INLINE void slot_step_combine(struct schedule *schedule, int number, int writer,
+                                            struct slot_part part, const void *right, struct buffer out)
+{
+    struct step_destination to = {{out.address, out.count, out.datatype}, part.offset, right, true};
+    slot_step_issue_take(schedule, number, writer, part.whole, &to);
+}
+
+static ALWAYS_INLINE void slot_step_take(struct schedule *schedule, int number, int writer,
+                                         struct buffer buffer)
 {
     slot_step_take_part(schedule, number, writer, part_like(buffer), buffer);
 }

@@ -16,8 +16,15 @@
 static inline void initialize(struct transfer *transfer, const struct envelope *envelope,
                               const struct buffer *buffer)
 {
-    transfer->envelope = *envelope;
-    transfer->buffer = *buffer;
+    /* Field by field, since a wide load of fields that have just been stored waits for every earlier store.
+     */
+    transfer->envelope.context = envelope->context;
+    transfer->envelope.peer = envelope->peer;
+    transfer->envelope.source = envelope->source;
+    transfer->envelope.tag = envelope->tag;
+    transfer->buffer.address = buffer->address;
+    transfer->buffer.count = buffer->count;
+    transfer->buffer.datatype = buffer->datatype;
     transfer->buffer_bytes = buffer->count * buffer->datatype->size;
     transfer->bytes_moved = 0;
     transfer->id = 0;

@@ -19,5 +19,4 @@ struct collective_thresholds {
     int slot_chunk_bytes;
     int slot_exchange_max_bytes;
     int slot_fan_in;
-    int slot_pair_max_bytes;
 };

@@ -518,14 +518,6 @@ const struct setting setting_table[] = {
      .argument = "N",
      .help = "the size of a group in a host's tree; 1 has collectives use only messages",
      .is_tuning = true},
-    {.flag = "coll-slot-pair-max-bytes",
-     .variable = "EXEUNT_COLL_SLOT_PAIR_MAX_BYTES",
-     .type = SETTING_COUNT,
-     .offset = FIELD(collectives.slot_pair_max_bytes),
-     .default_text = "224",
-     .argument = "BYTES",
-     .help = "the most that a collective of two ranks publishes in shared memory",
-     .is_tuning = true},
 };
 const size_t setting_count = array_length(setting_table);
 _Static_assert(array_length(setting_table) <= MAX_SETTINGS, "raise MAX_SETTINGS");

@@ -13,8 +13,8 @@
 #include "core/coll/team_hierarchy.h"
 #include "core/op/op.h"
 
-static void allreduce_recursive_doubling(struct schedule *schedule, const struct team *team, struct buffer in,
-                                         void *out)
+static ALWAYS_INLINE void allreduce_recursive_doubling(struct schedule *schedule, const struct team *team,
+                                                       struct buffer in, void *out)
 {
     struct pof2 pof2 = pof2_of(team);
     struct partial_result partial = {.value = in};
@@ -44,7 +44,7 @@ static ALWAYS_INLINE void issue_allreduce(struct schedule *schedule, const struc
 {
     bool by_host = team->hierarchy && schedule->op->commutative;
     bool is_large = !by_host && team->size > 1 && halving_pays(schedule, team, in);
-    if (is_large && slots_pay(team) && team->tree->is_flat) {
+    if (is_large && team->tree && team->tree->is_flat) {
         slot_reduce_in_parts(schedule, team->tree, in, out, SLOT_ALL_RANKS);
     } else if (is_large) {
         halving_reduce(schedule, team, in, out, HALVING_ALL_RANKS);

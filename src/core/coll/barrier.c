@@ -38,9 +38,8 @@ void algorithm_barrier(struct schedule *schedule, const struct team *team)
     }
     /* The dissemination barrier. */
     for (int distance = 1; distance < team->size; distance *= 2) {
-        schedule_send(schedule, team_peer(team, (team->rank + distance) % team->size), nothing);
-        schedule_receive(schedule, team_peer(team, (team->rank - distance + team->size) % team->size),
-                         nothing);
+        schedule_send(schedule, team_peer(team, team_rank_at(team, distance)), nothing);
+        schedule_receive(schedule, team_peer(team, team_rank_at(team, -distance)), nothing);
         schedule_wait(schedule);
     }
 }

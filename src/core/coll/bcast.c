@@ -78,7 +78,7 @@ static ALWAYS_INLINE void issue_bcast(struct schedule *schedule, const struct te
     const struct collective_thresholds *thresholds = schedule->thresholds;
     if (team->hierarchy)
         bcast_by_host(schedule, team, buffer, root);
-    else if (slots_pay(team))
+    else if (team->tree)
         slot_bcast(schedule, team->tree, buffer, root);
     else if (team->oversubscribed || team->size <= thresholds->bcast_linear_max_ranks)
         bcast_linear(schedule, team, buffer, root);

@@ -49,9 +49,7 @@ struct schedule *coll_begin(struct schedule *storage, struct comm *comm, enum co
     struct schedule *schedule = form->mode == COLL_BLOCKING ? storage : schedule_request_allocate();
     clear(schedule);
     schedule->comm = comm;
-    schedule->participants = participants_of_local_group(comm);
-    if (unlikely(both_groups))
-        schedule->participants = participants_of_both_groups(comm);
+    participants_set(&schedule->participants, comm, both_groups);
     schedule->recording = form->mode != COLL_BLOCKING;
     schedule->thresholds = state->thresholds;
     schedule->serial = next_serial(state, form->mode, both_groups);

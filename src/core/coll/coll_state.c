@@ -123,7 +123,9 @@ struct coll_state *coll_state_create(struct comm *comm)
     /* In a larger team, the algorithms with few rounds would leave too much to the root. */
     host->oversubscribed =
         host->size <= state->thresholds->oversubscribed_max_ranks && is_oversubscribed(comm->group, host);
-    if (host->size > 1 && state->thresholds->slot_fan_in > 1 && transports_have_slots())
+    /* Two ranks are faster with messages: with one reader a slot saves no copy, and a long message is copied
+     * out while it is still being copied in. */
+    if (host->size > 2 && state->thresholds->slot_fan_in > 1 && transports_have_slots())
         host->tree = state->tree = create_tree(comm->group, host, state->thresholds->slot_fan_in);
     return state;
 }

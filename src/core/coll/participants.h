@@ -21,22 +21,17 @@ struct coll_participants {
 int coll_local_offset(const struct comm *comm);
 int coll_remote_offset(const struct comm *comm);
 
-static inline struct coll_participants participants_of_local_group(const struct comm *comm)
+static inline void participants_set(struct coll_participants *participants, const struct comm *comm,
+                                    bool both_groups)
 {
-    const struct group *local = comm->group;
-    return (struct coll_participants){
-        .first = local, .first_size = local->size, .size = local->size, .self = comm->rank};
-}
-
-/* Of an intercommunicator. */
-static inline struct coll_participants participants_of_both_groups(const struct comm *comm)
-{
-    int offset = coll_local_offset(comm);
-    const struct group *first = offset ? comm->peers : comm->group;
-    const struct group *second = offset ? comm->group : comm->peers;
-    return (struct coll_participants){.first = first,
-                                      .second = second,
-                                      .first_size = first->size,
-                                      .size = first->size + second->size,
-                                      .self = offset + comm->rank};
+    int offset = unlikely(both_groups) ? coll_local_offset(comm) : 0;
+    participants->first = offset ? comm->peers : comm->group;
+    participants->second = NULL;
+    participants->first_size = participants->first->size;
+    participants->size = participants->first_size;
+    participants->self = offset + comm->rank;
+    if (unlikely(both_groups)) {
+        participants->second = offset ? comm->group : comm->peers;
+        participants->size += participants->second->size;
+    }
 }

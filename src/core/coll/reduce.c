@@ -89,11 +89,11 @@ void algorithm_reduce(struct schedule *schedule, const struct team *team, struct
     bool is_large = team->size > 1 && halving_pays(schedule, team, in);
     if (team->hierarchy && schedule->op->commutative) {
         reduce_by_host(schedule, team, in, out, root);
-    } else if (!is_large && slots_pay(team) && slot_tree_pays(schedule, team, in)) {
+    } else if (!is_large && slot_tree_pays(schedule, team, in)) {
         slot_reduce(schedule, team->tree, in, out, root);
     } else if (!is_large) {
         reduce_tree(schedule, team, in, out, root);
-    } else if (slots_pay(team) && team->tree->is_flat && !team->oversubscribed) {
+    } else if (team->tree && team->tree->is_flat && !team->oversubscribed) {
         slot_reduce_in_parts(schedule, team->tree, in, out, root);
     } else if ((team->size == 2 || team->oversubscribed) && schedule_can_combine_on_arrival(schedule, in)) {
         reduce_linear(schedule, team, in, out, root);

@@ -22,8 +22,10 @@ static ALWAYS_INLINE void scan_inclusive(struct schedule *schedule, const struct
                                          void *out)
 {
     struct buffer result = buffer_at(in, out);
-    struct buffer arrival = scratch_like(schedule, in);
+    struct buffer arrival = receives_at(team, 1) ? scratch_like(schedule, in) : in;
     struct buffer sum = in;
+    /* A short message is matched faster by a plain receive, which gains more than the copy costs. */
+    bool is_long = buffer_bytes(in) > SCHEDULE_ARENA_BYTES;
     for (int distance = 1; distance < team->size; distance *= 2) {
         if (sends_at(team, distance))
             schedule_send(schedule, team_peer(team, team->rank + distance), sum);
@@ -31,7 +33,7 @@ static ALWAYS_INLINE void scan_inclusive(struct schedule *schedule, const struct
             continue;
         int peer = team_peer(team, team->rank - distance);
         bool is_result_being_sent = sends_at(team, distance) && sum.address == out;
-        if (!is_result_being_sent && schedule_can_combine_on_arrival(schedule, in) &&
+        if (is_long && !is_result_being_sent && schedule_can_combine_on_arrival(schedule, in) &&
             schedule_shares_memory_with(schedule, peer)) {
             schedule_receive_combine(schedule, peer, sum.address, result);
             schedule_wait(schedule);
@@ -51,7 +53,7 @@ static ALWAYS_INLINE void scan_exclusive(struct schedule *schedule, const struct
                                          void *out)
 {
     struct buffer result = buffer_at(in, out);
-    struct buffer scratch = scratch_like(schedule, in);
+    struct buffer scratch = receives_at(team, 1) ? scratch_like(schedule, in) : in;
     struct buffer later_sum = receives_at(team, 1) && sends_at(team, 2) ? scratch_like(schedule, in) : in;
     struct buffer sum = in;
     for (int distance = 1; distance < team->size; distance *= 2) {

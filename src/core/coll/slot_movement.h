@@ -5,20 +5,11 @@
 #include "core/coll/buffer_blocks.h"
 #include "core/coll/host_tree.h"
 
-/* Whether the team does better with publications than with messages. With one reader a slot saves no copy,
- * and a long message is copied out while it is still being copied in. */
-static inline bool slots_pay(const struct team *team)
-{
-    return team->tree && team->size > 2;
-}
-
-/* The same for an exchange of one publication each, which also pays between two ranks if it is small. */
+/* Whether the team does better with one publication each, of this size, than with messages. */
 static inline bool slots_pay_in_exchange(const struct schedule *schedule, const struct team *team,
                                          MPI_Count bytes)
 {
-    const struct collective_thresholds *thresholds = schedule->thresholds;
-    return team->tree &&
-           bytes <= (team->size > 2 ? thresholds->slot_chunk_bytes : thresholds->slot_pair_max_bytes);
+    return team->tree && bytes <= schedule->thresholds->slot_chunk_bytes;
 }
 
 /* The same where each reads all the others. */

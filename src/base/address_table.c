@@ -97,7 +97,8 @@ static const uint8_t *take(struct block_reader *reader, uint64_t bytes)
     return reader->blocks + reader->position - bytes;
 }
 
-static void copy_to_table(const struct block_reader *reader, size_t *offset, const uint8_t *bytes, size_t count)
+static void copy_to_table(const struct block_reader *reader, size_t *offset, const uint8_t *bytes,
+                          size_t count)
 {
     if (reader->table)
         memcpy((uint8_t *)reader->table + *offset, bytes, count);
@@ -251,7 +252,8 @@ struct rank_span address_table_read_field(const struct address_table *table, uin
     memcpy(&varying_count, block + offsetof(struct block_header, varying_count), sizeof varying_count);
     memcpy(field, block + offsetof(struct block_header, common) + offset, bytes);
     const uint8_t *offsets = block + sizeof(struct block_header);
-    const uint8_t *own = (const uint8_t *)table + entry->varying_bytes + (size_t)(rank - entry->ranks.first) * varying_count;
+    const uint8_t *own =
+        (const uint8_t *)table + entry->varying_bytes + (size_t)(rank - entry->ranks.first) * varying_count;
     bool varies = false;
     for (uint32_t i = 0; i < varying_count; i++) {
         if (offsets[i] >= offset && offsets[i] < offset + bytes) {

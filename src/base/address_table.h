@@ -2,8 +2,8 @@
  * address.
  *
  * Addresses travel in blocks, usually one for each host. A block has the bytes that its addresses have in
- * common once, and for each rank only the others. A table is built from a concatenation of blocks, in any order.
- * It holds no pointer and never changes, so processes can share it and any thread may read it. */
+ * common once, and for each rank only the others. A table is built from a concatenation of blocks, in any
+ * order. It holds no pointer and never changes, so processes can share it and any thread may read it. */
 #pragma once
 
 #include "base/agent_link.h"

@@ -16,14 +16,14 @@
 #include <time.h>
 #include <unistd.h>
 
-#define EACH_LIBC_FUNCTION(DO)                                                                       \
-    DO(clock_gettime)                                                                                \
-    DO(clock_nanosleep)                                                                              \
-    DO(close)                                                                                        \
-    DO(connect) DO(epoll_wait) DO(eventfd_write) DO(fcntl) DO(fork) DO(kill) DO(nanosleep) DO(pause) \
-        DO(poll) DO(ppoll) DO(pthread_cond_broadcast) DO(pthread_cond_signal) DO(pthread_cond_wait)  \
-            DO(pthread_create) DO(pthread_mutex_lock) DO(raise) DO(recv) DO(recvmsg) DO(sched_yield) \
-                DO(select) DO(sem_wait) DO(send) DO(sendmsg) DO(shutdown) DO(syscall) DO(write)
+// clang-format off
+#define EACH_LIBC_FUNCTION(DO) \
+    DO(clock_gettime) DO(clock_nanosleep) DO(close) DO(connect) DO(epoll_wait) DO(eventfd_write) \
+    DO(fcntl) DO(fork) DO(kill) DO(nanosleep) DO(pause) DO(poll) DO(ppoll) DO(pthread_cond_broadcast) \
+    DO(pthread_cond_signal) DO(pthread_cond_wait) DO(pthread_create) DO(pthread_mutex_lock) DO(raise) \
+    DO(recv) DO(recvmsg) DO(sched_yield) DO(select) DO(sem_wait) DO(send) DO(sendmsg) DO(shutdown) \
+    DO(syscall) DO(write)
+// clang-format on
 
 extern struct libc_functions {
 #define LIBC_FIELD(name) __typeof__(name) *name;

@@ -33,7 +33,8 @@ def finish(mpi, job):
 
 
 def allocate(mpi, options, *words):
-    outcome = mpi.command(["salloc", "-Q", *options.split(), mpi.mpiexec, *words]).finish()
+    # srun forks a process that watches it, and that exits only after it.
+    outcome = mpi.command(["salloc", "-Q", *options.split(), mpi.mpiexec, *words]).finish(orphans=True)
     assert (outcome.status, outcome.stderr.replace(NOTICE, "")) == (0, "")
     return sorted(outcome.lines)
 

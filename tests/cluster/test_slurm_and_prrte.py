@@ -61,7 +61,8 @@ def test_under_srun_a_tie_goes_to_the_side_with_the_lowest_rank(mpi, slurm):
 
 
 def test_mpiexec_takes_the_hosts_of_its_allocation(mpi, slurm):
-    outcome = mpi.command(["salloc", "-Q", "-N", 2, "--ntasks-per-node", 2, mpi.mpiexec, "hostname"]).finish()
+    words = ["salloc", "-Q", "-N", 2, "--ntasks-per-node", 2, mpi.mpiexec, "hostname"]
+    outcome = mpi.command(words).finish(orphans=True)
     assert (outcome.status, sorted(outcome.lines)) == (0, ["n1", "n1", "n2", "n2"])
 
 
@@ -77,7 +78,7 @@ def output(mpi):
 
 def test_the_batch_script_of_the_examples_survives_a_kill(mpi, slurm):
     words = ["sbatch", "--wait", "-o", "out", mpi.root / "examples/resilient.sbatch", mpi.build / "examples/heat"]
-    outcome = mpi.command(words, env={"EXEUNT_INJECT": "kill rank=5 at=MPI_Sendrecv:500"}).finish()
+    outcome = mpi.command(words, env={"EXEUNT_INJECT": "kill rank=5 at=MPI_Sendrecv:500"}).finish(orphans=True)
     assert outcome.status == 0 and "rank 5" in output(mpi) and "moment of the heat" in output(mpi)
 
 

@@ -11,11 +11,11 @@ def cases(operations: str, *sizes: int) -> list[Case]:
 
 
 def windows(flavours: list[str]) -> list[Case]:
-    """The flavour "" is an allocated window."""
+    """The flavour "" is an allocated window. Shared and dynamic ones synchronize as those and created ones do."""
     return [*(case for flavour in flavours for case in [
                 *cases(f"put{flavour} get{flavour} accumulate{flavour}", 8, LARGE),
                 *cases(f"fetch_and_op{flavour} compare_and_swap{flavour} new_window{flavour}", 8)]),
-            *(case for flavour in ("", "+created") for case in [
+            *(case for flavour in ("", "+created") if flavour in flavours for case in [
                 *cases(f"get_accumulate{flavour} rget{flavour}", 8, LARGE), *cases(f"strided_put{flavour}", 64, LARGE),
                 *cases(f"put{flavour}+lock put{flavour}+lock_all put{flavour}+fence put{flavour}+pscw", 8, LARGE)])]
 
@@ -36,7 +36,8 @@ COMMUNICATORS = cases("comm_dup comm_split comm_split_type comm_create comm_crea
                       "intercomm_create", 0)
 LOCAL = [*cases("pack type_commit reduce_local", 64, LARGE), *cases("group_incl info_set get_attr comm_rank wtime", 0)]
 
+# Open MPI reaches an allocated window of its own host through shared memory, whatever its transport.
 TCP = {"messages": MESSAGES, "datatypes": DATATYPES, "collectives": COLLECTIVES,
-       "windows": windows(["", "+created", "+dynamic"]), "threads": THREADS, "files": FILES,
+       "windows": windows(["+created", "+dynamic"]), "threads": THREADS, "files": FILES,
        "communicators": COMMUNICATORS}
 ONE_HOST = TCP | {"windows": windows(["", "+created", "+dynamic", "+shared"]), "local calls": LOCAL}

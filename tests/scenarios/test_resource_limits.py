@@ -49,8 +49,8 @@ def test_a_termination_handler_gets_the_stack_that_the_limit_allows(mpi):
 
 
 # Rules: LIMIT-1, LIMIT-4
-@pytest.mark.parametrize("case, flag", [("scan_without_address_space", "v"), ("scan_without_data", "d"),
-                                        ("scan_without_locked_memory", "l")])
+@pytest.mark.parametrize("case, flag", [("alltoall_without_address_space", "v"), ("alltoall_without_data", "d"),
+                                        ("alltoall_without_locked_memory", "l")])
 def test_a_lack_of_memory_names_its_limit(mpi, case, flag):
     set_limit(mpi, "memlock", MIB)
     [error] = mpi.passes(1, "resource_limits", case).of(0)

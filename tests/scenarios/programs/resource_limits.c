@@ -49,34 +49,34 @@ static void leave_descriptors(rlim_t spare)
     CHECK(setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit, limit}) == 0);
 }
 
-enum { SCAN_COUNT = 1 << 20 };
-static int scan_in[SCAN_COUNT], scan_out[SCAN_COUNT];
+enum { BLOCK_COUNT = 1 << 20 };
+static int block[BLOCK_COUNT];
 
-/* A scan needs scratch memory as large as its buffer. */
-static void scan(void)
+/* An all-to-all in place needs scratch memory as large as a block. */
+static void alltoall(void)
 {
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
-    print_error(MPI_Scan(scan_in, scan_out, SCAN_COUNT, MPI_INT, MPI_SUM, MPI_COMM_WORLD));
+    print_error(MPI_Alltoall(MPI_IN_PLACE, 0, MPI_INT, block, BLOCK_COUNT, MPI_INT, MPI_COMM_WORLD));
 }
 
-static void scan_without_address_space(void)
+static void alltoall_without_address_space(void)
 {
     rlim_t limit = exhaust_memory();
-    scan();
+    alltoall();
     restore_memory(limit);
 }
 
-static void scan_without_data(void)
+static void alltoall_without_data(void)
 {
     rlim_t limit = set_soft_limit(RLIMIT_DATA, own_bytes("VmData:"));
-    scan();
+    alltoall();
     set_soft_limit(RLIMIT_DATA, limit);
 }
 
-static void scan_without_locked_memory(void)
+static void alltoall_without_locked_memory(void)
 {
     CHECK(mlockall(MCL_FUTURE) == 0);
-    scan();
+    alltoall();
 }
 
 static void make_communicators(int count)
@@ -117,7 +117,7 @@ static void write_a_large_file(void)
 {
     MPI_File file;
     MPI_File_open(MPI_COMM_WORLD, "data", MPI_MODE_CREATE | MPI_MODE_WRONLY, MPI_INFO_NULL, &file);
-    print_error(MPI_File_write_at(file, 1 << 30, scan_in, 1, MPI_INT, MPI_STATUS_IGNORE));
+    print_error(MPI_File_write_at(file, 1 << 30, block, 1, MPI_INT, MPI_STATUS_IGNORE));
     MPI_File_close(&file);
 }
 
@@ -176,9 +176,9 @@ int main(int argc, char **argv)
         leave_descriptors(strtoul(variable_or("SPARE_DESCRIPTORS", ""), NULL, 10));
     const struct test_case cases[] = {CASE(put_to_a_busy_target),
                                       CASE(forbid_threads),
-                                      CASE(scan_without_address_space),
-                                      CASE(scan_without_data),
-                                      CASE(scan_without_locked_memory),
+                                      CASE(alltoall_without_address_space),
+                                      CASE(alltoall_without_data),
+                                      CASE(alltoall_without_locked_memory),
                                       CASE(run_out_of_memory_again_and_again),
                                       CASE(use_up_the_reserve),
                                       CASE(ignore_the_file_size_signal),

@@ -1,5 +1,5 @@
-/* What a node of the control plane keeps and sends after many worlds have come and gone, and what it makes of
- * datagrams that name ranks which do not exist. */
+/* What a node of the control plane keeps and sends of the past, also after many worlds have come and gone,
+ * and what it makes of datagrams that name ranks which do not exist. */
 #include "base/clock.h"
 #include "base/compiler.h"
 #include "ft/protocol/gossip.h"
@@ -20,6 +20,7 @@ static struct {
     int64_t now;
     struct datagram last_sent;
     int datagrams_sent, facts_sent, ranks_ended;
+    int ranks_ended_at_revocation;
     bool has_finalized;
 } rig;
 
@@ -41,6 +42,11 @@ static void ignore_must_terminate(UNUSED struct node *node, UNUSED const struct 
 {
 }
 
+static void note_revoked(UNUSED struct node *node, UNUSED uint64_t context)
+{
+    rig.ranks_ended_at_revocation = rig.ranks_ended;
+}
+
 static void note_finalized(UNUSED struct node *node)
 {
     rig.has_finalized = true;
@@ -51,6 +57,7 @@ static void create(uint32_t size)
     static const struct node_driver driver = {.send = note_sent,
                                               .terminated = note_ended,
                                               .must_terminate = ignore_must_terminate,
+                                              .revoked = note_revoked,
                                               .finalized = note_finalized};
     rig = (__typeof__(rig)){.now = SECOND};
     node_create(&rig.node, &(struct node_setup){{OWN_WORLD, 0}, size, TIMEOUT, PARTITION_ANCHOR, &driver},
@@ -176,6 +183,23 @@ static void ranks_beyond_the_world_are_ignored(UNUSED void **state)
     assert_int_equal(rig.ranks_ended, 2);
 }
 
+static void a_revocation_does_not_overtake_the_launchers_report_of_a_death(UNUSED void **state)
+{
+    enum { SIZE = 4, CONTEXT = 5 };
+    struct process_id author = {OWN_WORLD, 1}, dead = {OWN_WORLD, 2};
+    create(SIZE);
+    node_report(&rig.node, dead, TERMINATION_VANISHED, false, rig.now);
+    node_revoke(&rig.node, CONTEXT, rig.now);
+    assert_int_equal(rig.last_sent.fact_count, 1);
+    struct fact revocation = rig.last_sent.facts[0];
+    node_destroy(&rig.node);
+
+    create(SIZE);
+    hear_fact(author, revocation);
+    assert_int_equal(rig.ranks_ended_at_revocation, 1);
+    assert_int_equal(node_termination_of(&rig.node, dead), TERMINATION_VANISHED);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -185,6 +209,7 @@ int main(void)
         cmocka_unit_test_teardown(a_silent_process_is_refused_however_late_it_wakes, destroy),
         cmocka_unit_test_teardown(finalize_query_does_not_wait_for_a_world_that_died_long_ago, destroy),
         cmocka_unit_test_teardown(ranks_beyond_the_world_are_ignored, destroy),
+        cmocka_unit_test_teardown(a_revocation_does_not_overtake_the_launchers_report_of_a_death, destroy),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

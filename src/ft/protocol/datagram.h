@@ -10,7 +10,8 @@ enum fact_kind {
     FACT_TERMINATED = 1, /* the ranks have terminated for the cause in `code` */
     FACT_SCOPE, /* `origin` terminates the ranks, or with world 0 everyone; `number` more of its ranges follow
                  */
-    FACT_REVOKE,    /* the context in `world` is revoked */
+    /* The context in `world` is revoked. If `code` is a cause, `origin` had failed of it before. */
+    FACT_REVOKE,
     FACT_ENTERED,   /* every rank of the world waits in MPI_Finalize or has terminated */
     FACT_CONNECTED, /* `origin` waits in MPI_Finalize, and is connected to the ranks */
     FACT_KINDS,

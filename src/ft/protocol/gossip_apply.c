@@ -53,6 +53,17 @@ static void learn_scope(struct node *node, const struct fact *last)
     membership_set_done(node, news.origin);
 }
 
+/* The launcher's report of the failure that led to a revocation may still be on its way here. */
+static void learn_revocation(struct node *node, const struct fact *fact)
+{
+    struct membership *membership = membership_find(node, fact->origin.world);
+    uint32_t failed = (uint32_t)fact->origin.rank;
+    if (membership && termination_is_failure(fact->code) && !process_id_equal(fact->origin, node->setup.self))
+        membership_set_terminated(node, membership, (struct rank_range){failed, failed + 1}, fact->code);
+    trace_event((struct event){EVENT_LEARN_REVOKE, .informant = node->informant, .context = fact->world});
+    node->setup.driver->revoked(node, fact->world);
+}
+
 static bool is_well_formed(const struct node *node, const struct fact *fact)
 {
     if (fact->kind == 0 || fact->kind >= FACT_KINDS || fact->first > fact->end || fact->end == RANK_NONE)
@@ -63,7 +74,7 @@ static bool is_well_formed(const struct node *node, const struct fact *fact)
     if (!node_can_exist(node, fact->origin))
         return false;
     bool has_cause = fact->kind == FACT_TERMINATED || fact->kind == FACT_SCOPE;
-    return !has_cause || (fact->code != TERMINATION_NONE && fact->code < TERMINATION_CAUSE_COUNT);
+    return fact->code < TERMINATION_CAUSE_COUNT && (!has_cause || fact->code != TERMINATION_NONE);
 }
 
 void facts_learn(struct node *node, struct fact fact)
@@ -84,7 +95,6 @@ void facts_learn(struct node *node, struct fact fact)
     } else if (fact.kind == FACT_ENTERED) {
         membership_of(node, fact.world)->entered = true;
     } else if (fact.kind == FACT_REVOKE && !is_own_finding(node) && !node->is_terminating) {
-        trace_event((struct event){EVENT_LEARN_REVOKE, .informant = node->informant, .context = fact.world});
-        node->setup.driver->revoked(node, fact.world);
+        learn_revocation(node, &fact);
     }
 }

@@ -174,6 +174,8 @@ bool membership_set_terminated(struct node *node, struct membership *membership,
         rank_set_add(ranks_with_cause(membership, cause), gap.first, gap.end);
         if (termination_needs_fence(cause))
             record_silence(node, membership, gap);
+        if (membership == node->memberships && termination_is_failure(cause))
+            node->last_failed = membership_member(membership, gap.first);
         if (!node->is_terminating)
             notify_driver(node, membership, gap, cause);
         node->membership_changed = true;

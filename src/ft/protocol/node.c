@@ -243,8 +243,11 @@ void node_revoke(struct node *node, uint64_t context, int64_t now)
 {
     int64_t life = node_news_lifetime(node);
     begin(node, now);
-    facts_learn(node, (struct fact){
-                          .kind = FACT_REVOKE, .world = context, .lifetime = (uint32_t)(life / MILLISECOND)});
+    facts_learn(node, (struct fact){.kind = FACT_REVOKE,
+                                    .code = node_termination_of(node, node->last_failed),
+                                    .origin = node->last_failed,
+                                    .world = context,
+                                    .lifetime = (uint32_t)(life / MILLISECOND)});
     settle(node);
 }
 

@@ -47,7 +47,8 @@ struct node {
         *memberships; /* its own world's is the first; the others have partners of this process */
     struct membership *remembered; /* a table of the worlds with no partner, oldest first */
     bool membership_changed;
-    bool is_terminating; /* this process has terminated, or must: it only flushes what it knows */
+    struct process_id last_failed; /* of its own world, the last that it has learnt of; world 0 for none */
+    bool is_terminating;           /* this process has terminated, or must: it only flushes what it knows */
     bool terminates_everyone;
     bool leaving; /* over, or past the wait in MPI_Finalize */
 

@@ -1,31 +1,11 @@
 #include "bindings/fortran/convert_arguments.h"
 
-#include "base/memory.h"
-
 #include <stdlib.h>
 #include <string.h>
-#include <utlist.h>
-
-struct scratch_block {
-    struct scratch_block *next;
-    void *room[];
-};
 
 void *scratch_allocate(struct call_scratch *scratch, MPI_Count count, size_t size)
 {
-    struct scratch_block *block = memory_zeroed(1, sizeof *block + (count > 0 ? (size_t)count * size : 0));
-    block->next = scratch->blocks;
-    scratch->blocks = block;
-    return block->room;
-}
-
-void scratch_release(struct call_scratch *scratch)
-{
-    struct scratch_block *block = NULL;
-    struct scratch_block *next = NULL;
-    LL_FOREACH_SAFE (scratch->blocks, block, next)
-        free(block);
-    scratch->blocks = NULL;
+    return scratch_blocks_add(&scratch->blocks, count > 0 ? (size_t)count * size : 0);
 }
 
 void *handles_for_c(struct call_scratch *scratch, const int *integers, MPI_Count count)

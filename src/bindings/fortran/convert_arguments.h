@@ -4,6 +4,8 @@
 
 #include FORTRAN_ABI /* standard_abi.h, or its like for another ABI */
 
+#include "base/scratch_blocks.h"
+
 #include <mpix_checkpoint.h>
 #include <mpix_fault.h>
 #include <mpix_quit.h>
@@ -21,7 +23,6 @@ struct call_scratch {
 
 /* Zeroed. A negative count is taken as 0, and left for the C function to refuse. */
 void *scratch_allocate(struct call_scratch *scratch, MPI_Count count, size_t size);
-void scratch_release(struct call_scratch *scratch);
 
 void *handles_for_c(struct call_scratch *scratch, const int *integers, MPI_Count count);
 /* Passes over those that C has left 0. */

@@ -209,7 +209,8 @@ class FortranEntry:
         on_success = ["if (!code) {", *(f"    {line}" for line in self.on_success), "}"] if self.on_success else []
         lines = [*self.before, f"int code = {call}", *on_success, *self.always, "if (ierror) *ierror = code;"]
         if any("scratch" in line for line in lines):
-            return ["struct call_scratch scratch = {0};", *lines, "if (scratch.blocks) scratch_release(&scratch);"]
+            return ["struct call_scratch scratch = {0};", *lines,
+                    "if (scratch.blocks) scratch_blocks_free(scratch.blocks);"]
         return lines
 
     def definition(self) -> tuple[str, str]:

@@ -222,7 +222,7 @@ class MpichEntry:
         lines = [*self.before, f"int code = {call}", *on_success, *self.always]
         if any("temporaries" in line for line in lines):
             lines = ["struct temporaries temporaries;", "temporaries_begin(&temporaries);", *lines,
-                     "if (unlikely(temporaries.blocks)) temporaries_release(&temporaries);"]
+                     "if (unlikely(temporaries.blocks)) scratch_blocks_free(temporaries.blocks);"]
         return [*lines, "return result_for_mpich(code);"]
 
 

@@ -1,15 +1,6 @@
 #include "bindings/mpich/arrays.h"
 
-#include "base/memory.h"
 #include "bindings/mpich/handles.h"
-
-#include <stdlib.h>
-#include <utlist.h>
-
-struct temporary_block {
-    struct temporary_block *next;
-    void *room[];
-};
 
 static void *allocate(struct temporaries *temporaries, MPI_Count count, size_t size)
 {
@@ -18,17 +9,7 @@ static void *allocate(struct temporaries *temporaries, MPI_Count count, size_t s
         temporaries->used += words;
         return temporaries->room + temporaries->used - words;
     }
-    struct temporary_block *block = memory_allocate(sizeof *block + words * sizeof(void *));
-    LL_PREPEND(temporaries->blocks, block);
-    return block->room;
-}
-
-void temporaries_release(struct temporaries *temporaries)
-{
-    struct temporary_block *block = NULL;
-    struct temporary_block *next = NULL;
-    LL_FOREACH_SAFE (temporaries->blocks, block, next)
-        free(block);
+    return scratch_blocks_add(&temporaries->blocks, words * sizeof(void *));
 }
 
 void *handles_for_native(struct temporaries *temporaries, const int *handles, MPI_Count count)

@@ -3,12 +3,13 @@
  * refuses both. Any thread may call. */
 #pragma once
 
+#include "base/scratch_blocks.h"
 #include "bindings/mpich/statuses.h"
 
 /* The temporary memory of one call. Short arrays lie in `room`, so that MPI_Waitall needs no malloc. */
 struct temporaries {
     size_t used;
-    struct temporary_block *blocks;
+    struct scratch_block *blocks;
     void *room[256];
 };
 
@@ -17,8 +18,6 @@ static inline void temporaries_begin(struct temporaries *temporaries)
     temporaries->used = 0;
     temporaries->blocks = NULL;
 }
-
-void temporaries_release(struct temporaries *temporaries);
 
 /* Of each three, the first is for an input, and the other two come before and after the call for an output.
  * Only the elements that the native function has set are passed on. */

@@ -1,5 +1,6 @@
 #include "core/coll/team_hierarchy.h"
 
+#include "base/hash_table.h"
 #include "base/memory.h"
 
 #include <stdlib.h>
@@ -54,17 +55,6 @@ static struct counted_host *count_hosts(const struct placement *placement)
         entry->size += run.end - run.first;
     }
     return table;
-}
-
-static void free_table(struct counted_host *table)
-{
-    struct counted_host *entry = table;
-    HASH_CLEAR(hh, table);
-    while (entry) {
-        struct counted_host *next = entry->hh.next;
-        free(entry);
-        entry = next;
-    }
 }
 
 static enum host_layout find_layout(const struct placement *placement, struct counted_host *table)
@@ -134,7 +124,7 @@ struct team_hierarchy *team_hierarchy_create(struct placement placement, int ran
         hierarchy->largest_host_size = MAX(hierarchy->largest_host_size, entry->size);
     if (hierarchy->layout == LAYOUT_IRREGULAR)
         list_hosts(hierarchy, table);
-    free_table(table);
+    HASH_DESTROY_ALL(table, free);
     return hierarchy;
 }
 

@@ -1,5 +1,6 @@
 #include "core/comm/comm.h"
 
+#include "base/hash_table.h"
 #include "base/memory.h"
 #include "core/engine/library_engine.h"
 #include "core/runtime/error_detail.h"
@@ -63,17 +64,6 @@ struct comm *comm_create(uint64_t id, struct group *local, struct group *remote,
     return comm;
 }
 
-static void free_counters(struct subgroup_counter *subgroup_counters)
-{
-    struct subgroup_counter *counter = subgroup_counters;
-    HASH_CLEAR(hh, subgroup_counters);
-    while (counter) {
-        struct subgroup_counter *next = counter->hh.next;
-        free(counter);
-        counter = next;
-    }
-}
-
 void comm_release(struct comm *comm)
 {
     if (--comm->object.references)
@@ -89,7 +79,7 @@ void comm_release(struct comm *comm)
     errhandler_release(comm->errors.handler);
     attributes_discard(&comm->attributes);
     info_destroy(comm->hints);
-    free_counters(comm->subgroup_counters);
+    HASH_DESTROY_ALL(comm->subgroup_counters, free);
     free(comm->name);
     object_destroy(&comm->object);
     free(comm);

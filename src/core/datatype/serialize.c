@@ -10,6 +10,7 @@
  */
 #include "core/datatype/serialize.h"
 
+#include "base/hash_table.h"
 #include "base/memory.h"
 #include "core/datatype/constructor_common.h"
 #include "core/datatype/predefined_unnamed.h"
@@ -87,17 +88,6 @@ static void put_body(struct datatype_writer *writer, const struct dataloop_body 
     HASH_ADD_PTR(writer->bodies, body, written);
 }
 
-static void free_written_bodies(struct datatype_writer *writer)
-{
-    struct written_body *written = writer->bodies;
-    HASH_CLEAR(hh, writer->bodies);
-    while (written) {
-        struct written_body *next = written->hh.next;
-        free(written);
-        written = next;
-    }
-}
-
 int datatype_serialize(const struct datatype *datatype, void **bytes, size_t *length)
 {
     const struct datatype *basic = datatype->basic ? datatype->basic : datatype_predefined(MPI_BYTE);
@@ -111,7 +101,7 @@ int datatype_serialize(const struct datatype *datatype, void **bytes, size_t *le
     put_body(&writer, datatype->dataloop.body);
     put_loop(&writer, &datatype->dataloop);
     MPI_Count bodies = HASH_COUNT(writer.bodies);
-    free_written_bodies(&writer);
+    HASH_DESTROY_ALL(writer.bodies, free);
     if (writer.failed) {
         free(writer.words);
         return error_detail(MPI_ERR_NO_MEM, "there is no memory to describe the datatype to another process");

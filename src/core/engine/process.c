@@ -1,5 +1,6 @@
 #include "core/engine/process.h"
 
+#include "base/hash_table.h"
 #include "base/memory.h"
 #include "core/engine/engine_state.h"
 #include "core/engine/process_tombstone.h"
@@ -197,13 +198,7 @@ void process_mark_terminated(struct process *process, enum termination_cause cau
 
 void process_table_clear(struct engine *engine)
 {
-    struct process *process = engine->processes;
-    HASH_CLEAR(hh, engine->processes);
-    while (process) {
-        struct process *next = process->hh.next;
-        free(process);
-        process = next;
-    }
+    HASH_DESTROY_ALL(engine->processes, free);
     tombstones_clear(&engine->tombstones);
 }
 

@@ -1,5 +1,6 @@
 #include "core/p2p/partitioned.h"
 
+#include "base/hash_table.h"
 #include "base/memory.h"
 #include "core/engine/library_engine.h"
 #include "core/p2p/p2p_request.h"
@@ -31,13 +32,7 @@ struct partitioned_state {
 static void destroy_state(struct comm_part *part)
 {
     struct partitioned_state *state = (struct partitioned_state *)part;
-    struct partitioned_counter *counter = state->counters;
-    HASH_CLEAR(hh, state->counters);
-    while (counter) {
-        struct partitioned_counter *next = counter->hh.next;
-        free(counter);
-        counter = next;
-    }
+    HASH_DESTROY_ALL(state->counters, free);
     context_close(state->context);
     free(state);
 }

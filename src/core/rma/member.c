@@ -1,5 +1,6 @@
 #include "core/rma/member.h"
 
+#include "base/hash_table.h"
 #include "base/memory.h"
 #include "core/rma/window.h"
 
@@ -26,15 +27,14 @@ struct window_member *member_find_or_create(struct window *window, int rank)
     return member;
 }
 
+static void free_member(struct window_member *member)
+{
+    free(member->lock_holders);
+    free(member);
+}
+
 void member_table_clear(struct member_table *table)
 {
-    struct window_member *member = table->all;
-    HASH_CLEAR(hh, table->all);
-    while (member) {
-        struct window_member *next = member->hh.next;
-        free(member->lock_holders);
-        free(member);
-        member = next;
-    }
+    HASH_DESTROY_ALL(table->all, free_member);
     *table = (struct member_table){0};
 }

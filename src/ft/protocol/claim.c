@@ -1,5 +1,6 @@
 #include "ft/protocol/claim.h"
 
+#include "base/hash_table.h"
 #include "base/memory.h"
 
 #include <assert.h>
@@ -319,13 +320,7 @@ struct process_id claim_holder(const struct node *node)
 
 void claim_destroy(struct node *node)
 {
-    struct claim_record *record = node->claim_records;
-    HASH_CLEAR(hh, node->claim_records);
-    while (record) {
-        struct claim_record *next = record->hh.next;
-        free(record);
-        record = next;
-    }
+    HASH_DESTROY_ALL(node->claim_records, free);
     if (!node->claim)
         return;
     free(node->claim->members);

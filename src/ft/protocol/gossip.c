@@ -1,5 +1,6 @@
 #include "ft/protocol/gossip.h"
 
+#include "base/hash_table.h"
 #include "base/memory.h"
 
 #include <utlist.h>
@@ -275,13 +276,7 @@ size_t gossip_neighbors(const struct node *node, struct process_id *neighbors, s
 
 void gossip_destroy(struct node *node)
 {
-    struct gossip_entry *entry = node->log;
-    HASH_CLEAR(hh, node->log);
-    while (entry) {
-        struct gossip_entry *newer = entry->hh.next;
-        free(entry);
-        entry = newer;
-    }
+    HASH_DESTROY_ALL(node->log, free);
     struct gossip_peer *edge, *next;
     LL_FOREACH_SAFE (node->edges, edge, next)
         free(edge);

@@ -1,6 +1,7 @@
 #include "launcher/common/host_list.h"
 
 #include "base/agent_link.h"
+#include "base/hash_table.h"
 #include "base/memory.h"
 #include "launcher/common/host_range.h"
 #include "launcher/common/host_spec.h"
@@ -187,12 +188,6 @@ void host_list_clear(struct host_list *hosts)
         free(hosts->entries[i].ifhn);
     }
     free(hosts->entries);
-    struct host_name *name = hosts->names;
-    HASH_CLEAR(hh, hosts->names);
-    while (name) {
-        struct host_name *next = name->hh.next;
-        free(name);
-        name = next;
-    }
+    HASH_DESTROY_ALL(hosts->names, free);
     *hosts = (struct host_list){0};
 }

@@ -1,5 +1,6 @@
 #include "launcher/policy/rank_table.h"
 
+#include "base/hash_table.h"
 #include "launcher/common/text.h"
 #include "launcher/policy/rank_ranges.h"
 #include "launcher/policy/rank_reports.h"
@@ -154,17 +155,11 @@ static struct rank_group *join_group(struct rank_group **groups, const struct ra
     return group;
 }
 
-static void free_groups(struct rank_group *groups)
+static void free_group(struct rank_group *group)
 {
-    struct rank_group *group = groups;
-    HASH_CLEAR(hh, groups);
-    while (group) {
-        struct rank_group *next = group->hh.next;
-        free(group->description);
-        free(group->ranks);
-        free(group);
-        group = next;
-    }
+    free(group->description);
+    free(group->ranks);
+    free(group);
 }
 
 struct row {
@@ -198,8 +193,8 @@ static struct rank_group *group_by_state(struct row *rows, size_t count)
         join_group(&entries, row->rank, is_summed_up ? VIEW_SUMMARY : row->variant->view);
     }
     for (enum view view = VIEW_ABSOLUTE; view < VIEW_STACK; view++)
-        free_groups(candidates[view]);
-    free_groups(variants);
+        HASH_DESTROY_ALL(candidates[view], free_group);
+    HASH_DESTROY_ALL(variants, free_group);
     return entries;
 }
 
@@ -285,7 +280,7 @@ static void add_states(struct table *table, struct row *rows, size_t count)
     struct rank_group *entries = group_by_state(rows, count);
     for (const struct rank_group *entry = entries; entry; entry = entry->hh.next)
         add_entry(table, entry);
-    free_groups(entries);
+    HASH_DESTROY_ALL(entries, free_group);
 }
 
 static void add_stacks(struct table *table, struct row *rows, size_t count)
@@ -304,7 +299,7 @@ static void add_stacks(struct table *table, struct row *rows, size_t count)
                                      stack->description));
         free(ranks);
     }
-    free_groups(stacks);
+    HASH_DESTROY_ALL(stacks, free_group);
 }
 
 static bool is_shown(const struct rank *rank, struct rank_table_options options)

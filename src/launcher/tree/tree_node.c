@@ -1,6 +1,7 @@
 #include "launcher/tree/tree_node.h"
 
 #include "base/clock.h"
+#include "base/hash_table.h"
 #include "base/memory.h"
 #include "launcher/common/agent_protocol.h"
 
@@ -166,13 +167,7 @@ void tree_node_destroy(struct tree_node *node)
     struct tree_child *child, *next_child;
     DL_FOREACH_SAFE (node->children, child, next_child)
         free(child);
-    struct tree_route *route = node->routes;
-    HASH_CLEAR(hh, node->routes);
-    while (route) {
-        struct tree_route *next = route->hh.next;
-        free(route);
-        route = next;
-    }
+    HASH_DESTROY_ALL(node->routes, free);
     tree_log_clear(&node->log);
     tree_inbox_clear(&node->inbox);
 }

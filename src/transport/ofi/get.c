@@ -1,5 +1,6 @@
 #include "transport/ofi/get.h"
 
+#include "base/hash_table.h"
 #include "transport/ofi/connection_watch.h"
 
 #include <stdlib.h>
@@ -117,11 +118,5 @@ void get_free_all(struct ofi_connection *connection)
         remove_get(gets, gets->own);
     while (gets->requests)
         get_remove_request(connection, gets->requests);
-    struct get_source *source = gets->sources;
-    HASH_CLEAR(hh, gets->sources);
-    while (source) {
-        struct get_source *next = source->hh.next;
-        free_source(source);
-        source = next;
-    }
+    HASH_DESTROY_ALL(gets->sources, free_source);
 }

@@ -52,6 +52,9 @@ static void kinds_and_ranks_are_in_range(UNUSED void **state)
     ASSERT_REFUSED(flush, 0, rank, RANKS);
     ASSERT_REFUSED(lock, 0, value, 0);
     ASSERT_REFUSED(refusal, 0, address, RANKS);
+    ASSERT_REFUSED((struct packet){.kind = PACKET_PERMIT_GRANT}, 0, value, -1);
+    ASSERT_REFUSED((struct packet){.kind = PACKET_CLEAR}, 0, value, 2);
+    ASSERT_REFUSED((struct packet){.kind = PACKET_PERMIT_HOLDER}, 0, address, RANKS + 1);
     assert_false(packet_is_well_formed(&flush, sizeof flush - 1, RANKS));
     assert_false(is_accepted(flush, 1));
 }

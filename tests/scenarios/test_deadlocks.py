@@ -27,6 +27,8 @@ def test_a_deadlock_terminates_the_job_and_its_cycle_is_named(mpi, placement):
         "skipped_barrier": (2, [], PAIR),
         "beside_a_busy_rank": (3, [], PAIR),
         "crossed_locks": (2, [], PAIR),
+        "lock_in_lock_all": (4, [], "rank 1 waits for rank 3, which waits for rank 1"),
+        "lock_all_in_lock": (4, [], "rank 1 waits for rank 3, which waits for rank 1"),
         "blocked_threads": (2, [], PAIR),
         "handled_errors": (3, [], PAIR),
         "after_a_failure": (3, CONTINUE, PAIR),

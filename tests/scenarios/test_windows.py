@@ -1,6 +1,7 @@
 """Windows: their locks, their ranges, their costs, and what a failure does to them."""
 
 import os
+import random
 import subprocess
 
 import pytest
@@ -17,14 +18,47 @@ def test_conflicting_locks_wait_for_each_other(mpi, implementation):
     mpi.passes(3, "window_locks", "conflicting_locks_wait", "locking_all_waits_for_a_writer")
 
 
+# Rules: WIN-1, WIN-2, WIN-10
+def test_locking_all_holds_every_lock(mpi, implementation):
+    mpi.passes(4, "window_lock_all", "a_holder_of_two_exclusive_locks_goes_first", "an_untouched_target_is_locked",
+               "ranks_meet_in_their_epochs_while_a_writer_waits", "a_reader_may_wait_for_it_while_a_writer_waits")
+
+
+# Rules: WIN-2, WIN-10
+def test_locking_all_and_exclusive_locks_both_get_their_turn(mpi):
+    mpi.passes(4, "window_lock_all", "neither_kind_starves_the_other")
+
+
+# Rules: WIN-1, WIN-10
+def test_a_mix_of_all_locks_never_sees_half_a_transfer(mpi, transport):
+    mpi.passes(7, "window_lock_all", "transfers_keep_the_sum")
+
+
+# Rules: WIN-3, WIN-4, WIN-10
+@pytest.mark.parametrize("seed", range(int(os.environ.get("KILL_RUNS", "3"))))
+def test_a_mix_of_all_locks_ends_whoever_is_killed(mpi, seed):
+    choose = random.Random(seed)
+    call = choose.choice(["MPI_Win_lock", "MPI_Win_lock_all", "MPI_Win_unlock_all"])
+    fault = f"kill rank={choose.choice([0, 0, 4, *range(7)])} after={call}:{choose.randint(1, 10)}"
+    mpi.recovers(7, "window_lock_all", "transfers_keep_the_sum", options=["--inject", fault], env={"LOSS": "kill"})
+
+
 # Rules: WIN-10
-def test_locking_all_needs_only_the_targets_of_operations(mpi, transport):
-    mpi.passes(3, "window_locks", "locking_all_needs_only_the_targets_of_operations")
+def test_locks_of_one_kind_need_no_other_member(mpi):
+    mpi.passes(4, "window_lock_all", "one_kind_needs_nobody_else")
 
 
 # Rules: WIN-3, WIN-10
-def test_operations_under_a_refused_lock_fail(mpi, transport):
-    assert mpi.recovers(3, "window_locks", "operations_under_a_refused_lock_fail").lines == ["done"] * 2
+@pytest.mark.parametrize("victims, loss", [("0", "kill"), ("04", "kill"), ("46", "quit"), ("04", "free")])
+def test_locking_all_outlasts_the_loss_of_other_members(mpi, victims, loss):
+    outcome = mpi.recovers(8, "window_lock_all", "it_outlasts_other_members", env={"VICTIMS": victims, "LOSS": loss})
+    assert outcome.lines == ["done"] * (8 - len(victims))
+
+
+# Rules: WIN-3, WIN-10
+@pytest.mark.parametrize("case", ["its_holder_is_lost", "it_waits_for_a_writer_that_is_lost"])
+def test_locking_all_and_a_lost_holder(mpi, case):
+    assert mpi.recovers(4, "window_lock_all", case).lines == ["done"] * 3
 
 
 # Rules: WIN-2

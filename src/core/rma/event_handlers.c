@@ -2,6 +2,7 @@
 
 #include "core/engine/active_message.h"
 #include "core/engine/library_engine.h"
+#include "core/rma/lock_permit.h"
 #include "core/rma/lost_member.h"
 #include "core/rma/packet_origin.h"
 #include "core/rma/packet_target.h"
@@ -36,6 +37,8 @@ static void handle_freed(struct window *window, struct process *sender)
     member->freed_error = window_loss_error(window, rank);
     window->has_freed_member = true;
     origin_fail_operations(member);
+    if (window->has_terminated_member)
+        permit_update(window);
 }
 
 static void on_packet(struct process *sender, const void *bytes, size_t length)
@@ -58,6 +61,8 @@ static void on_packet(struct process *sender, const void *bytes, size_t length)
     assert(member->process == sender);
     if (packet->kind >= PACKET_FIRST_REPLY)
         origin_handle_reply(member, packet);
+    else if (packet->kind >= PACKET_FIRST_OF_PERMITS)
+        permit_handle_packet(member, packet);
     else
         target_handle_packet(member, packet, length);
 }
@@ -65,12 +70,16 @@ static void on_packet(struct process *sender, const void *bytes, size_t length)
 static void on_termination(UNUSED struct process_watcher *watcher, struct process *process)
 {
     for (struct window *window = window_table; window; window = window->hh.next) {
-        struct window_member *member =
-            member_find(&window->members, group_rank_of(window->comm->group, process));
-        if (!member)
+        int rank = group_rank_of(window->comm->group, process);
+        if (rank == MPI_UNDEFINED)
             continue;
-        origin_fail_operations(member);
-        target_lose_origin(member);
+        struct window_member *member = member_find(&window->members, rank);
+        if (member) {
+            origin_fail_operations(member);
+            target_lose_origin(member);
+        }
+        window->has_terminated_member = true;
+        permit_update(window);
     }
 }
 

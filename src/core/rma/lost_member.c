@@ -31,6 +31,20 @@ int window_examine_all_members(const struct window *window)
     return MPI_SUCCESS;
 }
 
+int window_check_all_can_serve(const struct window *window)
+{
+    int error = window_check_all_members(window);
+    if (error || !window->has_terminated_member)
+        return error;
+    return window_examine_member(window, group_next_terminated(window->comm->group, 0));
+}
+
+bool window_has_lost(const struct window *window, int rank)
+{
+    const struct window_member *member = member_find(&window->members, rank);
+    return !group_member_is_live(window->comm->group, rank) || (member && member->freed_error);
+}
+
 int window_loss_error(const struct window *window, int rank)
 {
     if (!group_member_is_live(window->comm->group, rank))

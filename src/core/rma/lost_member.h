@@ -25,6 +25,9 @@ static inline int window_check_all_members(const struct window *window)
     return likely(window_is_surely_intact(window)) ? MPI_SUCCESS : window_examine_all_members(window);
 }
 
+/* Like window_check_all_members, but a member that has finalized gives an error too. */
+int window_check_all_can_serve(const struct window *window);
+bool window_has_lost(const struct window *window, int rank);
 /* The error class for a lost member. */
 int window_loss_error(const struct window *window, int rank);
 int window_explain_lost_lock(int error, int rank, int holder);

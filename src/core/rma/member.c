@@ -20,6 +20,7 @@ struct window_member *member_find_or_create(struct window *window, int rank)
         *member = (struct window_member){.rank = rank,
                                          .window = window,
                                          .process = group_process(window->comm->group, rank),
+                                         .permits.count = 1,
                                          .lost_holder = -1};
         HASH_ADD_INT(table->all, rank, member);
     }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/compiler.h"
+#include "core/rma/permit_state.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -18,6 +19,7 @@ struct window_member {
     struct window *window;
     struct process *process;
     uint8_t arrived_signals[EPOCH_SIGNALS], matched_signals[EPOCH_SIGNALS]; /* see epoch_signal.h */
+    struct member_permits permits;
 
     /* This process is the origin, and the member the target. */
     int lock;         /* the type that is held, or 0 */
@@ -36,15 +38,12 @@ struct window_member {
 
     /* This process is the target, and the member the origin. */
     int granted_lock, requested_lock; /* types, or 0 */
-    int lock_refusal; /* the error of its operations until it unlocks, if PACKET_LOCK_AHEAD was refused */
-    bool is_locking_ahead;  /* its request came as that packet */
-    bool knows_holders;     /* it has been sent PACKET_LOCK_HOLDERS for that request */
-    bool is_exposed;        /* it is in the group of MPI_Win_post */
-    bool is_watching;       /* it has sent PACKET_WATCH */
-    bool is_awaited_reader; /* it counts in the lock's awaited_readers */
-    bool is_resuming;       /* its held packets are looked at in the next poll */
-    bool has_broken_off;    /* one of its operations is half done for good, so no later packet is served */
-    int error;              /* of its operations, for its next flush */
+    bool is_exposed;                  /* it is in the group of MPI_Win_post */
+    bool is_watching;                 /* it has sent PACKET_WATCH */
+    bool is_awaited_reader;           /* it counts in the lock's awaited_readers */
+    bool is_resuming;                 /* its held packets are looked at in the next poll */
+    bool has_broken_off; /* one of its operations is half done for good, so no later packet is served */
+    int error;           /* of its operations, for its next flush */
     struct served_message *messages;   /* of its operations, while they are under way */
     struct held_packet *held;          /* oldest first */
     struct window_member *prev, *next; /* in the queue for the lock */

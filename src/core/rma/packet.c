@@ -3,13 +3,15 @@
 #include "core/engine/active_message.h"
 #include "core/rma/window.h"
 
+#include <assert.h>
+
 void packet_send(struct window_member *to, struct packet packet, const void *body, size_t bytes)
 {
     packet.window = to->window->id;
     packet.rank = to->window->comm->rank;
     /* Another packet follows these before anybody may wait for them, and can share their system call. */
     bool is_store = packet.kind <= PACKET_SWAP && packet.kind != PACKET_GET && !packet.fetch;
-    if (is_store || packet.kind == PACKET_LOCK_AHEAD)
+    if (is_store)
         am_send_batched(to->process, AM_WINDOW, &packet, sizeof packet, body, bytes);
     else
         am_send(to->process, AM_WINDOW, &packet, sizeof packet, body, bytes);
@@ -83,11 +85,14 @@ bool packet_is_well_formed(const struct packet *packet, size_t bytes, int ranks)
         return is_well_formed_holder_list(packet, body_bytes, ranks);
     if (packet->kind == PACKET_DATA)
         return packet->fetch && body_bytes == (packet->value ? 0 : packet->length);
-    bool is_lock = packet->kind == PACKET_LOCK || packet->kind == PACKET_LOCK_AHEAD;
-    if (is_lock && packet->value != MPI_LOCK_SHARED && packet->value != MPI_LOCK_EXCLUSIVE)
+    if (packet->kind == PACKET_LOCK && packet->value != MPI_LOCK_SHARED &&
+        packet->value != MPI_LOCK_EXCLUSIVE)
         return false;
-    bool is_refusal = packet->kind == PACKET_LOCK_REFUSED || packet->kind == PACKET_LOCK_AHEAD_REFUSED;
-    if (is_refusal && (!packet->value || packet->address >= (uint64_t)ranks))
+    if (packet->kind == PACKET_LOCK_REFUSED && (!packet->value || packet->address >= (uint64_t)ranks))
+        return false;
+    bool is_of_permits = packet->kind >= PACKET_FIRST_OF_PERMITS && packet->kind < PACKET_FIRST_REPLY;
+    static_assert((int)PERMIT_SCOPES == (int)PERMIT_KINDS, "one bound serves for both");
+    if (is_of_permits && ((uint32_t)packet->value >= PERMIT_KINDS || packet->address > (uint64_t)ranks))
         return false;
     return !body_bytes;
 }

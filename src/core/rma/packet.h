@@ -20,25 +20,31 @@ enum packet_kind {
     /* These two are answered by PACKET_DONE. */
     PACKET_FLUSH,
     PACKET_UNLOCK,
-    PACKET_LOCK, /* value: the type. It is answered by PACKET_LOCK_GRANTED or PACKET_LOCK_REFUSED */
-    /* The same, but operations and PACKET_UNLOCK follow at once, and only a refusal is answered. */
-    PACKET_LOCK_AHEAD,
+    PACKET_LOCK,         /* value: the type. It is answered by PACKET_LOCK_GRANTED or PACKET_LOCK_REFUSED */
     PACKET_ASK_RECEIPT,  /* length: the bytes to confirm */
     PACKET_ABANDON_LOCK, /* the sender frees the window with the lock held */
     PACKET_WATCH,        /* asks for PACKET_FREED, should it come to that */
     PACKET_POST,
     PACKET_COMPLETE,
+    /* Those of lock_permit.h. They wait for no other packet. */
+    PACKET_PERMIT_REQUEST, /* value: the kind */
+    PACKET_PERMIT_GRANT,   /* value: the kind; count: 1 if it is recalled already */
+    PACKET_PERMIT_RECALL,
+    PACKET_PERMIT_RETURN, /* count: how many */
+    PACKET_PERMIT_HOLDER, /* value: the scope; address: a rank plus one, or 0 */
+    PACKET_ASK_IF_CLEAR,  /* value: the scope */
+    PACKET_CLEAR,         /* the same */
     /* Replies. */
-    PACKET_DONE,               /* value: an error of the operations before */
-    PACKET_LOCK_GRANTED,       /* value: MPI_ERR_RMA_SYNC if the sender held the lock already */
-    PACKET_LOCK_REFUSED,       /* value: the error; address: the rank that never released the lock */
-    PACKET_LOCK_AHEAD_REFUSED, /* the same */
-    PACKET_LOCK_HOLDERS,       /* to a waiter; count: how many ranks follow, each an int32_t */
-    PACKET_DATA,               /* value: an error, in which case no data follow */
-    PACKET_RECEIPT,            /* length: as was asked */
-    PACKET_WAKE,               /* only ends a sleep, so it is never answered either */
-    PACKET_FREED,              /* the sender no longer has the window, nor knows its rank in it */
+    PACKET_DONE,         /* value: an error of the operations before */
+    PACKET_LOCK_GRANTED, /* value: MPI_ERR_RMA_SYNC if the sender held the lock already */
+    PACKET_LOCK_REFUSED, /* value: the error; address: the rank that never released the lock */
+    PACKET_LOCK_HOLDERS, /* to a waiter; count: how many ranks follow, each an int32_t */
+    PACKET_DATA,         /* value: an error, in which case no data follow */
+    PACKET_RECEIPT,      /* length: as was asked */
+    PACKET_WAKE,         /* only ends a sleep, so it is never answered either */
+    PACKET_FREED,        /* the sender no longer has the window, nor knows its rank in it */
     PACKET_KINDS,
+    PACKET_FIRST_OF_PERMITS = PACKET_PERMIT_REQUEST,
     PACKET_FIRST_REPLY = PACKET_DONE,
 };
 
@@ -46,13 +52,14 @@ enum packet_kind {
 struct packet {
     uint64_t window;
     int16_t kind;
-    uint16_t has_message; /* of an operation: no operand follows, and it has no fragments */
-    int32_t rank;         /* of the sender */
-    int32_t value;        /* of an accumulation: the handle of its operation */
-    int32_t basic;        /* the handle of a predefined target datatype, or 0 */
-    uint64_t fetch;       /* the number for the reply, or 0 for none */
-    uint64_t address;     /* of an operation: its displacement, in the target's unit */
-    uint64_t lower_bound; /* in bytes, of a dense datatype for which `basic` stands */
+    uint8_t has_message;    /* of an operation: no operand follows, and it has no fragments */
+    uint8_t has_locked_all; /* of an operation: its origin holds a shared lock, until PACKET_UNLOCK */
+    int32_t rank;           /* of the sender */
+    int32_t value;          /* of an accumulation: the handle of its operation */
+    int32_t basic;          /* the handle of a predefined target datatype, or 0 */
+    uint64_t fetch;         /* the number for the reply, or 0 for none */
+    uint64_t address;       /* of an operation: its displacement, in the target's unit */
+    uint64_t lower_bound;   /* in bytes, of a dense datatype for which `basic` stands */
     uint64_t count;
     uint64_t offset, length; /* of this fragment, in the packed form */
     uint64_t datatype_bytes;

@@ -181,15 +181,14 @@ static int send_with_message(struct window_member *target, const struct rma_oper
     return error;
 }
 
-/* MPI_Win_lock_all asks a member for its lock only with the first operation on it. */
-static void lock_if_first(struct window_member *target)
+/* A member learns of MPI_Win_lock_all only from the operations on it. Returns whether they must tell it. */
+static bool note_lock_all(struct window_member *target)
 {
-    if (!target->window->has_locked_all || target->lock)
-        return;
+    if (!target->window->has_locked_all)
+        return false;
     target->lock = MPI_LOCK_SHARED;
     target->is_nocheck = target->window->is_all_nocheck;
-    if (!target->is_nocheck)
-        packet_send(target, (struct packet){.kind = PACKET_LOCK_AHEAD, .value = MPI_LOCK_SHARED}, NULL, 0);
+    return !target->is_nocheck;
 }
 
 int origin_send_operation(struct window_member *target, const struct rma_operation *operation,
@@ -203,7 +202,7 @@ int origin_send_operation(struct window_member *target, const struct rma_operati
     int error = describe_target(&packet, operation, &description);
     if (error)
         return error;
-    lock_if_first(target);
+    packet.has_locked_all = note_lock_all(target);
     bool is_get = operation->kind == RMA_GET;
     if (operation->length >= (size_t)settings.window_message_threshold && (is_get || !result.datatype))
         return send_with_message(target, operation, packet, is_get ? result : data, description, request);
@@ -316,12 +315,10 @@ void origin_handle_reply(struct window_member *target, const struct packet *pack
     } else {
         if (packet->kind != PACKET_DONE)
             set_lock_holders(target, NULL, 0);
-        if (packet->kind == PACKET_LOCK_REFUSED || packet->kind == PACKET_LOCK_AHEAD_REFUSED)
+        if (packet->kind == PACKET_LOCK_REFUSED)
             target->lost_holder = (int)packet->address;
-        if (packet->kind != PACKET_LOCK_AHEAD_REFUSED) {
-            assert(target->pending_replies);
-            target->pending_replies--;
-        }
+        assert(target->pending_replies);
+        target->pending_replies--;
     }
 }
 

@@ -100,10 +100,15 @@ static void refuse(struct window_member *origin, const struct packet *packet, in
 static void serve_operation(struct window_member *origin, const struct packet *packet)
 {
     struct datatype *type = NULL;
-    int error = origin->lock_refusal;
-    if (!error && packet->basic)
+    int error = MPI_SUCCESS;
+    if (packet->has_locked_all && !origin->granted_lock && !packet_lock_note_lock_all(origin)) {
+        origin->has_broken_off = true;
+        refuse(origin, packet, window_loss_error(origin->window, origin->rank));
+        return;
+    }
+    if (packet->basic)
         type = datatype_predefined((MPI_Datatype)(intptr_t)packet->basic);
-    else if (!error)
+    else
         error = datatype_deserialize(packet + 1, packet->datatype_bytes, &type);
     if (!error) {
         MPI_Count start;
@@ -132,8 +137,7 @@ static void serve(struct window_member *origin, const struct packet *packet)
         confirm_operations(origin);
         break;
     case PACKET_LOCK:
-    case PACKET_LOCK_AHEAD:
-        packet_lock_request(origin, packet->value, packet->kind == PACKET_LOCK_AHEAD);
+        packet_lock_request(origin, packet->value);
         break;
     case PACKET_UNLOCK:
         confirm_operations(origin);
@@ -242,10 +246,17 @@ void target_lose_origin(struct window_member *origin)
 
 /* Taking memory back */
 
+static bool is_waiting_for_this_process(const struct window_member *member)
+{
+    const bool *awaits_answer = member->permits.awaits_answer;
+    return member->is_watching || member->requested_lock || member->held || member->messages ||
+           awaits_answer[SCOPE_SUBTREE] || awaits_answer[SCOPE_WINDOW];
+}
+
 void target_announce_free(struct window *window)
 {
     MEMBERS_FOREACH (&window->members, origin)
-        if (origin->is_watching || origin->requested_lock || origin->held || origin->messages)
+        if (is_waiting_for_this_process(origin))
             packet_send(origin, (struct packet){.kind = PACKET_FREED}, NULL, 0);
     progress_flush(library_progress);
 }

@@ -2,6 +2,7 @@
 
 #include "core/progress/wait.h"
 #include "core/rma/epoch.h"
+#include "core/rma/lock_permit.h"
 #include "core/rma/lost_member.h"
 #include "core/rma/packet_lock.h"
 #include "core/rma/packet_origin.h"
@@ -25,6 +26,11 @@ static bool is_self(const struct window_member *member)
     return member->rank == member->window->comm->rank;
 }
 
+static bool take_own_lock(struct window_member *member, int type)
+{
+    return is_self(member) && !member->pending_replies && packet_lock_take_at_once(member, type);
+}
+
 static ALWAYS_INLINE int lock_member(struct window_member *member, int type, int assertion)
 {
     struct window *window = member->window;
@@ -32,7 +38,7 @@ static ALWAYS_INLINE int lock_member(struct window_member *member, int type, int
     int error = window_check_member(window, member->rank);
     if (!error && !is_nocheck && window->segment) {
         error = segment_lock(window, member->rank, type);
-    } else if (!error && !is_nocheck && !(is_self(member) && packet_lock_take_own(member, type))) {
+    } else if (!error && !is_nocheck && !take_own_lock(member, type)) {
         origin_send_control(member, PACKET_LOCK, type);
         error = origin_wait_for_replies(member);
     }
@@ -96,6 +102,18 @@ static int lock_whole_segment(struct window *window)
     return MPI_SUCCESS;
 }
 
+/* The permit keeps exclusive locks away from all members. A target also counts the origin as a holder from
+ * its first operation there, so that its lock stays held if the origin is lost. */
+static int lock_all_by_permit(struct window *window, int assertion)
+{
+    int error = assertion & MPI_MODE_NOCHECK ? MPI_SUCCESS : permit_wait_for_lock_all(window);
+    if (!error)
+        error = lock_member(window_member(window, window->comm->rank), MPI_LOCK_SHARED, assertion);
+    if (error)
+        permit_release(window, PERMIT_LOCK_ALL);
+    return error;
+}
+
 int rma_lock_all(int assertion, struct window *window)
 {
     progress_check_events(library_progress);
@@ -107,9 +125,8 @@ int rma_lock_all(int assertion, struct window *window)
     if (error)
         return error;
     bool is_nocheck = assertion & MPI_MODE_NOCHECK;
-    /* Without a segment, the lock of another member is asked for with the first operation on it. */
     if (!window->segment)
-        error = lock_member(window_member(window, window->comm->rank), MPI_LOCK_SHARED, assertion);
+        error = lock_all_by_permit(window, assertion);
     else if (!is_nocheck)
         error = lock_whole_segment(window);
     if (error)
@@ -154,7 +171,10 @@ int rma_unlock_all(struct window *window)
     } else if (!window->is_all_nocheck) {
         unlock_segment_below(window, window->comm->size);
     }
-    return epoch_complete_all_operations(window, true);
+    int error = epoch_complete_all_operations(window, true);
+    if (!window->segment)
+        permit_release(window, PERMIT_LOCK_ALL);
+    return error;
 }
 
 /* Orders this process's loads and stores. A program may wait for another's operation by calling a flush or

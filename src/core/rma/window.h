@@ -24,6 +24,10 @@ struct window_part {
  * admitted again, until all who hold the lock at that moment have released it. The time then doubles. */
 #define LOCK_FIRST_HOLD_BACK (10 * MILLISECOND)
 
+/* A waiter needs to know who holds a lock to describe its wait. One who knows reports that after this time,
+ * so that a short wait costs no packet. */
+#define LOCK_HOLDER_REPORT_DELAY (50 * MILLISECOND)
+
 /* The lock on this process's part of a window that has no segment. */
 struct packet_lock {
     struct window_member *writer, *queue;
@@ -58,6 +62,7 @@ struct window {
     size_t segment_bytes;
     struct attached_memory attachments;
     struct packet_lock lock;
+    struct permits permits;
     struct pending_operation *requests; /* those that the user has yet to wait for */
     uint64_t fetch_count;
     size_t in_flight, unrequested_receipts; /* the sums over the members */
@@ -70,6 +75,7 @@ struct window {
     bool has_locked_all;
     bool is_all_nocheck;   /* MPI_Win_lock_all was called with MPI_MODE_NOCHECK */
     bool has_freed_member; /* some member has a freed_error */
+    bool has_terminated_member;
     bool holds_progress_thread;
     int lock_count;       /* of calls of MPI_Win_lock and MPI_Win_lock_all that are not undone */
     unsigned flush_count; /* on a segment, only every so many flushes poll */

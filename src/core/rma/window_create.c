@@ -147,6 +147,8 @@ int window_create_on(struct comm *comm, const struct window_arguments *arguments
 {
     struct window *window = memory_allocate(sizeof *window);
     *window = (struct window){.comm = comm_retain(comm), .id = comm->id, .flavor = arguments->flavor};
+    window->permits.count = 1;
+    window->has_terminated_member = group_next_terminated(comm->group, 0) < comm->size;
     object_create(&window->object, OBJECT_WINDOW);
     window->errors.handler = errhandler_predefined(MPI_ERRORS_ARE_FATAL);
     window->own =

@@ -17,6 +17,8 @@ void window_destroy(struct window *window)
     pending_detach_requests(window);
     progress_stop_timer(library_progress, &window->lock.timer);
     progress_stop_timer(library_progress, &window->lock.report_timer);
+    progress_stop_timer(library_progress, &window->permits.hold_back_timer);
+    progress_stop_timer(library_progress, &window->permits.report_timer);
     target_stop_serving(window);
     context_close(window->context);
     member_table_clear(&window->members);

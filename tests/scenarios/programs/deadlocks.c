@@ -4,6 +4,7 @@
 #include <mpi.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -99,6 +100,33 @@ static void crossed_locks(void)
     MPI_Barrier(MPI_COMM_WORLD);
     MPI_Win_lock(MPI_LOCK_EXCLUSIVE, (rank + 1) % size, 0, window);
     MPI_Win_flush((rank + 1) % size, window);
+}
+
+/* Rank 3 takes its lock first, and rank 1, in another branch of the tree of permits, waits for it. */
+static void lock_against_lock_all(bool is_all_first)
+{
+    static int memory;
+    MPI_Win window;
+    MPI_Win_create(&memory, sizeof memory, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &window);
+    for (int turn = 0; turn < 2; turn++) {
+        if (rank == 3 - 2 * turn && is_all_first == (turn == 0))
+            MPI_Win_lock_all(0, window);
+        else if (rank == 3 - 2 * turn)
+            MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 2, 0, window);
+        if (turn == 0)
+            MPI_Barrier(MPI_COMM_WORLD);
+    }
+    receive_from(1);
+}
+
+static void lock_in_lock_all(void)
+{
+    lock_against_lock_all(true);
+}
+
+static void lock_all_in_lock(void)
+{
+    lock_against_lock_all(false);
 }
 
 static void *receive_in_thread(void *unused)
@@ -312,7 +340,8 @@ static const struct {
     CASE(receive_first),    CASE(wrong_tag),
     CASE(long_sends),       CASE(wildcards),
     CASE(skipped_barrier),  CASE(beside_a_busy_rank),
-    CASE(crossed_locks),    CASE(blocked_threads),
+    CASE(crossed_locks),    CASE(lock_in_lock_all),
+    CASE(lock_all_in_lock), CASE(blocked_threads),
     CASE(handled_errors),   CASE(after_a_failure),
     CASE(parent_and_child), CASE(late_wildcard),
     CASE(late_waitany),     CASE(background_collective),

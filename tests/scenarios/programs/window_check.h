@@ -49,6 +49,16 @@ static inline void wait_for_end_of(int rank)
     CHECK(MPI_Recv(NULL, 0, MPI_BYTE, rank, 1, MPI_COMM_WORLD, MPI_STATUS_IGNORE) != MPI_SUCCESS);
 }
 
+static inline bool is_stopped(int pid)
+{
+    char path[64], state = 0;
+    snprintf(path, sizeof path, "/proc/%d/stat", pid);
+    FILE *file = fopen(path, "r");
+    CHECK(file && fscanf(file, "%*d %*s %c", &state) == 1);
+    fclose(file);
+    return state == 'T';
+}
+
 /* The error has this class, and its text has these words. */
 #define CHECK_ERROR(call, expected, words) check_error(call, expected, words, __FILE__, __LINE__)
 static inline void check_error(int code, int expected, const char *words, const char *file, int line)

@@ -16,16 +16,6 @@ static void wait_for_mark(const char *name)
         usleep(1000);
 }
 
-static bool is_stopped(int pid)
-{
-    char path[64], state = 0;
-    snprintf(path, sizeof path, "/proc/%d/stat", pid);
-    FILE *file = fopen(path, "r");
-    CHECK(file && fscanf(file, "%*d %*s %c", &state) == 1);
-    fclose(file);
-    return state == 'T';
-}
-
 static int handler_calls;
 
 static void count_call(__attribute__((unused)) MPI_Win *window, int *code, ...)

@@ -67,58 +67,6 @@ static void locking_all_waits_for_a_writer(void)
     MPI_Win_free(&window);
 }
 
-/* For a window without a segment. Rank 2 keeps its own lock until the epoch of rank 1 is over. */
-static void locking_all_needs_only_the_targets_of_operations(void)
-{
-    MPI_Win window = make_window(1);
-    if (world_rank == 2) {
-        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 2, 0, window);
-        tell(1);
-        hear(1);
-        MPI_Win_unlock(2, window);
-    } else if (world_rank == 1) {
-        hear(2);
-        CHECK_CLASS(MPI_Win_lock_all(0, window), MPI_SUCCESS);
-        CHECK_EQUAL(add_to_cell(window, 0, 1), 0);
-        CHECK_CLASS(MPI_Win_flush_all(window), MPI_SUCCESS);
-        CHECK_CLASS(MPI_Win_unlock_all(window), MPI_SUCCESS);
-        tell(2);
-    }
-    MPI_Win_free(&window);
-}
-
-/* For a window without a segment. */
-static void operations_under_a_refused_lock_fail(void)
-{
-    const char *words = "rank 1 held the lock on rank 0";
-    long got = -1;
-    MPI_Win window = make_window(1);
-    if (world_rank == 1)
-        lock(MPI_LOCK_EXCLUSIVE, window);
-    if (world_rank == 2)
-        MPI_Win_lock_all(0, window);
-    MPIX_Comm_agree(MPI_COMM_WORLD, &(int){0});
-    if (world_rank == 1) {
-        hear(2);
-        raise(SIGKILL);
-    }
-    if (world_rank == 2) {
-        MPI_Put(&(long){1}, 1, MPI_LONG, 0, 0, 1, MPI_LONG, window);
-        tell(1);
-        CHECK_ERROR(MPI_Win_flush(0, window), MPIX_ERR_PROC_FAILED, words);
-        MPI_Get(&got, 1, MPI_LONG, 0, 0, 1, MPI_LONG, window);
-        CHECK_ERROR(MPI_Win_flush(0, window), MPIX_ERR_PROC_FAILED, words);
-        CHECK_EQUAL(got, -1);
-        CHECK_CLASS(MPI_Win_unlock_all(window), MPIX_ERR_PROC_FAILED);
-        MPI_Win_lock(MPI_LOCK_SHARED, 0, MPI_MODE_NOCHECK, window);
-        CHECK_EQUAL(add_to_cell(window, 0, 0), 0);
-        unlock(window);
-    }
-    MPIX_Comm_agree(MPI_COMM_WORLD, &(int){0});
-    MPI_Win_free(&window);
-    puts("done");
-}
-
 /* Two readers take turns, and each stays until the other is in again or a while has passed. So unless one of
  * them is held back, the lock is never free. */
 static void readers_cannot_starve_a_writer(void)
@@ -312,8 +260,6 @@ int main(int argc, char **argv)
                                       CASE(a_post_and_a_completion_wake_a_sleeper),
                                       CASE(one_variable_may_be_operand_and_result),
                                       CASE(locking_all_waits_for_a_writer),
-                                      CASE(locking_all_needs_only_the_targets_of_operations),
-                                      CASE(operations_under_a_refused_lock_fail),
                                       CASE(readers_cannot_starve_a_writer),
                                       CASE(a_reader_may_wait_for_another_while_a_writer_waits),
                                       CASE(an_exclusive_holder_is_lost),

@@ -122,6 +122,16 @@ def test_long_operations_travel_as_messages(mpi, transport):
                "values_that_straddle_frames_accumulate_whole", "a_refused_one_leaves_the_next_intact")
 
 
+@pytest.mark.parametrize("ranks", [3, 5])
+def test_a_fence_orders_the_operations_of_different_origins(mpi, ranks):
+    mpi.recovers(ranks, "window_messages", "a_fence_orders_the_operations_of_different_origins",
+                 options=["--inject", "delay rank=0 to=1 by=2ms at=MPI_Win_fence messages=application"])
+
+
+def test_locks_work_after_a_fence_has_failed(mpi):
+    assert mpi.recovers(3, "window_messages", "locks_work_after_a_fence_has_failed").lines == ["done"] * 2
+
+
 def test_a_post_and_a_completion_wake_a_sleeper(mpi):
     mpi.passes(2, "window_locks", "a_post_and_a_completion_wake_a_sleeper", env={"FLAVOR": "allocate"})
 

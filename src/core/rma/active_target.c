@@ -3,6 +3,7 @@
 #include "core/coll/coll.h"
 #include "core/engine/engine.h"
 #include "core/progress/wait.h"
+#include "core/rma/direct_fence.h"
 #include "core/rma/epoch.h"
 #include "core/rma/epoch_signal.h"
 #include "core/rma/lost_member.h"
@@ -22,11 +23,12 @@ int rma_fence(int assertion, struct window *window)
         return error;
     if (window->lock_count || window->is_started || window->is_posted)
         return error_detail(MPI_ERR_RMA_SYNC, "another epoch is open");
+    bool is_direct = direct_fence_suits(window);
     if (window->has_fence_operation)
-        error = epoch_complete_all_operations(window, true);
+        error = epoch_complete_all_operations(window, !is_direct);
     window->is_fenced = !(assertion & MPI_MODE_NOSUCCEED);
     window->has_fence_operation = false;
-    return first_of(error, coll_barrier(window->comm, &coll_blocking));
+    return first_of(error, is_direct ? direct_fence(window) : coll_barrier(window->comm, &coll_blocking));
 }
 
 /* A signal in a segment wakes nobody, so a wait for one sleeps this long at a time, until it has stalled. */

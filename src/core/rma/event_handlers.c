@@ -80,6 +80,9 @@ static void on_termination(UNUSED struct process_watcher *watcher, struct proces
         }
         window->has_terminated_member = true;
         permit_update(window);
+        /* A fence that holds their packets may never end now. */
+        MEMBERS_FOREACH (&window->members, origin)
+            target_resume(origin);
     }
 }
 

@@ -39,6 +39,7 @@ struct window_member {
     /* This process is the target, and the member the origin. */
     int granted_lock, requested_lock; /* types, or 0 */
     bool is_exposed;                  /* it is in the group of MPI_Win_post */
+    bool has_fenced;                  /* its PACKET_FENCE is served, and that of another member is not yet */
     bool is_watching;                 /* it has sent PACKET_WATCH */
     bool is_awaited_reader;           /* it counts in the lock's awaited_readers */
     bool is_resuming;                 /* its held packets are looked at in the next poll */

@@ -26,6 +26,7 @@ enum packet_kind {
     PACKET_WATCH,        /* asks for PACKET_FREED, should it come to that */
     PACKET_POST,
     PACKET_COMPLETE,
+    PACKET_FENCE,
     /* Those of lock_permit.h. They wait for no other packet. */
     PACKET_PERMIT_REQUEST, /* value: the kind */
     PACKET_PERMIT_GRANT,   /* value: the kind; count: 1 if it is recalled already */

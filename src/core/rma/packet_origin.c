@@ -222,7 +222,7 @@ void origin_send_control(struct window_member *target, enum packet_kind kind, in
 {
     if (kind == PACKET_FLUSH || kind == PACKET_LOCK || kind == PACKET_UNLOCK)
         target->pending_replies++;
-    if (kind == PACKET_FLUSH || kind == PACKET_UNLOCK || kind == PACKET_COMPLETE)
+    if (kind == PACKET_FLUSH || kind == PACKET_UNLOCK || kind == PACKET_COMPLETE || kind == PACKET_FENCE)
         target->needs_flush = false;
     packet_send(target, (struct packet){.kind = (int16_t)kind, .value = value}, NULL, 0);
     progress_flush(library_progress);

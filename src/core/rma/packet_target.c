@@ -5,6 +5,7 @@
 #include "core/datatype/serialize.h"
 #include "core/engine/library_engine.h"
 #include "core/progress/wait.h"
+#include "core/rma/direct_fence.h"
 #include "core/rma/lost_member.h"
 #include "core/rma/packet_lock.h"
 #include "core/rma/served_message.h"
@@ -158,6 +159,9 @@ static void serve(struct window_member *origin, const struct packet *packet)
     case PACKET_COMPLETE:
         origin->arrived_signals[SIGNAL_COMPLETE]++;
         break;
+    case PACKET_FENCE:
+        direct_fence_note_arrival(origin);
+        break;
     default:
         serve_operation(origin, packet);
     }
@@ -175,7 +179,7 @@ static struct window_member *resuming;
 
 static bool must_wait(const struct window_member *origin, const struct packet *packet)
 {
-    if (origin->requested_lock || origin->has_broken_off)
+    if (origin->requested_lock || origin->has_broken_off || direct_fence_holds_packets(origin))
         return true;
     /* The standard orders no puts and gets, so those go ahead. Any other packet confirms them. */
     return origin->messages && (packet->kind > PACKET_SWAP || served_message_is_accumulating(origin));

@@ -1,6 +1,6 @@
 /* The target's side of a window's packets: serves those of each origin in order. A packet that must wait, for
- * a lock that its origin has asked for or for the message of an earlier operation, is held, and so are those
- * behind it. Call with the global lock held. */
+ * a lock that its origin has asked for, for a fence or for the message of an earlier operation, is held, and
+ * so are those behind it. Call with the global lock held. */
 #pragma once
 
 #include "core/rma/packet.h"

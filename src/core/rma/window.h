@@ -78,6 +78,7 @@ struct window {
     bool has_terminated_member;
     bool holds_progress_thread;
     int lock_count;       /* of calls of MPI_Win_lock and MPI_Win_lock_all that are not undone */
+    int arrived_fences;   /* direct ones that all others have called, and this process has not ended */
     unsigned flush_count; /* on a segment, only every so many flushes poll */
 
     struct info *hints;

@@ -69,6 +69,48 @@ static void each_epoch_completes_them(void)
     MPI_Win_free(&window);
 }
 
+/* Rank 2 may leave the fence while the accumulation of rank 0 is still on its way to rank 1. */
+static void a_fence_orders_the_operations_of_different_origins(void)
+{
+    enum { ROUNDS = 10 };
+    MPI_Win window = expose(memory, sizeof memory);
+    long sum = -1;
+    MPI_Win_fence(0, window);
+    for (int round = 1; round <= ROUNDS; round++) {
+        int count = round % 2 ? 1 : 2000;
+        if (world_rank == 0)
+            MPI_Accumulate(values, count, MPI_LONG, 1, 0, count, MPI_LONG, MPI_SUM, window);
+        CHECK_CLASS(MPI_Win_fence(0, window), MPI_SUCCESS);
+        if (world_rank == 2)
+            MPI_Get(&sum, 1, MPI_LONG, 1, 0, 1, MPI_LONG, window);
+        CHECK_CLASS(MPI_Win_fence(0, window), MPI_SUCCESS);
+        CHECK(world_rank != 2 || sum == round);
+    }
+    MPI_Win_free(&window);
+}
+
+/* The fence of rank 2 has reached rank 1, and that of rank 0 never will. */
+static void locks_work_after_a_fence_has_failed(void)
+{
+    MPI_Win window = make_window(1);
+    long value = -1;
+    if (world_rank == 0) {
+        hear(2);
+        usleep(20000);
+        raise(SIGKILL);
+    }
+    if (world_rank == 2)
+        tell(0);
+    CHECK_CLASS(MPI_Win_fence(0, window), MPIX_ERR_PROC_FAILED);
+    CHECK_CLASS(MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 3 - world_rank, 0, window), MPI_SUCCESS);
+    MPI_Get(&value, 1, MPI_LONG, 3 - world_rank, 0, 1, MPI_LONG, window);
+    CHECK_CLASS(MPI_Win_unlock(3 - world_rank, window), MPI_SUCCESS);
+    CHECK_EQUAL(value, 0);
+    MPIX_Comm_agree(MPI_COMM_WORLD, &(int){0});
+    MPI_Win_free(&window);
+    puts("done");
+}
+
 static void a_short_accumulation_does_not_overtake_a_long_one(void)
 {
     MPI_Win window = expose(memory, sizeof memory);
@@ -186,6 +228,8 @@ static void detached_memory_is_left_alone(void)
 int main(int argc, char **argv)
 {
     const struct test_case cases[] = {CASE(each_epoch_completes_them),
+                                      CASE(a_fence_orders_the_operations_of_different_origins),
+                                      CASE(locks_work_after_a_fence_has_failed),
                                       CASE(a_short_accumulation_does_not_overtake_a_long_one),
                                       CASE(values_that_straddle_frames_accumulate_whole),
                                       CASE(a_refused_one_leaves_the_next_intact),

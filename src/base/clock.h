@@ -17,6 +17,14 @@ static inline int64_t clock_now(void)
     return now.tv_sec * SECOND + now.tv_nsec;
 }
 
+/* The time of the kernel's latest tick, which is up to 10 ms ago. It takes a fraction as long to read. */
+static inline int64_t clock_latest_tick(void)
+{
+    struct timespec tick;
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &tick);
+    return tick.tv_sec * SECOND + tick.tv_nsec;
+}
+
 /* A clock that never goes back. A test embeds one in a structure that holds its own time. */
 struct clock {
     int64_t (*now)(struct clock *clock);

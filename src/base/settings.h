@@ -50,6 +50,8 @@ struct settings {
     int shm_split_copy;
     int shm_polled_peers;
     int64_t shm_far_core_time;
+    int fabric_batch_limit;
+    int local_polls;
     int64_t spin_time;
     int64_t yield_time;
     int64_t oversubscribed_yield_time;

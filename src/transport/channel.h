@@ -49,6 +49,8 @@ struct channel {
     /* Set by the owner, from reserve to commit: another frame or a flush follows before anybody waits for
      * this one, so a channel that has flush may hold it back. */
     bool may_hold_frame;
+    /* Likewise: more frames follow, though perhaps not soon. So a burst shares a packet earlier. */
+    bool expects_burst;
     /* Counted only by a channel that has flush. A frame is sent once it has left this process's memory,
      * which may be within commit. */
     uint64_t frames_committed;
@@ -154,6 +156,7 @@ struct transport {
     void *owner;        /* for the event accepted */
     bool shares_memory; /* with all that it reaches, so a frame is with the peer as soon as it is committed */
     bool accepts_unpolled; /* a peer's first frame leaves although this process does not poll */
+    bool polls_sockets;    /* so a poll that finds nothing costs a system call */
     /* Zeroed pages that the peers map too, for the owner's use, from the first channel until the transport
      * closes. NULL until then, and where there is no such memory. */
     void *slot_area;

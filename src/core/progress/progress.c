@@ -1,6 +1,7 @@
 #include "core/progress/progress.h"
 
 #include "base/resource_limit.h"
+#include "base/settings.h"
 #include "core/runtime/error_detail.h"
 
 #include <assert.h>
@@ -125,11 +126,9 @@ void progress_stop_timer(struct progress *progress, struct timer *timer)
     timer->is_running = false;
 }
 
-bool progress_poll_frames(struct progress *progress)
+static ALWAYS_INLINE bool poll_memory_and_work_items(struct progress *progress)
 {
     bool busy = false;
-    for (int i = 0; i < progress->transport_count; i++)
-        busy |= progress->transports[i]->operations->poll(progress->transports[i]);
     const struct memory_poller *poller = atomic_load_explicit(&progress->memory_poller, memory_order_relaxed);
     if (unlikely(poller))
         busy |= poller->poll(progress);
@@ -137,6 +136,44 @@ bool progress_poll_frames(struct progress *progress)
         run_work_items(progress);
         busy = true;
     }
+    return busy;
+}
+
+/* A poll of the sockets takes as long as several messages within the host, and one such message is mostly
+ * followed by another. So the sockets wait for a moment, unless they are in use too. They do not in a program
+ * that computes for long between its calls, where a few polls are a long time. */
+static __attribute__((noinline)) bool poll_frames_favoring_host(struct progress *progress)
+{
+    if (atomic_load_explicit(&progress->has_queued_frames, memory_order_relaxed))
+        progress->polls_without_sockets = 0;
+    bool leaves_sockets_out = progress->polls_without_sockets > 0;
+    bool is_host_busy = false, are_sockets_busy = false;
+    for (int i = 0; i < progress->transport_count; i++) {
+        struct transport *transport = progress->transports[i];
+        if (!transport->polls_sockets)
+            is_host_busy |= transport->operations->poll(transport);
+        else if (!leaves_sockets_out)
+            are_sockets_busy |= transport->operations->poll(transport);
+    }
+    is_host_busy |= poll_memory_and_work_items(progress);
+    if (is_host_busy && !are_sockets_busy) {
+        int64_t tick = clock_latest_tick();
+        progress->polls_without_sockets = tick == progress->tick_of_local_event ? settings.local_polls : 0;
+        progress->tick_of_local_event = tick;
+    } else if (leaves_sockets_out) {
+        progress->polls_without_sockets--;
+    }
+    return progress_flush(progress) || is_host_busy || are_sockets_busy;
+}
+
+bool progress_poll_frames(struct progress *progress)
+{
+    if (unlikely(progress->may_leave_sockets_out))
+        return poll_frames_favoring_host(progress);
+    bool busy = false;
+    for (int i = 0; i < progress->transport_count; i++)
+        busy |= progress->transports[i]->operations->poll(progress->transports[i]);
+    busy |= poll_memory_and_work_items(progress);
     return progress_flush(progress) || busy;
 }
 
@@ -153,6 +190,7 @@ bool progress_poll_timers(struct progress *progress, int64_t now, bool after_sle
     bool busy = false;
     if (after_sleep || now >= progress->next_connection_poll) {
         progress->next_connection_poll = now + CONNECTION_POLL_INTERVAL;
+        progress->polls_without_sockets = 0;
         busy = progress_poll_connections(progress);
     }
     while (progress->timers && progress->timers->deadline <= now) {
@@ -168,6 +206,7 @@ bool progress_poll_timers(struct progress *progress, int64_t now, bool after_sle
 bool progress_poll(struct progress *progress)
 {
     progress_count_poll(progress);
+    progress->polls_without_sockets = 0;
     bool busy = progress_poll_timers(progress, progress_now(progress), false);
     for (int pass = 0; pass < MAX_PASSES && progress_poll_frames(progress); pass++)
         busy = true;
@@ -226,6 +265,8 @@ void progress_add_transport(struct progress *progress, struct transport *transpo
 {
     assert(progress->transport_count < PROGRESS_MAX_TRANSPORTS);
     progress->transports[progress->transport_count++] = transport;
+    /* On an oversubscribed host a wait yields after one poll, which must therefore look everywhere. */
+    progress->may_leave_sockets_out |= transport->polls_sockets && !progress->setup.oversubscribed;
     progress_notify(progress);
 }
 

@@ -48,6 +48,7 @@ struct memory_poller {
 struct progress {
     struct transport *transports[PROGRESS_MAX_TRANSPORTS];
     int transport_count;
+    bool may_leave_sockets_out;
     _Atomic(const struct memory_poller *) memory_poller; /* NULL while no such store is awaited */
     _Atomic bool has_queued_frames;
     _Atomic unsigned polls;             /* by the application's threads */
@@ -57,6 +58,8 @@ struct progress {
     struct progress_setup setup;
     struct timer *timers; /* soonest first */
     int64_t next_connection_poll;
+    int polls_without_sockets; /* how many more polls leave out a transport that polls sockets */
+    int64_t tick_of_local_event;
     uint64_t failed_requests; /* how many requests have completed with an error */
 
     /* Of the application's threads that sleep in a wait, one, the leader, sleeps on the descriptors. The
@@ -154,7 +157,8 @@ static inline unsigned progress_count_poll(struct progress *progress)
     return polls;
 }
 
-/* The quick part: frames and work items. */
+/* The quick part: frames and work items. Just after something has happened within the host it may leave the
+ * sockets out, so call it until the time for progress_poll_timers has come. */
 bool progress_poll_frames(struct progress *progress);
 /* Has the transports look at their connections. Not from one of their events. */
 bool progress_poll_connections(struct progress *progress);

@@ -288,6 +288,7 @@ struct transport *ofi_transport_open(const struct transport_setup *setup, struct
         return NULL;
     }
     ofi->links = ofi->provider.kind->is_connected ? &msg_link_operations : &rdm_link_operations;
+    ofi->transport.polls_sockets = !ofi->provider.kind->uses_adapter;
     ofi->bulk.is_unavailable = ofi->provider.kind->crashes_on_close;
     if (!open_descriptors(ofi)) {
         snprintf(problem, TRANSPORT_PROBLEM_BYTES, "cannot wait for the fabric: %s",

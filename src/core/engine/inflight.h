@@ -15,7 +15,7 @@ enum transfer_stage {
     STAGE_WRITING_DATA,    /* some of that payload is written */
     STAGE_AWAITING_FLUSH,  /* all is written, but the channel holds some of it in this process's memory */
     STAGE_REFUSED,         /* it will never be matched, and may yet be cancelled */
-    STAGE_DEREGISTERING,   /* it has failed, but the channel still reads its buffer */
+    STAGE_DEREGISTERING,   /* it has failed or is answered, but the channel still reads its buffer */
     /* Of a receive. */
     STAGE_POSTED,
     STAGE_DIRECT_COPY,   /* the channel writes into its buffer: a get, or a zero-copy payload */

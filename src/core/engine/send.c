@@ -24,6 +24,36 @@ void send_leave_lane(struct transfer *transfer, bool is_get_done)
         transfer->lane = NULL;
 }
 
+static void retry_deregistering(struct timer *timer)
+{
+    struct engine *engine = container_of(timer, struct engine, deregister_timer);
+    INFLIGHT_FOREACH (engine, transfer) {
+        if (transfer->stage != STAGE_DEREGISTERING)
+            continue;
+        send_leave_lane(transfer, false);
+        if (transfer->lane)
+            progress_start_timer(&engine->progress, timer, DEREGISTER_RETRY_INTERVAL);
+        else
+            inflight_finish(transfer, transfer->deferred_error);
+    }
+}
+
+/* Completes the send once the channel has stopped reading its buffer. No event tells when that is, so the
+ * channel is asked again and again. */
+static void finish_when_deregistered(struct transfer *transfer, int error)
+{
+    send_leave_lane(transfer, false);
+    if (likely(!transfer->lane)) {
+        inflight_finish(transfer, error);
+        return;
+    }
+    struct engine *engine = transfer_engine(transfer);
+    transfer->stage = STAGE_DEREGISTERING;
+    transfer->deferred_error = error;
+    engine->deregister_timer.expire = retry_deregistering;
+    progress_start_timer(&engine->progress, &engine->deregister_timer, DEREGISTER_RETRY_INTERVAL);
+}
+
 /* Writing */
 
 /* The protocol is chosen only when the send's turn has come, since credit may return while it is queued. */
@@ -44,9 +74,10 @@ static bool write_send(struct send_queue_item *item, struct peer *peer)
     while (transfer->bytes_moved < transfer->bytes_to_move)
         if (!send_write_fragment(transfer, peer, (struct frame){.kind = FRAME_DATA}))
             return false;
-    if (transfer->stage != STAGE_WRITING_EAGER)
+    if (transfer->stage != STAGE_WRITING_EAGER || transfer->synchronous)
         return true;
-    /* A zero-copy send stays in the queue until the channel has read its buffer. */
+    /* A zero-copy send stays in the queue until the channel has read its buffer, unless it waits for a FIN.
+     */
     send_leave_lane(transfer, false);
     return !transfer->lane;
 }
@@ -136,14 +167,14 @@ int send_explain_refusal(const struct transfer *transfer)
 static void finish_cancelled(struct transfer *transfer)
 {
     transfer->request.cancelled = true;
-    inflight_finish(transfer, MPI_SUCCESS);
+    finish_when_deregistered(transfer, MPI_SUCCESS);
 }
 
 static void finish_refused(struct transfer *transfer)
 {
     if (transfer->envelope.context->verifier)
         transfer->envelope.context->verifier->refused(transfer);
-    inflight_finish(transfer, send_explain_refusal(transfer));
+    finish_when_deregistered(transfer, send_explain_refusal(transfer));
 }
 
 void send_on_fin(struct peer *peer, const struct frame *frame)
@@ -162,7 +193,7 @@ void send_on_fin(struct peer *peer, const struct frame *frame)
     if (frame->flags & FRAME_CANCELLED)
         finish_cancelled(transfer);
     else if (!(frame->flags & FRAME_REFUSED))
-        inflight_finish(transfer, error);
+        finish_when_deregistered(transfer, error);
     else if (transfer->cancellable)
         transfer->stage = STAGE_REFUSED;
     else
@@ -188,30 +219,6 @@ void send_cancel(struct transfer *transfer)
     }
 }
 
-static void retry_deregistering(struct timer *timer)
-{
-    struct engine *engine = container_of(timer, struct engine, deregister_timer);
-    INFLIGHT_FOREACH (engine, transfer) {
-        if (transfer->stage != STAGE_DEREGISTERING)
-            continue;
-        send_leave_lane(transfer, false);
-        if (transfer->lane)
-            progress_start_timer(&engine->progress, timer, DEREGISTER_RETRY_INTERVAL);
-        else
-            inflight_finish(transfer, transfer->deferred_error);
-    }
-}
-
-/* No event tells when the channel has stopped reading the buffer, so it is asked again and again. */
-static void finish_when_deregistered(struct transfer *transfer, int error)
-{
-    struct engine *engine = transfer_engine(transfer);
-    transfer->stage = STAGE_DEREGISTERING;
-    transfer->deferred_error = error;
-    engine->deregister_timer.expire = retry_deregistering;
-    progress_start_timer(&engine->progress, &engine->deregister_timer, DEREGISTER_RETRY_INTERVAL);
-}
-
 void send_abandon(struct transfer *transfer, int error, bool notify_receiver)
 {
     struct peer *peer = transfer->envelope.peer->peer;
@@ -232,8 +239,5 @@ void send_abandon(struct transfer *transfer, int error, bool notify_receiver)
                               .rts_abort = {.error = error, .context = transfer->envelope.context->id}};
         control_frame_send(transfer->envelope.peer, frame);
     }
-    if (transfer->lane)
-        finish_when_deregistered(transfer, error);
-    else
-        inflight_finish(transfer, error);
+    finish_when_deregistered(transfer, error);
 }

@@ -43,12 +43,11 @@ void eager_send_error(const struct envelope *envelope, int error)
     control_frame_send(envelope->peer, frame);
 }
 
-/* Not a synchronous message, whose FIN could come before the channel has let go of the buffer. */
 static bool suits_zcopy(const struct transfer *transfer, const struct peer *peer)
 {
     uint32_t threshold = peer->lane ? peer->lane->channel->zcopy_threshold : 0;
     bool is_long_enough = threshold && transfer->buffer_bytes >= threshold;
-    return is_long_enough && transfer->buffer.datatype->dense && !transfer->synchronous;
+    return is_long_enough && transfer->buffer.datatype->dense;
 }
 
 static bool write_zcopy(struct transfer *transfer, struct peer *peer, struct frame frame)

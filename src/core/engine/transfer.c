@@ -69,6 +69,23 @@ void transfer_send_packed(struct transfer *transfer, const struct envelope *enve
     start_send(transfer, envelope, &buffer, original->datatype, false);
 }
 
+void transfer_send_in_series(struct transfer *transfer, const struct envelope *envelope,
+                             const struct buffer *buffer, enum next_message next)
+{
+    struct peer *peer = envelope->peer->peer;
+    struct channel *channel = peer && peer->lane ? peer->lane->channel : NULL;
+    if (channel) {
+        channel->may_hold_frame = next == NEXT_MESSAGE_AT_ONCE;
+        channel->expects_burst = next == NEXT_MESSAGE_LATER;
+    }
+    transfer_send(transfer, envelope, buffer, false);
+    if (!channel)
+        return;
+    channel->may_hold_frame = channel->expects_burst = false;
+    if (next == NEXT_MESSAGE_NONE)
+        peer_flush_if_busy(peer);
+}
+
 bool transfer_send_now(const struct envelope *envelope, const void *bytes, size_t length)
 {
     return eager_send_now(envelope, bytes, length);

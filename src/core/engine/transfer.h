@@ -52,7 +52,7 @@ struct transfer {
     uint8_t stage;                        /* enum transfer_stage */
     bool synchronous; /* of a send: it is synchronous. Of a receive: the sender waits for a FIN */
     bool cancellable;
-    int deferred_error; /* with which it fails once the channel has let go of the buffer */
+    int deferred_error; /* with which it completes once the channel has let go of the buffer */
     struct lane *lane;  /* whose channel uses its buffer, holds its frames, or brings its payload */
     struct channel_region region;
     transfer_sink *sink;  /* set by transfer_receive_into */
@@ -102,6 +102,17 @@ void transfer_receive_into(struct transfer *transfer, const struct envelope *env
 /* Receives a message that unexpected_claim has set aside. */
 void transfer_receive_message(struct transfer *transfer, struct context *context, struct unexpected *message,
                               const struct buffer *buffer);
+
+/* What the caller will send to the same process next. A network may hold a short message back meanwhile, so
+ * that it shares a system call. */
+enum next_message {
+    NEXT_MESSAGE_NONE,    /* so all that is held back leaves now */
+    NEXT_MESSAGE_LATER,   /* another, in this call or a later one */
+    NEXT_MESSAGE_AT_ONCE, /* another, in this call */
+};
+/* A standard transfer_send. */
+void transfer_send_in_series(struct transfer *transfer, const struct envelope *envelope,
+                             const struct buffer *buffer, enum next_message next);
 
 /* Sends a small contiguous message if it can be out of this process's memory at once, with no transfer. */
 bool transfer_send_now(const struct envelope *envelope, const void *bytes, size_t length);

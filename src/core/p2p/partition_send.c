@@ -22,16 +22,16 @@ static void start_failure_watch(struct partitioned *operation)
 }
 
 static void send_announcement(struct partitioned *operation, const struct announcement *announcement,
-                              size_t length)
+                              size_t length, enum next_message next)
 {
     struct envelope envelope = announcement_envelope(operation);
     if (transfer_send_now(&envelope, announcement, length))
         return;
     struct piece_transfer *piece = piece_transfer_create(operation, NULL);
     memcpy(&piece->announcement, announcement, length);
-    transfer_send(&piece->transfer, &envelope,
-                  &(struct buffer){&piece->announcement, (MPI_Count)length, datatype_predefined(MPI_BYTE)},
-                  false);
+    transfer_send_in_series(
+        &piece->transfer, &envelope,
+        &(struct buffer){&piece->announcement, (MPI_Count)length, datatype_predefined(MPI_BYTE)}, next);
 }
 
 static void send_piece(struct partitioned *operation, MPI_Count first_element, MPI_Count count)
@@ -44,12 +44,15 @@ static void send_piece(struct partitioned *operation, MPI_Count first_element, M
     size_t held = announcement.length <= ANNOUNCED_BYTES ? (size_t)announcement.length : 0;
     if (held)
         datatype_pack(whole->datatype, whole->address, announcement.offset, announcement.bytes, held);
-    send_announcement(operation, &announcement, ANNOUNCEMENT_HEADER_BYTES + held);
-    if (announcement.length <= ANNOUNCED_BYTES)
+    enum next_message next = operation->unready ? NEXT_MESSAGE_LATER : NEXT_MESSAGE_NONE;
+    bool is_whole = announcement.length <= ANNOUNCED_BYTES;
+    send_announcement(operation, &announcement, ANNOUNCEMENT_HEADER_BYTES + held,
+                      is_whole ? next : NEXT_MESSAGE_AT_ONCE);
+    if (is_whole)
         return;
     struct buffer elements = partitioned_elements(operation, first_element, count);
-    transfer_send(&piece_transfer_create(operation, NULL)->transfer, &operation->transfer.envelope, &elements,
-                  false);
+    transfer_send_in_series(&piece_transfer_create(operation, NULL)->transfer, &operation->transfer.envelope,
+                            &elements, next);
 }
 
 void partition_send_start(struct partitioned *operation)

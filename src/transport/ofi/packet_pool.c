@@ -5,6 +5,7 @@
 
 #include "transport/resource_shortage.h"
 
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <utlist.h>
@@ -78,6 +79,17 @@ struct ofi_packet *packet_take(struct ofi_transport *ofi, size_t bytes)
     packet->borrowed = packet->payload = packet->leader = NULL;
     packet->is_payload = packet->is_posted = packet->has_left = packet->is_unwanted = false;
     return packet;
+}
+
+struct ofi_packet *packet_shrink(struct ofi_transport *ofi, struct ofi_packet *packet)
+{
+    if (packet->capacity == capacities[0] || packet->used > capacities[0])
+        return packet;
+    struct ofi_packet *copy = packet_take(ofi, packet->used);
+    memcpy(copy->bytes, packet->bytes, packet->used);
+    copy->used = packet->used;
+    packet_give_back(ofi, packet);
+    return copy;
 }
 
 void packet_give_back(struct ofi_transport *ofi, struct ofi_packet *packet)

@@ -26,6 +26,8 @@ static inline struct ofi_packet *packet_of_replay(struct replay_packet *replay)
 
 /* An empty one with room for at least so many bytes, which are at most ZCOPY_LIMIT. */
 struct ofi_packet *packet_take(struct ofi_transport *ofi, size_t bytes);
+/* Returns the packet, or a smaller copy in its place if little of it is used. Nothing may point at it yet. */
+struct ofi_packet *packet_shrink(struct ofi_transport *ofi, struct ofi_packet *packet);
 void packet_give_back(struct ofi_transport *ofi, struct ofi_packet *packet);
 void packet_give_back_all(struct ofi_transport *ofi, struct ofi_packet **list);
 

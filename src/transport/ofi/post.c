@@ -37,6 +37,9 @@ void post_seal(struct ofi_connection *connection)
         sender->open = NULL;
         return;
     }
+    /* One that was opened for a burst may have got only a frame or two, and a window holds a thousand. */
+    if (likely(!packet->payload))
+        packet = packet_shrink(connection->ofi, packet);
     /* An adapter pins all of a packet. Otherwise only the pages that it has reached take room. */
     uint32_t bytes = connection->ofi->provider.kind->uses_adapter ? packet->capacity : packet->used;
     if (unlikely(packet->payload))

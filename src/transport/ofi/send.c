@@ -4,6 +4,7 @@
 #include "transport/ofi/send.h"
 
 #include "base/clock.h"
+#include "base/settings.h"
 #include "transport/ofi/busy_list.h"
 #include "transport/ofi/cq_poll.h"
 #include "transport/ofi/packet_pool.h"
@@ -17,7 +18,10 @@ enum {
     /* So many frames of a burst leave at once, so that a halo exchange overlaps with the computing after it.
      */
     BURST_PROMPT_FRAMES = 4,
+    EXPECTED_BURST_PROMPT_FRAMES = 2,
     BURST_PAYLOAD_LIMIT = 2048,
+    /* Longer frames gain less by sharing, and take longer to arrive. */
+    LONG_BURST_PROMPT_FRAMES = 8,
     OVER_BUDGET_PAYLOAD_LIMIT = 4096,
 };
 #define BURST_GAP (20 * MICROSECOND)
@@ -29,9 +33,13 @@ static bool fits_in_open_packet(const struct ofi_sender *sender, size_t payload_
 
 static bool may_wait_for_more(const struct ofi_connection *connection, size_t payload_bytes)
 {
-    bool is_more_likely =
-        connection->sender.burst == BURST_PROMPT_FRAMES || connection->channel.may_hold_frame;
-    return is_more_likely && payload_bytes <= BURST_PAYLOAD_LIMIT;
+    const struct channel *channel = &connection->channel;
+    unsigned burst = connection->sender.burst;
+    if (payload_bytes > BURST_PAYLOAD_LIMIT)
+        return burst >= LONG_BURST_PROMPT_FRAMES && payload_bytes <= (size_t)settings.fabric_batch_limit &&
+               connection->ofi->provider.kind->uses_tcp;
+    return channel->may_hold_frame ||
+           burst >= (channel->expects_burst ? EXPECTED_BURST_PROMPT_FRAMES : BURST_PROMPT_FRAMES);
 }
 
 static void open_packet(struct ofi_connection *connection, size_t payload_bytes)
@@ -55,6 +63,8 @@ static bool open_packet_for_frame(struct ofi_connection *connection, size_t *pay
     if (sender->open) {
         post_seal(connection);
         post_waiting(connection);
+        /* The time that this took is no gap in the burst. */
+        sender->last_commit = clock_now();
     }
     if (unlikely(!post_has_room(connection)))
         cq_poll(ofi);
@@ -115,7 +125,7 @@ void sender_commit(struct channel *channel)
         return;
     }
     post_waiting(connection);
-    if (sender->burst < BURST_PROMPT_FRAMES)
+    if (sender->burst < LONG_BURST_PROMPT_FRAMES)
         sender->burst++;
     cq_poll_sends(connection->ofi);
     sender->last_commit = clock_now();

@@ -20,6 +20,9 @@ enum {
     RESERVE_STEP = 256 * 1024, /* a multiple of every page size */
 };
 
+/* glibc's malloc takes a block up to this size from the thread's cache. Its calloc locks the heap. */
+enum { MAX_CACHED_BYTES = 1024 };
+
 /* One mapping that is never touched. It takes no physical memory, but counts against each limit that makes
  * malloc fail, so unmapping its end lets malloc succeed again. */
 static struct {
@@ -107,7 +110,8 @@ static size_t bytes_of(size_t count, size_t size)
     return bytes ? bytes : 1;
 }
 
-void *memory_allocate(size_t bytes)
+/* Were it inlined, the compiler might turn malloc and memset back into calloc. */
+__attribute__((noinline)) void *memory_allocate(size_t bytes)
 {
     refill_reserve_if_short();
     void *memory;
@@ -118,8 +122,10 @@ void *memory_allocate(size_t bytes)
 
 void *memory_zeroed(size_t count, size_t size)
 {
-    refill_reserve_if_short();
     size_t bytes = bytes_of(count, size);
+    if (bytes <= MAX_CACHED_BYTES)
+        return memset(memory_allocate(bytes), 0, bytes);
+    refill_reserve_if_short();
     void *memory;
     while (!(memory = calloc(1, bytes)))
         make_room_for(bytes);
@@ -128,8 +134,10 @@ void *memory_zeroed(size_t count, size_t size)
 
 void *memory_resize(void *memory, size_t count, size_t size)
 {
-    refill_reserve_if_short();
     size_t bytes = bytes_of(count, size);
+    if (!memory)
+        return memory_allocate(bytes);
+    refill_reserve_if_short();
     void *resized;
     while (!(resized = realloc(memory, bytes)))
         make_room_for(bytes);

@@ -7,6 +7,8 @@
 
 #include <utlist.h>
 
+enum { SCANNED_ATTRIBUTES = 4 };
+
 /* What an attribute is looked up by. */
 struct attribute_slot {
     struct attributes *list; /* NULL once the attribute is off the list */
@@ -141,6 +143,30 @@ int attribute_store(void *object, int key, struct attribute_value value)
     return error;
 }
 
+/* An object seldom has many attributes, and looking at a few is quicker than two searches of hash tables. */
+static struct attribute *find_among_newest(const struct attributes *list, int key)
+{
+    struct attribute *attribute = list->oldest;
+    for (int i = 0; attribute && i < SCANNED_ATTRIBUTES; i++) {
+        attribute = attribute->prev; /* that of the oldest is the newest */
+        if (attribute->slot.keyval->key == key)
+            return attribute;
+    }
+    return NULL;
+}
+
+/* Not inlined, so that the quick ways need not save registers for it. */
+static __attribute__((noinline)) int find_in_tables(void *object, int key, struct attribute_value **value)
+{
+    struct keyval *keyval;
+    int error = keyval_find(kind_of(object), key, &keyval);
+    if (error)
+        return error;
+    struct attribute *attribute = find(list_of(object), keyval);
+    *value = attribute ? &attribute->value : NULL;
+    return MPI_SUCCESS;
+}
+
 int attribute_find(void *object, int key, struct attribute_value **value)
 {
     if (keyval_is_predefined(kind_of(object), key)) {
@@ -148,12 +174,10 @@ int attribute_find(void *object, int key, struct attribute_value **value)
         *value = holder->predefined ? holder->predefined(object, key) : NULL;
         return MPI_SUCCESS;
     }
-    struct keyval *keyval;
-    int error = keyval_find(kind_of(object), key, &keyval);
-    if (error)
-        return error;
-    struct attribute *attribute = find(list_of(object), keyval);
-    *value = attribute ? &attribute->value : NULL;
+    struct attribute *attribute = find_among_newest(list_of(object), key);
+    if (!attribute)
+        return find_in_tables(object, key, value);
+    *value = &attribute->value;
     return MPI_SUCCESS;
 }
 

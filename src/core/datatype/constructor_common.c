@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 struct builder builder_start(void)
 {
@@ -23,7 +24,7 @@ void *builder_allocate(struct builder *builder, size_t head, size_t count, size_
     size_t bytes = 0;
     struct datatype_allocation *allocation = NULL;
     if (!__builtin_mul_overflow(count, size, &bytes) && bytes < PTRDIFF_MAX / 2)
-        allocation = calloc(1, sizeof *allocation + head + bytes);
+        allocation = malloc(sizeof *allocation + head + bytes); /* calloc would not use the thread's cache */
     if (!allocation) {
         builder->error = error_detail(MPI_ERR_NO_MEM, "there is no memory for a datatype of %zu parts: %s",
                                       count, limit_explain(ENOMEM, LIMIT_MEMORY, bytes).text);
@@ -31,7 +32,7 @@ void *builder_allocate(struct builder *builder, size_t head, size_t count, size_
     }
     allocation->next = builder->datatype->allocations;
     builder->datatype->allocations = allocation;
-    return allocation->content;
+    return memset(allocation->content, 0, head + bytes);
 }
 
 void builder_inherit_types(struct builder *builder, const struct datatype *model)

@@ -24,7 +24,8 @@ static void walk_whole_blocks(struct walker *walker, const struct dataloop *loop
         return;
     }
     for (; count && !walker->stopped; count--, address += loop->stride)
-        for (const struct dataloop *part = body->loops; part < body->loops + body->count; part++)
+        for (const struct dataloop *part = body->loops; part < body->loops + body->count && !walker->stopped;
+             part++)
             walk_whole_blocks(walker, part, address + part->displacement, part->count);
 }
 
@@ -108,7 +109,9 @@ void dataloop_walk(struct walker *walker, const struct datatype *datatype, uintp
 {
     if (!length)
         return;
-    if (datatype->dense) {
+    /* One element may be one run, although its extent is greater. */
+    bool is_run = datatype->dataloop.count == 1 && !datatype->dataloop.body;
+    if (datatype->dense || (is_run && offset + length <= datatype->size)) {
         walk_run(walker, buffer + datatype->true_lower_bound + offset, length);
         return;
     }

@@ -50,13 +50,15 @@ struct named_ranks {
     const struct group *group;
     bool excludes;
     struct member_list members;
-    uint8_t *named; /* a bit for each rank */
+    uint8_t *named;   /* a bit for each rank */
+    uint8_t room[32]; /* for those of a small group */
 };
 
-static struct named_ranks start_naming(const struct group *group, bool excludes)
+static void start_naming(struct named_ranks *naming, const struct group *group, bool excludes)
 {
-    return (struct named_ranks){
-        .group = group, .excludes = excludes, .named = memory_zeroed((size_t)group->size / CHAR_BIT + 1, 1)};
+    size_t bytes = (size_t)group->size / CHAR_BIT + 1;
+    *naming = (struct named_ranks){.group = group, .excludes = excludes};
+    naming->named = bytes <= sizeof naming->room ? naming->room : memory_zeroed(bytes, 1);
 }
 
 static bool is_named(const struct named_ranks *naming, long long rank)
@@ -82,7 +84,8 @@ static int finish_naming(struct named_ranks *naming, int error, struct group **r
     for (int rank = 0; naming->excludes && !error && rank < naming->group->size; rank++)
         if (!is_named(naming, rank))
             member_list_append(&naming->members, group_member_id(naming->group, rank));
-    free(naming->named);
+    if (naming->named != naming->room)
+        free(naming->named);
     if (!error)
         return finish(&naming->members, naming->group, result);
     member_list_clear(&naming->members);
@@ -92,7 +95,8 @@ static int finish_naming(struct named_ranks *naming, int error, struct group **r
 static int choose_listed(const struct group *group, int count, const int *ranks, bool exclude,
                          struct group **result)
 {
-    struct named_ranks naming = start_naming(group, exclude);
+    struct named_ranks naming;
+    start_naming(&naming, group, exclude);
     int error = MPI_SUCCESS;
     for (int i = 0; i < count && !error; i++)
         error = name_rank(&naming, ranks[i], "ranks", i);
@@ -115,7 +119,8 @@ static int name_range(struct named_ranks *naming, const int range[3], int index)
 static int choose_ranges(const struct group *group, int count, int ranges[][3], bool exclude,
                          struct group **result)
 {
-    struct named_ranks naming = start_naming(group, exclude);
+    struct named_ranks naming;
+    start_naming(&naming, group, exclude);
     int error = MPI_SUCCESS;
     for (int i = 0; i < count && !error; i++)
         error = name_range(&naming, ranges[i], i);

@@ -12,11 +12,16 @@
 #include <uthash.h>
 #include <utlist.h>
 
+/* Up to this many keys a scan is faster than a hash table, which takes two allocations. */
+enum { SCAN_LIMIT = 8 };
+
 struct info_pair {
-    char *key, *value;
+    char *value; /* the first one follows the key, and any later one has its own memory */
+    bool is_value_replaced;
     uint64_t serial; /* grows along the list */
     struct info_pair *prev, *next;
     UT_hash_handle hh;
+    char key[];
 };
 
 struct info *info_new(void)
@@ -26,27 +31,43 @@ struct info *info_new(void)
     return info;
 }
 
-static char *copy_value(const char *value)
+static size_t value_length(const char *value)
 {
-    size_t length = strlen(value);
-    if (length > MPI_MAX_INFO_VAL)
-        length = MPI_MAX_INFO_VAL;
-    return memcpy(memory_zeroed(length + 1, 1), value, length);
+    return strnlen(value, MPI_MAX_INFO_VAL);
+}
+
+static char *store_value(char *room, const char *value, size_t length)
+{
+    room[length] = '\0';
+    return memcpy(room, value, length);
+}
+
+static void add_to_table(struct info *info, struct info_pair *pair)
+{
+    HASH_ADD_KEYPTR(hh, info->table, pair->key, strlen(pair->key), pair);
 }
 
 static void append(struct info *info, const char *key, const char *value)
 {
-    struct info_pair *pair = memory_allocate(sizeof *pair);
-    *pair = (struct info_pair){
-        .key = memory_copy_string(key), .value = copy_value(value), .serial = info->appended++};
-    HASH_ADD_KEYPTR(hh, info->table, pair->key, strlen(pair->key), pair);
+    size_t key_bytes = strlen(key) + 1, length = value_length(value);
+    struct info_pair *pair = memory_allocate(sizeof *pair + key_bytes + length + 1);
+    pair->value = store_value(pair->key + key_bytes, value, length);
+    pair->is_value_replaced = false;
+    pair->serial = info->appended++;
+    memcpy(pair->key, key, key_bytes);
     DL_APPEND(info->oldest, pair);
+    info->count++;
+    if (info->table)
+        add_to_table(info, pair);
+    else if (info->count > SCAN_LIMIT)
+        DL_FOREACH (info->oldest, pair)
+            add_to_table(info, pair);
 }
 
 static void free_pair(struct info_pair *pair)
 {
-    free(pair->key);
-    free(pair->value);
+    if (pair->is_value_replaced)
+        free(pair->value);
     free(pair);
 }
 
@@ -73,8 +94,13 @@ void info_destroy(struct info *info)
 static struct info_pair *find_pair(const struct info *info, const char *key)
 {
     struct info_pair *pair = NULL;
-    if (info)
+    if (info && info->table) {
         HASH_FIND_STR(info->table, key, pair);
+        return pair;
+    }
+    pair = info ? info->oldest : NULL;
+    while (pair && strcmp(pair->key, key) != 0)
+        pair = pair->next;
     return pair;
 }
 
@@ -85,8 +111,10 @@ void info_put(struct info *info, const char *key, const char *value)
         append(info, key, value);
         return;
     }
-    char *former = pair->value;
-    pair->value = copy_value(value);
+    size_t length = value_length(value);
+    char *former = pair->is_value_replaced ? pair->value : NULL;
+    pair->value = store_value(memory_allocate(length + 1), value, length);
+    pair->is_value_replaced = true;
     free(former);
 }
 
@@ -211,7 +239,9 @@ int info_delete(struct info *info, const char *key)
         info->cursor = pair->next;
     else if (info->cursor && pair->serial < info->cursor->serial)
         info->cursor_index--;
-    HASH_DEL(info->table, pair);
+    if (info->table)
+        HASH_DEL(info->table, pair);
+    info->count--;
     DL_DELETE(info->oldest, pair);
     free_pair(pair);
     return MPI_SUCCESS;
@@ -261,7 +291,7 @@ int info_get_nkeys(struct info *info, int *count)
 {
     int error = check_exists(info);
     if (!error)
-        *count = (int)HASH_COUNT(info->table);
+        *count = info->count;
     return error;
 }
 

@@ -10,8 +10,9 @@
 
 struct info {
     struct object object;
-    struct info_pair *table;  /* the pairs by key */
+    struct info_pair *table;  /* the pairs by key; NULL while they are few */
     struct info_pair *oldest; /* and in the order in which their keys were first set */
+    int count;
     uint64_t appended;
     struct info_pair *cursor; /* where MPI_Info_get_nthkey looked last, or NULL */
     int cursor_index;

@@ -21,7 +21,12 @@ enum instruction_set { BASELINE, WITH_AVX2, INSTRUCTION_SETS };
     {                                                                              \
         KERNEL_LOOP(struct type, statement)                                        \
     }
-#define VECTOR(name, type, statement) PLAIN(name, type, statement) AVX2 PLAIN(name##_avx2, type, statement)
+#define VECTOR(name, type, statement)                                                          \
+    PLAIN(name, type, statement)                                                               \
+    AVX2 static void name##_avx2(const void *left, const void *right, void *out, size_t count) \
+    {                                                                                          \
+        UNROLLED_KERNEL_LOOP(struct type, statement)                                           \
+    }
 #define PLAIN_ENTRY(name)                     \
     {                                         \
         [BASELINE] = name, [WITH_AVX2] = name \

@@ -9,15 +9,16 @@ op_kernel *kernel_for_value(enum op_code code, const struct datatype *basic);
 
 /* Defines the body of a kernel whose operands are arrays of `type`, a packed struct, which lifts the demand
  * for alignment. `out` may be an operand, but then only at the same index, so the loop may be vectorized. */
-#define KERNEL_LOOP(type, statement)     \
-    const type *lefts = left;            \
-    const type *rights = right;          \
-    __typeof__(type) *results = out;     \
-    INDEPENDENT_ITERATIONS               \
-    for (size_t i = 0; i < count; i++) { \
-        const type a = lefts[i];         \
-        const type b = rights[i];        \
-        statement;                       \
+#define KERNEL_LOOP(type, statement) INDEPENDENT_ITERATIONS KERNEL_ITERATIONS(type, statement)
+/* The same in four times the code. For operands in the cache it saves 5 to 15% of the time. */
+#define UNROLLED_KERNEL_LOOP(type, statement) \
+    INDEPENDENT_ITERATIONS _Pragma("GCC unroll 4") KERNEL_ITERATIONS(type, statement)
+#define KERNEL_ITERATIONS(type, statement)       \
+    for (size_t i = 0; i < count; i++) {         \
+        const type a = ((const type *)left)[i];  \
+        const type b = ((const type *)right)[i]; \
+        __typeof__(type) *results = out;         \
+        statement;                               \
     }
 #define UNALIGNED __attribute__((packed, may_alias))
 

@@ -1,4 +1,5 @@
 /* Seeded property tests: random datatypes must behave as their type maps do. */
+#include "core/datatype/span.h"
 #include "datatype_model.h"
 
 #include "core/datatype/accessors.h"
@@ -154,6 +155,30 @@ static void runs_are_visited_whole_and_in_order(struct sample *sample)
     assert_int_equal(visit.next, visit.end);
 }
 
+static void a_span_has_the_runs_that_lie_close_together(struct sample *sample)
+{
+    MPI_Count offset = 0, length = 0, widest_gap = draw(0, 40), greatest_length = draw(1, 400);
+    draw_range(sample, &offset, &length);
+    if (!length)
+        return;
+    struct datatype_span span =
+        datatype_find_span(sample->datatype, offset, length, widest_gap, greatest_length);
+    const MPI_Count *places = sample->places + offset;
+    assert_in_range(span.bytes, 1, length);
+    assert_int_equal(sample->origin + span.displacement, places[0]);
+    assert_int_equal(span.length, places[span.bytes - 1] + 1 - places[0]);
+    assert_true(span.length <= greatest_length || span.length == span.bytes);
+    for (MPI_Count i = 1; i < span.bytes; i++)
+        assert_in_range(places[i] - places[i - 1] - 1, 0, widest_gap);
+    if (span.bytes == length)
+        return;
+    /* The next run is too far away, or too long. */
+    MPI_Count gap = places[span.bytes] - places[span.bytes - 1] - 1, end = span.bytes + 1;
+    while (end < length && places[end] == places[end - 1] + 1)
+        end++;
+    assert_true(gap < 0 || gap > widest_gap || places[end - 1] + 1 - places[0] > greatest_length);
+}
+
 static void elements_are_counted_at_every_boundary(struct sample *sample)
 {
     for (MPI_Count bytes = 0, elements = 0; bytes < sample->bytes; elements++) {
@@ -248,6 +273,7 @@ int main(void)
         PROPERTY(unpacking_changes_only_its_range),
         PROPERTY(copying_goes_through_the_packed_form),
         PROPERTY(runs_are_visited_whole_and_in_order),
+        PROPERTY(a_span_has_the_runs_that_lie_close_together),
         PROPERTY(elements_are_counted_at_every_boundary),
         PROPERTY(external32_is_big_endian_and_comes_back),
         PROPERTY(a_serialized_datatype_comes_back_alike),

@@ -18,7 +18,8 @@ def test_a_file_stays_usable_after_rank_0_has_closed_it(mpi, transport):
     assert (mpi.folder / "data").read_text() == "b"
 
 
-@pytest.mark.parametrize("case", ["distances_in_elements_shrink", "distances_in_bytes_stay", "offsets_do_not_wrap"])
+@pytest.mark.parametrize("case", ["distances_in_elements_shrink", "distances_in_bytes_stay", "offsets_do_not_wrap",
+                                  "a_read_of_pieces_stops_at_the_end_of_the_file"])
 def test_a_view_puts_data_in_their_place(mpi, transport, case):
     mpi.passes(1, "file_views", case)
 
@@ -53,6 +54,49 @@ def test_hints_shape_collective_writes(mpi):
     "a_quit_finishes_them_before_the_exit_handlers"])
 def test_nonblocking_accesses(mpi, case):
     mpi.passes(1, "file_background", case)
+
+
+# Rules: IO-12
+@pytest.mark.parametrize("case", ["contiguous_error", "few_pieces_error", "aggregated_error"])
+def test_every_rank_gets_the_error_of_a_collective_write(mpi, case):
+    mpi.passes(3, "file_collectives", case)
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("case, equivalent", [
+    ("write_contiguous", ["allreduce"]), ("write_few_pieces", ["allreduce"]), ("set_view", ["allreduce"]),
+    ("write_ordered", ["reduce", "scan", "allreduce"])])
+def test_a_call_takes_the_steps_of_few_collectives(mpi, case, equivalent):
+    def steps(cases):
+        mpi.passes(2, "file_collectives", "open_files", *cases, "close_files",
+                   options=["--trace-calls", "--events", "log"])
+        return {event["rank"]: event["count"] for event in mpi.events("log") if event.get("name") == "mid-collective"}
+
+    assert steps([case]) == steps(equivalent) != {}
+
+
+def test_a_new_view_resets_a_shared_pointer_that_any_rank_has_moved(mpi):
+    mpi.passes(3, "file_collectives", "reset_the_shared_pointer")
+
+
+# Rules: IO-6, IO-11, IO-12, IO-13
+@pytest.mark.threads
+def test_nonblocking_collective_writes_are_aggregated_on_a_remote_file_system(mpi, transport):
+    mpi.passes(3, "file_aggregated", "pieces_take_few_calls", "the_write_needs_no_further_call",
+               "writes_keep_their_order", "a_local_call_waits_for_no_other_rank",
+               "an_error_reaches_every_rank", "an_invalid_argument_leaves_nobody_waiting",
+               "a_single_piece_stays_with_its_rank")
+
+
+# Rules: IO-2, IO-13
+@pytest.mark.parametrize("case", ["a_member_is_killed_before_the_write", "an_aggregator_is_killed"])
+def test_a_nonblocking_collective_write_outlives_a_member(mpi, case):
+    assert mpi.recovers(3, "file_aggregated", case).lines == ["done"] * 2
+
+
+# Rules: IO-11
+def test_a_quit_writes_the_data_of_a_nonblocking_collective_write(mpi):
+    assert mpi.run(3, "file_aggregated", "quit_during_the_write").lines == ["done"]
 
 
 def maps_writes(folder):

@@ -5,7 +5,7 @@
 #include "core/engine/library_engine.h"
 #include "core/init/finalize_barrier.h"
 #include "core/init/startup.h"
-#include "core/io/file_thread.h"
+#include "core/io/background_collective.h"
 #include "core/p2p/buffered_send.h"
 #include "core/pmi/pmi.h"
 #include "core/runtime/library_phase.h"
@@ -38,7 +38,7 @@ void use_count_decrement(void)
     if (users > 0 || role_is_quitter())
         return;
     folder_writer_wait();
-    file_thread_await_idle(); /* for a file that was left open */
+    background_collective_finish_alone(); /* for a file that was left open */
     buffered_drop(NULL);
     library_phase = PHASE_FINALIZED;
     trace_event((struct event){.kind = EVENT_FINALIZED});

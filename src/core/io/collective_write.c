@@ -3,248 +3,261 @@
 #include "base/memory.h"
 #include "base/resource_limit.h"
 #include "core/coll/coll.h"
-#include "core/io/file_view.h"
-#include "core/io/independent_io.h"
+#include "core/io/aggregation.h"
 #include "core/runtime/error_detail.h"
+#include "core/runtime/global_lock.h"
 
 #include <errno.h>
+#include <stdio.h>
 
-enum { LARGE_PIECE = 64 * 1024, BATCH = 4096 };
+enum { LARGE_PIECE = 64 * 1024 };
+/* So many calls, of all ranks together, cost less than the four collectives that would aggregate them. */
+enum { FEW_PIECES = 32 };
 
-/* Within one part. A message is a count of pieces, those pieces, and their bytes. */
-struct block_piece {
-    uint32_t start, length;
+enum step {
+    AGREE,     /* on how to go on */
+    WRITE_OWN, /* in place of the next five, if no rank's pieces are scattered */
+    PACK,
+    EXCHANGE_SIZES,
+    AGREE_ON_MEMORY,
+    EXCHANGE_PIECES,
+    WRITE_PART,
+    SHARE_EXPLANATION,
+    DONE,
 };
 
-struct two_phase_write {
+/* The ranks agree on the greatest of each. So those that were given different hints still divide the file in
+ * one way. */
+enum agreed_value {
+    IS_SCATTERED,
+    AGGREGATOR_COUNT,
+    PART_BYTES,
+    DISTANCE_OF_START, /* from the first byte that is left to INT64_MAX; 0 if none is left */
+    RANKS_FROM_ERROR,  /* from the first rank that has an error to the communicator's size; 0 if none has */
+    AGREED_VALUES
+};
+
+struct write_error {
+    int class, number;
+    char reason[MPI_MAX_ERROR_STRING];
+};
+
+struct write_steps {
     struct file *file;
-    int aggregator_count;
-    MPI_Offset part_bytes;
-    MPI_Offset position, left; /* of what has not been listed */
-    const char *bytes;         /* the first that has not been sent */
-    struct file_extent extents[BATCH];
-    size_t next, count;
-    char *outgoing, *incoming, *part;
-    uint64_t *filled; /* a bit for each byte of `part`, which lies behind it */
-    size_t outgoing_room, incoming_room;
-    int error;        /* this rank's own, until it is shared */
-    MPI_Count *sizes; /* four arrays: the bytes and offsets of what is sent and received */
+    enum step next;
+    bool have_begun;
+    int64_t agreed[AGREED_VALUES];
+    struct independent_access access; /* this rank's data, and the outcome of whatever it writes */
+    struct aggregation aggregation;
+    bool has_part;
+    struct write_error error;  /* this rank's own, or at the end the call's */
+    struct write_error shared; /* of the first rank that has one */
+    struct piece_source source;
 };
 
-/* NULL at the end. */
-static struct file_extent *current_extent(struct two_phase_write *exchange)
+struct write_steps *write_steps_create(struct file *file, MPI_Offset position, const char *bytes,
+                                       MPI_Offset length)
 {
-    if (exchange->next == exchange->count && exchange->left) {
-        exchange->next = 0;
-        exchange->count = view_list_extents(&exchange->file->view, exchange->position, exchange->left,
-                                            exchange->extents, BATCH);
-        for (size_t i = 0; i < exchange->count; i++) {
-            exchange->position += exchange->extents[i].length;
-            exchange->left -= exchange->extents[i].length;
-        }
+    struct write_steps *steps = memory_allocate(sizeof *steps);
+    memset(steps, 0, offsetof(struct write_steps, source.extents));
+    struct piece_source *source = &steps->source;
+    steps->file = file;
+    steps->access = (struct independent_access){
+        .writes = true, .position = position, .bytes = (char *)bytes, .length = length};
+    steps->aggregation = (struct aggregation){.file = file, .source = source};
+    source->position = position;
+    source->left = length;
+    source->bytes = bytes;
+    aggregation_next_piece(&steps->aggregation);
+    steps->agreed[IS_SCATTERED] = source->count > 1 && file->hints.collective_buffering &&
+                                  (length - source->left) / (MPI_Offset)source->count < LARGE_PIECE;
+    steps->agreed[AGGREGATOR_COUNT] = file_hints_aggregator_count(&file->hints, file->comm->size);
+    steps->agreed[PART_BYTES] = file_hints_part_bytes(&file->hints);
+    return steps;
+}
+
+void write_steps_destroy(struct write_steps *steps)
+{
+    aggregation_free_memory(&steps->aggregation);
+    free(steps);
+}
+
+enum write_step_kind write_steps_next_kind(const struct write_steps *steps)
+{
+    if (steps->next == DONE)
+        return WRITE_STEP_NONE;
+    bool is_local = steps->next == WRITE_OWN || steps->next == PACK || steps->next == WRITE_PART;
+    return is_local ? WRITE_STEP_LOCAL : WRITE_STEP_COLLECTIVE;
+}
+
+static int agree(struct write_steps *steps, const struct coll_form *form)
+{
+    struct comm *comm = steps->file->comm;
+    const struct file_extent *piece = aggregation_next_piece(&steps->aggregation);
+    steps->agreed[DISTANCE_OF_START] = piece ? INT64_MAX - piece->offset : 0;
+    steps->agreed[RANKS_FROM_ERROR] = steps->error.class ? comm->size - comm->rank : 0;
+    return coll_scope_allreduce(MPI_IN_PLACE, steps->agreed, AGREED_VALUES, MPI_INT64_T, MPI_MAX, comm,
+                                COLL_LOCAL_GROUP, form);
+}
+
+static int first_rank_with_error(const struct write_steps *steps)
+{
+    return steps->file->comm->size - (int)steps->agreed[RANKS_FROM_ERROR];
+}
+
+int write_steps_take_collective(struct write_steps *steps, const struct coll_form *form)
+{
+    struct comm *comm = steps->file->comm;
+    struct aggregation *buffers = &steps->aggregation;
+    switch (steps->next) {
+    case EXCHANGE_SIZES:
+        return coll_scope_alltoall(buffers->sent, buffers->received, sizeof *buffers->sent, comm,
+                                   COLL_LOCAL_GROUP, form);
+    case EXCHANGE_PIECES:
+        return coll_scope_alltoallv(buffers->outgoing, buffers->sent, buffers->sent_at, buffers->incoming,
+                                    buffers->received, buffers->received_at, comm, COLL_LOCAL_GROUP, form);
+    case SHARE_EXPLANATION:
+        steps->shared = steps->error;
+        return coll_scope_bcast(&steps->shared, sizeof steps->shared, first_rank_with_error(steps), comm,
+                                COLL_LOCAL_GROUP, form);
+    default:
+        return agree(steps, form);
     }
-    return exchange->next < exchange->count ? &exchange->extents[exchange->next] : NULL;
 }
 
-static bool make_room(struct two_phase_write *exchange, char **memory, size_t *room, size_t bytes)
+void write_steps_take_local(struct write_steps *steps)
 {
-    if (exchange->error || bytes <= *room)
-        return !exchange->error;
-    size_t larger = bytes > 2 * *room ? bytes : 2 * *room;
-    char *moved = realloc(*memory, larger);
-    if (!moved) {
-        exchange->error = error_detail(MPI_ERR_NO_MEM, "cannot allocate %zu bytes for a collective write: %s",
-                                       larger, limit_explain(ENOMEM, LIMIT_MEMORY, larger).text);
-        return false;
-    }
-    *memory = moved;
-    *room = larger;
-    return true;
+    if (steps->next == WRITE_OWN)
+        independent_perform(steps->file, &steps->access);
+    else if (steps->next == PACK)
+        aggregation_pack(&steps->aggregation, INT64_MAX - steps->agreed[DISTANCE_OF_START]);
+    else
+        aggregation_write_part(&steps->aggregation, &steps->access);
 }
 
-static size_t filled_bytes(const struct two_phase_write *exchange)
+bool write_steps_have_begun(const struct write_steps *steps)
 {
-    return ((size_t)exchange->part_bytes + 63) / 64 * sizeof *exchange->filled;
+    return steps->have_begun;
 }
 
-static void allocate_part(struct two_phase_write *exchange)
+void write_steps_drop_data(struct write_steps *steps)
 {
-    char *memory = NULL;
-    size_t room = 0;
-    if (!exchange->part)
-        make_room(exchange, &memory, &room, filled_bytes(exchange) + (size_t)exchange->part_bytes);
-    if (!memory)
+    steps->access.length = steps->source.left = 0;
+    steps->source.next = steps->source.count;
+}
+
+/* Only the first counts. */
+static void keep_error(struct write_steps *steps, int error, int number)
+{
+    if (!error || steps->error.class)
         return;
-    exchange->filled = memset(memory, 0, filled_bytes(exchange));
-    exchange->part = memory + filled_bytes(exchange);
+    steps->error.class = error;
+    steps->error.number = number;
+    snprintf(steps->error.reason, sizeof steps->error.reason, "%s", error_detail_take(error));
 }
 
-/* Writes the message for the part with this number at this offset of `outgoing`, and returns its length. */
-static size_t pack_message(struct two_phase_write *exchange, MPI_Offset part, size_t offset)
+static void make_room(struct write_steps *steps)
 {
-    uint64_t count = 0;
-    size_t used = offset + sizeof count, data = 0;
-    /* Unsigned, since the last parts of a stretch may lie beyond the greatest offset. */
-    uint64_t part_start = (uint64_t)part * (uint64_t)exchange->part_bytes;
-    for (struct file_extent *extent; (extent = current_extent(exchange)) &&
-                                     (uint64_t)extent->offset - part_start < (uint64_t)exchange->part_bytes;
-         count++) {
-        MPI_Offset start = extent->offset - (MPI_Offset)part_start;
-        MPI_Offset room = exchange->part_bytes - start;
-        MPI_Offset length = extent->length < room ? extent->length : room;
-        struct block_piece piece = {(uint32_t)start, (uint32_t)length};
-        if (!make_room(exchange, &exchange->outgoing, &exchange->outgoing_room, used + sizeof piece))
-            return 0;
-        memcpy(exchange->outgoing + used, &piece, sizeof piece);
-        used += sizeof piece;
-        data += piece.length;
-        extent->offset += length;
-        extent->length -= length;
-        if (!extent->length)
-            exchange->next++;
+    steps->has_part = aggregation_make_room(&steps->aggregation) > 0;
+    size_t missing = steps->aggregation.missing_bytes;
+    if (missing)
+        keep_error(steps,
+                   error_detail(MPI_ERR_NO_MEM, "cannot allocate %zu bytes for a collective write: %s",
+                                missing, limit_explain(ENOMEM, LIMIT_MEMORY, missing).text),
+                   ENOMEM);
+}
+
+/* No rank is done before all have agreed that nothing is left, so its bytes are then in the file, whoever
+ * wrote them. */
+static enum step follow_agreement(struct write_steps *steps)
+{
+    steps->have_begun = true;
+    steps->aggregation.aggregator_count = (int)steps->agreed[AGGREGATOR_COUNT];
+    steps->aggregation.part_bytes = steps->agreed[PART_BYTES];
+    if (steps->agreed[RANKS_FROM_ERROR])
+        return SHARE_EXPLANATION;
+    if (!steps->agreed[DISTANCE_OF_START])
+        return DONE;
+    return steps->agreed[IS_SCATTERED] ? PACK : WRITE_OWN;
+}
+
+static enum step end_step(struct write_steps *steps)
+{
+    switch (steps->next) {
+    case AGREE:
+        return follow_agreement(steps);
+    case PACK:
+        return EXCHANGE_SIZES;
+    case EXCHANGE_SIZES:
+        make_room(steps);
+        return AGREE_ON_MEMORY;
+    case AGREE_ON_MEMORY:
+        return steps->agreed[RANKS_FROM_ERROR] ? SHARE_EXPLANATION : EXCHANGE_PIECES;
+    case EXCHANGE_PIECES:
+        return steps->has_part ? WRITE_PART : AGREE;
+    case WRITE_OWN:
+    case WRITE_PART:
+        if (steps->next == WRITE_OWN)
+            write_steps_drop_data(steps);
+        keep_error(steps, independent_explain(steps->file->path, &steps->access), steps->access.number);
+        return AGREE;
+    default:
+        keep_error(steps,
+                   error_detail(steps->shared.class, "at rank %d: %.*s", first_rank_with_error(steps),
+                                (int)sizeof steps->shared.reason, steps->shared.reason),
+                   steps->shared.number);
+        return DONE;
     }
-    size_t length = (used + data - offset + 7) / 8 * 8;
-    if (!count || !make_room(exchange, &exchange->outgoing, &exchange->outgoing_room, offset + length))
-        return 0;
-    memcpy(exchange->outgoing + used, exchange->bytes, data);
-    memset(exchange->outgoing + used + data, 0, offset + length - (used + data));
-    memcpy(exchange->outgoing + offset, &count, sizeof count);
-    exchange->bytes += data;
-    return length;
 }
 
-static void unpack_message(struct two_phase_write *exchange, const char *message)
+void write_steps_advance(struct write_steps *steps, int error)
 {
-    const struct block_piece *piece = (const struct block_piece *)(message + sizeof(uint64_t));
-    const struct block_piece *end = piece + *(const uint64_t *)message;
-    for (const char *bytes = (const char *)end; piece < end; bytes += piece++->length) {
-        memcpy(exchange->part + piece->start, bytes, piece->length);
-        for (uint32_t at = piece->start, stop = at + piece->length, bits; at < stop; at += bits) {
-            bits = 64 - at % 64 < stop - at ? 64 - at % 64 : stop - at;
-            exchange->filled[at / 64] |= UINT64_MAX >> (64 - bits) << at % 64;
-        }
-    }
+    keep_error(steps, error, EIO);
+    steps->next = error ? DONE : end_step(steps);
 }
 
-/* The first byte from `at` on that is filled, or that is not. */
-static MPI_Offset find_byte(const struct two_phase_write *exchange, MPI_Offset at, bool filled)
+int write_steps_explain(const struct write_steps *steps)
 {
-    for (; at < exchange->part_bytes; at = at / 64 * 64 + 64) {
-        uint64_t word = (filled ? exchange->filled[at / 64] : ~exchange->filled[at / 64]) >> at % 64;
-        if (word)
-            return at + __builtin_ctzll(word);
-    }
-    return exchange->part_bytes;
+    return steps->error.class ? error_detail(steps->error.class, "%s", steps->error.reason) : MPI_SUCCESS;
 }
 
-static int write_part(struct two_phase_write *exchange, MPI_Offset part_start)
+int write_steps_error_number(const struct write_steps *steps)
 {
-    int error = MPI_SUCCESS;
-    for (MPI_Offset start, end = 0;
-         !error && (start = find_byte(exchange, end, true)) < exchange->part_bytes;) {
-        end = find_byte(exchange, start, false);
-        error = independent_write_extent(
-            exchange->file, (struct file_extent){part_start + start, end - start}, exchange->part + start);
-    }
-    memset(exchange->filled, 0, filled_bytes(exchange));
-    return error;
+    return steps->error.number;
 }
 
-/* The aggregators are spread evenly over the ranks, and take the file's parts in turn. So each keeps to the
- * same stripes. */
-static int aggregator_of(const struct two_phase_write *exchange, MPI_Offset part)
+/* A rank need not ask the others before it writes a few pieces to a local file, unless the hints say who may
+ * write where. If all ranks do so, one collective ends the call. */
+static bool may_write_first(const struct write_steps *steps)
 {
-    return (int)(part % exchange->aggregator_count * exchange->file->comm->size / exchange->aggregator_count);
-}
-
-/* Writes one part for each aggregator. Returns an error that ends the call. One of writing is kept, to be
- * shared in the next step. */
-static int write_stretch(struct two_phase_write *exchange, MPI_Offset first_part)
-{
-    struct comm *comm = exchange->file->comm;
-    int size = comm->size;
-    MPI_Count *sent = exchange->sizes;
-    MPI_Count *sent_at = sent + size;
-    MPI_Count *received = sent_at + size;
-    MPI_Count *received_at = received + size;
-    MPI_Count total = 0;
-    MPI_Offset own_part = 0;
-    for (MPI_Offset part = first_part; part < first_part + exchange->aggregator_count; part++) {
-        int rank = aggregator_of(exchange, part);
-        sent_at[rank] = total;
-        sent[rank] = (MPI_Count)pack_message(exchange, part, (size_t)total);
-        total += sent[rank];
-        if (rank == comm->rank)
-            own_part = part;
-    }
-    int error = coll_scope_alltoall(sent, received, sizeof *sent, comm, COLL_LOCAL_GROUP, &coll_blocking);
-    if (error)
-        return error;
-    total = 0;
-    for (int rank = 0; rank < size; total += received[rank++])
-        received_at[rank] = total;
-    if (total && make_room(exchange, &exchange->incoming, &exchange->incoming_room, (size_t)total))
-        allocate_part(exchange);
-    error = file_share_error(exchange->file, exchange->error);
-    if (error)
-        return error;
-    error = coll_scope_alltoallv(exchange->outgoing, sent, sent_at, exchange->incoming, received, received_at,
-                                 comm, COLL_LOCAL_GROUP, &coll_blocking);
-    if (error || !total)
-        return error;
-    for (int rank = 0; rank < size; rank++)
-        if (received[rank])
-            unpack_message(exchange, exchange->incoming + received_at[rank]);
-    exchange->error = write_part(exchange, own_part * exchange->part_bytes);
-    return MPI_SUCCESS;
-}
-
-static int write_in_two_phases(struct two_phase_write *exchange)
-{
-    struct comm *comm = exchange->file->comm;
-    int error = MPI_SUCCESS;
-    exchange->sizes = memory_zeroed(4 * (size_t)comm->size, sizeof *exchange->sizes);
-    while (!error) {
-        MPI_Offset start = current_extent(exchange) ? current_extent(exchange)->offset : INT64_MAX;
-        error = coll_scope_allreduce(MPI_IN_PLACE, &start, 1, MPI_INT64_T, MPI_MIN, comm, COLL_LOCAL_GROUP,
-                                     &coll_blocking);
-        if (error || start == INT64_MAX)
-            break;
-        error = write_stretch(exchange, start / exchange->part_bytes);
-    }
-    /* No rank returns before its bytes are in the file, whoever wrote them. */
-    return error ? error : file_share_error(exchange->file, exchange->error);
+    const struct file *file = steps->file;
+    bool has_few = !steps->source.left && steps->source.count * (size_t)file->comm->size <= FEW_PIECES;
+    bool hints_allow = steps->agreed[AGGREGATOR_COUNT] == file->comm->size && !file->hints.striping_unit &&
+                       steps->access.length <= steps->agreed[PART_BYTES];
+    return has_few && hints_allow && file->is_local;
 }
 
 int collective_write(struct file *file, MPI_Offset position, const char *bytes, MPI_Offset length)
 {
-    struct two_phase_write *exchange = memory_zeroed(1, sizeof *exchange);
-    exchange->file = file;
-    exchange->position = position;
-    exchange->left = length;
-    exchange->bytes = bytes;
-    current_extent(exchange);
-    bool is_scattered = exchange->count > 1 &&
-                        (length - exchange->left) / (MPI_Offset)exchange->count < LARGE_PIECE &&
-                        file->hints.collective_buffering;
-    /* Ranks that were given different hints must still divide the file in one way. */
-    enum { IS_SCATTERED, AGGREGATOR_COUNT, PART_BYTES, CHOICE_COUNT };
-    int choices[CHOICE_COUNT] = {[IS_SCATTERED] = is_scattered,
-                                 [AGGREGATOR_COUNT] =
-                                     file_hints_aggregator_count(&file->hints, file->comm->size),
-                                 [PART_BYTES] = file_hints_part_bytes(&file->hints)};
-    int error = coll_scope_allreduce(MPI_IN_PLACE, choices, CHOICE_COUNT, MPI_INT, MPI_MAX, file->comm,
-                                     COLL_LOCAL_GROUP, &coll_blocking);
-    exchange->aggregator_count = choices[AGGREGATOR_COUNT];
-    exchange->part_bytes = choices[PART_BYTES];
-    if (!error)
-        error = choices[IS_SCATTERED]
-                    ? write_in_two_phases(exchange)
-                    : file_share_error(file, independent_write(file, position, bytes, length));
-    free(exchange->outgoing);
-    free(exchange->incoming);
-    free(exchange->filled);
-    free(exchange->sizes);
-    free(exchange);
+    if (!file->any_view_has_holes)
+        return file_share_error(file, independent_write(file, position, bytes, length));
+    struct write_steps *steps = write_steps_create(file, position, bytes, length);
+    if (may_write_first(steps)) {
+        steps->agreed[IS_SCATTERED] = false;
+        steps->next = WRITE_OWN;
+    }
+    for (enum write_step_kind kind; (kind = write_steps_next_kind(steps)) != WRITE_STEP_NONE;) {
+        int error = MPI_SUCCESS;
+        if (kind == WRITE_STEP_LOCAL) {
+            struct global_lock_saved_state pause = global_lock_suspend();
+            write_steps_take_local(steps);
+            global_lock_resume(pause);
+        } else {
+            error = write_steps_take_collective(steps, &coll_blocking);
+        }
+        write_steps_advance(steps, error);
+    }
+    int error = write_steps_explain(steps);
+    write_steps_destroy(steps);
     return error;
 }

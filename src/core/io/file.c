@@ -7,6 +7,7 @@
 #include "core/constructor/failure_handling.h"
 #include "core/io/atomic_mode.h"
 #include "core/io/background_access.h"
+#include "core/io/background_collective.h"
 #include "core/io/injected_error.h"
 #include "core/io/lustre.h"
 #include "core/io/mapped_write.h"
@@ -56,6 +57,22 @@ void file_await_turn(pthread_mutex_t *turn)
 int file_share_error(struct file *file, int error)
 {
     return collective_error_share(file->comm, error, NULL);
+}
+
+int file_share_error_and_flags(struct file *file, int error, int *flags)
+{
+    char reason[MPI_MAX_ERROR_STRING];
+    snprintf(reason, sizeof reason, "%s", error ? error_detail_take(error) : "");
+    background_collective_await(file);
+    int bits[2] = {*flags, error};
+    int exchange_error = coll_scope_allreduce(MPI_IN_PLACE, bits, 2, MPI_INT, MPI_BOR, file->comm,
+                                              COLL_LOCAL_GROUP, &coll_blocking);
+    *flags = bits[0];
+    if (error)
+        error_detail_set(error, "%s", reason);
+    if (exchange_error)
+        return error ? error : exchange_error;
+    return bits[1] ? file_share_error(file, error) : MPI_SUCCESS;
 }
 
 /* Programs written for ROMIO may name the kind of file system first. */
@@ -133,6 +150,7 @@ static int open_everywhere(struct file *file, bool *all_have_error)
 static void destroy(struct file *file)
 {
     background_access_detach(file);
+    background_collective_detach(file);
     if (file->counter)
         window_destroy(file->counter);
     if (file->descriptor >= 0)
@@ -161,6 +179,7 @@ static int start_pointers(struct file *file, bool *all_have_error)
         error = file_get_size(file, &file->position);
     if (comm->rank == 0)
         *counter = file->position;
+    file->has_moved_shared_pointer = file->position != 0;
     return collective_error_share(comm, error, all_have_error);
 }
 
@@ -212,7 +231,7 @@ static int take_unreported_error(struct file *file)
  * data may be lost. Every rank then returns it and keeps its handle, which a second call frees. */
 int file_close(struct file *file)
 {
-    background_access_await(file);
+    background_collective_await(file);
     bool all_have_error = false;
     int own_error =
         file->descriptor < 0 || close(file->descriptor) == 0 ? MPI_SUCCESS : file_explain(errno, file->path);
@@ -243,6 +262,7 @@ int file_delete(const char *name)
 
 int file_get_size(struct file *file, MPI_Offset *size)
 {
+    background_collective_precede(file, 0, INT64_MAX);
     background_access_await(file);
     int error = file_injected_error(file->path);
     if (error)
@@ -279,7 +299,7 @@ static int check_resize(const struct file *file, MPI_Offset size)
 
 int file_resize(struct file *file, MPI_Offset size, bool only_grow)
 {
-    background_access_await(file);
+    background_collective_await(file);
     int error = file_share_error(file, check_resize(file, size));
     if (!error)
         error = check_same(file, "size", size);
@@ -301,7 +321,7 @@ int file_get_mode(struct file *file, int *mode)
 
 int file_set_info(struct file *file, struct info *info)
 {
-    background_access_await(file);
+    background_collective_await(file);
     file_hints_update(&file->hints, info);
     return MPI_SUCCESS;
 }
@@ -315,7 +335,7 @@ int file_get_info(struct file *file, struct info **info)
 
 int file_set_atomicity(struct file *file, int flag)
 {
-    background_access_await(file);
+    background_collective_await(file);
     int error = check_same(file, "flag", flag != 0);
     if (!error && flag && file->locks == FILE_LOCKS_UNKNOWN)
         error = atomic_mode_choose_locks(file);
@@ -332,7 +352,7 @@ int file_get_atomicity(struct file *file, int *flag)
 
 int file_sync(struct file *file)
 {
-    background_access_await(file);
+    background_collective_await(file);
     if (file->split_flags)
         return file_share_error(file, error_detail(MPI_ERR_IO, "a split collective is under way"));
     bool is_synced = file->mode & MPI_MODE_RDONLY || fdatasync(file->descriptor) == 0 || errno == EINVAL;

@@ -34,13 +34,16 @@ struct file {
     pthread_mutex_t window_lock_turn;    /* of atomic_mode.c */
     pthread_mutex_t shared_pointer_turn; /* of file_pointer.c */
     struct file_view view;
-    MPI_Offset position;    /* in etypes */
-    struct window *counter; /* the shared pointer, at rank 0 */
-    int split_flags;        /* of the split collective that is under way, or 0 */
+    bool any_view_has_holes, any_is_remote; /* of all members, when the view was set; remote is not local */
+    bool has_moved_shared_pointer;          /* this rank, since then */
+    MPI_Offset position;                    /* in etypes */
+    struct window *counter;                 /* the shared pointer, at rank 0 */
+    int split_flags;                        /* of the split collective that is under way, or 0 */
     MPI_Count split_bytes;
     struct file_hints hints;
     struct background_access *requests; /* of background_access.c: those that the user has not given up */
     int accesses_under_way;             /* of those */
+    int collectives_under_way;          /* of background_collective.c */
     int unreported_number;              /* 0, or the errno value of one that failed and was freed */
 };
 
@@ -73,3 +76,5 @@ int file_explain(int number, const char *path);
 int file_explain_growth(int number, const char *path, MPI_Offset size);
 /* Collective. Gives every member an error if any has one. */
 int file_share_error(struct file *file, int error);
+/* The same, and each bit of `*flags` that any member has set ends up set at all. */
+int file_share_error_and_flags(struct file *file, int error, int *flags);

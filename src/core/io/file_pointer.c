@@ -1,10 +1,14 @@
 #include "core/io/file_pointer.h"
 
 #include "core/coll/coll.h"
+#include "core/io/background_collective.h"
 #include "core/io/file_view.h"
+#include "core/op/op.h"
 #include "core/rma/passive_target.h"
 #include "core/rma/put_get_accumulate.h"
 #include "core/runtime/error_detail.h"
+
+#include <stdio.h>
 
 static int change_in_window(struct file *file, MPI_Offset value, bool adds, MPI_Offset *former)
 {
@@ -22,9 +26,40 @@ static int change_in_window(struct file *file, MPI_Offset value, bool adds, MPI_
 int file_pointer_change_shared(struct file *file, MPI_Offset value, bool adds, MPI_Offset *former)
 {
     file_await_turn(&file->shared_pointer_turn);
+    file->has_moved_shared_pointer |= value != 0;
     int error = change_in_window(file, value, adds, former);
     pthread_mutex_unlock(&file->shared_pointer_turn);
     return error;
+}
+
+/* Rank 0 has the pointer. Once it knows the total, all ranks have come, and it moves the pointer. The former
+ * value, or its error, then goes along with the scan. */
+int file_pointer_claim_in_order(struct file *file, MPI_Offset etypes, MPI_Offset *offset)
+{
+    struct comm *comm = file->comm;
+    struct datatype *type = datatype_predefined(MPI_INT64_T);
+    struct op *sum = op_predefined(MPI_SUM);
+    MPI_Offset total = 0, start = 0;
+    background_collective_await(file);
+    int error = coll_reduce(&etypes, &total, 1, type, sum, 0, comm, &coll_blocking);
+    if (!error && comm->rank == 0)
+        error = file_pointer_change_shared(file, total, true, &start);
+    char reason[MPI_MAX_ERROR_STRING];
+    if (error)
+        snprintf(reason, sizeof reason, "%s", error_detail_take(error));
+    enum { END, ERROR_OF_RANK_0, VALUES };
+    MPI_Offset own[VALUES] = {[END] = (MPI_Offset)((uint64_t)start + (uint64_t)etypes),
+                              [ERROR_OF_RANK_0] = comm->rank == 0 ? error : MPI_SUCCESS};
+    MPI_Offset sums[VALUES] = {0};
+    int scan_error = coll_scan(own, sums, VALUES, type, sum, comm, &coll_blocking);
+    if (error)
+        return error_detail(error, "%s", reason);
+    if (scan_error)
+        return scan_error;
+    if (sums[ERROR_OF_RANK_0])
+        return error_detail((int)sums[ERROR_OF_RANK_0], "rank 0 could not move the shared file pointer");
+    *offset = (MPI_Offset)((uint64_t)sums[END] - (uint64_t)etypes);
+    return MPI_SUCCESS;
 }
 
 int file_pointer_get(struct file *file, MPI_Offset *offset, bool shared)
@@ -80,6 +115,7 @@ int file_pointer_seek(struct file *file, MPI_Offset offset, int whence, bool sha
                             file->path);
     if (!shared)
         return seek(file, offset, whence, false);
+    background_collective_await(file);
     int error = coll_barrier(file->comm, &coll_blocking);
     return error ? error
                  : file_share_error(file, file->comm->rank ? MPI_SUCCESS : seek(file, offset, whence, true));

@@ -9,3 +9,5 @@ int file_pointer_get(struct file *file, MPI_Offset *offset, bool shared);
 
 /* Adds to the shared pointer, or sets it, and gives its former value. */
 int file_pointer_change_shared(struct file *file, MPI_Offset value, bool adds, MPI_Offset *former);
+/* Collective. Moves the shared pointer, and gives the ranks consecutive places in their order. */
+int file_pointer_claim_in_order(struct file *file, MPI_Offset etypes, MPI_Offset *offset);

@@ -1,13 +1,15 @@
 #include "core/io/file_view.h"
 
 #include "core/datatype/contiguous_runs.h"
-#include "core/io/background_access.h"
 #include "core/io/datarep.h"
 #include "core/io/datarep_layout.h"
 #include "core/io/file_pointer.h"
 #include "core/runtime/error_detail.h"
 
 #include <stdio.h>
+
+/* What the members tell each other when they set their views. */
+enum { HAS_HOLES = 1, IS_REMOTE = 2, HAS_MOVED_SHARED_POINTER = 4 };
 
 struct extent_list {
     const struct file_view *view;
@@ -116,6 +118,11 @@ static int locate_shared_pointer(struct file *file, MPI_Offset *byte)
     return error ? error : view_get_byte_offset(file, shared, byte);
 }
 
+int view_skip_set(struct file *file, int error)
+{
+    return file_share_error_and_flags(file, error, &(int){0});
+}
+
 int view_set(struct file *file, MPI_Offset displacement, struct datatype *etype, struct datatype *filetype,
              const char *representation, struct info *info)
 {
@@ -124,14 +131,15 @@ int view_set(struct file *file, MPI_Offset displacement, struct datatype *etype,
                              .filetype = filetype,
                              .representation = datarep_find(representation)};
     MPI_Offset former = 0;
-    background_access_await(file);
     int error = check_view(file, &view, representation);
     if (!error)
         error = lay_out(&view);
-    error = file_share_error(file, error);
+    int flags = (error || view.layout->dense ? 0 : HAS_HOLES) | (file->is_local ? 0 : IS_REMOTE) |
+                (file->has_moved_shared_pointer ? HAS_MOVED_SHARED_POINTER : 0);
+    error = file_share_error_and_flags(file, error, &flags);
     if (!error && displacement == MPI_DISPLACEMENT_CURRENT)
         error = file_share_error(file, locate_shared_pointer(file, &view.displacement));
-    if (!error)
+    if (!error && flags & HAS_MOVED_SHARED_POINTER)
         error = file_share_error(
             file, file->comm->rank ? MPI_SUCCESS : file_pointer_change_shared(file, 0, false, &former));
     if (error) {
@@ -145,6 +153,9 @@ int view_set(struct file *file, MPI_Offset displacement, struct datatype *etype,
     datatype_release(file->view.filetype);
     datatype_release(file->view.layout);
     file->view = view;
+    file->any_view_has_holes = flags & HAS_HOLES;
+    file->any_is_remote = flags & IS_REMOTE;
+    file->has_moved_shared_pointer = false;
     file->position = 0;
     return file_set_info(file, info);
 }

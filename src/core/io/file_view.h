@@ -6,6 +6,8 @@
 
 int view_set(struct file *file, MPI_Offset displacement, struct datatype *etype, struct datatype *filetype,
              const char *representation, struct info *info);
+/* For the API table: that call at a rank that has an invalid argument. Every rank gets the error. */
+int view_skip_set(struct file *file, int error);
 int view_get(struct file *file, MPI_Offset *displacement, struct datatype **etype, struct datatype **filetype,
              char *representation);
 int view_get_extent(struct file *file, struct datatype *datatype, MPI_Count *extent);

@@ -1,10 +1,14 @@
 #include "core/io/independent_io.h"
 
+#include "core/datatype/contiguous_runs.h"
+#include "core/datatype/pack.h"
+#include "core/datatype/span.h"
 #include "core/io/mapped_write.h"
 #include "core/runtime/global_lock.h"
 
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 /* Pieces this close are read in one call, with the gaps. */
@@ -49,8 +53,8 @@ static MPI_Offset bytes_in(const struct file_extent *extents, size_t count)
     return bytes;
 }
 
-static bool write_extent(const struct file *file, struct independent_access *access,
-                         struct file_extent extent, char *bytes)
+bool independent_write_extent(const struct file *file, struct independent_access *access,
+                              struct file_extent extent, char *bytes)
 {
     MPI_Offset done = transfer_extent(file, true, extent, bytes);
     if (done == extent.length)
@@ -65,14 +69,15 @@ static bool write_run(struct mapped_write *mapped, struct independent_access *ac
 {
     /* Writing the last piece lengthens the file, which a store cannot. */
     if (mapped_write_pays(mapped, count, whole)) {
-        if (!write_extent(mapped->file, access, extents[count - 1], bytes + bytes_in(extents, count - 1)))
+        if (!independent_write_extent(mapped->file, access, extents[count - 1],
+                                      bytes + bytes_in(extents, count - 1)))
             return false;
         count--;
         if (mapped_write_store(mapped, extents, count, whole, bytes))
             return true;
     }
     for (size_t i = 0; i < count; bytes += extents[i++].length)
-        if (!write_extent(mapped->file, access, extents[i], bytes))
+        if (!independent_write_extent(mapped->file, access, extents[i], bytes))
             return false;
     return true;
 }
@@ -94,48 +99,80 @@ static void perform_write(const struct file *file, struct independent_access *ac
     mapped_write_end(&mapped);
 }
 
-/* Returns the bytes delivered, or -1. Fewer than asked for mean the end of the file. */
-static MPI_Offset read_sieved(const struct file *file, const struct file_extent *extents, size_t count,
-                              struct file_extent whole, char *sieve, char *bytes)
+struct byte_counter {
+    MPI_Count limit; /* a displacement */
+    MPI_Count bytes;
+};
+
+static bool count_bytes_below_limit(void *context, MPI_Count displacement, MPI_Count length)
 {
-    MPI_Offset found = transfer_extent(file, false, whole, sieve);
-    MPI_Offset done = found < 0 ? -1 : 0;
-    for (size_t i = 0; i < count && extents[i].offset - whole.offset < found; i++) {
-        MPI_Offset start = extents[i].offset - whole.offset;
-        MPI_Offset length = extents[i].length < found - start ? extents[i].length : found - start;
-        memcpy(bytes + done, sieve + start, (size_t)length);
-        done += length;
+    struct byte_counter *counter = context;
+    if (displacement >= counter->limit)
+        return false;
+    counter->bytes += MIN(length, counter->limit - displacement);
+    return true;
+}
+
+/* Reads the span, whose data begin at this position of the view. It needs a sieve if it has gaps. Returns the
+ * bytes delivered, or -1. Fewer than the span has mean the end of the file. */
+static MPI_Offset read_span(const struct file *file, MPI_Offset position, struct datatype_span span,
+                            char *sieve, char *bytes)
+{
+    struct file_extent whole = {file->view.displacement + span.displacement, span.length};
+    MPI_Offset found = transfer_extent(file, false, whole, sieve ? sieve : bytes);
+    if (!sieve || found < 0)
+        return found;
+    if (found < span.length) {
+        struct byte_counter counter = {.limit = span.displacement + found};
+        datatype_visit_runs(file->view.layout, position, span.bytes, count_bytes_below_limit, &counter);
+        span.bytes = counter.bytes;
     }
-    return done;
+    const void *buffer = (const void *)((uintptr_t)sieve - (uintptr_t)span.displacement);
+    datatype_pack(file->view.layout, buffer, position, bytes, (size_t)span.bytes);
+    return span.bytes;
 }
 
 static void perform_read(const struct file *file, struct independent_access *access)
 {
-    struct file_extent extents[BATCH], whole;
     for (MPI_Offset done = 0; done < access->length;) {
-        size_t count =
-            view_list_extents(&file->view, access->position + done, access->length - done, extents, BATCH);
-        for (size_t first = 0, taken; first < count && done < access->length; first += taken) {
-            taken = find_run(extents + first, count - first, SIEVE_GAP, SIEVE_BYTES, &whole);
-            char *sieve = taken > 1 ? malloc((size_t)whole.length) : NULL;
-            char *bytes = access->bytes + done;
-            taken = sieve ? taken : 1; /* without memory, piece by piece */
-            MPI_Offset found = sieve ? read_sieved(file, extents + first, taken, whole, sieve, bytes)
-                                     : transfer_extent(file, false, extents[first], bytes);
-            access->number = found < 0 ? errno : 0;
-            free(sieve);
-            if (found < 0)
-                return;
-            done += found;
-            if (found < bytes_in(extents + first, taken))
-                access->length = done; /* the end of the file */
-        }
+        MPI_Offset position = access->position + done, left = access->length - done;
+        struct datatype_span span =
+            datatype_find_span(file->view.layout, position, left, SIEVE_GAP, SIEVE_BYTES);
+        char *sieve = span.bytes < span.length ? malloc((size_t)span.length) : NULL;
+        if (span.bytes < span.length && !sieve) /* without memory, piece by piece */
+            span = datatype_find_span(file->view.layout, position, left, 0, SIEVE_BYTES);
+        MPI_Offset found = read_span(file, position, span, sieve, access->bytes + done);
+        access->number = found < 0 ? errno : 0;
+        free(sieve);
+        if (found < 0)
+            return;
+        done += found;
+        if (found < span.bytes)
+            access->length = done; /* the end of the file */
     }
+}
+
+/* For a view without holes. */
+static void perform_in_one_extent(const struct file *file, struct independent_access *access)
+{
+    struct file_extent extent;
+    view_list_extents(&file->view, access->position, access->length, &extent, 1);
+    if (access->writes) {
+        independent_write_extent(file, access, extent, access->bytes);
+        return;
+    }
+    MPI_Offset found = transfer_extent(file, false, extent, access->bytes);
+    if (found < 0)
+        access->number = errno;
+    else
+        access->length = found;
 }
 
 void independent_perform(const struct file *file, struct independent_access *access)
 {
-    if (access->writes)
+    if (file->view.layout->dense)
+        perform_in_one_extent(file, access);
+    else if (access->writes)
         perform_write(file, access);
     else
         perform_read(file, access);
@@ -152,15 +189,6 @@ static int perform_now(const struct file *file, struct independent_access *acces
     independent_perform(file, access);
     global_lock_resume(pause);
     return independent_explain(file->path, access);
-}
-
-int independent_write_extent(const struct file *file, struct file_extent extent, const char *bytes)
-{
-    struct independent_access access = {.writes = true};
-    struct global_lock_saved_state pause = global_lock_suspend();
-    write_extent(file, &access, extent, (char *)bytes);
-    global_lock_resume(pause);
-    return independent_explain(file->path, &access);
 }
 
 int independent_write(const struct file *file, MPI_Offset position, const char *bytes, MPI_Offset length)

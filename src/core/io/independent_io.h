@@ -17,10 +17,12 @@ struct independent_access {
 
 /* From any thread, without the global lock. The view must not change meanwhile. */
 void independent_perform(const struct file *file, struct independent_access *access);
+/* Likewise, at a place of the file itself. False for an error, which is left in `access`. */
+bool independent_write_extent(const struct file *file, struct independent_access *access,
+                              struct file_extent extent, char *bytes);
 /* The explained error of an access that has been performed. */
 int independent_explain(const char *path, const struct independent_access *access);
 
-int independent_write_extent(const struct file *file, struct file_extent extent, const char *bytes);
 int independent_write(const struct file *file, MPI_Offset position, const char *bytes, MPI_Offset length);
 /* `*length` becomes what there was before the end of the file. */
 int independent_read(const struct file *file, MPI_Offset position, char *bytes, MPI_Offset *length);

@@ -1,19 +1,18 @@
 #include "core/io/read_write.h"
 
 #include "base/resource_limit.h"
-#include "core/coll/coll.h"
 #include "core/comm/completed_request.h"
 #include "core/datatype/external32.h"
 #include "core/engine/library_engine.h"
 #include "core/io/atomic_mode.h"
 #include "core/io/background_access.h"
+#include "core/io/background_collective.h"
 #include "core/io/collective_write.h"
 #include "core/io/datarep.h"
 #include "core/io/file_pointer.h"
 #include "core/io/file_view.h"
 #include "core/io/independent_io.h"
 #include "core/io/injected_error.h"
-#include "core/op/op.h"
 #include "core/progress/progress.h"
 #include "core/runtime/error_detail.h"
 
@@ -42,28 +41,13 @@ static int check_access(int flags, const struct file *file, MPI_Offset offset, M
     return comm_check_usable(file->comm);
 }
 
-/* The ranks get consecutive places, in their order. */
-static int claim_in_order(struct file *file, MPI_Offset etypes, MPI_Offset *offset)
-{
-    struct comm *comm = file->comm;
-    MPI_Offset end = 0, start = 0;
-    int error = coll_scan(&etypes, &end, 1, datatype_predefined(MPI_INT64_T), op_predefined(MPI_SUM), comm,
-                          &coll_blocking);
-    if (!error && comm->rank == comm->size - 1)
-        error = file_pointer_change_shared(file, end, true, &start);
-    error = file_share_error(file, error);
-    if (!error)
-        error =
-            coll_scope_bcast(&start, sizeof start, comm->size - 1, comm, COLL_LOCAL_GROUP, &coll_blocking);
-    *offset = start + end - etypes;
-    return error;
-}
-
 static int transfer(int flags, struct file *file, MPI_Offset position, char *bytes, MPI_Offset *length)
 {
     MPI_Offset asked = *length;
-    if (flags & IO_WRITE && flags & IO_COLLECTIVE && !file->is_atomic)
+    if (flags & IO_WRITE && flags & IO_COLLECTIVE && !file->is_atomic) {
+        background_collective_await(file);
         return collective_write(file, position, bytes, asked);
+    }
     int error = atomic_mode_lock(file, flags & IO_WRITE, position, asked);
     if (error)
         return error;
@@ -73,18 +57,25 @@ static int transfer(int flags, struct file *file, MPI_Offset position, char *byt
     return error;
 }
 
+static bool aggregates_in_background(int flags, const struct file *file)
+{
+    return flags & IO_NONBLOCKING_COLLECTIVE && background_collective_suits(file);
+}
+
 /* For a rank that cannot do its part of an access. In a collective one the others wait for it, so it goes
  * through the steps that are left with no data. Returns `error`. */
 static int skip_steps(int flags, struct file *file, int error, bool has_claimed)
 {
-    if (!(flags & IO_COLLECTIVE))
+    if (!(flags & IO_COLLECTIVE) && !aggregates_in_background(flags, file))
         return error;
     /* A step that fails would replace the explanation. */
     char reason[MPI_MAX_ERROR_STRING];
     snprintf(reason, sizeof reason, "%s", error_detail_take(error));
     MPI_Offset offset = 0, length = 0;
     bool must_claim = flags & IO_SHARED_POINTER && !has_claimed;
-    if (!must_claim || claim_in_order(file, 0, &offset) == MPI_SUCCESS)
+    if (flags & IO_NONBLOCKING_COLLECTIVE)
+        background_collective_skip(file);
+    else if (!must_claim || file_pointer_claim_in_order(file, 0, &offset) == MPI_SUCCESS)
         transfer(flags, file, 0, NULL, &length);
     return error_detail(error, "%s", reason);
 }
@@ -102,6 +93,11 @@ static int skip_access(int flags, struct file *file, int error)
 int io_skip_write_all(struct file *file, int error)
 {
     return skip_access(IO_WRITE | IO_COLLECTIVE, file, error);
+}
+
+int io_skip_iwrite_all(struct file *file, int error)
+{
+    return skip_access(IO_WRITE | IO_NONBLOCKING_COLLECTIVE, file, error);
 }
 
 int io_skip_write_ordered(struct file *file, int error)
@@ -184,13 +180,15 @@ static int start_in_background(int flags, struct file *file, MPI_Offset position
     int error = prepare_conversion(flags, &file->view, buffer, bytes, length, &converted);
     if (error) {
         free(converted);
-        return error;
+        return skip_transfer(flags, file, error);
     }
     struct independent_access access = {.writes = flags & IO_WRITE,
                                         .position = position,
                                         .bytes = converted ? converted : buffer_start(&buffer),
                                         .length = length};
-    *request = background_access_start(file, &access, converted, buffer, bytes);
+    *request = aggregates_in_background(flags, file)
+                   ? background_collective_start(file, &access, converted, buffer, bytes)
+                   : background_access_start(file, &access, converted, buffer, bytes);
     return MPI_SUCCESS;
 }
 
@@ -225,7 +223,7 @@ int io_access(int flags, struct file *file, MPI_Offset offset, const void *addre
     if (uses_individual_pointer)
         offset = file->position;
     else if (flags & IO_SHARED_POINTER && flags & IO_COLLECTIVE)
-        error = claim_in_order(file, length / etype_bytes, &offset);
+        error = file_pointer_claim_in_order(file, length / etype_bytes, &offset);
     else if (flags & IO_SHARED_POINTER)
         error = file_pointer_change_shared(file, length / etype_bytes, true, &offset);
     if (error)
@@ -236,7 +234,11 @@ int io_access(int flags, struct file *file, MPI_Offset offset, const void *addre
 
     struct buffer buffer = {.address = (void *)address, .count = count, .datatype = datatype};
     MPI_Offset position = offset * etype_bytes;
-    bool is_in_background = request && suits_background(flags, file, position, length);
+    /* A collective write waits for the earlier ones. A read also depends on those that lengthen the file. */
+    bool is_aggregated = aggregates_in_background(flags, file);
+    if (!is_aggregated && !(flags & IO_WRITE && flags & IO_COLLECTIVE))
+        background_collective_precede(file, position, flags & IO_WRITE ? position + length : INT64_MAX);
+    bool is_in_background = is_aggregated || (request && suits_background(flags, file, position, length));
     error = is_in_background ? start_in_background(flags, file, position, buffer, bytes, length, request)
                              : convert_and_transfer(flags, file, position, buffer, &bytes, &length);
     if (error)

@@ -8,7 +8,7 @@
 #include "core/engine/engine.h"
 #include "core/engine/flush_before_exit.h"
 #include "core/engine/library_engine.h"
-#include "core/io/file_thread.h"
+#include "core/io/background_collective.h"
 #include "core/pmi/pmi.h"
 #include "core/runtime/error_detail.h"
 #include "core/runtime/global_lock.h"
@@ -129,8 +129,8 @@ static void begin_quit(MPI_Comm handle, int status)
 
 static _Noreturn void run_exit_handlers(void)
 {
-    file_thread_await_idle(); /* a handler may free the buffer of a nonblocking access */
     global_lock_acquire("MPIX_Quit");
+    background_collective_finish_alone(); /* a handler may free the buffer of a nonblocking access */
     int error = comm_run_self_callbacks();
     if (error)
         dprintf(STDERR_FILENO, "exeunt: MPIX_Quit: %s\n", error_detail_take(error));

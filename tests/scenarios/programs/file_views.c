@@ -108,9 +108,49 @@ static void offsets_do_not_wrap(void)
     MPI_File_close(&file);
 }
 
+/* Each byte of the file is its offset modulo 251. The view has pieces of 5 bytes, `stride` bytes apart. */
+static void check_read(MPI_File file, int size, int stride)
+{
+    enum { PIECE = 5, SKIPPED = 2, DISPLACEMENT = 3 };
+    int room = (size / stride + 2) * PIECE, count = 0, expected = 0;
+    unsigned char *bytes = calloc((size_t)room, 1);
+    MPI_Datatype piece, spaced;
+    MPI_Status status;
+    MPI_Type_contiguous(PIECE, MPI_BYTE, &piece);
+    MPI_Type_create_resized(piece, 0, stride, &spaced);
+    MPI_Type_commit(&spaced);
+    MPI_File_set_size(file, size);
+    MPI_File_set_view(file, DISPLACEMENT, MPI_BYTE, spaced, "native", MPI_INFO_NULL);
+    CHECK_CLASS(MPI_File_read_at(file, SKIPPED, bytes, room, MPI_BYTE, &status), MPI_SUCCESS);
+    for (int place = DISPLACEMENT + SKIPPED; place < size; place++)
+        if ((place - DISPLACEMENT) % stride < PIECE)
+            CHECK_EQUAL(bytes[expected++], place % 251);
+    MPI_Get_count(&status, MPI_BYTE, &count);
+    CHECK_EQUAL(count, expected);
+    CHECK_EQUAL(bytes[count], 0);
+    MPI_Type_free(&spaced);
+    MPI_Type_free(&piece);
+    free(bytes);
+}
+
+static void a_read_of_pieces_stops_at_the_end_of_the_file(void)
+{
+    static unsigned char bytes[2500000];
+    for (size_t i = 0; i < sizeof bytes; i++)
+        bytes[i] = (unsigned char)(i % 251);
+    MPI_File file = open_data();
+    MPI_File_write(file, bytes, sizeof bytes, MPI_BYTE, MPI_STATUS_IGNORE);
+    check_read(file, sizeof bytes, 9);
+    check_read(file, sizeof bytes, 20000);
+    for (int size = 30; size >= 0; size--)
+        check_read(file, size, 9);
+    MPI_File_close(&file);
+}
+
 int main(int argc, char **argv)
 {
     const struct test_case cases[] = {CASE(distances_in_elements_shrink), CASE(distances_in_bytes_stay),
-                                      CASE(offsets_do_not_wrap)};
+                                      CASE(offsets_do_not_wrap),
+                                      CASE(a_read_of_pieces_stops_at_the_end_of_the_file)};
     return RUN_CASES(argc, argv, MPI_THREAD_SINGLE, cases);
 }

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "core/engine/control_frame.h"
 #include "core/engine/engine_state.h"
+#include "core/engine/payload_memcpy.h"
 
 #include <assert.h>
 
@@ -23,20 +24,44 @@ static struct frame first_frame(enum am_kind kind, size_t length)
     return (struct frame){.kind = FRAME_ACTIVE_MESSAGE, .active_message.kind = kind, .length = length};
 }
 
+/* The usual case: the whole message fits in one frame, for which there is room now. */
+static bool write_at_once(struct peer *peer, enum am_kind kind, const void *head, size_t head_bytes,
+                          const void *body, size_t body_bytes)
+{
+    struct frame_space space;
+    size_t length = head_bytes + body_bytes;
+    if (peer->is_lost || peer->queue || !peer_reserve(peer, length, &space) || space.payload_bytes != length)
+        return false;
+    payload_copy(space.payload, head, head_bytes);
+    payload_copy((char *)space.payload + head_bytes, body, body_bytes);
+    peer_commit(peer, &space, first_frame(kind, length));
+    return true;
+}
+
 void am_send(struct process *process, enum am_kind kind, const void *head, size_t head_bytes,
              const void *body, size_t body_bytes)
 {
-    if (process_is_live(process))
-        control_frame_send_payload(peer_of(process), first_frame(kind, head_bytes + body_bytes), head,
-                                   head_bytes, body, body_bytes);
+    if (!process_is_live(process))
+        return;
+    struct peer *peer = peer_of(process);
+    if (likely(write_at_once(peer, kind, head, head_bytes, body, body_bytes)))
+        peer_flush_if_busy(peer);
+    else
+        control_frame_send_payload(peer, first_frame(kind, head_bytes + body_bytes), head, head_bytes, body,
+                                   body_bytes);
 }
 
 void am_send_batched(struct process *process, enum am_kind kind, const void *head, size_t head_bytes,
                      const void *body, size_t body_bytes)
 {
-    if (process_is_live(process))
-        control_frame_send_batched(peer_of(process), first_frame(kind, head_bytes + body_bytes), head,
-                                   head_bytes, body, body_bytes);
+    if (!process_is_live(process))
+        return;
+    struct peer *peer = peer_of(process);
+    if (peer->lane && peer->lane->channel->operations->flush)
+        control_frame_send_batched(peer, first_frame(kind, head_bytes + body_bytes), head, head_bytes, body,
+                                   body_bytes);
+    else
+        am_send(process, kind, head, head_bytes, body, body_bytes);
 }
 
 static void deliver(struct process *sender, enum am_kind kind, const void *bytes, size_t length)

@@ -13,8 +13,11 @@
 
 static struct window *find_window(uint64_t id)
 {
-    struct window *window;
+    struct window *window = window_last_found;
+    if (likely(window && window->id == id))
+        return window;
     HASH_FIND(hh, window_table, &id, sizeof id, window);
+    window_last_found = window;
     return window;
 }
 
@@ -44,6 +47,12 @@ static void handle_freed(struct window *window, struct process *sender)
 static void on_packet(struct process *sender, const void *bytes, size_t length)
 {
     const struct packet *packet = bytes;
+    struct packet whole;
+    if (length == SHORT_PACKET_BYTES) {
+        whole = (struct packet){0};
+        packet = memcpy(&whole, bytes, SHORT_PACKET_BYTES);
+        length = sizeof whole;
+    }
     assert(length >= sizeof *packet);
     struct window *window = find_window(packet->window);
     if (!window) {

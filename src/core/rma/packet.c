@@ -5,16 +5,24 @@
 
 #include <assert.h>
 
-void packet_send(struct window_member *to, struct packet packet, const void *body, size_t bytes)
+static bool is_short(const struct packet *packet)
 {
-    packet.window = to->window->id;
-    packet.rank = to->window->comm->rank;
+    return !(packet->length | packet->fetch | packet->address | packet->lower_bound | packet->count |
+             packet->offset | packet->datatype_bytes);
+}
+
+void packet_send_in_place(struct window_member *to, struct packet *packet, const void *body, size_t bytes)
+{
+    packet->window = to->window->id;
+    packet->rank = to->window->comm->rank;
     /* Another packet follows these before anybody may wait for them, and can share their system call. */
-    bool is_store = packet.kind <= PACKET_SWAP && packet.kind != PACKET_GET && !packet.fetch;
+    bool is_store = packet->kind <= PACKET_SWAP && packet->kind != PACKET_GET && !packet->fetch;
     if (is_store)
-        am_send_batched(to->process, AM_WINDOW, &packet, sizeof packet, body, bytes);
+        am_send_batched(to->process, AM_WINDOW, packet, sizeof *packet, body, bytes);
+    else if (!bytes && is_short(packet))
+        am_send(to->process, AM_WINDOW, packet, SHORT_PACKET_BYTES, NULL, 0);
     else
-        am_send(to->process, AM_WINDOW, &packet, sizeof packet, body, bytes);
+        am_send(to->process, AM_WINDOW, packet, sizeof *packet, body, bytes);
 }
 
 struct envelope packet_outgoing_envelope(const struct window_member *to, int tag)

@@ -66,6 +66,10 @@ struct packet {
     uint64_t datatype_bytes;
 };
 
+/* A packet whose fields from `fetch` on are 0 travels without them. In shared memory it then takes one cache
+ * line. */
+enum { SHORT_PACKET_BYTES = offsetof(struct packet, fetch) };
+
 /* A long operation goes in fragments. Each repeats the datatype, so they grow with its description. */
 static inline size_t packet_max_fragment(size_t datatype_bytes)
 {
@@ -73,7 +77,14 @@ static inline size_t packet_max_fragment(size_t datatype_bytes)
 }
 
 /* Fills in the window and the rank. */
-void packet_send(struct window_member *to, struct packet packet, const void *body, size_t bytes);
+void packet_send_in_place(struct window_member *to, struct packet *packet, const void *body, size_t bytes);
+
+/* It is inline so that the packet is not copied: wide loads of fields that were just stored would stall. */
+static ALWAYS_INLINE void packet_send(struct window_member *to, struct packet packet, const void *body,
+                                      size_t bytes)
+{
+    packet_send_in_place(to, &packet, body, bytes);
+}
 
 /* The tags of the messages, on the window's context. */
 enum { TAG_TO_TARGET, TAG_TO_ORIGIN };

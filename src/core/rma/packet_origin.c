@@ -128,35 +128,35 @@ static int describe_target(struct packet *packet, const struct rma_operation *op
 
 /* `body` is the description of the target datatype, or NULL. It is freed here. */
 static int send_fragments(struct window_member *target, const struct rma_operation *operation,
-                          struct packet packet, struct buffer data, char *body)
+                          struct packet *packet, const struct buffer *data, char *body)
 {
     /* An accumulation is atomic for each value, so no fragment may end inside one. */
     size_t unit = operation->kind == RMA_ACCUMULATE ? (size_t)operation->target.datatype->basic->size : 1;
-    size_t max_length = packet_max_fragment(packet.datatype_bytes) / unit * unit;
+    size_t max_length = packet_max_fragment(packet->datatype_bytes) / unit * unit;
     size_t total = operation->length;
     size_t operands = 0;
-    if (data.datatype)
+    if (data->datatype)
         operands = operation->kind == RMA_COMPARE_AND_SWAP ? 2 : 1;
-    bool is_direct = !body && operands && data.datatype->dense;
+    bool is_direct = !body && operands && data->datatype->dense;
     bool needs_packing = operands && !is_direct;
     if (needs_packing)
-        body = memory_resize(body,
-                             packet.datatype_bytes + operands * (total < max_length ? total : max_length), 1);
+        body = memory_resize(
+            body, packet->datatype_bytes + operands * (total < max_length ? total : max_length), 1);
     int error = MPI_SUCCESS;
-    for (; packet.offset < total; packet.offset += packet.length) {
+    for (; packet->offset < total; packet->offset += packet->length) {
         error = wait_for_room(target);
         if (error)
             break;
-        packet.length = total - packet.offset < max_length ? total - packet.offset : max_length;
+        packet->length = total - packet->offset < max_length ? total - packet->offset : max_length;
         if (needs_packing)
-            datatype_pack(data.datatype, data.address, (MPI_Count)packet.offset, body + packet.datatype_bytes,
-                          operands * packet.length);
-        packet_send(target, packet, is_direct ? buffer_start(&data) + packet.offset : body,
-                    packet.datatype_bytes + operands * packet.length);
+            datatype_pack(data->datatype, data->address, (MPI_Count)packet->offset,
+                          body + packet->datatype_bytes, operands * packet->length);
+        packet_send_in_place(target, packet, is_direct ? buffer_start(data) + packet->offset : body,
+                             packet->datatype_bytes + operands * packet->length);
         /* The data that an operation fetches confirm it. */
-        if (!packet.fetch)
+        if (!packet->fetch)
             target->needs_flush = true;
-        count_in_flight(target, PACKET_COST + packet.datatype_bytes + packet.length);
+        count_in_flight(target, PACKET_COST + packet->datatype_bytes + packet->length);
     }
     free(body);
     return error;
@@ -164,18 +164,18 @@ static int send_fragments(struct window_member *target, const struct rma_operati
 
 /* `description` is freed here. */
 static int send_with_message(struct window_member *target, const struct rma_operation *operation,
-                             struct packet packet, struct buffer buffer, void *description,
+                             struct packet *packet, const struct buffer *buffer, void *description,
                              struct request **request)
 {
     int error = wait_for_room(target);
     if (!error) {
-        packet.has_message = true;
-        packet.length = operation->length;
-        packet_send(target, packet, description, packet.datatype_bytes);
-        pending_start_message(target, operation->kind, buffer, request);
+        packet->has_message = true;
+        packet->length = operation->length;
+        packet_send_in_place(target, packet, description, packet->datatype_bytes);
+        pending_start_message(target, operation->kind, *buffer, request);
         if (operation->kind != RMA_GET)
             target->needs_flush = true;
-        count_in_flight(target, PACKET_COST + MESSAGE_COST + packet.datatype_bytes);
+        count_in_flight(target, PACKET_COST + MESSAGE_COST + packet->datatype_bytes);
     }
     free(description);
     return error;
@@ -192,7 +192,7 @@ static bool note_lock_all(struct window_member *target)
 }
 
 int origin_send_operation(struct window_member *target, const struct rma_operation *operation,
-                          struct buffer data, struct buffer result, struct request **request)
+                          const struct buffer *data, const struct buffer *result, struct request **request)
 {
     struct packet packet = {.kind = (int16_t)operation->kind,
                             .value = operation->op ? operation->op->object.integer : 0,
@@ -204,14 +204,14 @@ int origin_send_operation(struct window_member *target, const struct rma_operati
         return error;
     packet.has_locked_all = note_lock_all(target);
     bool is_get = operation->kind == RMA_GET;
-    if (operation->length >= (size_t)settings.window_message_threshold && (is_get || !result.datatype))
-        return send_with_message(target, operation, packet, is_get ? result : data, description, request);
-    if (result.datatype)
-        packet.fetch = pending_expect_data(target, result, operation->length, request);
-    error = send_fragments(target, operation, packet, data, description);
+    if (operation->length >= (size_t)settings.window_message_threshold && (is_get || !result->datatype))
+        return send_with_message(target, operation, &packet, is_get ? result : data, description, request);
+    if (result->datatype)
+        packet.fetch = pending_expect_data(target, *result, operation->length, request);
+    error = send_fragments(target, operation, &packet, data, description);
     if (error)
         origin_fail_operations(target);
-    if (request && result.datatype)
+    if (request && result->datatype)
         return MPI_SUCCESS; /* the request has any error */
     if (request && !error)
         *request = request_create_completed(NULL, MPI_SUCCESS, 0);

@@ -7,7 +7,7 @@
 /* The address of the operation's target is its displacement, in the member's unit. `data` and `result` may
  * have no datatype. Waits while too much is in flight. */
 int origin_send_operation(struct window_member *target, const struct rma_operation *operation,
-                          struct buffer data, struct buffer result, struct request **request);
+                          const struct buffer *data, const struct buffer *result, struct request **request);
 /* Sends a packet that is neither an operation nor a reply. */
 void origin_send_control(struct window_member *target, enum packet_kind kind, int value);
 /* Waits for the replies to all that was asked of the member. Even after an error, no buffer is in use then.

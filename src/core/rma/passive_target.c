@@ -149,7 +149,8 @@ int rma_unlock(int rank, struct window *window)
     struct window_member *member = window_member(window, rank);
     if (window->has_locked_all || !member->lock)
         return explain_missing_lock();
-    atomic_thread_fence(memory_order_seq_cst);
+    if (window->segment)
+        atomic_thread_fence(memory_order_seq_cst);
     unlock_member(member);
     window->lock_count--;
     if (window->segment)
@@ -163,13 +164,14 @@ int rma_unlock_all(struct window *window)
         return explain_missing_lock();
     window->has_locked_all = false;
     window->lock_count--;
-    atomic_thread_fence(memory_order_seq_cst);
     if (!window->segment) {
         MEMBERS_FOREACH (&window->members, member)
             if (member->lock)
                 unlock_member(member);
-    } else if (!window->is_all_nocheck) {
-        unlock_segment_below(window, window->comm->size);
+    } else {
+        atomic_thread_fence(memory_order_seq_cst);
+        if (!window->is_all_nocheck)
+            unlock_segment_below(window, window->comm->size);
     }
     int error = epoch_complete_all_operations(window, true);
     if (!window->segment)

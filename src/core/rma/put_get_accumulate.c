@@ -131,13 +131,13 @@ static ALWAYS_INLINE void copy(const struct buffer *from, const struct buffer *t
         datatype_copy(from->datatype, from->address, to->datatype, to->address, (MPI_Count)bytes);
 }
 
-static int send_put_or_get(struct window *window, int rank, struct rma_operation operation,
-                           struct buffer origin, struct request **request)
+static ALWAYS_INLINE int send_put_or_get(struct window_member *member, const struct rma_operation *operation,
+                                         const struct buffer *origin, struct request **request)
 {
-    struct buffer none = {0};
-    if (operation.kind == RMA_PUT)
-        return origin_send_operation(window_member(window, rank), &operation, origin, none, request);
-    return origin_send_operation(window_member(window, rank), &operation, none, origin, request);
+    static const struct buffer none;
+    if (operation->kind == RMA_PUT)
+        return origin_send_operation(member, operation, origin, &none, request);
+    return origin_send_operation(member, operation, &none, origin, request);
 }
 
 static ALWAYS_INLINE int put_or_get(enum rma_kind kind, struct buffer origin, const struct rma_target *target,
@@ -155,8 +155,11 @@ static ALWAYS_INLINE int put_or_get(enum rma_kind kind, struct buffer origin, co
     if (unlikely(!length))
         return rma_finish_at_once(error, request);
     if (unlikely(!resolve_direct_address(window, target->rank, &target_buffer))) {
-        struct rma_operation operation = {.kind = kind, .target = target_buffer, .length = length};
-        return send_put_or_get(window, target->rank, operation, origin, request);
+        struct rma_operation operation = {
+            .kind = kind,
+            .target = RMA_BUFFER(target->displacement, target->count, target->datatype),
+            .length = length};
+        return send_put_or_get(window_member(window, target->rank), &operation, &origin, request);
     }
     if (kind == RMA_PUT) {
         copy(&origin, &target_buffer, length);
@@ -286,7 +289,8 @@ int rma_accumulate_in_general(struct buffer origin, struct buffer result, struct
     if (!operation.length)
         return rma_finish_at_once(error, request);
     if (!resolve_direct_address(window, target.rank, &operation.target))
-        return origin_send_operation(window_member(window, target.rank), &operation, origin, result, request);
+        return origin_send_operation(window_member(window, target.rank), &operation, &origin, &result,
+                                     request);
     return rma_finish_at_once(accumulate_directly(window, target.rank, &operation, &origin, &result),
                               request);
 }
@@ -313,7 +317,7 @@ int rma_compare_and_swap(const void *value, const void *expected, void *result, 
     payload_copy(operand + operation.length, expected, operation.length);
     if (!resolve_direct_address(window, target.rank, &operation.target))
         return origin_send_operation(window_member(window, target.rank), &operation,
-                                     RMA_BUFFER(operand, 2, type), RMA_BUFFER(result, 1, type), NULL);
+                                     &RMA_BUFFER(operand, 2, type), &RMA_BUFFER(result, 1, type), NULL);
     error = begin_atomic_access(window, target.rank);
     if (error)
         return error;

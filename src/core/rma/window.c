@@ -5,7 +5,7 @@
 
 #include <stdio.h>
 
-struct window *window_table;
+struct window *window_table, *window_last_found;
 
 enum { BASE, SIZE, DISP_UNIT, CREATE_FLAVOR, MODEL };
 

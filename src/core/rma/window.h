@@ -89,6 +89,8 @@ struct window {
 
 /* By id. */
 extern struct window *window_table;
+/* The one that was last looked up there, or NULL. */
+extern struct window *window_last_found;
 
 /* Makes the record if there is none. */
 static inline struct window_member *window_member(struct window *window, int rank)

@@ -14,6 +14,7 @@
 void window_destroy(struct window *window)
 {
     HASH_DEL(window_table, window);
+    window_last_found = NULL;
     pending_detach_requests(window);
     progress_stop_timer(library_progress, &window->lock.timer);
     progress_stop_timer(library_progress, &window->lock.report_timer);

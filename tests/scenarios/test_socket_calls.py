@@ -1,13 +1,15 @@
 """How many system calls messages over TCP take."""
 
+import os
+
 import pytest
 
 pytestmark = pytest.mark.unsanitized  # the program replaces functions that a sanitizer intercepts
 
-# With a host for each rank, none has more ranks than processors.
-OVER_TCP = ["--virtual-hosts", "2", "--provider", "tcp"]
+OVER_TCP = ["--transport", "ofi", "--provider", "tcp"]
 
 
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="on an oversubscribed host every poll includes them")
 def test_messages_within_a_host_come_before_the_sockets(mpi):
     mpi.passes(2, "socket_calls", "local_messages_seldom_poll_the_sockets",
                "local_messages_do_not_shut_other_hosts_out", options=OVER_TCP)

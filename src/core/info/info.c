@@ -33,7 +33,8 @@ struct info *info_new(void)
 
 static size_t value_length(const char *value)
 {
-    return strnlen(value, MPI_MAX_INFO_VAL);
+    size_t length = strlen(value);
+    return length < MPI_MAX_INFO_VAL ? length : MPI_MAX_INFO_VAL;
 }
 
 static char *store_value(char *room, const char *value, size_t length)

@@ -16,6 +16,7 @@
 #include "launcher/agent/ifhn_address.h"
 #include "launcher/agent/inspection.h"
 #include "launcher/agent/link_server.h"
+#include "launcher/agent/output_flow.h"
 #include "launcher/agent/rank_addresses.h"
 #include "launcher/agent/rank_input.h"
 #include "launcher/agent/rank_monitor.h"
@@ -55,10 +56,8 @@ static void send_line(struct agent_message message, char *line)
     free(line);
 }
 
-static void finish(void)
+static void report_finished(void)
 {
-    descendants_spare_none();
-    attempt_clear();
     agent_send((struct agent_message){.type = AGENT_FINISHED}, NULL, 0);
     agent.has_finished = true;
     /* The hosts below may not have finished yet. */
@@ -68,12 +67,19 @@ static void finish(void)
     _exit(EXIT_SUCCESS);
 }
 
+static void finish(void)
+{
+    descendants_spare_none();
+    attempt_clear();
+    output_flow_drain(report_finished);
+}
+
 static void abandon_job(void)
 {
     agent.on_last_child_gone = finish;
     core_dumps_kill_all();
     /* No credit will come any more, and a rank that blocks in a write could not terminate. */
-    rank_stdio_add_credit(INT32_MAX / 2);
+    output_flow_add_credit(INT32_MAX / 2);
     struct link_message order = {
         .type = LINK_TERMINATE, .cause = TERMINATION_LAUNCHER_SIGNAL, .value = EXIT_FAILURE};
     struct local_rank *child;
@@ -174,7 +180,7 @@ static void set_up(const char *payload, size_t bytes)
     memcpy(&agent.setup, payload, sizeof agent.setup);
     agent.epoch = clock_now() - agent.setup.age;
     umask(agent.setup.umask);
-    rank_stdio_add_credit(agent_output_window(agent.setup.host_count));
+    rank_stdio_start();
     for (const char *word = payload + sizeof agent.setup; word < payload + bytes; word += strlen(word) + 1)
         putenv(text_format("%s", word));
     for (char **variable = environ; *variable; variable++)
@@ -290,7 +296,7 @@ static void handle_message(const struct agent_message *order, const char *payloa
         rank_stdio_resize(payload, bytes);
         break;
     case AGENT_OUTPUT_CREDIT:
-        rank_stdio_add_credit(order->number);
+        output_flow_add_credit(order->number);
         break;
     case AGENT_PMIX_FENCE_DONE:
         embedded_pmix_finish_fence(order->rank.world, order->number, payload, bytes);
@@ -313,7 +319,7 @@ static void handle_message(const struct agent_message *order, const char *payloa
     case AGENT_CLEAR_ATTEMPT:
         attempt_clear();
         attempt_begin((unsigned)order->number);
-        agent_send((struct agent_message){.type = AGENT_ATTEMPT_CLEARED}, NULL, 0);
+        output_flow_send((struct agent_message){.type = AGENT_ATTEMPT_CLEARED}, NULL, 0);
         break;
     case AGENT_FINISH:
         finish();

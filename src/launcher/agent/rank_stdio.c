@@ -1,6 +1,7 @@
 #include "launcher/agent/rank_stdio.h"
 
 #include "base/memory.h"
+#include "launcher/agent/output_flow.h"
 #include "launcher/agent/rank_input.h"
 #include "launcher/agent/scheduled_ranks.h"
 #include "launcher/common/libev_helpers.h"
@@ -14,7 +15,9 @@
 #include <unistd.h>
 #include <utlist.h>
 
-enum { READ_BYTES = 64 * 1024, MAX_DRAIN_READS = 32, MAX_PROMPT_BYTES = 1024 };
+enum { READ_BYTES = 64 * 1024, MAX_PROMPT_BYTES = 1024 };
+/* More than a pipe holds. A descendant of the rank may go on filling it. */
+enum { MAX_DRAIN_BYTES = 2 << 20 };
 /* How long the start of a line is kept back: on a terminal, and wherever a carriage return redraws it. */
 #define PROMPT_SECONDS 0.1
 #define REDRAW_SECONDS 0.02
@@ -32,39 +35,38 @@ struct rank_output {
 };
 
 static struct rank_output *streams;
-static int credit;
 
-static void set_reading(bool reading)
+static void follow_credit_of(struct rank_output *stream)
 {
-    struct rank_output *stream;
-    DL_FOREACH (streams, stream) {
-        if (reading)
-            ev_io_start(EV_DEFAULT, &stream->reader);
-        else
-            ev_io_stop(EV_DEFAULT, &stream->reader);
-    }
+    if (output_flow_has_credit())
+        ev_io_start(EV_DEFAULT, &stream->reader);
+    else
+        ev_io_stop(EV_DEFAULT, &stream->reader);
 }
 
-void rank_stdio_add_credit(int bytes)
+static void follow_credit(void)
 {
-    bool had_credit = credit > 0;
-    credit += bytes;
-    if (had_credit != (credit > 0))
-        set_reading(credit > 0);
+    struct rank_output *stream;
+    DL_FOREACH (streams, stream)
+        follow_credit_of(stream);
+}
+
+void rank_stdio_start(void)
+{
+    output_flow_start(follow_credit);
 }
 
 void rank_stdio_print_error(struct process_id rank, const char *lines, size_t bytes)
 {
-    agent_send((struct agent_message){.type = AGENT_OUTPUT, .number = STDERR_FILENO, .rank = rank}, lines,
-               bytes);
-    if (!agent.has_lost_front_end)
-        rank_stdio_add_credit(-(int)bytes);
+    output_flow_send((struct agent_message){.type = AGENT_OUTPUT, .number = STDERR_FILENO, .rank = rank},
+                     lines, bytes);
 }
 
 static void send_output(const struct rank_output *stream, size_t count)
 {
-    agent_send((struct agent_message){.type = AGENT_OUTPUT, .number = stream->number, .rank = stream->rank},
-               stream->partial.data, count);
+    output_flow_send(
+        (struct agent_message){.type = AGENT_OUTPUT, .number = stream->number, .rank = stream->rank},
+        stream->partial.data, count);
 }
 
 static void forward(struct rank_output *stream, size_t count)
@@ -76,8 +78,6 @@ static void forward(struct rank_output *stream, size_t count)
         stream->partial.data[count - 1] != '\n' && (stream->is_in_long_line || count >= LONG_LINE_BYTES);
     byte_buffer_consume(&stream->partial, count);
     ev_timer_stop(EV_DEFAULT, &stream->partial_timer);
-    if (!agent.has_lost_front_end)
-        rank_stdio_add_credit(-(int)count);
 }
 
 static void forward_rest(struct rank_output *stream)
@@ -151,18 +151,24 @@ static ssize_t read_some(struct rank_output *stream, size_t limit)
     return count;
 }
 
-static void on_readable(UNUSED struct ev_loop *loop, ev_io *reader, UNUSED int events)
+/* What one read brings is sent as one message, also if the credit is nearly used up. */
+static size_t read_limit(void)
 {
     size_t window = (size_t)agent_output_window(agent.setup.host_count);
-    read_some(container_of(reader, struct rank_output, reader), window < READ_BYTES ? window : READ_BYTES);
+    return window < READ_BYTES ? window : READ_BYTES;
+}
+
+static void on_readable(UNUSED struct ev_loop *loop, ev_io *reader, UNUSED int events)
+{
+    read_some(container_of(reader, struct rank_output, reader), read_limit());
 }
 
 /* False if the stream is closed and freed. */
 static bool drain(struct rank_output *stream)
 {
     ssize_t count = 1;
-    for (int reads = 0; reads < MAX_DRAIN_READS && count > 0; reads++)
-        count = read_some(stream, READ_BYTES);
+    for (ssize_t total = 0; total < MAX_DRAIN_BYTES && count > 0; total += count)
+        count = read_some(stream, read_limit());
     return count >= 0;
 }
 
@@ -244,6 +250,7 @@ static int open_output(struct local_rank *child, int number)
     DL_APPEND(streams, stream);
     scheduled_output_add(ends[0]);
     io_watch(&stream->reader, on_readable, ends[0], EV_READ);
+    follow_credit_of(stream);
     return ends[1];
 }
 

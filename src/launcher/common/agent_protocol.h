@@ -62,7 +62,9 @@ enum agent_message_type {
     /* `number` is 1 or 2. Whole lines, unless one is very long, slow or redrawn; none once the stream closes.
      */
     AGENT_OUTPUT,
-    AGENT_INPUT_TAKEN,   /* `number` is 0 if no rank of this host reads any more */
+    AGENT_OUTPUT_HELD, /* `number` is 1 from when output of ranks that have exited waits for credit, and then
+                          0 */
+    AGENT_INPUT_TAKEN, /* `number` is 0 if no rank of this host reads any more */
     AGENT_FENCE_REFUSED, /* a debugger holds `rank`, or it is leaving anyway */
     AGENT_GOT_SIGNAL,    /* the agent itself has got signal `number` */
     AGENT_PING_ACK,
@@ -182,13 +184,19 @@ static inline int64_t agent_lease(int64_t failure_timeout)
 /* A signal that reaches several processes of a job within this time of each other was sent once. */
 #define SAME_SIGNAL_PERIOD (5 * SECOND)
 
-/* The output that an agent may have on its way before it stops reading its ranks' pipes. It is less in a
- * large job, since the front end holds that of every host while its own output is not read. */
+/* The front end holds the output of every host while its own is not read. So each host has a share, by which
+ * the output of ranks that have exited may overdraw its window. */
+static inline int agent_output_share(uint32_t host_count)
+{
+    enum { SMALLEST = 1024, OF_ALL_HOSTS = 8 << 20 };
+    uint32_t share = OF_ALL_HOSTS / host_count;
+    return share < SMALLEST ? SMALLEST : (int)share;
+}
+
+/* The output that an agent may have on its way before it stops reading its ranks' pipes. */
 static inline int agent_output_window(uint32_t host_count)
 {
-    enum { LARGEST = 128 * 1024, SMALLEST = 1024, OF_ALL_HOSTS = 8 << 20 };
-    uint32_t share = OF_ALL_HOSTS / host_count;
-    if (share > LARGEST)
-        return LARGEST;
-    return share < SMALLEST ? SMALLEST : (int)share;
+    enum { LARGEST = 128 * 1024 };
+    int share = agent_output_share(host_count);
+    return share > LARGEST ? LARGEST : share;
 }

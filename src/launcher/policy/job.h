@@ -37,6 +37,7 @@ struct host {
     bool is_inspecting;  /* its agent has yet to send AGENT_INSPECTION_OVER */
     unsigned signal_counts[NSIG]; /* of its agent, as in struct signal_counts */
     bool is_being_cleared;        /* its agent has yet to send AGENT_ATTEMPT_CLEARED */
+    bool holds_output;            /* as its agent has last said in AGENT_OUTPUT_HELD */
     /* added_hosts.c, for a host that a spawn has added. */
     unsigned promised_slots; /* which it gets when it is ready; 0 from then on */
     char *start_failure;     /* why it never became ready, or NULL */

@@ -276,6 +276,9 @@ static void on_agent_message(struct job *job, struct host *host, const struct ag
     case AGENT_FINISHED:
         host->state = HOST_FINISHED;
         break;
+    case AGENT_OUTPUT_HELD:
+        rank_termination_on_output_held(job, host, message->number);
+        break;
     case AGENT_OUTPUT:
     case AGENT_INPUT_TAKEN:
         break;

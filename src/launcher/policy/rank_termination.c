@@ -336,12 +336,28 @@ static void handle_exit(struct job *job, struct rank *rank, struct exit_report r
     note_exit_without_mpi(job, rank);
 }
 
+/* The prefix and the file of a rank's output depend on its world. */
+static bool may_have_held_output(const struct world *world)
+{
+    for (uint32_t i = 0; i < world->size; i++)
+        if (world->ranks[i].host->holds_output)
+            return true;
+    return false;
+}
+
 static void remove_finished_worlds(struct job *job)
 {
     struct world *world, *next;
     HASH_ITER (hh, job->worlds, world, next)
-        if (!world->live_count && world->number != 0 && !connected_worlds_refer_to(job, world))
+        if (!world->live_count && world->number != 0 && !connected_worlds_refer_to(job, world) &&
+            !may_have_held_output(world))
             job_remove_world(job, world);
+}
+
+void rank_termination_on_output_held(struct job *job, struct host *host, bool is_held)
+{
+    host->holds_output = is_held;
+    remove_finished_worlds(job);
 }
 
 void rank_termination_on_exit(struct job *job, struct rank *rank, struct exit_report report,
@@ -357,6 +373,9 @@ void rank_termination_on_host_lost(struct job *job, struct host *host, const cha
     bool is_reported = false;
     if (host->entry->spare_slots && job->stage == JOB_RUNNING)
         job_print(job, "the spare host %s %s", host->entry->name, why);
+    if (host->holds_output)
+        job_print(job, "output is missing, since host %s %s", host->entry->name, why);
+    host->holds_output = false;
     host->entry->slots = 0;
     job_log(job, (struct job_event){.kind = JOB_EVENT_HOST_LOST, .host = host});
     for (struct world *world = job->worlds; world; world = world->hh.next) {

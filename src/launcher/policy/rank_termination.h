@@ -14,10 +14,11 @@ void rank_termination_on_terminated_by_peer(struct job *job, const struct rank *
                                             const struct link_message *message);
 /* The rank has connected to another world. It is told who is gone there, or is terminated with it. */
 void rank_termination_on_connected(struct job *job, const struct rank *rank, const struct world *other);
-/* `detail` is the text of AGENT_EXITED. These two may free worlds. */
+/* `detail` is the text of AGENT_EXITED. These three may free worlds. */
 void rank_termination_on_exit(struct job *job, struct rank *rank, struct exit_report report,
                               const char *detail);
 void rank_termination_on_host_lost(struct job *job, struct host *host, const char *why);
+void rank_termination_on_output_held(struct job *job, struct host *host, bool is_held);
 
 /* The rank has exited with this status, and other ranks have started a further MPI program. */
 void rank_termination_on_missed_program(struct job *job, struct rank *rank, int status);

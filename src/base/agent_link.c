@@ -109,6 +109,8 @@ bool link_is_valid_from_rank(const struct link_message *message, size_t bytes)
                bytes == 0;
     case LINK_KEPT_MEMORY:
         return bytes == sizeof(uint32_t);
+    case LINK_REVOKED:
+        return bytes == sizeof(uint64_t);
     case LINK_CHECKPOINT:
     case LINK_FINALIZED:
     case LINK_INITIALIZED:

@@ -21,7 +21,7 @@
 #define LINK_REPLACEMENT_VARIABLE "EXEUNT_REPLACEMENT"
 
 enum {
-    LINK_VERSION = 3, /* LINK_HELLO stays the same in every version */
+    LINK_VERSION = 4, /* LINK_HELLO stays the same in every version */
     LINK_PAYLOAD_LIMIT = 65536,
     LINK_PROCESS_ADDRESS_BYTES = 208,
     LINK_VOTE_NUMBERS = 64,
@@ -134,6 +134,10 @@ enum link_type {
      * on its way is out of date. It stays with the agent. */
     LINK_RESUMED,
 
+    /* The payload is a context, as a uint64_t. From a rank whose agent has its whole world: it has revoked
+     * that. The agent sends it on to the world's other ranks, with that rank as `subject`. */
+    LINK_REVOKED,
+
     LINK_TYPE_COUNT,
 };
 
@@ -184,8 +188,9 @@ struct link_welcome {
     uint64_t fired_faults;   /* a bit for each injected fault that had fired when the world was launched */
     uint64_t had_checkpoint; /* the job had saved one by then */
     uint32_t restart_count;
-    uint32_t is_bound; /* to a part of the processors that the job may use */
-    int64_t epoch;     /* clock_now() on this host when the job started */
+    uint32_t is_bound;        /* to a part of the processors that the job may use */
+    uint64_t agent_has_world; /* every rank of the world is linked to this agent */
+    int64_t epoch;            /* clock_now() on this host when the job started */
     char host_name[LINK_HOST_BYTES];
     char address[LINK_ADDRESS_BYTES]; /* numeric, to listen on: loopback on one machine with no --interface */
 };

@@ -200,6 +200,45 @@ static void a_revocation_does_not_overtake_the_launchers_report_of_a_death(UNUSE
     assert_int_equal(node_termination_of(&rig.node, dead), TERMINATION_VANISHED);
 }
 
+/* Rules: DETECT-6 */
+static void a_relayed_revocation_is_gossiped_only_ahead_of_a_later_fact(UNUSED void **state)
+{
+    enum { SIZE = 4, CONTEXT = 5 };
+    struct process_id author = {OWN_WORLD, 1};
+    create(SIZE);
+    node_report_revocation(&rig.node, CONTEXT, author, rig.now);
+    assert_int_equal(rig.facts_sent, 0);
+    assert_true(node_gossip_is_flushed(&rig.node) && node_may_relay_revocation(&rig.node));
+
+    struct termination quit = {.origin = rig.node.setup.self, .cause = TERMINATION_QUIT};
+    node_announce(&rig.node, &quit, NULL, 0, rig.now);
+    assert_int_equal(rig.last_sent.fact_count, 2);
+    assert_int_equal(rig.last_sent.facts[0].kind, FACT_REVOKE);
+    assert_int_equal(rig.last_sent.facts[1].kind, FACT_SCOPE);
+}
+
+static void a_relayed_revocation_neither_overtakes_nor_holds_back_an_earlier_fact(UNUSED void **state)
+{
+    enum { SIZE = 4, CONTEXT = 5 };
+    struct process_id author = {OWN_WORLD, 1}, dead = {OWN_WORLD, 2};
+    create(SIZE);
+    node_report(&rig.node, dead, TERMINATION_VANISHED, true, rig.now);
+    assert_false(node_may_relay_revocation(&rig.node));
+    node_report_revocation(&rig.node, CONTEXT, author, rig.now);
+    assert_false(node_gossip_is_flushed(&rig.node));
+}
+
+static void a_relayed_revocation_is_gossiped_to_another_world(UNUSED void **state)
+{
+    enum { SIZE = 4, CONTEXT = 5 };
+    struct process_id author = {OWN_WORLD, 1}, child = {FIRST_CHILD, 0};
+    create(SIZE);
+    spawn(child);
+    node_report_revocation(&rig.node, CONTEXT, author, rig.now);
+    assert_int_equal(rig.facts_sent, 1);
+    assert_int_equal(rig.last_sent.to.world, child.world);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -210,6 +249,10 @@ int main(void)
         cmocka_unit_test_teardown(finalize_query_does_not_wait_for_a_world_that_died_long_ago, destroy),
         cmocka_unit_test_teardown(ranks_beyond_the_world_are_ignored, destroy),
         cmocka_unit_test_teardown(a_revocation_does_not_overtake_the_launchers_report_of_a_death, destroy),
+        cmocka_unit_test_teardown(a_relayed_revocation_is_gossiped_only_ahead_of_a_later_fact, destroy),
+        cmocka_unit_test_teardown(a_relayed_revocation_neither_overtakes_nor_holds_back_an_earlier_fact,
+                                  destroy),
+        cmocka_unit_test_teardown(a_relayed_revocation_is_gossiped_to_another_world, destroy),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -48,9 +48,23 @@ def test_what_the_dead_had_sent_arrives_before_the_error(mpi, transport, flag):
 
 
 # Rules: RECOVER-4
-def test_a_revocation_passes_ranks_that_compute(mpi, transport):
-    outcome = mpi.act(8, "init return meet=0 0@revoke 2@recv=3 2@touch=go await=go send=0 finalize", options=CONTINUE)
+@pytest.mark.parametrize("hosts", [1, 2])
+def test_a_revocation_passes_ranks_that_compute(mpi, transport, hosts):
+    outcome = mpi.act(8, "init return meet=0 0@revoke 2@recv=3 2@touch=go await=go send=0 finalize",
+                      options=[*CONTINUE, "--virtual-hosts", hosts])
     assert outcome.status == 0 and outcome.of(2) == ["revoked"] * 2
+
+
+# Rules: DETECT-6
+@pytest.mark.parametrize("options, is_relayed", [
+    ([], True), (["--virtual-hosts", 2], False), (["--inject", "delay rank=0 by=1ms at=MPIX_Comm_revoke"], False)])
+def test_the_agent_of_a_whole_world_passes_a_revocation_on(mpi, options, is_relayed):
+    """In gossip, rank 2 is no neighbour of rank 0."""
+    outcome = mpi.act(8, "init return 0@revoke 1234567@recv=0 finalize",
+                      options=[*CONTINUE, "--events", "log", *options])
+    informants = {event["rank"]: event["from"][1] for event in mpi.events("log") if event["event"] == "learn-revoke"}
+    assert outcome.status == 0 and sorted(informants) == list(range(1, 8))
+    assert (set(informants.values()) == {0}) == is_relayed
 
 
 # Rules: RECOVER-5, RECOVER-6, AGREE-2

@@ -144,6 +144,7 @@ int ft_events_start(void)
 {
     int error = pmi_listen(&(struct pmi_handlers){.on_terminate = on_launcher_termination,
                                                   .on_death = on_launcher_death_report,
+                                                  .on_revocation = service_report_revocation,
                                                   .on_fault_news = injection_on_news,
                                                   .on_call_query = wait_report_send,
                                                   .on_warning = warning_set,

@@ -272,7 +272,9 @@ void injection_start(void)
         program_points_watch(on_program_point);
     if (!trace_call_hook)
         return;
-    service_set_filter(network_faults_datagram_delay);
+    for (int i = 0; i < list.count; i++)
+        if (list.faults[i].messages & MESSAGES_CONTROL)
+            service_set_filter(network_faults_datagram_delay);
     has_started = true;
     static struct task early_orders = {.run = carry_out_orders};
     if (list.count)

@@ -184,6 +184,11 @@ void pmi_report_resumed(void)
         launcher->report_resumed();
 }
 
+void pmi_relay_revocation(uint64_t context)
+{
+    launcher->relay_revocation(context);
+}
+
 void pmi_explain(const char *text)
 {
     if (launcher->explain)

@@ -97,6 +97,7 @@ static int connect_to_agent(struct launch_info *info)
         .appnum = replaced_appnum ? (int)strtol(replaced_appnum, NULL, 10) : (int)welcome.appnum,
         .is_replacement = parent_port && replaced_appnum,
         .may_be_bound = welcome.is_bound,
+        .agent_has_world = welcome.agent_has_world,
         .may_span_hosts = welcome.host_count > 1,
         .parent_port = parent_port ? memory_copy(parent_port, strlen(parent_port) + 1) : NULL,
         .restart_count = welcome.restart_count,
@@ -155,6 +156,15 @@ static void dispatch_fault_news(const void *payload, size_t bytes)
     handlers.on_fault_news(&news);
 }
 
+static void dispatch_revocation(struct process_id author, const void *payload, size_t bytes)
+{
+    uint64_t context;
+    if (bytes != sizeof context)
+        return;
+    memcpy(&context, payload, sizeof context);
+    handlers.on_revocation(context, author);
+}
+
 static void dispatch(const struct link_message *message, const void *payload, size_t bytes, int descriptor)
 {
     struct termination termination = {
@@ -166,6 +176,9 @@ static void dispatch(const struct link_message *message, const void *payload, si
     case LINK_PEER_TERMINATED:
         if (can_exist(message->subject))
             handlers.on_death(&termination);
+        break;
+    case LINK_REVOKED:
+        dispatch_revocation(message->subject, payload, bytes);
         break;
     case LINK_WARNING:
         handlers.on_warning(message->value);
@@ -341,6 +354,13 @@ static void report_resumed(void)
     send_empty((struct link_message){.type = LINK_RESUMED});
 }
 
+static void relay_revocation(uint64_t context)
+{
+    if (!link_send(agent_link, (struct link_message){.type = LINK_REVOKED}, &context, sizeof context) &&
+        !link_means_closed(errno))
+        fatal_exit("cannot tell mpiexec of a revocation: %s", limit_explain(errno, LIMIT_DESCRIPTOR, 0).text);
+}
+
 static void explain(const char *text)
 {
     link_send(agent_link, (struct link_message){.type = LINK_EXPLAIN}, text, strlen(text));
@@ -478,6 +498,7 @@ const struct pmi_ops pmi_mpiexec = {
     .report_connection = report_connection,
     .accuse = accuse,
     .report_resumed = report_resumed,
+    .relay_revocation = relay_revocation,
     .explain = explain,
     .flush_reports = flush_reports,
     .open_kept_memory = open_kept_memory,

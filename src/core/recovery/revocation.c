@@ -4,6 +4,7 @@
 #include "core/comm/comm.h"
 #include "core/engine/library_engine.h"
 #include "core/engine/transfer.h"
+#include "core/pmi/pmi.h"
 #include "core/progress/wait.h"
 #include "ft/service/service.h"
 
@@ -52,7 +53,10 @@ void revocation_announce(uint64_t id)
     revocation_apply(id);
     trace_event((struct event){.kind = EVENT_REVOKE, .context = id});
     trace_point(POINT_MID_REVOKE);
-    service_revoke(id);
+    if (launch_info->agent_has_world && service_revoke_without_gossip(id))
+        pmi_relay_revocation(id);
+    else
+        service_revoke(id);
 }
 
 void revocation_add_dependency(struct revocation_dependency *dependency, uint64_t source, uint64_t target)

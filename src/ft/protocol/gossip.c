@@ -136,9 +136,20 @@ void gossip_choose_neighbors(struct node *node)
         add_edge(node, membership_member(other, membership_next_live(other, rank)), NEVER);
 }
 
+bool gossip_is_all_relayed(const struct node *node)
+{
+    return node->relayed_length == node->log_length;
+}
+
 static bool is_acked(const struct node *node, const struct gossip_peer *edge)
 {
     return edge->is_dropped || edge->acked == node->log_length;
+}
+
+static bool needs_facts(const struct node *node, const struct gossip_peer *edge)
+{
+    bool is_told_by_launcher = gossip_is_all_relayed(node) && edge->peer.world == node->setup.self.world;
+    return !is_acked(node, edge) && !is_told_by_launcher;
 }
 
 bool gossip_is_acked_by(const struct node *node, struct process_id neighbor)
@@ -226,10 +237,10 @@ void gossip_settle(struct node *node)
         drop_expired(node);
     struct gossip_peer *edge, *next;
     LL_FOREACH_SAFE (node->edges, edge, next) {
-        if (edge->drop_at != NEVER && (is_acked(node, edge) || edge->drop_at <= node->now)) {
+        if (edge->drop_at != NEVER && (!needs_facts(node, edge) || edge->drop_at <= node->now)) {
             LL_DELETE(node->edges, edge);
             free(edge);
-        } else if (!is_acked(node, edge)) {
+        } else if (needs_facts(node, edge)) {
             if (is_due(node, edge))
                 send_facts(node, edge);
             node_wake_by(node, edge->retry_at);
@@ -240,7 +251,7 @@ void gossip_settle(struct node *node)
 void gossip_send_leave(struct node *node)
 {
     for (struct gossip_peer *edge = node->edges; edge; edge = edge->next)
-        if (!edge->is_dropped && is_acked(node, edge))
+        if (!edge->is_dropped && !needs_facts(node, edge))
             send_facts(node, edge);
 }
 
@@ -260,7 +271,7 @@ static bool may_have_left_unseen(const struct node *node, struct process_id peer
 bool gossip_is_flushed(const struct node *node)
 {
     const struct gossip_peer *edge = node->edges;
-    while (edge && (is_acked(node, edge) || may_have_left_unseen(node, edge->peer)))
+    while (edge && (!needs_facts(node, edge) || may_have_left_unseen(node, edge->peer)))
         edge = edge->next;
     return !edge;
 }

@@ -239,15 +239,36 @@ void node_announce(struct node *node, const struct termination *termination, con
     settle(node);
 }
 
-void node_revoke(struct node *node, uint64_t context, int64_t now)
+static void log_revocation(struct node *node, uint64_t context)
 {
     int64_t life = node_news_lifetime(node);
-    begin(node, now);
     facts_learn(node, (struct fact){.kind = FACT_REVOKE,
                                     .code = node_termination_of(node, node->last_failed),
                                     .origin = node->last_failed,
                                     .world = context,
                                     .lifetime = (uint32_t)(life / MILLISECOND)});
+}
+
+void node_revoke(struct node *node, uint64_t context, int64_t now)
+{
+    begin(node, now);
+    log_revocation(node, context);
+    settle(node);
+}
+
+bool node_may_relay_revocation(const struct node *node)
+{
+    return gossip_is_all_relayed(node);
+}
+
+void node_report_revocation(struct node *node, uint64_t context, struct process_id author, int64_t now)
+{
+    bool was_all_relayed = gossip_is_all_relayed(node);
+    begin(node, now);
+    node->informant = author;
+    log_revocation(node, context);
+    if (was_all_relayed)
+        node->relayed_length = node->log_length;
     settle(node);
 }
 

@@ -56,6 +56,8 @@ struct node {
     struct gossip_entry *log;
     int64_t log_length, next_expiry;
     int64_t first_lasting; /* the number of the first fact that even a new world needs, or 0 */
+    int64_t
+        relayed_length; /* so many of the first facts are revocations that the launcher tells this world */
     struct gossip_peer *edges;
 
     /* quorum.c */
@@ -94,6 +96,11 @@ void node_send_polling(struct node *node, struct process_id process, enum pollin
 void node_announce(struct node *node, const struct termination *termination, const struct process_span *scope,
                    size_t count, int64_t now);
 void node_revoke(struct node *node, uint64_t context, int64_t now);
+/* Whether the launcher may tell this world of a revocation: it would overtake no fact that is gossiped. */
+bool node_may_relay_revocation(const struct node *node);
+/* The launcher tells all of this world that `author`, which may be this process, has revoked the context. So
+ * it is gossiped only to other worlds, or ahead of a later fact. */
+void node_report_revocation(struct node *node, uint64_t context, struct process_id author, int64_t now);
 void node_finalize(struct node *node, bool connected, int64_t now);
 /* Competes for the claim of a communicator, at most once in a node's life. The members, in any order, are
  * this process, others of its world and partners. The driver's claim_won follows if it wins. */

@@ -378,6 +378,26 @@ void service_revoke(uint64_t context)
     reschedule_and_unlock();
 }
 
+bool service_revoke_without_gossip(uint64_t context)
+{
+    lock();
+    bool may_relay = node_may_relay_revocation(&node) && !udp_has_filter();
+    if (may_relay)
+        node_report_revocation(&node, context, node.setup.self, clock_now());
+    reschedule_and_unlock();
+    return may_relay;
+}
+
+void service_report_revocation(uint64_t context, struct process_id author)
+{
+    lock();
+    node_report_revocation(&node, context, author, clock_now());
+    reschedule_and_unlock();
+    /* Or the launcher's next message, which may ask whether this process is still blocked, would come first.
+     */
+    dispatch_events(&event_task);
+}
+
 void service_report(struct process_id process, enum termination_cause cause)
 {
     lock();

@@ -69,6 +69,11 @@ void service_flush_gossip(bool wait);
 /* Whether the neighbors have acknowledged all that this process knows. */
 bool service_gossip_is_flushed(void);
 void service_revoke(uint64_t context);
+/* The same, for a caller that will have the launcher tell this world. False, with nothing done, if only
+ * gossip keeps the order of the news, or if a filter is to disturb it. */
+bool service_revoke_without_gossip(uint64_t context);
+/* A revocation that the launcher reports to all of this world. Only the service thread may call this. */
+void service_report_revocation(uint64_t context, struct process_id author);
 /* A termination that the launcher reports to everyone. */
 void service_report(struct process_id process, enum termination_cause cause);
 /* The data connection to the process has broken. Unless one of the two turns out to have terminated, exactly

@@ -204,3 +204,8 @@ void udp_set_filter(udp_filter *filter)
 {
     active_filter = filter;
 }
+
+bool udp_has_filter(void)
+{
+    return active_filter != NULL;
+}

@@ -25,5 +25,6 @@ long udp_receive(struct datagram *datagram);
  * drop it. Only outgoing ones can be delayed. */
 typedef int64_t udp_filter(struct process_id peer, bool outgoing);
 void udp_set_filter(udp_filter *filter);
+bool udp_has_filter(void);
 /* Sends the delayed datagrams whose time has come. Returns the time of the next. */
 int64_t udp_send_delayed(int64_t now);

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/settings.h"
 #include "launcher/agent/kept_memory.h"
+#include "launcher/agent/recent_revocations.h"
 #include "launcher/common/libev_helpers.h"
 #include "launcher/common/process_setup.h"
 #include "launcher/common/text.h"
@@ -116,6 +117,23 @@ static void send_kept_memory(struct local_rank *child, struct link_message reque
     link_server_send_descriptor(child, request, &error, sizeof error, descriptor);
 }
 
+/* It cannot overtake the death that has caused it: the agent has told all its ranks of that at once. */
+static void relay_revocation(const struct local_rank *author, const void *payload)
+{
+    uint64_t context;
+    memcpy(&context, payload, sizeof context);
+    if (!recent_revocations_add(author, context))
+        return;
+    struct link_message message = {.type = LINK_REVOKED, .subject = author->id};
+    struct local_rank *child;
+    DL_FOREACH (agent.children, child) {
+        bool is_in_same_program =
+            child->world == author->world && child->program_count == author->program_count;
+        if (is_in_same_program && child != author)
+            link_server_send(child, message, &context, sizeof context);
+    }
+}
+
 static void forward_to_front_end(struct local_rank *child, struct link_message message, const void *payload,
                                  size_t bytes)
 {
@@ -142,6 +160,8 @@ static void read_packets(UNUSED struct ev_loop *loop, ev_io *reader, UNUSED int 
             send_kept_memory(child, message, payload);
         else if (message.type == LINK_RESUMED)
             child->fence_refused_until = clock_now() + settings.failure_timeout;
+        else if (message.type == LINK_REVOKED)
+            relay_revocation(child, payload);
         else
             forward_to_front_end(child, message, payload, bytes);
     }
@@ -182,6 +202,7 @@ static void welcome(struct local_rank *child, int descriptor, pid_t pid)
                                    .local_size = child->world->setup.machine_size,
                                    .appnum = child->appnum,
                                    .is_bound = child->place.is_bound,
+                                   .agent_has_world = child->world->local_size == child->world->setup.size,
                                    .universe_size = child->world->setup.universe_size,
                                    .host_count = agent.setup.host_count,
                                    .host_index = agent.setup.index,

@@ -3,6 +3,7 @@
 #include "core/datatype/pack.h"
 
 #include "base/compiler.h"
+#include "base/long_copy.h"
 #include "core/datatype/dataloop_walk.h"
 
 #include <string.h>
@@ -160,7 +161,7 @@ void datatype_pack(const struct datatype *datatype, const void *buffer, MPI_Coun
         struct packer packer = {.walker = {.strided = pack_strided, .listed = pack_listed}, .packed = packed};
         dataloop_walk(&packer.walker, datatype, (uintptr_t)buffer, offset, (MPI_Count)length);
     } else if (length) {
-        memcpy(packed, (char *)dense_data_start(datatype, buffer) + offset, length);
+        long_copy(packed, (char *)dense_data_start(datatype, buffer) + offset, length);
     }
 }
 
@@ -172,7 +173,7 @@ void datatype_unpack(const struct datatype *datatype, void *buffer, MPI_Count of
                                 .packed = (char *)packed};
         dataloop_walk(&packer.walker, datatype, (uintptr_t)buffer, offset, (MPI_Count)length);
     } else if (length) {
-        memcpy((char *)dense_data_start(datatype, buffer) + offset, packed, length);
+        long_copy((char *)dense_data_start(datatype, buffer) + offset, packed, length);
     }
 }
 
@@ -193,7 +194,7 @@ void datatype_copy(const struct datatype *from_type, const void *from, const str
     if (!bytes || (from == to && from_type == to_type))
         return;
     if (from_type->dense && to_type->dense)
-        memmove(dense_data_start(to_type, to), dense_data_start(from_type, from), bytes);
+        long_copy(dense_data_start(to_type, to), dense_data_start(from_type, from), bytes);
     else if (from_type->dense)
         datatype_unpack(to_type, to, 0, dense_data_start(from_type, from), bytes);
     else if (to_type->dense)

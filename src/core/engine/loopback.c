@@ -1,5 +1,6 @@
 #include "core/engine/loopback.h"
 
+#include "base/long_copy.h"
 #include "base/memory.h"
 #include "core/progress/progress.h"
 
@@ -87,7 +88,7 @@ static enum get_result get(struct channel *channel, const struct channel_region 
     struct loopback *loopback = loopback_of(channel);
     if (region->words[REGION_GENERATION] != loopback->generation)
         return GET_REFUSED;
-    memmove(destination, (const void *)(uintptr_t)region->words[REGION_ADDRESS], bytes);
+    long_copy(destination, (const void *)(uintptr_t)region->words[REGION_ADDRESS], bytes);
     return GET_DONE;
 }
 

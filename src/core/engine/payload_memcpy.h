@@ -1,6 +1,8 @@
 /* Two kinds of memcpy for payloads. */
 #pragma once
 
+#include "base/long_copy.h"
+
 #include <stdint.h>
 #include <string.h>
 #ifdef __SSE2__
@@ -17,17 +19,18 @@ static inline void payload_copy(void *to, const void *from, size_t length)
     } else if (length == 4) {
         memcpy(to, from, 4);
     } else if (length) {
-        memcpy(to, from, length);
+        long_copy(to, from, length);
     }
 }
+
+enum { NONTEMPORAL_ALIGNMENT = 64 };
 
 /* Writes whole cache lines past the caches, where the processor can. All is visible before any later store.
  */
 static inline void payload_copy_nontemporal(void *to, const void *from, size_t length)
 {
 #ifdef __SSE2__
-    enum { LINE = 64 };
-    size_t streamed = (uintptr_t)to % LINE ? 0 : length - length % LINE;
+    size_t streamed = (uintptr_t)to % NONTEMPORAL_ALIGNMENT ? 0 : length - length % NONTEMPORAL_ALIGNMENT;
     payload_copy((char *)to + streamed, (const char *)from + streamed, length - streamed);
     for (size_t i = 0; i < streamed / sizeof(__m128i); i++)
         _mm_stream_si128((__m128i *)to + i, _mm_loadu_si128((const __m128i_u *)from + i));

@@ -60,7 +60,7 @@ void unexpected_on_data(struct lane *lane, const void *payload, size_t bytes)
 {
     struct unexpected *message = lane->message;
     assert(message->arrived + bytes <= message->frame.length);
-    memcpy(message->payload + message->arrived, payload, bytes);
+    long_copy(message->payload + message->arrived, payload, bytes);
     message->arrived += bytes;
     if (message->arrived == message->frame.length) {
         message->lane = NULL;

@@ -5,10 +5,13 @@
  * A sender may deregister a region without asking, as when its send fails, and then reuse the buffer. It
  * counts such cancellations, and the receiver checks after the copy that the count has not changed.
  *
- * The process id of a peer that has died may pass to another process. So each read also fetches the peer's
- * own id from its memory, and a write is made only for a request that is too young for that. */
+ * The process id of a peer that has died may pass to another process. That takes longer than PID_TRUST_TIME.
+ * So a read counts only if the peer's own id was found in its memory within that time, or afterwards, and a
+ * write is made only for a request that is younger. */
 #include "transport/shm/cma.h"
 
+#include "base/long_copy.h"
+#include "base/memory.h"
 #include "base/settings.h"
 #include "base/valgrind.h"
 #include "transport/shm/doorbell.h"
@@ -23,9 +26,9 @@
 enum { REGION_ADDRESS, REGION_CANCELLATIONS };
 /* The low bits of a request's state; the rest count the requests. */
 enum { REQUEST_OPEN = 1, REQUEST_CLAIMED, REQUEST_DONE, REQUEST_FAILED, REQUEST_STEP = 8 };
-enum { MAX_COPY = 8 * 1024 * 1024 };
+enum { MAX_COPY = 8 * 1024 * 1024, STAGING_BYTES = 128 * 1024 };
 #define HELP_SPIN_TIME (2 * MILLISECOND)
-#define MAX_REQUEST_AGE (10 * MILLISECOND)
+#define PID_TRUST_TIME (10 * MILLISECOND)
 
 bool cma_register_buffer(struct channel *channel, const void *buffer, UNUSED size_t bytes,
                          struct channel_region *region)
@@ -65,13 +68,46 @@ static bool has_copied(struct shm_pair *pair, ssize_t result, size_t bytes)
     return result == (ssize_t)bytes;
 }
 
+static bool read_from_pid(struct shm_pair *pair, uint64_t destination, uint64_t source, size_t bytes)
+{
+    struct iovec local = span(destination, bytes);
+    struct iovec remote = span(source, bytes);
+    return has_copied(pair, process_vm_readv(pair->pid, &local, 1, &remote, 1, 0), bytes);
+}
+
+static bool has_pid_been_peer(struct shm_pair *pair)
+{
+    int64_t now = clock_now();
+    if (pair->pid_checked_at && now - pair->pid_checked_at <= PID_TRUST_TIME)
+        return true;
+    struct process_id id = {0};
+    if (!read_from_pid(pair, (uintptr_t)&id, pair->peer_id_location, sizeof id) ||
+        !process_id_equal(id, pair->peer))
+        return false;
+    pair->pid_checked_at = now;
+    return true;
+}
+
 static bool read_from_peer(struct shm_pair *pair, uint64_t destination, uint64_t source, size_t bytes)
 {
-    struct process_id id = {0};
-    struct iovec local[] = {span((uintptr_t)&id, sizeof id), span(destination, bytes)};
-    struct iovec remote[] = {span(pair->peer_id_location, sizeof id), span(source, bytes)};
-    ssize_t result = process_vm_readv(pair->pid, local, array_length(local), remote, array_length(remote), 0);
-    return has_copied(pair, result, sizeof id + bytes) && process_id_equal(id, pair->peer);
+    return read_from_pid(pair, destination, source, bytes) && has_pid_been_peer(pair);
+}
+
+/* For addresses between which the kernel's copy is slow; see long_copy.h. */
+static bool read_through_staging(struct shm_pair *pair, uint64_t destination, uint64_t source, size_t bytes)
+{
+    if (!pair->transport->staging)
+        pair->transport->staging = memory_allocate(SEGMENT_PAGE_BYTES + STAGING_BYTES);
+    /* As far into its page as the source. */
+    char *staging =
+        pair->transport->staging + (source - (uintptr_t)pair->transport->staging) % SEGMENT_PAGE_BYTES;
+    for (size_t done = 0; done < bytes; done += STAGING_BYTES) {
+        size_t part = MIN(bytes - done, STAGING_BYTES);
+        if (!read_from_peer(pair, (uintptr_t)staging, source + done, part))
+            return false;
+        long_copy((void *)(uintptr_t)(destination + done), staging, part);
+    }
+    return true;
 }
 
 static bool write_to_peer(struct shm_pair *pair, uint64_t destination, uint64_t source, size_t bytes)
@@ -95,7 +131,7 @@ bool cma_serve_request(struct shm_pair *pair)
         return false;
     /* The age is negative if the peer has a time namespace of its own. */
     int64_t age = clock_now() - request->made_at;
-    if (age < 0 || age > MAX_REQUEST_AGE)
+    if (age < 0 || age > PID_TRUST_TIME)
         return false;
     uint64_t base = state - REQUEST_OPEN;
     if (!atomic_compare_exchange_strong(&request->state, &state, base + REQUEST_CLAIMED))
@@ -190,9 +226,12 @@ enum get_result cma_get(struct channel *channel, const struct channel_region *re
         size_t part = MIN(bytes - done, MAX_COPY);
         uint64_t to = (uintptr_t)destination + done;
         uint64_t from = region->words[REGION_ADDRESS] + done;
-        bool is_shared = part >= (size_t)settings.shm_split_copy && may_get_help(pair);
-        copied = is_shared ? copy_together(pair, to, from, part, cancellations)
-                           : read_from_peer(pair, to, from, part);
+        if (long_copy_string_is_slow(to, from))
+            copied = read_through_staging(pair, to, from, part);
+        else if (part >= (size_t)settings.shm_split_copy && may_get_help(pair))
+            copied = copy_together(pair, to, from, part, cancellations);
+        else
+            copied = read_from_peer(pair, to, from, part);
     }
     if (pair->get.is_pending == was_pending)
         return copied && is_region_intact(pair, cancellations) ? GET_DONE : GET_REFUSED;

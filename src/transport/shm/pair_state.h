@@ -67,7 +67,8 @@ struct shm_pair {
     uint32_t peer_index;
     uint32_t peer_capacity;
     uint64_t peer_id_location;
-    pid_t pid; /* as this process's namespace numbers it; 0 if it does not */
+    pid_t pid;              /* as this process's namespace numbers it; 0 if it does not */
+    int64_t pid_checked_at; /* when it was last known to be the peer's */
     struct pending_get get;
     struct shm_pair *prev, *next;
 };
@@ -96,6 +97,7 @@ struct shm_transport {
     struct bulk_pool *bulk_pool;
     bool is_populated;
     unsigned registered; /* over all pairs */
+    char *staging;       /* for cma.c; NULL until it is needed */
 
     int memfd;
     int listener;

@@ -79,6 +79,7 @@ static void close_transport(struct transport *base)
     }
     cell_pool_close(&transport->cell_pool);
     free(transport->bulk_pool);
+    free(transport->staging);
     free(transport->by_index);
     close(base->descriptor);
     free(transport);

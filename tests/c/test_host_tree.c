@@ -138,8 +138,8 @@ static bool advance(const struct job *job, int rank, struct cost *cost)
     size_t first = player->next;
     for (; player->next < player->schedule.step_count; player->next++) {
         const struct schedule_step *step = &player->schedule.steps[player->next];
-        bool is_take =
-            step->kind == STEP_RECEIVE || step->kind == STEP_TAKE || step->kind == STEP_TAKE_COMBINE;
+        bool is_take = step->kind == STEP_RECEIVE || step->kind == STEP_RECEIVE_IN_FRAMES ||
+                       step->kind == STEP_TAKE || step->kind == STEP_TAKE_COMBINE;
         if (is_take && !take(job, rank, step, cost))
             break;
         if (step->kind == STEP_SEND)

@@ -8,6 +8,7 @@
 #include "core/engine/slot_reader.h"
 #include "core/engine/slot_writer.h"
 
+#include <sched.h>
 #include <setjmp.h>
 #include <stdarg.h>
 
@@ -128,7 +129,7 @@ static bool publish(int number, size_t bytes)
     payload[0] = number;
     return slot_publish(&envelope, address_of(number),
                         &(struct buffer){payload, (MPI_Count)bytes, datatype_predefined(MPI_BYTE)}, &mirror,
-                        1);
+                        1, SLOT_NO_PARTS);
 }
 
 static void take(int number, size_t bytes)
@@ -171,6 +172,47 @@ static void long_payloads_share_the_pages(UNUSED void **state)
     take(2, SLOT_MAX_BYTES / 2 - 1);
     take(4, SLOT_MAX_BYTES / 2);
     assert_true(publish(5, SLOT_MAX_BYTES));
+}
+
+static void the_writers_own_part_is_not_copied(UNUSED void **state)
+{
+    enum { ELEMENTS = 1001, CUT = ELEMENTS / 2, LINE_ELEMENTS = 64 / sizeof(int) };
+    int payload[ELEMENTS];
+    struct buffer buffer = {payload, ELEMENTS, datatype_predefined(MPI_INT)};
+    for (int own_part = 0; own_part < 2; own_part++) {
+        for (int i = 0; i < ELEMENTS; i++)
+            payload[i] = i + 1;
+        memset(area.pages, 0, sizeof area.pages);
+        struct envelope envelope = envelope_of(own_part);
+        assert_true(slot_publish(&envelope, address_of(own_part), &buffer, &mirror, 1, own_part));
+        struct slot_view view;
+        assert_true(slot_find(mirror, address_of(own_part), false, &view));
+        assert_int_equal(view.length, sizeof payload);
+        int first = own_part == 0 ? CUT - CUT % LINE_ELEMENTS : 0;
+        int end = own_part == 0 ? ELEMENTS : CUT;
+        for (int i = 0; i < ELEMENTS; i++)
+            assert_int_equal(((const int *)view.bytes)[i], i >= first && i < end ? i + 1 : 0);
+        assert_true(slot_consume(mirror, address_of(own_part)));
+    }
+}
+
+static void a_reader_learns_the_processor_of_its_writer(UNUSED void **state)
+{
+    cpu_set_t allowed, only;
+    sched_getaffinity(0, sizeof allowed, &allowed);
+    engine.progress.setup.oversubscribed = true;
+    for (int processor = 0; processor < CPU_SETSIZE; processor++) {
+        if (!CPU_ISSET(processor, &allowed))
+            continue;
+        CPU_ZERO(&only);
+        CPU_SET(processor, &only);
+        assert_int_equal(sched_setaffinity(0, sizeof only, &only), 0);
+        assert_true(publish(processor, sizeof(int)));
+        take(processor, sizeof(int));
+        assert_false(slot_writer_is_elsewhere(mirror, processor));
+        assert_true(slot_writer_is_elsewhere(mirror, processor + 1));
+    }
+    sched_setaffinity(0, sizeof allowed, &allowed);
 }
 
 struct reading {
@@ -313,6 +355,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(a_slot_is_taken_until_its_reader_is_done, set_up, tear_down),
         cmocka_unit_test_setup_teardown(long_payloads_share_the_pages, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(the_writers_own_part_is_not_copied, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_reader_learns_the_processor_of_its_writer, set_up, tear_down),
         cmocka_unit_test_setup_teardown(only_a_reader_that_sleeps_is_sent_a_frame, set_up, tear_down),
         cmocka_unit_test_setup_teardown(the_slots_of_a_revoked_context_come_back, set_up, tear_down),
         cmocka_unit_test_setup_teardown(whole_publications_outlive_their_writer, set_up, tear_down),

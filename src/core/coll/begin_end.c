@@ -26,6 +26,7 @@ static void clear(struct schedule *schedule)
     schedule->publications = 0;
     schedule->earlier_starts = 0;
     schedule->tree = NULL;
+    schedule->only_yields = false;
     schedule->abandoned = false;
     schedule->error = MPI_SUCCESS;
     schedule->missing_bytes = 0;

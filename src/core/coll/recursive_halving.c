@@ -30,7 +30,18 @@ static int peer_of(const struct halving_state *halving, int position)
     return team_peer(halving->team, pof2_rank(&halving->pof2, position));
 }
 
-/* out = what arrives op own, and waits. */
+/* The peer has just written these bytes, so they lie in its core's cache. A direct copy fetches them from
+ * there more slowly than both copies through shared memory take, as long as the peer has a core for its own.
+ */
+static void receive_part(struct halving_state *halving, int peer, struct buffer buffer)
+{
+    if (!halving->team->oversubscribed && schedule_shares_memory_with(halving->schedule, peer))
+        schedule_receive_in_frames(halving->schedule, peer, buffer);
+    else
+        schedule_receive(halving->schedule, peer, buffer);
+}
+
+/* out = what arrives op own, in either order, and waits. */
 static void receive_and_combine(struct halving_state *halving, int peer, struct buffer own, struct buffer out)
 {
     struct schedule *schedule = halving->schedule;
@@ -39,10 +50,16 @@ static void receive_and_combine(struct halving_state *halving, int peer, struct 
         schedule_wait(schedule);
         return;
     }
+    if (own.address != out.address) {
+        receive_part(halving, peer, out);
+        schedule_wait(schedule);
+        schedule_combine(schedule, own.address, out.address, out);
+        return;
+    }
     if (!halving->has_arrival)
         halving->arrival = scratch_like(schedule, halving->work);
     halving->has_arrival = true;
-    schedule_receive(schedule, peer, buffer_at(out, halving->arrival.address));
+    receive_part(halving, peer, buffer_at(out, halving->arrival.address));
     schedule_wait(schedule);
     schedule_combine(schedule, halving->arrival.address, own.address, out);
 }
@@ -84,8 +101,7 @@ static void gather_phase(struct halving_state *halving, int target)
         if (to_all || is_last_round)
             schedule_send(halving->schedule, partner, part(halving, halving->work, held, distance));
         if (!is_last_round)
-            schedule_receive(halving->schedule, partner,
-                             part(halving, halving->work, held ^ distance, distance));
+            receive_part(halving, partner, part(halving, halving->work, held ^ distance, distance));
         schedule_wait(halving->schedule);
         if (is_last_round)
             return;

@@ -1,5 +1,6 @@
 #include "core/coll/schedule.h"
 
+#include "base/long_copy.h"
 #include "base/resource_limit.h"
 #include "base/tracepoint.h"
 #include "core/datatype/pack.h"
@@ -139,18 +140,24 @@ void schedule_store_arrival(struct transfer *transfer, MPI_Count offset, const v
     schedule_store(entry->schedule, &entry->destination, offset, bytes, length);
 }
 
-static void execute_receive_combine(struct schedule *schedule, int peer, const void *right,
-                                    const struct buffer *out)
+static void execute_receive_into(struct schedule *schedule, int peer, const struct step_destination *to)
 {
     if (unlikely(schedule->error)) {
-        execute_receive(schedule, peer, out);
+        execute_receive(schedule, peer, &to->buffer);
         return;
     }
     struct envelope envelope = envelope_for(schedule, peer, peer);
     struct schedule_transfer *entry = schedule_add_receive(schedule);
-    entry->destination = (struct step_destination){
+    entry->destination = *to;
+    transfer_receive_into(&entry->transfer, &envelope, buffer_bytes(to->buffer), schedule_store_arrival);
+}
+
+static void execute_receive_combine(struct schedule *schedule, int peer, const void *right,
+                                    const struct buffer *out)
+{
+    struct step_destination to = {
         .buffer = {out->address, out->count, out->datatype}, .right = right, .combines = true};
-    transfer_receive_into(&entry->transfer, &envelope, buffer_bytes(*out), schedule_store_arrival);
+    execute_receive_into(schedule, peer, &to);
 }
 
 bool schedule_can_combine_on_arrival(const struct schedule *schedule, struct buffer buffer)
@@ -173,7 +180,7 @@ static void execute_copy(struct schedule *schedule, const struct buffer *from, c
     if (schedule->error || !bytes)
         return;
     if (from->datatype->dense && to->datatype->dense)
-        memmove(buffer_start(to), buffer_start(from), (size_t)bytes);
+        long_copy(buffer_start(to), buffer_start(from), (size_t)bytes);
     else
         datatype_copy(from->datatype, from->address, to->datatype, to->address, bytes);
 }
@@ -249,10 +256,9 @@ static __attribute__((noinline)) void wait_for_transfers(struct schedule *schedu
     static const struct wait_class class = {
         .is_over = transfers_are_complete, .describe = describe_transfers, .stalled = diagnose_transfers};
     schedule->waits_for_sends = waits_for_sends;
-    if (!schedule_wait_is_over(schedule)) {
+    if (!schedule_wait_is_over(schedule))
         wait_until(library_progress, &class, schedule);
-        progress_flush(library_progress);
-    }
+    progress_flush(library_progress);
     if (!schedule->pending)
         schedule_free_transfers(schedule);
 }
@@ -272,6 +278,9 @@ void schedule_execute(struct schedule *schedule, const struct schedule_step *ste
         break;
     case STEP_RECEIVE:
         execute_receive(schedule, step->peer, &step->buffer);
+        break;
+    case STEP_RECEIVE_IN_FRAMES:
+        execute_receive_into(schedule, step->peer, &(struct step_destination){.buffer = step->buffer});
         break;
     case STEP_RECEIVE_COMBINE:
         execute_receive_combine(schedule, step->peer, step->right, &step->buffer);
@@ -339,6 +348,14 @@ void schedule_issue_receive(struct schedule *schedule, int peer, const struct bu
         schedule_record(schedule, STEP_RECEIVE, peer, buffer);
     else
         execute_receive(schedule, peer, buffer);
+}
+
+void schedule_receive_in_frames(struct schedule *schedule, int peer, struct buffer buffer)
+{
+    if (schedule->recording)
+        schedule_record(schedule, STEP_RECEIVE_IN_FRAMES, peer, &buffer);
+    else
+        execute_receive_into(schedule, peer, &(struct step_destination){.buffer = buffer});
 }
 
 void schedule_issue_receive_combine(struct schedule *schedule, int peer, const void *right,

@@ -15,6 +15,7 @@
 enum step_kind {
     STEP_SEND,
     STEP_RECEIVE,
+    STEP_RECEIVE_IN_FRAMES,
     STEP_RECEIVE_COMBINE,
     STEP_COPY,
     STEP_TRANSPOSE,
@@ -31,6 +32,7 @@ enum step_kind {
 struct slot_readers {
     const struct team *team;
     int first, end, skipped;
+    bool has_parts; /* each member reads only its own part; see slot_part_start */
 };
 
 /* Where the bytes that a step wants begin in a publication, and how many that has in all. */
@@ -70,6 +72,7 @@ struct schedule {
     int publications;             /* how many numbers one run takes */
     uint64_t earlier_starts;      /* of a persistent collective */
     const struct host_tree *tree; /* NULL if it takes none */
+    bool only_yields;             /* on an oversubscribed host, it spins for no more publications */
     bool recording;               /* it is not blocking */
     bool abandoned; /* a wait was hopeless. That error is not sent on: the others will find it too */
     int error;
@@ -118,6 +121,9 @@ static ALWAYS_INLINE void schedule_copy(struct schedule *schedule, struct buffer
     if (from.address != to.address || from.datatype != to.datatype)
         schedule_issue_copy(schedule, BUFFER_REFERENCE(from), BUFFER_REFERENCE(to));
 }
+
+/* A receive that is never a direct copy. */
+void schedule_receive_in_frames(struct schedule *schedule, int peer, struct buffer buffer);
 
 /* `from` is bytes, in rows of equal elements. They go to `to` column by column. */
 void schedule_transpose(struct schedule *schedule, struct buffer from, struct buffer to, int rows,

@@ -116,7 +116,7 @@ void slot_alltoall(struct schedule *schedule, const struct host_tree *tree, cons
     MPI_Count each = buffer_bytes(block_at(receive, 0));
     struct slot_part part = {.offset = team->rank * each, .whole = team->size * each};
     struct buffer whole = {(void *)send->address, send->count * team->size, send->datatype};
-    slot_step_publish(schedule, number, readers_in(team, -1), whole);
+    slot_step_publish(schedule, number, readers_of_parts(team), whole);
     schedule_copy(schedule, block_at(send, team->rank), block_at(receive, team->rank));
     for (int distance = 1; distance < team->size; distance++) {
         int writer = team_rank_at(team, -distance);

@@ -126,10 +126,10 @@ void slot_allreduce(struct schedule *schedule, const struct host_tree *tree, con
     }
 }
 
-/* The part of a chunk that a rank combines. The last is the largest. */
+/* The part of a chunk that a rank combines. */
 static MPI_Count part_start(struct buffer chunk, const struct team *team, int rank)
 {
-    return chunk.count * rank / team->size;
+    return slot_part_start(chunk.count, rank, team->size);
 }
 
 static struct buffer part_of(struct buffer chunk, const struct team *team, int rank)
@@ -146,7 +146,7 @@ static void reduce_chunk(struct schedule *schedule, const struct host_tree *tree
     fold->number = results - 1;
     fold->part = (struct slot_part){part_start(in, team, team->rank) * in.datatype->size, buffer_bytes(in)};
     fold->has_value = false;
-    slot_step_publish(schedule, fold->number, readers_in(team, -1), in);
+    slot_step_publish(schedule, fold->number, readers_of_parts(team), in);
     /* In place this overwrites a part of the publication, but one that no reader uses. */
     fold_own(schedule, fold, part_of(in, team, team->rank).address);
     for (int distance = 1; distance < team->size; distance++)

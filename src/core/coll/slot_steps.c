@@ -1,9 +1,12 @@
 #include "core/coll/slot_steps.h"
 
+#include "base/settings.h"
 #include "base/tracepoint.h"
 #include "core/coll/coll_state.h"
 #include "core/engine/library_engine.h"
 #include "core/engine/slot_writer.h"
+
+#include <sched.h>
 
 enum {
     /* Successive collectives start this many slots apart, so that the few publications of one do not stand in
@@ -77,7 +80,8 @@ static bool try_slot(struct schedule *schedule, int number, const struct envelop
     if (!count)
         return true;
     struct slot_address address = address_of(schedule, number);
-    if (unlikely(!slot_publish(envelope, address, buffer, subscribers, count)))
+    int own_part = readers->has_parts ? readers->team->rank : SLOT_NO_PARTS;
+    if (unlikely(!slot_publish(envelope, address, buffer, subscribers, count, own_part)))
         return false;
     unsigned to_next =
         schedule->serial & TAG_SERIES_PERSISTENT ? (unsigned)schedule->publications : SLOTS_PER_COLLECTIVE;
@@ -124,6 +128,38 @@ static void poll_now_and_then(void)
         progress_poll(library_progress);
 }
 
+/* Whether all others on this processor have published, and so have nothing to do but wait too. */
+static bool is_last_on_processor(const struct schedule *schedule, struct slot_address address)
+{
+    const struct team *host = &schedule->tree->host;
+    /* A rank that is no member may have work. */
+    if ((uint32_t)host->size != library_progress->ranks_to_balance)
+        return false;
+    int processor = sched_getcpu();
+    for (int rank = 0; rank < host->size; rank++) {
+        if (rank == host->rank)
+            continue;
+        const struct process *member = process_of(schedule, rank);
+        if (!slot_writer_is_elsewhere(member, processor) && !slot_is_published(member, address))
+            return false;
+    }
+    return true;
+}
+
+/* On an oversubscribed host a yield costs a round of all the ranks on this processor. */
+static void spin_if_last_on_processor(struct schedule *schedule, const struct process *writer,
+                                      struct slot_address address)
+{
+    if (schedule->only_yields || slot_is_published(writer, address))
+        return;
+    schedule->only_yields = !is_last_on_processor(schedule, address);
+    if (schedule->only_yields)
+        return;
+    int64_t end = clock_now() + settings.spin_time;
+    while (!schedule->only_yields && !slot_is_published(writer, address))
+        schedule->only_yields = clock_now() > end;
+}
+
 static void execute_take(struct schedule *schedule, int number, int writer, MPI_Count whole,
                          const struct step_destination *to)
 {
@@ -141,6 +177,8 @@ static void execute_take(struct schedule *schedule, int number, int writer, MPI_
     struct process *process = process_of(schedule, writer);
     struct slot_address address = address_of(schedule, number);
     bool may_spin = !schedule->recording && !library_progress->setup.oversubscribed;
+    if (!schedule->recording && !may_spin)
+        spin_if_last_on_processor(schedule, process, address);
     struct slot_view view;
     if (likely(!schedule->comm->collective->error) && slot_find(process, address, may_spin, &view)) {
         schedule_store(schedule, to, 0, view.bytes, view.length);

@@ -23,6 +23,12 @@ static inline struct slot_readers readers_in(const struct team *team, int skippe
     return (struct slot_readers){.team = team, .end = team->size, .skipped = skipped};
 }
 
+/* All of the team, each for its own part of the publication. */
+static inline struct slot_readers readers_of_parts(const struct team *team)
+{
+    return (struct slot_readers){.team = team, .end = team->size, .skipped = -1, .has_parts = true};
+}
+
 /* The ranks [first, end). */
 static inline struct slot_readers readers_between(int first, int end)
 {
@@ -45,9 +51,10 @@ void slot_step_issue_take(struct schedule *schedule, int number, int writer, MPI
 static ALWAYS_INLINE void slot_step_publish(struct schedule *schedule, int number,
                                             struct slot_readers readers, struct buffer buffer)
 {
-    slot_step_issue_publish(schedule, number,
-                            &(struct slot_readers){readers.team, readers.first, readers.end, readers.skipped},
-                            BUFFER_REFERENCE(buffer));
+    slot_step_issue_publish(
+        schedule, number,
+        &(struct slot_readers){readers.team, readers.first, readers.end, readers.skipped, readers.has_parts},
+        BUFFER_REFERENCE(buffer));
 }
 
 /* These are receives, which end by the next wait of either kind. */

@@ -30,6 +30,7 @@ struct slot_source {
     struct lane *lane;      /* whose channel has it mapped */
     uint64_t consumed;      /* as in the area */
     uint16_t number;
+    uint16_t processor; /* of the last publication that was read */
     bool has_subscribed, awaits_wake, has_found_last;
 };
 

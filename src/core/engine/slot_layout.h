@@ -24,7 +24,8 @@ struct shared_slot {
     uint64_t context;
     int32_t source, tag;
     uint32_t length;
-    uint32_t first_page;
+    uint16_t first_page;
+    uint16_t processor; /* on which the owner ran, if the host is oversubscribed */
     unsigned char payload[SLOT_INLINE_BYTES];
 };
 _Static_assert(sizeof(struct shared_slot) == SLOT_BYTES, "the payload fills the slot");
@@ -56,6 +57,12 @@ struct slot_address {
     uint64_t key; /* not 0, and never the same for two publications of one writer */
     unsigned index;
 };
+
+/* The first element of a part, where so many are divided among a publication's readers and its writer. */
+static inline int64_t slot_part_start(int64_t elements, int part, int parts)
+{
+    return elements * part / parts;
+}
 
 static inline uint64_t slot_bit(unsigned index)
 {

@@ -71,6 +71,17 @@ bool slot_find(struct process *writer, struct slot_address address, bool may_spi
     return peer->slot_source.has_found_last;
 }
 
+bool slot_is_published(const struct process *writer, struct slot_address address)
+{
+    return is_published(writer->peer, address);
+}
+
+bool slot_writer_is_elsewhere(const struct process *writer, int processor)
+{
+    const struct peer *peer = writer->peer;
+    return peer && peer->slot_source.area && peer->slot_source.processor != processor;
+}
+
 static bool is_withdrawn(const struct slot_source *source)
 {
     atomic_thread_fence(memory_order_acquire);
@@ -80,6 +91,7 @@ static bool is_withdrawn(const struct slot_source *source)
 static void mark_consumed(struct slot_source *source, unsigned index)
 {
     source->consumed ^= slot_bit(index);
+    source->processor = source->area->slots[index].processor;
     atomic_store_explicit(&source->area->consumed[source->number].slots, source->consumed,
                           memory_order_release);
 }

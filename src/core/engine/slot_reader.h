@@ -20,6 +20,11 @@ bool slot_find(struct process *writer, struct slot_address address, bool may_spi
 /* False if what was read cannot be trusted, because the writer takes this process for terminated. */
 bool slot_consume(struct process *writer, struct slot_address address);
 
+bool slot_is_published(const struct process *writer, struct slot_address address);
+/* Whether the writer ran on another processor when it published what was last read. Only for an
+ * oversubscribed host. */
+bool slot_writer_is_elsewhere(const struct process *writer, int processor);
+
 /* The caller owns it. Start it with `receive` NULL. */
 struct slot_watch {
     struct transfer *receive; /* NULL while it does not watch */

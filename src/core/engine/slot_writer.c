@@ -1,9 +1,13 @@
 #include "core/engine/slot_writer.h"
 
+#include "base/core_distance.h"
 #include "base/memory.h"
 #include "core/datatype/pack.h"
 #include "core/engine/control_frame.h"
 #include "core/engine/payload_memcpy.h"
+#include "core/engine/send_payload.h"
+
+#include <sched.h>
 
 /* A reader whose collective has failed leaves its slots taken. So after this many publications that found no
  * room, the readers in the way are asked to look for such slots. */
@@ -13,7 +17,8 @@ struct subscriber {
     struct peer *peer;   /* NULL once it is forgotten */
     uint64_t unread;     /* the slots that it was not done with at the last look */
     uint32_t wakes_sent; /* its wake_requests at the last FRAME_SLOT_WAKE */
-    bool is_lost;        /* it was when it was forgotten; otherwise it was only disconnected */
+    struct core_distance distance;
+    bool is_lost; /* it was when it was forgotten; otherwise it was only disconnected */
 };
 
 struct slot_writer {
@@ -21,6 +26,7 @@ struct slot_writer {
     uint64_t taken_pages;
     uint64_t slots_with_pages;
     unsigned misses;
+    unsigned readers_timed;
     uint16_t unread_by[SLOT_COUNT]; /* how many readers */
     uint64_t pages_of[SLOT_COUNT];
     int subscriber_count;
@@ -61,6 +67,12 @@ static bool is_given_up(const struct slot_writer *writer, int number)
     return !subscriber->peer && (subscriber->is_lost || has_ended_subscription(writer, number));
 }
 
+static uint64_t look_for_unread(const struct slot_area *area, int number)
+{
+    return atomic_load_explicit(&area->published[number], memory_order_relaxed) ^
+           atomic_load_explicit(&area->consumed[number].slots, memory_order_acquire);
+}
+
 /* Looks how far the readers of these slots have got. One look frees all that a reader is done with, so its
  * cache line is fetched only once in many publications. */
 static void reclaim(struct slot_writer *writer, uint64_t slots)
@@ -70,9 +82,7 @@ static void reclaim(struct slot_writer *writer, uint64_t slots)
         struct subscriber *subscriber = &writer->subscribers[number];
         if (!(subscriber->unread & slots))
             continue;
-        uint64_t unread = atomic_load_explicit(&area->published[number], memory_order_relaxed) ^
-                          atomic_load_explicit(&area->consumed[number].slots, memory_order_acquire);
-        mark_read(writer, subscriber, subscriber->unread & ~unread);
+        mark_read(writer, subscriber, subscriber->unread & ~look_for_unread(area, number));
         if (subscriber->unread && is_given_up(writer, number))
             withdraw(writer, number);
     }
@@ -147,6 +157,52 @@ static void copy_in(void *to, const struct buffer *buffer, size_t length)
         datatype_pack(buffer->datatype, buffer->address, 0, to, length);
 }
 
+/* If the reader has taken a slot since the last look, its line comes from its core's cache. */
+static void time_reader(struct slot_writer *writer, int number)
+{
+    struct subscriber *subscriber = &writer->subscribers[number];
+    uint64_t published = atomic_load_explicit(&writer->area->published[number], memory_order_relaxed);
+    struct core_distance_timer timer = core_distance_start();
+    uint64_t consumed = atomic_load_explicit(&writer->area->consumed[number].slots, memory_order_relaxed);
+    int64_t time = core_distance_stop(timer);
+    if (subscriber->unread & ~(published ^ consumed))
+        core_distance_add(&subscriber->distance, time);
+}
+
+/* A part has one reader, which gets it sooner from memory than from the cache of a far core. */
+static void copy_parts_in(const struct slot_writer *writer, unsigned char *to, const struct buffer *buffer,
+                          struct process *const *readers, int reader_count, int own_part)
+{
+    for (int i = 0; i < reader_count; i++) {
+        int part = i < own_part ? i : i + 1;
+        int64_t start = slot_part_start(buffer->count, part, reader_count + 1) * buffer->datatype->size;
+        int64_t end = slot_part_start(buffer->count, part + 1, reader_count + 1) * buffer->datatype->size;
+        start -= start % NONTEMPORAL_ALIGNMENT;
+        if (core_distance_is_far(writer->subscribers[number_of(writer, readers[i]->peer)].distance))
+            payload_copy_nontemporal(to + start, buffer_start(buffer) + start, (size_t)(end - start));
+        else
+            payload_copy(to + start, buffer_start(buffer) + start, (size_t)(end - start));
+    }
+}
+
+/* Returns the first page, or -1. */
+static int fill_pages(struct slot_writer *writer, unsigned index, const struct buffer *buffer,
+                      struct process *const *readers, int reader_count, int own_part)
+{
+    size_t length = (size_t)(buffer->count * buffer->datatype->size);
+    bool copies_parts = own_part != SLOT_NO_PARTS && buffer->datatype->dense &&
+                        length >= (size_t)(reader_count + 1) * MIN_NONTEMPORAL_BYTES;
+    if (copies_parts)
+        time_reader(writer,
+                    number_of(writer, readers[writer->readers_timed++ % (unsigned)reader_count]->peer));
+    int first_page = take_pages(writer, index, length);
+    if (first_page >= 0 && copies_parts)
+        copy_parts_in(writer, writer->area->pages[first_page], buffer, readers, reader_count, own_part);
+    else if (first_page >= 0)
+        copy_in(writer->area->pages[first_page], buffer, length);
+    return first_page;
+}
+
 static void add_reader(struct slot_writer *writer, int number, unsigned index)
 {
     _Atomic uint64_t *published = &writer->area->published[number];
@@ -168,7 +224,7 @@ static void wake_if_asked(struct slot_writer *writer, struct process *reader)
 }
 
 bool slot_publish(const struct envelope *envelope, struct slot_address address, const struct buffer *buffer,
-                  struct process *const *readers, int reader_count)
+                  struct process *const *readers, int reader_count, int own_part)
 {
     struct slot_writer *writer = envelope->context->engine->slot_writer;
     struct shared_slot *slot = &writer->area->slots[address.index];
@@ -177,10 +233,9 @@ bool slot_publish(const struct envelope *envelope, struct slot_address address, 
         return false;
     int first_page = 0;
     if (unlikely(length > SLOT_INLINE_BYTES)) {
-        first_page = take_pages(writer, address.index, length);
+        first_page = fill_pages(writer, address.index, buffer, readers, reader_count, own_part);
         if (first_page < 0)
             return false;
-        copy_in(writer->area->pages[first_page], buffer, length);
     }
     /* If this process is killed from here on, a reader finds the whole publication or a key of 0. */
     atomic_store_explicit(&slot->key, 0, memory_order_relaxed);
@@ -190,7 +245,9 @@ bool slot_publish(const struct envelope *envelope, struct slot_address address, 
     slot->source = envelope->source;
     slot->tag = envelope->tag;
     slot->length = (uint32_t)length;
-    slot->first_page = (uint32_t)first_page;
+    slot->first_page = (uint16_t)first_page;
+    if (envelope->context->engine->progress.setup.oversubscribed)
+        slot->processor = (uint16_t)sched_getcpu();
     for (int i = 0; i < reader_count; i++)
         add_reader(writer, number_of(writer, readers[i]->peer), address.index);
     atomic_store_explicit(&slot->key, address.key, memory_order_release);

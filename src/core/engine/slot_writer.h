@@ -11,10 +11,15 @@
 /* Whether it can be among the readers of a publication. */
 bool slot_writer_reaches(const struct process *process);
 
+enum { SLOT_NO_PARTS = -1 };
+
 /* False if there is no room. No other process may look for this address. The envelope's peer is not used, and
- * its context must not have failed. */
+ * its context must not have failed.
+ *
+ * Unless `own_part` is SLOT_NO_PARTS, the buffer has one part more than it has readers (slot_part_start).
+ * Nobody reads that one, and each reader in turn reads only the next of the others. */
 bool slot_publish(const struct envelope *envelope, struct slot_address address, const struct buffer *buffer,
-                  struct process *const *readers, int reader_count);
+                  struct process *const *readers, int reader_count, int own_part);
 
 /* After a publication: takes the cache line of the slot that will probably be next away from its old readers.
  * A reader that comes after that publication then waits for one transfer of the line, not two. */

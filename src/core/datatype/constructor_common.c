@@ -17,6 +17,18 @@ struct builder builder_start(void)
     return (struct builder){.datatype = datatype};
 }
 
+/* Only malloc takes a small block from the thread's cache, and only calloc need not clear fresh pages. */
+static struct datatype_allocation *allocate_zeroed(size_t bytes)
+{
+    enum { SMALL_BYTES = 1000 };
+    if (bytes > SMALL_BYTES)
+        return calloc(1, sizeof(struct datatype_allocation) + bytes);
+    struct datatype_allocation *allocation = malloc(sizeof *allocation + bytes);
+    if (allocation)
+        memset(allocation->content, 0, bytes);
+    return allocation;
+}
+
 void *builder_allocate(struct builder *builder, size_t head, size_t count, size_t size)
 {
     if (builder->error)
@@ -24,7 +36,7 @@ void *builder_allocate(struct builder *builder, size_t head, size_t count, size_
     size_t bytes = 0;
     struct datatype_allocation *allocation = NULL;
     if (!__builtin_mul_overflow(count, size, &bytes) && bytes < PTRDIFF_MAX / 2)
-        allocation = malloc(sizeof *allocation + head + bytes); /* calloc would not use the thread's cache */
+        allocation = allocate_zeroed(head + bytes);
     if (!allocation) {
         builder->error = error_detail(MPI_ERR_NO_MEM, "there is no memory for a datatype of %zu parts: %s",
                                       count, limit_explain(ENOMEM, LIMIT_MEMORY, bytes).text);
@@ -32,7 +44,7 @@ void *builder_allocate(struct builder *builder, size_t head, size_t count, size_
     }
     allocation->next = builder->datatype->allocations;
     builder->datatype->allocations = allocation;
-    return memset(allocation->content, 0, head + bytes);
+    return allocation->content;
 }
 
 void builder_inherit_types(struct builder *builder, const struct datatype *model)

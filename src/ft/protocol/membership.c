@@ -1,5 +1,6 @@
 #include "ft/protocol/membership.h"
 
+#include "base/hash_table.h"
 #include "base/memory.h"
 #include "base/tracepoint.h"
 
@@ -91,12 +92,8 @@ void memberships_forget_old(struct node *node)
 
 void memberships_destroy(struct node *node)
 {
-    struct membership *membership = node->remembered, *next;
-    HASH_CLEAR(hh, node->remembered);
-    for (; membership; membership = next) {
-        next = membership->hh.next;
-        destroy(membership);
-    }
+    HASH_DESTROY_ALL(node->remembered, destroy);
+    struct membership *membership, *next;
     LL_FOREACH_SAFE (node->memberships, membership, next)
         destroy(membership);
     node->memberships = NULL;

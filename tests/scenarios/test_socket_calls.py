@@ -23,3 +23,8 @@ def test_long_messages_take_few_writes(mpi):
 def test_partitions_take_few_writes(mpi):
     mpi.passes(2, "socket_calls", "short_partitions_share_a_system_call_and_leave_with_the_last",
                "a_partition_leaves_with_its_announcement", options=OVER_TCP)
+
+
+# Rules: NET-4
+def test_a_refused_send_returns_only_when_its_buffer_is_free(mpi):
+    mpi.passes(2, "socket_calls", "a_refused_send_returns_only_when_its_buffer_is_free", options=OVER_TCP)

@@ -5,28 +5,43 @@
 #include <limits.h>
 #include <stdbool.h>
 #include <sys/epoll.h>
+#include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
 #define INTERPOSED __attribute__((visibility("default"), used))
 #define WORLD MPI_COMM_WORLD
 
-enum { KIB = 1024, LONG_BYTES = 512 * KIB, BURST = 64, PARTITIONS = 8, ATTEMPTS = 200 };
+enum {
+    KIB = 1024,
+    LONG_BYTES = 512 * KIB,
+    BURST = 64,
+    PARTITIONS = 8,
+    ATTEMPTS = 200,
+    SLOW_WRITE_BYTES = 128
+};
 
 static _Thread_local int writes, polls;
+static _Thread_local bool is_socket_slow; /* it takes little at a time */
 static char buffer[BURST * 16 * KIB];
 
 // NOLINTBEGIN(*inconsistent-declaration*)
 INTERPOSED ssize_t send(int socket, const void *bytes, size_t length, int flags)
 {
     writes++;
-    return syscall(SYS_sendto, socket, bytes, length, flags, NULL, 0);
+    return syscall(SYS_sendto, socket, bytes, is_socket_slow ? MIN(length, SLOW_WRITE_BYTES) : length, flags,
+                   NULL, 0);
 }
 
 INTERPOSED ssize_t sendmsg(int socket, const struct msghdr *message, int flags)
 {
     writes++;
-    return syscall(SYS_sendmsg, socket, message, flags);
+    if (!is_socket_slow)
+        return syscall(SYS_sendmsg, socket, message, flags);
+    const struct iovec *first = message->msg_iov;
+    return syscall(SYS_sendto, socket, first->iov_base, MIN(first->iov_len, SLOW_WRITE_BYTES), flags, NULL,
+                   0);
 }
 
 INTERPOSED int epoll_wait(int set, struct epoll_event *events, int max_events, int timeout)
@@ -130,6 +145,27 @@ static void a_long_synchronous_send_is_not_cut_into_frames(void)
     check_writes(transfer_synchronously, 2);
 }
 
+/* The refusal answers the start of the message, while the rest is still being written from the buffer. */
+static void a_refused_send_returns_only_when_its_buffer_is_free(void)
+{
+    MPI_Comm comm;
+    MPI_Comm_dup(WORLD, &comm);
+    MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+    if (world_rank == 1)
+        MPI_Comm_free(&comm);
+    MPI_Barrier(WORLD);
+    if (world_rank == 0) {
+        void *pages = mmap(NULL, LONG_BYTES, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        CHECK(pages != MAP_FAILED);
+        is_socket_slow = true;
+        CHECK_CLASS(MPI_Ssend(pages, LONG_BYTES, MPI_BYTE, 1, 0, comm), MPI_ERR_OTHER);
+        is_socket_slow = false;
+        CHECK(mprotect(pages, LONG_BYTES, PROT_NONE) == 0);
+        MPI_Comm_free(&comm);
+    }
+    MPI_Barrier(WORLD);
+}
+
 static MPI_Request partitioned;
 
 static void pause_briefly(void)
@@ -176,6 +212,7 @@ int main(int argc, char **argv)
                                       CASE(local_messages_do_not_shut_other_hosts_out),
                                       CASE(a_long_burst_shares_system_calls),
                                       CASE(a_long_synchronous_send_is_not_cut_into_frames),
+                                      CASE(a_refused_send_returns_only_when_its_buffer_is_free),
                                       CASE(short_partitions_share_a_system_call_and_leave_with_the_last),
                                       CASE(a_partition_leaves_with_its_announcement)};
     return RUN_CASES(argc, argv, MPI_THREAD_SINGLE, cases);

@@ -119,7 +119,8 @@ def test_parts_may_differ_with_a_table_and_without(mpi, table_limit):
 # Rules: WIN-6
 def test_long_operations_travel_as_messages(mpi, transport):
     mpi.passes(3, "window_messages", "each_epoch_completes_them", "a_short_accumulation_does_not_overtake_a_long_one",
-               "values_that_straddle_frames_accumulate_whole", "a_refused_one_leaves_the_next_intact")
+               "values_that_straddle_frames_accumulate_whole", "a_refused_one_leaves_the_next_intact",
+               "a_flush_may_go_with_its_put")
 
 
 @pytest.mark.parametrize("ranks", [3, 5])

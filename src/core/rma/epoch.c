@@ -5,8 +5,8 @@
 
 int epoch_complete_operations(struct window_member *target, bool remote)
 {
-    if (remote && target->needs_flush)
-        origin_send_control(target, PACKET_FLUSH, 0);
+    if (remote)
+        origin_flush(target);
     return origin_wait_for_replies(target);
 }
 
@@ -17,8 +17,8 @@ int epoch_complete_all_operations(struct window *window, bool remote)
         return window_check_all_members(window);
     int first_error = MPI_SUCCESS;
     MEMBERS_FOREACH (&window->members, target)
-        if (remote && target->needs_flush)
-            origin_send_control(target, PACKET_FLUSH, 0);
+        if (remote)
+            origin_flush(target);
     MEMBERS_FOREACH (&window->members, target) {
         int error = origin_wait_for_replies(target);
         if (!first_error)

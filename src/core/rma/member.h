@@ -22,11 +22,14 @@ struct window_member {
     struct member_permits permits;
 
     /* This process is the origin, and the member the target. */
-    int lock;         /* the type that is held, or 0 */
-    bool is_nocheck;  /* that lock was taken with MPI_MODE_NOCHECK, so only this process knows of it */
-    bool is_started;  /* it is in the group of MPI_Win_start */
-    bool needs_flush; /* packets have changed its memory, and no later reply has been asked for */
-    bool is_watched;  /* it has been sent PACKET_WATCH */
+    int lock;              /* the type that is held, or 0 */
+    bool is_nocheck;       /* that lock was taken with MPI_MODE_NOCHECK, so only this process knows of it */
+    bool is_started;       /* it is in the group of MPI_Win_start */
+    bool needs_flush;      /* packets have changed its memory, and no later reply has been asked for */
+    bool is_watched;       /* it has been sent PACKET_WATCH */
+    bool has_lone_message; /* the one operation since the last flush is a long put or accumulation */
+    bool flushes_early;    /* the last such was flushed next, so the next one takes its flush along */
+    bool has_early_flush;  /* which is not answered, and which nobody waits for yet */
     unsigned pending_replies;    /* to flushes, locks and unlocks, and the pending operations */
     int deferred_error;          /* from a reply, for the call that waits for the replies */
     int lost_holder;             /* who never released its lock, once it has said so. Else -1 */

@@ -17,7 +17,7 @@ void packet_send_in_place(struct window_member *to, struct packet *packet, const
     packet->rank = to->window->comm->rank;
     /* Another packet follows these before anybody may wait for them, and can share their system call. */
     bool is_store = packet->kind <= PACKET_SWAP && packet->kind != PACKET_GET && !packet->fetch;
-    if (is_store)
+    if (is_store || (packet->kind == PACKET_FLUSH && packet->value))
         am_send_batched(to->process, AM_WINDOW, packet, sizeof *packet, body, bytes);
     else if (!bytes && is_short(packet))
         am_send(to->process, AM_WINDOW, packet, SHORT_PACKET_BYTES, NULL, 0);

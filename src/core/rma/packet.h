@@ -18,7 +18,7 @@ enum packet_kind {
     PACKET_ACCUMULATE = RMA_ACCUMULATE,
     PACKET_SWAP = RMA_COMPARE_AND_SWAP,
     /* These two are answered by PACKET_DONE. */
-    PACKET_FLUSH,
+    PACKET_FLUSH, /* value: 1 if the message of the operation before it follows at once */
     PACKET_UNLOCK,
     PACKET_LOCK,         /* value: the type. It is answered by PACKET_LOCK_GRANTED or PACKET_LOCK_REFUSED */
     PACKET_ASK_RECEIPT,  /* length: the bytes to confirm */

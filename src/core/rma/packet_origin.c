@@ -162,6 +162,27 @@ static int send_fragments(struct window_member *target, const struct rma_operati
     return error;
 }
 
+/* A long operation leaves at once, so a flush after it takes a system call of its own. If the program has
+ * just flushed such an operation by itself, the flush is sent ahead of its message. The target holds it until
+ * that has arrived. Returns whether it was sent. */
+static bool flush_early(struct window_member *target)
+{
+    target->has_lone_message =
+        target->lock && !target->needs_flush && !target->pending_replies && !target->has_early_flush;
+    if (!target->has_lone_message || !target->flushes_early)
+        return false;
+    packet_send(target, (struct packet){.kind = PACKET_FLUSH, .value = 1}, NULL, 0);
+    target->has_early_flush = true;
+    return true;
+}
+
+static void note_next_call(struct window_member *target, bool is_flush)
+{
+    if (target->has_lone_message)
+        target->flushes_early = is_flush;
+    target->has_lone_message = false;
+}
+
 /* `description` is freed here. */
 static int send_with_message(struct window_member *target, const struct rma_operation *operation,
                              struct packet *packet, const struct buffer *buffer, void *description,
@@ -172,9 +193,9 @@ static int send_with_message(struct window_member *target, const struct rma_oper
         packet->has_message = true;
         packet->length = operation->length;
         packet_send_in_place(target, packet, description, packet->datatype_bytes);
-        pending_start_message(target, operation->kind, *buffer, request);
-        if (operation->kind != RMA_GET)
+        if (operation->kind != RMA_GET && !flush_early(target))
             target->needs_flush = true;
+        pending_start_message(target, operation->kind, *buffer, request);
         count_in_flight(target, PACKET_COST + MESSAGE_COST + packet->datatype_bytes);
     }
     free(description);
@@ -202,6 +223,7 @@ int origin_send_operation(struct window_member *target, const struct rma_operati
     int error = describe_target(&packet, operation, &description);
     if (error)
         return error;
+    note_next_call(target, false);
     packet.has_locked_all = note_lock_all(target);
     bool is_get = operation->kind == RMA_GET;
     if (operation->length >= (size_t)settings.window_message_threshold && (is_get || !result->datatype))
@@ -220,12 +242,22 @@ int origin_send_operation(struct window_member *target, const struct rma_operati
 
 void origin_send_control(struct window_member *target, enum packet_kind kind, int value)
 {
+    note_next_call(target, false);
     if (kind == PACKET_FLUSH || kind == PACKET_LOCK || kind == PACKET_UNLOCK)
         target->pending_replies++;
     if (kind == PACKET_FLUSH || kind == PACKET_UNLOCK || kind == PACKET_COMPLETE || kind == PACKET_FENCE)
         target->needs_flush = false;
     packet_send(target, (struct packet){.kind = (int16_t)kind, .value = value}, NULL, 0);
     progress_flush(library_progress);
+}
+
+void origin_flush(struct window_member *target)
+{
+    note_next_call(target, true);
+    target->pending_replies += target->has_early_flush;
+    target->has_early_flush = false;
+    if (target->needs_flush)
+        origin_send_control(target, PACKET_FLUSH, 0);
 }
 
 /* A member can free the window ahead of the others only after some process has terminated. */
@@ -312,6 +344,8 @@ void origin_handle_reply(struct window_member *target, const struct packet *pack
         target->window->in_flight -= packet->length;
     } else if (packet->kind == PACKET_LOCK_HOLDERS) {
         set_lock_holders(target, packet + 1, packet->count);
+    } else if (packet->kind == PACKET_DONE && target->has_early_flush) {
+        target->has_early_flush = false;
     } else {
         if (packet->kind != PACKET_DONE)
             set_lock_holders(target, NULL, 0);

@@ -10,6 +10,8 @@ int origin_send_operation(struct window_member *target, const struct rma_operati
                           const struct buffer *data, const struct buffer *result, struct request **request);
 /* Sends a packet that is neither an operation nor a reply. */
 void origin_send_control(struct window_member *target, enum packet_kind kind, int value);
+/* Asks for a reply that confirms all operations so far, if one is needed. */
+void origin_flush(struct window_member *target);
 /* Waits for the replies to all that was asked of the member. Even after an error, no buffer is in use then.
  */
 int origin_wait_for_replies(struct window_member *target);

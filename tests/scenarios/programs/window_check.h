@@ -59,6 +59,13 @@ static inline bool is_stopped(int pid)
     return state == 'T';
 }
 
+static inline void stop_process(int pid)
+{
+    kill(pid, SIGSTOP);
+    while (!is_stopped(pid))
+        usleep(1000);
+}
+
 /* The error has this class, and its text has these words. */
 #define CHECK_ERROR(call, expected, words) check_error(call, expected, words, __FILE__, __LINE__)
 static inline void check_error(int code, int expected, const char *words, const char *file, int line)

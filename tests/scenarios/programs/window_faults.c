@@ -41,9 +41,7 @@ static void requests_outlive_their_window(void)
         wait_for_mark("never");
     MPI_Rget(&values[2], 1, MPI_LONG, 1, 0, 1, MPI_LONG, window, &requests[2]);
     MPI_Win_flush(1, window);
-    kill(pid, SIGSTOP);
-    while (!is_stopped(pid))
-        usleep(1000);
+    stop_process(pid);
     MPI_Rget(&values[0], 1, MPI_LONG, 1, 0, 1, MPI_LONG, window, &requests[0]);
     MPI_Rget_accumulate(NULL, 0, MPI_LONG, &values[1], 1, MPI_LONG, 1, 0, 1, MPI_LONG, MPI_NO_OP, window,
                         &requests[1]);

@@ -231,10 +231,8 @@ static void one_kind_needs_nobody_else(void)
                 read_under_lock_all(window, 1);
             else
                 add_under(MPI_LOCK_SHARED, window, 1, 0); /* makes the connection */
-            kill(pids[0], SIGSTOP);
-            kill(pids[2], SIGSTOP);
-            while (!is_stopped(pids[0]) || !is_stopped(pids[2]))
-                usleep(1000);
+            stop_process(pids[0]);
+            stop_process(pids[2]);
             CHECK_EQUAL(locks_all ? read_under_lock_all(window, 1)
                                   : add_under(MPI_LOCK_EXCLUSIVE, window, 1, 1),
                         locks_all);

@@ -111,6 +111,48 @@ static void locks_work_after_a_fence_has_failed(void)
     puts("done");
 }
 
+/* After a put that was flushed by itself, the next one takes its flush along. */
+static void a_flush_may_go_with_its_put(void)
+{
+    MPI_Aint address = (MPI_Aint)memory;
+    int pid = getpid();
+    MPI_Win window;
+    MPI_Request request;
+    MPI_Win_create_dynamic(MPI_INFO_NULL, MPI_COMM_WORLD, &window);
+    MPI_Win_set_errhandler(window, MPI_ERRORS_RETURN);
+    MPI_Win_attach(window, memory, sizeof values);
+    MPI_Bcast(&address, 1, MPI_AINT, 0, MPI_COMM_WORLD);
+    MPI_Bcast(&pid, 1, MPI_INT, 0, MPI_COMM_WORLD);
+    if (world_rank == 1)
+        MPI_Win_lock(MPI_LOCK_SHARED, 0, 0, window);
+    for (long round = 0; round < 4; round++) {
+        bool is_outside = round == 2;
+        values[VALUES - 1] = round;
+        if (world_rank == 1) {
+            MPI_Put(values, VALUES, MPI_LONG, 0, address + is_outside, VALUES, MPI_LONG, window);
+            CHECK_CLASS(MPI_Win_flush(0, window), is_outside ? MPI_ERR_RMA_RANGE : MPI_SUCCESS);
+        }
+        MPI_Barrier(MPI_COMM_WORLD);
+        CHECK(world_rank != 0 || memory[VALUES - 1] == round - is_outside);
+        MPI_Barrier(MPI_COMM_WORLD);
+    }
+    if (world_rank == 1) {
+        /* The reply to the get comes behind that to the flush. */
+        MPI_Put(values, VALUES, MPI_LONG, 0, address, VALUES, MPI_LONG, window);
+        MPI_Rget(got, 1, MPI_LONG, 0, address, 1, MPI_LONG, window, &request);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+        MPI_Win_flush_local(0, window);
+        stop_process(pid);
+        CHECK_CLASS(MPI_Win_flush(0, window), MPI_SUCCESS);
+        kill(pid, SIGCONT);
+        MPI_Put(values, VALUES, MPI_LONG, 0, address, VALUES, MPI_LONG, window);
+        MPI_Win_flush(0, window);
+        MPI_Put(values, VALUES, MPI_LONG, 0, address + 1, VALUES, MPI_LONG, window);
+        CHECK_CLASS(MPI_Win_unlock(0, window), MPI_ERR_RMA_RANGE);
+    }
+    MPI_Win_free(&window);
+}
+
 static void a_short_accumulation_does_not_overtake_a_long_one(void)
 {
     MPI_Win window = expose(memory, sizeof memory);
@@ -228,6 +270,7 @@ static void detached_memory_is_left_alone(void)
 int main(int argc, char **argv)
 {
     const struct test_case cases[] = {CASE(each_epoch_completes_them),
+                                      CASE(a_flush_may_go_with_its_put),
                                       CASE(a_fence_orders_the_operations_of_different_origins),
                                       CASE(locks_work_after_a_fence_has_failed),
                                       CASE(a_short_accumulation_does_not_overtake_a_long_one),

@@ -99,13 +99,21 @@ void slot_reduce(struct schedule *schedule, const struct host_tree *tree, struct
         schedule_wait(schedule);
 }
 
+/* If each member of the top combines all values, that saves a step but repeats the work. A short value counts
+ * as LEAST_BYTES, for the cost of reading a slot at all: by default a top of 13 or more has one root. */
+static bool top_exchange_pays(const struct schedule *schedule, const struct host_tree *tree, struct buffer in)
+{
+    enum { LEAST_BYTES = 384 };
+    MPI_Count repeated_bytes = (tree->top.size - 2) * MAX(buffer_bytes(in), LEAST_BYTES);
+    return repeated_bytes <= schedule->thresholds->slot_exchange_max_bytes;
+}
+
 void slot_allreduce(struct schedule *schedule, const struct host_tree *tree, const struct buffer *input,
                     void *out)
 {
     struct buffer in = *BUFFER_REFERENCE(*input);
     struct buffer result = buffer_at(in, out);
-    /* If each member of the top combines all values, that saves a step but repeats the work. */
-    if ((tree->top.size - 2) * buffer_bytes(in) > schedule->thresholds->slot_exchange_max_bytes) {
+    if (!top_exchange_pays(schedule, tree, in)) {
         slot_reduce(schedule, tree, in, out, team_peer(&tree->top, 0));
         slot_bcast(schedule, tree, result, team_peer(&tree->top, 0));
         return;

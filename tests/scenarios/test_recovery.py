@@ -18,6 +18,21 @@ def test_three_of_eight_ranks_die_at_random(mpi, transport, seed):
     assert len(outcome.stdout.split()) >= 5 and len(set(outcome.stdout.split())) == 1
 
 
+# Rules: AGREE-1, AGREE-3
+@pytest.mark.parametrize("ranks", [16, 20], ids=["flat", "two levels"])
+def test_larger_groups_agree_although_the_first_two_ranks_die(mpi, ranks):
+    faults = "kill rank=0 at=mid-decision:2; kill rank=1 at=mid-agreement:4"
+    outcome = mpi.recovers(ranks, "ulfm_recovery", "loop", options=["--inject", faults, "--transport", "auto"])
+    assert len(outcome.lines) == ranks - 2 and len(set(outcome.lines)) == 1
+
+
+def test_16_ranks_reduce_and_agree_through_one_root(mpi):
+    """A segment that a rank has mapped delays its exit, and a new connection delays a recovery."""
+    outcome = mpi.passes(16, "crowded_host", "reduce_and_agree", env={"EXEUNT_TRANSPORT": "auto"},
+                         options=["--coll-slot-fan-in", 16])
+    assert all(outcome.of(rank) == ["2"] for rank in range(1, 16)), outcome.stdout
+
+
 @pytest.mark.threads
 def test_the_service_thread_reports_deaths_and_revocations(mpi):
     outcome = mpi.recovers(4, "ulfm_recovery", "loop", options=["--inject", "kill rank=0 at=mid-agreement:3"])

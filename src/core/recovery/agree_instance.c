@@ -278,7 +278,7 @@ static void attach_instance(struct comm *comm)
     comm->parts[COMM_PART_RECOVERY] = memory_copy(&part, sizeof part);
     struct agreement_setup setup = {.self = (uint32_t)members->rank,
                                     .size = (uint32_t)members->size,
-                                    .fan_out = AGREEMENT_FAN_OUT,
+                                    .fan_out = agreement_fan_out((uint32_t)members->size),
                                     .one_host = shares_memory_with_all(members),
                                     .send = send_message};
     agreement_create(&instance->machine, &setup);

@@ -42,6 +42,14 @@ typedef bool agreement_sender(struct agreement *agreement, uint32_t member,
 /* Of the tree along which contributions are gathered: the library's, and the most that the machine takes. */
 enum { AGREEMENT_FAN_OUT = 8, AGREEMENT_FAN_OUT_LIMIT = 63 };
 
+/* A second level would not shorten the longest chain of sends in a group this small, and its members would
+ * have to connect to each other, perhaps only when a failure has the job waiting. */
+static inline uint32_t agreement_fan_out(uint32_t size)
+{
+    enum { LARGEST_FLAT = 2 * AGREEMENT_FAN_OUT };
+    return size - 1 <= LARGEST_FLAT ? LARGEST_FLAT : AGREEMENT_FAN_OUT;
+}
+
 /* The size and the fan-out must be the same in every member. */
 struct agreement_setup {
     uint32_t self, size;

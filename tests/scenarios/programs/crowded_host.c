@@ -63,6 +63,21 @@ static void all_to_all(void)
     free(requests);
 }
 
+/* Prints the rank, and how many segments of shared memory it has mapped. */
+static void reduce_and_agree(void)
+{
+    int sum = 1, flag = 1, segments = 0;
+    MPI_Allreduce(MPI_IN_PLACE, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+    MPIX_Comm_agree(MPI_COMM_WORLD, &flag);
+    CHECK(sum == world_size && flag == 1);
+    FILE *mappings = fopen("/proc/self/maps", "r");
+    CHECK(mappings);
+    for (char line[512]; fgets(line, sizeof line, mappings);)
+        segments += strstr(line, "/memfd:exeunt ") != NULL;
+    fclose(mappings);
+    printf("%d %d\n", world_rank, segments);
+}
+
 /* A deadlock, unless so long a message is eager. */
 static void send_before_receiving(void)
 {
@@ -251,7 +266,8 @@ static void starve_the_service_thread(void)
 
 int main(int argc, char **argv)
 {
-    static const struct test_case cases[] = {CASE(all_to_all), CASE(send_before_receiving), CASE(many_to_one),
+    static const struct test_case cases[] = {CASE(all_to_all), CASE(reduce_and_agree),
+                                             CASE(send_before_receiving), CASE(many_to_one),
                                              CASE(starve_the_service_thread)};
     return RUN_CASES(argc, argv, MPI_THREAD_FUNNELED, cases);
 }

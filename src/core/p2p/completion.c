@@ -101,6 +101,13 @@ static inline bool any_is_ready(void *subject)
     return array->ready != NONE_READY;
 }
 
+static bool any_is_complete(void *subject)
+{
+    const struct request_array *array = subject;
+    int found = find_ready(array);
+    return found >= 0 && ((struct request *)array->handles[found])->complete;
+}
+
 static void describe_each(const struct request_array *array, enum wait_kind kind,
                           struct wait_description *description)
 {
@@ -156,8 +163,8 @@ static int wait_or_test_any(enum completion_mode mode, int count, const MPI_Requ
     if (mode == COMPLETION_WAIT) {
         wait_until(library_progress, &class, &array);
     } else if (!any_is_ready(&array)) {
-        progress_poll(library_progress);
-        array.ready = find_ready(&array);
+        progress_poll_until(library_progress, any_is_complete, &array);
+        any_is_ready(&array);
     }
     progress_flush(library_progress);
     if (array.ready == NONE_READY)
@@ -253,8 +260,9 @@ static inline int find_incomplete(int count, const MPI_Request *handles, int fir
     return count;
 }
 
-static inline bool all_are_complete(struct request_array *array)
+static inline bool all_are_complete(void *subject)
 {
+    struct request_array *array = subject;
     array->first_incomplete = find_incomplete(array->count, array->handles, array->first_incomplete);
     return array->first_incomplete == array->count;
 }
@@ -328,7 +336,7 @@ static bool wait_or_test_all(enum completion_mode mode, struct request_array *ar
         wait_until(library_progress, &class, array);
         return true;
     }
-    progress_poll(library_progress);
+    progress_poll_until(library_progress, all_are_complete, array);
     if (all_can_be_reported(array))
         return true;
     wait_yield_after_test(library_progress);

@@ -51,11 +51,17 @@ static void diagnose_probe(void *subject)
         probe->error = process_explain_finalizing(group_process(probe->comm->peers, probe->source));
 }
 
-static bool probe_is_over(void *subject)
+static bool has_message(void *subject)
 {
     struct probe_wait *probe = subject;
     probe->message = unexpected_find(probe->comm->messages, probe->source, probe->tag);
-    if (probe->message)
+    return probe->message != NULL;
+}
+
+static bool probe_is_over(void *subject)
+{
+    struct probe_wait *probe = subject;
+    if (has_message(probe))
         return true;
     probe->error = check_senders(probe);
     return probe->error != MPI_SUCCESS;
@@ -75,10 +81,12 @@ static struct unexpected *find_message(struct probe_wait *probe, bool blocking)
     static const struct wait_class class = {
         .is_over = probe_is_over, .describe = describe_probe, .stalled = diagnose_probe};
     progress_check_events(library_progress);
-    struct unexpected *message = unexpected_find(probe->comm->messages, probe->source, probe->tag);
-    if (message)
-        return message;
-    progress_poll(library_progress);
+    if (has_message(probe))
+        return probe->message;
+    progress_poll_until(library_progress, has_message, probe);
+    /* A message that has arrived, also at a socket, counts before the failure of a possible sender. */
+    if (unlikely(library_engine->terminated_count) && !has_message(probe))
+        progress_poll(library_progress);
     if (blocking)
         wait_until(library_progress, &class, probe);
     else

@@ -203,16 +203,24 @@ bool progress_poll_timers(struct progress *progress, int64_t now, bool after_sle
     return busy;
 }
 
-bool progress_poll(struct progress *progress)
+bool progress_poll_until(struct progress *progress, bool (*is_done)(void *subject), void *subject)
 {
     progress_count_poll(progress);
-    progress->polls_without_sockets = 0;
     bool busy = progress_poll_timers(progress, progress_now(progress), false);
-    for (int pass = 0; pass < MAX_PASSES && progress_poll_frames(progress); pass++)
+    for (int pass = 0; pass < MAX_PASSES && progress_poll_frames(progress); pass++) {
         busy = true;
+        if (is_done && is_done(subject))
+            break;
+    }
     if (busy)
         progress_notify(progress);
     return busy;
+}
+
+bool progress_poll(struct progress *progress)
+{
+    progress->polls_without_sockets = 0;
+    return progress_poll_until(progress, NULL, NULL);
 }
 
 void progress_arm(struct progress *progress, struct sleep_plan *plan)

@@ -78,6 +78,8 @@ struct progress {
     /* For wait.c. */
     struct wait *waits;        /* that are under way */
     uint32_t ranks_to_balance; /* of the host, for processor_balance.h; 0 for none. The owner sets it */
+    const void *first_waiting_thread;
+    bool has_several_waiting_threads; /* ever, and not necessarily at once */
     int64_t last_failed_test;
     int64_t long_yields_since, long_yields_total, no_yields_until;
 
@@ -111,8 +113,11 @@ void progress_start_timer(struct progress *progress, struct timer *timer, int64_
 /* Harmless if it is not running. */
 void progress_stop_timer(struct progress *progress, struct timer *timer);
 
-/* Does all that is due, for the test family. True if anything happened. */
+/* Does all that is due. True if anything happened. */
 bool progress_poll(struct progress *progress);
+/* For a test, which may be repeated. It stops once the caller has what it polls for, since one more look at
+ * the transports would cost a cache miss or a system call. Like a wait, it may leave the sockets out. */
+bool progress_poll_until(struct progress *progress, bool (*is_done)(void *subject), void *subject);
 
 /* For an operation that may finish without a poll: takes in the failures and revocations that the service
  * thread has posted. */

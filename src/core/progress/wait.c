@@ -124,7 +124,8 @@ static bool idle(struct progress *progress, struct wait *wait, int64_t now)
         wait->stalls_at = now + STALL_TIME;
     int64_t idle_time = now - wait->idle_since;
     bool oversubscribed = progress->setup.oversubscribed;
-    bool is_spinning = !oversubscribed && idle_time < settings.spin_time;
+    bool is_spinning = !oversubscribed && !wait->yields_at_once && idle_time < settings.spin_time;
+    wait->yields_at_once = false;
     /* In a deterministic run, time passes only when the clock is read. */
     wait->reads_clock_at_every_poll = !is_spinning || progress->setup.sleeps_at_once;
     if (is_spinning)
@@ -159,6 +160,21 @@ static __attribute__((noinline)) bool poll_timers_or_idle(struct progress *progr
     return idle(progress, wait, now);
 }
 
+/* Threads may outnumber processors where ranks do not, so another may be waiting for this processor. */
+static __attribute__((noinline)) void allow_for_other_threads(struct progress *progress, struct wait *wait,
+                                                              bool busy)
+{
+    if (!progress->first_waiting_thread)
+        progress->first_waiting_thread = &global_lock_thread;
+    if (progress->first_waiting_thread != &global_lock_thread)
+        progress->has_several_waiting_threads = true;
+    /* Otherwise a spin lasts ten times as long as it should where each poll is a system call. */
+    wait->reads_clock_at_every_poll |= progress->has_several_waiting_threads;
+    /* What has arrived and does not end this wait is probably for another, which has to run to answer it. */
+    wait->yields_at_once |= busy && progress->waits->next;
+    global_lock_yield();
+}
+
 void wait_step(struct progress *progress, struct wait *wait)
 {
     unsigned polls = progress_count_poll(progress);
@@ -174,7 +190,7 @@ void wait_step(struct progress *progress, struct wait *wait)
         progress_notify(progress);
     }
     if (unlikely(atomic_load_explicit(&global_lock.slow_path_reasons, memory_order_relaxed)))
-        global_lock_yield();
+        allow_for_other_threads(progress, wait, busy);
 }
 
 void wait_begin(struct progress *progress, struct wait *wait)

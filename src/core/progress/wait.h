@@ -32,6 +32,7 @@ struct wait {
     int64_t idle_since; /* 0 while things happen */
     int64_t stalls_at;
     bool reads_clock_at_every_poll;
+    bool yields_at_once;     /* when it is next idle */
     bool has_called_stalled; /* since the last sleep */
     pid_t sleeping_thread;   /* 0 while it is awake */
     uint64_t events_at_sleep;

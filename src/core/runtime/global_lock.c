@@ -21,6 +21,11 @@ enum {
 #define ENTER_POLL_INTERVAL (10 * MICROSECOND)
 #define STOP_POLL_INTERVAL (50 * MICROSECOND)
 
+/* A thread that waits inside gives way after one poll, and most calls take little longer. Sleeping on the
+ * mutex and being woken take far longer than that, so a thread first looks so many times, for a microsecond
+ * or two. */
+enum { SPINS = 64 };
+
 _Alignas(64) struct global_lock global_lock = {.slow_path_reasons = ALWAYS_MUTEX};
 THREAD_LOCAL struct global_lock_thread global_lock_thread;
 void (*_Atomic global_lock_park_hook)(void);
@@ -48,12 +53,38 @@ static _Noreturn void park(void)
         pause();
 }
 
+static void pause_in_spin(void)
+{
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("isb");
+#endif
+}
+
+/* Only a hint, which spares the holder's cache line the writes of a trylock. */
+static bool seems_held(void)
+{
+    return atomic_load_explicit(&global_lock.application_is_inside, memory_order_relaxed);
+}
+
+static bool spin_for_mutex(void)
+{
+    for (int spins = 0; spins < SPINS; spins++) {
+        pause_in_spin();
+        if (!seems_held() && pthread_mutex_trylock(&mutex) == 0)
+            return true;
+    }
+    return false;
+}
+
 static void lock_mutex(void)
 {
     if (pthread_mutex_trylock(&mutex) == 0)
         return;
     contenders++;
-    pthread_mutex_lock(&mutex);
+    if (!spin_for_mutex())
+        pthread_mutex_lock(&mutex);
     contenders--;
 }
 
@@ -105,18 +136,25 @@ static bool revoke_bias(void)
     return !global_lock.application_is_inside;
 }
 
-void global_lock_acquire_from_any_thread(const char *call)
+/* Call with the mutex, which is given up meanwhile. */
+static void await_application_leaving(void)
 {
-    if (global_lock_thread.depth++)
-        return;
     contenders++; /* so a thread that waits inside gives way */
-    pthread_mutex_lock(&mutex);
     while (!revoke_bias() && !must_park()) {
         pthread_mutex_unlock(&mutex);
         nanosleep(&(struct timespec){.tv_nsec = ENTER_POLL_INTERVAL}, NULL);
         pthread_mutex_lock(&mutex);
     }
     contenders--;
+}
+
+void global_lock_acquire_from_any_thread(const char *call)
+{
+    if (global_lock_thread.depth++)
+        return;
+    lock_mutex();
+    if (!revoke_bias())
+        await_application_leaving();
     global_lock_thread.locked = true;
     global_lock_thread.concurrent = true;
     release_and_park_if_stopped();
@@ -147,12 +185,25 @@ void global_lock_resume(struct global_lock_saved_state pause)
     global_lock_thread.depth = pause.depth;
 }
 
+/* The mutex is not fair, so a thread that gives way must stay out until another is in. False if none comes,
+ * as when that one needs this processor. */
+static bool spin_until_taken(void)
+{
+    for (int spins = 0; spins < SPINS; spins++) {
+        if (seems_held() || !contenders)
+            return true;
+        pause_in_spin();
+    }
+    return false;
+}
+
 void global_lock_yield(void)
 {
     if (!contenders && !must_park())
         return;
     struct global_lock_saved_state pause = global_lock_suspend();
-    sched_yield(); /* the mutex is not fair */
+    if (!spin_until_taken())
+        sched_yield();
     global_lock_resume(pause);
 }
 

@@ -10,8 +10,9 @@
 
 const struct request_class receive_class = {RECEIVE_FUNCTIONS};
 
-int p2p_recv(void *address, MPI_Count count, struct datatype *datatype, int source, int tag,
-             struct comm *comm, MPI_Status *status)
+/* With the wait inlined, the message reaches the caller sooner. */
+__attribute__((flatten)) int p2p_recv(void *address, MPI_Count count, struct datatype *datatype, int source,
+                                      int tag, struct comm *comm, MPI_Status *status)
 {
     struct transfer transfer;
     progress_check_events(library_progress);

@@ -47,13 +47,12 @@ static __attribute__((noinline)) int send_and_wait(enum send_mode mode, const st
 int p2p_send(enum send_mode mode, const void *address, MPI_Count count, struct datatype *datatype,
              int destination, int tag, struct comm *comm)
 {
-    struct buffer buffer = {(void *)address, count, datatype};
     if (mode == SEND_STANDARD && likely(destination != MPI_PROC_NULL)) {
         struct envelope envelope = envelope_to(comm, destination, tag);
-        if (likely(try_fast_send(&envelope, &buffer)))
+        if (likely(try_fast_send(&envelope, &(struct buffer){(void *)address, count, datatype})))
             return MPI_SUCCESS;
     }
-    return send_and_wait(mode, &buffer, destination, tag, comm);
+    return send_and_wait(mode, &(struct buffer){(void *)address, count, datatype}, destination, tag, comm);
 }
 
 static int start_request(struct request *request)

@@ -5,18 +5,26 @@
 
 #include <assert.h>
 
-void request_complete(struct progress *progress, struct request *request, int error)
+static __attribute__((noinline)) void announce_completion(struct progress *progress, struct request *request)
 {
-    assert(!request->complete);
-    request->error = error;
-    request->complete = true;
-    if (unlikely(error))
+    if (unlikely(request->error))
         progress->failed_requests++;
     progress_notify(progress);
     if (request->on_complete)
         request->on_complete(request);
     else if (unlikely(request->orphaned))
         request->class->release(request);
+}
+
+/* Mostly nobody has to be told, and the rest is short enough to be inlined. */
+inline void request_complete(struct progress *progress, struct request *request, int error)
+{
+    assert(!request->complete);
+    request->error = error;
+    request->complete = true;
+    if (error || request->on_complete || request->orphaned ||
+        atomic_load_explicit(&progress->sleepers, memory_order_relaxed))
+        announce_completion(progress, request);
 }
 
 bool request_abandon_if_hopeless(struct request *request)

@@ -48,6 +48,8 @@ struct settings {
     int shm_eager_limit;
     int shm_oversubscribed_eager_limit;
     int shm_split_copy;
+    int shm_ring_bytes;
+    int shm_oversubscribed_ring_bytes;
     int shm_polled_peers;
     int64_t shm_far_core_time;
     int fabric_batch_limit;

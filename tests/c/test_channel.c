@@ -304,7 +304,7 @@ static void publish_too_long_a_frame(void)
     struct ring_producer *ring = &pair_of(rig.channels[0])->out;
     rig_wait_until(rig.channels[0]->operations->reserve(rig.channels[0], 8, &(struct frame_space){0}));
     ring->cells[ring->cell].bulk_offset = BULK_BYTES - 1000;
-    ring_publish(ring, 1001);
+    ring_publish(ring, 1001, &(struct ring_consumer){0});
     rig_close(rig.channels[0]);
 }
 

@@ -86,6 +86,44 @@ static void a_busy_ring_gets_the_cells_of_idle_ones(UNUSED void **state)
     assert_int_equal(world.at_hub[BUSY].sent - world.at_node[BUSY].received, RING_MAX_FRAMES);
 }
 
+static void a_ring_holds_as_much_payload_as_the_setting_says(UNUSED void **state)
+{
+    enum { RING_BYTES = 16 * BULK_UNIT, NODE = 1 };
+    struct settings former = settings;
+    settings.shm_ring_bytes = settings.shm_oversubscribed_ring_bytes = RING_BYTES;
+    open_world(NODE + 1, 0);
+    connect_all();
+    settings = former;
+    int frames = 0;
+    while (try_send(&world.at_hub[NODE], BULK_UNIT))
+        frames++;
+    assert_int_equal(frames, RING_BYTES / BULK_UNIT);
+    expect_delivery_to(NODE);
+}
+
+/* With a frame of two lines, the producer leaves out its prefetch if the peer answers. */
+static bool takes_for_answer(int rank)
+{
+    poll_until_idle(HUB);
+    return pair_of(world.at_hub[rank].channel)->out.skips_write_ahead;
+}
+
+static void an_answer_is_told_from_an_exchange(UNUSED void **state)
+{
+    enum { NODE = 1, ROUNDS = 5 };
+    open_world(NODE + 1, 0);
+    connect_all();
+    for (int round = 0; round < 2 * ROUNDS; round++) {
+        bool answers = round < ROUNDS;
+        assert_true(try_send(&world.at_hub[NODE], CELL_INLINE_BYTES));
+        if (answers)
+            expect_delivery_to(NODE);
+        assert_true(try_send(&world.at_node[NODE], CELL_INLINE_BYTES));
+        assert_int_equal(takes_for_answer(NODE), answers);
+        expect_delivery_to(NODE);
+    }
+}
+
 /* Rules: LIMIT-11 */
 static void a_receiver_that_is_given_up_but_runs_reads_only_its_own_frames(UNUSED void **state)
 {
@@ -300,6 +338,8 @@ int main(int argc, char **argv)
         TEST(receivers_that_stop_leave_room_for_the_others),
         TEST(frames_stay_whole_while_memory_moves_between_rings),
         TEST(a_busy_ring_gets_the_cells_of_idle_ones),
+        TEST(a_ring_holds_as_much_payload_as_the_setting_says),
+        TEST(an_answer_is_told_from_an_exchange),
         TEST(a_receiver_that_is_given_up_but_runs_reads_only_its_own_frames),
         TEST(polls_and_sleeps_do_not_touch_idle_peers),
         TEST(every_sleeper_is_woken_although_none_runs),

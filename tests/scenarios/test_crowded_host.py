@@ -70,3 +70,15 @@ def test_the_eager_limits_decide_whether_a_send_waits_for_its_receive(mpi):
 def test_an_eager_limit_beyond_the_largest_is_refused(mpi):
     outcome = mpi.act(2, "init finalize", options=["--shm-eager-limit", "2000000", "--transport", "auto"])
     assert outcome.status == 1 and "at most 1048576 bytes" in outcome.stderr
+
+
+@pytest.mark.parametrize("size", ["1024", "1310720"])
+def test_the_smallest_and_the_largest_ring_change_no_result(mpi, size):
+    options = ["--shm-ring-bytes", size, "--shm-oversubscribed-ring-bytes", size, "--transport", "auto"]
+    mpi.passes(2, "crowded_host", "all_to_all", options=options, env={"BYTES": "30000", "ROUNDS": "100"})
+
+
+@pytest.mark.parametrize("setting, size", [("shm-ring-bytes", "1023"), ("shm-oversubscribed-ring-bytes", "1310721")])
+def test_a_ring_that_is_too_small_or_too_large_is_refused(mpi, setting, size):
+    outcome = mpi.act(2, "init finalize", options=[f"--{setting}", size, "--transport", "auto"])
+    assert outcome.status == 1 and "from 1024 to 1310720 bytes" in outcome.stderr

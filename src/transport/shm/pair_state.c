@@ -10,10 +10,6 @@
 #include <sys/param.h>
 #include <utlist.h>
 
-/* How much of the bulk area a ring goes through. A producer gets a cache line back faster once it has left
- * the consumer's own cache, which a long way round sees to. Ranks that share a processor share that cache
- * too, and are better off staying in it. */
-enum { RING_SHARE = 512 * 1024, OVERSUBSCRIBED_RING_SHARE = 256 * 1024 };
 enum { OTHER_WORLDS_PAIRS = 512 }; /* the capacity has so many more than the world has ranks on this host */
 
 static void create_segment(struct shm_transport *transport)
@@ -26,7 +22,11 @@ static void create_segment(struct shm_transport *transport)
     transport->transport.slot_area = transport->segment->slot_area;
     transport->by_index = memory_zeroed(transport->capacity, sizeof(struct shm_pair *));
     cell_pool_open(&transport->cell_pool, transport->segment, transport->capacity);
-    transport->bulk_pool = bulk_pool_create(setup->oversubscribed ? OVERSUBSCRIBED_RING_SHARE : RING_SHARE);
+    /* A producer gets a cache line back faster once it has left the consumer's own cache, which a long way
+     * round the bulk area sees to. Ranks that share a processor share that cache too, and are better off
+     * staying in it. */
+    int ring_bytes = setup->oversubscribed ? settings.shm_oversubscribed_ring_bytes : settings.shm_ring_bytes;
+    transport->bulk_pool = bulk_pool_create((uint32_t)ring_bytes);
 }
 
 /* The lowest, so that no more pages are touched than there are pairs. */

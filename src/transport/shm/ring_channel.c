@@ -156,7 +156,7 @@ static bool reserve(struct channel *channel, size_t wanted, struct frame_space *
 
 static inline void publish(struct shm_pair *pair)
 {
-    ring_publish(&pair->out, pair->reserved.bytes);
+    ring_publish(&pair->out, pair->reserved.bytes, &pair->in);
     if (unlikely(doorbell_is_needed(pair)))
         doorbell_ring(pair);
 }
@@ -232,12 +232,21 @@ static COLD void report_room(struct shm_pair *pair)
         wakeup_if_asleep(pair->transport, pair->peer_segment, &pair->peer_address);
 }
 
+/* Its first lines then cross while the frame is being matched. */
+static inline void prefetch_payload(const unsigned char *payload, uint32_t bytes)
+{
+    for (uint32_t offset = 0; offset < MIN(bytes, PREFETCHED_AT_ONCE); offset += CACHE_LINE_BYTES)
+        __builtin_prefetch(payload + offset);
+}
+
 static ALWAYS_INLINE bool deliver(struct shm_pair *pair)
 {
     uint64_t tag;
-    if (!ring_peek(&pair->in, &tag))
+    if (!ring_peek(&pair->in, &tag)) {
+        ring_note_empty(&pair->in);
         return false;
-    ring_read_ahead(&pair->in, tag);
+    }
+    ring_note_frame(&pair->in, tag);
     const struct cell *cell = pair->in.cell;
     const unsigned char *payload = cell->payload;
     uint32_t bytes = tag_field(tag, TAG_PAYLOAD_BYTES);
@@ -246,7 +255,12 @@ static ALWAYS_INLINE bool deliver(struct shm_pair *pair)
         if (offset > BULK_BYTES - bytes)
             return refuse_frame(pair);
         payload = &pair->peer_segment->bulk[offset];
+        prefetch_payload(payload, bytes);
     }
+    /* A peer that answers polls each cell before it is written, so prefetching that for writing only moves it
+     * to and fro. That shows between far cores, and with two lines. */
+    if (unlikely(pair->channel.prefers_nontemporal || pair->in.used_second_line))
+        pair->out.skips_write_ahead = bytes < ALWAYS_CACHED && ring_is_answer(&pair->out, tag);
     if (unlikely(tag_field(tag, TAG_NEXT) >= pair->in.cell_count))
         return refuse_frame(pair);
     pair->transport->setup.events->received(&pair->channel, cell->header, payload, bytes);

@@ -85,6 +85,22 @@ static void close_transport(struct transport *base)
     free(transport);
 }
 
+static bool check_settings(char *problem)
+{
+    if (MAX(settings.shm_eager_limit, settings.shm_oversubscribed_eager_limit) > CHANNEL_MAX_EAGER_LIMIT) {
+        snprintf(problem, TRANSPORT_PROBLEM_BYTES,
+                 "the eager limits of shared memory can be at most %d bytes", CHANNEL_MAX_EAGER_LIMIT);
+        return false;
+    }
+    if (MIN(settings.shm_ring_bytes, settings.shm_oversubscribed_ring_bytes) < BULK_UNIT ||
+        MAX(settings.shm_ring_bytes, settings.shm_oversubscribed_ring_bytes) > BULK_BYTES) {
+        snprintf(problem, TRANSPORT_PROBLEM_BYTES, "the rings of shared memory can have from %d to %d bytes",
+                 BULK_UNIT, BULK_BYTES);
+        return false;
+    }
+    return true;
+}
+
 struct transport *shm_transport_open(const struct transport_setup *setup, uint32_t local_size, char *problem)
 {
     static const struct transport_operations operations = {.reaches = reaches,
@@ -94,11 +110,8 @@ struct transport *shm_transport_open(const struct transport_setup *setup, uint32
                                                            .arm = arm,
                                                            .disarm = disarm,
                                                            .close = close_transport};
-    if (MAX(settings.shm_eager_limit, settings.shm_oversubscribed_eager_limit) > CHANNEL_MAX_EAGER_LIMIT) {
-        snprintf(problem, TRANSPORT_PROBLEM_BYTES,
-                 "the eager limits of shared memory can be at most %d bytes", CHANNEL_MAX_EAGER_LIMIT);
+    if (!check_settings(problem))
         return NULL;
-    }
     struct shm_transport *transport = memory_allocate(sizeof *transport);
     *transport = (struct shm_transport){.transport = {.operations = &operations,
                                                       .descriptor = epoll_create1(EPOLL_CLOEXEC),

@@ -65,8 +65,20 @@ static bool poll_for_application(const struct progress_thread *thread, struct sl
     return needed;
 }
 
-/* Sleeps in short pieces, since the application may queue a send or start to watch a slot without polling,
- * and that wakes nobody. */
+static bool has_due_work(const struct progress *progress)
+{
+    if (progress->has_queued_frames || progress->memory_poller)
+        return true;
+    if (!global_lock_try_acquire())
+        return false;
+    bool is_timer_due = progress->timers && progress->timers->deadline <= progress_now(progress);
+    bool has_work = is_timer_due || progress_has_work_items(progress);
+    global_lock_release();
+    return has_work;
+}
+
+/* Sleeps in short pieces, since the application may queue a send, defer work, start a timer or start to watch
+ * a slot without polling, and that wakes nobody. */
 static void sleep_until_event(const struct progress_thread *thread, struct sleep_plan *plan, unsigned polls)
 {
     int64_t time_left = plan->timeout;
@@ -74,7 +86,7 @@ static void sleep_until_event(const struct progress_thread *thread, struct sleep
     *own = (struct pollfd){.fd = thread->wakeup_descriptor, .events = POLLIN};
     while (time_left > 0 && is_needed(thread, polls)) {
         plan->timeout = time_left < CHECK_INTERVAL ? time_left : CHECK_INTERVAL;
-        if (progress_sleep(plan) || thread->progress->has_queued_frames || thread->progress->memory_poller)
+        if (progress_sleep(plan) || (is_needed(thread, polls) && has_due_work(thread->progress)))
             break;
         time_left -= plan->timeout;
     }

@@ -120,7 +120,7 @@ def test_parts_may_differ_with_a_table_and_without(mpi, table_limit):
 def test_long_operations_travel_as_messages(mpi, transport):
     mpi.passes(3, "window_messages", "each_epoch_completes_them", "a_short_accumulation_does_not_overtake_a_long_one",
                "values_that_straddle_frames_accumulate_whole", "a_refused_one_leaves_the_next_intact",
-               "a_flush_may_go_with_its_put")
+               "a_flush_may_go_with_its_put", "an_unlock_stays_behind_a_put_to_oneself")
 
 
 @pytest.mark.parametrize("ranks", [3, 5])

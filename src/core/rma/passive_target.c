@@ -49,12 +49,17 @@ static ALWAYS_INLINE int lock_member(struct window_member *member, int type, int
     return MPI_SUCCESS;
 }
 
+static bool are_operations_confirmed(const struct window_member *member)
+{
+    return !member->needs_flush && !member->pending_replies && !member->has_early_flush;
+}
+
 /* Does not wait for the reply. */
 static ALWAYS_INLINE void unlock_member(struct window_member *member)
 {
     if (!member->is_nocheck && member->window->segment)
         segment_unlock(member->window, member->rank, member->lock);
-    else if (!member->is_nocheck && is_self(member) && !member->needs_flush && !member->pending_replies)
+    else if (!member->is_nocheck && is_self(member) && are_operations_confirmed(member))
         packet_lock_release(member);
     else if (!member->is_nocheck)
         origin_send_control(member, PACKET_UNLOCK, 0);

@@ -153,6 +153,25 @@ static void a_flush_may_go_with_its_put(void)
     MPI_Win_free(&window);
 }
 
+/* In a dynamic window a rank reaches its own memory by packets. A message of this length is sent at once. */
+static void an_unlock_stays_behind_a_put_to_oneself(void)
+{
+    enum { COUNT = 1024 };
+    MPI_Win window;
+    MPI_Win_create_dynamic(MPI_INFO_NULL, MPI_COMM_WORLD, &window);
+    MPI_Win_attach(window, memory, sizeof memory);
+    MPI_Win_lock_all(0, window);
+    MPI_Put(values, COUNT, MPI_LONG, world_rank, (MPI_Aint)memory, COUNT, MPI_LONG, window);
+    MPI_Win_flush(world_rank, window);
+    MPI_Put(values, COUNT, MPI_LONG, world_rank, (MPI_Aint)memory, COUNT, MPI_LONG, window);
+    MPI_Win_unlock_all(window);
+    MPI_Win_lock(MPI_LOCK_EXCLUSIVE, (world_rank + 1) % world_size, 0, window);
+    MPI_Win_unlock((world_rank + 1) % world_size, window);
+    MPI_Win_lock(MPI_LOCK_EXCLUSIVE, world_rank, 0, window);
+    MPI_Win_unlock(world_rank, window);
+    MPI_Win_free(&window);
+}
+
 static void a_short_accumulation_does_not_overtake_a_long_one(void)
 {
     MPI_Win window = expose(memory, sizeof memory);
@@ -271,6 +290,7 @@ int main(int argc, char **argv)
 {
     const struct test_case cases[] = {CASE(each_epoch_completes_them),
                                       CASE(a_flush_may_go_with_its_put),
+                                      CASE(an_unlock_stays_behind_a_put_to_oneself),
                                       CASE(a_fence_orders_the_operations_of_different_origins),
                                       CASE(locks_work_after_a_fence_has_failed),
                                       CASE(a_short_accumulation_does_not_overtake_a_long_one),

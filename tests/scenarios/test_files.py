@@ -94,6 +94,11 @@ def test_a_nonblocking_collective_write_outlives_a_member(mpi, case):
     assert mpi.recovers(3, "file_aggregated", case).lines == ["done"] * 2
 
 
+# Rules: IO-14
+def test_a_write_that_an_aggregator_may_yet_overwrite_does_not_succeed(mpi):
+    assert mpi.recovers(3, "file_aggregated", "an_aggregator_writes_after_a_kill").lines == ["done"] * 2
+
+
 # Rules: IO-11
 def test_a_quit_writes_the_data_of_a_nonblocking_collective_write(mpi):
     assert mpi.run(3, "file_aggregated", "quit_during_the_write").lines == ["done"]

@@ -7,7 +7,10 @@
 #include "core/io/file_thread.h"
 #include "core/progress/progress_thread.h"
 #include "core/progress/wait.h"
+#include "core/runtime/error_detail.h"
 
+#include <errno.h>
+#include <sys/param.h>
 #include <utlist.h>
 
 struct background_collective {
@@ -19,6 +22,8 @@ struct background_collective {
     bool is_collected;
     bool is_abandoned;         /* by background_collective_finish_alone */
     struct request *own_write; /* of the data that were withdrawn, or NULL */
+    int interruption; /* the error of a collective, if aggregators may still be writing this rank's data */
+    int refusal;      /* that of an earlier write, for which this one has dropped its data */
     struct independent_access access;
     char *converted;
     struct buffer buffer;
@@ -53,13 +58,26 @@ static bool steps_count(const struct background_collective *self)
     return !self->is_abandoned && write_steps_have_begun(self->steps);
 }
 
+static int explain_refusal(int error)
+{
+    return error_detail(error, "an earlier collective write of these bytes has failed, and other ranks may "
+                               "still be writing its data");
+}
+
+static int explain_steps(const struct background_collective *self)
+{
+    if (self->refusal)
+        return explain_refusal(self->refusal);
+    return steps_count(self) ? write_steps_explain(self->steps) : MPI_SUCCESS;
+}
+
 static int collect(struct request *request)
 {
     struct background_collective *self = write_of(request);
     self->is_collected = true;
     if (self->own_write && self->own_write->error)
         return request_collect(self->own_write);
-    return steps_count(self) ? write_steps_explain(self->steps) : MPI_SUCCESS;
+    return explain_steps(self);
 }
 
 static void complete_if_done(struct background_collective *self)
@@ -69,8 +87,8 @@ static void complete_if_done(struct background_collective *self)
     free(self->converted);
     datatype_release(self->buffer.datatype);
     int error = self->own_write ? self->own_write->error : MPI_SUCCESS;
-    if (!error && steps_count(self))
-        error = write_steps_explain(self->steps);
+    if (!error)
+        error = explain_steps(self);
     if (error)
         self->request.bytes = 0;
     request_complete(library_progress, &self->request, error);
@@ -90,9 +108,49 @@ static void withdraw(struct background_collective *self)
     self->own_write->on_complete = on_own_write_complete;
 }
 
+static bool has_kept_data(const struct background_collective *self)
+{
+    return self->access.length && !self->own_write && !self->refusal;
+}
+
 static bool has_data(const struct background_collective *self)
 {
-    return takes_steps(self) && !self->own_write && self->access.length;
+    return takes_steps(self) && has_kept_data(self);
+}
+
+static bool overlaps(const struct background_collective *self, const struct file *file, MPI_Offset start,
+                     MPI_Offset end)
+{
+    return self->file == file &&
+           MAX(start, self->access.position) < MIN(end, self->access.position + self->access.length);
+}
+
+/* The interruption of a write of these positions that the user has not learned of, or 0. */
+static int find_interruption(const struct file *file, MPI_Offset start, MPI_Offset end)
+{
+    for (const struct background_collective *each = writes; each; each = each->next)
+        if (each->interruption && !each->is_collected && overlaps(each, file, start, end))
+            return each->interruption;
+    return MPI_SUCCESS;
+}
+
+static void refuse_if_overwritable(struct background_collective *self)
+{
+    const struct independent_access *access = &self->access;
+    self->refusal = find_interruption(self->file, access->position, access->position + access->length);
+    if (self->refusal)
+        write_steps_drop_data(self->steps);
+}
+
+static void advance(struct background_collective *self, int error)
+{
+    write_steps_advance(self->steps, error);
+    if (!error || !write_steps_have_begun(self->steps) || !has_kept_data(self))
+        return;
+    self->interruption = error;
+    for (struct background_collective *later = self->next; later; later = later->next)
+        if (later->file == self->file && has_data(later))
+            refuse_if_overwritable(later);
 }
 
 static void stop_counting(struct background_collective *self)
@@ -127,7 +185,7 @@ static bool start_step(struct background_collective *self)
         error = write_steps_take_collective(self->steps, &form);
     }
     if (!self->collective) {
-        write_steps_advance(self->steps, error);
+        advance(self, error);
         return false;
     }
     if (self->collective->complete)
@@ -145,7 +203,7 @@ static void take_steps(struct background_collective *self)
             if (start_step(self))
                 return;
         /* A member has terminated, or the file is revoked, and no aggregator has got the data. */
-        if (!write_steps_have_begun(self->steps) && !self->own_write && self->access.length)
+        if (!write_steps_have_begun(self->steps) && has_kept_data(self))
             withdraw(self);
         struct file *file = self->file;
         stop_counting(self);
@@ -159,7 +217,7 @@ static void end_step(struct work_item *work)
     struct background_collective *self = container_of(work, struct background_collective, job.completion);
     if (self->is_abandoned)
         return;
-    write_steps_advance(self->steps, self->collective ? request_collect(self->collective) : MPI_SUCCESS);
+    advance(self, self->collective ? request_collect(self->collective) : MPI_SUCCESS);
     if (self->collective)
         self->collective->class->release(self->collective);
     self->collective = NULL;
@@ -208,9 +266,10 @@ static void release(struct request *request)
     if (self->own_write)
         self->own_write->class->release(self->own_write);
     self->own_write = NULL;
-    bool has_error_to_keep = steps_count(self) && self->access.length && !self->is_collected;
+    bool has_error_to_keep =
+        (steps_count(self) || self->refusal) && self->access.length && !self->is_collected;
     if (has_error_to_keep && self->file && !self->file->unreported_number)
-        self->file->unreported_number = write_steps_error_number(self->steps);
+        self->file->unreported_number = self->refusal ? EIO : write_steps_error_number(self->steps);
     object_destroy(&request->object);
     if (self->is_abandoned)
         return; /* a step may still refer to it */
@@ -236,6 +295,7 @@ struct request *background_collective_start(struct file *file, const struct inde
     request_create(&self->request, &class, &file->object);
     self->request.bytes = bytes;
     datatype_retain(buffer.datatype);
+    refuse_if_overwritable(self);
     DL_APPEND(writes, self);
     progress_thread_hold(library_progress);
     if (file->collectives_under_way++ == 0)
@@ -271,17 +331,22 @@ void background_collective_precede(struct file *file, MPI_Offset start, MPI_Offs
         .is_over = may_withdraw, .describe = describe_file, .stalled = abandon_if_hopeless};
     if (likely(!file->collectives_under_way))
         return;
-    bool overlaps = false;
+    bool depends = false;
     for (const struct background_collective *each = writes; each; each = each->next)
-        overlaps |= each->file == file && has_data(each) && each->access.position < end &&
-                    start < each->access.position + each->access.length;
-    if (!overlaps)
+        depends |= has_data(each) && overlaps(each, file, start, end);
+    if (!depends)
         return;
     /* All go, in their order, since they may overlap each other. */
     wait_until(library_progress, &class, file);
     for (struct background_collective *each = writes; each; each = each->next)
         if (each->file == file && has_data(each))
             withdraw(each);
+}
+
+int background_collective_check_write(const struct file *file, MPI_Offset start, MPI_Offset end)
+{
+    int error = find_interruption(file, start, end);
+    return error ? explain_refusal(error) : MPI_SUCCESS;
 }
 
 static bool has_none_under_way(void *file)

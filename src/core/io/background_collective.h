@@ -24,6 +24,9 @@ void background_collective_skip(struct file *file);
 /* Before a local call that depends on these positions of the view. Afterwards the data that earlier calls
  * gave for them are in the file, or are with background_access.h. */
 void background_collective_precede(struct file *file, MPI_Offset start, MPI_Offset end);
+/* After that, if the call writes. Returns an error if a write of these positions was interrupted, and its
+ * request has not yet said so: an aggregator may still put the older data there. */
+int background_collective_check_write(const struct file *file, MPI_Offset start, MPI_Offset end);
 /* Before a collective call. Blocks until none of the file's accesses is under way, of this kind or another.
  */
 void background_collective_await(struct file *file);

@@ -192,6 +192,17 @@ static int start_in_background(int flags, struct file *file, MPI_Offset position
     return MPI_SUCCESS;
 }
 
+/* A collective write waits for the earlier ones later. A read also depends on those that lengthen the file.
+ */
+static int follow_earlier_writes(int flags, struct file *file, MPI_Offset position, MPI_Offset length)
+{
+    if (flags & IO_WRITE && flags & IO_COLLECTIVE)
+        return MPI_SUCCESS;
+    background_collective_precede(file, position, flags & IO_WRITE ? position + length : INT64_MAX);
+    return flags & IO_WRITE ? background_collective_check_write(file, position, position + length)
+                            : MPI_SUCCESS;
+}
+
 static void fill_status(MPI_Status *status, MPI_Count bytes)
 {
     if (status == MPI_STATUS_IGNORE)
@@ -234,10 +245,10 @@ int io_access(int flags, struct file *file, MPI_Offset offset, const void *addre
 
     struct buffer buffer = {.address = (void *)address, .count = count, .datatype = datatype};
     MPI_Offset position = offset * etype_bytes;
-    /* A collective write waits for the earlier ones. A read also depends on those that lengthen the file. */
     bool is_aggregated = aggregates_in_background(flags, file);
-    if (!is_aggregated && !(flags & IO_WRITE && flags & IO_COLLECTIVE))
-        background_collective_precede(file, position, flags & IO_WRITE ? position + length : INT64_MAX);
+    error = is_aggregated ? MPI_SUCCESS : follow_earlier_writes(flags, file, position, length);
+    if (error)
+        return error;
     bool is_in_background = is_aggregated || (request && suits_background(flags, file, position, length));
     error = is_in_background ? start_in_background(flags, file, position, buffer, bytes, length, request)
                              : convert_and_transfer(flags, file, position, buffer, &bytes, &length);

@@ -21,13 +21,28 @@ enum { RANKS = 3, INTS = 2500, PARTS = 8, VERSIONS = 3 };
 static MPI_File file;
 static int values[VERSIONS][INTS];
 static _Atomic int write_calls;
-static _Atomic bool is_disk_full, dies_at_write;
+static _Atomic bool is_disk_full, dies_at_write, stalls_at_write;
+
+static void create_mark(const char *name)
+{
+    CHECK(close(creat(name, 0600)) == 0);
+}
+
+static void await_mark(const char *name)
+{
+    while (access(name, F_OK) != 0)
+        usleep(1000);
+}
 
 STANDS_IN ssize_t pwrite(int descriptor, const void *bytes, size_t length, off_t offset)
 {
     write_calls++;
     if (dies_at_write)
         raise(SIGKILL);
+    if (stalls_at_write) {
+        create_mark("stalled");
+        await_mark("resumed");
+    }
     errno = ENOSPC;
     return is_disk_full ? -1 : syscall(SYS_pwrite64, descriptor, bytes, length, offset);
 }
@@ -245,6 +260,31 @@ static void an_aggregator_is_killed(void)
     puts("done");
 }
 
+/* Rank 2 writes its part of the first version only when rank 0 has tried to overwrite that in three ways. */
+static void an_aggregator_writes_after_a_kill(void)
+{
+    open_file();
+    stalls_at_write = world_rank == 2;
+    MPI_Request first = start_write(0), queued = start_write(1);
+    await_mark("stalled");
+    if (world_rank == 1)
+        raise(SIGKILL);
+    if (world_rank == 0) {
+        CHECK_CLASS(MPI_File_write_at(file, 0, values[2], INTS, MPI_INT, MPI_STATUS_IGNORE),
+                    MPIX_ERR_PROC_FAILED);
+        CHECK_CLASS(write_and_wait(2), MPIX_ERR_PROC_FAILED);
+        CHECK_CLASS(MPI_File_write_at(file, INTS, values[2], 1, MPI_INT, MPI_STATUS_IGNORE), MPI_SUCCESS);
+        create_mark("resumed");
+    }
+    CHECK_CLASS(MPI_Wait(&first, MPI_STATUS_IGNORE), MPIX_ERR_PROC_FAILED);
+    CHECK_CLASS(MPI_Wait(&queued, MPI_STATUS_IGNORE), MPIX_ERR_PROC_FAILED);
+    MPIX_Comm_agree(MPI_COMM_WORLD, &(int){0});
+    CHECK_CLASS(write_and_wait(2), MPI_SUCCESS);
+    CHECK_EQUAL(count_in_file(world_rank, 2), INTS);
+    close_file();
+    puts("done");
+}
+
 static void check_after_quit(void)
 {
     CHECK_EQUAL(count_in_file(world_rank, 0), INTS);
@@ -275,6 +315,7 @@ int main(int argc, char **argv)
                                       CASE(a_single_piece_stays_with_its_rank),
                                       CASE(a_member_is_killed_before_the_write),
                                       CASE(an_aggregator_is_killed),
+                                      CASE(an_aggregator_writes_after_a_kill),
                                       CASE(quit_during_the_write)};
     return RUN_CASES(argc, argv, MPI_THREAD_SINGLE, cases);
 }

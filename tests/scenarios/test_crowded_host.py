@@ -55,6 +55,16 @@ def test_a_rank_that_waits_for_a_processor_has_not_failed(mpi):
     assert (outcome.status, outcome.stderr) == (0, "")
 
 
+# Rules: FAIL-17
+@pytest.mark.unsanitized
+def test_a_rank_that_runs_again_before_its_accusation_arrives_has_not_failed(mpi):
+    """In virtual time, it is accused after 1 s, runs after 1.5 s, and mpiexec reads the accusation after 1.7 s."""
+    mpi.passes(2, "crowded_host", "hold_up_rank_1", options=[
+        "--deterministic", "--failure-timeout", "1s", "--events", "log",
+        "--inject", "freeze-launcher rank=0 at=MPI_Bcast for=1700ms"])
+    assert any(event["event"] == "accuse" for event in mpi.events("log"))
+
+
 @pytest.mark.parametrize("setting, value", [("shm-eager-limit", "1"), ("shm-split-copy", "1"), ("spin-time", "0"),
                                             ("yield-time", "0"), ("shm-far-core-time", "0")])
 def test_a_threshold_changes_no_result(mpi, setting, value):

@@ -264,10 +264,25 @@ static void starve_the_service_thread(void)
     MPI_Barrier(MPI_COMM_WORLD);
 }
 
+/* Rank 1 does not run for 1.5 s. */
+static void hold_up_rank_1(void)
+{
+    int pid = getpid();
+    MPI_Bcast(&pid, 1, MPI_INT, 1, MPI_COMM_WORLD);
+    if (world_rank == 1) {
+        raise(SIGSTOP);
+    } else {
+        usleep(1500 * 1000);
+        CHECK(kill(pid, SIGCONT) == 0);
+    }
+    MPI_Barrier(MPI_COMM_WORLD);
+    sleep(1); /* until the accusation has been judged */
+}
+
 int main(int argc, char **argv)
 {
-    static const struct test_case cases[] = {CASE(all_to_all), CASE(reduce_and_agree),
-                                             CASE(send_before_receiving), CASE(many_to_one),
-                                             CASE(starve_the_service_thread)};
+    static const struct test_case cases[] = {
+        CASE(all_to_all),  CASE(reduce_and_agree),          CASE(send_before_receiving),
+        CASE(many_to_one), CASE(starve_the_service_thread), CASE(hold_up_rank_1)};
     return RUN_CASES(argc, argv, MPI_THREAD_FUNNELED, cases);
 }

@@ -162,8 +162,8 @@ void receive_on_direct_copy_done(struct transfer *transfer, bool succeeded)
         inflight_finish(transfer, transfer->deferred_error);
     } else if (succeeded) {
         finish(transfer);
-    } else if (transfer->synchronous) {
-        send_cts(transfer); /* the get has failed */
+    } else if (!transfer->bytes_moved) {
+        send_cts(transfer); /* a get has failed; a zero-copy payload would have had a head */
     } else {
         /* The channel has closed in the middle of a zero-copy payload. */
         await_data(transfer, NULL);

@@ -235,7 +235,7 @@ int completion_some(enum completion_mode mode, int count, const MPI_Request *han
                     int *indices, MPI_Status *statuses)
 {
     /* Without this, requests that are always ready could starve the others. */
-    progress_poll(library_progress);
+    progress_poll_until(library_progress, NULL, NULL);
     *done_count = wait_or_test_any(mode, count, handles) == NONE_ACTIVE ? MPI_UNDEFINED : 0;
     struct first_error first;
     first.code = MPI_SUCCESS;

@@ -254,7 +254,7 @@ int partitioned_arrived(MPI_Request handle, int partition, int *arrived)
     }
     struct partitioned *operation = partitioned_of(request);
     if (!request->complete && !partition_receive_has(operation, partition) &&
-        !progress_poll(library_progress))
+        !progress_poll_until(library_progress, NULL, NULL))
         wait_yield_after_test(library_progress);
     /* Another thread may have waited for the request during the yield. */
     *arrived = !request->active || request->complete || partition_receive_has(operation, partition);

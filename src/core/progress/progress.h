@@ -116,7 +116,8 @@ void progress_stop_timer(struct progress *progress, struct timer *timer);
 /* Does all that is due. True if anything happened. */
 bool progress_poll(struct progress *progress);
 /* For a test, which may be repeated. It stops once the caller has what it polls for, since one more look at
- * the transports would cost a cache miss or a system call. Like a wait, it may leave the sockets out. */
+ * the transports would cost a cache miss or a system call. `is_done` may be NULL. Like a wait, it may leave
+ * the sockets out. */
 bool progress_poll_until(struct progress *progress, bool (*is_done)(void *subject), void *subject);
 
 /* For an operation that may finish without a poll: takes in the failures and revocations that the service

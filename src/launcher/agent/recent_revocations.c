@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <uthash.h>
 
@@ -23,12 +24,11 @@ static struct recent_revocation *revocations; /* oldest first */
 
 static void forget_old(int64_t now)
 {
-    struct recent_revocation *revocation, *next;
-    HASH_ITER (hh, revocations, revocation, next) {
-        if (revocation->forget_at > now)
-            return;
-        HASH_DEL(revocations, revocation);
-        free(revocation);
+    while (revocations && revocations->forget_at <= now) {
+        struct recent_revocation *oldest = revocations;
+        assert(!oldest->hh.prev);
+        HASH_DEL(revocations, oldest);
+        free(oldest);
     }
 }
 

@@ -81,11 +81,16 @@ def test_a_new_view_resets_a_shared_pointer_that_any_rank_has_moved(mpi):
 
 # Rules: IO-6, IO-11, IO-12, IO-13
 @pytest.mark.threads
-def test_nonblocking_collective_writes_are_aggregated_on_a_remote_file_system(mpi, transport):
+def test_nonblocking_collective_writes_are_aggregated_on_request(mpi, transport):
     mpi.passes(3, "file_aggregated", "pieces_take_few_calls", "the_write_needs_no_further_call",
                "writes_keep_their_order", "a_local_call_waits_for_no_other_rank",
                "an_error_reaches_every_rank", "an_invalid_argument_leaves_nobody_waiting",
                "a_single_piece_stays_with_its_rank")
+
+
+# Rules: IO-13
+def test_a_nonblocking_collective_write_waits_for_no_other_rank_by_default(mpi):
+    mpi.passes(3, "file_aggregated", "without_the_hint_the_ranks_may_write_in_turn")
 
 
 # Rules: IO-2, IO-13

@@ -12,7 +12,8 @@
 /* Whether a nonblocking collective write is to be of this kind. All ranks have the same answer. */
 static inline bool background_collective_suits(const struct file *file)
 {
-    return file->any_view_has_holes && file->any_is_remote && !file->is_atomic && file->comm->size > 1;
+    return file->any_view_has_holes && file->any_asks_for_aggregation && !file->is_atomic &&
+           file->comm->size > 1;
 }
 
 /* Collective. The arguments are those of background_access_start. */

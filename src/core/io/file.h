@@ -34,11 +34,12 @@ struct file {
     pthread_mutex_t window_lock_turn;    /* of atomic_mode.c */
     pthread_mutex_t shared_pointer_turn; /* of file_pointer.c */
     struct file_view view;
-    bool any_view_has_holes, any_is_remote; /* of all members, when the view was set; remote is not local */
-    bool has_moved_shared_pointer;          /* this rank, since then */
-    MPI_Offset position;                    /* in etypes */
-    struct window *counter;                 /* the shared pointer, at rank 0 */
-    int split_flags;                        /* of the split collective that is under way, or 0 */
+    bool any_view_has_holes;       /* of all members, when the view was set */
+    bool any_asks_for_aggregation; /* of nonblocking writes, by its hints then */
+    bool has_moved_shared_pointer; /* this rank, since then */
+    MPI_Offset position;           /* in etypes */
+    struct window *counter;        /* the shared pointer, at rank 0 */
+    int split_flags;               /* of the split collective that is under way, or 0 */
     MPI_Count split_bytes;
     struct file_hints hints;
     struct background_access *requests; /* of background_access.c: those that the user has not given up */

@@ -28,6 +28,8 @@ void file_hints_update(struct file_hints *hints, const struct info *info)
     hints->collective_buffering =
         info_find_boolean(info, "collective_buffering", hints->collective_buffering);
     hints->mapped_write = info_find_boolean(info, "exeunt_mapped_write", hints->mapped_write);
+    hints->nonblocking_aggregation =
+        info_find_boolean(info, "exeunt_nonblocking_aggregation", hints->nonblocking_aggregation);
     hints->cb_nodes = positive_or(info_find_integer(info, "cb_nodes", 0), hints->cb_nodes);
     hints->cb_buffer_size = positive_or(info_find_integer(info, "cb_buffer_size", 0), hints->cb_buffer_size);
 }
@@ -41,6 +43,8 @@ struct info *file_hints_describe(const struct file_hints *hints, int rank_count)
     info_put_integer(info, "cb_buffer_size", file_hints_part_bytes(hints));
     if (!hints->mapped_write)
         info_put(info, "exeunt_mapped_write", "false");
+    if (hints->nonblocking_aggregation)
+        info_put(info, "exeunt_nonblocking_aggregation", "true");
     if (hints->striping_factor)
         info_put_integer(info, "striping_factor", hints->striping_factor);
     if (hints->striping_unit)

@@ -6,7 +6,7 @@
 
 /* A number is 0 until the user has given a positive one. */
 struct file_hints {
-    bool collective_buffering, mapped_write;
+    bool collective_buffering, mapped_write, nonblocking_aggregation;
     long long cb_nodes, cb_buffer_size;
     long long striping_factor, striping_unit;
 };

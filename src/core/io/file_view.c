@@ -9,7 +9,7 @@
 #include <stdio.h>
 
 /* What the members tell each other when they set their views. */
-enum { HAS_HOLES = 1, IS_REMOTE = 2, HAS_MOVED_SHARED_POINTER = 4 };
+enum { HAS_HOLES = 1, ASKS_FOR_AGGREGATION = 2, HAS_MOVED_SHARED_POINTER = 4 };
 
 struct extent_list {
     const struct file_view *view;
@@ -134,7 +134,10 @@ int view_set(struct file *file, MPI_Offset displacement, struct datatype *etype,
     int error = check_view(file, &view, representation);
     if (!error)
         error = lay_out(&view);
-    int flags = (error || view.layout->dense ? 0 : HAS_HOLES) | (file->is_local ? 0 : IS_REMOTE) |
+    struct file_hints hints = file->hints;
+    file_hints_update(&hints, info);
+    int flags = (error || view.layout->dense ? 0 : HAS_HOLES) |
+                (hints.nonblocking_aggregation ? ASKS_FOR_AGGREGATION : 0) |
                 (file->has_moved_shared_pointer ? HAS_MOVED_SHARED_POINTER : 0);
     error = file_share_error_and_flags(file, error, &flags);
     if (!error && displacement == MPI_DISPLACEMENT_CURRENT)
@@ -154,7 +157,7 @@ int view_set(struct file *file, MPI_Offset displacement, struct datatype *etype,
     datatype_release(file->view.layout);
     file->view = view;
     file->any_view_has_holes = flags & HAS_HOLES;
-    file->any_is_remote = flags & IS_REMOTE;
+    file->any_asks_for_aggregation = flags & ASKS_FOR_AGGREGATION;
     file->has_moved_shared_pointer = false;
     file->position = 0;
     return file_set_info(file, info);

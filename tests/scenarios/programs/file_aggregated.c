@@ -19,6 +19,7 @@ enum { RANKS = 3, INTS = 2500, PARTS = 8, VERSIONS = 3 };
 #define PART_BYTES "4096"
 
 static MPI_File file;
+static bool asks_for_aggregation = true;
 static int values[VERSIONS][INTS];
 static _Atomic int write_calls;
 static _Atomic bool is_disk_full, dies_at_write, stalls_at_write;
@@ -71,6 +72,8 @@ static void open_file(void)
     MPI_Type_commit(&spaced);
     MPI_Info_create(&info);
     MPI_Info_set(info, "cb_buffer_size", PART_BYTES);
+    if (asks_for_aggregation && world_rank == RANKS - 1)
+        MPI_Info_set(info, "exeunt_nonblocking_aggregation", "true");
     CHECK_CLASS(MPI_File_open(MPI_COMM_WORLD, "data", MPI_MODE_CREATE | MPI_MODE_RDWR, info, &file), 0);
     CHECK_CLASS(MPI_File_set_size(file, 0), 0);
     CHECK_CLASS(
@@ -304,6 +307,20 @@ static void quit_during_the_write(void)
     MPIX_Quit_all(0);
 }
 
+static void without_the_hint_the_ranks_may_write_in_turn(void)
+{
+    asks_for_aggregation = false;
+    open_file();
+    asks_for_aggregation = true;
+    for (int writer = 0; writer < RANKS; writer++) {
+        if (writer == world_rank)
+            CHECK_CLASS(write_and_wait(0), MPI_SUCCESS);
+        MPI_Barrier(MPI_COMM_WORLD);
+    }
+    CHECK_EQUAL(count_in_file(world_rank, 0), INTS);
+    close_file();
+}
+
 int main(int argc, char **argv)
 {
     const struct test_case cases[] = {CASE(pieces_take_few_calls),
@@ -316,6 +333,7 @@ int main(int argc, char **argv)
                                       CASE(a_member_is_killed_before_the_write),
                                       CASE(an_aggregator_is_killed),
                                       CASE(an_aggregator_writes_after_a_kill),
-                                      CASE(quit_during_the_write)};
+                                      CASE(quit_during_the_write),
+                                      CASE(without_the_hint_the_ranks_may_write_in_turn)};
     return RUN_CASES(argc, argv, MPI_THREAD_SINGLE, cases);
 }

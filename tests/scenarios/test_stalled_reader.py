@@ -71,7 +71,8 @@ def test_the_loss_of_output_with_its_host_is_reported(mpi):
     os.kill(int(agent), signal.SIGKILL)
     mpi.until(lambda: '"host-lost"' in (mpi.folder / "log").read_text())
     read_words(output)
-    assert "mpiexec: output is missing, since host " in job.finish().stderr
+    outcome = job.finish()
+    assert outcome.status == 1 and "mpiexec: output is missing, since host " in outcome.stderr
 
 
 @pytest.mark.unsanitized

@@ -375,6 +375,7 @@ void rank_termination_on_host_lost(struct job *job, struct host *host, const cha
         job_print(job, "the spare host %s %s", host->entry->name, why);
     if (host->holds_output)
         job_print(job, "output is missing, since host %s %s", host->entry->name, why);
+    job->verdict.has_lost_output |= host->holds_output && !host->entry->used;
     host->holds_output = false;
     host->entry->slots = 0;
     job_log(job, (struct job_event){.kind = JOB_EVENT_HOST_LOST, .host = host});

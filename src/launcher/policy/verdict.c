@@ -28,7 +28,8 @@ void verdict_note(struct verdict *verdict, struct outcome outcome, const char *l
 int verdict_status(const struct verdict *verdict)
 {
     bool is_survived = verdict->outcome.kind == OUTCOME_LOSS && verdict->has_survivor;
-    return is_survived ? EXIT_SUCCESS : verdict->outcome.status;
+    int status = is_survived ? EXIT_SUCCESS : verdict->outcome.status;
+    return status == EXIT_SUCCESS && verdict->has_lost_output ? EXIT_FAILURE : status;
 }
 
 void verdict_clear(struct verdict *verdict)

@@ -25,8 +25,9 @@ struct outcome {
 
 struct verdict {
     struct outcome outcome;
-    char *line;        /* or NULL */
-    bool has_survivor; /* some rank has exited in an orderly way */
+    char *line;           /* or NULL */
+    bool has_survivor;    /* some rank has exited in an orderly way */
+    bool has_lost_output; /* with a host whose ranks had all exited, so that no outcome shows it */
 };
 
 /* The line may be NULL, and is copied. */

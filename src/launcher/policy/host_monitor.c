@@ -64,7 +64,11 @@ static void rule_on_accusation(struct job *job, const struct rank *accuser, stru
         return;
     }
     if (rank_is_gone(accused)) {
-        job_announce_termination(job, accused, accuser->id);
+        /* Nobody is told of a rank that has passed the finalize barrier. If its own word was lost, its whole
+         * world waits, and only one rank watches it. */
+        bool is_missed_by_all = accused->cause == TERMINATION_FINALIZED && accused->world == accuser->world;
+        job_announce_termination(job, accused,
+                                 is_missed_by_all ? every_rank_of(accused->id.world) : accuser->id);
         return;
     }
     job_log(job, (struct job_event){.kind = JOB_EVENT_ACCUSE, .rank = accuser, .accused = accused});

@@ -20,7 +20,7 @@ static struct {
     int64_t now;
     struct datagram last_sent;
     int datagrams_sent, facts_sent, ranks_ended;
-    int ranks_ended_at_revocation;
+    int revocations, ranks_ended_at_revocation;
     bool has_finalized;
 } rig;
 
@@ -44,6 +44,7 @@ static void ignore_must_terminate(UNUSED struct node *node, UNUSED const struct 
 
 static void note_revoked(UNUSED struct node *node, UNUSED uint64_t context)
 {
+    rig.revocations++;
     rig.ranks_ended_at_revocation = rig.ranks_ended;
 }
 
@@ -200,6 +201,20 @@ static void a_revocation_does_not_overtake_the_launchers_report_of_a_death(UNUSE
     assert_int_equal(node_termination_of(&rig.node, dead), TERMINATION_VANISHED);
 }
 
+static void a_revocation_is_learnt_once_whatever_failures_its_authors_knew_of(UNUSED void **state)
+{
+    enum { SIZE = 4, CONTEXT = 5 };
+    struct process_id first_author = {OWN_WORLD, 1}, dead = {OWN_WORLD, 2}, second_author = {OWN_WORLD, 3};
+    create(SIZE);
+    hear_fact(first_author, (struct fact){FACT_REVOKE, .world = CONTEXT});
+    hear_fact(second_author,
+              (struct fact){FACT_REVOKE, TERMINATION_VANISHED, .origin = dead, .world = CONTEXT});
+    assert_int_equal(rig.revocations, 1);
+    assert_int_equal(rig.ranks_ended, 1);
+    /* The launcher's report would now be no news, and so would not be passed on to a world of another job. */
+    assert_int_equal(rig.last_sent.facts[rig.last_sent.fact_count - 1].kind, FACT_TERMINATED);
+}
+
 /* Rules: DETECT-6 */
 static void a_relayed_revocation_is_gossiped_only_ahead_of_a_later_fact(UNUSED void **state)
 {
@@ -239,6 +254,19 @@ static void a_relayed_revocation_is_gossiped_to_another_world(UNUSED void **stat
     assert_int_equal(rig.last_sent.to.world, child.world);
 }
 
+static void relayed_revocations_do_not_hold_up_the_end_of_the_finalize_barrier(UNUSED void **state)
+{
+    enum { SIZE = 2, REVOCATIONS = 10 * DATAGRAM_FACT_LIMIT };
+    struct process_id peer = {OWN_WORLD, 1};
+    create(SIZE);
+    for (uint64_t context = 1; context <= REVOCATIONS; context++)
+        node_report_revocation(&rig.node, context, peer, rig.now);
+    hear((struct datagram){DATAGRAM_READY, .from = peer});
+    node_finalize(&rig.node, true, rig.now);
+    assert_int_equal(rig.facts_sent, 1);
+    assert_int_equal(rig.last_sent.facts[0].kind, FACT_ENTERED);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -253,6 +281,9 @@ int main(void)
         cmocka_unit_test_teardown(a_relayed_revocation_neither_overtakes_nor_holds_back_an_earlier_fact,
                                   destroy),
         cmocka_unit_test_teardown(a_relayed_revocation_is_gossiped_to_another_world, destroy),
+        cmocka_unit_test_teardown(a_revocation_is_learnt_once_whatever_failures_its_authors_knew_of, destroy),
+        cmocka_unit_test_teardown(relayed_revocations_do_not_hold_up_the_end_of_the_finalize_barrier,
+                                  destroy),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -25,14 +25,21 @@ static bool is_about_ended_processes(const struct fact *fact)
     return fact->kind == FACT_TERMINATED || (fact->kind == FACT_SCOPE && fact->world);
 }
 
+/* The authors of one revocation may name different failures. */
+static struct fact key_of(struct fact fact)
+{
+    return fact.kind == FACT_REVOKE ? (struct fact){.kind = FACT_REVOKE, .world = fact.world} : fact;
+}
+
 bool gossip_log(struct node *node, struct fact fact)
 {
+    struct fact key = key_of(fact);
     struct gossip_entry *entry;
-    HASH_FIND(hh, node->log, &fact, FACT_KEY_BYTES, entry);
+    HASH_FIND(hh, node->log, &key, FACT_KEY_BYTES, entry);
     if (entry)
         return false;
     entry = memory_allocate(sizeof *entry);
-    *entry = (struct gossip_entry){.fact = fact, .number = ++node->log_length, .expires = NEVER};
+    *entry = (struct gossip_entry){.fact = fact, .key = key, .number = ++node->log_length, .expires = NEVER};
     if (fact.lifetime)
         entry->expires = node->now + fact.lifetime * MILLISECOND;
     else if (!is_about_ended_processes(&fact))
@@ -41,7 +48,7 @@ bool gossip_log(struct node *node, struct fact fact)
         entry->expires = node->now + node_news_lifetime(node); /* other worlds come without end */
     if (entry->expires < node->next_expiry)
         node->next_expiry = entry->expires;
-    HASH_ADD(hh, node->log, fact, FACT_KEY_BYTES, entry);
+    HASH_ADD(hh, node->log, key, FACT_KEY_BYTES, entry);
     return true;
 }
 

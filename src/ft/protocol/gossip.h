@@ -8,7 +8,7 @@
 #include <uthash.h>
 
 struct gossip_entry {
-    struct fact fact;
+    struct fact fact, key;
     int64_t number, expires;
     UT_hash_handle hh; /* hh.next is the next newer */
 };

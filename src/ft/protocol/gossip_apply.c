@@ -54,14 +54,24 @@ static void learn_scope(struct node *node, const struct fact *last)
 }
 
 /* The launcher's report of the failure that led to a revocation may still be on its way here. */
-static void learn_revocation(struct node *node, const struct fact *fact)
+static void learn_named_failure(struct node *node, const struct fact *revocation)
 {
-    struct membership *membership = membership_find(node, fact->origin.world);
-    uint32_t failed = (uint32_t)fact->origin.rank;
-    if (membership && termination_is_failure(fact->code) && !process_id_equal(fact->origin, node->setup.self))
-        membership_set_terminated(node, membership, (struct rank_range){failed, failed + 1}, fact->code);
-    trace_event((struct event){EVENT_LEARN_REVOKE, .informant = node->informant, .context = fact->world});
-    node->setup.driver->revoked(node, fact->world);
+    struct process_id failed = revocation->origin;
+    if (!termination_is_failure(revocation->code) || !membership_find(node, failed.world) ||
+        process_id_equal(failed, node->setup.self))
+        return;
+    struct rank_range rank = {(uint32_t)failed.rank, (uint32_t)failed.rank + 1};
+    struct fact failure = fact_of_termination(failed.world, rank, revocation->code);
+    learn_terminated(node, &failure);
+}
+
+/* With every rank in MPI_Finalize, the revocations that the launcher has relayed need not go first. There may
+ * be more of them than a process can send before it exits. */
+static void learn_entered(struct node *node, uint64_t world)
+{
+    membership_of(node, world)->entered = true;
+    if (world == node->setup.self.world)
+        gossip_skip_history(node, world, node->relayed_length);
 }
 
 static bool is_well_formed(const struct node *node, const struct fact *fact)
@@ -85,6 +95,8 @@ void facts_learn(struct node *node, struct fact fact)
         learn_terminated(node, &fact);
         return;
     }
+    if (fact.kind == FACT_REVOKE)
+        learn_named_failure(node, &fact);
     if (!gossip_log(node, fact))
         return;
     if (fact.kind == FACT_SCOPE && fact.number == 0) {
@@ -93,8 +105,9 @@ void facts_learn(struct node *node, struct fact fact)
         membership_of(node, fact.origin.world)->is_in_connection_graph = true;
         membership_of(node, fact.world)->is_in_connection_graph = true;
     } else if (fact.kind == FACT_ENTERED) {
-        membership_of(node, fact.world)->entered = true;
+        learn_entered(node, fact.world);
     } else if (fact.kind == FACT_REVOKE && !is_own_finding(node) && !node->is_terminating) {
-        learn_revocation(node, &fact);
+        trace_event((struct event){EVENT_LEARN_REVOKE, .informant = node->informant, .context = fact.world});
+        node->setup.driver->revoked(node, fact.world);
     }
 }

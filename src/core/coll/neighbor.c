@@ -16,6 +16,10 @@ static int exchange(struct blocks_view send, struct blocks_view receive, struct 
         return error;
     struct schedule storage;
     struct schedule *schedule = coll_begin(&storage, comm, COLL_LOCAL_GROUP, form);
+    /* The sends come first: a receive may copy a long message at once, for which the neighbours would wait. */
+    for (int index = 0; index < neighbors->outdegree; index++)
+        if (neighbors->destinations[index] != MPI_PROC_NULL)
+            schedule_send(schedule, neighbors->destinations[index], block_at(&send, index));
     /* Messages from one process match in order, so a grid receives each pair of blocks the other way round.
      */
     for (int i = 0; i < neighbors->indegree; i++) {
@@ -23,9 +27,6 @@ static int exchange(struct blocks_view send, struct blocks_view receive, struct 
         if (neighbors->sources[index] != MPI_PROC_NULL)
             schedule_receive(schedule, neighbors->sources[index], block_at(&receive, index));
     }
-    for (int index = 0; index < neighbors->outdegree; index++)
-        if (neighbors->destinations[index] != MPI_PROC_NULL)
-            schedule_send(schedule, neighbors->destinations[index], block_at(&send, index));
     return coll_end(schedule, form);
 }
 

@@ -22,11 +22,13 @@ static struct host {
     int moves;
 } host;
 
-static void start(int ranks_on_first)
+/* The argument has a bit for each rank. */
+static void start(unsigned on_second)
 {
-    host = (struct host){.ranks_on = {ranks_on_first, RANKS - ranks_on_first}};
+    host = (struct host){0};
     for (int rank = 0; rank < RANKS; rank++) {
-        host.processor_of[rank] = rank < ranks_on_first ? 0 : 1;
+        host.processor_of[rank] = (int)(on_second >> rank & 1);
+        host.ranks_on[host.processor_of[rank]]++;
         host.clocks[rank] = SECOND;
     }
 }
@@ -48,7 +50,8 @@ static int64_t run(int64_t length, int ranks_on_first)
         if (rank == 0 && host.ranks_on[0] == ranks_on_first)
             matching += ended - host.clocks[rank];
         host.clocks[rank] = ended;
-        if (processor_balance_judge(&host.balances[rank], began, ended) == BALANCE_STAY)
+        bool is_on_assigned = *processor == rank * PROCESSORS / RANKS;
+        if (processor_balance_judge(&host.balances[rank], is_on_assigned, began, ended) == BALANCE_STAY)
             continue;
         host.ranks_on[*processor]--;
         *processor = 1 - *processor;
@@ -58,21 +61,20 @@ static int64_t run(int64_t length, int ranks_on_first)
     return 100 * matching / length;
 }
 
-static void any_placement_becomes_even_and_trials_become_rare(UNUSED void **state)
+static void any_placement_becomes_even_and_stays_so(UNUSED void **state)
 {
-    for (int ranks_on_first = RANKS / 2; ranks_on_first <= RANKS; ranks_on_first++) {
-        start(ranks_on_first);
-        run(100 * MILLISECOND, 0);
-        assert_in_range(run(500 * MILLISECOND, RANKS / 2), 95, 100);
+    for (unsigned on_second = 0; on_second < 1U << RANKS; on_second++) {
+        start(on_second);
+        run(10 * MILLISECOND, 0);
         host.moves = 0;
-        run(500 * MILLISECOND, 0);
-        assert_in_range(host.moves, 1, 100);
+        assert_in_range(run(MILLISECOND, RANKS / 2), 95, 105);
+        assert_int_equal(host.moves, 0);
     }
 }
 
 static void ranks_keep_away_from_a_process_that_computes(UNUSED void **state)
 {
-    start(RANKS);
+    start(0);
     host.foreign_turn[1] = 3 * MILLISECOND;
     run(500 * MILLISECOND, 0);
     assert_in_range(run(SECOND, RANKS), 90, 100);
@@ -82,23 +84,43 @@ static void a_thread_keeps_its_affinity_mask(UNUSED void **state)
 {
     cpu_set_t before, after;
     assert_int_equal(sched_getaffinity(0, sizeof before, &before), 0);
-    bool has_moved = false;
-    int first = sched_getcpu();
-    struct processor_balance balance = {0};
-    for (int move = 0; move < 10; move++) {
-        processor_balance_move(&balance, move % 2 ? BALANCE_GO_BACK : BALANCE_TRY_ANOTHER, move);
-        has_moved |= sched_getcpu() != first;
-    }
+    for (int processor = 0; processor < CPU_SETSIZE; processor++)
+        processor_balance_move(processor);
     assert_int_equal(sched_getaffinity(0, sizeof after, &after), 0);
     assert_true(CPU_EQUAL(&before, &after));
-    assert_int_equal(has_moved, CPU_COUNT(&before) > 1);
+}
+
+static void each_processor_is_assigned_as_many_ranks(UNUSED void **state)
+{
+    enum { SHARE = 3 };
+    cpu_set_t allowed;
+    assert_int_equal(sched_getaffinity(0, sizeof allowed, &allowed), 0);
+    uint32_t rank = 0, ranks = SHARE * (uint32_t)CPU_COUNT(&allowed);
+    for (int processor = 0; processor < CPU_SETSIZE; processor++)
+        for (int i = 0; i < SHARE && CPU_ISSET(processor, &allowed); i++)
+            assert_int_equal(processor_balance_assign(rank++, ranks), processor);
+}
+
+static void a_thread_moves(UNUSED void **state)
+{
+    cpu_set_t allowed;
+    assert_int_equal(sched_getaffinity(0, sizeof allowed, &allowed), 0);
+    /* Linux may move it again at once. */
+    for (int processor = 0; processor < CPU_SETSIZE; processor++) {
+        int tries = 0;
+        for (; CPU_ISSET(processor, &allowed) && sched_getcpu() != processor && tries < 100; tries++)
+            processor_balance_move(processor);
+        assert_in_range(tries, 0, 99);
+    }
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(any_placement_becomes_even_and_trials_become_rare),
+        cmocka_unit_test(any_placement_becomes_even_and_stays_so),
         cmocka_unit_test(ranks_keep_away_from_a_process_that_computes),
+        cmocka_unit_test(each_processor_is_assigned_as_many_ranks),
+        cmocka_unit_test(a_thread_moves),
         cmocka_unit_test(a_thread_keeps_its_affinity_mask),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

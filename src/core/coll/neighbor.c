@@ -16,7 +16,8 @@ static int exchange(struct blocks_view send, struct blocks_view receive, struct 
         return error;
     struct schedule storage;
     struct schedule *schedule = coll_begin(&storage, comm, COLL_LOCAL_GROUP, form);
-    /* The sends come first: a receive may copy a long message at once, for which the neighbours would wait. */
+    /* The sends come first: a receive may copy a long message at once, for which the neighbours would wait.
+     */
     for (int index = 0; index < neighbors->outdegree; index++)
         if (neighbors->destinations[index] != MPI_PROC_NULL)
             schedule_send(schedule, neighbors->destinations[index], block_at(&send, index));

@@ -10,11 +10,13 @@
 #include "core/engine/engine.h"
 #include "core/engine/frame_dispatch.h"
 #include "core/engine/library_engine.h"
+#include "core/group/group.h"
 #include "core/init/exit_flush.h"
 #include "core/init/fabric_choice.h"
 #include "core/init/ft_events.h"
 #include "core/inject/faulty_transport.h"
 #include "core/pmi/launch_info.h"
+#include "core/progress/processor_balance.h"
 #include "core/progress/progress_thread.h"
 #include "core/runtime/error_detail.h"
 #include "transport/ofi/ofi_transport.h"
@@ -22,6 +24,7 @@
 #include "transport/shm/shm_transport.h"
 
 #include <errno.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 /* How many failure timeouts a connection may stall. That is longer than the verdict on a partition takes, and
@@ -129,5 +132,34 @@ int engine_startup_add_transports(void)
     if (settings.transport == TRANSPORT_OFI || needs_network)
         return add_fabric(&setup);
     fabric_choice_report_none();
+    return MPI_SUCCESS;
+}
+
+static uint32_t find_rank_on_host(void)
+{
+    int own_rank = (int)launch_info->self.rank;
+    /* The virtual hosts of a machine share its processors. */
+    if (launch_info->local_size == launch_info->size)
+        return (uint32_t)own_rank;
+    struct group *world = group_create_world(launch_info->self.world, (int)launch_info->size);
+    int lower_ranks = 0;
+    for (int rank = 0, run = 0; rank < own_rank; rank += run) {
+        uint64_t host;
+        run = group_host_run(world, rank, &host);
+        if (host == launch_info->host)
+            lower_ranks += MIN(run, own_rank - rank);
+    }
+    group_release(world);
+    return (uint32_t)lower_ranks;
+}
+
+int engine_startup_assign_processor(void)
+{
+    /* A rank that is bound to some of the processors does not know which ranks share those. */
+    if (!library_progress->ranks_to_balance || processor_count_allowed() != count_processors())
+        return MPI_SUCCESS;
+    int processor = processor_balance_assign(find_rank_on_host(), launch_info->local_size);
+    library_progress->assigned_processor = processor;
+    library_progress->has_assigned_processor = processor != BALANCE_NO_PROCESSOR;
     return MPI_SUCCESS;
 }

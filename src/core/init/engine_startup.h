@@ -5,3 +5,5 @@
 /* It also starts the progress thread. */
 int engine_startup_open(void);
 int engine_startup_add_transports(void);
+/* On an oversubscribed host; see processor_balance.h. It needs the addresses of the world. */
+int engine_startup_assign_processor(void);

@@ -102,8 +102,9 @@ static int (*const steps[])(void) = {
     open_control_socket,
     connect_chapters,     /* before any peer can know this process's address, and send to it */
     address_exchange_run, /* waits for every rank of the world */
-    ft_events_start,      /* from here on, failures are detected */
-    enter_job,            /* from here on, a quit, an abort or an exit concerns the other ranks */
+    engine_startup_assign_processor,
+    ft_events_start, /* from here on, failures are detected */
+    enter_job,       /* from here on, a quit, an abort or an exit concerns the other ranks */
     scheduled_rank_watch_calls,
 };
 

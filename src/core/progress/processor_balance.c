@@ -13,8 +13,10 @@
 /* A shorter yield has let no other thread run. */
 #define EMPTY_YIELD_TIME (2 * MICROSECOND)
 /* A trial is followed by a pause of so many times its length, which doubles with each that fails. */
-enum { FIRST_PAUSE = 8, MAX_DOUBLINGS = 7 };
-enum { LEAST_GAIN_DIVISOR = 8 };
+enum { FIRST_PAUSE = 2, MAX_DOUBLINGS = 9 };
+/* On the way to even shares a rank may have to join a few more than it leaves, and times vary. So only yields
+ * that are so many times as long fail a trial. */
+enum { MOST_SLOWDOWN = 2 };
 
 /* From half the mean to one and a half, since two trials at once spoil each other. The clock's last digits
  * are random enough. */
@@ -24,15 +26,15 @@ static void pause_trials(struct processor_balance *balance, int64_t now, int64_t
     balance->next_trial = now + mean / 2 + mean / 1024 * (now % 1021);
 }
 
-static enum balance_step end_trial(struct processor_balance *balance, int64_t now, bool has_gained)
+static enum balance_step end_trial(struct processor_balance *balance, int64_t now, bool has_passed)
 {
     balance->is_on_trial = false;
-    if (has_gained)
+    if (has_passed)
         balance->failed_trials = 0;
     else if (balance->failed_trials < MAX_DOUBLINGS)
         balance->failed_trials++;
     pause_trials(balance, now, now - balance->trial_began);
-    return has_gained ? BALANCE_STAY : BALANCE_GO_BACK;
+    return has_passed ? BALANCE_STAY : BALANCE_GO_BACK;
 }
 
 static int64_t take_yield_time(struct processor_balance *balance)
@@ -43,9 +45,10 @@ static int64_t take_yield_time(struct processor_balance *balance)
     return time;
 }
 
-enum balance_step processor_balance_judge(struct processor_balance *balance, int64_t began, int64_t ended)
+enum balance_step processor_balance_judge(struct processor_balance *balance, bool is_on_assigned,
+                                          int64_t began, int64_t ended)
 {
-    if (ended < balance->next_trial)
+    if (ended < balance->next_trial || (is_on_assigned && !balance->is_on_trial))
         return BALANCE_STAY;
     bool was_away = began - balance->last_yield_end > COMPUTING_TIME;
     balance->last_yield_end = ended;
@@ -60,50 +63,40 @@ enum balance_step processor_balance_judge(struct processor_balance *balance, int
     if (++balance->yields < BALANCE_YIELDS)
         return BALANCE_STAY;
     int64_t time = take_yield_time(balance);
-    int64_t before = balance->yield_time_before;
     if (balance->is_on_trial)
-        return end_trial(balance, ended, time < before - before / LEAST_GAIN_DIVISOR);
-    /* Ranks that have started together would also make their first trials together. */
-    if (!balance->next_trial || time < BALANCE_YIELDS * EMPTY_YIELD_TIME) {
+        return end_trial(balance, ended, time <= MOST_SLOWDOWN * balance->yield_time_before);
+    if (time < BALANCE_YIELDS * EMPTY_YIELD_TIME) {
         pause_trials(balance, ended, time);
         return BALANCE_STAY;
     }
     balance->is_on_trial = true;
     balance->trial_began = ended;
     balance->yield_time_before = time;
-    return BALANCE_TRY_ANOTHER;
+    return BALANCE_TRY_ASSIGNED;
 }
 
-/* One of the others that are allowed, or the same if there is none. */
-static int pick_another(const cpu_set_t *allowed, int processor, int64_t random)
+void processor_balance_move(int processor)
 {
-    int others = CPU_COUNT(allowed) - 1;
-    for (int64_t steps = others > 0 ? 1 + random % others : 0; steps > 0;) {
-        processor = (processor + 1) % CPU_SETSIZE;
-        if (CPU_ISSET(processor, allowed))
-            steps--;
-    }
-    return processor;
-}
-
-void processor_balance_move(struct processor_balance *balance, enum balance_step step, int64_t now)
-{
-    cpu_set_t allowed;
-    int here = sched_getcpu();
-    if (here < 0 || sched_getaffinity(0, sizeof allowed, &allowed) != 0)
+    cpu_set_t allowed, only;
+    if (processor < 0 || sched_getaffinity(0, sizeof allowed, &allowed) != 0 ||
+        !CPU_ISSET(processor, &allowed))
         return;
-    int there = balance->processor_before;
-    if (step == BALANCE_TRY_ANOTHER) {
-        balance->processor_before = here;
-        there = pick_another(&allowed, here, now);
-    }
-    if (there == here || !CPU_ISSET(there, &allowed))
-        return;
-    cpu_set_t only;
     CPU_ZERO(&only);
-    CPU_SET(there, &only);
+    CPU_SET(processor, &only);
     if (sched_setaffinity(0, sizeof only, &only) == 0)
         sched_setaffinity(0, sizeof allowed, &allowed);
+}
+
+int processor_balance_assign(uint32_t rank_on_host, uint32_t ranks_of_host)
+{
+    cpu_set_t allowed;
+    if (sched_getaffinity(0, sizeof allowed, &allowed) != 0)
+        return BALANCE_NO_PROCESSOR;
+    uint64_t skipped = (uint64_t)rank_on_host * (uint64_t)CPU_COUNT(&allowed) / ranks_of_host;
+    for (int processor = 0; processor < CPU_SETSIZE; processor++)
+        if (CPU_ISSET(processor, &allowed) && skipped-- == 0)
+            return processor;
+    return BALANCE_NO_PROCESSOR;
 }
 
 /* 0 if it cannot be read. */
@@ -120,16 +113,22 @@ static unsigned long count_runnable_threads(void)
     return field ? strtoul(field, NULL, 10) : 0;
 }
 
-void processor_balance_after_yield(uint32_t ranks_of_host, int64_t began, int64_t ended)
+void processor_balance_after_yield(int assigned_processor, uint32_t ranks_of_host, int64_t began,
+                                   int64_t ended)
 {
     static THREAD_LOCAL struct processor_balance balance;
-    enum balance_step step = processor_balance_judge(&balance, began, ended);
+    static THREAD_LOCAL int processor_before;
+    int here = sched_getcpu();
+    enum balance_step step = processor_balance_judge(&balance, here == assigned_processor, began, ended);
     /* Beside another program, a trial may fall between two of its time slices. The rank would stay there, and
      * hold all others up for each later slice. */
-    if (step == BALANCE_TRY_ANOTHER && count_runnable_threads() != ranks_of_host) {
+    if (step == BALANCE_TRY_ASSIGNED && count_runnable_threads() != ranks_of_host) {
         balance.is_on_trial = false;
         pause_trials(&balance, ended, balance.yield_time_before);
-    } else if (step != BALANCE_STAY) {
-        processor_balance_move(&balance, step, ended);
+    } else if (step == BALANCE_TRY_ASSIGNED) {
+        processor_before = here;
+        processor_balance_move(assigned_processor);
+    } else if (step == BALANCE_GO_BACK) {
+        processor_balance_move(processor_before);
     }
 }

@@ -76,8 +76,10 @@ struct progress {
     int64_t (*before_sleep)(int64_t now); /* of any wait; returns how long that may sleep */
 
     /* For wait.c. */
-    struct wait *waits;        /* that are under way */
-    uint32_t ranks_to_balance; /* of the host, for processor_balance.h; 0 for none. The owner sets it */
+    struct wait *waits;          /* that are under way */
+    uint32_t ranks_to_balance;   /* of the host, for processor_balance.h; 0 for none. The owner sets it */
+    bool has_assigned_processor; /* the owner sets these two as well */
+    int assigned_processor;
     const void *first_waiting_thread;
     bool has_several_waiting_threads; /* ever, and not necessarily at once */
     int64_t last_failed_test;

@@ -94,8 +94,8 @@ static void yield(struct progress *progress, int64_t now)
         pause = global_lock_suspend();
     sched_yield();
     int64_t after = progress_now(progress);
-    if (progress->ranks_to_balance)
-        processor_balance_after_yield(progress->ranks_to_balance, now, after);
+    if (progress->has_assigned_processor)
+        processor_balance_after_yield(progress->assigned_processor, progress->ranks_to_balance, now, after);
     global_lock_resume(pause);
     if (after - now > LONG_YIELD)
         note_long_yield(progress, now, after);

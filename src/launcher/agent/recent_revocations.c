@@ -36,13 +36,16 @@ bool recent_revocations_add(const struct local_rank *author, uint64_t context)
 {
     int64_t now = clock_now();
     forget_old(now);
-    struct revocation_key key = {author->id.world, author->program_count, context};
-    struct recent_revocation *revocation;
-    HASH_FIND(hh, revocations, &key, sizeof key, revocation);
-    if (revocation)
+    struct recent_revocation *added =
+        memory_copy(&(struct recent_revocation){.key = {author->id.world, author->program_count, context},
+                                                .forget_at = now + REMEMBERED_TIME},
+                    sizeof *added);
+    struct recent_revocation *earlier;
+    HASH_FIND(hh, revocations, &added->key, sizeof added->key, earlier);
+    if (earlier) {
+        free(added);
         return false;
-    revocation = memory_allocate(sizeof *revocation);
-    *revocation = (struct recent_revocation){.key = key, .forget_at = now + REMEMBERED_TIME};
-    HASH_ADD(hh, revocations, key, sizeof key, revocation);
+    }
+    HASH_ADD(hh, revocations, key, sizeof added->key, added);
     return true;
 }

@@ -3,6 +3,7 @@
 import os
 import re
 import signal
+import time
 from pathlib import Path
 
 import pytest
@@ -50,7 +51,9 @@ def test_the_agents_hold_the_output_of_ranks_that_have_exited(mpi, options):
 @pytest.mark.unsanitized
 def test_a_restart_waits_for_the_output_that_is_held(mpi):
     """Each of so many hosts may send only a part of what rank 0 writes."""
-    job, output = start_and_await_exits(mpi, 2, "fill_and_fail", "--virtual-hosts", 32, "--on-failure", "restart")
+    job, output = start_and_await_exits(mpi, 2, "fill_and_fail", "--virtual-hosts", 32, "--map-by", "node",
+                                        "--on-failure", "restart")
+    time.sleep(0.3)  # for a restart that does not wait to show itself
     lines = read_words(output)
     assert job.finish().status == 0
     assert [attempt for attempt, *_ in lines] == ["0"] * LINES + ["1"]

@@ -216,14 +216,14 @@ static void a_revocation_is_learnt_once_whatever_failures_its_authors_knew_of(UN
 }
 
 /* Rules: DETECT-6 */
-static void a_relayed_revocation_is_gossiped_only_ahead_of_a_later_fact(UNUSED void **state)
+static void a_forwarded_revocation_is_gossiped_only_ahead_of_a_later_fact(UNUSED void **state)
 {
     enum { SIZE = 4, CONTEXT = 5 };
     struct process_id author = {OWN_WORLD, 1};
     create(SIZE);
     node_report_revocation(&rig.node, CONTEXT, author, rig.now);
     assert_int_equal(rig.facts_sent, 0);
-    assert_true(node_gossip_is_flushed(&rig.node) && node_may_relay_revocation(&rig.node));
+    assert_true(node_gossip_is_flushed(&rig.node) && node_may_forward_revocation(&rig.node));
 
     struct termination quit = {.origin = rig.node.setup.self, .cause = TERMINATION_QUIT};
     node_announce(&rig.node, &quit, NULL, 0, rig.now);
@@ -232,18 +232,18 @@ static void a_relayed_revocation_is_gossiped_only_ahead_of_a_later_fact(UNUSED v
     assert_int_equal(rig.last_sent.facts[1].kind, FACT_SCOPE);
 }
 
-static void a_relayed_revocation_neither_overtakes_nor_holds_back_an_earlier_fact(UNUSED void **state)
+static void a_forwarded_revocation_neither_overtakes_nor_holds_back_an_earlier_fact(UNUSED void **state)
 {
     enum { SIZE = 4, CONTEXT = 5 };
     struct process_id author = {OWN_WORLD, 1}, dead = {OWN_WORLD, 2};
     create(SIZE);
     node_report(&rig.node, dead, TERMINATION_VANISHED, true, rig.now);
-    assert_false(node_may_relay_revocation(&rig.node));
+    assert_false(node_may_forward_revocation(&rig.node));
     node_report_revocation(&rig.node, CONTEXT, author, rig.now);
     assert_false(node_gossip_is_flushed(&rig.node));
 }
 
-static void a_relayed_revocation_is_gossiped_to_another_world(UNUSED void **state)
+static void a_forwarded_revocation_is_gossiped_to_another_world(UNUSED void **state)
 {
     enum { SIZE = 4, CONTEXT = 5 };
     struct process_id author = {OWN_WORLD, 1}, child = {FIRST_CHILD, 0};
@@ -254,7 +254,7 @@ static void a_relayed_revocation_is_gossiped_to_another_world(UNUSED void **stat
     assert_int_equal(rig.last_sent.to.world, child.world);
 }
 
-static void relayed_revocations_do_not_hold_up_the_end_of_the_finalize_barrier(UNUSED void **state)
+static void forwarded_revocations_do_not_hold_up_the_end_of_the_finalize_barrier(UNUSED void **state)
 {
     enum { SIZE = 2, REVOCATIONS = 10 * DATAGRAM_FACT_LIMIT };
     struct process_id peer = {OWN_WORLD, 1};
@@ -277,12 +277,12 @@ int main(void)
         cmocka_unit_test_teardown(finalize_query_does_not_wait_for_a_world_that_died_long_ago, destroy),
         cmocka_unit_test_teardown(ranks_beyond_the_world_are_ignored, destroy),
         cmocka_unit_test_teardown(a_revocation_does_not_overtake_the_launchers_report_of_a_death, destroy),
-        cmocka_unit_test_teardown(a_relayed_revocation_is_gossiped_only_ahead_of_a_later_fact, destroy),
-        cmocka_unit_test_teardown(a_relayed_revocation_neither_overtakes_nor_holds_back_an_earlier_fact,
+        cmocka_unit_test_teardown(a_forwarded_revocation_is_gossiped_only_ahead_of_a_later_fact, destroy),
+        cmocka_unit_test_teardown(a_forwarded_revocation_neither_overtakes_nor_holds_back_an_earlier_fact,
                                   destroy),
-        cmocka_unit_test_teardown(a_relayed_revocation_is_gossiped_to_another_world, destroy),
+        cmocka_unit_test_teardown(a_forwarded_revocation_is_gossiped_to_another_world, destroy),
         cmocka_unit_test_teardown(a_revocation_is_learnt_once_whatever_failures_its_authors_knew_of, destroy),
-        cmocka_unit_test_teardown(relayed_revocations_do_not_hold_up_the_end_of_the_finalize_barrier,
+        cmocka_unit_test_teardown(forwarded_revocations_do_not_hold_up_the_end_of_the_finalize_barrier,
                                   destroy),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -71,15 +71,15 @@ def test_a_revocation_passes_ranks_that_compute(mpi, transport, hosts):
 
 
 # Rules: DETECT-6
-@pytest.mark.parametrize("options, is_relayed", [
+@pytest.mark.parametrize("options, is_forwarded", [
     ([], True), (["--virtual-hosts", 2], False), (["--inject", "delay rank=0 by=1ms at=MPIX_Comm_revoke"], False)])
-def test_the_agent_of_a_whole_world_passes_a_revocation_on(mpi, options, is_relayed):
+def test_the_agent_of_a_whole_world_passes_a_revocation_on(mpi, options, is_forwarded):
     """In gossip, rank 2 is no neighbour of rank 0."""
     outcome = mpi.act(8, "init return 0@revoke 1234567@recv=0 finalize",
                       options=[*CONTINUE, "--events", "log", *options])
     informants = {event["rank"]: event["from"][1] for event in mpi.events("log") if event["event"] == "learn-revoke"}
     assert outcome.status == 0 and sorted(informants) == list(range(1, 8))
-    assert (set(informants.values()) == {0}) == is_relayed
+    assert (set(informants.values()) == {0}) == is_forwarded
 
 
 # Rules: RECOVER-5, RECOVER-6, AGREE-2

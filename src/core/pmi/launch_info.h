@@ -23,7 +23,7 @@ struct launch_info {
     int appnum;           /* MPI_APPNUM, or LAUNCH_NO_APPNUM */
     bool may_span_hosts;  /* now or after a spawn, so the job needs a network */
     bool may_be_bound;    /* so its affinity mask may be its own share of the processors, not the job's */
-    bool agent_has_world; /* one agent of mpiexec has all its ranks, and so takes pmi_relay_revocation */
+    bool agent_has_world; /* one agent of mpiexec has all its ranks, and so takes pmi_forward_revocation */
     bool prefixes_rank;   /* a line that the library prints must name the rank, since nothing else will */
     bool
         is_run_by_a_rank; /* as by system(). It has inherited that rank's settings, but is a job of its own */

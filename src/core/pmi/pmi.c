@@ -184,9 +184,9 @@ void pmi_report_resumed(void)
         launcher->report_resumed();
 }
 
-void pmi_relay_revocation(uint64_t context)
+void pmi_forward_revocation(uint64_t context)
 {
-    launcher->relay_revocation(context);
+    launcher->forward_revocation(context);
 }
 
 void pmi_explain(const char *text)

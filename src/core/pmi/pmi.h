@@ -60,7 +60,7 @@ struct pmi_handlers {
     void (*on_terminate)(const struct termination *termination, bool everyone);
     /* `termination->origin` is gone, and this process goes on. */
     void (*on_death)(const struct termination *termination);
-    /* Another rank of this world has called pmi_relay_revocation. */
+    /* Another rank of this world has called pmi_forward_revocation. */
     void (*on_revocation)(uint64_t context, struct process_id author);
     /* An injected fault has fired, anywhere in the job, or is to fire here. */
     void (*on_fault_news)(const struct fault_news *news);
@@ -127,7 +127,7 @@ void pmi_accuse(struct process_id process);
 void pmi_report_resumed(void);
 /* Only with launch_info->agent_has_world. Has the other ranks of this world told that the context is revoked.
  */
-void pmi_relay_revocation(uint64_t context);
+void pmi_forward_revocation(uint64_t context);
 
 /* Gives the user one line on why this process terminates: in the verdict if there is one, else by pmi_print.
  */

@@ -354,7 +354,7 @@ static void report_resumed(void)
     send_empty((struct link_message){.type = LINK_RESUMED});
 }
 
-static void relay_revocation(uint64_t context)
+static void forward_revocation(uint64_t context)
 {
     if (!link_send(agent_link, (struct link_message){.type = LINK_REVOKED}, &context, sizeof context) &&
         !link_means_closed(errno))
@@ -498,7 +498,7 @@ const struct pmi_ops pmi_mpiexec = {
     .report_connection = report_connection,
     .accuse = accuse,
     .report_resumed = report_resumed,
-    .relay_revocation = relay_revocation,
+    .forward_revocation = forward_revocation,
     .explain = explain,
     .flush_reports = flush_reports,
     .open_kept_memory = open_kept_memory,

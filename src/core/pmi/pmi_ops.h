@@ -46,7 +46,7 @@ struct pmi_ops {
     void (*report_connection)(uint64_t world, enum pmi_connection state);
     void (*accuse)(struct process_id process);
     void (*report_resumed)(void);
-    void (*relay_revocation)(uint64_t context);
+    void (*forward_revocation)(uint64_t context);
     void (*explain)(const char *text);
     void (*abort_job)(int status);
     void (*flush_reports)(void);

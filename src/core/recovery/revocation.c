@@ -54,7 +54,7 @@ void revocation_announce(uint64_t id)
     trace_event((struct event){.kind = EVENT_REVOKE, .context = id});
     trace_point(POINT_MID_REVOKE);
     if (launch_info->agent_has_world && service_revoke_without_gossip(id))
-        pmi_relay_revocation(id);
+        pmi_forward_revocation(id);
     else
         service_revoke(id);
 }

@@ -78,7 +78,7 @@ static void report_upwards(struct node *node)
         return;
     }
     /* The connections to other worlds must reach the top first. */
-    if (!gossip_is_all_relayed(node) && !gossip_is_acked_by(node, parent))
+    if (!gossip_is_all_forwarded(node) && !gossip_is_acked_by(node, parent))
         return;
     if (node->ready_at <= node->now) {
         node_send(node, DATAGRAM_READY, parent, 0, node->setup.self, 0);

@@ -143,9 +143,9 @@ void gossip_choose_neighbors(struct node *node)
         add_edge(node, membership_member(other, membership_next_live(other, rank)), NEVER);
 }
 
-bool gossip_is_all_relayed(const struct node *node)
+bool gossip_is_all_forwarded(const struct node *node)
 {
-    return node->relayed_length == node->log_length;
+    return node->forwarded_length == node->log_length;
 }
 
 static bool is_acked(const struct node *node, const struct gossip_peer *edge)
@@ -155,7 +155,7 @@ static bool is_acked(const struct node *node, const struct gossip_peer *edge)
 
 static bool needs_facts(const struct node *node, const struct gossip_peer *edge)
 {
-    bool is_told_by_launcher = gossip_is_all_relayed(node) && edge->peer.world == node->setup.self.world;
+    bool is_told_by_launcher = gossip_is_all_forwarded(node) && edge->peer.world == node->setup.self.world;
     return !is_acked(node, edge) && !is_told_by_launcher;
 }
 

@@ -16,7 +16,7 @@ struct gossip_entry {
 /* Adds it to the log. False if it was there. */
 bool gossip_log(struct node *node, struct fact fact);
 /* Whether the log has only what the launcher tells this world, if anything. */
-bool gossip_is_all_relayed(const struct node *node);
+bool gossip_is_all_forwarded(const struct node *node);
 /* Call before and after learning a datagram's facts, so that they are not sent straight back. */
 bool gossip_is_acked_by(const struct node *node, struct process_id neighbor);
 void gossip_on_ack(struct node *node, struct process_id neighbor, int64_t number);

@@ -65,13 +65,13 @@ static void learn_named_failure(struct node *node, const struct fact *revocation
     learn_terminated(node, &failure);
 }
 
-/* With every rank in MPI_Finalize, the revocations that the launcher has relayed need not go first. There may
- * be more of them than a process can send before it exits. */
+/* With every rank in MPI_Finalize, the revocations that the launcher has forwarded need not go first. There
+ * may be more of them than a process can send before it exits. */
 static void learn_entered(struct node *node, uint64_t world)
 {
     membership_of(node, world)->entered = true;
     if (world == node->setup.self.world)
-        gossip_skip_history(node, world, node->relayed_length);
+        gossip_skip_history(node, world, node->forwarded_length);
 }
 
 static bool is_well_formed(const struct node *node, const struct fact *fact)

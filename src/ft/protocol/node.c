@@ -256,19 +256,19 @@ void node_revoke(struct node *node, uint64_t context, int64_t now)
     settle(node);
 }
 
-bool node_may_relay_revocation(const struct node *node)
+bool node_may_forward_revocation(const struct node *node)
 {
-    return gossip_is_all_relayed(node);
+    return gossip_is_all_forwarded(node);
 }
 
 void node_report_revocation(struct node *node, uint64_t context, struct process_id author, int64_t now)
 {
-    bool was_all_relayed = gossip_is_all_relayed(node);
+    bool was_all_forwarded = gossip_is_all_forwarded(node);
     begin(node, now);
     node->informant = author;
     log_revocation(node, context);
-    if (was_all_relayed)
-        node->relayed_length = node->log_length;
+    if (was_all_forwarded)
+        node->forwarded_length = node->log_length;
     settle(node);
 }
 

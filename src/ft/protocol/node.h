@@ -57,7 +57,7 @@ struct node {
     int64_t log_length, next_expiry;
     int64_t first_lasting; /* the number of the first fact that even a new world needs, or 0 */
     int64_t
-        relayed_length; /* so many of the first facts are revocations that the launcher tells this world */
+        forwarded_length; /* so many of the first facts are revocations that the launcher tells this world */
     struct gossip_peer *edges;
 
     /* quorum.c */
@@ -97,7 +97,7 @@ void node_announce(struct node *node, const struct termination *termination, con
                    size_t count, int64_t now);
 void node_revoke(struct node *node, uint64_t context, int64_t now);
 /* Whether the launcher may tell this world of a revocation: it would overtake no fact that is gossiped. */
-bool node_may_relay_revocation(const struct node *node);
+bool node_may_forward_revocation(const struct node *node);
 /* The launcher tells all of this world that `author`, which may be this process, has revoked the context. So
  * it is gossiped only to other worlds, or ahead of a later fact. */
 void node_report_revocation(struct node *node, uint64_t context, struct process_id author, int64_t now);

@@ -381,11 +381,11 @@ void service_revoke(uint64_t context)
 bool service_revoke_without_gossip(uint64_t context)
 {
     lock();
-    bool may_relay = node_may_relay_revocation(&node) && !udp_has_filter();
-    if (may_relay)
+    bool may_forward = node_may_forward_revocation(&node) && !udp_has_filter();
+    if (may_forward)
         node_report_revocation(&node, context, node.setup.self, clock_now());
     reschedule_and_unlock();
-    return may_relay;
+    return may_forward;
 }
 
 void service_report_revocation(uint64_t context, struct process_id author)

@@ -118,7 +118,7 @@ static void send_kept_memory(struct local_rank *child, struct link_message reque
 }
 
 /* It cannot overtake the death that has caused it: the agent has told all its ranks of that at once. */
-static void relay_revocation(const struct local_rank *author, const void *payload)
+static void forward_revocation(const struct local_rank *author, const void *payload)
 {
     uint64_t context;
     memcpy(&context, payload, sizeof context);
@@ -161,7 +161,7 @@ static void read_packets(UNUSED struct ev_loop *loop, ev_io *reader, UNUSED int 
         else if (message.type == LINK_RESUMED)
             child->fence_refused_until = clock_now() + settings.failure_timeout;
         else if (message.type == LINK_REVOKED)
-            relay_revocation(child, payload);
+            forward_revocation(child, payload);
         else
             forward_to_front_end(child, message, payload, bytes);
     }

@@ -68,6 +68,9 @@ struct channel_operations {
      * least 1024, or all. False while there is no room, or the connection is not yet made; arm then sees to
      * it that the descriptor wakes the caller when that changes. */
     bool (*reserve)(struct channel *channel, size_t wanted, struct frame_space *space);
+    /* About how many bytes of payload it would take now, in any number of frames, if the peer read none. Only
+     * for a channel without flush and commit_zcopy, and it may be NULL. */
+    size_t (*room)(struct channel *channel);
     /* Sends the frame just reserved. */
     void (*commit)(struct channel *channel);
     /* Does the same, and sends a zero-copy payload behind the frame: at most `eager_limit` bytes, straight

@@ -82,3 +82,23 @@ bool eager_write_first_frame(struct transfer *transfer, struct peer *peer)
         trace_point(POINT_MID_RENDEZVOUS);
     return true;
 }
+
+bool eager_can_replace_copy(const struct envelope *envelope, uint64_t length)
+{
+    struct peer *peer = envelope->peer->peer;
+    if (envelope->context->verifier || envelope->context->error || !peer || !peer->lane || peer->queue)
+        return false;
+    struct channel *channel = peer->lane->channel;
+    if (!channel->operations->room || !eager_has_credit(peer, length))
+        return false;
+    /* What does not fit would wait for this process to poll, whereas a rendezvous does not. */
+    return eager_is_within_limit(peer, length) ||
+           (length <= CHANNEL_MAX_EAGER_LIMIT && length <= channel->operations->room(channel));
+}
+
+void eager_write_what_fits(struct transfer *transfer, struct peer *peer)
+{
+    bool has_room = eager_write_first_frame(transfer, peer);
+    while (has_room && transfer->bytes_moved < transfer->bytes_to_move)
+        has_room = send_write_fragment(transfer, peer, (struct frame){.kind = FRAME_DATA});
+}

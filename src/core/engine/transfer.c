@@ -1,5 +1,6 @@
 #include "core/engine/transfer.h"
 
+#include "core/datatype/pack.h"
 #include "core/engine/engine_state.h"
 #include "core/engine/finalize_query.h"
 #include "core/engine/inflight.h"
@@ -61,12 +62,27 @@ void transfer_send(struct transfer *transfer, const struct envelope *envelope, c
     start_send(transfer, envelope, buffer, buffer->datatype, synchronous);
 }
 
-void transfer_send_packed(struct transfer *transfer, const struct envelope *envelope, void *packed,
-                          const struct buffer *original)
+void transfer_send_copy(struct transfer *transfer, const struct envelope *envelope,
+                        const struct buffer *buffer, void *copy)
 {
-    struct buffer buffer = {packed, original->count * original->datatype->size,
-                            datatype_predefined(MPI_BYTE)};
-    start_send(transfer, envelope, &buffer, original->datatype, false);
+    MPI_Count bytes = buffer->count * buffer->datatype->size;
+    struct buffer packed = {copy, bytes, datatype_predefined(MPI_BYTE)};
+    if (!eager_can_replace_copy(envelope, (uint64_t)bytes)) {
+        if (bytes)
+            datatype_pack(buffer->datatype, buffer->address, 0, copy, (size_t)bytes);
+        start_send(transfer, envelope, &packed, buffer->datatype, false);
+        return;
+    }
+    initialize(transfer, envelope, buffer);
+    transfer->synchronous = false;
+    transfer->stage = STAGE_QUEUED;
+    eager_write_what_fits(transfer, envelope->peer->peer);
+    MPI_Count written = transfer->bytes_moved;
+    if (written < bytes)
+        datatype_pack(buffer->datatype, buffer->address, written, (char *)copy + written,
+                      (size_t)(bytes - written));
+    transfer->buffer = packed;
+    send_write_or_queue(transfer, envelope->peer->peer);
 }
 
 void transfer_send_in_series(struct transfer *transfer, const struct envelope *envelope,

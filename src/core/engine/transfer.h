@@ -90,9 +90,10 @@ void transfer_describe(struct request *request, struct wait_description *descrip
  * restarted. */
 void transfer_send(struct transfer *transfer, const struct envelope *envelope, const struct buffer *buffer,
                    bool synchronous);
-/* A standard send of `packed`, a packed copy of `original`. The latter is not needed after the call. */
-void transfer_send_packed(struct transfer *transfer, const struct envelope *envelope, void *packed,
-                          const struct buffer *original);
+/* A standard send whose buffer and datatype are not needed after the call. `copy` has room for the packed
+ * message, and gets what cannot leave at once. */
+void transfer_send_copy(struct transfer *transfer, const struct envelope *envelope,
+                        const struct buffer *buffer, void *copy);
 void transfer_receive(struct transfer *transfer, const struct envelope *envelope,
                       const struct buffer *buffer);
 /* Receives at most `capacity` bytes by handing them to `sink` as they arrive, in order, straight from the

@@ -3,7 +3,6 @@
 #include "base/memory.h"
 #include "core/comm/completed_request.h"
 #include "core/comm/session.h"
-#include "core/datatype/pack.h"
 #include "core/engine/library_engine.h"
 #include "core/p2p/p2p_request.h"
 #include "core/progress/progress.h"
@@ -128,15 +127,17 @@ int buffered_send(const struct buffer *data, int destination, int tag, struct co
         return error_detail(MPI_ERR_BUFFER, "there is no memory for the message of %lld bytes",
                             (long long)bytes);
     *item = (struct buffered_item){.attached = buffer, .cost = cost};
-    if (bytes)
-        datatype_pack(data->datatype, data->address, 0, item->bytes, (size_t)bytes);
+    request_create(&item->transfer.request, &transfer_class, NULL);
+    transfer_send_copy(&item->transfer, &envelope, data, item->bytes);
+    if (item->transfer.request.complete) {
+        free(item);
+        return MPI_SUCCESS;
+    }
+    item->transfer.request.on_complete = on_send_complete;
     buffer->used += cost;
     DL_APPEND(buffer->items, item);
     /* The application has no request to wait for, and may not call MPI again for long. */
     progress_thread_hold(library_progress);
-    request_create(&item->transfer.request, &transfer_class, NULL);
-    item->transfer.request.on_complete = on_send_complete;
-    transfer_send_packed(&item->transfer, &envelope, item->bytes, data);
     return MPI_SUCCESS;
 }
 

@@ -1,7 +1,6 @@
 #include "core/p2p/sendrecv.h"
 
 #include "base/memory.h"
-#include "core/datatype/pack.h"
 #include "core/engine/library_engine.h"
 #include "core/p2p/receive.h"
 #include "core/progress/progress.h"
@@ -14,7 +13,7 @@ struct sendrecv {
     struct request request;
     struct transfer send, receive;
     struct buffer from, to;
-    void *copy; /* of what is sent, where the receive replaces it */
+    void *copy; /* room for what is sent, where the receive replaces it */
     int incomplete_parts;
 };
 
@@ -116,7 +115,7 @@ static void start_send(struct sendrecv *sendrecv, struct comm *comm, int destina
         transfer_send_now(&envelope, buffer_start(from), (size_t)(from->count * from->datatype->size)))
         request_complete(library_progress, &sendrecv->send.request, MPI_SUCCESS);
     else if (sendrecv->copy)
-        transfer_send_packed(&sendrecv->send, &envelope, sendrecv->copy, &sendrecv->to);
+        transfer_send_copy(&sendrecv->send, &envelope, from, sendrecv->copy);
     else
         transfer_send(&sendrecv->send, &envelope, from, false);
 }
@@ -169,9 +168,7 @@ int p2p_sendrecv_replace(void *address, MPI_Count count, struct datatype *dataty
     if (bytes && !copy)
         return error_detail(MPI_ERR_NO_MEM, "there is no memory for a copy of the %lld bytes",
                             (long long)bytes);
-    if (bytes)
-        datatype_pack(datatype, address, 0, copy, (size_t)bytes);
-    return send_and_receive(&(struct buffer){copy, bytes, datatype_predefined(MPI_BYTE)}, copy, destination,
-                            send_tag, &(struct buffer){address, count, datatype}, source, receive_tag, comm,
-                            status, request);
+    struct buffer buffer = {address, count, datatype};
+    return send_and_receive(&buffer, copy, destination, send_tag, &buffer, source, receive_tag, comm, status,
+                            request);
 }

@@ -34,6 +34,11 @@ static uint32_t units_allowed(const struct bulk_pool *pool, const struct ring_pr
     return ring->units_held ? 0 : 1;
 }
 
+uint32_t bulk_pool_room(const struct bulk_pool *pool, const struct ring_producer *ring)
+{
+    return units_allowed(pool, ring) * BULK_UNIT;
+}
+
 /* Short payloads of one ring share a unit. */
 static uint32_t bytes_left_in_last_unit(const struct ring_producer *ring)
 {

@@ -44,6 +44,8 @@ struct bulk_space bulk_pool_find(struct bulk_pool *pool, const struct ring_produ
 /* The same, for when that has found too little: takes back first what has been consumed. Call
  * ring_read_position before. */
 struct bulk_space bulk_pool_reclaim(struct bulk_pool *pool, struct ring_producer *ring, uint32_t wanted);
+/* How many more bytes the ring may hold, by what is known to be free. */
+uint32_t bulk_pool_room(const struct bulk_pool *pool, const struct ring_producer *ring);
 /* Lends the room that was just found to the frame that the ring has published last. */
 void bulk_pool_take(struct bulk_pool *pool, struct ring_producer *ring, struct bulk_space space);
 

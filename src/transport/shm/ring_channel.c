@@ -154,6 +154,16 @@ static bool reserve(struct channel *channel, size_t wanted, struct frame_space *
     return true;
 }
 
+static size_t room(struct channel *channel)
+{
+    struct shm_pair *pair = pair_of(channel);
+    if (pair->state != PAIR_OPEN)
+        return 0;
+    read_position(pair);
+    bulk_pool_release(pair->transport->bulk_pool, &pair->out);
+    return bulk_pool_room(pair->transport->bulk_pool, &pair->out);
+}
+
 static inline void publish(struct shm_pair *pair)
 {
     ring_publish(&pair->out, pair->reserved.bytes, &pair->in);
@@ -210,6 +220,7 @@ static void close_channel(struct channel *channel)
 }
 
 const struct channel_operations ring_channel_operations = {.reserve = reserve,
+                                                           .room = room,
                                                            .commit = commit,
                                                            .is_delivery_certain = is_delivery_certain,
                                                            .register_buffer = cma_register_buffer,

@@ -50,7 +50,7 @@ static int64_t run(int64_t length, int ranks_on_first)
         if (rank == 0 && host.ranks_on[0] == ranks_on_first)
             matching += ended - host.clocks[rank];
         host.clocks[rank] = ended;
-        bool is_on_assigned = *processor == rank * PROCESSORS / RANKS;
+        bool is_on_assigned = *processor == rank / 2 % PROCESSORS;
         if (processor_balance_judge(&host.balances[rank], is_on_assigned, began, ended) == BALANCE_STAY)
             continue;
         host.ranks_on[*processor]--;
@@ -92,13 +92,18 @@ static void a_thread_keeps_its_affinity_mask(UNUSED void **state)
 
 static void each_processor_is_assigned_as_many_ranks(UNUSED void **state)
 {
-    enum { SHARE = 3 };
     cpu_set_t allowed;
     assert_int_equal(sched_getaffinity(0, sizeof allowed, &allowed), 0);
-    uint32_t rank = 0, ranks = SHARE * (uint32_t)CPU_COUNT(&allowed);
-    for (int processor = 0; processor < CPU_SETSIZE; processor++)
-        for (int i = 0; i < SHARE && CPU_ISSET(processor, &allowed); i++)
-            assert_int_equal(processor_balance_assign(rank++, ranks), processor);
+    for (uint32_t share = 1; share <= 5; share++) {
+        uint32_t ranks = share * (uint32_t)CPU_COUNT(&allowed), ranks_on[CPU_SETSIZE] = {0};
+        for (uint32_t rank = 0; rank < ranks; rank++) {
+            int processor = processor_balance_assign(rank, ranks);
+            assert_in_range(processor, 0, CPU_SETSIZE - 1);
+            ranks_on[processor]++;
+        }
+        for (int processor = 0; processor < CPU_SETSIZE; processor++)
+            assert_int_equal(ranks_on[processor], CPU_ISSET(processor, &allowed) ? share : 0);
+    }
 }
 
 static void a_thread_moves(UNUSED void **state)

@@ -92,7 +92,12 @@ int processor_balance_assign(uint32_t rank_on_host, uint32_t ranks_of_host)
     cpu_set_t allowed;
     if (sched_getaffinity(0, sizeof allowed, &allowed) != 0)
         return BALANCE_NO_PROCESSOR;
-    uint64_t skipped = (uint64_t)rank_on_host * (uint64_t)CPU_COUNT(&allowed) / ranks_of_host;
+    uint32_t processors = (uint32_t)CPU_COUNT(&allowed);
+    /* In pairs, a rank shares its cache with one neighbour and runs beside the other. Neither the first half
+     * of the ranks nor every second rank is then on one processor, should those have more work. The last
+     * ranks go singly. */
+    uint32_t ranks_in_pairs = ranks_of_host - ranks_of_host % (2 * processors);
+    uint32_t skipped = (rank_on_host < ranks_in_pairs ? rank_on_host / 2 : rank_on_host) % processors;
     for (int processor = 0; processor < CPU_SETSIZE; processor++)
         if (CPU_ISSET(processor, &allowed) && skipped-- == 0)
             return processor;

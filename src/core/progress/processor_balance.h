@@ -31,7 +31,7 @@ enum balance_step processor_balance_judge(struct processor_balance *balance, boo
 void processor_balance_move(int processor);
 
 /* One of the processors of this thread's mask, which all ranks of the host must share, or
- * BALANCE_NO_PROCESSOR. Successive ranks get the same. */
+ * BALANCE_NO_PROCESSOR. */
 int processor_balance_assign(uint32_t rank_on_host, uint32_t ranks_of_host);
 /* Decides and moves, after a yield of the calling thread. Trials are made only while the host runs its ranks
  * and nothing else. */

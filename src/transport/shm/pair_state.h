@@ -10,6 +10,7 @@
 #pragma once
 
 #include "base/clock.h"
+#include "base/core_distance.h"
 #include "transport/shm/bulk_pool.h"
 #include "transport/shm/cell_pool.h"
 #include "transport/shm/handshake.h"
@@ -47,7 +48,7 @@ struct shm_pair {
     struct bulk_space reserved; /* the offset counts only for a payload that does not fit in a cell */
     struct ring_producer out;
 
-    uint8_t slow_transfers; /* a bit for each of the last cache-line transfers that were timed */
+    struct core_distance distance;
     bool cma_forbidden;
     bool has_sent_handshake;
     bool has_received_handshake;

@@ -16,7 +16,6 @@ enum { MAX_PREFETCHED = 24 * 1024, PREFETCHED_AT_ONCE = 1024 };
 enum { MAX_EXPECTED_AT_ONCE = 32 }; /* before the other pairs have their turn */
 enum { ALWAYS_CACHED = 512 };       /* no shorter payload is written with nontemporal stores */
 enum { POPULATED_AFTER = 8 * 1024 };
-enum { TIMED_TRANSFERS = 8 }; /* the bits of slow_transfers */
 
 /* Sending */
 
@@ -69,34 +68,28 @@ static void populate_if_used(struct shm_transport *transport, struct bulk_space 
 }
 
 /* The peer's position comes from its cache, so the time that reading it takes shows how far away its core is.
- * The topology does not, since a scheduler or a hypervisor may move either process. */
+ */
 static void read_position(struct shm_pair *pair)
 {
-    if (pair->transport->setup.oversubscribed) {
-        ring_read_position(&pair->out);
-        return;
-    }
     uint32_t old_position = pair->out.consumed;
-    int64_t first_reading = clock_now();
-    int64_t start = clock_now();
+    struct core_distance_timer timer = core_distance_start();
     ring_read_position(&pair->out);
-    int64_t clock_cost = start - first_reading;
-    int64_t transfer_time = clock_now() - start - clock_cost;
-
-    /* If the position is unchanged, its line was in this core's cache already. */
+    int64_t transfer_time = core_distance_stop(timer);
     if (pair->out.consumed == old_position)
         return;
-    pair->slow_transfers = (uint8_t)(pair->slow_transfers << 1);
-    if (transfer_time > settings.shm_far_core_time)
-        pair->slow_transfers |= 1;
-    pair->channel.prefers_nontemporal = __builtin_popcount(pair->slow_transfers) > TIMED_TRANSFERS / 2;
+    core_distance_add(&pair->distance, transfer_time);
+    pair->channel.prefers_nontemporal = core_distance_is_far(pair->distance);
 }
 
 static bool has_room_for_cell(struct shm_pair *pair)
 {
     if (pair->out.published != pair->out.limit)
         return true;
-    read_position(pair);
+    /* On an oversubscribed host only long payloads gain enough to pay for the timing. */
+    if (pair->transport->setup.oversubscribed)
+        ring_read_position(&pair->out);
+    else
+        read_position(pair);
     /* At each round of the ring, so that no extent gets too old for its count of frames to be compared. */
     bulk_pool_release(pair->transport->bulk_pool, &pair->out);
     return cell_pool_make_room(&pair->transport->cell_pool, &pair->out);

@@ -143,10 +143,12 @@ static void a_wait_does_not_spin_after_a_frame_that_may_be_for_another(UNUSED vo
 
     struct wait other = {.class = &until_sleep};
     wait_begin(&progress, &other);
-    assert_in_range(spin(), 10, 13);
+    int polls_without_frame = spin();
     frames_left = 1;
-    assert_int_equal(spin(), 2);
+    int polls_with_frame = spin();
     wait_end(&progress, &other);
+    assert_in_range(polls_without_frame, 10, 13);
+    assert_int_equal(polls_with_frame, 2);
 }
 
 #define TEST(name) cmocka_unit_test_setup_teardown(name, open_progress, close_progress)

@@ -1,5 +1,7 @@
 """Long payloads between the ranks of a host: through shared memory, or by a direct copy."""
 
+import os
+
 import pytest
 
 SHARED_MEMORY = ["--transport", "auto"]
@@ -15,6 +17,11 @@ def test_a_long_message(mpi, case):
 def test_a_reduction_makes_no_direct_copy(mpi):
     options = [*SHARED_MEMORY, "--coll-oversubscribed-max-ranks", 1]
     mpi.passes(2, "long_copies", "a_reduction_makes_no_direct_copy", options=options)
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) >= 6, reason="needs more ranks than processors")
+def test_an_oversubscribed_alltoall_of_two_chunks_goes_through_slots(mpi):
+    mpi.passes(6, "long_copies", "an_alltoall_of_two_chunks_makes_no_direct_copy", options=SHARED_MEMORY)
 
 
 @pytest.mark.parametrize("far_core_time", ["0.001us", "1s"], ids=["far", "near"])

@@ -130,7 +130,7 @@ void algorithm_alltoall(struct schedule *schedule, const struct team *team, cons
     /* Saving messages means moving each block several times, which pays for many small blocks. */
     bool saves_messages = each > 0 && each <= thresholds->alltoall_bruck_max_bytes &&
                           team->size >= thresholds->alltoall_bruck_min_ranks && !team->oversubscribed;
-    if (each > 0 && send && slots_pay_among_all(schedule, team, team->size * each)) {
+    if (each > 0 && send && slots_pay_in_alltoall(schedule, team, team->size * each)) {
         slot_alltoall(schedule, team->tree, send, receive);
     } else if (saves_messages && team->hierarchy &&
                each * team->size <=

@@ -19,6 +19,15 @@ static inline bool slots_pay_among_all(const struct schedule *schedule, const st
     return slots_pay_in_exchange(schedule, team, bytes) && team->tree->is_flat;
 }
 
+/* On an oversubscribed host the two copies of a message do not overlap either, so slots pay for up to two
+ * chunks. The pages must hold the publications of two successive collectives. */
+static inline bool slots_pay_in_alltoall(const struct schedule *schedule, const struct team *team,
+                                         MPI_Count bytes)
+{
+    bool may_be_longer = team->oversubscribed && bytes <= SLOT_MAX_BYTES / 2;
+    return slots_pay_among_all(schedule, team, may_be_longer ? bytes / 2 : bytes);
+}
+
 void slot_barrier(struct schedule *schedule, const struct host_tree *tree);
 /* Half of a barrier: rank 0 returns once all have called it. */
 void slot_fan_in(struct schedule *schedule, const struct host_tree *tree);

@@ -127,11 +127,29 @@ static void parts_that_end_inside_a_cache_line_arrive_whole(void)
     }
 }
 
+/* After the first rounds all have subscribed. */
+static void an_alltoall_of_two_chunks_makes_no_direct_copy(void)
+{
+    enum { ROUNDS = 20, WARM_ROUNDS = 10, BYTES = 256 * 1024 };
+    int block = BYTES / world_size;
+    for (int round = 0; round < ROUNDS; round++) {
+        for (int i = 0; i < BYTES; i++)
+            sent[i] = pattern(world_rank, i + round);
+        payload_reads = 0;
+        MPI_Alltoall(sent, block, MPI_BYTE, received, block, MPI_BYTE, MPI_COMM_WORLD);
+        CHECK(round < WARM_ROUNDS || payload_reads == 0);
+        for (int i = 0; i < world_size * block; i++)
+            CHECK_EQUAL(received[i], pattern(i / block, world_rank * block + i % block + round));
+    }
+}
+
 int main(int argc, char **argv)
 {
-    const struct test_case cases[] = {
-        CASE(every_distance_within_a_page_gives_the_bytes), CASE(a_message_is_one_read),
-        CASE(the_memory_of_another_process_with_the_pid_is_not_taken), CASE(a_reduction_makes_no_direct_copy),
-        CASE(parts_that_end_inside_a_cache_line_arrive_whole)};
+    const struct test_case cases[] = {CASE(every_distance_within_a_page_gives_the_bytes),
+                                      CASE(a_message_is_one_read),
+                                      CASE(the_memory_of_another_process_with_the_pid_is_not_taken),
+                                      CASE(a_reduction_makes_no_direct_copy),
+                                      CASE(an_alltoall_of_two_chunks_makes_no_direct_copy),
+                                      CASE(parts_that_end_inside_a_cache_line_arrive_whole)};
     return RUN_CASES(argc, argv, MPI_THREAD_SINGLE, cases);
 }

@@ -169,6 +169,9 @@ static void judge(const struct run *run, int code)
         return;
     char complaint[MPI_MAX_ERROR_STRING + 64], text[MPI_MAX_ERROR_STRING];
     MPI_Error_string(code, text, &(int){0});
+    /* spec/recovery.md allows it of a constructor, at a rank that has not yet heard of the event. */
+    if (is_during && actual == MPIX_ERR_REVOKED && strstr(text, "the call has failed at another member"))
+        return;
     snprintf(complaint, sizeof complaint, "expected class %d, but got %d (%s)", expected, actual, text);
     complain(run, complaint);
 }

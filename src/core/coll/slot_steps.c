@@ -7,6 +7,7 @@
 #include "core/engine/slot_writer.h"
 
 #include <sched.h>
+#include <sys/param.h>
 
 enum {
     /* Successive collectives start this many slots apart, so that the few publications of one do not stand in
@@ -16,6 +17,10 @@ enum {
     /* A process that always finds its slots filled never waits, and must still serve its other peers. */
     TAKES_PER_POLL = 64,
 };
+
+/* A spin for a slot polls nothing else, although the writer may have failed, have sent messages instead, or
+ * need an answer first. */
+#define LONGEST_SPIN (50 * MICROSECOND)
 
 /* 2^64 over the golden ratio, whose multiples stay far apart. */
 #define KEYS_PER_COLLECTIVE UINT64_C(0x9e3779b97f4a7c15)
@@ -155,7 +160,7 @@ static void spin_if_last_on_processor(struct schedule *schedule, const struct pr
     schedule->only_yields = !is_last_on_processor(schedule, address);
     if (schedule->only_yields)
         return;
-    int64_t end = clock_now() + settings.spin_time;
+    int64_t end = clock_now() + MIN(settings.spin_time, LONGEST_SPIN);
     while (!schedule->only_yields && !slot_is_published(writer, address))
         schedule->only_yields = clock_now() > end;
 }

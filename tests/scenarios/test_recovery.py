@@ -19,7 +19,7 @@ def test_three_of_eight_ranks_die_at_random(mpi, transport, seed):
 
 
 # Rules: AGREE-1, AGREE-3
-@pytest.mark.parametrize("ranks", [16, 20], ids=["flat", "two levels"])
+@pytest.mark.parametrize("ranks", [17, 18], ids=["largest flat", "least with two levels"])
 def test_larger_groups_agree_although_the_first_two_ranks_die(mpi, ranks):
     faults = "kill rank=0 at=mid-decision:2; kill rank=1 at=mid-agreement:4"
     outcome = mpi.recovers(ranks, "ulfm_recovery", "loop", options=["--inject", faults, "--transport", "auto"])

@@ -61,7 +61,7 @@ def single_faults(mpi, fault, part, options=()):
 @pytest.mark.parametrize("transport, victim", [("auto", 0), ("auto", 1), ("ofi", 3)])
 def test_collectives_stay_in_step_when_an_allocation_fails(mpi, transport, victim):
     errors = sweep(mpi, transport, "allocation", victim, "collectives")
-    for call in "MPI_Allreduce", "MPI_Wait":
+    for call in "MPI_Reduce_scatter", "MPI_Wait":
         assert any(error.startswith(f"in rank {victim}: MPI_ERR_NO_MEM") and f"{call}: cannot allocate" in error
                    for error in errors)
         assert any(f"{call}: another member of the communicator has run out of memory" in error for error in errors)

@@ -5,9 +5,9 @@
  * A sender may deregister a region without asking, as when its send fails, and then reuse the buffer. It
  * counts such cancellations, and the receiver checks after the copy that the count has not changed.
  *
- * The process id of a peer that has died may pass to another process. That takes longer than PID_TRUST_TIME.
- * So a read counts only if the peer's own id was found in its memory within that time, or afterwards, and a
- * write is made only for a request that is younger. */
+ * The process id of a peer that has died may pass to another process, and one that calls exec keeps it. So
+ * each read also fetches the peer's own id from its memory, and a write is made only for a request that is
+ * too young for its id to have passed on. */
 #include "transport/shm/cma.h"
 
 #include "base/long_copy.h"
@@ -28,7 +28,7 @@ enum { REGION_ADDRESS, REGION_CANCELLATIONS };
 enum { REQUEST_OPEN = 1, REQUEST_CLAIMED, REQUEST_DONE, REQUEST_FAILED, REQUEST_STEP = 8 };
 enum { MAX_COPY = 8 * 1024 * 1024, STAGING_BYTES = 128 * 1024 };
 #define HELP_SPIN_TIME (2 * MILLISECOND)
-#define PID_TRUST_TIME (10 * MILLISECOND)
+#define MAX_REQUEST_AGE (10 * MILLISECOND)
 
 bool cma_register_buffer(struct channel *channel, const void *buffer, UNUSED size_t bytes,
                          struct channel_region *region)
@@ -68,29 +68,13 @@ static bool has_copied(struct shm_pair *pair, ssize_t result, size_t bytes)
     return result == (ssize_t)bytes;
 }
 
-static bool read_from_pid(struct shm_pair *pair, uint64_t destination, uint64_t source, size_t bytes)
-{
-    struct iovec local = span(destination, bytes);
-    struct iovec remote = span(source, bytes);
-    return has_copied(pair, process_vm_readv(pair->pid, &local, 1, &remote, 1, 0), bytes);
-}
-
-static bool has_pid_been_peer(struct shm_pair *pair)
-{
-    int64_t now = clock_now();
-    if (pair->pid_checked_at && now - pair->pid_checked_at <= PID_TRUST_TIME)
-        return true;
-    struct process_id id = {0};
-    if (!read_from_pid(pair, (uintptr_t)&id, pair->peer_id_location, sizeof id) ||
-        !process_id_equal(id, pair->peer))
-        return false;
-    pair->pid_checked_at = now;
-    return true;
-}
-
 static bool read_from_peer(struct shm_pair *pair, uint64_t destination, uint64_t source, size_t bytes)
 {
-    return read_from_pid(pair, destination, source, bytes) && has_pid_been_peer(pair);
+    struct process_id id = {0};
+    struct iovec local[] = {span((uintptr_t)&id, sizeof id), span(destination, bytes)};
+    struct iovec remote[] = {span(pair->peer_id_location, sizeof id), span(source, bytes)};
+    ssize_t result = process_vm_readv(pair->pid, local, array_length(local), remote, array_length(remote), 0);
+    return has_copied(pair, result, sizeof id + bytes) && process_id_equal(id, pair->peer);
 }
 
 /* For addresses between which the kernel's copy is slow; see long_copy.h. */
@@ -131,7 +115,7 @@ bool cma_serve_request(struct shm_pair *pair)
         return false;
     /* The age is negative if the peer has a time namespace of its own. */
     int64_t age = clock_now() - request->made_at;
-    if (age < 0 || age > PID_TRUST_TIME)
+    if (age < 0 || age > MAX_REQUEST_AGE)
         return false;
     uint64_t base = state - REQUEST_OPEN;
     if (!atomic_compare_exchange_strong(&request->state, &state, base + REQUEST_CLAIMED))

@@ -68,8 +68,7 @@ struct shm_pair {
     uint32_t peer_index;
     uint32_t peer_capacity;
     uint64_t peer_id_location;
-    pid_t pid;              /* as this process's namespace numbers it; 0 if it does not */
-    int64_t pid_checked_at; /* when it was last known to be the peer's */
+    pid_t pid; /* as this process's namespace numbers it; 0 if it does not */
     struct pending_get get;
     struct shm_pair *prev, *next;
 };

@@ -7,10 +7,9 @@
 #include <sys/uio.h>
 
 enum { PAGE = 4096, LONG_BYTES = 300001, ROOM = 80 * PAGE, UNTOUCHED = 0xff, LONGEST_ID = 64 };
-enum { PID_TRUST_MICROSECONDS = 10000 };
 
 static _Alignas(PAGE) unsigned char sent[ROOM], received[ROOM];
-static _Atomic int payload_reads, id_reads;
+static _Atomic int payload_reads;
 static _Atomic bool reads_a_stranger;
 
 // NOLINTNEXTLINE(*inconsistent-declaration*): the C library's names are reserved
@@ -18,14 +17,11 @@ __attribute__((visibility("default"), used)) ssize_t
 process_vm_readv(pid_t pid, const struct iovec *local, unsigned long local_count, const struct iovec *remote,
                  unsigned long remote_count, unsigned long flags)
 {
-    CHECK_EQUAL(remote_count, 1);
     ssize_t result = syscall(SYS_process_vm_readv, pid, local, local_count, remote, remote_count, flags);
-    if (remote->iov_len <= LONGEST_ID)
-        id_reads++;
-    else
+    if (result > LONGEST_ID)
         payload_reads++;
-    if (reads_a_stranger)
-        memset(local->iov_base, 0x55, local->iov_len);
+    for (unsigned long i = 0; reads_a_stranger && i < local_count; i++)
+        memset(local[i].iov_base, 0x55, local[i].iov_len);
     return result;
 }
 
@@ -61,18 +57,15 @@ static void every_distance_within_a_page_gives_the_bytes(void)
 static void a_message_is_one_read(void)
 {
     enum { MESSAGES = 50 };
-    double began = MPI_Wtime();
     for (int i = 0; i < MESSAGES; i++)
         MPI_Sendrecv(sent, LONG_BYTES, MPI_BYTE, 1 - world_rank, 0, received, LONG_BYTES, MPI_BYTE,
                      1 - world_rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     CHECK(payload_reads <= MESSAGES); /* fewer where the system forbids it */
-    CHECK(id_reads <= 1 + (MPI_Wtime() - began) * 1e6 / PID_TRUST_MICROSECONDS);
 }
 
 static void the_memory_of_another_process_with_the_pid_is_not_taken(void)
 {
     receive_from(1 - world_rank, LONG_BYTES, 0);
-    usleep(2 * PID_TRUST_MICROSECONDS);
     reads_a_stranger = true;
     receive_from(1 - world_rank, LONG_BYTES, 0);
     reads_a_stranger = false;

@@ -94,7 +94,8 @@ static inline void ring_publish(struct ring_producer *ring, uint32_t bytes,
                    (uint64_t)links.next << TAG_NEXT | (uint64_t)(opposite->consumed % 2) << TAG_PARITY |
                    (uint64_t)links.read_ahead << TAG_READ_AHEAD;
     atomic_store_explicit(&cell->tag, tag, memory_order_release);
-    if (unlikely(ring->skips_write_ahead)) {
+    /* In a full ring the cell ahead holds the frame that the consumer is about to read. */
+    if (unlikely(ring->skips_write_ahead || ring->limit - ring->published < RING_WRITE_AHEAD)) {
         ring->skips_write_ahead = false;
         return;
     }

@@ -6,6 +6,11 @@
 
 #include <uthash.h>
 
+/* uthash doubles a table when one chain reaches this length, by default 10. Consecutive tags fill all chains
+ * alike, so every search would walk most of that. */
+#undef HASH_BKT_CAPACITY_THRESH
+#define HASH_BKT_CAPACITY_THRESH 6U
+
 enum { MAX_WALK = 48 }; /* a search that passes so many entries builds the index */
 /* The four patterns that accept an envelope are numbered by the wildcards that they have. */
 enum { WILD_SOURCE = 1, WILD_TAG = 2, PATTERN_COUNT = 4 };

@@ -33,6 +33,11 @@ def test_16_ranks_reduce_and_agree_through_one_root(mpi):
     assert all(outcome.of(rank) == ["2"] for rank in range(1, 16)), outcome.stdout
 
 
+def test_a_survivor_unmaps_the_segments_of_dead_peers(mpi):
+    outcome = mpi.recovers(4, "crowded_host", "outlive_all_peers", env={"EXEUNT_TRANSPORT": "auto"})
+    assert outcome.lines == ["4", "1"]
+
+
 @pytest.mark.threads
 def test_the_service_thread_reports_deaths_and_revocations(mpi):
     outcome = mpi.recovers(4, "ulfm_recovery", "loop", options=["--inject", "kill rank=0 at=mid-agreement:3"])

@@ -4,6 +4,7 @@
 #include "transport/shm/connection.h"
 #include "transport/shm/doorbell.h"
 #include "transport/shm/ring_channel.h"
+#include "transport/shm/segment.h"
 #include "transport/shm/wakeup.h"
 
 #include <stdlib.h>
@@ -120,11 +121,33 @@ static void release_peer_ring(struct shm_pair *pair)
     pair_unmap(pair);
 }
 
+static void unmap_abandoned_segment(struct shm_transport *transport)
+{
+    if (transport->abandoned_segment)
+        shm_segment_unmap(transport->abandoned_segment, transport->abandoned_capacity);
+    transport->abandoned_segment = NULL;
+}
+
+/* The last process to unmap a dead peer's segment frees its pages, which would delay the recovery from that
+ * death. So it is left to the next probe. Only one segment is kept, which bounds the memory. */
+static void abandon_peer_segment(struct shm_pair *pair)
+{
+    struct shm_transport *transport = pair->transport;
+    unmap_abandoned_segment(transport);
+    transport->abandoned_segment = pair->peer_segment;
+    transport->abandoned_capacity = pair->peer_capacity;
+    pair->peer_segment = NULL;
+}
+
 static void retire(struct shm_pair *pair)
 {
     doorbell_forget(pair);
     pair_advance(pair, PAIR_RETIRED);
-    if (pair->peer_segment)
+    if (!pair->peer_segment)
+        return;
+    if (wakeup_finds_peer_reaped(pair))
+        abandon_peer_segment(pair);
+    else
         release_peer_ring(pair);
 }
 
@@ -140,8 +163,10 @@ static bool may_free(struct shm_pair *pair, bool may_probe)
 static void free_closed_pairs(struct shm_transport *transport, int64_t now)
 {
     bool is_probe_due = now >= transport->probe_at;
-    if (is_probe_due)
+    if (is_probe_due) {
         transport->probe_at = NEVER;
+        unmap_abandoned_segment(transport);
+    }
     struct shm_pair *pair, *next;
     DL_FOREACH_SAFE (transport->pairs, pair, next) {
         if (pair->state < PAIR_CLOSED)
@@ -153,6 +178,8 @@ static void free_closed_pairs(struct shm_transport *transport, int64_t now)
         else if (transport->probe_at == NEVER)
             transport->probe_at = now + PROBE_INTERVAL;
     }
+    if (transport->abandoned_segment && transport->probe_at == NEVER)
+        transport->probe_at = now + PROBE_INTERVAL;
 }
 
 bool pair_lifecycle_advance_all(struct shm_transport *transport, int64_t now)
@@ -179,4 +206,5 @@ void pair_lifecycle_close_all(struct shm_transport *transport)
         DL_DELETE(transport->pairs, pair);
         free(pair);
     }
+    unmap_abandoned_segment(transport);
 }

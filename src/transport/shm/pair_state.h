@@ -112,6 +112,10 @@ struct shm_transport {
     int64_t probe_at;       /* of the peers of retired pairs; the same */
     int64_t no_handshakes_until;
 
+    /* Of the peer that was last found to have exited, until the next probe; NULL if there is none. */
+    struct segment *abandoned_segment;
+    uint32_t abandoned_capacity;
+
     /* For doorbell.c. */
     struct shm_pair *short_of_room;
     int polled_count;

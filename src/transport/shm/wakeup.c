@@ -57,9 +57,14 @@ void wakeup_receive_all(struct shm_transport *transport)
         shortage_exit("read a socket", errno, LIMIT_DESCRIPTOR, 0);
 }
 
+bool wakeup_finds_peer_reaped(const struct shm_pair *pair)
+{
+    return pair->pid && kill(pair->pid, 0) != 0 && errno == ESRCH;
+}
+
 /* A child that the peer has forked may keep its socket open. */
 bool wakeup_finds_peer_gone(struct shm_pair *pair)
 {
-    return (pair->pid && kill(pair->pid, 0) != 0 && errno == ESRCH) ||
+    return wakeup_finds_peer_reaped(pair) ||
            send_wakeup(pair->transport, &pair->peer_address) == ECONNREFUSED;
 }

@@ -13,3 +13,5 @@ void wakeup_self(struct shm_transport *transport);
 void wakeup_receive_all(struct shm_transport *transport);
 /* Whether the peer has certainly exited, or closed its transport. One that has not may be woken. */
 bool wakeup_finds_peer_gone(struct shm_pair *pair);
+/* Whether the peer's pid is known, and no process has it any more. Wakes nobody. */
+bool wakeup_finds_peer_reaped(const struct shm_pair *pair);

@@ -63,19 +63,47 @@ static void all_to_all(void)
     free(requests);
 }
 
-/* Prints the rank, and how many segments of shared memory it has mapped. */
-static void reduce_and_agree(void)
+static int mapped_segments(void)
 {
-    int sum = 1, flag = 1, segments = 0;
-    MPI_Allreduce(MPI_IN_PLACE, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
-    MPIX_Comm_agree(MPI_COMM_WORLD, &flag);
-    CHECK(sum == world_size && flag == 1);
+    int segments = 0;
     FILE *mappings = fopen("/proc/self/maps", "r");
     CHECK(mappings);
     for (char line[512]; fgets(line, sizeof line, mappings);)
         segments += strstr(line, "/memfd:exeunt ") != NULL;
     fclose(mappings);
-    printf("%d %d\n", world_rank, segments);
+    return segments;
+}
+
+/* Prints the rank, and how many segments of shared memory it has mapped. */
+static void reduce_and_agree(void)
+{
+    int sum = 1, flag = 1;
+    MPI_Allreduce(MPI_IN_PLACE, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+    MPIX_Comm_agree(MPI_COMM_WORLD, &flag);
+    CHECK(sum == world_size && flag == 1);
+    printf("%d %d\n", world_rank, mapped_segments());
+}
+
+/* Rank 0 talks to all the others, which then die. It returns once it maps no segment but its own. */
+static void outlive_all_peers(void)
+{
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+    if (world_rank != 0) {
+        MPI_Send(NULL, 0, MPI_BYTE, 0, 0, MPI_COMM_WORLD);
+        MPI_Recv(NULL, 0, MPI_BYTE, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        raise(SIGKILL);
+    }
+    for (int rank = 1; rank < world_size; rank++)
+        MPI_Recv(NULL, 0, MPI_BYTE, rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    printf("%d\n", mapped_segments());
+    for (int rank = 1; rank < world_size; rank++) {
+        MPI_Send(NULL, 0, MPI_BYTE, rank, 0, MPI_COMM_WORLD);
+        CHECK_CLASS(MPI_Recv(NULL, 0, MPI_BYTE, rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE),
+                    MPIX_ERR_PROC_FAILED);
+    }
+    for (int found; mapped_segments() > 1; usleep(1000))
+        MPI_Iprobe(0, 0, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
+    printf("%d\n", mapped_segments());
 }
 
 /* A deadlock, unless so long a message is eager. */
@@ -282,7 +310,8 @@ static void hold_up_rank_1(void)
 int main(int argc, char **argv)
 {
     static const struct test_case cases[] = {
-        CASE(all_to_all),  CASE(reduce_and_agree),          CASE(send_before_receiving),
-        CASE(many_to_one), CASE(starve_the_service_thread), CASE(hold_up_rank_1)};
+        CASE(all_to_all),       CASE(reduce_and_agree),          CASE(send_before_receiving),
+        CASE(many_to_one),      CASE(starve_the_service_thread), CASE(hold_up_rank_1),
+        CASE(outlive_all_peers)};
     return RUN_CASES(argc, argv, MPI_THREAD_FUNNELED, cases);
 }
